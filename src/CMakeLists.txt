@@ -1,0 +1,19 @@
+# Everything but main(), so that the unit tests and fuzzers can link it.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(dirwatch-core STATIC ${sources})
+target_compile_definitions(dirwatch-core
+  PUBLIC PROGRAM_NAME="${PROJECT_NAME}" PROGRAM_VERSION="${PROJECT_VERSION}")
+# With -I, "sys/inotify.h" would hide <sys/inotify.h>.
+target_compile_options(dirwatch-core
+  PUBLIC "SHELL:-iquote \"${CMAKE_CURRENT_SOURCE_DIR}\"" -Wall -Wextra -Wconversion)
+target_link_libraries(dirwatch-core
+  PUBLIC fmt::fmt-header-only Threads::Threads
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::PCRE2 PkgConfig::SQLITE)
+target_precompile_headers(dirwatch-core PRIVATE
+  <fmt/core.h> <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <set>)
+
+add_executable(dirwatch main.cpp)
+target_link_libraries(dirwatch PRIVATE dirwatch-core)
+# Loading the C++ runtime would double the start-up time.
+target_link_options(dirwatch PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(dirwatch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

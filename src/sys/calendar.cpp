@@ -1,0 +1,37 @@
+#include "sys/calendar.h"
+
+#include <ctime>
+
+#include "sys/text.h"
+
+namespace dirwatch::sys {
+
+std::string format_time(WallTime time, const std::string& format, Zone zone) {
+  const time_t seconds = epoch_seconds(time);
+  tm fields{};
+  (zone == Zone::Utc ? ::gmtime_r : ::localtime_r)(&seconds, &fields);
+  // No conversion grows by more than this, unless it is given an absurd width.
+  constexpr size_t kGrowth = 32;
+  std::string text(kGrowth * (format.size() + 4), '\0');
+  text.resize(std::strftime(text.data(), text.size(), format.c_str(), &fields));
+  return text;
+}
+
+std::string iso_time(WallTime time, bool with_nanoseconds) {
+  constexpr size_t kOffsetSize = std::string_view("+hhmm").size();
+  std::string text = format_time(time, "%Y-%m-%dT%H:%M:%S%z");
+  if (with_nanoseconds) {
+    text.insert(text.size() - kOffsetSize, formatted(".{:09}", nanosecond_part(time)));
+  }
+  return text.insert(text.size() - 2, ":");
+}
+
+std::string epoch_time(WallTime time, bool with_nanoseconds) {
+  if (!with_nanoseconds) return std::to_string(epoch_seconds(time));
+  const Duration since = time.time_since_epoch();
+  const WallTime distance(std::chrono::abs(since));
+  return formatted("{}{}.{:09}", since < 0s ? "-" : "", epoch_seconds(distance),
+                   nanosecond_part(distance));
+}
+
+}  // namespace dirwatch::sys

@@ -1,0 +1,59 @@
+#include "sys/directory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <array>
+
+#include "sys/error.h"
+
+namespace dirwatch::sys {
+namespace {
+
+std::optional<FileType> type_of(unsigned char listed) {
+  switch (listed) {
+    case DT_REG: return FileType::File;
+    case DT_DIR: return FileType::Directory;
+    case DT_LNK: return FileType::Symlink;
+    case DT_UNKNOWN: return std::nullopt;
+    default: return FileType::Other;
+  }
+}
+
+}  // namespace
+
+Fd open_directory(const std::string& path, Follow follow) {
+  return open_file(path, O_RDONLY | O_DIRECTORY | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
+}
+
+int read_directory(int directory, const NameVisitor& visit) {
+  alignas(dirent64) std::array<char, size_t{32} * 1024> buffer;
+  for (;;) {
+    const ssize_t size = ::getdents64(directory, buffer.data(), buffer.size());
+    if (size <= 0) return size == 0 ? 0 : errno;
+    for (const char* at = buffer.data(); at < buffer.data() + size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(at);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") visit(name, type_of(entry->d_type));
+      at += entry->d_reclen;
+    }
+  }
+}
+
+std::vector<std::string> names_in(const std::string& path) {
+  std::vector<std::string> names;
+  read_directory(open_directory(path, Follow::Yes).get(),
+                 [&](std::string_view name, std::optional<FileType>) { names.emplace_back(name); });
+  return names;
+}
+
+void sync_directory(const std::string& path) {
+  // A directory that may be written but not read cannot be opened for this. Some network file
+  // systems have no such operation, and need none.
+  const Fd directory = open_directory(path, Follow::Yes);
+  if (directory && ::fsync(directory.get()) != 0 && errno != EINVAL) {
+    throw_errno("cannot write in {}", path);
+  }
+}
+
+}  // namespace dirwatch::sys

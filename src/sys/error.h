@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+
+#include "sys/text.h"
+
+namespace dirwatch::sys {
+
+/// A failure that ends what was being done, worded as one line for the user. Outcomes that are
+/// expected of a changing file system (gone, denied) are returned as errno values instead.
+class Error : public std::runtime_error {
+ public:
+  template <typename... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(vformatted(format, fmt::make_format_args(args...))) {}
+};
+
+/// Another process holds something that this one needs for itself.
+class InUse : public Error {
+ public:
+  using Error::Error;
+};
+
+inline std::string describe(int error) {
+  return std::generic_category().message(error);
+}
+
+/// Throws "<message>: <what errno says>".
+template <typename... Args>
+[[noreturn]] void throw_errno(fmt::format_string<Args...> format, Args&&... args) {
+  const int error = errno;
+  throw Error("{}: {}", vformatted(format, fmt::make_format_args(args...)), describe(error));
+}
+
+}  // namespace dirwatch::sys

@@ -1,0 +1,77 @@
+#include "sys/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+
+#include "sys/fd.h"
+
+namespace dirwatch::sys {
+namespace {
+
+/// Nanoseconds since 1970 reach from 1678 to 2262; a time outside that is taken as the limit.
+WallTime to_wall_time(const statx_timestamp& time) {
+  constexpr int64_t kLimit = Duration::max() / 1s - 1;
+  return WallTime(std::chrono::seconds(std::clamp<int64_t>(time.tv_sec, -kLimit, kLimit)) +
+                  Duration(time.tv_nsec));
+}
+
+FileType type_of(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::File;
+  if (S_ISDIR(mode)) return FileType::Directory;
+  return S_ISLNK(mode) ? FileType::Symlink : FileType::Other;
+}
+
+std::optional<bool> attribute(const struct statx& raw, uint64_t bit) {
+  if ((raw.stx_attributes_mask & bit) == 0) return std::nullopt;
+  return (raw.stx_attributes & bit) != 0;
+}
+
+FileInfo stat_with(int directory, const char* name, int flags) {
+  struct statx raw;
+  if (::statx(directory, name, flags, STATX_BASIC_STATS | STATX_BTIME, &raw) != 0) {
+    return {.error = errno};
+  }
+  return {.type = type_of(raw.stx_mode),
+          .is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT),
+          .permissions = raw.stx_mode & 0777U,
+          .links = raw.stx_nlink,
+          .device = makedev(raw.stx_dev_major, raw.stx_dev_minor),
+          .inode = raw.stx_ino,
+          .size = raw.stx_size,
+          .mtime = to_wall_time(raw.stx_mtime),
+          .birth = (raw.stx_mask & STATX_BTIME) != 0 ? to_wall_time(raw.stx_btime) : WallTime{}};
+}
+
+}  // namespace
+
+FileInfo stat_at(int directory, const char* name, Follow follow) {
+  return stat_with(directory, name,
+                   follow == Follow::Yes ? 0 : AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT);
+}
+
+FileInfo stat_path(const std::string& path, Follow follow) {
+  return stat_at(AT_FDCWD, path.c_str(), follow);
+}
+
+FileInfo stat_fd(int fd) {
+  return stat_with(fd, "", AT_EMPTY_PATH);
+}
+
+Probe probe_writer(const std::string& path, Follow follow) {
+  const FileInfo info = stat_path(path, follow);
+  if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
+  const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
+  if (!file) return {Writer::Unknown, stat_path(path, follow)};
+  if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) {
+    return {errno == EAGAIN ? Writer::Present : Writer::Unknown, info};
+  }
+  const Probe probe{Writer::None, stat_fd(file.get())};
+  // Closing is not enough: a child being started may hold a copy of the descriptor.
+  ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return probe;
+}
+
+}  // namespace dirwatch::sys

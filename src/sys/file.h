@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "sys/clock.h"
+
+namespace dirwatch::sys {
+
+enum class FileType : uint8_t { File, Symlink, Directory, Other };
+enum class Follow : bool { No, Yes };
+
+/// What statx(2) says of a file. Nothing else is valid when `error` is set.
+struct FileInfo {
+  int error = 0;
+  FileType type = FileType::Other;
+  std::optional<bool> is_mount_root{};  ///< Unknown before Linux 5.8.
+  uint32_t permissions = 0;
+  uint32_t links = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t size = 0;
+  WallTime mtime{};
+  WallTime birth{};  ///< The epoch, where the file system keeps none.
+
+  bool starts_mount(uint64_t parent_device) const {
+    return is_mount_root.value_or(type == FileType::Directory && device != parent_device);
+  }
+};
+
+FileInfo stat_at(int directory, const char* name, Follow follow);
+FileInfo stat_path(const std::string& path, Follow follow);
+FileInfo stat_fd(int fd);
+
+/// Whether an errno value means that nothing is at the path, rather than that it cannot be seen.
+inline bool is_absent(int error) {
+  return error == ENOENT || error == ENOTDIR;
+}
+
+enum class Writer : uint8_t { None, Present, Unknown };
+
+struct Probe {
+  Writer writer = Writer::Unknown;
+  FileInfo info;  ///< Read while no writer could open the file, if `writer` is None.
+};
+
+/// Asks whether any process has the file open for writing, by taking a read lease for a moment.
+/// Only its owner and root get an answer. Only regular files are opened, and all others have no
+/// writer. SIGIO must be ignored. On a network or FUSE mount the answer means nothing.
+Probe probe_writer(const std::string& path, Follow follow);
+
+}  // namespace dirwatch::sys

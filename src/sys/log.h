@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sys/text.h"
+
+namespace dirwatch::sys {
+
+class Poller;
+
+/// Writes "<program>: <message>" to stderr as one printable line, from any thread. It does not
+/// wait for a reader that has stalled: such lines are kept, up to a limit, for flush_log().
+void log_line(std::string_view message);
+
+template <typename... Args>
+void log(fmt::format_string<Args...> format, Args&&... args) {
+  log_line(vformatted(format, fmt::make_format_args(args...)));
+}
+
+/// Shows a line that the next message overwrites. An empty one just clears it.
+void log_progress(std::string_view message);
+
+/// Writes the kept lines that stderr has room for, and has `poller` wait for room for the rest.
+void flush_log(Poller& poller);
+
+/// Gives a slow reader a last, short chance to take the kept lines.
+void finish_log();
+
+}  // namespace dirwatch::sys

@@ -1,0 +1,63 @@
+#include "sys/path.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+
+#include "sys/error.h"
+
+namespace dirwatch::sys {
+namespace {
+
+using MallocString = std::unique_ptr<char, decltype(&std::free)>;
+
+}  // namespace
+
+std::vector<std::string_view> split_path(std::string_view path) {
+  std::vector<std::string_view> names = split(path, '/');
+  std::erase_if(names, [](std::string_view name) { return name.empty() || name == "."; });
+  return names;
+}
+
+std::string absolute_path(std::string_view typed) {
+  std::string whole(typed);
+  if (!typed.starts_with('/')) {
+    // This spells the working directory as the shell does, in $PWD.
+    const MallocString here(::get_current_dir_name(), &std::free);
+    if (!here) throw_errno("cannot find the working directory, to which {} is relative", typed);
+    whole = join(here.get(), typed);
+  }
+  std::string path = "/";
+  for (const std::string_view name : split_path(whole)) {
+    if (name != "..") {
+      path = join(path, name);
+      continue;
+    }
+    if (!read_link(path).empty()) path = real_path(path);
+    path.resize(parent_of(path).size());
+  }
+  return path;
+}
+
+std::string real_path(const std::string& path) {
+  for (std::string head = path;; head.resize(parent_of(head).size())) {
+    const MallocString real(::realpath(head.c_str(), nullptr), &std::free);
+    if (!real && head != "/") continue;
+    std::string result = real ? real.get() : head;
+    for (const auto name : split_path(std::string_view(path).substr(head.size()))) {
+      result = join(result, name);
+    }
+    return result;
+  }
+}
+
+std::string read_link(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+  return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+}  // namespace dirwatch::sys

@@ -1,0 +1,53 @@
+#include "sys/signals.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "sys/error.h"
+
+namespace dirwatch::sys {
+namespace {
+
+sigset_t set_of(std::initializer_list<int> numbers) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int number : numbers) ::sigaddset(&set, number);
+  return set;
+}
+
+}  // namespace
+
+void block_signals(std::initializer_list<int> numbers) {
+  const sigset_t set = set_of(numbers);
+  ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
+}
+
+bool is_ignored(int number) {
+  struct sigaction action {};
+  ::sigaction(number, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
+}
+
+void die_by(int number) {
+  std::signal(number, SIG_DFL);
+  const sigset_t set = set_of({number});
+  ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  std::raise(number);
+  ::_exit(128 + number);  // Process 1 of a container cannot kill itself.
+}
+
+SignalQueue::SignalQueue(std::initializer_list<int> numbers) {
+  block_signals(numbers);
+  const sigset_t set = set_of(numbers);
+  fd_ = Fd(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!fd_) throw_errno("cannot create a signalfd");
+}
+
+std::optional<int> SignalQueue::take() {
+  signalfd_siginfo info{};
+  if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return static_cast<int>(info.ssi_signo);
+}
+
+}  // namespace dirwatch::sys

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dirwatch::sys {
+
+std::string vformatted(fmt::string_view format, fmt::format_args args);
+
+/// fmt::format, with fmt's header-only machinery compiled once instead of in every caller.
+template <typename... Args>
+std::string formatted(fmt::format_string<Args...> format, Args&&... args) {
+  return vformatted(format, fmt::make_format_args(args...));
+}
+
+/// The length of the UTF-8 character that starts `text`, or 0 if those bytes are not one.
+size_t utf8_length(std::string_view text);
+bool is_utf8(std::string_view text);
+
+/// `text` with every control character and every byte that is not UTF-8 written as an escape,
+/// so that it cannot steer a terminal or forge a line.
+std::string printable(std::string_view text);
+
+/// The parts between the separators, empty ones too.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+std::string replaced(std::string_view text, char old, std::string_view replacement);
+std::string lower_case(std::string_view text);
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view hex);
+
+}  // namespace dirwatch::sys
