@@ -1,0 +1,71 @@
+#include "model/filter.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sys/path.h"
+#include "sys/text.h"
+
+namespace dirwatch {
+
+Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
+    : ignore_case_(rules.ignore_case),
+      ignore_temp_(rules.ignore_temp),
+      max_depth_(rules.max_depth),
+      on_runaway_(std::move(on_runaway)) {
+  for (const auto& regex : rules.patterns) {
+    wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::Name});
+  }
+  for (const auto& glob : rules.globs) wanted_.push_back(glob_rule(glob));
+  for (const auto& regex : rules.includes) {
+    wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
+  }
+  for (const auto& regex : rules.excludes) {
+    unwanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
+  }
+  for (std::string glob : rules.excluded_directories) {
+    while (glob.ends_with('/')) glob.pop_back();
+    unwanted_directories_.push_back(glob_rule(glob));
+  }
+}
+
+bool Filter::matches(std::string_view below) const {
+  return (wanted_.empty() || any_matches(wanted_, below)) && !any_matches(unwanted_, below);
+}
+
+bool Filter::selects(std::string_view below) const {
+  return !(ignore_temp_ && is_temporary(sys::base_name(below))) && matches(below);
+}
+
+bool Filter::allows_directory(std::string_view below) const {
+  return !(ignore_temp_ && sys::base_name(below).starts_with('.')) &&
+         !any_matches(unwanted_directories_, below);
+}
+
+Filter::Rule Filter::glob_rule(std::string glob) const {
+  const bool has_slash = glob.find('/') != std::string::npos;
+  glob.erase(0, glob.starts_with("./") ? 2 : glob.starts_with('/') ? 1 : 0);
+  return {Pattern::glob(glob, ignore_case_), has_slash ? Subject::RelativePath : Subject::Name};
+}
+
+bool Filter::any_matches(const std::vector<Rule>& rules, std::string_view below) const {
+  return std::ranges::any_of(rules, [&](const Rule& rule) {
+    const std::string_view subject = rule.subject == Subject::Name           ? sys::base_name(below)
+                                     : rule.subject == Subject::RelativePath ? below.substr(1)
+                                                                             : below;
+    const Pattern::Result result = rule.pattern.match(subject);
+    if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(rule.pattern, subject);
+    return result == Pattern::Result::Yes;
+  });
+}
+
+bool Filter::is_temporary(std::string_view name) const {
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp"});
+  if (name.starts_with('.') || name.ends_with('~')) return true;
+  const std::string_view extension = name.substr(sys::extension_at(name));
+  return std::ranges::count(kExtensions,
+                            ignore_case_ ? sys::lower_case(extension) : std::string(extension)) > 0;
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "model/pattern.h"
+
+namespace dirwatch {
+
+struct FilterRules {
+  std::vector<std::string> patterns{};
+  std::vector<std::string> globs{};
+  std::vector<std::string> includes{};
+  std::vector<std::string> excludes{};
+  std::vector<std::string> excluded_directories{};
+  bool ignore_case = false;
+  bool ignore_temp = false;
+  uint64_t max_depth = 1;  ///< 1 is a PATH's own files.
+};
+
+/// Which files are selected and which directories are entered. Each question is about a path
+/// below a PATH, with a leading slash. Safe to ask from several threads at once.
+class Filter {
+ public:
+  /// Told of a match that was cut off, and so counted as no match.
+  using RunawayHandler = std::function<void(const Pattern&, std::string_view subject)>;
+
+  /// Throws if a pattern is bad.
+  explicit Filter(const FilterRules& rules = {}, RunawayHandler on_runaway = {});
+
+  /// Whether the regexes and globs select it.
+  bool matches(std::string_view below) const;
+  /// Whether it matches and is not an ignored temporary file.
+  bool selects(std::string_view below) const;
+  /// Whether a sub-directory is in view at all, even if it is too deep to enter.
+  bool allows_directory(std::string_view below) const;
+  /// Whether files at this depth are in view.
+  bool reaches(uint64_t depth) const { return depth <= max_depth_; }
+
+ private:
+  enum class Subject : uint8_t { Name, RelativePath, PathWithSlash };
+  struct Rule {
+    Pattern pattern;
+    Subject subject;
+  };
+
+  Rule glob_rule(std::string glob) const;
+  bool any_matches(const std::vector<Rule>& rules, std::string_view below) const;
+  bool is_temporary(std::string_view name) const;
+
+  bool ignore_case_;
+  bool ignore_temp_;
+  uint64_t max_depth_;
+  RunawayHandler on_runaway_;
+  std::vector<Rule> wanted_;
+  std::vector<Rule> unwanted_;
+  std::vector<Rule> unwanted_directories_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,77 @@
+#include "model/glob.h"
+
+#include <cctype>
+
+namespace dirwatch {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+void append_literal(std::string& regex, char c) {
+  if (std::ispunct(static_cast<unsigned char>(c)) != 0) regex += '\\';
+  regex += c;
+}
+
+/// Translates the bracket expression that starts `glob` and returns its length; 0 if it has no end.
+size_t append_bracket(std::string& regex, std::string_view glob) {
+  const bool negated = glob.starts_with("[!") || glob.starts_with("[^");
+  std::string set = negated ? "(?!/)[^" : "(?!/)[";
+  const size_t first = negated ? 2 : 1;
+  for (size_t at = first; at < glob.size(); ++at) {
+    const size_t class_end = glob.substr(at).starts_with("[:") ? glob.find(":]", at + 2) : kNone;
+    if (glob[at] == ']' && at > first) {
+      regex += set + ']';
+      return at + 1;
+    }
+    if (class_end != kNone) {
+      set += glob.substr(at, class_end + 2 - at);
+      at = class_end + 1;
+    } else if (glob[at] == '-') {
+      set += '-';
+    } else {
+      if (glob[at] == '\\' && at + 1 < glob.size()) ++at;
+      append_literal(set, glob[at]);
+    }
+  }
+  return 0;
+}
+
+bool starts_alternatives(std::string_view glob) {
+  const size_t end = glob.find('}');
+  return end != kNone && glob.find(',') < end && glob.find('{', 1) > end;
+}
+
+}  // namespace
+
+std::string glob_to_regex(std::string_view glob) {
+  std::string regex = "^";
+  bool in_braces = false;
+  while (!glob.empty()) {
+    const char c = glob[0];
+    size_t used = 1;
+    if (glob.starts_with("**/")) {
+      regex += "(?:.*/)?";
+      used = 3;
+    } else if (c == '*') {
+      used = std::min(glob.find_first_not_of('*'), glob.size());
+      regex += used > 1 ? ".*" : "[^/]*";
+    } else if (c == '?') {
+      regex += "[^/]";
+    } else if (const size_t length = c == '[' ? append_bracket(regex, glob) : 0; length > 0) {
+      used = length;
+    } else if (c == '{' && starts_alternatives(glob)) {
+      regex += "(?:";
+      in_braces = true;
+    } else if (in_braces && (c == ',' || c == '}')) {
+      regex += c == ',' ? '|' : ')';
+      in_braces = c == ',';
+    } else {
+      if (c == '\\' && glob.size() > 1) used = 2;
+      append_literal(regex, glob[used - 1]);
+    }
+    glob.remove_prefix(used);
+  }
+  return regex + '$';
+}
+
+}  // namespace dirwatch

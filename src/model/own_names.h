@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sys/path.h"
+
+namespace dirwatch {
+
+/// A file that dirwatch is still writing has this around a random part.
+constexpr std::string_view kPartialPrefix = ".dirwatch-";
+constexpr std::string_view kPartialSuffix = ".part";
+
+inline bool is_partial_name(std::string_view name) {
+  return name.starts_with(kPartialPrefix) && name.ends_with(kPartialSuffix);
+}
+
+/// How the batch files of `-o events.log` are named: `events_LABEL.log`.
+struct RolledNames {
+  explicit RolledNames(std::string_view path)
+      : directory(sys::parent_of(path)),
+        prefix(std::string(sys::base_name(path.substr(0, sys::extension_at(path)))) + '_'),
+        suffix(path.substr(sys::extension_at(path))) {}
+
+  std::string path_for(const std::string& label) const {
+    return sys::join(directory, prefix + label + suffix);
+  }
+
+  std::string directory;
+  std::string prefix;
+  std::string suffix;
+};
+
+/// The batch label that `name` has between `prefix` and `suffix`; empty if it has none.
+inline std::string_view label_in(std::string_view name, std::string_view prefix,
+                                 std::string_view suffix) {
+  constexpr size_t kShortestLabel = 6;
+  if (!name.starts_with(prefix)) return {};
+  name.remove_prefix(prefix.size());
+  if (!name.ends_with(suffix)) return {};
+  name.remove_suffix(suffix.size());
+  const bool is_label = name.size() >= kShortestLabel &&
+                        name.find_first_not_of("0123456789_.") == std::string_view::npos;
+  return is_label ? name : std::string_view();
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,96 @@
+#include "model/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+
+#include "model/glob.h"
+#include "sys/error.h"
+
+namespace dirwatch {
+namespace {
+
+/// Far more steps than a sane pattern needs for a path, and a few milliseconds at most.
+constexpr uint32_t kMatchLimit = 1'000'000;
+constexpr size_t kJitStackSize = size_t{1} << 20U;
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+/// What one thread needs for matching.
+struct Matcher {
+  Owned<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), &pcre2_match_data_free};
+  Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr),
+                                     &pcre2_match_context_free};
+  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(kJitStackSize, kJitStackSize, nullptr),
+                               &pcre2_jit_stack_free};
+
+  Matcher() {
+    pcre2_set_match_limit(context.get(), kMatchLimit);
+    pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+  }
+};
+
+PCRE2_SPTR bytes_of(std::string_view text) {
+  return reinterpret_cast<PCRE2_SPTR>(text.data());
+}
+
+}  // namespace
+
+Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
+  Failure failure;
+  Pattern pattern(regex, regex, ignore_case, failure);
+  if (failure.message.empty()) return pattern;
+  const bool like_glob =
+      regex.starts_with('*') || regex.starts_with('?') || regex.find("**") != std::string::npos;
+  throw sys::Error("bad regex '{}' at position {}: {}{}", regex, failure.offset, failure.message,
+                   like_glob ? " (it looks like a glob; -g takes those)" : "");
+}
+
+Pattern Pattern::glob(const std::string& glob, bool ignore_case) {
+  Failure failure;
+  Pattern pattern(glob, glob_to_regex(glob), ignore_case, failure);
+  if (failure.message.empty()) return pattern;
+  throw sys::Error("bad glob '{}': {}", glob, failure.message);
+}
+
+Pattern::Pattern(std::string text, const std::string& regex, bool ignore_case, Failure& failure)
+    : text_(std::move(text)) {
+  const uint32_t options = PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | (ignore_case ? PCRE2_CASELESS : 0);
+  if (!sys::is_utf8(regex)) {
+    as_characters_ = as_bytes_ = compile(regex, options, failure);
+    return;
+  }
+  as_characters_ = compile(regex, options | PCRE2_UTF | PCRE2_UCP, failure);
+  // One that names a character past U+00FF has no form in bytes, and matches no such name.
+  Failure only_characters;
+  as_bytes_ = compile(regex, options, only_characters);
+}
+
+Pattern::Code Pattern::compile(const std::string& regex, uint32_t options, Failure& failure) {
+  int error = 0;
+  pcre2_code* code =
+      pcre2_compile(bytes_of(regex), regex.size(), options, &error, &failure.offset, nullptr);
+  if (code == nullptr) {
+    std::array<PCRE2_UCHAR, 256> message{};
+    pcre2_get_error_message(error, message.data(), message.size());
+    failure.message = reinterpret_cast<const char*>(message.data());
+    return nullptr;
+  }
+  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+  return {code, &pcre2_code_free};
+}
+
+Pattern::Result Pattern::match(std::string_view name) const {
+  const Code& code = sys::is_utf8(name) ? as_characters_ : as_bytes_;
+  if (!code) return Result::No;
+  thread_local const Matcher matcher;
+  const int result = pcre2_match(code.get(), bytes_of(name), name.size(), 0, 0, matcher.data.get(),
+                                 matcher.context.get());
+  if (result >= 0) return Result::Yes;
+  const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
+  return result == PCRE2_ERROR_NOMATCH || not_utf8 ? Result::No : Result::Runaway;
+}
+
+}  // namespace dirwatch

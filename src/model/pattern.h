@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct pcre2_real_code_8;
+
+namespace dirwatch {
+
+/// A regex or glob for file names. A name that is UTF-8 is matched as characters and any other as
+/// bytes, whatever the locale. Safe to match from several threads at once.
+class Pattern {
+ public:
+  enum class Result : uint8_t { No, Yes, Runaway };
+
+  /// Searches anywhere in the name. Throws if `regex` is not valid PCRE2.
+  static Pattern regex(const std::string& regex, bool ignore_case);
+  /// Matches the whole name. Only `**` matches a slash.
+  static Pattern glob(const std::string& glob, bool ignore_case);
+
+  Result match(std::string_view name) const;
+  const std::string& text() const { return text_; }
+
+ private:
+  using Code = std::shared_ptr<pcre2_real_code_8>;
+
+  struct Failure {
+    std::string message;
+    size_t offset = 0;
+  };
+
+  Pattern(std::string text, const std::string& regex, bool ignore_case, Failure& failure);
+  static Code compile(const std::string& regex, uint32_t options, Failure& failure);
+
+  std::string text_;
+  Code as_characters_;
+  Code as_bytes_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "model/filter.h"
+
+namespace dirwatch {
+
+/// A file or directory that dirwatch writes itself. With a `suffix`, it stands for the batch files
+/// named `path`, a label, and that suffix.
+struct OwnFile {
+  std::string path;  ///< Without symlinks.
+  std::optional<std::string> suffix{};
+};
+
+/// What one PATH covers: what the filter selects, less dirwatch's own files. Like the filter's,
+/// each question is about a path below the PATH, with a leading slash.
+class Scope {
+ public:
+  /// `real` is where the PATH leads.
+  Scope(std::shared_ptr<const Filter> filter, const std::vector<OwnFile>& own,
+        std::string_view real, bool is_file);
+
+  bool selects_file(std::string_view below) const;
+  /// Whether events about the sub-directory itself are of interest.
+  bool selects_directory(std::string_view below) const;
+  bool enters(std::string_view below) const;
+  /// Whether it is selected and every directory on the way to it is entered.
+  bool covers(std::string_view below, bool is_directory) const;
+
+ private:
+  bool is_own(std::string_view below) const;
+
+  std::shared_ptr<const Filter> filter_;
+  std::vector<OwnFile> own_;  ///< Those below the PATH, by their path below it.
+  bool is_file_;
+};
+
+}  // namespace dirwatch
