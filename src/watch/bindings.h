@@ -1,0 +1,45 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "watch/tree.h"
+
+namespace dirwatch {
+
+/// Who uses each kernel watch. Two paths to one directory share a watch descriptor, so a watch is
+/// removed only when its last user has gone, and only by sweep(): until a scan is over, another
+/// path to the same directory may be on its way.
+class Bindings {
+ public:
+  explicit Bindings(Kernel& kernel) : kernel_(kernel) {}
+  Bindings(const Bindings&) = delete;
+  Bindings& operator=(const Bindings&) = delete;
+  /// Removes every watch, which makes closing the inotify instance much quicker.
+  ~Bindings();
+
+  /// Makes `wd` the directory's watch; 0 or less leaves it with none.
+  void bind(Directory& directory, int wd);
+  /// Binds or unbinds the root's anchor watches.
+  void bind_anchors(Root& root);
+  void unbind_anchors(Root& root);
+  /// Notes a watch that was added and may have found no user.
+  void discard(int wd);
+  void sweep();
+
+  /// Any one directory that is bound to `wd` and is not among `except`.
+  Directory* directory_of(int wd, const std::vector<Directory*>& except) const;
+  /// The roots with an anchor on this name; with no name, on any name in the directory.
+  std::vector<Root*> roots_at(int wd, std::string_view name) const;
+  size_t size() const { return users_.size(); }
+
+ private:
+  void release(int wd);
+
+  Kernel& kernel_;
+  std::unordered_map<int, int> users_;
+  std::unordered_multimap<int, Directory*> directories_;
+  std::multimap<std::pair<int, std::string_view>, Root*> anchors_;
+  std::vector<int> unused_;
+};
+
+}  // namespace dirwatch

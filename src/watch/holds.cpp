@@ -1,0 +1,46 @@
+#include "watch/holds.h"
+
+namespace dirwatch {
+
+Hold* Holds::find(Directory& directory, std::string_view name) {
+  if (by_name_.empty()) return nullptr;
+  const auto found = by_name_.find(Key(&directory, name));
+  return found == by_name_.end() ? nullptr : &found->second.hold;
+}
+
+Hold& Holds::hold(Directory& directory, std::string_view name, Instant due) {
+  auto& [key, slot] = *by_name_.try_emplace(Key(&directory, name)).first;
+  if (due < (slot.look ? (*slot.look)->first : kNever)) {
+    if (slot.look) by_time_.erase(*slot.look);
+    slot.look = by_time_.emplace(due, &key);
+  }
+  return slot.hold;
+}
+
+void Holds::release(Directory& directory, std::string_view name) {
+  if (by_name_.empty()) return;
+  const auto found = by_name_.find(Key(&directory, name));
+  if (found != by_name_.end()) erase(found);
+}
+
+void Holds::release_all(Directory& directory) {
+  auto at = by_name_.lower_bound(Key(&directory, ""));
+  while (at != by_name_.end() && at->first.first == &directory) at = erase(at);
+}
+
+std::vector<Holds::Key> Holds::take_due(Instant until, size_t limit) {
+  std::vector<Key> due;
+  while (due.size() < limit && !by_time_.empty() && next_due() <= until) {
+    due.push_back(*by_time_.begin()->second);
+    by_time_.erase(by_time_.begin());
+    by_name_.at(due.back()).look.reset();
+  }
+  return due;
+}
+
+Holds::Table::iterator Holds::erase(Table::iterator entry) {
+  if (entry->second.look) by_time_.erase(*entry->second.look);
+  return by_name_.erase(entry);
+}
+
+}  // namespace dirwatch

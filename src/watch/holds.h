@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "watch/tree.h"
+
+namespace dirwatch {
+
+/// A file that has arrived or changed, and is not known to be finished.
+struct Hold {
+  /// The event that is owed. With none, only a look can tell whether the file has changed at all.
+  std::optional<EventKind> kind;
+  bool writing = false;   ///< Seen being written, and not closed since.
+  bool created = false;   ///< Seen being created, and not written or closed since.
+  bool closed = false;    ///< The last thing seen was a close, or its arrival by rename.
+  bool in_doubt = false;  ///< A scan has seen it once, and one more look may be all it needs.
+  Stamp seen;             ///< At the last look.
+  Instant quiet_since;
+};
+
+/// The held files, by name and by when each is next looked at.
+class Holds {
+ public:
+  using Key = std::pair<Directory*, std::string>;
+
+  size_t size() const { return by_name_.size(); }
+  Hold* find(Directory& directory, std::string_view name);
+  /// Holds a file, or finds it held, and has it looked at no later than `due`.
+  Hold& hold(Directory& directory, std::string_view name, Instant due);
+  void release(Directory& directory, std::string_view name);
+  void release_all(Directory& directory);
+
+  Instant next_due() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
+  /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.
+  std::vector<Key> take_due(Instant until, size_t limit);
+
+  template <typename Predicate>
+  bool any_of(Predicate is_so) const {
+    return std::ranges::any_of(by_name_,
+                               [&](const auto& entry) { return is_so(entry.second.hold); });
+  }
+
+  template <typename Visitor>
+  void for_each(Visitor visit) {
+    for (auto& [key, slot] : by_name_) visit(*key.first, key.second, slot.hold);
+  }
+
+ private:
+  using Schedule = std::multimap<Instant, const Key*>;
+  struct Slot {
+    Hold hold;
+    std::optional<Schedule::iterator> look;
+  };
+  using Table = std::map<Key, Slot>;
+
+  Table::iterator erase(Table::iterator entry);
+
+  Table by_name_;
+  Schedule by_time_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <set>
+
+#include "sys/directory.h"
+#include "sys/inotify.h"
+
+namespace dirwatch {
+
+class OpenDirectory {
+ public:
+  virtual ~OpenDirectory() = default;
+
+  /// The directory's own details, or the error that kept it from being opened.
+  virtual sys::FileInfo info() = 0;
+  virtual int read(const sys::NameVisitor& visit) = 0;
+  virtual sys::FileInfo stat(const char* name) = 0;
+};
+
+/// All that the watcher asks of the system, so that tests can put a hostile one in its place.
+/// Every call but read_events() may come from a background job.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
+                                                        sys::Follow follow) = 0;
+  virtual sys::FileInfo stat(const std::string& path, sys::Follow follow) = 0;
+  virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
+  virtual std::string read_link(const std::string& path) = 0;
+  virtual bool is_remote(const std::string& path) = 0;
+  virtual std::set<std::string> mount_points() = 0;
+  virtual WallTime wall_time() = 0;
+
+  /// Returns the watch descriptor, or minus the errno value.
+  virtual int add_watch(const std::string& path, uint32_t mask) = 0;
+  virtual void remove_watch(int wd) = 0;
+  virtual void read_events(std::deque<sys::InotifyEvent>& events) = 0;
+
+  virtual unsigned cores() = 0;
+  /// Nobody waits for the job, since it may hang on a dead mount: it must own all that it uses.
+  virtual void run_in_background(std::function<void()> job) = 0;
+  /// Tells the event loop that a job has results.
+  virtual void wake() = 0;
+};
+
+}  // namespace dirwatch

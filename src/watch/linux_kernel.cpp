@@ -1,0 +1,102 @@
+#include "watch/linux_kernel.h"
+
+#include <sched.h>
+
+#include <thread>
+
+#include "sys/mount.h"
+#include "sys/path.h"
+
+namespace dirwatch {
+namespace {
+
+class LinuxDirectory final : public OpenDirectory {
+ public:
+  LinuxDirectory(const std::string& path, sys::Follow follow)
+      : fd_(sys::open_directory(path, follow)), error_(fd_ ? 0 : errno) {}
+
+  sys::FileInfo info() override {
+    return fd_ ? sys::stat_fd(fd_.get()) : sys::FileInfo{.error = error_};
+  }
+  int read(const sys::NameVisitor& visit) override { return sys::read_directory(fd_.get(), visit); }
+  sys::FileInfo stat(const char* name) override {
+    return sys::stat_at(fd_.get(), name, sys::Follow::No);
+  }
+
+ private:
+  sys::Fd fd_;
+  int error_;
+};
+
+}  // namespace
+
+LinuxKernel::LinuxKernel(bool with_inotify) {
+  if (with_inotify) inotify_.emplace();
+}
+
+void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
+  poller.add(wakeup_.fd(), POLLIN);
+  if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);
+}
+
+bool LinuxKernel::woke(const sys::Poller& poller) const {
+  if (poller.found(wakeup_.fd()) != 0) wakeup_.clear();
+  return inotify_ && poller.found(inotify_->fd()) != 0;
+}
+
+std::unique_ptr<OpenDirectory> LinuxKernel::open_directory(const std::string& path,
+                                                           sys::Follow follow) {
+  return std::make_unique<LinuxDirectory>(path, follow);
+}
+
+sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow) {
+  return sys::stat_path(path, follow);
+}
+
+sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
+  return sys::probe_writer(path, follow);
+}
+
+std::string LinuxKernel::read_link(const std::string& path) {
+  return sys::read_link(path);
+}
+
+bool LinuxKernel::is_remote(const std::string& path) {
+  return sys::is_remote(path);
+}
+
+std::set<std::string> LinuxKernel::mount_points() {
+  return sys::mount_points();
+}
+
+WallTime LinuxKernel::wall_time() {
+  return std::chrono::system_clock::now();
+}
+
+int LinuxKernel::add_watch(const std::string& path, uint32_t mask) {
+  return inotify_.value().add(path, mask);
+}
+
+void LinuxKernel::remove_watch(int wd) {
+  inotify_.value().remove(wd);
+}
+
+void LinuxKernel::read_events(std::deque<sys::InotifyEvent>& events) {
+  if (inotify_) inotify_->read(events);
+}
+
+unsigned LinuxKernel::cores() {
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  return static_cast<unsigned>(std::max(1, CPU_COUNT(&allowed)));
+}
+
+void LinuxKernel::run_in_background(std::function<void()> job) {
+  std::thread(std::move(job)).detach();
+}
+
+void LinuxKernel::wake() {
+  wakeup_.ring();
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "sys/poller.h"
+#include "sys/wakeup.h"
+#include "watch/kernel.h"
+
+namespace dirwatch {
+
+class LinuxKernel final : public Kernel {
+ public:
+  /// Without `with_inotify` it takes no inotify instance, and must be asked for no watch.
+  explicit LinuxKernel(bool with_inotify);
+
+  /// Has `poller` wait for background jobs and, if `for_events`, for inotify.
+  void prepare(sys::Poller& poller, bool for_events) const;
+  /// Takes note of the wait that has ended. Returns whether it found inotify events.
+  bool woke(const sys::Poller& poller) const;
+
+  std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
+                                                sys::Follow follow) override;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
+  sys::Probe probe(const std::string& path, sys::Follow follow) override;
+  std::string read_link(const std::string& path) override;
+  bool is_remote(const std::string& path) override;
+  std::set<std::string> mount_points() override;
+  WallTime wall_time() override;
+  int add_watch(const std::string& path, uint32_t mask) override;
+  void remove_watch(int wd) override;
+  void read_events(std::deque<sys::InotifyEvent>& events) override;
+  unsigned cores() override;
+  void run_in_background(std::function<void()> job) override;
+  void wake() override;
+
+ private:
+  std::optional<sys::Inotify> inotify_;
+  sys::Wakeup wakeup_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "model/ledger.h"
+
+namespace dirwatch {
+
+/// The watcher's view of the rest of the program.
+class WatchListener {
+ public:
+  virtual ~WatchListener() = default;
+
+  /// While there is no room, changes wait in the kernel's queue, or for a scan.
+  virtual bool has_room() const = 0;
+  virtual void on_event(Event&& event) = 0;
+  virtual void on_warning(const std::string& message) = 0;
+
+  /// Visits what earlier runs delivered at or below `path`, in the order of path bytes.
+  virtual void recall(const std::string& path, const RecallVisitor& visit) = 0;
+  /// Where mounts were seen in earlier runs.
+  virtual std::set<std::string> recall_mounts() = 0;
+  virtual void on_mount(const std::string& mount_point) = 0;
+};
+
+}  // namespace dirwatch

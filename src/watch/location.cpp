@@ -1,0 +1,110 @@
+#include "watch/location.h"
+
+#include "model/stamp.h"
+#include "sys/path.h"
+
+namespace dirwatch {
+namespace {
+
+/// The kernel's own limit, from path_resolution(7).
+constexpr int kMaxSymlinks = 40;
+
+/// Follows a path name by name, as the kernel does, to learn what realpath(3) does not tell:
+/// the anchors and the mount point.
+class Walk {
+ public:
+  Walk(Kernel& kernel, const std::string& path) : kernel_(kernel) {
+    steps_.push_back({"/", "/", kernel.stat("/", sys::Follow::No)});
+    push_names(path);
+    for (int symlinks = 0; !names_.empty() && symlinks <= kMaxSymlinks;) {
+      const std::string name = std::move(names_.back());
+      names_.pop_back();
+      if (name == "..") {
+        if (steps_.size() > 1) steps_.pop_back();
+        continue;
+      }
+      const Step next = step_to(name);
+      const bool is_link = next.info.type == FileType::Symlink;
+      const bool is_end = names_.empty() || next.info.type != FileType::Directory;
+      if (is_link || is_end) {
+        anchors_.push_back({steps_.back().path, name, Stamp::of(steps_.back().info).identity});
+      }
+      if (!is_link) {
+        steps_.push_back(next);
+        if (is_end) break;
+        continue;
+      }
+      ++symlinks;
+      const std::string target = kernel.read_link(next.path);
+      if (target.starts_with('/')) steps_.resize(1);
+      push_names(target);
+    }
+  }
+
+  Location result(const std::string& path) && {
+    const Step& last = steps_.back();
+    const sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
+    Location location{.error = info.error,
+                      .real = last.path,
+                      .mount_point = last.mount_point,
+                      .anchors = std::move(anchors_)};
+    if (info.error != 0) return location;
+    location.is_file = info.type != FileType::Directory;
+    location.device = info.device;
+    if (location.is_file) return location;
+    location.identity = Stamp::of(info).identity;
+    // The links in /proc do not lead where their text says.
+    if (location.identity != Stamp::of(last.info).identity) location.real = path;
+    return location;
+  }
+
+ private:
+  struct Step {
+    std::string path;
+    std::string mount_point;
+    sys::FileInfo info;
+  };
+
+  void push_names(std::string_view path) {
+    const auto names = sys::split_path(path);
+    for (auto name = names.rbegin(); name != names.rend(); ++name) names_.emplace_back(*name);
+  }
+
+  Step step_to(const std::string& name) const {
+    const Step& here = steps_.back();
+    const std::string path = sys::join(here.path, name);
+    const sys::FileInfo info = kernel_.stat(path, sys::Follow::No);
+    return {path, info.starts_mount(here.info.device) ? path : here.mount_point, info};
+  }
+
+  Kernel& kernel_;
+  std::vector<std::string> names_;  ///< Still to follow, the next one last.
+  std::vector<Step> steps_;
+  std::vector<Anchor> anchors_;
+};
+
+}  // namespace
+
+Location locate(Kernel& kernel, const std::string& path) {
+  return Walk(kernel, path).result(path);
+}
+
+Survey locate_and_watch(Kernel& kernel, const std::string& path) {
+  // A change between looking and watching sends no event, so look until two looks agree. Should
+  // they never, the next sync finds the difference.
+  constexpr int kMaxLooks = 64;
+  Survey survey{locate(kernel, path)};
+  for (int looks = 1;; ++looks) {
+    for (const Anchor& anchor : survey.location.anchors) {
+      const bool holds_file = survey.location.is_file && &anchor == &survey.location.anchors.back();
+      survey.watches.push_back(
+          kernel.add_watch(anchor.directory, holds_file ? kContentMask : kAnchorMask));
+    }
+    Location again = locate(kernel, path);
+    if (again == survey.location || looks == kMaxLooks) return survey;
+    survey.location = std::move(again);
+    for (const int wd : std::exchange(survey.watches, {})) survey.spare_watches.push_back(wd);
+  }
+}
+
+}  // namespace dirwatch
