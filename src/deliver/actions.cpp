@@ -1,0 +1,25 @@
+#include "deliver/actions.h"
+
+namespace dirwatch {
+
+Actions::Actions(const DeliveryOptions& options) : nanoseconds(options.records.nanoseconds) {
+  if (!options.exec.empty()) command.emplace(options.exec, options.output_dir.empty());
+  if (!options.exec_batch.empty()) {
+    batch_command = {sys::find_program(options.exec_batch.front()), options.exec_batch};
+  }
+  if (!options.output_dir.empty()) output.emplace(options);
+  if (!options.move_done.empty()) done.emplace(options.move_done, "--move-done");
+  if (!options.move_failed.empty()) failed.emplace(options.move_failed, "--move-failed");
+}
+
+void Actions::set_inputs(const std::vector<std::string>& paths) {
+  if (!output && !done && !failed) return;
+  std::vector<std::string> real_paths;
+  real_paths.reserve(paths.size());
+  for (const std::string& path : paths) real_paths.push_back(sys::real_path(path));
+  if (output) output->destination().set_inputs(real_paths);
+  if (done) done->set_inputs(real_paths);
+  if (failed) failed->set_inputs(real_paths);
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "deliver/command.h"
+#include "deliver/output_directory.h"
+
+namespace dirwatch {
+
+/// The commands and destinations that the options name, checked at start. Jobs share them.
+struct Actions {
+  /// Throws if a command is not found or a destination cannot be written.
+  explicit Actions(const DeliveryOptions& options);
+
+  /// Throws if one of the PATHs is a destination.
+  void set_inputs(const std::vector<std::string>& paths);
+
+  bool nanoseconds;
+  std::optional<Command> command;
+  std::optional<sys::Launch> batch_command;
+  std::optional<OutputDirectory> output;
+  std::optional<Destination> done;
+  std::optional<Destination> failed;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "deliver/format.h"
+#include "deliver/listener.h"
+#include "deliver/options.h"
+
+namespace dirwatch {
+
+/// Writes events as records. Names are exact bytes, except where they could forge a line or steer
+/// a terminal.
+class Formatter {
+ public:
+  /// Throws if the format is bad.
+  Formatter(const RecordOptions& options, const DeliveryListener& listener, bool on_terminal);
+
+  void append(std::string& out, const Event& event, std::string_view label);
+
+ private:
+  void append_text(std::string& out, const Event& event, std::string_view label);
+  void append_csv(std::string& out, const Event& event) const;
+  void append_name(std::string& out, std::string_view name);
+  void append_quoted(std::string& out, std::string_view name) const;
+  std::string value_of(char conversion, const Event& event, std::string_view label) const;
+  std::string calendar_time(WallTime time) const;
+
+  const RecordOptions& options_;
+  const DeliveryListener& listener_;
+  Format format_;
+  bool on_terminal_;
+  bool in_lines_;
+  bool told_of_newlines_ = false;
+};
+
+}  // namespace dirwatch
