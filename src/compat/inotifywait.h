@@ -1,0 +1,9 @@
+#pragma once
+
+namespace dirwatch::compat {
+
+/// Behaves as inotifywait 3.22 would with this command line, and returns its exit status.
+/// `argv[0]` is not read. Reports its own errors.
+int run_inotifywait(int argc, char** argv);
+
+}  // namespace dirwatch::compat
