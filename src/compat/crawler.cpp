@@ -1,0 +1,153 @@
+#include "compat/crawler.h"
+
+#include "sys/directory.h"
+#include "sys/error.h"
+
+namespace dirwatch::compat {
+namespace {
+
+/// Few enough that the events which the listings themselves cause cannot fill the queue.
+constexpr size_t kDirectoriesPerSlice = 128;
+
+/// A final slash makes the kernel follow a symlink, which only a root may be.
+std::string path_to_open(const Place& place, const std::string& path) {
+  return place.parent == kNoParent ? path : path.substr(0, path.size() - 1);
+}
+
+}  // namespace
+
+Crawler::Crawler(WatchTree& tree, OwnReads& own_reads, const Messages& messages,
+                 std::set<std::string> excluded)
+    : tree_(tree), own_reads_(own_reads), messages_(messages), excluded_(std::move(excluded)) {}
+
+void Crawler::repair() {
+  is_repairing_ = true;
+  tree_.mark_all_unlisted();
+  for (const int root : tree_.roots()) {
+    const Place& place = tree_.find(root)->place;
+    if (place.name.ends_with('/')) request(place, Cause::Repair);
+  }
+}
+
+int Crawler::advance(std::vector<Listing>& listings) {
+  // What this slice finds waits for a later one, by when the events about it have been handled.
+  std::vector<std::pair<Place, Cause>> slice;
+  while (!wanted_.empty() && slice.size() < kDirectoriesPerSlice) {
+    auto next = wanted_.extract(wanted_.begin());
+    slice.emplace_back(std::move(next.key()), next.mapped());
+  }
+
+  int fatal_error = 0;
+  for (const auto& [place, cause] : slice) {
+    if (place.parent != kNoParent && tree_.find(place.parent) == nullptr) continue;
+    const int error = visit(place, cause, listings);
+    if (sys::is_absent(error) || error == ELOOP) {
+      if (place.parent != kNoParent) missed_.try_emplace(place, cause);
+    } else if (error != 0 && cause != Cause::Retry) {
+      if (error == EACCES) await_permission(place);
+      if (cause != Cause::Start || has_started_) {
+        warn(place, error);
+      } else if (error != EACCES) {
+        fatal_error = error;
+      }
+    }
+  }
+  return fatal_error;
+}
+
+void Crawler::review(bool directories_moved) {
+  has_started_ = true;
+  if (directories_moved) {
+    wanted_.merge(missed_);
+    missed_.clear();
+  }
+  std::erase_if(missed_, [&](const auto& missed) {
+    const Place& place = missed.first;
+    if (tree_.find(place.parent) == nullptr || tree_.is_in_place(place.parent)) return true;
+    if (tree_.is_in_place(tree_.root_of(place.parent))) return false;
+    // No event tells where a root has gone.
+    warn(place, ENOENT);
+    return true;
+  });
+  if (is_repairing_ && wanted_.empty() && missed_.empty()) {
+    tree_.remove_unlisted();
+    is_repairing_ = false;
+  }
+}
+
+int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listings) {
+  const std::string path = tree_.path(place);
+  if (is_excluded(place, path, cause)) return 0;
+  const int wd = tree_.acquire(path_to_open(place, path), IN_ONLYDIR | IN_DONT_FOLLOW);
+  if (wd < 0) return -wd;
+
+  const Watch* known = tree_.find(wd);
+  if (known != nullptr && known->is_listed) {
+    // A root that turns out to lie inside another one is renamed along with its new ancestors.
+    if (known->place == Place{kNoParent, path}) tree_.move(wd, place);
+    return 0;
+  }
+  Listing listing{.wd = wd, .was_announced = cause == Cause::Arrival};
+  const bool is_other_root = known == nullptr && place.parent == kNoParent;
+  const bool is_news = known == nullptr && cause != Cause::Start;
+  if (const int error = is_other_root ? ENOENT : list(place, path, is_news, listing)) {
+    tree_.release(wd);
+    return error;
+  }
+
+  if (known == nullptr) {
+    tree_.insert(wd, {.place = place, .is_initial = cause == Cause::Start});
+  } else if (known->place.parent != kNoParent && place.parent != kNoParent) {
+    tree_.move(wd, place);
+  }
+  tree_.find(wd)->is_listed = true;
+
+  Cause below = cause == Cause::Start ? Cause::Start : Cause::Repair;
+  if (is_news) below = Cause::Inside;
+  for (const auto& [name, type] : listing.entries) {
+    if (type == sys::FileType::Directory) request({wd, name}, below);
+  }
+  if (is_news) listings.push_back(std::move(listing));
+  return 0;
+}
+
+int Crawler::list(const Place& place, const std::string& path, bool wants_files, Listing& listing) {
+  const sys::Fd directory = sys::open_directory(path_to_open(place, path), sys::Follow::No);
+  if (!directory) return errno;
+  own_reads_.note_listing(listing.wd, place);
+
+  // Renames may have put some other directory at the path, before the watch or after it.
+  const int wd = tree_.acquire(path, IN_ONLYDIR);
+  if (wd != listing.wd) {
+    tree_.release(wd);
+    return wd == -ENAMETOOLONG ? ENAMETOOLONG : ENOENT;
+  }
+  if (place.parent != kNoParent && !tree_.is_in_place(place.parent)) return ENOENT;
+
+  return sys::read_directory(
+      directory.get(), [&](std::string_view name, std::optional<sys::FileType> listed) {
+        const sys::FileType type =
+            listed ? *listed : sys::stat_at(directory.get(), name.data(), sys::Follow::No).type;
+        if (wants_files || type == sys::FileType::Directory) listing.entries.emplace(name, type);
+      });
+}
+
+bool Crawler::is_excluded(const Place& place, const std::string& path, Cause cause) {
+  // As in inotifywait, an @path does not apply to a directory that comes later.
+  if (place.parent == kNoParent || cause == Cause::Arrival || cause == Cause::Inside) return false;
+  return excluded_.contains(path) && tree_.directory_at(path) == 0;
+}
+
+/// Copying tools make a private directory first, and give it its final mode afterwards.
+void Crawler::await_permission(const Place& place) {
+  if (place.parent == kNoParent) return;
+  tree_.release(tree_.acquire(tree_.path(place.parent), IN_ONLYDIR | IN_ATTRIB));
+  request(place, Cause::Retry);
+}
+
+void Crawler::warn(const Place& place, int error) const {
+  messages_.problem(sys::formatted("Couldn't watch new directory {}: {}",
+                                   sys::printable(tree_.path(place)), sys::describe(error)));
+}
+
+}  // namespace dirwatch::compat

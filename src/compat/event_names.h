@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace dirwatch::compat {
+
+/// The inotify bits for an argument of -e: comma-separated names, in any case. Nothing if a name
+/// is unknown. As in inotifywait, an empty name makes the whole list stand for no bits.
+std::optional<uint32_t> parse_event_names(std::string_view list);
+
+/// The names of a kernel event, such as "CLOSE_NOWRITE,CLOSE,ISDIR".
+std::string event_names(uint32_t mask, char separator);
+
+}  // namespace dirwatch::compat

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compat/crawler.h"
+#include "compat/event.h"
+#include "compat/messages.h"
+#include "compat/moves.h"
+#include "compat/options.h"
+#include "compat/own_reads.h"
+#include "compat/path_filter.h"
+#include "compat/targets.h"
+#include "compat/unclosed_files.h"
+#include "compat/watch_tree.h"
+#include "sys/poller.h"
+
+namespace dirwatch::compat {
+
+/// The kernel's events for the targets, with their paths. With -r it adds the CREATE and
+/// CLOSE_WRITE of whatever got into a new directory before its watch did, once each.
+class EventSource {
+ public:
+  /// Returns when every watch is in place, and throws if a target cannot have one.
+  EventSource(const Options& options, const Targets& targets, const PathFilter& filter,
+              const Messages& messages);
+
+  /// Has `poller` end its wait when collect() has work.
+  void prepare(sys::Poller& poller) const;
+
+  /// Does a slice of work without waiting. Returns the events that pass the filter and were
+  /// either asked for, or tell that the kernel ended one of the initial watches.
+  std::vector<Event> collect(Instant now);
+
+  /// Whether a file that is already there may yet get a made-up CLOSE_WRITE.
+  bool is_deciding() const { return !unclosed_.empty(); }
+
+ private:
+  /// Returns 0 or an errno value.
+  int watch_target(const std::string& path);
+  void announce(const Listing& listing, Instant now);
+  void handle(const sys::InotifyEvent& event);
+  void request_directory(const sys::InotifyEvent& event);
+  void recover_from_overflow();
+  void report(const sys::InotifyEvent& event);
+
+  const Options& options_;
+  const PathFilter& filter_;
+  const Messages& messages_;
+  WatchTree tree_;
+  OwnReads own_reads_;
+  Crawler crawler_;
+  UnclosedFiles unclosed_;
+  Moves moves_;
+  KernelEvents unhandled_;
+  std::vector<Event> collected_;
+  bool directories_moved_ = false;
+};
+
+}  // namespace dirwatch::compat

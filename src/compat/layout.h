@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "compat/event.h"
+#include "compat/options.h"
+
+namespace dirwatch::compat {
+
+/// Turns events into records: the default line, --csv or --format. Names stay exact bytes, and
+/// no record is cut short.
+class Layout {
+ public:
+  /// Throws for a format that inotifywait refuses.
+  explicit Layout(const Options& options);
+
+  std::string record(const Event& event) const;
+
+ private:
+  /// Appends the conversion that starts `rest`, just after a '%'. Returns its length.
+  size_t convert(std::string_view rest, const Event& event, std::string& record) const;
+
+  bool is_csv_;
+  std::string format_;
+  std::string time_format_;
+};
+
+}  // namespace dirwatch::compat

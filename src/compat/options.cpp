@@ -1,0 +1,165 @@
+#include "compat/options.h"
+
+#include <getopt.h>
+#include <sys/inotify.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "compat/event_names.h"
+#include "compat/help.h"
+#include "sys/error.h"
+
+namespace dirwatch::compat {
+namespace {
+
+enum LongOnly : int {
+  kFormat = UCHAR_MAX + 1,
+  kNoNewline,
+  kTimefmt,
+  kFromfile,
+  kExclude,
+  kExcludeI,
+  kInclude,
+  kIncludeI,
+};
+
+constexpr const char* kShortOptions = "cde:fhmo:qrst:FIPS";
+
+/// Refused options are listed too, so that the same abbreviations are ambiguous.
+constexpr auto kLongOptions = std::to_array<option>({
+    {"help", no_argument, nullptr, 'h'},
+    {"event", required_argument, nullptr, 'e'},
+    {"monitor", no_argument, nullptr, 'm'},
+    {"quiet", no_argument, nullptr, 'q'},
+    {"timeout", required_argument, nullptr, 't'},
+    {"filename", no_argument, nullptr, 'f'},
+    {"recursive", no_argument, nullptr, 'r'},
+    {"inotify", no_argument, nullptr, 'I'},
+    {"fanotify", no_argument, nullptr, 'F'},
+    {"filesystem", no_argument, nullptr, 'S'},
+    {"csv", no_argument, nullptr, 'c'},
+    {"daemon", no_argument, nullptr, 'd'},
+    {"syslog", no_argument, nullptr, 's'},
+    {"no-dereference", no_argument, nullptr, 'P'},
+    {"format", required_argument, nullptr, kFormat},
+    {"no-newline", no_argument, nullptr, kNoNewline},
+    {"timefmt", required_argument, nullptr, kTimefmt},
+    {"fromfile", required_argument, nullptr, kFromfile},
+    {"outfile", required_argument, nullptr, 'o'},
+    {"exclude", required_argument, nullptr, kExclude},
+    {"excludei", required_argument, nullptr, kExcludeI},
+    {"include", required_argument, nullptr, kInclude},
+    {"includei", required_argument, nullptr, kIncludeI},
+    {},
+});
+
+uint32_t parse_events(const char* list) {
+  if (const auto mask = parse_event_names(list)) return *mask;
+  throw sys::Error(
+      "'{}' is not a valid event!  Run with the '--help' option to see a list of events.",
+      sys::printable(list));
+}
+
+/// Zero, a negative number and a lifetime all mean no timeout.
+std::optional<Duration> parse_timeout(const char* text) {
+  constexpr std::string_view kAdvice = "Please specify a long int value.";
+  if (*text == '\0') {
+    throw sys::Error("The provided value is not a valid timeout value.\n{}", kAdvice);
+  }
+  char* end = nullptr;
+  errno = 0;
+  const long seconds = std::strtol(text, &end, 10);
+  if (errno == ERANGE) {
+    throw sys::Error("Something went wrong with the timeout value you provided.\n{}",
+                     sys::describe(ERANGE));
+  }
+  if (*end != '\0') {
+    throw sys::Error("'{}' is not a valid timeout value.\n{}", sys::printable(text), kAdvice);
+  }
+  if (seconds <= 0 || seconds >= INT_MAX) return std::nullopt;
+  return std::chrono::seconds(seconds);
+}
+
+[[noreturn]] void refuse_fanotify(std::string_view name) {
+  throw sys::Error("{} needs fanotify, which " PROGRAM_NAME " does not use; try -r instead.", name);
+}
+
+/// Returns whether to go on.
+bool apply(int key, const char* value, Options& options) {
+  switch (key) {
+    case 'c': options.csv = true; break;
+    case 'd': options.daemon = options.monitor = options.syslog = true; break;
+    case 'e': options.events |= parse_events(value); break;
+    case 'm': options.monitor = true; break;
+    case 'o': options.outfile = value; break;
+    case 'q': ++options.quietness; break;
+    case 'r': options.recursive = true; break;
+    case 's': options.syslog = true; break;
+    case 't': options.timeout = parse_timeout(value); break;
+    case 'I': break;
+    case 'P': options.no_dereference = true; break;
+    case kFormat: options.format = value; break;
+    case kNoNewline: options.no_newline = true; break;
+    case kTimefmt: options.timefmt = value; break;
+    case kFromfile:
+      if (options.fromfile) throw sys::Error("Multiple --fromfile options given.");
+      options.fromfile = value;
+      break;
+    case kExclude:
+    case kExcludeI:
+    case kInclude:
+    case kIncludeI:
+      options.filters.push_back({.regex = value,
+                                 .includes = key == kInclude || key == kIncludeI,
+                                 .ignores_case = key == kExcludeI || key == kIncludeI});
+      break;
+    case 'f':
+      throw sys::Error(
+          "The '--filename' option no longer exists.  The option it enabled in earlier\n"
+          "versions of inotifywait is now turned on by default.");
+    case 'F': refuse_fanotify("-F (--fanotify)");
+    case 'S': refuse_fanotify("-S (--filesystem)");
+    case 'h': print_help(); return false;
+    default: return false;
+  }
+  return true;
+}
+
+void check_combination(const Options& options) {
+  if (options.format && options.csv) throw sys::Error("-c and --format cannot both be specified.");
+  if (!options.format && options.no_newline) {
+    throw sys::Error("--no-newline cannot be specified without --format.");
+  }
+  if (!options.format && options.timefmt) {
+    throw sys::Error("--timefmt cannot be specified without --format.");
+  }
+  if (options.format && options.format->find("%T") != std::string::npos && !options.timefmt) {
+    throw sys::Error("%T is in --format string, but --timefmt was not specified.");
+  }
+  if (options.daemon && !options.outfile) throw sys::Error("-o must be specified with -d.");
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  // getopt starts its complaints with the first word.
+  std::string name = "inotifywait";
+  std::vector<char*> words(argv, argv + argc);
+  words.front() = name.data();
+
+  Options options;
+  optind = 0;
+  for (;;) {
+    const int key = ::getopt_long(argc, words.data(), kShortOptions, kLongOptions.data(), nullptr);
+    if (key == -1) break;
+    if (!apply(key, optarg, options)) return std::nullopt;
+  }
+  options.operands.assign(words.begin() + optind, words.end());
+  if (options.events == 0) options.events = IN_ALL_EVENTS;
+  check_combination(options);
+  return options;
+}
+
+}  // namespace dirwatch::compat

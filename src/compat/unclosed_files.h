@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "compat/own_reads.h"
+#include "compat/watch_tree.h"
+#include "sys/file.h"
+
+namespace dirwatch::compat {
+
+/// Files that were in a directory before its watch, and so may have been closed unheard. Each is
+/// owed one CLOSE_WRITE: the kernel's if that is still to come, and otherwise a made-up one.
+///
+/// A lease tells which. Where none can be had (another user's file, a network mount), a file
+/// counts as finished after a second without change. SIGIO must be ignored.
+class UnclosedFiles {
+ public:
+  UnclosedFiles(WatchTree& tree, OwnReads& own_reads) : tree_(tree), own_reads_(own_reads) {}
+
+  void add(const Place& place, Instant now);
+  bool empty() const { return files_.empty(); }
+  Instant next_look() const;
+
+  /// Looks at a slice of the files that are due.
+  void look(Instant now);
+  /// Must see every event, in order. Returns whether it takes away a file that is still owed its
+  /// close, which must then be reported first.
+  bool note(const sys::InotifyEvent& event);
+  /// The files that look() found finished, and that the events queued by then did not close.
+  std::vector<Place> take_finished();
+
+ private:
+  struct File {
+    Instant due;
+    int looks = 0;
+    bool has_writer = false;
+    sys::FileInfo info{};
+  };
+  enum class Verdict : uint8_t { Finished, LookAgain, NotOurs };
+
+  static Verdict judge(const File& file, const sys::Probe& probe);
+  sys::Probe probe(const Place& place, bool is_remote);
+
+  WatchTree& tree_;
+  OwnReads& own_reads_;
+  std::map<Place, File> files_;
+  std::multimap<Instant, Place> schedule_;  ///< May still list files that were settled since.
+  std::vector<Place> finished_;
+};
+
+}  // namespace dirwatch::compat

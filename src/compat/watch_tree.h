@@ -1,0 +1,84 @@
+#pragma once
+
+#include <compare>
+#include <deque>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "sys/inotify.h"
+
+namespace dirwatch::compat {
+
+using KernelEvents = std::deque<sys::InotifyEvent>;
+
+/// No watch has this descriptor.
+constexpr int kNoParent = 0;
+
+/// A name in a watched directory. It stays true when that directory is renamed, as a path would
+/// not. With no parent, the name is a root's whole path, as it is printed.
+struct Place {
+  int parent = kNoParent;
+  std::string name;
+
+  std::strong_ordering operator<=>(const Place&) const = default;
+};
+
+struct Watch {
+  Place place;
+  bool is_initial = false;  ///< It was set up at the start.
+  bool is_listed = false;   ///< Its sub-directories were looked for, and no event was lost since.
+  std::set<int> children{};
+};
+
+/// The kernel's watches by descriptor, and where each is as of the last event handled. The disk
+/// may be further on.
+class WatchTree {
+ public:
+  /// Every watch listens for `mask`. Throws if the kernel refuses an instance.
+  explicit WatchTree(uint32_t mask);
+  ~WatchTree();
+
+  int fd() const { return inotify_.fd(); }
+  void read(KernelEvents& events) { inotify_.read(events); }
+
+  /// Returns the descriptor for `path`, or minus the errno value. One that is new to the tree
+  /// must be given to insert() or release().
+  int acquire(const std::string& path, uint32_t extra_mask);
+  void insert(int wd, Watch watch);
+  /// Ends a kernel watch unless it is in the tree.
+  void release(int wd);
+
+  Watch* find(int wd);
+  std::vector<int> roots() const;
+  int root_of(int wd) const;
+  /// As it is printed: a sub-directory's ends in a slash.
+  std::string path(int wd) const;
+  std::string path(const Place& place) const;
+
+  /// Which of the tree's directories `path` leads to on disk; 0 if none.
+  int directory_at(const std::string& path);
+  bool is_in_place(int wd) { return directory_at(path(wd)) == wd; }
+
+  /// Does nothing if `to` lies inside the directory itself.
+  void move(int wd, Place to);
+  /// Ends the watch and all below it.
+  void remove(int wd);
+  /// Drops a watch that the kernel has ended. Those below it keep their paths, as roots.
+  void forget(int wd);
+
+  void mark_all_unlisted();
+  /// Removes the directories that a new listing of their parent did not lead to.
+  void remove_unlisted();
+
+ private:
+  void link(int wd);
+  void unlink(int wd);
+
+  sys::Inotify inotify_;
+  uint32_t mask_;
+  std::unordered_map<int, Watch> watches_;
+};
+
+}  // namespace dirwatch::compat
