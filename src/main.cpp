@@ -1,19 +1,56 @@
-#include <string_view>
+#include <csignal>
 
+#include "app/session.h"
+#include "app/task.h"
 #include "compat/inotifywait.h"
+#include "sys/error.h"
+#include "sys/fd.h"
 #include "sys/log.h"
+#include "sys/path.h"
+#include "sys/signals.h"
+
+namespace dirwatch {
+namespace {
+
+Outcome run_native(const std::vector<std::string>& arguments) {
+  sys::block_signals({SIGUSR1, SIGUSR2});
+  std::signal(SIGPIPE, SIG_IGN);
+  const Task task = read_arguments(arguments);
+  if (const auto* text = std::get_if<std::string>(&task)) {
+    sys::print(*text);
+    return {};
+  }
+  if (const auto* options = std::get_if<SendOptions>(&task)) {
+    return {send_requests(*options) ? ExitStatus::Done : ExitStatus::Error};
+  }
+  return run_session(std::get<Config>(task));
+}
+
+Outcome run(int argc, char** argv) {
+  try {
+    sys::reserve_standard_streams();
+    if (argc > 1 && std::string_view(argv[1]) == "--inotifywait") {
+      return {static_cast<ExitStatus>(compat::run_inotifywait(argc - 1, argv + 1))};
+    }
+    if (sys::base_name(argv[0]) == "inotifywait") {
+      return {static_cast<ExitStatus>(compat::run_inotifywait(argc, argv))};
+    }
+    return run_native({argv + 1, argv + argc});
+  } catch (const sys::InUse& error) {
+    sys::log_line(error.what());
+    return {ExitStatus::InUse};
+  } catch (const std::exception& error) {
+    sys::log_line(error.what());
+    return {ExitStatus::Error};
+  }
+}
+
+}  // namespace
+}  // namespace dirwatch
 
 int main(int argc, char** argv) {
-  try {
-    if (argc > 1 && std::string_view(argv[1]) == "--inotifywait") {
-      return dirwatch::compat::run_inotifywait(argc - 1, argv + 1);
-    }
-    if (std::string_view(program_invocation_short_name) == "inotifywait") {
-      return dirwatch::compat::run_inotifywait(argc, argv);
-    }
-    dirwatch::sys::log("only --inotifywait is built so far");
-  } catch (const std::exception& error) {
-    dirwatch::sys::log_line(error.what());
-  }
-  return 1;
+  const dirwatch::Outcome outcome = dirwatch::run(argc, argv);
+  dirwatch::sys::finish_log();
+  if (outcome.signal != 0) dirwatch::sys::die_by(outcome.signal);
+  return static_cast<int>(outcome.status);
 }

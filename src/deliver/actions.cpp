@@ -1,8 +1,11 @@
 #include "deliver/actions.h"
 
+#include "sys/error.h"
+
 namespace dirwatch {
 
-Actions::Actions(const DeliveryOptions& options) : nanoseconds(options.records.nanoseconds) {
+Actions::Actions(const DeliveryOptions& options)
+    : nanoseconds(options.records.nanoseconds), names_outputs(options.output_name.has_value()) {
   if (!options.exec.empty()) command.emplace(options.exec, options.output_dir.empty());
   if (!options.exec_batch.empty()) {
     batch_command = {sys::find_program(options.exec_batch.front()), options.exec_batch};
@@ -14,6 +17,10 @@ Actions::Actions(const DeliveryOptions& options) : nanoseconds(options.records.n
 
 void Actions::set_inputs(const std::vector<std::string>& paths) {
   if (!output && !done && !failed) return;
+  if (output && !names_outputs && paths.size() > 1) {
+    throw sys::Error(
+        "with several PATHs, --output-dir needs --output-name, such as '{{root}}/{{rel}}'");
+  }
   std::vector<std::string> real_paths;
   real_paths.reserve(paths.size());
   for (const std::string& path : paths) real_paths.push_back(sys::real_path(path));

@@ -10,10 +10,11 @@ struct Actions {
   /// Throws if a command is not found or a destination cannot be written.
   explicit Actions(const DeliveryOptions& options);
 
-  /// Throws if one of the PATHs is a destination.
+  /// Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths);
 
   bool nanoseconds;
+  bool names_outputs;
   std::optional<Command> command;
   std::optional<sys::Launch> batch_command;
   std::optional<OutputDirectory> output;

@@ -117,8 +117,8 @@ void BatchHandler::collect() {
     return;
   }
   if (cancelled) return;
-  const std::string message = sys::formatted("failed on batch {} of {} event{}: {}: {}",
-                                             work_->label, work_->size, work_->size == 1 ? "" : "s",
+  const std::string message = sys::formatted("failed on batch {} of {}: {}: {}", work_->label,
+                                             sys::counted(work_->size, "event"),
                                              shift_.options.exec_batch.front(), *work_->problem);
   if (work_->may_fail) {
     const Duration delay = doubled(shift_.options.retry_delay, work_->attempts - 1);

@@ -11,7 +11,7 @@ class Delivery {
   /// `mark` is from the last checkpoint. Throws if a command or a destination is unusable.
   Delivery(const DeliveryOptions& options, DeliveryListener& listener, const DeliveryMark& mark);
 
-  /// Throws if one of the PATHs is a destination.
+  /// Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths) { actions_->set_inputs(paths); }
 
   bool has_room() const;

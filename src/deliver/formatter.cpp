@@ -1,5 +1,7 @@
 #include "deliver/formatter.h"
 
+#include <utility>
+
 #include <algorithm>
 
 #include "deliver/json_record.h"

@@ -19,7 +19,7 @@ struct Failure {
   enum class Kind : uint8_t {
     Fatal,
     Write,    ///< To the output file or the state. A reset may cure it.
-    Command,  ///< A batch command's. A reset may cure it.
+    Command,  ///< A batch command's, or a wait that ran out. A reset may cure it.
   };
 
   Kind kind;

@@ -38,6 +38,7 @@ class EventSet {
     for (const EventKind kind : kinds) bits_ |= 1U << static_cast<unsigned>(kind);
   }
 
+  constexpr bool empty() const { return bits_ == 0; }
   constexpr bool has(EventKind kind) const { return overlaps({kind}); }
   constexpr bool overlaps(EventSet other) const { return (bits_ & other.bits_) != 0; }
   constexpr void add(EventSet other) { bits_ |= other.bits_; }

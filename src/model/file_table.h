@@ -9,7 +9,7 @@ namespace dirwatch {
 
 /// What is known of one name in a directory.
 struct FileEntry {
-  Stamp stamp;
+  Stamp stamp{};
   uint32_t name_at = 0;
   uint16_t name_size = 0;
   FileType type = FileType::File;

@@ -2,10 +2,17 @@
 
 #include <fcntl.h>
 
+#include "sys/error.h"
+
 namespace dirwatch::sys {
 
 Fd open_file(const std::string& path, int flags, mode_t mode) {
   return Fd(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+bool is_writable(int fd) {
+  const int flags = ::fcntl(fd, F_GETFL);
+  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
 bool write_all(int fd, std::string_view data) {
@@ -15,6 +22,10 @@ bool write_all(int fd, std::string_view data) {
     data.remove_prefix(static_cast<size_t>(written));
   }
   return true;
+}
+
+void print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("cannot write to stdout");
 }
 
 void reserve_standard_streams() {

@@ -33,8 +33,13 @@ class Fd {
 /// open(2), close-on-exec. On failure the result is empty and errno says why.
 Fd open_file(const std::string& path, int flags, mode_t mode = 0666);
 
+bool is_writable(int fd);
+
 /// Writes all of `data`, waiting if it must. On failure errno says why.
 [[nodiscard]] bool write_all(int fd, std::string_view data);
+
+/// Writes all of `text` to stdout. Throws on failure, unless that is because the reader has gone.
+void print(std::string_view text);
 
 /// Puts an unusable descriptor at each of 0, 1 and 2 that is closed, so that no file opened later
 /// is taken for a standard stream.

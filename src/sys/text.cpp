@@ -63,6 +63,24 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
 }
 
+std::string counted(uint64_t number, std::string_view noun) {
+  return formatted("{} {}{}", number, noun, number == 1 ? "" : "s");
+}
+
+std::string one_of(std::span<const std::string_view> words) {
+  std::string text;
+  for (size_t i = 0; i < words.size(); ++i) {
+    text.append(i == 0 ? "" : i + 1 < words.size() ? ", " : " or ").append(words[i]);
+  }
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
 std::string replaced(std::string_view text, char old, std::string_view replacement) {
   std::string out;
   for (const char& c : text) out += c == old ? replacement : std::string_view(&c, 1);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,12 @@ std::string printable(std::string_view text);
 /// The parts between the separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// "1 file", "2 files".
+std::string counted(uint64_t number, std::string_view noun);
+/// "a, b or c".
+std::string one_of(std::span<const std::string_view> words);
+
+std::string_view trimmed(std::string_view text);
 std::string replaced(std::string_view text, char old, std::string_view replacement);
 std::string lower_case(std::string_view text);
 std::string to_hex(std::string_view bytes);

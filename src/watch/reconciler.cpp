@@ -158,7 +158,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing, Source so
 
   FileTable gone;
   for (FileEntry& entry : known) {
-    if (std::exchange(entry.matched, false)) continue;
+    if (entry.matched) continue;
     const std::string_view name = known.name(entry);
     const bool no_evidence = listing.error != 0 || directory.mount_gone;
     if (entry.announced && (no_evidence || work_.inbox.touches(directory, name)) &&

@@ -195,10 +195,12 @@ void Watcher::stop() {
   stopped_ = true;
 }
 
-Duration Watcher::quiet_for(Instant since) const {
-  if (stopped_ || !scan_reported_ || is_busy() || !work_.inbox.empty() || held_files() > 0)
-    return {};
-  return std::max(Duration{}, scanner_.polled_up_to() - std::max(since, work_.last_activity));
+Instant Watcher::quiet_at(Instant since, Duration span) const {
+  if (stopped_ || !scan_reported_ || is_busy() || !work_.inbox.empty() || held_files() > 0) {
+    return kNever;
+  }
+  const Instant due = std::max(since, work_.last_activity) + span;
+  return work_.to_poll.empty() || scanner_.polled_up_to() >= due ? due : kNever;
 }
 
 bool Watcher::sees_trouble() const {
@@ -210,7 +212,7 @@ bool Watcher::sees_trouble() const {
 }
 
 bool Watcher::has_nothing_left() const {
-  return !is_busy() &&
+  return !stopped_ && !is_busy() &&
          std::ranges::all_of(work_.roots, [](const auto& it) { return it.second.abandoned; });
 }
 
@@ -228,10 +230,16 @@ bool Watcher::holds(std::string_view path) {
 std::vector<PathStatus> Watcher::paths() const {
   std::vector<PathStatus> paths;
   for (const auto& [id, root] : work_.roots) {
-    const std::string_view condition = stopped_ ? "stopped" : condition_of(root);
-    paths.push_back({root.path, condition, condition == "watched" || condition == "polled"});
+    paths.push_back({root.path, stopped_ ? "stopped" : condition_of(root)});
   }
   return paths;
+}
+
+size_t Watcher::available_paths() const {
+  return static_cast<size_t>(std::ranges::count_if(work_.roots, [](const auto& entry) {
+    const std::string_view condition = condition_of(entry.second);
+    return condition == "watched" || condition == "polled";
+  }));
 }
 
 size_t Watcher::known_files() {

@@ -10,7 +10,6 @@ namespace dirwatch {
 struct PathStatus {
   std::string path;
   std::string_view condition;  ///< watched, polled, scanning, missing, unreadable or stopped
-  bool available = false;
 };
 
 /// Tells its listener what has changed below some PATHs: each finished file once, and each removal.
@@ -53,8 +52,9 @@ class Watcher {
   /// The number of differences that were absorbed since the last call.
   size_t take_absorbed() { return reconciler_.take_absorbed(); }
 
-  /// For how long no selected file is known to have changed; zero while one is held.
-  Duration quiet_for(Instant since) const;
+  /// When no selected file will have changed for `span`, counted from `since` at the earliest.
+  /// Never, while something is held or under way, or only a further poll can tell.
+  Instant quiet_at(Instant since, Duration span) const;
   /// Whether a PATH, a directory or a mount is missing or unreadable.
   bool sees_trouble() const;
   /// Whether every PATH is lost for good.
@@ -65,6 +65,7 @@ class Watcher {
   bool scanning() const { return scanner_.scanning(); }
 
   std::vector<PathStatus> paths() const;
+  size_t available_paths() const;
   size_t known_files();
   size_t files_listed() const { return scanner_.files_listed(); }
   size_t held_files() const { return work_.holds.size(); }

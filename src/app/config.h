@@ -1,0 +1,37 @@
+#pragma once
+
+#include "deliver/options.h"
+#include "watch/options.h"
+
+namespace dirwatch {
+
+enum class CheckpointTrigger : uint8_t { Periodic, Delivery };
+
+/// All that a run is told, checked and with every path absolute.
+struct Config {
+  std::vector<std::string> paths;
+  WatchOptions watch;
+  DeliveryOptions delivery;
+
+  bool initial_scan = true;
+  bool must_exist = false;
+  bool starts_stopped = false;
+  bool catch_up = false;
+  Duration init_delay{};
+
+  std::optional<Duration> duration;
+  std::optional<Duration> idle;
+  std::optional<Duration> timeout;
+  Duration drain_timeout = 180s;
+
+  CheckpointTrigger checkpoint_trigger = CheckpointTrigger::Periodic;
+  Duration checkpoint_period = 1s;
+  Duration reset_timeout = 180s;
+  uint64_t max_resets = 5;
+
+  std::string control_socket;  ///< As it was typed, since a socket's path must be short.
+  std::optional<int> ready_fd;
+  bool quiet = false;
+};
+
+}  // namespace dirwatch

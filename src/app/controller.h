@@ -1,0 +1,66 @@
+#pragma once
+
+#include "app/announcer.h"
+#include "app/keeper.h"
+#include "control/server.h"
+
+namespace dirwatch {
+
+/// Carries out commands from the socket and from signals, one at a time, and answers each when it
+/// has taken effect. The start of the run is the first of them.
+class Controller {
+ public:
+  /// `server` may be null.
+  Controller(const Config& config, Pipeline& pipeline, Keeper& keeper, Announcer& announcer,
+             ControlServer* server, Instant now);
+
+  void take(const ControlServer::Call& call, Instant now);
+  void take_signal(Verb verb);
+  /// Throws if a PATH that must exist does not.
+  void step(Instant now);
+  Instant next_step() const { return std::min(begin_at_, drain_deadline_); }
+  /// Refuses what is waiting, and from now on all but `status`.
+  void close();
+
+  Flow flow() const { return drain_deadline_ == kNever ? Flow::Open : Flow::Hold; }
+
+ private:
+  struct Order {
+    Request request;
+    std::optional<ControlServer::Client> client{};
+    bool announces = true;
+    bool begun = false;
+  };
+  using Result = std::optional<Reply>;  ///< Empty until the order has taken effect.
+
+  void note_establishment();
+  Result carry_out(Order& order, Instant now);
+  Result start(Order& order, Pipeline::Cue cue);
+  Result stop(Order& order);
+  Result add(Order& order);
+  Result remove(const Order& order);
+  Result checkpoint(Instant now);
+  Reply saved(Reply success);
+  void answer_resets();
+  Reply status();
+  void answer(const Order& order, const Reply& reply);
+
+  const Config& config_;
+  Pipeline& pipeline_;
+  Keeper& keeper_;
+  Announcer& announcer_;
+  ControlServer* server_;
+
+  std::deque<Order> orders_;
+  std::vector<ControlServer::Client> awaiting_reset_;
+  Instant begin_at_;
+  Instant drain_deadline_ = kNever;
+  std::optional<Pipeline::Cue> to_announce_;
+  bool was_established_ = false;
+  bool closed_ = false;
+};
+
+/// Throws if one of the PATHs is missing or cannot be read.
+void require_paths(const std::vector<std::string>& paths);
+
+}  // namespace dirwatch

@@ -1,0 +1,81 @@
+#include "control/connection.h"
+
+#include <sys/socket.h>
+
+#include "control/protocol.h"
+#include "sys/text.h"
+
+namespace dirwatch {
+
+std::optional<Request> Connection::step(const sys::Poller& poller, Instant now) {
+  if (last_heard_ == kNever || poller.found(socket_.get()) != 0) {
+    last_heard_ = now;
+    send();
+    if (is_ready() && !has_line()) receive();
+  }
+  return is_ready() && has_line() ? take_line() : std::nullopt;
+}
+
+bool Connection::has_line() const {
+  return unread_.size() > kLongestRequest || (at_end_ && !unread_.empty()) ||
+         unread_.find('\n') != std::string::npos;
+}
+
+void Connection::receive() {
+  std::array<char, kLongestRequest> buffer;
+  const ssize_t size = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (size > 0) {
+    unread_.append(buffer.data(), static_cast<size_t>(size));
+  } else if (size == 0 || errno != EAGAIN) {
+    at_end_ = true;
+  }
+}
+
+std::optional<Request> Connection::take_line() {
+  const size_t end = unread_.find('\n');
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end == std::string::npos ? end : end + 1);
+  if (std::exchange(skipping_, end == std::string::npos)) return std::nullopt;
+  if (line.size() > kLongestRequest) {
+    reply({MessageId::TooLong,
+           sys::formatted("a request may have at most {} bytes", kLongestRequest)});
+    return std::nullopt;
+  }
+  if (sys::trimmed(line).empty()) return std::nullopt;
+
+  const std::variant<Request, Reply> decoded = decode_request(line);
+  request_ = std::move(line);
+  if (const Request* request = std::get_if<Request>(&decoded)) return *request;
+  reply(std::get<Reply>(decoded));
+  return std::nullopt;
+}
+
+void Connection::reply(const Reply& reply) {
+  unsent_ = encode_reply(reply, std::exchange(request_, std::nullopt).value_or("")) + '\n';
+  send();
+}
+
+/// A client that has left still gets its requests carried out.
+void Connection::send() {
+  if (unsent_.empty()) return;
+  const ssize_t sent =
+      ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent >= 0) {
+    unsent_.erase(0, static_cast<size_t>(sent));
+  } else if (errno != EAGAIN) {
+    unsent_.clear();
+  }
+}
+
+void Connection::prepare(sys::Poller& poller) const {
+  if (awaits_reply()) return;
+  if (!unsent_.empty()) {
+    poller.add(socket_.get(), POLLOUT);
+  } else if (has_line() || at_end_) {
+    poller.wake_now();
+  } else {
+    poller.add(socket_.get(), POLLIN);
+  }
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,92 @@
+#include "state/database.h"
+
+#include <sqlite3.h>
+
+#include "sys/error.h"
+#include "sys/file.h"
+
+namespace dirwatch {
+namespace {
+
+/// Someone may be reading the file with the sqlite3 shell.
+constexpr int kBusyMilliseconds = 1000;
+
+}  // namespace
+
+Database::Database(std::string path) : path_(std::move(path)), handle_(nullptr, &sqlite3_close) {
+  const bool has_log = sys::stat_path(path_ + "-wal", sys::Follow::Yes).error == 0;
+  sqlite3* handle = nullptr;
+  const int result =
+      sqlite3_open_v2(path_.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  handle_.reset(handle);
+  check(result);
+  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  // Closing another program's database must not fold its write-ahead log into it.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log ? 1 : 0, nullptr);
+}
+
+void Database::execute(const std::string& sql) {
+  check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+int64_t Database::number(const char* sql) {
+  Statement query(*this, sql);
+  return query.step() ? query.number(0) : 0;
+}
+
+bool Database::in_transaction() const {
+  return sqlite3_get_autocommit(handle_.get()) == 0;
+}
+
+void Database::refuse(std::string_view problem) const {
+  throw sys::Error("the state file {} {}", path_, problem);
+}
+
+void Database::check(int result) const {
+  if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
+  const std::string cause = sqlite3_errmsg(handle_.get());
+  switch (result) {
+    case SQLITE_BUSY: throw sys::InUse("the state file {} is locked by another process", path_);
+    case SQLITE_NOTADB: refuse("is not a dirwatch state; choose another name");
+    case SQLITE_ERROR:
+    case SQLITE_CORRUPT: refuse("is damaged (" + cause + "); restore it or remove it");
+    default: throw sys::Error("cannot use the state file {}: {}", path_, cause);
+  }
+}
+
+Statement::Statement(Database& database, const char* sql)
+    : database_(database), handle_(nullptr, &sqlite3_finalize) {
+  sqlite3_stmt* handle = nullptr;
+  database.check(sqlite3_prepare_v2(database.handle_.get(), sql, -1, &handle, nullptr));
+  handle_.reset(handle);
+}
+
+bool Statement::step() {
+  const int result = sqlite3_step(handle_.get());
+  database_.check(result);
+  return result == SQLITE_ROW;
+}
+
+int64_t Statement::number(int column) const {
+  return sqlite3_column_int64(handle_.get(), column);
+}
+
+std::string_view Statement::bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
+  return {data, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), column))};
+}
+
+void Statement::rewind() {
+  sqlite3_reset(handle_.get());
+}
+
+void Statement::bind(int index, int64_t value) {
+  database_.check(sqlite3_bind_int64(handle_.get(), index, value));
+}
+
+void Statement::bind(int index, std::string_view value) {
+  database_.check(
+      sqlite3_bind_blob64(handle_.get(), index, value.data(), value.size(), SQLITE_STATIC));
+}
+
+}  // namespace dirwatch
