@@ -1,0 +1,27 @@
+find_package(doctest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE dirwatch-core doctest::doctest)
+# Optimising doctest's macros takes far longer than running them.
+target_compile_options(unit-tests PRIVATE -O0)
+
+file(GLOB unit_files CONFIGURE_DEPENDS unit/*_test.cpp)
+foreach(file IN LISTS unit_files)
+  get_filename_component(name ${file} NAME_WE)
+  string(REGEX REPLACE "_test$" "" topic ${name})
+  add_test(NAME unit.${topic} COMMAND unit-tests --source-file=*/${name}.cpp)
+  set_tests_properties(unit.${topic} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()
+
+file(GLOB cli_files CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file IN LISTS cli_files)
+  get_filename_component(name ${file} NAME_WE)
+  string(REGEX REPLACE "^test_" "" topic ${name})
+  add_test(NAME cli.${topic}
+    COMMAND ${CMAKE_COMMAND} -E env DIRWATCH=$<TARGET_FILE:dirwatch>
+            ${Python3_EXECUTABLE} -B -m unittest --verbose ${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  set_tests_properties(cli.${topic} PROPERTIES TIMEOUT 600)
+endforeach()
