@@ -79,6 +79,11 @@ void Controller::step(Instant now) {
   was_established_ = was_established_ && pipeline_.watcher().established();
 }
 
+Instant Controller::next_step() const {
+  if (!awaiting_reset_.empty() && is_reset_over()) return {};
+  return std::min(begin_at_, drain_deadline_);
+}
+
 void Controller::note_establishment() {
   Watcher& watcher = pipeline_.watcher();
   const bool before = std::exchange(was_established_, watcher.established());
@@ -179,7 +184,7 @@ Reply Controller::saved(Reply success) {
 }
 
 void Controller::answer_resets() {
-  if (!keeper_.is_calm() && !keeper_.is_halted()) return;
+  if (!is_reset_over()) return;
   for (const ControlServer::Client client : std::exchange(awaiting_reset_, {})) {
     server_->reply(client,
                    keeper_.is_halted() ? halted(keeper_) : Reply{MessageId::Reset, "Reset."});

@@ -18,7 +18,7 @@ class Controller {
   void take_signal(Verb verb);
   /// Throws if a PATH that must exist does not.
   void step(Instant now);
-  Instant next_step() const { return std::min(begin_at_, drain_deadline_); }
+  Instant next_step() const;
   /// Refuses what is waiting, and from now on all but `status`.
   void close();
 
@@ -41,6 +41,7 @@ class Controller {
   Result remove(const Order& order);
   Result checkpoint(Instant now);
   Reply saved(Reply success);
+  bool is_reset_over() const { return keeper_.is_calm() || keeper_.is_halted(); }
   void answer_resets();
   Reply status();
   void answer(const Order& order, const Reply& reply);

@@ -223,7 +223,7 @@ Usage: {0} [OPTIONS] PATH... [-x|-X CMD...]
        {0} --control SOCKET --send COMMAND [PATH...]
        {0} --inotifywait [INOTIFYWAIT OPTIONS] PATH...
 {1}
-T is seconds, or has a unit: 500ms, 2s, 5m, 1h, 1d. Defaults are in brackets.
+T is seconds, or has a unit: 500ms, 2s, 5m, 1h, 1d. Defaults are in parentheses.
 CMD... is the rest of the line, or ends at a lone ';'. No shell is involved.
 COMMAND is stop, resume, start, add, remove, status, checkpoint or reset.
 Exit status: 0 done, 1 error, 2 timeout, 3 a command failed, 4 already running.

@@ -19,11 +19,11 @@ std::string format_time(WallTime time, const std::string& format, Zone zone) {
 
 std::string iso_time(WallTime time, bool with_nanoseconds) {
   constexpr size_t kOffsetSize = std::string_view("+hhmm").size();
-  std::string text = format_time(time, "%Y-%m-%dT%H:%M:%S%z");
-  if (with_nanoseconds) {
-    text.insert(text.size() - kOffsetSize, formatted(".{:09}", nanosecond_part(time)));
-  }
-  return text.insert(text.size() - 2, ":");
+  const std::string text = format_time(time, "%Y-%m-%dT%H:%M:%S%z");
+  const size_t offset_at = text.size() - kOffsetSize;
+  return formatted("{}{}{}:{}", text.substr(0, offset_at),
+                   with_nanoseconds ? formatted(".{:09}", nanosecond_part(time)) : "",
+                   text.substr(offset_at, 3), text.substr(offset_at + 3));
 }
 
 std::string epoch_time(WallTime time, bool with_nanoseconds) {
