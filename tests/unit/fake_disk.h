@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "model/stamp.h"
+#include "sys/inotify.h"
+
+namespace dirwatch::test {
+
+/// A file system with inotify, as unhelpful as a real one may be: identical adjacent events merge,
+/// the queue overflows, inode numbers are reused at once, and files are stamped by a coarse clock.
+/// Paths are absolute, and no symlink is followed.
+class FakeDisk {
+ public:
+  struct Node {
+    FileType type = FileType::File;
+    uint64_t inode = 0;
+    uint64_t size = 0;
+    WallTime birth{};
+    WallTime mtime{};
+    int writers = 0;
+    Node* parent = nullptr;  ///< Null once it is unlinked.
+    std::string name{};
+    std::map<std::string, std::shared_ptr<Node>, std::less<>> children{};
+    int wd = 0;
+    uint32_t mask = 0;
+
+    std::string path() const;
+    sys::FileInfo info() const;
+  };
+  using Handle = std::shared_ptr<Node>;
+
+  FakeDisk();
+
+  Handle find(std::string_view path) const;
+  /// The nodes below a directory, each before its children.
+  std::vector<Handle> below(std::string_view path) const;
+
+  // What other processes do. The caller sees to it that each is possible.
+  void make_directory(const std::string& path);
+  /// Creates or truncates.
+  Handle open(const std::string& path);
+  void write(const Handle& file, uint64_t size);
+  void close(const Handle& file);
+  void put(const std::string& path, uint64_t size = 1);
+  /// A finished file or symlink appears, as by link(2) or symlink(2).
+  void link(const std::string& path, FileType type);
+  void set_mtime(const std::string& path, WallTime mtime);
+  void rename(const std::string& from, const std::string& to);
+  void exchange(const std::string& a, const std::string& b);
+  void remove_all(const std::string& path);
+
+  int add_watch(const std::string& path, uint32_t mask);
+  void remove_watch(int wd);
+  size_t watches() const { return watches_.size(); }
+
+  WallTime now{std::chrono::years(50)};
+  std::deque<sys::InotifyEvent> queue;
+  size_t queue_limit = 16384;
+  size_t watch_limit = SIZE_MAX;
+
+ private:
+  WallTime tick() const;
+  Handle create(const std::string& path, FileType type);
+  void attach(const Handle& node, const std::string& path);
+  static void detach(const Handle& node);
+  void destroy(const Handle& node);
+  void notify_parent(const Node& node, uint32_t mask, uint32_t cookie = 0);
+  void notify(const Node& watched, uint32_t mask, uint32_t cookie = 0,
+              const std::string& name = {});
+  void enqueue(sys::InotifyEvent event);
+
+  Handle root_;
+  std::set<uint64_t> used_inodes_;
+  std::map<int, Handle> watches_;
+  int last_wd_ = 0;
+  uint32_t last_cookie_ = 0;
+};
+
+}  // namespace dirwatch::test

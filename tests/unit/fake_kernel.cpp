@@ -1,0 +1,72 @@
+#include "fake_kernel.h"
+
+namespace dirwatch::test {
+namespace {
+
+sys::FileInfo info_of(const FakeDisk::Handle& node) {
+  return node ? node->info() : sys::FileInfo{.error = ENOENT};
+}
+
+/// Like a descriptor, it stays with its directory wherever that is moved.
+class FakeDirectory final : public OpenDirectory {
+ public:
+  FakeDirectory(FakeKernel& kernel, FakeDisk::Handle node)
+      : kernel_(kernel), node_(std::move(node)) {}
+
+  sys::FileInfo info() override {
+    return node_ && node_->type != FileType::Directory ? sys::FileInfo{.error = ENOTDIR}
+                                                       : info_of(node_);
+  }
+
+  int read(const sys::NameVisitor& visit) override {
+    kernel_.interfere();
+    for (const auto& [name, child] : decltype(node_->children)(node_->children)) {
+      visit(name, child->type);
+    }
+    return 0;
+  }
+
+  sys::FileInfo stat(const char* name) override {
+    kernel_.interfere();
+    const auto child = node_->children.find(name);
+    return info_of(child == node_->children.end() ? nullptr : child->second);
+  }
+
+ private:
+  FakeKernel& kernel_;
+  FakeDisk::Handle node_;
+};
+
+}  // namespace
+
+std::unique_ptr<OpenDirectory> FakeKernel::open_directory(const std::string& path,
+                                                          sys::Follow /*follow*/) {
+  interfere();
+  return std::make_unique<FakeDirectory>(*this, disk.find(path));
+}
+
+sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow /*follow*/) {
+  interfere();
+  return info_of(disk.find(path));
+}
+
+sys::Probe FakeKernel::probe(const std::string& path, sys::Follow /*follow*/) {
+  using sys::Writer;
+  interfere();
+  const FakeDisk::Handle node = disk.find(path);
+  if (!node || node->type != FileType::File) return {Writer::None, info_of(node)};
+  if (!grants_leases) return {Writer::Unknown, node->info()};
+  return {node->writers > 0 ? Writer::Present : Writer::None, node->info()};
+}
+
+int FakeKernel::add_watch(const std::string& path, uint32_t mask) {
+  interfere();
+  return disk.add_watch(path, mask);
+}
+
+void FakeKernel::read_events(std::deque<sys::InotifyEvent>& events) {
+  interfere();
+  for (; !disk.queue.empty(); disk.queue.pop_front()) events.push_back(disk.queue.front());
+}
+
+}  // namespace dirwatch::test

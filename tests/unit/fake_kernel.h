@@ -1,0 +1,34 @@
+#pragma once
+
+#include "fake_disk.h"
+#include "watch/kernel.h"
+
+namespace dirwatch::test {
+
+/// The watcher's view of a FakeDisk. Background jobs run when the test says so.
+class FakeKernel final : public Kernel {
+ public:
+  FakeDisk disk;
+  bool grants_leases = true;
+  /// Called before each look at the disk, so that it can change between any two.
+  std::function<void()> interfere = [] {};
+  std::deque<std::function<void()>> jobs;
+  bool woken = false;
+
+  std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
+                                                sys::Follow follow) override;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
+  sys::Probe probe(const std::string& path, sys::Follow follow) override;
+  std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
+  bool is_remote(const std::string& /*path*/) override { return false; }
+  std::set<std::string> mount_points() override { return {"/"}; }
+  WallTime wall_time() override { return disk.now; }
+  int add_watch(const std::string& path, uint32_t mask) override;
+  void remove_watch(int wd) override { disk.remove_watch(wd); }
+  void read_events(std::deque<sys::InotifyEvent>& events) override;
+  unsigned cores() override { return 2; }
+  void run_in_background(std::function<void()> job) override { jobs.push_back(std::move(job)); }
+  void wake() override { woken = true; }
+};
+
+}  // namespace dirwatch::test

@@ -1,0 +1,65 @@
+#include "rig.h"
+
+#include <stdexcept>
+
+namespace dirwatch::test {
+
+WatchOptions Rig::everything() {
+  WatchOptions options{.filter = std::make_shared<Filter>(FilterRules{.max_depth = UINT64_MAX})};
+  options.events.add(kRemoved);
+  return options;
+}
+
+Rig::Rig(const WatchOptions& options) : watcher(options, kernel, *this) {
+  disk.make_directory("/w");
+  disk.make_directory(kPath);
+  watcher.add(kPath, ScanMode::Report);
+}
+
+Rig::~Rig() {
+  kernel->jobs.clear();  // They own the kernel.
+}
+
+void Rig::start(ScanMode mode) {
+  watcher.start([mode](const std::string&) { return mode; });
+}
+
+bool Rig::turn() {
+  const bool has_events = watcher.awaits_events() && !disk.queue.empty();
+  if (std::exchange(kernel->woken, false) || has_events || watcher.next_step() <= now()) {
+    watcher.step(now(), has_events);
+  } else if (!kernel->jobs.empty()) {
+    const std::function<void()> job = std::move(kernel->jobs.front());
+    kernel->jobs.pop_front();
+    job();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Rig::run_for(Duration time) {
+  constexpr int kMaxTurns = 100'000;
+  const Instant end = now() + time;
+  for (int turns = 0; turns < kMaxTurns; ++turns) {
+    if (turn()) continue;
+    if (now() >= end) return;
+    sleep(std::min(watcher.next_step(), end) - now());
+  }
+  throw std::logic_error("the watcher never goes to sleep");
+}
+
+std::vector<std::string> Rig::take() {
+  std::vector<std::string> lines;
+  for (const Event& event : std::exchange(events, {})) {
+    if (!event.silent) lines.push_back(sys::formatted("{} {}", name_of(event.kind), event.below()));
+  }
+  return lines;
+}
+
+void Rig::on_event(Event&& event) {
+  observe(event);
+  events.push_back(std::move(event));
+}
+
+}  // namespace dirwatch::test

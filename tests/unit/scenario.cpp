@@ -1,0 +1,227 @@
+#include "scenario.h"
+
+#include <random>
+
+#include "rig.h"
+#include "sys/error.h"
+
+namespace dirwatch::test {
+namespace {
+
+using Handle = FakeDisk::Handle;
+using Random = std::mt19937;
+
+bool one_in(Random& random, size_t odds) {
+  return random() % odds == 0;
+}
+
+WatchOptions random_options(Random& random) {
+  WatchOptions options = Rig::everything();
+  options.directories = one_in(random, 5);
+  if (one_in(random, 8)) options.settle = 300ms;
+  if (one_in(random, 10)) options.poll = PollMode::Always;
+  return options;
+}
+
+class Scenario {
+ public:
+  explicit Scenario(uint32_t seed) : random_(seed), options_(random_options(random_)) {
+    disk_.make_directory("/w/out");
+    rig_.kernel->grants_leases = !one_in(random_, 4);
+    if (one_in(random_, 2)) disk_.queue_limit = 4 + random_() % 30;
+    if (one_in(random_, 10)) disk_.watch_limit = 2 + random_() % 3;
+    rig_.observe = [this](const Event& event) { check(event); };
+    tell("dirs {}, settle {}, poll {}, leases {}, queue {}, watches {}", options_.directories,
+         options_.settle > 0s, options_.poll == PollMode::Always, rig_.kernel->grants_leases,
+         disk_.queue_limit, disk_.watch_limit);
+  }
+
+  std::string play() {
+    try {
+      stir();
+      rig_.run_for(40s);
+      check_end();
+      return {};
+    } catch (const std::exception& error) {
+      return story_ + error.what();
+    }
+  }
+
+ private:
+  void stir() {
+    for (size_t count = random_() % 20; count > 0; --count) act();
+    const size_t calm = size_t{4} << random_() % 6;
+    rig_.kernel->interfere = [this, calm] {
+      if (actions_left_ > 0 && one_in(random_, calm)) act();
+    };
+    rig_.start();
+    for (actions_left_ = 10 + random_() % 150; actions_left_ > 0;) {
+      for (size_t count = 1 + random_() % 6; count > 0 && actions_left_ > 0; --count) act();
+      if (one_in(random_, rig_.is_stalled ? 2 : 10)) rig_.is_stalled = !rig_.is_stalled;
+      for (size_t count = random_() % 8; count > 0; --count) rig_.turn();
+      if (one_in(random_, 3)) rig_.run_for(1ms * (1U << random_() % 13));
+    }
+    rig_.is_stalled = false;
+    while (!open_.empty()) close();
+    if (!disk_.find(Rig::kPath)) make_directory(Rig::kPath);
+  }
+
+  void act() {
+    actions_left_ -= std::min<size_t>(actions_left_, 1);
+    rig_.sleep(100us * (random_() % 30));
+    const std::string path = random_path();
+    const Handle node = disk_.find(path);
+    const bool is_writable = path != Rig::kPath && (!node || node->type == FileType::File);
+    const size_t choice = random_() % 20;
+    if (choice < 7 && is_writable && (!node || node->writers == 0)) {
+      tell("open {}", path);
+      open_.push_back(disk_.open(path));
+      if (choice < 5) write(open_.back());
+      if (choice < 4) close(open_.size() - 1);
+    } else if (choice == 7 && !open_.empty()) {
+      write(pick(open_));
+    } else if (choice >= 8 && choice < 10 && !open_.empty()) {
+      close(random_() % open_.size());
+    } else if (choice >= 10 && choice < 13 && !node) {
+      make_directory(path);
+    } else if (choice == 13 && !node && is_writable) {
+      tell("link {}", path);
+      disk_.link(path, one_in(random_, 2) ? FileType::File : FileType::Symlink);
+      note_arrival(path);
+    } else if (choice >= 14 && choice < 16 && node) {
+      tell("remove {}", path);
+      disk_.remove_all(path);
+    } else if (choice >= 16 && node) {
+      move(path, random_path());
+    }
+  }
+
+  std::string random_path() {
+    if (one_in(random_, disk_.find(Rig::kPath) ? 60 : 3)) return Rig::kPath;
+    std::vector<Handle> directories = disk_.below("/w");
+    std::erase_if(directories, [](const Handle& it) { return it->type != FileType::Directory; });
+    return sys::join(pick(directories)->path(), std::string(1, "abc"[random_() % 3]));
+  }
+
+  void make_directory(const std::string& path) {
+    tell("mkdir {}", path);
+    disk_.make_directory(path);
+  }
+
+  void write(const Handle& file) {
+    tell("write {}", file->path());
+    disk_.write(file, file->size + 1);
+  }
+
+  void close(size_t position = 0) {
+    const Handle file = open_[position];
+    open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(position));
+    tell("close {}", file->path());
+    disk_.close(file);
+    ++closes_[file->path()];
+    note_arrival(file->path());
+  }
+
+  void move(const std::string& from, const std::string& to) {
+    const auto is_directory = [&](const std::string& path) {
+      const Handle node = disk_.find(path);
+      return node ? node->type == FileType::Directory : path == Rig::kPath;
+    };
+    if (sys::is_within(from, to) || sys::is_within(to, from)) return;
+    const Handle target = disk_.find(to);
+    const bool are_alike = is_directory(from) == is_directory(to);
+    if (!are_alike && (to == Rig::kPath || (target && from == Rig::kPath))) return;
+    if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
+      tell("rename {} {}", from, to);
+      disk_.rename(from, to);
+    } else {
+      tell("exchange {} {}", from, to);
+      disk_.exchange(from, to);
+      note_arrival(from);
+    }
+    note_arrival(to);
+  }
+
+  /// Each arrival entitles a file to one event.
+  void note_arrival(const std::string& path) {
+    std::vector<Handle> nodes = disk_.below(path);
+    nodes.push_back(disk_.find(path));
+    if (path == "/") return;
+    for (const Handle& node : nodes) {
+      if (node->type == FileType::Directory) continue;
+      ++arrivals_[node->path()];
+      if (node->writers == 0) finished_.insert(version_of(Stamp::of(node->info())));
+    }
+  }
+
+  void check(const Event& event) {
+    const std::string& path = event.path;
+    tell("    -> {} {} {}", name_of(event.kind), name_of(event.type), path);
+    const bool is_directory = event.type == FileType::Directory;
+    if (is_directory && !options_.directories) return;
+    if (kRemoved.has(event.kind)) {
+      if (replay_.erase(path) == 0) throw sys::Error("{} was removed but never added", path);
+      return;
+    }
+    replay_[path] = event.stamp;
+    if (is_directory) return;
+    if (event.kind == EventKind::CloseWrite && --closes_[path] < 0) {
+      throw sys::Error("a close of {} was doubled", path);
+    }
+    // Without a lease, an upload that stalls is taken as finished.
+    if (!rig_.kernel->grants_leases) return;
+    if (--arrivals_[path] < 0) throw sys::Error("{} was reported twice", path);
+    if (event.kind == EventKind::Existing && !finished_.contains(version_of(event.stamp))) {
+      throw sys::Error("{} was reported half-written", path);
+    }
+  }
+
+  void check_end() {
+    size_t directories = 1;
+    for (const Handle& node : disk_.below(Rig::kPath)) {
+      const bool is_directory = node->type == FileType::Directory;
+      directories += is_directory ? 1 : 0;
+      if (is_directory && !options_.directories) continue;
+      const auto reported = replay_.extract(node->path());
+      if (!reported) throw sys::Error("{} was missed", node->path());
+      if (!is_directory && !reported.mapped().same_version(Stamp::of(node->info()))) {
+        throw sys::Error("the last version of {} was missed", node->path());
+      }
+    }
+    if (!replay_.empty()) throw sys::Error("the removal of {} was missed", replay_.begin()->first);
+    if (rig_.watcher.held_files() > 0) throw sys::Error("a file is still held");
+    if (disk_.watches() > directories + 1) throw sys::Error("a watch was left behind");
+  }
+
+  static std::tuple<uint64_t, int64_t, WallTime> version_of(const Stamp& stamp) {
+    return {stamp.identity, stamp.size, stamp.mtime};
+  }
+
+  Handle pick(const std::vector<Handle>& nodes) { return nodes[random_() % nodes.size()]; }
+
+  template <typename... Args>
+  void tell(fmt::format_string<Args...> format, Args&&... args) {
+    story_ += sys::vformatted(format, fmt::make_format_args(args...)) + '\n';
+  }
+
+  Random random_;
+  const WatchOptions options_;
+  Rig rig_{options_};
+  FakeDisk& disk_ = rig_.disk;
+  size_t actions_left_ = 0;
+  std::vector<Handle> open_;
+  std::string story_;
+
+  std::map<std::string, int> closes_;
+  std::map<std::string, int> arrivals_;
+  std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
+  std::map<std::string, Stamp> replay_;
+};
+
+}  // namespace
+
+std::string play_scenario(uint32_t seed) {
+  return Scenario(seed).play();
+}
+
+}  // namespace dirwatch::test

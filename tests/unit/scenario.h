@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace dirwatch::test {
+
+/// Plays random file and directory operations, with stalls and overflows, against a watcher on a
+/// fake kernel. Returns the promise that was broken and the story of it; empty if none was.
+std::string play_scenario(uint32_t seed);
+
+}  // namespace dirwatch::test
