@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compat/targets.h"
 #include "sys/error.h"
 
 namespace dirwatch::compat {
@@ -22,20 +23,20 @@ constexpr uint32_t kNeededForRecursion = IN_CREATE | IN_MOVE | IN_MOVE_SELF;
 
 }  // namespace
 
-EventSource::EventSource(const Options& options, const Targets& targets, const PathFilter& filter,
-                         const Messages& messages)
+EventSource::EventSource(const Options& options, std::set<std::string> excluded,
+                         const PathFilter& filter, const Messages& messages)
     : options_(options),
       filter_(filter),
       messages_(messages),
       tree_(options.events | (options.recursive ? kNeededForRecursion : 0)),
-      crawler_(tree_, own_reads_, messages, targets.excluded),
-      unclosed_(tree_, own_reads_) {
-  for (const std::string& path : targets.paths) {
-    if (const int error = watch_target(path)) throw_unwatchable(path, error);
-  }
+      crawler_(tree_, own_reads_, messages, std::move(excluded)),
+      unclosed_(tree_, own_reads_) {}
+
+void EventSource::watch(const std::string& path) {
+  if (const int error = try_watch(path)) throw_unwatchable(path, error);
 }
 
-int EventSource::watch_target(const std::string& path) {
+int EventSource::try_watch(const std::string& path) {
   // inotifywait takes a symlink to a directory for a directory only with -r, and then despite -P.
   const sys::FileInfo info =
       sys::stat_path(path, options_.recursive ? sys::Follow::Yes : sys::Follow::No);
@@ -107,7 +108,7 @@ void EventSource::announce(const Listing& listing, Instant now) {
 void EventSource::handle(const sys::InotifyEvent& event) {
   moves_.note(event);
   if (event.mask == IN_Q_OVERFLOW) return recover_from_overflow();
-  Watch* watch = tree_.find(event.wd);
+  const Watch* watch = tree_.find(event.wd);
   if (watch == nullptr) return;
 
   if (unclosed_.note(event)) report({event.wd, IN_CLOSE_WRITE, 0, event.name});

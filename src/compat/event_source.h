@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,6 @@
 #include "compat/options.h"
 #include "compat/own_reads.h"
 #include "compat/path_filter.h"
-#include "compat/targets.h"
 #include "compat/unclosed_files.h"
 #include "compat/watch_tree.h"
 #include "sys/poller.h"
@@ -21,9 +21,12 @@ namespace dirwatch::compat {
 /// CLOSE_WRITE of whatever got into a new directory before its watch did, once each.
 class EventSource {
  public:
-  /// Returns when every watch is in place, and throws if a target cannot have one.
-  EventSource(const Options& options, const Targets& targets, const PathFilter& filter,
+  /// `excluded` holds the @paths. Throws if the kernel refuses an inotify instance.
+  EventSource(const Options& options, std::set<std::string> excluded, const PathFilter& filter,
               const Messages& messages);
+
+  /// Returns when the watches for one target are in place, and throws if they cannot be.
+  void watch(const std::string& path);
 
   /// Has `poller` end its wait when collect() has work.
   void prepare(sys::Poller& poller) const;
@@ -37,7 +40,7 @@ class EventSource {
 
  private:
   /// Returns 0 or an errno value.
-  int watch_target(const std::string& path);
+  int try_watch(const std::string& path);
   void announce(const Listing& listing, Instant now);
   void handle(const sys::InotifyEvent& event);
   void request_directory(const sys::InotifyEvent& event);

@@ -67,6 +67,7 @@ int run(const Options& options, Messages& messages) {
   const Layout layout(options);
   const Targets targets = read_targets(options, messages);
   Output output(options);
+  EventSource source(options, targets.excluded, filter, messages);
 
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGIO, SIG_IGN);
@@ -74,7 +75,7 @@ int run(const Options& options, Messages& messages) {
   messages.status(options.recursive
                       ? "Setting up watches.  Beware: since -r was given, this may take a while!"
                       : "Setting up watches.");
-  EventSource source(options, targets, filter, messages);
+  for (const std::string& path : targets.paths) source.watch(path);
   // Only now, so that the caller's next command is already watched.
   if (options.daemon) detach(targets);
   messages.status("Watches established.");
