@@ -16,6 +16,8 @@ void Dispatcher::dispatch() {
     return;
   }
   if (is_superseded(event)) return;
+  const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
+  if (is_departure) work_.to_scan.merge(std::exchange(work_.to_scan_after_move, {}));
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
     for (Root* root : work_.bindings.roots_at(event.wd, event.name)) on_anchor(*root, event);
   }
@@ -28,6 +30,7 @@ void Dispatcher::dispatch() {
     } else if ((event.mask & IN_ISDIR) != 0) {
       on_subdirectory(*directory, event);
     } else {
+      if (is_departure) check_subdirectory(*directory, event.name);
       files_.handle(*directory, event.name, event);
     }
   }
@@ -58,23 +61,41 @@ void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event) {
       event.name == root.location.anchors.back().name) {
     files_.handle(root.top, sys::base_name(root.path), event);
   }
-  if ((event.mask & (kNameEvents | kWatchEnds)) != 0) work_.to_survey.insert(root.id);
+  if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
+  // From here on, its watches may tell of some other place.
+  if (!root.is_file && (event.mask & IN_CREATE) == 0) work_.detach_subtree(root.top);
+  work_.to_survey.insert(root.id);
 }
 
 void Dispatcher::on_self(Directory& directory, uint32_t mask) {
-  const bool is_top = directory.parent == nullptr;
-  if ((mask & IN_UNMOUNT) != 0 || (is_top && (mask & kWatchEnds) != 0)) {
+  Directory* parent = directory.parent;
+  if ((mask & kWatchEnds) == 0) return;
+  if (parent == nullptr || (mask & IN_UNMOUNT) != 0) {
+    work_.detach_subtree(directory);
     work_.to_survey.insert(directory.root.id);
-  } else if ((mask & IN_IGNORED) != 0) {
-    // Its parent's event follows, unless the parent is only polled.
-    work_.bindings.bind(directory, 0);
-    directory.device = 0;
+  } else if (parent->polled || (mask & IN_IGNORED) != 0) {
+    // A parent that is watched has an event of its own for this.
+    work_.detach_subtree(directory);
     work_.to_retry.insert(&directory);
+  }
+}
+
+/// A scan leaves a name to the events that wait for it, and those may be about a successor of the
+/// other nature.
+void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) {
+  Directory* child = parent.child(name);
+  const FileEntry* entry = parent.files.find(name);
+  if (child == nullptr && (entry == nullptr || entry->type != FileType::Directory)) return;
+  if (work_.kernel->stat(parent.path(name), sys::Follow::No).type != FileType::Directory) {
+    depart(parent, name, EventKind::Deleted);
+  } else if (child != nullptr) {
+    work_.to_scan.emplace(child, EventKind::Existing);
   }
 }
 
 void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& event) {
   const std::string& name = event.name;
+  files_.drop_if_lost(parent, name);
   if ((event.mask & IN_CREATE) != 0) {
     arrive(parent, name, EventKind::Existing);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
@@ -85,15 +106,9 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
     depart(parent, name, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
-    const sys::FileInfo info = work_.kernel->stat(parent.path(name), sys::Follow::No);
-    if (info.error != 0) return;
+    if (work_.kernel->stat(parent.path(name), sys::Follow::No).type != FileType::Directory) return;
     work_.inbox.pull();
-    if (work_.inbox.touches(parent, name)) return;
-    if (info.type == FileType::Directory) {
-      arrive(parent, name, EventKind::MovedTo);
-    } else {
-      files_.handle(parent, name, {.mask = IN_CREATE, .name = {}});
-    }
+    if (!work_.inbox.touches(parent, name)) arrive(parent, name, EventKind::MovedTo);
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {
     work_.to_scan.emplace(child, EventKind::Existing);  // Its permissions may allow it now.
   }

@@ -22,6 +22,7 @@ class Dispatcher {
   void on_overflow();
   void on_anchor(Root& root, const sys::InotifyEvent& event);
   void on_self(Directory& directory, uint32_t mask);
+  void check_subdirectory(Directory& parent, const std::string& name);
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
   void arrive(Directory& parent, const std::string& name, EventKind kind);
   void depart(Directory& parent, const std::string& name, EventKind kind);

@@ -3,6 +3,13 @@
 #include <climits>
 
 namespace dirwatch {
+namespace {
+
+bool is_reportable(const sys::FileInfo& info) {
+  return info.type == FileType::File || info.type == FileType::Symlink;
+}
+
+}  // namespace
 
 void FileEvents::handle(Directory& directory, std::string_view name,
                         const sys::InotifyEvent& event) {
@@ -30,6 +37,13 @@ void FileEvents::handle(Directory& directory, std::string_view name,
   } else if ((event.mask & IN_DELETE) != 0) {
     depart(file, EventKind::Delete);
   }
+}
+
+void FileEvents::drop_if_lost(Directory& directory, std::string_view name) {
+  const FileEntry* entry = directory.files.find(name);
+  if (entry == nullptr || entry->type == FileType::Directory) return;
+  File file{directory, name, directory.path(name)};
+  if (!is_reportable(stat(file))) depart(file, EventKind::Deleted);
 }
 
 void FileEvents::on_close(File& file) {
@@ -60,19 +74,17 @@ void FileEvents::on_moved_to(File& file, uint32_t cookie) {
 /// is checked against the disk.
 void FileEvents::on_moved_from(File& file, uint32_t cookie) {
   const Hold* hold = work_.holds.find(file.directory, file.name);
-  if (hold != nullptr && hold->writing) {
-    moving_while_written_ = cookie;
-  }
   const sys::FileInfo info = stat(file);
-  const bool still_there = info.error == 0 && info.type != FileType::Directory;
+  const bool still_there = is_reportable(info);
+  const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
   if (still_there) {
     work_.inbox.pull();
     const FileEntry* entry = file.directory.files.find(file.name);
-    if (entry != nullptr && entry->current && entry->stamp.same_version(Stamp::of(info)) &&
-        !work_.inbox.touches(file.directory, file.name)) {
-      return;
-    }
+    const bool is_reported =
+        entry != nullptr && entry->current && entry->stamp.same_version(Stamp::of(info));
+    if ((just_moved_in || is_reported) && !work_.inbox.touches(file.directory, file.name)) return;
   }
+  if (hold != nullptr && hold->writing && !just_moved_in) moving_while_written_ = cookie;
   depart(file, EventKind::MovedFrom);
   if (still_there) finisher_.hold(file.directory, file.name, std::nullopt);
 }
@@ -87,8 +99,7 @@ void FileEvents::on_attrib(File& file) {
 
 void FileEvents::arrive(File& file, EventKind kind, const sys::FileInfo& info) {
   const Stamp stamp = Stamp::of(info, file.directory.remote);
-  const bool is_reportable = info.type == FileType::File || info.type == FileType::Symlink;
-  if (info.error == 0 ? !is_reportable : !sys::is_absent(info.error)) {
+  if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
     work_.holds.release(file.directory, file.name);
     if (info.error != 0) work_.note_unreadable(file.directory, info.error);
   } else if (info.error != 0 && !vanished_in_plain_sight(file)) {
@@ -100,7 +111,7 @@ void FileEvents::arrive(File& file, EventKind kind, const sys::FileInfo& info) {
     hold.seen = stamp;
   } else {
     finisher_.release(file.directory, file.name, std::move(file.path), kind,
-                      is_reportable ? info.type : FileType::File, stamp);
+                      is_reportable(info) ? info.type : FileType::File, stamp);
   }
 }
 

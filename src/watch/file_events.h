@@ -10,6 +10,8 @@ class FileEvents {
   FileEvents(Workspace& work, Finisher& finisher) : work_(work), finisher_(finisher) {}
 
   void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event);
+  /// For a name that a directory has had: a file that was known by it may be gone.
+  void drop_if_lost(Directory& directory, std::string_view name);
 
  private:
   struct File {

@@ -77,9 +77,9 @@ void Finisher::judge(const Findings::Item& item, const std::optional<sys::Probe>
   const std::string_view name = work_.arrivals.name_of(item);
   const WatchOptions& options = work_.options;
   const bool has_writer = probe && probe->writer == Writer::Present;
-  if (probe && probe->writer == Writer::None && probe->info.type == FileType::File) {
-    entry.stamp = Stamp::of(probe->info);
-  }
+  const bool is_gone = probe && (probe->info.error != 0 || (probe->writer == Writer::None &&
+                                                            probe->info.type != FileType::File));
+  if (probe && probe->writer == Writer::None && !is_gone) entry.stamp = Stamp::of(probe->info);
   const Duration age = group.just_arrived ? 0s : age_of(entry.stamp);
   if (options.scan_only && probe && (has_writer || (age > 0s && age < options.settle))) {
     work_.holds.release(directory, name);
@@ -87,13 +87,13 @@ void Finisher::judge(const Findings::Item& item, const std::optional<sys::Probe>
   }
 
   if (directory.polled) {
-    if (probe && (!two_looks_agree(item) || has_writer)) return;
+    if (probe && (!two_looks_agree(item) || has_writer || is_gone)) return;
   } else if (Hold* held = work_.holds.find(directory, name)) {
     work_.holds.hold(directory, name, work_.now + kFirstLook);
     if (!held->kind) held->kind = group.kind;
     return;
   } else if (work_.inbox.touches(directory, name) || may_change_unseen(entry.stamp) || has_writer ||
-             (probe && probe->info.error != 0)) {
+             is_gone) {
     hold(directory, name, group.kind);
     return;
   } else if (probe) {
@@ -213,7 +213,7 @@ void Finisher::conclude(Directory& directory, const std::string& name, const sys
   FileEntry* entry = directory.files.find(name);
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;
   if ((info.type == FileType::Directory) != was_directory) {
-    work_.holds.release(directory, name);
+    give_up(directory, name, ENOENT);
   } else if (owed || entry == nullptr || !entry->current ||
              !entry->stamp.same_but_for_mtime(stamp)) {
     release(directory, name, directory.path(name), owed.value_or(EventKind::Existing), info.type,

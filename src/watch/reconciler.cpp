@@ -42,7 +42,11 @@ void Reconciler::apply(Listing listing, Source source, uint32_t scan) {
 bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Source source,
                                 uint32_t scan) {
   if (source == Source::Poll && (!directory.polled || directory.scan > scan)) return false;
-  if (work_.inbox.departing(directory)) return false;
+  if (work_.detach_if_departing(directory)) return false;
+  if (has_former_name(directory, listing.watch)) {
+    work_.to_scan_after_move[&directory] = listing.target->arrival;
+    return false;
+  }
   Root& root = directory.root;
   const bool is_top = directory.parent == nullptr;
   if (!listing.opened) {
@@ -64,6 +68,13 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
     work_.to_survey.insert(root.id);
   }
   return false;
+}
+
+/// Whether it has just been renamed, so that events which wait on its watch are for the old name.
+bool Reconciler::has_former_name(Directory& directory, int watch) {
+  const Directory* other = work_.bindings.directory_of(watch, {&directory});
+  return other != nullptr && &other->root == &directory.root &&
+         (work_.inbox.has_gap() || work_.inbox.departing(*other));
 }
 
 /// Decides how changes in the directory will be seen: by a watch or by polling.
@@ -214,7 +225,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
                                           listing.subdirectories.end());
   std::vector<Directory*> absent;
   for (const auto& [name, child] : directory.children) {
-    if (!listed.contains(name) && !work_.inbox.departing(*child)) absent.push_back(child.get());
+    if (!listed.contains(name) && !work_.detach_if_departing(*child)) absent.push_back(child.get());
   }
   for (Directory* child : absent) remove(*child, EventKind::Deleted);
 }

@@ -28,6 +28,7 @@ class Reconciler {
 
  private:
   bool is_trustworthy(Directory& directory, const Listing& listing, Source source, uint32_t scan);
+  bool has_former_name(Directory& directory, int watch);
   void set_sight(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
   void check_mount(Directory& directory, const Listing& listing);

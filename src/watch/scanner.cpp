@@ -5,6 +5,8 @@
 namespace dirwatch {
 
 void Scanner::start_scan() {
+  // A directory that left and is back gets a new watch, so its events from elsewhere find no user.
+  work_.bindings.sweep();
   std::vector<CrawlTarget> targets;
   for (const auto& [directory, arrival] : work_.to_scan) {
     Directory* above = directory->parent;

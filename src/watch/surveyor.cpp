@@ -48,7 +48,7 @@ void Surveyor::adopt(Root& root, Survey survey) {
   for (const int wd : survey.watches) work_.bindings.discard(wd);
   for (const int wd : survey.spare_watches) work_.bindings.discard(wd);
   // The events that lead up to its departure are still to be handled, and then it is surveyed anew.
-  if (work_.inbox.departing(root.top)) return;
+  if (work_.detach_if_departing(root.top)) return;
 
   const Location& location = survey.location;
   const bool moved = !root.surveyed || location != root.location;

@@ -10,6 +10,7 @@ void Workspace::detach(Directory& directory) {
   bindings.bind(directory, 0);
   holds.release_all(directory);
   to_scan.erase(&directory);
+  to_scan_after_move.erase(&directory);
   to_retry.erase(&directory);
   to_poll.erase(&directory);
   directory.polled = false;
@@ -18,6 +19,12 @@ void Workspace::detach(Directory& directory) {
 
 void Workspace::detach_subtree(Directory& top) {
   for (Directory* directory : top.subtree()) detach(*directory);
+}
+
+bool Workspace::detach_if_departing(Directory& top) {
+  if (!inbox.departing(top)) return false;
+  if (top.device != 0) detach_subtree(top);
+  return true;
 }
 
 void Workspace::note_unreadable(Directory& directory, int error) {

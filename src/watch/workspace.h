@@ -30,9 +30,10 @@ struct Workspace {
   Findings departures{options.sort_by_nanoseconds};
   Findings arrivals{options.sort_by_nanoseconds};
 
-  std::set<uint64_t> to_survey;             ///< Roots that may lead somewhere new.
-  std::map<Directory*, EventKind> to_scan;  ///< With the event that their files get.
-  std::set<Directory*> to_retry;            ///< At the next sync.
+  std::set<uint64_t> to_survey;                        ///< Roots that may lead somewhere new.
+  std::map<Directory*, EventKind> to_scan;             ///< With the event that their files get.
+  std::map<Directory*, EventKind> to_scan_after_move;  ///< Their old names are still in the tree.
+  std::set<Directory*> to_retry;                       ///< At the next sync.
   std::set<Directory*> to_poll;
 
   template <typename... Args>
@@ -43,6 +44,9 @@ struct Workspace {
   /// Takes a directory off every list. Its files stay known.
   void detach(Directory& directory);
   void detach_subtree(Directory& top);
+  /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
+  /// gap it may have been elsewhere for some time.
+  bool detach_if_departing(Directory& top);
   /// Tells the user once, and has it tried again at each sync.
   void note_unreadable(Directory& directory, int error);
   void note_long_path(Directory& directory);

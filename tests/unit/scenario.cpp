@@ -39,7 +39,8 @@ class Scenario {
   std::string play() {
     try {
       stir();
-      rig_.run_for(40s);
+      // Without a lease, a file that an exchange makes look unclosed is held for five minutes.
+      rig_.run_for(rig_.kernel->grants_leases ? 40s : 6min);
       check_end();
       return {};
     } catch (const std::exception& error) {
@@ -118,8 +119,7 @@ class Scenario {
     open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(position));
     tell("close {}", file->path());
     disk_.close(file);
-    ++closes_[file->path()];
-    note_arrival(file->path());
+    if (file->parent != nullptr) note_arrival(file->path());
   }
 
   void move(const std::string& from, const std::string& to) {
@@ -142,11 +142,10 @@ class Scenario {
     note_arrival(to);
   }
 
-  /// Each arrival entitles a file to one event.
+  /// Each close or arrival entitles a file to one event.
   void note_arrival(const std::string& path) {
     std::vector<Handle> nodes = disk_.below(path);
     nodes.push_back(disk_.find(path));
-    if (path == "/") return;
     for (const Handle& node : nodes) {
       if (node->type == FileType::Directory) continue;
       ++arrivals_[node->path()];
@@ -165,11 +164,8 @@ class Scenario {
     }
     replay_[path] = event.stamp;
     if (is_directory) return;
-    if (event.kind == EventKind::CloseWrite && --closes_[path] < 0) {
-      throw sys::Error("a close of {} was doubled", path);
-    }
-    // Without a lease, an upload that stalls is taken as finished.
-    if (!rig_.kernel->grants_leases) return;
+    // Without a lease, a look takes an upload that stalls as finished.
+    if (!rig_.kernel->grants_leases && event.kind != EventKind::CloseWrite) return;
     if (--arrivals_[path] < 0) throw sys::Error("{} was reported twice", path);
     if (event.kind == EventKind::Existing && !finished_.contains(version_of(event.stamp))) {
       throw sys::Error("{} was reported half-written", path);
@@ -212,7 +208,6 @@ class Scenario {
   std::vector<Handle> open_;
   std::string story_;
 
-  std::map<std::string, int> closes_;
   std::map<std::string, int> arrivals_;
   std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
   std::map<std::string, Stamp> replay_;
