@@ -63,7 +63,7 @@ void Crawler::review(bool directories_moved) {
   }
   std::erase_if(missed_, [&](const auto& missed) {
     const Place& place = missed.first;
-    if (tree_.find(place.parent) == nullptr || tree_.is_in_place(place.parent)) return true;
+    if (tree_.find(place.parent) == nullptr || is_reachable(place)) return true;
     if (tree_.is_in_place(tree_.root_of(place.parent))) return false;
     // No event tells where a root has gone.
     warn(place, ENOENT);
@@ -83,6 +83,8 @@ int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listin
 
   const Watch* known = tree_.find(wd);
   if (known != nullptr && known->is_listed) {
+    if (known->place == place) return 0;
+    if (!is_reachable(place)) return ENOENT;
     // A root that turns out to lie inside another one is renamed along with its new ancestors.
     if (known->place == Place{kNoParent, path}) tree_.move(wd, place);
     return 0;
@@ -122,7 +124,7 @@ int Crawler::list(const Place& place, const std::string& path, bool wants_files,
     tree_.release(wd);
     return wd == -ENAMETOOLONG ? ENAMETOOLONG : ENOENT;
   }
-  if (place.parent != kNoParent && !tree_.is_in_place(place.parent)) return ENOENT;
+  if (!is_reachable(place)) return ENOENT;
 
   return sys::read_directory(
       directory.get(), [&](std::string_view name, std::optional<sys::FileType> listed) {
@@ -130,6 +132,11 @@ int Crawler::list(const Place& place, const std::string& path, bool wants_files,
             listed ? *listed : sys::stat_at(directory.get(), name.data(), sys::Follow::No).type;
         if (wants_files || type == sys::FileType::Directory) listing.entries.emplace(name, type);
       });
+}
+
+/// Whether the path of `place` still leads through its parent.
+bool Crawler::is_reachable(const Place& place) {
+  return place.parent == kNoParent || tree_.is_in_place(place.parent);
 }
 
 bool Crawler::is_excluded(const Place& place, const std::string& path, Cause cause) {

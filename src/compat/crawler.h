@@ -45,6 +45,7 @@ class Crawler {
   int visit(const Place& place, Cause cause, std::vector<Listing>& listings);
   int list(const Place& place, const std::string& path, bool wants_files, Listing& listing);
 
+  bool is_reachable(const Place& place);
   bool is_excluded(const Place& place, const std::string& path, Cause cause);
   void await_permission(const Place& place);
   void warn(const Place& place, int error) const;

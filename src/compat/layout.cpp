@@ -27,7 +27,8 @@ Layout::Layout(const Options& options)
 
 std::string Layout::record(const Event& event) const {
   if (is_csv_) {
-    return sys::formatted("{},{},{}\n", csv_field(event.watched),
+    // An overflow belongs to no watch, and inotifywait then leaves that column out.
+    return sys::formatted("{}{},{}\n", event.watched.empty() ? "" : csv_field(event.watched) + ',',
                           csv_field(event_names(event.mask, ',')), csv_field(event.name));
   }
   std::string text;

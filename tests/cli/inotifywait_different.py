@@ -1,7 +1,9 @@
 """Where dirwatch means to differ from inotifywait."""
 
+import contextlib
 import ctypes
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -19,6 +21,10 @@ def exchange(one, other):
     at_cwd, rename_exchange = -100, 2
     if ctypes.CDLL(None).renameat2(at_cwd, bytes(one), at_cwd, bytes(other), rename_exchange):
         raise unittest.SkipTest("this file system cannot exchange two names")
+
+
+def directories_in(root):
+    return sorted(path for path, _, _ in os.walk(root))
 
 
 class NewDirectories(WatcherTest):
@@ -73,6 +79,23 @@ class NewDirectories(WatcherTest):
                      "touch d/u/n/c d/s/n/e")
         self.assertCountEqual([line for line in watcher.lines if "ISDIR" not in line], [
             "d/u/n/ CREATE a", "d/s/n/ CREATE b", "d/u/n/ CREATE c", "d/s/n/ CREATE e"])
+
+    def test_every_directory_is_watched_after_random_changes(self):
+        watcher = self.start("-mr -e create --include probe$ --format %w d")
+        choose = random.Random(1).choice
+        for number in range(1500):
+            one, other = (choose(directories_in(watcher.directory / choose("ddo"))) for _ in "12")
+            with contextlib.suppress(OSError):
+                if number % 15 == 0:
+                    os.mkdir(f"{one}/{choose('abc')}")
+                elif Path(one).parent != watcher.directory:
+                    os.rename(one, f"{other}/{choose('abc')}")
+        watcher.wait_until_idle()
+        watcher.step("find d o -type d -exec touch {}/probe ';'")
+        inside = [os.path.relpath(path, watcher.directory) + "/"
+                  for path in directories_in(watcher.directory / "d")]
+        self.assertCountEqual(watcher.lines, inside)
+        self.assertEqual(watcher.kernel_watches(), len(inside))
 
     def test_unreachable_under_a_renamed_root(self):
         watcher = self.start("-mr -e create d")
@@ -173,10 +196,11 @@ class Overflow(WatcherTest):
         self.assertEqual(watcher.kernel_watches(), 4)
 
     def test_is_an_event_on_request(self):
-        watcher = self.start("-m -e attrib,q_overflow d", "touch d/h")
-        with watcher.paused():
-            self.fill_queue(watcher.directory)
-        self.assertEqual(watcher.lines.count(" Q_OVERFLOW "), 1)
+        for options, line in ("-m", " Q_OVERFLOW "), ("-mc", "Q_OVERFLOW,"):
+            watcher = self.start(f"{options} -e attrib,q_overflow d", "touch d/h")
+            with watcher.paused():
+                self.fill_queue(watcher.directory)
+            self.assertEqual(watcher.lines[-1], line)
 
 
 class Filters(WatcherTest):
