@@ -26,7 +26,8 @@ void Reconciler::apply(Listing listing, Source source, uint32_t scan) {
     work_.note_unreadable(*directory, listing.error);
   } else {
     directory->error = 0;
-    work_.to_retry.erase(directory);
+    // Only a scan can get it the watch that it may be waiting for.
+    if (source == Source::Scan) work_.to_retry.erase(directory);
   }
   if (listing.has_long_paths) work_.note_long_path(*directory);
   if (source == Source::Scan) {

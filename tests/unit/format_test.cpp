@@ -1,0 +1,64 @@
+#include "checks.h"
+#include "deliver/formatter.h"
+
+namespace dirwatch::test {
+namespace {
+
+struct Paths final : DeliveryListener {
+  void on_delivered(const Event& /*event*/) override {}
+  bool is_unfinished(std::string_view /*path*/) override { return false; }
+  size_t requested_paths() const override { return 3; }
+  size_t available_paths() const override { return 2; }
+};
+
+std::string record(const RecordOptions& options, const std::string& below = "d/a.txt",
+                   bool on_terminal = false) {
+  const Event event{.kind = EventKind::MovedTo,
+                    .below_at = 4,
+                    .path = "/in/" + below,
+                    .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
+  const Paths paths;
+  std::string out;
+  Formatter(options, paths, on_terminal).append(out, event, "000007");
+  return out;
+}
+
+std::string text(const std::string& format) {
+  return record({.format = format, .terminator = ""});
+}
+
+}  // namespace
+
+TEST_CASE("each conversion gives its part of the event") {
+  CHECK(text("%p %P %f %d %w") == "/in/d/a.txt d/a.txt a.txt /in/d /in/d/");
+  CHECK(text("%e %s %t %b %A/%R %%") == "MOVED_TO 42 86400 000007 2/3 %");
+  CHECK(record({.format = "%t", .nanoseconds = true}) == "86400.005000000\n");
+  CHECK(record({.format = "%M", .time_format = "%Y"}) == "1970\n");
+}
+
+TEST_CASE("widths and escapes are those of printf") {
+  CHECK(text("%-10e|%5s|%05s|%.3f") == "MOVED_TO  |   42|00042|a.t");
+  CHECK(text(R"(%n\n\t\\\q)") == "\n\n\t\\\\q");
+  CHECK(text(R"(%0%s\0)") == std::string({'\0', '4', '2', '\0'}));
+}
+
+TEST_CASE("a bad format is refused with the part at fault") {
+  CHECK(mentions(refusal([] { text("%p %-5z"); }), "'%-5z'"));
+  CHECK(mentions(refusal([] { text("100%"); }), "'%'"));
+  CHECK(mentions(refusal([] { text("%99999999999999999999p"); }), "limit"));
+}
+
+TEST_CASE("a name is exact, unless it would forge a line or steer a terminal") {
+  CHECK(record({.format = "%f", .terminator = {'\0'}}, "a\n%s") == std::string("a\n%s") + '\0');
+  CHECK(record({.format = "%f"}, "a\n\x1b") == "a\\n\x1b\n");
+  CHECK(record({.format = "%f"}, "a\x1b", true) == "a\\x1b\n");
+}
+
+TEST_CASE("quoting keeps a name in one piece") {
+  CHECK(record({.format = "%q"}, "it's $(x)") == "'/in/it'\\''s $(x)'\n");
+  CHECK(record({.format = "%q"}, "a\n'") == "$'/in/a\\012\\047'\n");
+  CHECK(record({.style = RecordStyle::Csv}, "a,\"b") == "MOVED_TO,\"/in/a,\"\"b\",42,86400\n");
+  CHECK(mentions(record({.style = RecordStyle::Json}, "\xe9"), R"("path_hex":"2f696e2fe9")"));
+}
+
+}  // namespace dirwatch::test

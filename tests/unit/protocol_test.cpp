@@ -1,0 +1,43 @@
+#include "control/protocol.h"
+
+#include "checks.h"
+
+namespace dirwatch::test {
+namespace {
+
+MessageId refusal_of(const std::string& line) {
+  return std::get<Reply>(decode_request(line)).id;
+}
+
+}  // namespace
+
+TEST_CASE("a path of any bytes survives a request") {
+  const std::string path = "/caf\xe9\n\"";
+  const auto request = std::get<Request>(decode_request(encode_request({Verb::Remove, path})));
+  CHECK(request.verb == Verb::Remove);
+  CHECK(request.path == path);
+}
+
+TEST_CASE("each kind of bad request has its own id") {
+  for (const char* line : {"stop", "[]", "{}", R"({"command":1})", "{\"command\":\"\xff\"}"}) {
+    CHECK(refusal_of(line) == MessageId::BadRequest);
+  }
+  CHECK(refusal_of(R"({"command":"fly"})") == MessageId::UnknownCommand);
+  CHECK(refusal_of(R"({"command":"add"})") == MessageId::BadPath);
+  CHECK(refusal_of(R"({"command":"add","path":"a\u0000b"})") == MessageId::BadPath);
+  CHECK(refusal_of(R"({"command":"add","path_hex":"2"})") == MessageId::BadPath);
+}
+
+TEST_CASE("nesting that could overflow the stack is refused, and not echoed") {
+  const std::string line =
+      R"({"command":"stop","a":)" + std::string(30'000, '[') + std::string(30'000, ']') + '}';
+  CHECK(refusal_of(line) == MessageId::BadRequest);
+  CHECK_FALSE(mentions(encode_reply({MessageId::BadRequest, ""}, line), "["));
+}
+
+TEST_CASE("a reply keeps the keys of the request, but has its own result") {
+  CHECK(encode_reply({MessageId::Stopped, "Stopped."}, R"({"id":[1,null],"result":"mine"})") ==
+        R"({"id":[1,null],"message":"Stopped.","message_id":"stopped","result":"ok"})");
+}
+
+}  // namespace dirwatch::test

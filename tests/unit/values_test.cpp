@@ -1,0 +1,37 @@
+#include "app/values.h"
+
+#include "checks.h"
+
+namespace dirwatch::test {
+
+TEST_CASE("a duration is seconds, or has a unit in any letter case") {
+  const std::vector<std::pair<const char*, Duration>> cases{
+      {"2", 2s},       {"0.5", 500ms}, {".25", 250ms}, {"500ms", 500ms},     {"5M", 5min},
+      {"1.5h", 90min}, {"1d", 24h},    {"0", 0s},      {"0.0000000001", 1ns}};
+  for (const auto& it : cases) CHECK(parse_duration(it.first).count() == it.second.count());
+}
+
+TEST_CASE("anything else is no duration") {
+  for (const char* bad : {"", "s", "1x", "1.2.3", "1e3", "inf", "nan", "1m30s", "-1", "36501d"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_duration(bad), sys::Error);
+  }
+  CHECK_THROWS_AS(parse_positive_duration("0ms"), sys::Error);
+}
+
+TEST_CASE("a number is whole and within its bounds") {
+  CHECK(parse_number("010", 1, 10) == 10);
+  for (const char* bad : {"", "0", "-1", "11", "1.5", "0x1", "99999999999999999999999"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_number(bad, 1, 10), sys::Error);
+  }
+}
+
+TEST_CASE("an event brings the one that stands for it after a gap") {
+  const EventSet events = parse_events("Close_Write, delete");
+  CHECK(events.has(EventKind::Existing));
+  CHECK(events.has(EventKind::Deleted));
+  CHECK_FALSE(events.overlaps({EventKind::MovedTo, EventKind::MovedFrom}));
+}
+
+}  // namespace dirwatch::test

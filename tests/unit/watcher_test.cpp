@@ -1,0 +1,160 @@
+#include "checks.h"
+#include "rig.h"
+
+namespace dirwatch::test {
+namespace {
+
+Words after(Rig& rig, Duration time) {
+  rig.run_for(time);
+  return rig.take();
+}
+
+void start(Rig& rig) {
+  rig.start();
+  rig.run_for(1s);
+  rig.take();
+}
+
+}  // namespace
+
+TEST_CASE("a scan goes by whole seconds of mtime, and then by the bytes of the path") {
+  Rig rig;
+  rig.disk.make_directory("/w/in/a");
+  const WallTime old = rig.disk.now - 48h;
+  for (const auto& [name, age] : std::map<std::string, Duration>{
+           {"z", 0ms}, {"a0", 1100ms}, {"a/x", 1500ms}, {"a.", 1900ms}, {"A", 2s}}) {
+    rig.disk.put("/w/in/" + name);
+    rig.disk.set_mtime("/w/in/" + name, old + age);
+  }
+  rig.start();
+  CHECK(after(rig, 1s) ==
+        Words{"EXISTING z", "EXISTING a.", "EXISTING a/x", "EXISTING a0", "EXISTING A"});
+}
+
+TEST_CASE("rewrites within one tick of the clock are each reported") {
+  Rig rig;
+  start(rig);
+  for (int i = 0; i < 3; ++i) rig.disk.put("/w/in/a");
+  CHECK(after(rig, 1s) == Words(3, "CLOSE_WRITE a"));
+}
+
+TEST_CASE("a rewrite that is lost in a gap is found, though it keeps the size") {
+  Rig rig;
+  rig.disk.put("/w/in/a");
+  start(rig);
+  rig.disk.queue_limit = 0;
+  rig.disk.put("/w/in/a");
+  CHECK(after(rig, 1s) == Words{"EXISTING a"});
+  CHECK(mentions(rig.warnings.at(0), "overflowed"));
+}
+
+TEST_CASE("a new file with the old one's inode, size and mtime is told apart by its birth") {
+  Rig rig;
+  rig.disk.put("/w/in/a");
+  const sys::FileInfo before = rig.disk.find("/w/in/a")->info();
+  start(rig);
+  rig.disk.queue_limit = 0;
+  rig.disk.remove_all("/w/in/a");
+  rig.disk.put("/w/in/a");
+  rig.disk.set_mtime("/w/in/a", before.mtime);
+  REQUIRE(rig.disk.find("/w/in/a")->inode == before.inode);
+  CHECK(after(rig, 1s) == Words{"EXISTING a"});
+}
+
+TEST_CASE("an mtime that is set after the close is no change, after a gap either") {
+  Rig rig;
+  start(rig);
+  rig.disk.put("/w/in/a");
+  CHECK(after(rig, 1ms) == Words{"CLOSE_WRITE a"});
+  rig.disk.set_mtime("/w/in/a", rig.disk.now - 24h);
+  CHECK(after(rig, 1s).empty());
+  rig.disk.queue_limit = 0;
+  rig.disk.put("/w/in/b");
+  CHECK(after(rig, 1s) == Words{"EXISTING b"});
+}
+
+TEST_CASE("with a lease, a file is held for as long as it is open") {
+  Rig rig;
+  const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
+  rig.start();
+  CHECK(after(rig, 2h).empty());
+  rig.disk.close(upload);
+  CHECK(after(rig, 1ms) == Words{"CLOSE_WRITE a"});
+}
+
+TEST_CASE("without a lease") {
+  Rig rig;
+  rig.kernel->grants_leases = false;
+
+  SUBCASE("a scanned file needs one second without change") {
+    rig.disk.put("/w/in/a");
+    rig.start();
+    CHECK(after(rig, 900ms).empty());
+    CHECK(after(rig, 200ms) == Words{"EXISTING a"});
+  }
+  SUBCASE("a file that is seen being written is held for five silent minutes") {
+    start(rig);
+    rig.disk.write(rig.disk.open("/w/in/a"), 1);
+    CHECK(after(rig, 299s).empty());
+    CHECK(after(rig, 2s) == Words{"EXISTING a"});
+    CHECK(mentions(rig.warnings.at(0), "never closed"));
+  }
+  SUBCASE("a file that is renamed while it is being written waits for its close") {
+    start(rig);
+    const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
+    rig.disk.write(upload, 1);
+    rig.disk.rename("/w/in/a", "/w/in/b");
+    CHECK(after(rig, 1min).empty());
+    rig.disk.close(upload);
+    CHECK(after(rig, 1ms) == Words{"CLOSE_WRITE b"});
+  }
+}
+
+TEST_CASE("a file that keeps changing delays no other under --settle") {
+  WatchOptions options = Rig::everything();
+  options.settle = 1s;
+  Rig rig(options);
+  start(rig);
+  rig.disk.put("/w/in/calm");
+  for (uint64_t size = 1; size < 6; ++size) {
+    rig.disk.put("/w/in/busy", size);
+    rig.run_for(500ms);
+  }
+  CHECK(rig.take() == Words{"CLOSE_WRITE calm"});
+  CHECK(after(rig, 600ms) == Words{"CLOSE_WRITE busy"});
+}
+
+TEST_CASE("what is written while a PATH is elsewhere is not reported under its name") {
+  Rig rig;
+  start(rig);
+  rig.disk.rename("/w/in", "/w/away");
+  rig.disk.put("/w/away/a");
+  rig.disk.remove_all("/w/away/a");
+  rig.disk.rename("/w/away", "/w/in");
+  rig.disk.put("/w/in/b");
+  CHECK(after(rig, 1s) == Words{"EXISTING b"});
+}
+
+TEST_CASE("a directory that is polled for want of watches gets one when there is room") {
+  Rig rig;
+  rig.disk.watch_limit = 2;
+  rig.disk.make_directory("/w/in/d");
+  start(rig);
+  CHECK(mentions(rig.warnings.at(0), "max_user_watches"));
+  rig.disk.put("/w/in/d/a");
+  CHECK(after(rig, 5s) == Words{"EXISTING d/a"});
+  rig.disk.watch_limit = 3;
+  rig.run_for(11s);
+  rig.disk.put("/w/in/d/b");
+  CHECK(after(rig, 1ms) == Words{"CLOSE_WRITE d/b"});
+}
+
+TEST_CASE("with nothing happening, the next step is the sync") {
+  Rig rig;
+  const Instant started(rig.disk.now.time_since_epoch());
+  rig.disk.put("/w/in/a");
+  start(rig);
+  CHECK((rig.watcher.next_step() == started + 10s));
+}
+
+}  // namespace dirwatch::test
