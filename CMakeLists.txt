@@ -20,6 +20,7 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -17,3 +17,12 @@ target_link_libraries(dirwatch PRIVATE dirwatch-core)
 # Loading the C++ runtime would double the start-up time.
 target_link_options(dirwatch PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(dirwatch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The same objects linked again for the .tar.gz. Only this needs static libraries.
+add_executable(dirwatch-static EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:dirwatch> $<TARGET_OBJECTS:dirwatch-core>)
+add_dependencies(dirwatch-static dirwatch)
+target_link_libraries(dirwatch-static
+  PRIVATE -static ${PCRE2_STATIC_LDFLAGS} ${SQLITE_STATIC_LDFLAGS} Threads::Threads)
+set_target_properties(dirwatch-static PROPERTIES
+  OUTPUT_NAME dirwatch RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/static)
