@@ -1,0 +1,197 @@
+"""The command line: what it accepts, and one line with status 1 for all that it does not."""
+
+import os
+import re
+
+from harness import write
+from watch_case import WatchCase, warnings_of, write_old
+
+DURATIONS = ["--settle", "--init-delay", "--sync-interval", "--poll-interval", "--duration",
+             "--idle", "--timeout"]
+
+
+class Accepted(WatchCase):
+    def test_help_is_grouped_and_has_examples(self):
+        for option in "-h", "--help":
+            process = self.complete(option)
+            self.assertRegex(process.out.text, "(?s)Usage: .*\nWhen to end:\n.*\nExamples:\n")
+            self.assertEqual(process.err.text, "")
+            self.assertLessEqual(max(map(len, process.lines)), 80)
+
+    def test_help_lists_every_conversion_of_a_format(self):
+        listed = set(re.findall("%(.) ", self.complete("--help").out.text))
+        self.assertLessEqual(set("pPqfdwestMTbRAn0%"), listed)
+
+    def test_version_is_one_line(self):
+        self.assertRegex(self.complete("--version").out.text, r"\Adirwatch \d+\.\d+\.\d+\n\Z")
+
+    def test_options_and_paths_mix_in_any_order(self):
+        write_old("in/a", "other/sub/b")
+        self.assertEqual(self.scan("in", "-r", "other", "-m"), ["a", "sub/b"])
+
+    def test_two_dashes_end_the_options(self):
+        write_old("-r/a", "--json/b")
+        self.assertCountEqual(self.scan("--", "-r", "--json"), ["a", "b"])
+
+    def test_values_may_be_attached_and_short_options_joined(self):
+        write_old("in/sub/A.ZIP", "in/b")
+        for options in ["-rig*.zip"], ["-rig", "*.zip"], ["-ri", "--glob=*.zip"]:
+            self.assertEqual(self.scan("in", *options), ["sub/A.ZIP"])
+
+    def test_a_value_or_a_path_is_never_taken_for_syntax(self):
+        for number, word in enumerate(["[a,b]", "[]", "{}", "++", "--", "-r", "--json", "'a'",
+                                       '"a"', "a=b", "a,b", " ", ";", "[[aa]]"]):
+            with self.subTest(word):
+                write_old(f"{number}/{word}/a")
+                self.assertEqual(self.scan("-f", word, "--", word, cwd=str(number)), [word])
+        self.assertEqual(self.scan("-r", "0", "-f", "%%"), ["%"])
+        self.assertEqual(self.scan("-r", "0", "-f", ""), [""])
+        self.assertEqual(self.scan("-r", "0", "--format="), [""])
+
+    def test_keywords_may_be_in_any_case(self):
+        write_old("in/a")
+        self.assertEqual(self.scan("in", "--event", "Added,MOVED_FROM", "--poll", "NEVER"), ["a"])
+
+    def test_a_duration_is_seconds_or_has_a_unit(self):
+        write("in/a", mtime=os.stat("in").st_mtime - 5400)
+        for shorter, longer in [("5000", "6000.5"), ("5000000ms", "6000000MS"), ("5000s", "6000s"),
+                                ("80m", "100m"), ("1h", "2h"), (".05d", "1d")]:
+            self.assertEqual(self.scan("in", "--settle", shorter), ["a"], shorter)
+            self.assertEqual(self.scan("in", "--settle", longer), [], longer)
+
+    def test_an_option_without_effect_gets_a_warning(self):
+        for option, *rest in (["--timefmt", "%Y"], ["--timefmt", "%Y", "-f", "%%T"],
+                              ["--exclude-dir", "a"], ["--poll-interval", "1", "--poll", "never"]):
+            with self.subTest(option):
+                process = self.start("in", option, *rest)
+                self.assert_one_warning(process, f"{option} has no effect")
+
+    def test_an_option_with_effect_gets_none(self):
+        for options in (["--timefmt", "%Y", "-f", "%8M"], ["--exclude-dir", "a", "-r"],
+                        ["--exclude-dir", "a", "-e", "removed"], ["--poll-interval", "1"]):
+            self.assertEqual(warnings_of(self.complete("--scan-only", "in", *options)), [])
+
+
+class Refused(WatchCase):
+    def test_no_path(self):
+        self.assert_refused(cause="no PATH.*--help")
+        self.assert_refused("-r", "--", cause="no PATH")
+
+    def test_an_empty_or_overlong_path(self):
+        self.assert_refused("", cause="empty")
+        self.assert_refused("a/" * 2500, cause="PATH_MAX")
+        self.assert_refused("in", "-o", "", cause="--output: .*empty")
+
+    def test_an_unknown_option(self):
+        for word, shown in [("--bogus", "--bogus"), ("--bogus=1", "--bogus"), ("-rZ", "-Z"),
+                            ("--recur", "--recur"), ("-5", "-5"), ("---", "---"), ("-é", "-é"),
+                            ("--=", "--")]:
+            self.assert_refused("in", word, cause=f"unknown option {shown};.*--help")
+
+    def test_a_missing_or_unwanted_value(self):
+        self.assert_refused("in", "-g", cause="-g needs a value")
+        self.assert_refused("in", "--json=yes", cause="--json takes no value")
+
+    def test_a_bad_duration(self):
+        for option in DURATIONS:
+            self.assert_refused("in", option, "soon", cause=f"{option}: 'soon' is not a duration")
+            self.assert_refused("in", option, "-1", cause=f"{option}: '-1' is negative")
+        for text in "", "s", ".", "1x", "1.2.3", "1,5", "1e3", "inf", "nan", "1h30m":
+            self.assert_refused("in", "-t", text, cause="not a duration, such as")
+        for text in "99999d", "9" * 400:
+            self.assert_refused("in", "-t", text, cause="longer than the limit")
+
+    def test_a_bad_number(self):
+        for option in "--count", "--max-depth":
+            for text in "0", "-1", "1.5", "", "ten", "1k":
+                self.assert_refused("in", option, text, cause=f"{option}: .* at least 1")
+            self.assert_refused("in", option, "9" * 30, cause=f"{option}: .* the limit")
+        self.assert_refused("in", "--poll-interval", "0", cause="--poll-interval: .*than zero")
+
+    def test_a_bad_keyword(self):
+        self.assert_refused("in", "--poll", "often", cause="'often' is not auto, always or never")
+        self.assert_refused("in", "-e", "added,new", cause="'new' is not added, removed, both")
+        self.assert_refused("in", "-e", ",", cause="at least one of added")
+
+    def test_a_raw_kernel_event_points_to_the_inotifywait_mode(self):
+        for name in "modify", "CREATE", "attrib", "open":
+            self.assert_refused("in", "-e", name, cause=f"--inotifywait .*-e {name.lower()}")
+
+    def test_a_bad_regex_with_its_position(self):
+        for option in "-p", "--include", "--exclude":
+            self.assert_refused("in", option, "ab(c", cause=r"'ab\(c' at position 4: missing")
+
+    def test_a_glob_given_as_a_regex_points_to_the_glob_option(self):
+        self.assert_refused("in", "-p", "*.csv", cause=" -g ")
+
+    def test_a_bad_format(self):
+        for text, shown in ("%z", "%z"), ("a%", "%"), ("%-8", "%-8"), ("%5é", "%5é"):
+            self.assert_refused("in", "-f", text, cause=f"'{shown}' is no conversion")
+        self.assert_refused("in", "-f", "%99999999999999999999p", cause="width")
+
+    def test_options_that_conflict(self):
+        for options in (["--json", "--csv"], ["--format=%p", "--json"], ["--format=%p", "--csv"],
+                        ["--null", "--no-newline"], ["--scan-only", "--stopped"],
+                        ["--scan-only", "--no-initial-scan"]):
+            cause = " .*".join(option.split("=")[0] for option in options)
+            self.assert_refused("in", *options, cause=cause)
+
+    def test_the_inotifywait_switch_after_another_argument(self):
+        self.assert_refused("in", "--inotifywait", cause="first argument")
+
+    def test_an_output_file_that_cannot_be_made(self):
+        self.assert_refused("in", "-o", "no/log", cause="no/log: No such file")
+        self.assert_refused("in", "-o", ".", cause="Is a directory")
+
+    def test_a_ready_descriptor_that_is_not_open(self):
+        self.assert_refused("in", "--ready-fd", "9", cause="descriptor 9 is not open")
+        self.assert_refused("in", "--ready-fd", "-1", cause="--ready-fd: ")
+
+    def test_a_missing_path_with_must_exist(self):
+        for delay in "0", "1ms":
+            self.assert_refused("in", "gone", "--must-exist", "--init-delay", delay,
+                                cause="gone: No such file")
+
+    def test_the_line_has_no_control_characters(self):
+        self.assert_refused("in", "--poll", "a\nb\x1b[2J", cause=re.escape(r"'a\nb\x1b[2J'"))
+
+
+class PathLists(WatchCase):
+    def setUp(self):
+        super().setUp()
+        write_old("in/a", "my café/b", "other/c")
+
+    def test_lists_add_to_the_paths_and_to_each_other(self):
+        write("one", "my café\n")
+        write("two", f"{self.dir}/other")
+        self.assertEqual(self.scan("in", "--fromfile", "one", "--fromfile", "two"), list("abc"))
+
+    def test_a_dash_is_stdin(self):
+        with open(write("list", "in\nother\n")) as stdin:
+            self.assertEqual(self.scan("--fromfile", "-", stdin=stdin), ["a", "c"])
+
+    def test_a_list_may_be_saved_by_any_editor(self):
+        for text in ("\ufeffin\r\n\r\nmy café\r\n", "\n \t\nin\n\nmy café",
+                     "  in \n\tmy café\t\r\n"):
+            write("list", text)
+            self.assertEqual(self.scan("--fromfile", "list"), ["a", "b"], repr(text))
+
+    def test_blanks_around_a_path_count_if_that_name_exists(self):
+        write_old("in /padded")
+        write("list", "in \n")
+        self.assertEqual(self.scan("--fromfile", "list"), ["padded"])
+
+    def test_a_list_that_cannot_be_read_is_refused(self):
+        self.assert_refused("--fromfile", "none", cause="cannot read none: No such file")
+        self.assert_refused("--fromfile", "in", cause="cannot read in: Is a directory")
+
+    def test_a_file_that_is_no_list_is_refused_with_the_line(self):
+        with open("wide", "w", encoding="utf-16") as file:
+            file.write("in\n")
+        self.assert_refused("--fromfile", "wide", cause="line 1 of wide .*UTF-16")
+        write("long", "in\n" + "a" * 5000)
+        self.assert_refused("--fromfile", "long", cause="line 2 of long .*PATH_MAX")
+
+    def test_an_empty_list_is_named_as_the_cause_of_having_no_path(self):
+        write("list", "\n")
+        self.assert_refused("--fromfile", "list", cause="no PATH .*--fromfile")
