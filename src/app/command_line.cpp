@@ -75,7 +75,9 @@ class Parser {
 
   void take_cluster(const std::string& word) {
     for (size_t at = 1; at < word.size(); ++at) {
-      const std::string name{'-', word[at]};
+      // No option is beyond ASCII, but the error should name a whole character.
+      const size_t size = std::max<size_t>(sys::utf8_length(word.substr(at)), 1);
+      const std::string name = '-' + word.substr(at, size);
       if (at + 1 < word.size() && takes_value(find(name))) {
         take(name, word.substr(at + 1));
         return;

@@ -114,8 +114,7 @@ std::vector<Option> output_options(Settings& settings) {
   DeliveryOptions& delivery = settings.config.delivery;
   RecordOptions& records = delivery.records;
   return {
-      {"-f,--format", "FMT", "%p path, %f name, %e event, %s size, and more",
-       text(settings.format)},
+      {"-f,--format", "FMT", "Print each event like this; see below", text(settings.format)},
       {"--timefmt", "FMT", "strftime format for %T and %M", text(records.time_format)},
       {"--json", "", "Print one JSON object a line", set(records.style, RecordStyle::Json)},
       {"-c,--csv", "", "Print event,path,size,mtime", set(records.style, RecordStyle::Csv)},
@@ -224,6 +223,11 @@ Usage: {0} [OPTIONS] PATH... [-x|-X CMD...]
        {0} --inotifywait [INOTIFYWAIT OPTIONS] PATH...
 {1}
 T is seconds, or has a unit: 500ms, 2s, 5m, 1h, 1d. Defaults are in parentheses.
+FMT takes widths as printf does, \n, \t, \0 and these:
+  %p path        %P below PATH   %q shell-quoted   %f name   %d directory
+  %w directory/  %e event        %s size           %t mtime in epoch seconds
+  %M mtime       %T event time   %R PATHs given    %A PATHs watched now
+  %b batch       %n newline      %0 NUL            %% percent sign
 CMD... is the rest of the line, or ends at a lone ';'. No shell is involved.
 COMMAND is stop, resume, start, add, remove, status, checkpoint or reset.
 Exit status: 0 done, 1 error, 2 timeout, 3 a command failed, 4 already running.

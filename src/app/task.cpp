@@ -80,6 +80,7 @@ void check_combinations(const CommandLine& line, const Config& config) {
     throw sys::Error("--control: a path cannot be empty");
   }
   if (config.paths.empty() && config.control_socket.empty()) {
+    if (has_any(line, {"--fromfile"})) throw sys::Error("no PATH to watch: --fromfile names none");
     throw sys::Error("no PATH to watch{}; see {} --help",
                      has_any(line, {"--exec", "--exec-batch"})
                          ? " (a command takes the rest of the line, so put PATHs before it)"
@@ -91,6 +92,10 @@ void check_combinations(const CommandLine& line, const Config& config) {
   }
   if (config.ready_fd && !sys::is_writable(*config.ready_fd)) {
     throw sys::Error("--ready-fd: descriptor {} is not open for writing", *config.ready_fd);
+  }
+  const DeliveryOptions& delivery = config.delivery;
+  if (config.ready_fd == STDOUT_FILENO && delivery.prints_records && delivery.output_file.empty()) {
+    throw sys::Error("--ready-fd: closing stdout would lose the events; use -o or another number");
   }
 }
 
@@ -115,7 +120,18 @@ void check_delivery(const DeliveryOptions& delivery) {
   }
 }
 
-void warn_of_idle_options(const CommandLine& line) {
+void warn_of_idle_options(const CommandLine& line, const Config& config) {
+  const WatchOptions& watch = config.watch;
+  const Format format(config.delivery.records.format);
+  if (has_any(line, {"--timefmt"}) && !format.has('T') && !format.has('M')) {
+    sys::log("--timefmt has no effect without %T or %M in --format");
+  }
+  if (has_any(line, {"--poll-interval"}) && watch.poll == PollMode::Never && !watch.scan_only) {
+    sys::log("--poll-interval has no effect with --poll never");
+  }
+  if (!watch.events.has(EventKind::Delete)) {
+    warn_without(line, {"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});
+  }
   warn_without(line, {"--jobs"}, {"--exec", "--output-dir"});
   warn_without(line, {"--retries"}, {"--exec", "--exec-batch", "--output-dir"});
   warn_without(line, {"--exec-timeout"}, {"--exec", "--exec-batch"});
@@ -203,7 +219,7 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   complete_delivery_options(line, settings);
   check_combinations(line, config);
   check_delivery(config.delivery);
-  warn_of_idle_options(line);
+  warn_of_idle_options(line, config);
   return std::move(config);
 }
 

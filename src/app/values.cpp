@@ -55,7 +55,9 @@ Duration parse_duration(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + unit_at, number);
   if (word.starts_with('-')) throw sys::Error("'{}' is negative", text);
-  if (error != std::errc() || end != word.data() + unit_at || unit == kUnits.end()) {
+  if (error == std::errc::result_out_of_range) number = HUGE_VAL;
+  if (error == std::errc::invalid_argument || end != word.data() + unit_at ||
+      unit == kUnits.end()) {
     throw sys::Error("'{}' is not a duration, such as 2, 0.5, 500ms, 30s, 5m, 1h or 1d", text);
   }
   const auto exact = number * unit->second;

@@ -1,5 +1,6 @@
 #include "deliver/format.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "sys/error.h"
@@ -51,6 +52,11 @@ Format::Format(std::string_view format) {
       format.remove_prefix(1);
     }
   }
+}
+
+bool Format::has(char conversion) const {
+  return std::ranges::any_of(
+      pieces_, [&](const Piece& it) { return it.field && it.field->conversion == conversion; });
 }
 
 /// As in printf(1), a backslash that starts no escape stands for itself.

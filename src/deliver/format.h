@@ -33,6 +33,7 @@ class Format {
   explicit Format(std::string_view format);
 
   const std::vector<Piece>& pieces() const { return pieces_; }
+  bool has(char conversion) const;
 
  private:
   void take_escape(std::string_view& rest);
