@@ -52,6 +52,17 @@ def files_below(top):
     return found
 
 
+def replay(lines):
+    """The files that a consumer of "%e %P %s" records believes to exist, with their sizes."""
+    sizes = {}
+    for event, path, size in map(str.split, lines):
+        if event in ("CLOSE_WRITE", "MOVED_TO", "EXISTING"):
+            sizes[path] = int(size)
+        else:
+            sizes.pop(path, None)
+    return sizes
+
+
 def repoint(link, target):
     os.symlink(target, f"{link}.new")
     os.replace(f"{link}.new", link)
@@ -112,8 +123,11 @@ def status_field(process, name):
 
 def wait_for_event_loop(process):
     """For a run that prints nothing at start: returns once it handles signals."""
-    wait_until(lambda: int(status_field(process, "SigBlk"), 16) >> (signal.SIGTERM - 1) & 1
-               and status_field(process, "State") == "S", "the event loop")
+    def has_signalfd():
+        with contextlib.suppress(FileNotFoundError):
+            return any("signalfd" in os.readlink(fd)
+                       for fd in Path(f"/proc/{process.pid}/fd").iterdir())
+    wait_until(has_signalfd, "the event loop")
 
 
 class WatchCase(Case):
@@ -147,6 +161,13 @@ class WatchCase(Case):
         lost, extra = sorted(wanted - reported), sorted(reported - wanted)
         self.assertFalse(lost or extra, f"{len(lost)} lost: {lost[:5]}; "
                                         f"{len(extra)} repeated or false: {extra[:5]}")
+
+    def assert_replay_matches(self, process, top):
+        """Ends a process that prints "%e %P %s", once its records add up to what is on disk."""
+        disk = {path: os.lstat(f"{top}/{path}").st_size for path in files_below(top)}
+        with contextlib.suppress(AssertionError):  # The comparison below says more.
+            wait_until(lambda: replay(process.lines) == disk, "the records to match the disk")
+        self.assert_once_each(replay(process.finish()).items(), disk.items())
 
     def assert_one_warning(self, process, pattern):
         warnings = warnings_of(process)
