@@ -116,11 +116,15 @@ void FileEvents::arrive(File& file, EventKind kind, const sys::FileInfo& info) {
 }
 
 /// A file that is gone by the time its event is read was still there once, and is reported. But if
-/// its directory is gone too and no event says so, the PATH has been moved from above.
+/// no event says why, the PATH may have been moved or replaced from above.
 bool FileEvents::vanished_in_plain_sight(File& file) {
   if (work_.inbox.touches(file.directory, file.name)) return true;
+  const Root& root = file.directory.root;
+  const Location now = locate(*work_.kernel, root.path);
+  const bool root_stands =
+      root.is_file ? now.anchors == root.location.anchors : now == root.location;
   const bool directory_stands =
-      work_.kernel->stat(file.directory.path(), sys::Follow::Yes).error == 0;
+      root_stands && work_.kernel->stat(file.directory.path(), sys::Follow::Yes).error == 0;
   work_.inbox.pull();
   return directory_stands || work_.inbox.touches(file.directory, file.name);
 }

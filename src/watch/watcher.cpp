@@ -207,8 +207,9 @@ bool Watcher::sees_trouble() const {
   const auto is_unreadable = [](const Directory* it) {
     return !sys::is_absent(it->error) && it->error != 0;
   };
+  const auto is_lost = [](const auto& it) { return it.second.surveyed && !it.second.found(); };
   return reconciler_.missed_a_mount() || std::ranges::any_of(work_.to_retry, is_unreadable) ||
-         std::ranges::any_of(work_.roots, [](const auto& it) { return !it.second.found(); });
+         std::ranges::any_of(work_.roots, is_lost);
 }
 
 bool Watcher::has_nothing_left() const {
