@@ -55,7 +55,7 @@ std::optional<uint32_t> parse_event_names(std::string_view list) {
   return mask;
 }
 
-std::string event_names(uint32_t mask, char separator) {
+std::string event_names(uint32_t mask, std::string_view separator) {
   std::string text;
   for (const Name& name : kNames) {
     if (!name.is_printed || (mask & name.bits) == 0) continue;

@@ -12,6 +12,6 @@ namespace dirwatch::compat {
 std::optional<uint32_t> parse_event_names(std::string_view list);
 
 /// The names of a kernel event, such as "CLOSE_NOWRITE,CLOSE,ISDIR".
-std::string event_names(uint32_t mask, char separator);
+std::string event_names(uint32_t mask, std::string_view separator);
 
 }  // namespace dirwatch::compat

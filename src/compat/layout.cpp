@@ -29,7 +29,7 @@ std::string Layout::record(const Event& event) const {
   if (is_csv_) {
     // An overflow belongs to no watch, and inotifywait then leaves that column out.
     return sys::formatted("{}{},{}\n", event.watched.empty() ? "" : csv_field(event.watched) + ',',
-                          csv_field(event_names(event.mask, ',')), csv_field(event.name));
+                          csv_field(event_names(event.mask, ",")), csv_field(event.name));
   }
   std::string text;
   for (size_t at = 0; at < format_.size();) {
@@ -47,7 +47,7 @@ size_t Layout::convert(std::string_view rest, const Event& event, std::string& r
   switch (rest[0]) {
     case 'w': record += event.watched; break;
     case 'f': record += event.name; break;
-    case 'e': record += event_names(event.mask, ','); break;
+    case 'e': record += event_names(event.mask, ","); break;
     case 'c': record += sys::formatted("{:x}", event.cookie); break;
     case 'T': record += sys::format_time(std::chrono::system_clock::now(), time_format_); break;
     case 'n': record += '\n'; break;
@@ -55,7 +55,7 @@ size_t Layout::convert(std::string_view rest, const Event& event, std::string& r
     case '%': record += '%'; break;
     default:
       if (rest.substr(1).starts_with('e')) {
-        record += event_names(event.mask, rest[0]);
+        record += event_names(event.mask, rest.substr(0, 1));
         return 2;
       }
       record += {'%', rest[0]};

@@ -25,8 +25,8 @@ int WatchTree::acquire(const std::string& path, uint32_t extra_mask) {
   return inotify_.add(path, mask_ | extra_mask | IN_MASK_ADD);
 }
 
-void WatchTree::insert(int wd, Watch watch) {
-  if (watches_.try_emplace(wd, std::move(watch)).second) link(wd);
+void WatchTree::insert(int wd, const Watch& watch) {
+  if (watches_.try_emplace(wd, watch).second) link(wd);
 }
 
 void WatchTree::release(int wd) {

@@ -46,7 +46,7 @@ class WatchTree {
   /// Returns the descriptor for `path`, or minus the errno value. One that is new to the tree
   /// must be given to insert() or release().
   int acquire(const std::string& path, uint32_t extra_mask);
-  void insert(int wd, Watch watch);
+  void insert(int wd, const Watch& watch);
   /// Ends a kernel watch unless it is in the tree.
   void release(int wd);
 
