@@ -29,6 +29,13 @@ def succeeds(*command):
     return shutil.which(command[0]) and subprocess.run(command, capture_output=True).returncode == 0
 
 
+def scratch_parent():
+    """Memory where that will do, because thousands of directories are slow on a busy disk."""
+    memory = "/dev/shm"
+    usable = os.access(memory, os.W_OK) and not os.statvfs(memory).f_flag & os.ST_NOEXEC
+    return memory if usable and "TMPDIR" not in os.environ else None
+
+
 @functools.cache
 def has_reference():
     if not shutil.which(THEIRS[0]):
@@ -105,6 +112,13 @@ class Watcher:
     def _is_in_state(self, letter):
         return (self._proc / "stat").read_text().rpartition(") ")[2].startswith(letter)
 
+    def _is_waiting_for_events(self):
+        # A sanitizer also sleeps during exit, but only after the instance has been closed.
+        with contextlib.suppress(OSError):
+            return self._is_in_state("S") and any(
+                os.readlink(fd) == "anon_inode:inotify" for fd in (self._proc / "fd").iterdir())
+        return False
+
     def wait_until_ready(self):
         """Works with -q too, where no status line says so."""
         wait_until(lambda: self._has_ended() or self.kernel_watches(), "it has a watch")
@@ -113,7 +127,7 @@ class Watcher:
     def wait_until_idle(self):
         """An event wakes it before the call that caused the event returns. So once it sleeps
         again, it has dealt with everything done so far."""
-        wait_until(lambda: self._has_ended() or self._is_in_state("S"), "it is idle")
+        wait_until(lambda: self._has_ended() or self._is_waiting_for_events(), "it is idle")
 
     def wait_for_line(self, line):
         wait_until(lambda: line in self.lines, f"it prints {line!r}")
@@ -154,8 +168,8 @@ class SystemLog:
 
     @staticmethod
     def wrap(program):
-        return in_namespace(
-            "touch dev/null; mount --bind /dev/null dev/null; mount --rbind dev /dev", program)
+        return in_namespace("mkdir dev/shm; mount --rbind /dev/shm dev/shm; touch dev/null; "
+                            "mount --bind /dev/null dev/null; mount --rbind dev /dev", program)
 
     def receive(self):
         """The sender's process ID, and the message without that and its date."""
@@ -166,7 +180,7 @@ class SystemLog:
 
 class WatcherTest(unittest.TestCase):
     def scratch(self, setup=None):
-        directory = Path(tempfile.mkdtemp(prefix="inotifywait-"))
+        directory = Path(tempfile.mkdtemp(prefix="inotifywait-", dir=scratch_parent()))
         # Python's own removal recurses, and some trees are too deep for that.
         self.addCleanup(subprocess.run, ["rm", "-rf", directory], check=True)
         directory.chmod(0o755)
