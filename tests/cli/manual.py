@@ -1,0 +1,37 @@
+"""What --help and the man pages say."""
+
+import re
+import subprocess
+
+from harness import DIRWATCH, REPOSITORY
+
+PAGES = REPOSITORY / "man"
+ESCAPES = {r"\-": "-", r"\(aq": "'", r"\(ti": "~", r"\(ha": "^", r"\e": "\\"}
+
+
+def help_text():
+    return subprocess.check_output([DIRWATCH, "--help"], text=True)
+
+
+def options_in_help():
+    return {name for names in re.findall(r"^  (-\S+)", help_text(), re.MULTILINE)
+            for name in names.split(",")}
+
+
+def section(page, title):
+    """The source of one section of a page."""
+    text = (PAGES / page).read_text()
+    return re.search(rf"^\.SH {re.escape(title)}\n(.*?)(?=^\.SH |\Z)", text,
+                     re.MULTILINE | re.DOTALL)[1]
+
+
+def examples(page, title):
+    """The examples of a section, as they are when pasted from the screen."""
+    blocks = re.findall(r"^\.EX\n(.*?)^\.EE$", section(page, title), re.MULTILINE | re.DOTALL)
+    return [re.sub(r"\\\(..|\\.|[-'~^`]", _pasted, block) for block in blocks]
+
+
+def _pasted(match):
+    if match[0] not in ESCAPES:
+        raise AssertionError(f"{match[0]} may not reach the screen as ASCII")
+    return ESCAPES[match[0]]
