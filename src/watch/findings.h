@@ -19,8 +19,6 @@ class Findings {
     std::string prefix;
     EventKind kind = EventKind::Existing;
     bool just_arrived = false;  ///< Their mtimes say nothing of whether they are finished.
-    uint32_t rank = 0;          ///< Among the groups, by prefix.
-    uint32_t last_rank_below = 0;
   };
 
   struct Item {
@@ -44,15 +42,23 @@ class Findings {
   std::string_view name_of(const Item& item) const {
     return group_of(item).files->name(entry_of(item));
   }
+  std::string path_of(const Item& item) const;
   void clear() { *this = Findings(sort_by_nanoseconds_); }
 
  private:
+  /// A group's place by prefix. These are kept apart, so that the sort finds them in the cache.
+  struct Rank {
+    uint32_t own = 0;
+    uint32_t last_below = 0;
+  };
+
   void sort();
   void rank_groups();
   bool path_precedes(const Item& a, const Item& b) const;
 
   bool sort_by_nanoseconds_;
   std::vector<Group> groups_;
+  std::vector<Rank> ranks_;
   std::vector<std::unique_ptr<FileTable>> departed_;
   std::vector<Item> items_;
   size_t taken_ = 0;

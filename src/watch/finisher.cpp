@@ -61,7 +61,7 @@ size_t Finisher::judge_arrivals() {
     }
     // A remote mount is not touched from the event loop.
     probes[i] = work_.reporter.may_probe(*group.directory)
-                    ? probe(*group.directory, group.directory->path(arrivals.name_of(items[i])))
+                    ? probe(*group.directory, arrivals.path_of(items[i]))
                     : sys::Probe{};
   }
   work_.inbox.pull();
@@ -111,7 +111,7 @@ void Finisher::judge(const Findings::Item& item, const std::optional<sys::Probe>
   const Hold* held = work_.holds.find(directory, name);
   const EventKind kind = held != nullptr ? held->kind.value_or(group.kind) : group.kind;
   work_.holds.release(directory, name);
-  work_.reporter.added(directory, entry, std::string(group.prefix).append(name), kind);
+  work_.reporter.added(directory, entry, work_.arrivals.path_of(item), kind);
 }
 
 /// In a polled directory the polls are the looks. A file is held from the first that sees it.

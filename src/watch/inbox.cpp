@@ -43,7 +43,7 @@ void Inbox::clear() {
 }
 
 bool Inbox::touches(const Directory& directory, std::string_view name) {
-  return counts_for(directory, name).all > 0 || departing(directory);
+  return !empty() && (counts_for(directory, name).all > 0 || departing(directory));
 }
 
 bool Inbox::only_closes(const Directory& directory, std::string_view name) {

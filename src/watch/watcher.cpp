@@ -77,8 +77,7 @@ size_t Watcher::report_findings() {
   } else {
     for (const Findings::Item& item : departures.take(kBunch)) {
       const Findings::Group& group = departures.group_of(item);
-      work_.reporter.removed(*group.root, departures.entry_of(item),
-                             std::string(group.prefix).append(departures.name_of(item)),
+      work_.reporter.removed(*group.root, departures.entry_of(item), departures.path_of(item),
                              group.kind);
       ++count;
     }
