@@ -47,7 +47,7 @@ void Database::check(int result) const {
   const std::string cause = sqlite3_errmsg(handle_.get());
   switch (result) {
     case SQLITE_BUSY: throw sys::InUse("the state file {} is locked by another process", path_);
-    case SQLITE_NOTADB: refuse("is not a dirwatch state; choose another name");
+    case SQLITE_NOTADB: refuse(kForeign);
     case SQLITE_ERROR:
     case SQLITE_CORRUPT: refuse("is damaged (" + cause + "); restore it or remove it");
     default: throw sys::Error("cannot use the state file {}: {}", path_, cause);

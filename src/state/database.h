@@ -13,6 +13,8 @@ namespace dirwatch {
 /// An SQLite connection. Every failure throws, in words about the state file.
 class Database {
  public:
+  static constexpr std::string_view kForeign = "is not a dirwatch state; choose another name";
+
   /// The file must exist.
   explicit Database(std::string path);
 

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <array>
+
 #include "sys/error.h"
 #include "sys/file.h"
 #include "sys/path.h"
@@ -23,11 +25,30 @@ CREATE TABLE counters (last_batch INTEGER NOT NULL);
 INSERT INTO counters VALUES (0);
 )";
 
-void check_soundness(Database& database) {
+/// Whether there is a row that no dirwatch would have written. 2F is a slash and 30 the next byte;
+/// text sorts before every blob.
+constexpr const char* kHasNonsense = R"(
+SELECT EXISTS (SELECT 1 FROM files WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2))
+    OR EXISTS (SELECT 1 FROM paths WHERE path < X'2F' OR path >= X'30')
+    OR (SELECT count(*) FROM counters) != 1
+)";
+
+/// Whether the file is a database that has tables and lacks our id. SQLite cannot be asked that,
+/// since it would first play back a journal that the owner left.
+bool header_is_foreign(const std::string& path) {
+  // Offsets in SQLite's file format, whose numbers are big-endian.
+  constexpr size_t kIdAt = 68;
+  constexpr size_t kSchemaCellsAt = 103;
+  std::array<char, kSchemaCellsAt + 2> buffer{};
+  const ssize_t size = ::read(sys::open_file(path, O_RDONLY).get(), buffer.data(), buffer.size());
+  const std::string_view header(buffer.data(), buffer.size());
+  return size == std::ssize(buffer) && header.substr(kIdAt, 4) != "DWST" &&
+         header.find_first_not_of('\0', kSchemaCellsAt) != std::string_view::npos;
+}
+
+bool has_sound_pages(Database& database) {
   Statement check(database, "PRAGMA quick_check(1)");
-  if (!check.step() || check.bytes(0) != "ok") {
-    database.refuse("is damaged; restore it or remove it");
-  }
+  return check.step() && check.bytes(0) == "ok";
 }
 
 }  // namespace
@@ -52,24 +73,26 @@ sys::Fd lock_state_file(const std::string& path) {
 }
 
 Database open_state_file(const std::string& path) {
+  const bool is_foreign = header_is_foreign(path);
   Database database(path);
+  if (is_foreign) database.refuse(Database::kForeign);
   const int64_t id = database.number("PRAGMA application_id");
   const int64_t version = database.number("PRAGMA user_version");
   // SQLite takes a file of one byte for an empty one.
   const bool is_empty = id == 0 && version == 0 &&
                         database.number("SELECT count(*) FROM sqlite_master") == 0 &&
                         sys::stat_path(path, sys::Follow::Yes).size != 1;
-  if (!is_empty && (id != kApplicationId || version < 1)) {
-    database.refuse("is not a dirwatch state; choose another name");
-  }
+  if (!is_empty && (id != kApplicationId || version < 1)) database.refuse(Database::kForeign);
   if (version > kVersion) {
     database.refuse(sys::formatted(
         "is from a newer dirwatch (format {}; this one reads up to {}); upgrade dirwatch", version,
         kVersion));
   }
-  check_soundness(database);
+  if (!has_sound_pages(database) || (!is_empty && database.number(kHasNonsense) != 0)) {
+    database.refuse("is damaged; restore it or remove it");
+  }
   // EXTRA also syncs the journal's removal, which is the moment of commit.
-  database.execute("PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE");
+  database.execute("PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE");
   if (is_empty) {
     database.execute(sys::formatted("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
                                     kApplicationId, kVersion, kTables));

@@ -44,12 +44,8 @@ void State::recall(const std::string& path, const RecallVisitor& visit) {
                 " WHERE path >= ? AND path < ? ORDER BY path");
   const auto visit_range = [&](const std::string& begin, const std::string& end) {
     for (row.with(begin, end); row.step();) {
-      const int64_t type = row.number(1);
-      if (type < 0 || type > static_cast<int64_t>(FileType::Directory)) {
-        database_.refuse("is damaged (an unknown file type); restore it or remove it");
-      }
       visit(
-          row.bytes(0), static_cast<FileType>(type),
+          row.bytes(0), static_cast<FileType>(row.number(1)),
           {static_cast<uint64_t>(row.number(2)), row.number(3), WallTime(Duration(row.number(4)))});
     }
   };
