@@ -119,6 +119,7 @@ Controller::Result Controller::start(Order& order, Cue cue) {
     pipeline_.start(cue);
     if (order.announces) to_announce_ = cue;
   }
+  if (keeper_.is_halted()) return halted(keeper_);
   if (!pipeline_.is_settled()) return std::nullopt;
   return cue == Cue::Start ? Reply{MessageId::Started, "Started."}
                            : Reply{MessageId::Resumed, "Resumed."};

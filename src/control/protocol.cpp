@@ -30,6 +30,7 @@ constexpr int kDeepest = 64;
 
 /// The object in `line`; null if there is none.
 Json parse_object(std::string_view line) {
+  if (line.find('\0') != std::string_view::npos) return {};  // The parser would stop there.
   bool too_deep = false;
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     too_deep = too_deep || depth > kDeepest;

@@ -11,15 +11,23 @@
 namespace dirwatch {
 namespace {
 
-/// Scans and commands need descriptors too, and the usual limit is 1,024.
-constexpr size_t kMaxConnections = 256;
 constexpr Duration kPause = 100ms;
+
+/// Scans and commands need descriptors too.
+size_t max_connections() {
+  return std::min<size_t>(256, static_cast<size_t>(::sysconf(_SC_OPEN_MAX)) / 4);
+}
+
+[[noreturn]] void throw_in_use(const std::string& path) {
+  throw sys::InUse("the socket {} is in use by another process", path);
+}
 
 }  // namespace
 
 ControlServer::ControlServer(std::string path) : path_(std::move(path)) {
   remove_dead_socket();
   socket_ = sys::listen_at(path_);
+  if (!socket_ && errno == EADDRINUSE) throw_in_use(path_);
   if (!socket_) sys::throw_errno("cannot listen at {}", path_);
   file_ = sys::stat_path(path_, sys::Follow::No);
 }
@@ -35,9 +43,7 @@ void ControlServer::remove_dead_socket() const {
   if (!S_ISSOCK(info.st_mode)) {
     throw sys::Error("{} exists and is not a socket; choose another name for --control", path_);
   }
-  if (sys::connect_to(path_, SOCK_STREAM | SOCK_NONBLOCK) || errno == EAGAIN) {
-    throw sys::InUse("the socket {} is in use by another process", path_);
-  }
+  if (sys::connect_to(path_, SOCK_STREAM | SOCK_NONBLOCK) || errno == EAGAIN) throw_in_use(path_);
   if (errno != ECONNREFUSED || ::unlink(path_.c_str()) != 0) {
     sys::throw_errno("cannot replace the socket {}", path_);
   }
@@ -55,7 +61,7 @@ std::vector<ControlServer::Call> ControlServer::collect(const sys::Poller& polle
 }
 
 void ControlServer::accept(Instant now) {
-  const bool has_room = connections_.size() < kMaxConnections || drop_quietest();
+  const bool has_room = connections_.size() < max_connections() || drop_quietest();
   sys::Fd socket(has_room ? ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC) : -1);
   if (socket) {
     connections_.emplace(next_client_++, std::move(socket));
