@@ -61,7 +61,10 @@ std::optional<Ending::Reason> Ending::find_reason(Instant now) {
   if (keeper_.is_calm()) {
     if (delivery.count_met()) return Reason::Count;
     if (config_.watch.scan_only && watcher.scan_reported() && !was_busy_) return Reason::ScanOver;
-    if (now >= idle_at()) return Reason::Idle;
+    went_idle_ = went_idle_ || now >= idle_at();
+    if (went_idle_ && watcher.scan_reported() && !was_busy_ && delivery.queued() == 0) {
+      return Reason::Idle;
+    }
   }
   if (now >= deadline(config_.duration)) return Reason::Duration;
   if (now >= deadline(config_.timeout)) return Reason::Timeout;
@@ -107,8 +110,9 @@ void Ending::abort(Duration grace, Instant now) {
 Flow Ending::flow() const {
   switch (phase_) {
     case Phase::Running:
-      return config_.watch.scan_only && pipeline_.watcher().scan_reported() ? Flow::Flush
-                                                                            : Flow::Open;
+      return (config_.watch.scan_only || went_idle_) && pipeline_.watcher().scan_reported()
+                 ? Flow::Flush
+                 : Flow::Open;
     case Phase::CatchingUp:
     case Phase::Aborting: return Flow::Hold;
     default: return Flow::Close;

@@ -65,6 +65,7 @@ class Ending {
   Instant phase_deadline_ = kNever;
   Instant explain_at_ = kNever;
   bool was_busy_ = false;
+  bool went_idle_ = false;  ///< The run ends when the last batch is through, retries and all.
   Outcome outcome_;
 };
 

@@ -13,6 +13,7 @@ struct Actions {
   /// Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths);
 
+  uint64_t jobs;  ///< How many may run at once.
   bool nanoseconds;
   bool names_outputs;
   std::optional<Command> command;

@@ -17,6 +17,7 @@ constexpr Duration kLull = 100ms;
 
 /// The records are in a file, not a pipe, so a command need not read them.
 void BatchHandler::Work::perform(const Actions& actions, Worker& worker) {
+  if (actions.done || actions.failed) take_in_mtimes();
   sys::Launch launch = actions.batch_command.value();
   launch.variables = run_variables(label, ++attempts);
   const sys::Fd input(::memfd_create("batch", MFD_CLOEXEC));
@@ -28,7 +29,16 @@ void BatchHandler::Work::perform(const Actions& actions, Worker& worker) {
   }
   moved.assign(events.size(), false);
   const std::optional<Destination>& destination = problem ? actions.failed : actions.done;
-  if (destination && !(problem && may_fail)) move_files(*destination, worker);
+  if (destination && !(problem && has_retries)) move_files(*destination, worker);
+}
+
+/// An mtime that was set after the close brings no new event, so it must not count as a change.
+void BatchHandler::Work::take_in_mtimes() {
+  for (Event& event : events) {
+    if (event.silent || !event.is_added_file()) continue;
+    const Stamp stamp = Stamp::of(sys::stat_path(event.path, event.follow()), event.remote);
+    if (stamp.same_but_for_mtime(event.stamp)) event.stamp = stamp;
+  }
 }
 
 /// A file that has changed stays, and its new event puts it in a later batch.
@@ -56,9 +66,6 @@ void BatchHandler::take(Event&& event) {
   } else if (!work_ && waiting_.empty()) {
     pass_on(std::move(event));
     return;
-  } else if (event.kind == EventKind::Restamp && !waiting_.empty() &&
-             waiting_.back().path == event.path) {
-    waiting_.back().stamp = event.stamp;  // Or it would count as changed, and not be moved.
   }
   waiting_.push_back(std::move(event));
 }
@@ -85,7 +92,7 @@ void BatchHandler::start() {
   if (shift_.now < starts_at()) return;
   if (!work_) gather();
   closed_ = shift_.flow == Flow::Close;
-  work_->may_fail = work_->attempts < shift_.options.retries && !closed_;
+  work_->has_retries = work_->attempts < shift_.options.retries;
   const auto perform = [work = work_, actions = shift_.actions](Worker& worker) {
     work->perform(*actions, worker);
   };
@@ -120,11 +127,12 @@ void BatchHandler::collect() {
   const std::string message = sys::formatted("failed on batch {} of {}: {}: {}", work_->label,
                                              sys::counted(work_->size, "event"),
                                              shift_.options.exec_batch.front(), *work_->problem);
-  if (work_->may_fail) {
+  if (work_->has_retries && !closed_) {
     const Duration delay = doubled(shift_.options.retry_delay, work_->attempts - 1);
     sys::log("{}; trying again in {:g}s", message, in_seconds(delay));
     retry_at_ = shift_.now + delay;
   } else if (shift_.options.keeps_state()) {
+    give_up_on_moved_files();
     shift_.failure = {Failure::Kind::Command, message};
   } else {
     sys::log_line(message);
@@ -146,11 +154,26 @@ void BatchHandler::conclude() {
   }
   batch_.reset();
   if (shift_.options.moves_files()) {
-    for (Event& event : waiting_) shift_.own_moves.silence(event);
+    for (Event& event : std::exchange(waiting_, {})) {
+      shift_.own_moves.silence(event);
+      if (!shift_.own_moves.outdate(event)) waiting_.push_back(std::move(event));
+    }
     waiting_for_user_ = static_cast<size_t>(std::ranges::count_if(waiting_, &Event::is_for_user));
   }
   for (; !waiting_.empty() && !waiting_.front().is_for_user(); waiting_.pop_front()) {
     pass_on(std::move(waiting_.front()));
+  }
+}
+
+/// The reset will find the other files of a failed batch again, but not these.
+void BatchHandler::give_up_on_moved_files() {
+  for (size_t i = 0; i < work_->events.size(); ++i) {
+    if (!work_->moved[i]) continue;
+    Event event = work_->events[i];
+    event.silent = true;
+    shift_.note_move(event);
+    pass_on(std::move(event));
+    ++shift_.failed;
   }
 }
 

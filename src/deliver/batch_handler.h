@@ -30,13 +30,14 @@ class BatchHandler final : public Handler {
     std::string label;
     std::string records;
     uint64_t attempts = 0;
-    bool may_fail = false;
+    bool has_retries = false;
 
     std::optional<std::string> problem;
     std::vector<bool> moved;
     size_t unmovable = 0;
 
     void perform(const Actions& actions, Worker& worker);
+    void take_in_mtimes();
     void move_files(const Destination& destination, const Worker& worker);
   };
 
@@ -44,6 +45,7 @@ class BatchHandler final : public Handler {
   Instant starts_at() const;
   void gather();
   void conclude();
+  void give_up_on_moved_files();
   void pass_on(Event&& event);
 
   Shift& shift_;

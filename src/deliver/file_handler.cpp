@@ -43,7 +43,7 @@ void FileHandler::take(Event&& event) {
 
 bool FileHandler::may_start() const {
   return shift_.flow <= Flow::Flush && shift_.output.has_room() &&
-         runs_.size() < std::min(shift_.options.jobs, shift_.remaining);
+         runs_.size() < std::min(shift_.actions->jobs, shift_.remaining);
 }
 
 void FileHandler::start() {

@@ -31,6 +31,12 @@ class OwnMoves {
  public:
   void note(const Event& file) { moved_[file.path] = file.stamp; }
 
+  /// Whether the event adds the very version of a file that has since been moved.
+  bool outdate(const Event& event) const {
+    const auto move = moved_.find(event.path);
+    return event.is_added_file() && move != moved_.end() && event.stamp.same_version(move->second);
+  }
+
   /// Makes the event silent if it is the removal that such a move caused.
   void silence(Event& event) {
     if (moved_.empty() || !kRemoved.has(event.kind)) return;

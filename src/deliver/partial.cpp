@@ -1,8 +1,7 @@
 #include "deliver/partial.h"
 
 #include <fcntl.h>
-
-#include <random>
+#include <unistd.h>
 
 #include "model/own_names.h"
 #include "sys/directory.h"
@@ -18,8 +17,9 @@ std::string prefix_for(std::string_view tag) {
 }
 
 std::string random_name(std::string_view tag) {
-  std::random_device random("/dev/urandom");
-  return sys::formatted("{}{:08x}{:08x}{}", prefix_for(tag), random(), random(), kPartialSuffix);
+  uint64_t number = 0;
+  if (::getentropy(&number, sizeof number) != 0) sys::throw_errno("cannot make a random name");
+  return sys::formatted("{}{:016x}{}", prefix_for(tag), number, kPartialSuffix);
 }
 
 struct flock whole_file(short type) {
