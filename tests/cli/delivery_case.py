@@ -1,5 +1,6 @@
 """What the tests of commands, state, control and batches share."""
 
+import errno
 import fcntl
 import json
 import os
@@ -10,6 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from facilities import Mounts
 from harness import DAY, PATIENCE, Case, lines_of, wait_until, write
 
 CONTROL = ("--control", "sock")
@@ -59,6 +61,24 @@ def remembered(path="s.db"):
     """The base names in a state, as of its last checkpoint."""
     rows = query("SELECT path FROM files", path)
     return sorted(os.path.basename(os.fsdecode(row[0])) for row in rows)
+
+
+def fill(directory):
+    """Takes all the room on its file system, with a file that it returns."""
+    ballast = directory / "ballast"
+    with open(ballast, "wb", buffering=0) as file:
+        try:
+            while True:
+                file.write(bytes(65536))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+    return ballast
+
+
+def with_descriptors(limit):
+    """A wrapper."""
+    return sh(f"ulimit -n {limit}", 'exec "$0" "$@"')
 
 
 def is_alive(pid):
@@ -158,6 +178,13 @@ class DeliveryCase(Case):
         reader, writer = os.pipe()
         fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
         return self.enterContext(open(reader, "rb")), self.enterContext(open(writer, "wb"))
+
+    def small_disk(self, name, size="1m"):
+        """Returns the path of a new file system, and the wrapper under which it is at `name`."""
+        mounts = Mounts(self)
+        os.mkdir(name)
+        mounts.tmpfs(name, f"size={size}")
+        return mounts.inside(name), mounts.wrapper
 
     def assert_has(self, mapping, **wanted):
         self.assertEqual({key: mapping.get(key) for key in wanted}, wanted, mapping)

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 
 from delivery_case import (BEGIN, CONTROL, NAME, PASS_GATE, STATE, DeliveryCase, Gate, contents,
-                           put, remembered, sh, wait_for_status)
+                           fill, put, remembered, sh, wait_for_status)
 from harness import write
-from private_mounts import PrivateMounts, fill
 
 DONE = ("--move-done", "done")
 FAILED = ("--move-failed", "failed")
@@ -144,9 +143,7 @@ class Moves(DeliveryCase):
 class AcrossFileSystems(DeliveryCase):
     def setUp(self):
         super().setUp()
-        mounts = PrivateMounts(self)
-        self.done = mounts.tmpfs("done")
-        self.wrapper = mounts.wrapper
+        self.done, self.wrapper = self.small_disk("done")
 
     def test_content_mode_mtime_and_links_survive_and_nothing_is_overwritten(self):
         write(self.done / "sub/a", "old")

@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 from delivery_case import (BEGIN, CONTROL, PASS_GATE, STATE, DeliveryCase, Gate, ask, contents,
-                           peak_kilobytes, put, remembered, sh, wait_for_status)
+                           numbered, peak_kilobytes, put, remembered, sh, wait_for_status,
+                           with_descriptors)
 from harness import write
-from private_mounts import PrivateMounts
 
 OUT = ("--output-dir", "out")
 ROT13 = ("-x", "tr", "A-Za-z", "N-ZA-Mn-za-m")
@@ -77,6 +77,12 @@ class Content(DeliveryCase):
                 observer.out.wait_for("CREATE end")
                 self.assertEqual([line for line in observer.lines if line.endswith(" large")],
                                  ["MOVED_TO large"])
+
+    def test_more_jobs_than_there_are_descriptors_for_make_no_file_fail(self):
+        put(*numbered(30))
+        run = self.scan(*OUT, "-j", 30, "-x", *sh("sleep 0.1", "cat"), wrapper=with_descriptors(64))
+        self.assertIn("ulimit -n", run.err.text)
+        self.assertEqual(contents("out"), contents("in"))
 
     def test_removals_and_directories_are_ignored(self):
         put("a")
@@ -205,13 +211,12 @@ class WholeOrAbsent(DeliveryCase):
         self.assertCountEqual(contents("out"), ["a", ".mine.part"])
 
     def test_a_full_disk_leaves_the_source_in_place_and_no_partial_output(self):
-        mounts = PrivateMounts(self)
-        out = mounts.tmpfs("out", size="256k")
+        out, wrapper = self.small_disk("out", size="256k")
         write("in/large", "x" * 500000)
         for command in ((), ("-x", "cat"), ("-x", *sh("cat", "true"))):
             with self.subTest(command):
                 run = self.scan(*STATE, *OUT, "--move-done", "done", "--move-failed", "failed",
-                                *command, wrapper=mounts.wrapper, status=3)
+                                *command, wrapper=wrapper, status=3)
                 self.assertRegex(run.err.text, "dirwatch: .*large.*No space left")
                 self.assertEqual((os.listdir("in"), os.listdir(out), remembered()),
                                  (["large"], [], []))

@@ -1,0 +1,170 @@
+"""Which files --state accepts, and that it leaves the others as they are."""
+
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from delivery_case import STATE, DeliveryCase, contents, numbered, put, query, remembered
+from harness import write
+
+
+def connect(path="s.db"):
+    return closing(sqlite3.connect(path, isolation_level=None))
+
+
+class Refusals(DeliveryCase):
+    def make_state(self):
+        put(*numbered(300))
+        self.scan(*STATE)
+
+    def assert_untouched(self, cause, status=1):
+        def files():
+            return {name: Path(name).read_bytes() for name in os.listdir() if name != "in"}
+
+        write("in/owed", mtime=1000000000)
+        before = files(), os.stat("s.db").st_mtime_ns
+        self.assert_refused("--scan-only", "in", "another", *STATE, status=status,
+                            cause=r"s\.db.*" + cause)
+        self.assertTrue((files(), os.stat("s.db").st_mtime_ns) == before, os.listdir())
+
+    def test_a_file_that_is_no_database_is_refused(self):
+        for text in ("\n", "notes\n", "a long text\n" * 1000, "\0" * 8192):
+            with self.subTest(text[:12]):
+                write("s.db", text)
+                self.assert_untouched("not a dirwatch state")
+
+    def test_the_database_of_another_program_is_refused(self):
+        for script in ("CREATE TABLE files (path)", "PRAGMA application_id = 7",
+                       "PRAGMA user_version = 1", "PRAGMA journal_mode = WAL; CREATE TABLE t (x)"):
+            with self.subTest(script):
+                write("s.db", "")
+                with connect() as database:
+                    database.executescript(script)
+                self.assert_untouched("not a dirwatch state")
+
+    def crash_in(self, script):
+        """Leaves s.db and its side files as a crash at the end of the script would."""
+        with connect("in/live") as database:
+            database.executescript(script)
+            for path in Path("in").glob("live*"):
+                shutil.copy(path, path.name.replace("live", "s.db"))
+
+    def test_the_journal_of_another_program_is_not_played_back(self):
+        self.crash_in("CREATE TABLE t (x); PRAGMA cache_size = 1; BEGIN;"
+                      "INSERT INTO t VALUES (zeroblob(100000))")
+        self.assertTrue(os.path.exists("s.db-journal"))
+        self.assert_untouched("not a dirwatch state")
+
+    def test_the_write_ahead_log_of_another_program_is_not_folded_in(self):
+        self.crash_in("PRAGMA journal_mode = WAL; CREATE TABLE t (x)")
+        before = [Path(name).read_bytes() for name in ("s.db", "s.db-wal")]
+        self.assert_refused("in", *STATE, cause="not a dirwatch state")
+        self.assertTrue([Path(name).read_bytes() for name in ("s.db", "s.db-wal")] == before)
+
+    def test_a_newer_state_is_refused(self):
+        self.make_state()
+        query("PRAGMA user_version = 2")
+        self.assert_untouched("newer")
+
+    def test_a_state_with_damaged_pages_is_refused(self):
+        self.make_state()
+        whole = Path("s.db").read_bytes()
+        for name, damaged in {"cut in half": whole[:len(whole) // 2], "cut short": whole[:50],
+                              "last page": whole[:-4096] + b"\xff" * 4096,
+                              "schema": whole[:100] + bytes(3996) + whole[4096:]}.items():
+            with self.subTest(name):
+                Path("s.db").write_bytes(damaged)
+                self.assert_untouched("damaged")
+
+    def test_a_state_with_impossible_content_is_refused(self):
+        self.make_state()
+        whole = Path("s.db").read_bytes()
+        for sql in ("DROP TABLE files", "DROP TABLE segments", "UPDATE files SET type = 9",
+                    "DELETE FROM counters", "INSERT INTO paths VALUES (X'', 1, 1)",
+                    "UPDATE files SET path = CAST(path AS TEXT)"):
+            with self.subTest(sql):
+                Path("s.db").write_bytes(whole)
+                query(sql)
+                self.assert_untouched("damaged")
+
+    def test_the_second_of_two_overlapping_runs_exits_4_and_does_nothing(self):
+        first = self.start("in", *STATE, "-g", "mine")
+        self.assert_untouched("another dirwatch", status=4)
+        os.symlink("s.db", "alias")
+        self.assert_refused("in", "--state", "alias", status=4, cause="another dirwatch")
+        write("in/mine")
+        self.assertEqual(first.finish(), [self.path("mine")])
+        self.assertEqual(remembered(), ["mine"])
+
+    def test_a_state_that_another_program_has_locked_is_refused(self):
+        self.make_state()
+        before = Path("s.db").read_bytes()
+        with connect() as database:
+            database.execute("BEGIN IMMEDIATE")
+            self.assert_refused("in", *STATE, status=4, cause="locked")
+        self.assertTrue(Path("s.db").read_bytes() == before)
+
+    def test_a_name_that_cannot_be_a_state_is_refused(self):
+        os.mkfifo("fifo")
+        for name, cause in (("in", "Is a directory"), ("fifo", "not a regular file"),
+                            ("/dev/null", "not a regular file"), ("no/s.db", "No such file")):
+            with self.subTest(name):
+                self.assert_refused("in", "--state", name, cause=cause)
+        self.assert_refused("in", *STATE, "-o", "s.db", cause="different files")
+
+
+class Acceptance(DeliveryCase):
+    def test_an_empty_file_or_database_is_a_new_state(self):
+        put("a")
+        for script in ("", "VACUUM", "CREATE TABLE t (x); DROP TABLE t"):
+            with self.subTest(script):
+                write("s.db", "")
+                with connect() as database:
+                    database.executescript(script)
+                self.assertEqual(self.scan(*STATE).lines, [self.path("a")])
+                self.assertEqual(self.scan(*STATE).lines, [])
+
+    def test_a_state_has_an_application_id_a_version_and_paths_as_blobs(self):
+        name = os.fsdecode(b"caf\xe9\n")
+        put(name)
+        self.scan(*STATE, "-0")
+        self.assertEqual(query("SELECT * FROM pragma_application_id, pragma_user_version"),
+                         [(0x44575354, 1)])
+        self.assertEqual(query("SELECT path FROM files"), [(os.fsencode(self.path(name)),)])
+        self.assertEqual(self.scan(*STATE).lines, [])
+
+    def test_a_database_in_wal_mode_brings_no_side_files_into_the_tree(self):
+        query("PRAGMA journal_mode = WAL", "in/s.db")
+        put("a")
+        self.assertEqual(self.scan("--state", "in/s.db", "-f", "%f").lines, ["a"])
+        watcher = self.start("in", "--state", "in/s.db", "-e", "both")
+        self.assertCountEqual(os.listdir("in"), ["a", "s.db"])
+        self.assertEqual(watcher.finish(), [])
+
+    def test_every_table_of_a_version_1_state_is_honoured(self):
+        dump = Path(__file__).with_name("state_v1.sql").read_text()
+        with connect() as database:
+            database.executescript(dump.replace("'/HERE/", f"'{self.dir}/"))
+        for path in ("in/same", os.fsdecode(b"in/caf\xe9"), "in/resized", "in/retimed",
+                     "in/replaced", "in/new", "added/news", "added-without-baseline/old",
+                     "dropped/unseen"):
+            write(path, "1234", mtime=1000000000)
+        os.mkdir("in/disk")
+        write("logs/.dirwatch-0123456789abcdef-0123456789abcdef.part", "committed\nnot yet\n")
+
+        run = self.scan(*STATE, "--no-initial-scan", "-r", "--dirs", "-e", "both", "--json",
+                        "--exclude", "^/disk$", "--batch-count", 100, status=1)
+
+        records = {record["name"]: record for record in map(json.loads, run.lines)}
+        self.assertEqual({name: record["event"] for name, record in records.items()}, {
+            **dict.fromkeys(["resized", "retimed", "replaced", "new", "news"], "EXISTING"),
+            **dict.fromkeys(["gone", "gone-link", "gone-dir"], "DELETED")})
+        self.assert_has(records["gone"], type="file", size=42, mtime=999999999, batch="000042")
+        self.assert_has(records["gone-link"], type="symlink")
+        self.assert_has(records["gone-dir"], type="dir")
+        self.assertIn(self.path("disk"), run.err.text)
+        self.assertIn("unmounted", remembered())
+        self.assertEqual(contents("logs"), {"events_000040.log": "committed\n"})
