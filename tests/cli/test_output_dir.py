@@ -174,6 +174,13 @@ class WholeOrAbsent(DeliveryCase):
         wait_for_status(delivered=1)
         self.assertEqual(contents("out"), {"a": "half-a"})
 
+    def test_a_second_dirwatch_reports_no_hidden_output(self):
+        first = self.start("in", *OUT, "-n", 1)
+        second = self.start("out", "-e", "both", "-f", "%e %f")
+        write("in/a")
+        self.assertEqual(first.wait(), 0)
+        self.assertEqual(second.finish(), ["MOVED_TO a"])
+
     def test_a_failed_command_leaves_the_earlier_output(self):
         put("a")
         write("out/a", "earlier")
