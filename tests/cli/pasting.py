@@ -1,5 +1,7 @@
 """Runs text from the manual in a shell, as a user who pastes it does."""
 
+import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -8,6 +10,7 @@ from pathlib import Path
 from harness import DIRWATCH, ESTABLISHED, PATIENCE, Case, Stream, wait_until, write
 from manual import examples
 
+PR_SET_CHILD_SUBREAPER = 36
 HOSTILE_NAMES = ["a space ", "new\nline", "ends in newlines\n\n", "-rf", "$(touch x)", "%s",
                  "'\"\\n", "*", "caf\udce9", "\r\nFLUSHALL\r\n"]
 
@@ -27,9 +30,12 @@ class Job:
     """A command in a process group of its own, as at a prompt."""
 
     def __init__(self, command, environment):
+        # What outlives the shell becomes our child, so that wait() can wait for it.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
         self._child = subprocess.Popen(
             command, env=environment, start_new_session=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self._is_over = False
         self.out = Stream(self._child.stdout)
         self.err = Stream(self._child.stderr)
 
@@ -37,12 +43,18 @@ class Job:
         status = self._child.wait(PATIENCE)
         self.out.wait_for_end()
         self.err.wait_for_end()
+        # A process that is killed may close its pipes before it lets go of its locks.
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.waitpid(-self._child.pid, 0)
+        self._is_over = True
         return status
 
     def end(self, number=signal.SIGTERM):
-        if self._child.returncode is None:
+        if not self._is_over:
             os.killpg(self._child.pid, number)
-        return self.wait()
+            self.wait()
+        return self._child.returncode
 
 
 class RecipeCase(Case):
