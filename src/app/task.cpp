@@ -120,7 +120,8 @@ void check_delivery(const DeliveryOptions& delivery) {
   }
 }
 
-void warn_of_idle_options(const CommandLine& line, const Config& config) {
+void warn_of_idle_options(const CommandLine& line, const Settings& settings) {
+  const Config& config = settings.config;
   const WatchOptions& watch = config.watch;
   const Format format(config.delivery.records.format);
   if (has_any(line, {"--timefmt"}) && !format.has('T') && !format.has('M')) {
@@ -128,6 +129,11 @@ void warn_of_idle_options(const CommandLine& line, const Config& config) {
   }
   if (has_any(line, {"--poll-interval"}) && watch.poll == PollMode::Never && !watch.scan_only) {
     sys::log("--poll-interval has no effect with --poll never");
+  }
+  for (const std::string& glob : settings.rules.globs) {
+    if (!watch.filter->reaches(2) && sys::split_path(glob).size() > 1 && !glob.starts_with("**")) {
+      sys::log("the glob '{}' matches nothing in sub-directories without --recursive", glob);
+    }
   }
   if (!watch.events.has(EventKind::Delete)) {
     warn_without(line, {"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});
@@ -219,7 +225,7 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   complete_delivery_options(line, settings);
   check_combinations(line, config);
   check_delivery(config.delivery);
-  warn_of_idle_options(line, config);
+  warn_of_idle_options(line, settings);
   return std::move(config);
 }
 

@@ -22,7 +22,6 @@ class Mischief:
 
     def __init__(self, seed, top, outside):
         self._random = random.Random(seed)
-        self._top = top
         self._places = [top] * 5 + [outside]
         self._open_files = []
         self._size = 0
@@ -31,7 +30,7 @@ class Mischief:
     def step(self):
         actions = [self._write] * 5 + [self._make_directory, self._rename] * 3 + [
             self._unlink, self._remove_tree, self._link, self._symlink, self._begin_upload,
-            self._end_upload, self._truncate]
+            self._end_upload, self._truncate] + [self._write_unique] * 2
         # Many of them make no sense for the names drawn, and the kernel refuses those.
         with contextlib.suppress(OSError):
             self._random.choice(actions)()
@@ -59,10 +58,14 @@ class Mischief:
         path = os.readlink(f"/proc/self/fd/{file.fileno()}")
         file.write(self._content())
         file.close()
-        self.closes[os.path.relpath(path, self._top)] += 1
+        self.closes[os.path.basename(path)] += 1
 
     def _write(self):
         self._close(self._open())
+
+    def _write_unique(self):
+        """A name that is used once shows a doubled close that others might hide."""
+        self._close(open(f"{os.path.dirname(self._name())}/{self._size}", "wb", buffering=0))
 
     def _begin_upload(self):
         self._open_files.append(self._open())
@@ -122,7 +125,8 @@ class Model(WatchCase):
         process.signal(signal.SIGCONT)
 
         self.assert_replay_matches(process, top)
-        closes = collections.Counter(line.split()[1] for line in process.lines
+        # By base name, since a close may be reported under a later name of its directory.
+        closes = collections.Counter(os.path.basename(line.split()[1]) for line in process.lines
                                      if line.startswith("CLOSE_WRITE "))
         self.assertEqual(closes - mischief.closes, {}, "closes were doubled")
 

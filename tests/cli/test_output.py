@@ -119,6 +119,10 @@ class Destinations(WatchCase):
             self.assertEqual(self.scan("in", option, "log"), [])
         self.assertEqual(Path("log").read_text(), "a\n" * 3)
 
+    def test_a_dash_as_the_output_file_is_stdout(self):
+        write_old("in/a")
+        self.assertEqual(self.scan("in", "-o", "-"), ["a"])
+
     def test_output_inside_the_watched_directory_is_not_reported(self):
         with open("in/stdout", "w") as stdout:
             for log, options, popen in (("in/stdout", [], {"stdout": stdout}),

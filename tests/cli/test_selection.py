@@ -38,6 +38,10 @@ class Selection(WatchCase):
         self.check("-g", "[[:digit:]]", wanted=["1"], unwanted=["d"])
         self.check("-g", r"a\*(+)$[", wanted=["a*(+)$["], unwanted=["ab(+)$["])
 
+    def test_a_glob_may_have_alternatives_and_span_directories(self):
+        self.check("-g", "*.{zip,tar}", wanted=["a.zip", "a.tar"], unwanted=["a.gz"])
+        self.check("-g", "top/**/a", wanted=["top/a", "top/1/2/a"], unwanted=["a", "top/ba"])
+
     def test_a_glob_with_a_slash_matches_the_path_below(self):
         self.check("-g", "sub/*.zip", wanted=["sub/a.zip"],
                    unwanted=["a.zip", "top/sub/a.zip", "sub/deep/a.zip"])

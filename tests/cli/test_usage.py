@@ -66,9 +66,14 @@ class Accepted(WatchCase):
                 process = self.start("in", option, *rest)
                 self.assert_one_warning(process, f"{option} has no effect")
 
+    def test_a_glob_that_needs_recursion_gets_a_warning_without_it(self):
+        process = self.complete("--scan-only", "in", "-g", "sub/*", "-g", "./a", "-g", "**/a")
+        self.assert_one_warning(process, r"'sub/\*' .*--recursive")
+
     def test_an_option_with_effect_gets_none(self):
         for options in (["--timefmt", "%Y", "-f", "%8M"], ["--exclude-dir", "a", "-r"],
-                        ["--exclude-dir", "a", "-e", "removed"], ["--poll-interval", "1"]):
+                        ["--exclude-dir", "a", "-e", "removed"], ["--poll-interval", "1"],
+                        ["-g", "sub/*", "--max-depth", "2"]):
             self.assertEqual(warnings_of(self.complete("--scan-only", "in", *options)), [])
 
 
