@@ -22,7 +22,11 @@ class Controller {
   /// Refuses what is waiting, and from now on all but `status`.
   void close();
 
-  Flow flow() const { return drain_deadline_ == kNever ? Flow::Open : Flow::Hold; }
+  /// No command starts once a checkpoint has its turn.
+  Flow flow() const {
+    return !orders_.empty() && orders_.front().request.verb == Verb::Checkpoint ? Flow::Hold
+                                                                                : Flow::Open;
+  }
 
  private:
   struct Order {

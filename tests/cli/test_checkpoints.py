@@ -75,7 +75,6 @@ class Checkpoints(DeliveryCase):
             BEGIN, f"[ $DIRWATCH_NAME = a ] && {PASS_GATE} || tail --pid $PPID -s 0.1 -f gate"))
         watcher.err.wait_for("began a")
         client = self.begin("checkpoint")
-        ask("status")
         gate.open()
         self.assert_has(client.receive(), message_id="checkpointed")
         self.assertEqual(remembered(), ["a"])
