@@ -33,7 +33,7 @@ class Failures(DeliveryCase):
         self.assertEqual(watcher.wait(), 3)
         self.assertIn("cannot be started", watcher.err.text)
 
-    def test_a_failure_outranks_a_timeout(self):
+    def test_a_failure_outranks_an_unmet_count(self):
         put("bad")
         run = self.scan("-n", 2, "-x", *sh(FAIL_ON_BAD), status=3)
         self.assertIn("exit status 7", run.err.text)
@@ -86,7 +86,7 @@ class Ending(DeliveryCase):
 
     def test_a_timeout_ends_the_process_group_and_is_a_failure_whatever_the_status(self):
         put("a")
-        run = self.scan("--exec-timeout", 0.5, "-x", *sh("trap 'echo TERM; exit 0' TERM", *FAMILY),
+        run = self.scan("--exec-timeout", 1, "-x", *sh("trap 'echo TERM; exit 0' TERM", *FAMILY),
                         status=3)
         self.assertEqual(run.lines[1:], ["TERM"])
         self.assertIn("timed out", run.err.text)
@@ -94,7 +94,7 @@ class Ending(DeliveryCase):
 
     def test_a_command_that_ignores_term_is_killed(self):
         put("a")
-        run = self.scan("--exec-timeout", 0.5, "-x", *sh("trap '' TERM", *FAMILY), status=3)
+        run = self.scan("--exec-timeout", 1, "-x", *sh("trap '' TERM", *FAMILY), status=3)
         self.assert_gone(run.lines[0])
 
     def test_a_timeout_is_retried(self):

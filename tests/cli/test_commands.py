@@ -95,7 +95,7 @@ class Surroundings(DeliveryCase):
     def test_the_environment_describes_the_event(self):
         write("in/a", "12345", mtime=1000000000)
         run = self.scan("--batch-count", 5, "-x", *sh("env | grep -e ^DIRWATCH_ -e ^MINE="),
-                        env={**os.environ, "MINE": "kept", "DIRWATCH_NAME": "stale"})
+                        env={"PATH": os.defpath, "MINE": "kept", "DIRWATCH_NAME": "stale"})
         self.assertCountEqual(run.lines, [
             "DIRWATCH_EVENT=EXISTING", f"DIRWATCH_PATH={self.path('a')}", "DIRWATCH_NAME=a",
             f"DIRWATCH_DIR={self.dir}/in", "DIRWATCH_SIZE=5", "DIRWATCH_MTIME=1000000000",
