@@ -40,11 +40,9 @@ bool Scope::covers(std::string_view below, bool is_directory) const {
 }
 
 bool Scope::is_own(std::string_view below) const {
+  if (is_partial_name(sys::base_name(below))) return true;  // Another dirwatch's, perhaps.
   return std::ranges::any_of(own_, [&](const OwnFile& own) {
-    if (!own.suffix) return below == own.path;
-    if (sys::directory_prefix(below) != sys::directory_prefix(own.path)) return false;
-    return is_partial_name(sys::base_name(below)) ||
-           !label_in(below, own.path, *own.suffix).empty();
+    return own.suffix ? !label_in(below, own.path, *own.suffix).empty() : below == own.path;
   });
 }
 

@@ -13,7 +13,7 @@ std::string_view condition_of(const Root& root) {
   const int error = root.location.error != 0 ? root.location.error : root.top.error;
   if (root.abandoned || sys::is_absent(error)) return "missing";
   if (error != 0) return "unreadable";
-  if (root.top.device == 0) return "scanning";
+  if (!root.in_view || root.top.device == 0) return "scanning";
   return root.top.polled ? "polled" : "watched";
 }
 
