@@ -11,6 +11,13 @@ target_link_libraries(dirwatch-core
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::PCRE2 PkgConfig::SQLITE)
 target_precompile_headers(dirwatch-core PRIVATE
   <fmt/core.h> <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <set>)
+# With CMAKE_UNITY_BUILD, each folder is one translation unit.
+set_target_properties(dirwatch-core PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME layer)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
+endforeach()
 
 add_executable(dirwatch main.cpp)
 target_link_libraries(dirwatch PRIVATE dirwatch-core)

@@ -10,7 +10,7 @@
 namespace dirwatch::sys {
 namespace {
 
-std::optional<FileType> type_of(unsigned char listed) {
+std::optional<FileType> listed_type(unsigned char listed) {
   switch (listed) {
     case DT_REG: return FileType::File;
     case DT_DIR: return FileType::Directory;
@@ -34,7 +34,7 @@ int read_directory(int directory, const NameVisitor& visit) {
     for (const char* at = buffer.data(); at < buffer.data() + size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(at);
       const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") visit(name, type_of(entry->d_type));
+      if (name != "." && name != "..") visit(name, listed_type(entry->d_type));
       at += entry->d_reclen;
     }
   }
