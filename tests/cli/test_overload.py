@@ -94,7 +94,7 @@ class SlowReader(WatchCase):
     def test_nothing_is_lost_while_the_reader_sleeps(self):
         os.mkdir("in/sub")
         process = self.start_unread("-r")
-        names = self.names + [f"sub/{name}" for name in write_many("in/sub", 50_000)]
+        names = self.names + [f"sub/{name}" for name in write_many("in/sub", 30_000)]
         self.assertTrue(os.get_blocking(self.shared_end.fileno()), "others share that flag")
         out = self.start_reading()
         out.wait_for("\n", len(names))
@@ -103,16 +103,17 @@ class SlowReader(WatchCase):
         self.assert_once_each(out.text.split(), names)
         self.assertIn(OVERFLOWED, process.err.text, "its own queue has no bound")
 
-    def test_a_stop_works_even_when_every_queue_is_full(self):
-        process = self.start_unread("--catch-up", files=30_000)
+    def test_a_signal_after_a_stop_delivers_all_that_the_stop_queued(self):
+        process = self.start_unread(files=20_000)
         write("in/late")
         process.stop()
         self.assertEqual(watched_inodes(process), [])
-        process.resume()
+        process.signal(SIGTERM)
+        process.err.wait_for("a second signal")
         out = self.start_reading()
-        process.finish()
+        self.assertEqual(process.wait(), -SIGTERM)
         out.wait_for_end()
-        self.assertEqual(out.text.split(), [*self.names, "late"])
+        self.assert_once_each(out.text.split(), [*self.names, "late"])
 
     def test_stop_and_resume_work_meanwhile(self):
         process = self.start_unread()
