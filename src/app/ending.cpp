@@ -84,8 +84,9 @@ void Ending::begin(Reason reason, Instant now) {
   reason_ = reason;
   explain_at_ = outcome_.signal != 0 ? now + kMoment : kNever;
   // A file that was closed before the signal or the deadline belongs to this run.
-  const bool looks_again = reason <= Reason::Timeout && pipeline_.watcher().scan_reported() &&
-                           pipeline_.delivery().has_room();
+  const bool is_cut_off = reason <= Reason::Timeout;
+  fell_behind_ = is_cut_off && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
+  const bool looks_again = is_cut_off && pipeline_.watcher().scan_reported() && !fell_behind_;
   phase_ = looks_again ? Phase::CatchingUp : Phase::Closing;
   phase_deadline_ = now + (looks_again ? kMoment : config_.drain_timeout);
   pipeline_.carry_on();
@@ -153,9 +154,15 @@ Outcome Ending::finish() {
     }
     return outcome_;
   }
-  if (undelivered > 0 && pipeline_.state() == nullptr && !delivery.count_met() && !failure) {
-    sys::log("exiting with {} not delivered (--state keeps them for the next run)",
-             sys::counted(undelivered, "event"));
+  if (pipeline_.state() == nullptr && !delivery.count_met() && !failure) {
+    if (undelivered > 0) {
+      sys::log("exiting with {} not delivered (--state keeps them for the next run)",
+               sys::counted(undelivered, "event"));
+    } else if (fell_behind_) {
+      sys::log(
+          "exiting while behind; later events are not delivered (--state keeps them for the next "
+          "run)");
+    }
   }
   if (delivery.failed() > 0) outcome_.status = ExitStatus::Undelivered;
   if (outcome_.status != ExitStatus::Done) return outcome_;

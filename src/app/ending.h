@@ -65,7 +65,8 @@ class Ending {
   Instant phase_deadline_ = kNever;
   Instant explain_at_ = kNever;
   bool was_busy_ = false;
-  bool went_idle_ = false;  ///< The run ends when the last batch is through, retries and all.
+  bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.
+  bool went_idle_ = false;    ///< The run ends when the last batch is through, retries and all.
   Outcome outcome_;
 };
 

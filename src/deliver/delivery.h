@@ -39,8 +39,8 @@ class Delivery {
   /// Whether events are only waiting for their stamps to age.
   bool is_ageing() const { return !intake_.empty() && handler_->has_room(); }
   bool running() const { return handler_->running(); }
-  /// Whether no command runs and no output is unwritten.
-  bool is_drained() const { return !running() && shift_->output.is_flushed(); }
+  /// Whether no command runs and no output is unwritten, or about to be made.
+  bool is_drained() const { return !running() && shift_->output.is_flushed() && !is_ageing(); }
   /// Whether nothing more will happen without a new event, but for the end of a batch.
   bool is_idle() const { return is_drained() && intake_.empty() && !handler_->busy(); }
   bool count_met() const { return shift_->remaining == 0; }

@@ -1,10 +1,11 @@
 """-x: commands that fail, take too long, or still run at the end."""
 
+import os
 import re
 import signal
 
 from delivery_case import (BEGIN, CONTROL, NAME, PASS_GATE, SLOW, STATE, DeliveryCase, Gate, ask,
-                           is_alive, put, remembered, sh, wait_for_status)
+                           is_alive, numbered, put, remembered, sh, wait_for_status)
 from harness import lines_of, wait_until, write
 
 FAIL_ON_BAD = '[ "$DIRWATCH_NAME" != bad ] || exit 7'
@@ -128,6 +129,19 @@ class Ending(DeliveryCase):
         gate.open()
         self.assertEqual(watcher.wait(), -signal.SIGTERM)
         self.assertIn("2 events not delivered", watcher.err.text)
+
+    def test_an_end_that_leaves_a_scan_half_reported_says_so(self):
+        original = write("original", mtime=1000000000)
+        for name in numbered(20000):
+            os.link(original, f"in/{name}")
+        reader, writer = self.small_pipe()
+        watcher = self.start("in", stdout=writer)
+        writer.close()
+        watcher.signal(signal.SIGTERM)
+        watcher.err.wait_for("a second signal")
+        self.assertLess(reader.read().count(b"\n"), 20000)
+        self.assertEqual(watcher.wait(), -signal.SIGTERM)
+        self.assertIn("not delivered", watcher.err.text)
 
     def test_a_second_signal_ends_the_commands_and_their_files_stay_owed(self):
         put("a")
