@@ -239,6 +239,7 @@ class WhileBusy(DeliveryCase):
         watcher = self.spawn(*WATCH, "-r", "--poll-interval", "20ms", wrapper=wrapper)
         wait_for_status(state="running")
         client = self.begin("stop")
+        self.assert_has(ask("status")["paths"][0], condition="scanning")
         self.assertNotIn(ESTABLISHED, watcher.err.text)
         server.send_signal(signal.SIGCONT)
         self.assert_has(client.receive(), message_id="stopped")
