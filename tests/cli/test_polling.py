@@ -154,8 +154,10 @@ class Fuse(PollingCase):
 
     def test_a_server_that_hangs_blocks_no_signal_and_no_timeout(self):
         self.server.send_signal(SIGSTOP)
+        # A leak check at exit would wait for the thread that is stuck.
+        unchecked = {**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}
         for paths in ["in", "-r"], ["in/remote"]:
-            self.complete(*paths, "--scan-only", "-t", "50ms", status=2)
+            self.complete(*paths, "--scan-only", "-t", "50ms", status=2, env=unchecked)
             process = self.spawn(*paths)
             wait_for_event_loop(process)
             process.signal(SIGTERM)
