@@ -1,15 +1,18 @@
 find_package(doctest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE dirwatch-core doctest::doctest)
-# Optimising doctest's macros takes far longer than running them.
-target_compile_options(unit-tests PRIVATE -O0)
-set_target_properties(unit-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
-set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(unit-support OBJECT
+  unit/fake_disk.cpp unit/fake_kernel.cpp unit/rig.cpp unit/scenario.cpp)
+target_link_libraries(unit-support PUBLIC dirwatch-core)
 
 file(GLOB unit_files CONFIGURE_DEPENDS unit/*_test.cpp)
+add_executable(unit-tests unit/main.cpp ${unit_files})
+target_link_libraries(unit-tests PRIVATE unit-support doctest::doctest)
+# Optimising doctest's macros takes far longer than running them.
+target_compile_options(unit-tests PRIVATE -O0)
+set_target_properties(unit-support unit-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 foreach(file IN LISTS unit_files)
   get_filename_component(name ${file} NAME_WE)
   string(REGEX REPLACE "_test$" "" topic ${name})

@@ -15,14 +15,14 @@ namespace dirwatch::compat {
 namespace {
 
 enum LongOnly : int {
-  kFormat = UCHAR_MAX + 1,
-  kNoNewline,
-  kTimefmt,
-  kFromfile,
-  kExclude,
-  kExcludeI,
-  kInclude,
-  kIncludeI,
+  FormatOption = UCHAR_MAX + 1,
+  NoNewlineOption,
+  TimefmtOption,
+  FromfileOption,
+  ExcludeOption,
+  ExcludeIOption,
+  IncludeOption,
+  IncludeIOption,
 };
 
 constexpr const char* kShortOptions = "cde:fhmo:qrst:FIPS";
@@ -43,15 +43,15 @@ constexpr auto kLongOptions = std::to_array<option>({
     {"daemon", no_argument, nullptr, 'd'},
     {"syslog", no_argument, nullptr, 's'},
     {"no-dereference", no_argument, nullptr, 'P'},
-    {"format", required_argument, nullptr, kFormat},
-    {"no-newline", no_argument, nullptr, kNoNewline},
-    {"timefmt", required_argument, nullptr, kTimefmt},
-    {"fromfile", required_argument, nullptr, kFromfile},
+    {"format", required_argument, nullptr, FormatOption},
+    {"no-newline", no_argument, nullptr, NoNewlineOption},
+    {"timefmt", required_argument, nullptr, TimefmtOption},
+    {"fromfile", required_argument, nullptr, FromfileOption},
     {"outfile", required_argument, nullptr, 'o'},
-    {"exclude", required_argument, nullptr, kExclude},
-    {"excludei", required_argument, nullptr, kExcludeI},
-    {"include", required_argument, nullptr, kInclude},
-    {"includei", required_argument, nullptr, kIncludeI},
+    {"exclude", required_argument, nullptr, ExcludeOption},
+    {"excludei", required_argument, nullptr, ExcludeIOption},
+    {"include", required_argument, nullptr, IncludeOption},
+    {"includei", required_argument, nullptr, IncludeIOption},
     {},
 });
 
@@ -100,20 +100,20 @@ bool apply(int key, const char* value, Options& options) {
     case 't': options.timeout = parse_timeout(value); break;
     case 'I': break;
     case 'P': options.no_dereference = true; break;
-    case kFormat: options.format = value; break;
-    case kNoNewline: options.no_newline = true; break;
-    case kTimefmt: options.timefmt = value; break;
-    case kFromfile:
+    case FormatOption: options.format = value; break;
+    case NoNewlineOption: options.no_newline = true; break;
+    case TimefmtOption: options.timefmt = value; break;
+    case FromfileOption:
       if (options.fromfile) throw sys::Error("Multiple --fromfile options given.");
       options.fromfile = value;
       break;
-    case kExclude:
-    case kExcludeI:
-    case kInclude:
-    case kIncludeI:
+    case ExcludeOption:
+    case ExcludeIOption:
+    case IncludeOption:
+    case IncludeIOption:
       options.filters.push_back({.regex = value,
-                                 .includes = key == kInclude || key == kIncludeI,
-                                 .ignores_case = key == kExcludeI || key == kIncludeI});
+                                 .includes = key == IncludeOption || key == IncludeIOption,
+                                 .ignores_case = key == ExcludeIOption || key == IncludeIOption});
       break;
     case 'f':
       throw sys::Error(
