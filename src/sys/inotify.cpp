@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstring>
@@ -30,6 +31,13 @@ size_t read_once(int fd, std::deque<InotifyEvent>& events) {
   return static_cast<size_t>(size);
 }
 
+/// Reading on until the queue is empty would never end beside a fast writer.
+void read_queued(int fd, std::deque<InotifyEvent>& events) {
+  int left = 0;
+  ::ioctl(fd, FIONREAD, &left);
+  while (left > 0) left -= static_cast<int>(std::max<size_t>(read_once(fd, events), 1));
+}
+
 }  // namespace
 
 Inotify::Inotify() : fd_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)), error_(fd_ ? 0 : errno) {}
@@ -45,12 +53,18 @@ void Inotify::remove(int wd) {
 }
 
 void Inotify::read(std::deque<InotifyEvent>& events) {
+  if (!fd_) return;
+  const auto first = static_cast<std::ptrdiff_t>(events.size());
   // The kernel fills the buffer as far as it can, so room left over means an empty queue.
-  if (!fd_ || read_once(fd_.get(), events) + kLargestEvent <= kBufferSize) return;
-  // Reading on until it is empty would never end beside a fast writer.
-  int left = 0;
-  ::ioctl(fd_.get(), FIONREAD, &left);
-  while (left > 0) left -= static_cast<int>(std::max<size_t>(read_once(fd_.get(), events), 1));
+  if (read_once(fd_.get(), events) + kLargestEvent > kBufferSize) read_queued(fd_.get(), events);
+
+  // While an overflow event waits unread, further losses get none. So it belongs after all that
+  // was queued when it was read.
+  const auto is_overflow = [](const InotifyEvent& it) { return (it.mask & IN_Q_OVERFLOW) != 0; };
+  if (std::none_of(events.begin() + first, events.end(), is_overflow)) return;
+  read_queued(fd_.get(), events);
+  events.erase(std::remove_if(events.begin() + first, events.end(), is_overflow), events.end());
+  events.push_back({-1, IN_Q_OVERFLOW, 0, {}});
 }
 
 }  // namespace dirwatch::sys

@@ -31,6 +31,7 @@ class Inotify {
   void remove(int wd);
 
   /// Appends every event that was queued when the call began, and perhaps a few later ones.
+  /// Every loss has an overflow event somewhere after it.
   void read(std::deque<InotifyEvent>& events);
 
  private:
