@@ -13,11 +13,8 @@ namespace {
 /// syntax, so commands and operands are set aside first.
 class Parser {
  public:
-  explicit Parser(const std::vector<OptionGroup>& groups) {
+  explicit Parser(const std::vector<OptionGroup>& groups) : groups_(groups) {
     app_.set_help_flag();
-    for (const OptionGroup& group : groups) {
-      for (const Option& option : group.options) add(option)->group(group.title);
-    }
   }
 
   CommandLine parse(const std::vector<std::string>& arguments) {
@@ -43,9 +40,10 @@ class Parser {
     CLI::Formatter formatter;
     formatter.column_width(kNameColumn);
     std::string text;
-    for (const std::string& title : app_.get_groups()) {
-      const auto is_member = [&](const CLI::Option* it) { return it->get_group() == title; };
-      text += formatter.make_group(title, false, std::as_const(app_).get_options(is_member));
+    for (const OptionGroup& group : groups_) {
+      std::vector<const CLI::Option*> members;
+      for (const Option& option : group.options) members.push_back(add(option));
+      text += formatter.make_group(group.title, false, members);
     }
     return text;
   }
@@ -109,13 +107,20 @@ class Parser {
     }
   }
 
-  const CLI::Option& find(const std::string& name) const {
-    if (const CLI::Option* option = app_.get_option_no_throw(name)) return *option;
+  /// Declaring every option to CLI11 would add a sixth to the time of a short run.
+  const CLI::Option& find(const std::string& name) {
+    if (const CLI::Option* declared = app_.get_option_no_throw(name)) return *declared;
+    for (const OptionGroup& group : groups_) {
+      for (const Option& option : group.options) {
+        if (std::ranges::count(sys::split(option.names, ','), name) > 0) return *add(option);
+      }
+    }
     throw sys::Error("unknown option {}; see {} --help", name, PROGRAM_NAME);
   }
 
   static bool takes_value(const CLI::Option& option) { return option.get_expected_max() > 0; }
 
+  const std::vector<OptionGroup>& groups_;
   CLI::App app_;
   CommandLine line_;
   std::vector<std::string> for_cli11_;

@@ -158,8 +158,9 @@ std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
     const RolledNames names(delivery.output_file);
     files.push_back({sys::join(sys::real_path(names.directory), names.prefix), names.suffix});
   }
-  for (const char* stream : {"/proc/self/fd/1", "/proc/self/fd/2"}) {
-    if (std::string path = sys::read_link(stream); path.starts_with('/')) files.push_back({path});
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (sys::stat_fd(stream).type != FileType::File) continue;
+    files.push_back({sys::read_link(sys::formatted("/proc/self/fd/{}", stream))});
   }
   return files;
 }

@@ -34,6 +34,12 @@ LinuxKernel::LinuxKernel(bool with_inotify) {
   if (with_inotify) inotify_.emplace();
 }
 
+/// Closing the instance waits for the kernel to retire its watches. That takes a moment if they
+/// were removed a little earlier, and several timer ticks if it is still at work on them.
+LinuxKernel::~LinuxKernel() {
+  if (inotify_) std::this_thread::sleep_for(200us);
+}
+
 void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
   poller.add(wakeup_.fd(), POLLIN);
   if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);

@@ -12,6 +12,7 @@ class LinuxKernel final : public Kernel {
  public:
   /// Without `with_inotify` it takes no inotify instance, and must be asked for no watch.
   explicit LinuxKernel(bool with_inotify);
+  ~LinuxKernel() override;
 
   /// Has `poller` wait for background jobs and, if `for_events`, for inotify.
   void prepare(sys::Poller& poller, bool for_events) const;
