@@ -130,6 +130,10 @@ class Parser {
 
 }  // namespace
 
+bool CommandLine::has_any(Names names) const {
+  return std::ranges::any_of(names, [&](auto name) { return given.contains(std::string(name)); });
+}
+
 CommandLine parse_command_line(const std::vector<OptionGroup>& groups,
                                const std::vector<std::string>& arguments) {
   return Parser(groups).parse(arguments);

@@ -24,6 +24,10 @@ struct OptionGroup {
 };
 
 struct CommandLine {
+  using Names = std::initializer_list<std::string_view>;
+
+  bool has_any(Names names) const;
+
   std::vector<std::string> operands;
   std::set<std::string> given;  ///< Options, by their first long name.
 };

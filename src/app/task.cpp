@@ -1,42 +1,18 @@
 #include "app/task.h"
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <atomic>
 
+#include "app/checks.h"
 #include "app/options.h"
 #include "app/path_list.h"
 #include "app/values.h"
-#include "deliver/format.h"
 #include "model/own_names.h"
-#include "sys/error.h"
-#include "sys/fd.h"
 #include "sys/log.h"
 
 namespace dirwatch {
 namespace {
-
-using Names = std::initializer_list<std::string_view>;
-
-bool has_any(const CommandLine& line, Names names) {
-  return std::ranges::any_of(names,
-                             [&](auto name) { return line.given.contains(std::string(name)); });
-}
-
-void refuse_together(const CommandLine& line, std::string_view name, Names others) {
-  for (const std::string_view other : others) {
-    if (has_any(line, {name}) && has_any(line, {other})) {
-      throw sys::Error("{} and {} cannot be used together", name, other);
-    }
-  }
-}
-
-void warn_without(const CommandLine& line, Names names, Names needed) {
-  for (const std::string_view name : names) {
-    if (has_any(line, {name}) && !has_any(line, needed)) {
-      sys::log("{} has no effect without {}", name, sys::one_of(needed));
-    }
-  }
-}
 
 std::vector<std::string> gather_paths(const CommandLine& line, const Settings& settings) {
   std::vector<std::string> paths;
@@ -53,98 +29,14 @@ std::vector<std::string> gather_paths(const CommandLine& line, const Settings& s
 }
 
 SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
-  const Names allowed{"--send", "--control", "--json", "--quiet", "--timeout", "--fromfile"};
-  for (const std::string& name : line.given) {
-    if (std::ranges::count(allowed, name) == 0) refuse_together(line, "--send", {name});
-  }
-  if (config.control_socket.empty()) throw sys::Error("--send needs --control SOCKET");
-  if (takes_path(verb) == config.paths.empty()) {
-    throw sys::Error("--send: add and remove need a PATH, and the other commands take none");
-  }
+  check_send(line, config, verb);
   SendOptions options{.socket = config.control_socket,
-                      .as_json = has_any(line, {"--json"}),
+                      .as_json = line.has_any({"--json"}),
                       .quiet = config.quiet,
                       .timeout = config.timeout};
   for (const std::string& path : config.paths) options.requests.push_back({verb, path});
   if (!takes_path(verb)) options.requests.push_back({verb});
   return options;
-}
-
-void check_combinations(const CommandLine& line, const Config& config) {
-  refuse_together(line, "--format", {"--json", "--csv"});
-  refuse_together(line, "--json", {"--csv"});
-  refuse_together(line, "--null", {"--no-newline"});
-  refuse_together(line, "--exec-batch", {"--exec", "--output-dir", "--jobs"});
-  refuse_together(line, "--scan-only", {"--stopped"});
-  if (has_any(line, {"--control"}) && config.control_socket.empty()) {
-    throw sys::Error("--control: a path cannot be empty");
-  }
-  if (config.paths.empty() && config.control_socket.empty()) {
-    if (has_any(line, {"--fromfile"})) throw sys::Error("no PATH to watch: --fromfile names none");
-    throw sys::Error("no PATH to watch{}; see {} --help",
-                     has_any(line, {"--exec", "--exec-batch"})
-                         ? " (a command takes the rest of the line, so put PATHs before it)"
-                         : "",
-                     PROGRAM_NAME);
-  }
-  if (config.watch.scan_only && !config.initial_scan && !config.delivery.keeps_state()) {
-    throw sys::Error("--scan-only with --no-initial-scan has nothing to report without --state");
-  }
-  if (config.ready_fd && !sys::is_writable(*config.ready_fd)) {
-    throw sys::Error("--ready-fd: descriptor {} is not open for writing", *config.ready_fd);
-  }
-  const DeliveryOptions& delivery = config.delivery;
-  if (config.ready_fd == STDOUT_FILENO && delivery.prints_records && delivery.output_file.empty()) {
-    throw sys::Error("--ready-fd: closing stdout would lose the events; use -o or another number");
-  }
-}
-
-void check_delivery(const DeliveryOptions& delivery) {
-  if (delivery.moves_files() && !delivery.works_per_file() && delivery.exec_batch.empty()) {
-    throw sys::Error("a move follows -x, -X or --output-dir; to do nothing but move, add -x true");
-  }
-  if (delivery.output_name) {
-    const std::string& name = *delivery.output_name;
-    if (delivery.output_dir.empty()) throw sys::Error("--output-name needs --output-dir");
-    const std::vector<std::string_view> parts = sys::split_path(name);
-    if (parts.empty() || name.starts_with('/') || std::ranges::count(parts, "..") > 0) {
-      throw sys::Error("--output-name: '{}' is not a name inside --output-dir", name);
-    }
-  }
-  if (!delivery.exec_batch.empty() && delivery.batches.count > BatchOptions::kLargestForCommand) {
-    throw sys::Error("--batch-count: the limit with -X is {}", BatchOptions::kLargestForCommand);
-  }
-  if (delivery.keeps_state() && !delivery.output_file.empty() &&
-      sys::real_path(delivery.state_file) == sys::real_path(delivery.output_file)) {
-    throw sys::Error("--state and --output must be different files");
-  }
-}
-
-void warn_of_idle_options(const CommandLine& line, const Settings& settings) {
-  const Config& config = settings.config;
-  const WatchOptions& watch = config.watch;
-  const Format format(config.delivery.records.format);
-  if (has_any(line, {"--timefmt"}) && !format.has('T') && !format.has('M')) {
-    sys::log("--timefmt has no effect without %T or %M in --format");
-  }
-  if (has_any(line, {"--poll-interval"}) && watch.poll == PollMode::Never && !watch.scan_only) {
-    sys::log("--poll-interval has no effect with --poll never");
-  }
-  for (const std::string& glob : settings.rules.globs) {
-    if (!watch.filter->reaches(2) && sys::split_path(glob).size() > 1 && !glob.starts_with("**")) {
-      sys::log("the glob '{}' matches nothing in sub-directories without --recursive", glob);
-    }
-  }
-  if (!watch.events.has(EventKind::Delete)) {
-    warn_without(line, {"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});
-  }
-  warn_without(line, {"--jobs"}, {"--exec", "--output-dir"});
-  warn_without(line, {"--retries"}, {"--exec", "--exec-batch", "--output-dir"});
-  warn_without(line, {"--exec-timeout"}, {"--exec", "--exec-batch"});
-  warn_without(line, {"--batch-label"}, {"--batch-count", "--batch-duration", "--exec-batch"});
-  warn_without(line,
-               {"--checkpoint-trigger", "--checkpoint-period", "--max-resets", "--reset-timeout"},
-               {"--state"});
 }
 
 std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
@@ -192,14 +84,13 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   DeliveryOptions& delivery = settings.config.delivery;
   const bool has_both_groups = watch.events.overlaps(kAdded) && watch.events.overlaps(kRemoved);
   delivery.records.format = settings.format.value_or(has_both_groups ? "%e %p" : "%p");
-  const Format trial(delivery.records.format);
   delivery.scan_only = watch.scan_only;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();
   if (!delivery.exec_batch.empty()) {
-    delivery.prints_records = has_any(line, {"--output"});
+    delivery.prints_records = line.has_any({"--output"});
   } else if (!delivery.exec.empty() && delivery.output_dir.empty()) {
     delivery.prints_records =
-        has_any(line, {"--output", "--format", "--json", "--csv", "--null", "--no-newline"});
+        line.has_any({"--output", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
   if (settings.quietness > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
@@ -212,8 +103,8 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   Settings settings;
   const std::vector<OptionGroup> table = option_table(settings);
   const CommandLine line = parse_command_line(table, arguments);
-  if (has_any(line, {"--help"})) return help_text(table);
-  if (has_any(line, {"--version"})) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
+  if (line.has_any({"--help"})) return help_text(table);
+  if (line.has_any({"--version"})) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
 
   Config& config = settings.config;
   config.paths = gather_paths(line, settings);
@@ -224,9 +115,7 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   config.catch_up = config.catch_up || config.delivery.keeps_state();
   complete_watch_options(settings);
   complete_delivery_options(line, settings);
-  check_combinations(line, config);
-  check_delivery(config.delivery);
-  warn_of_idle_options(line, settings);
+  check_run(line, settings);
   return std::move(config);
 }
 

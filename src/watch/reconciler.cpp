@@ -32,7 +32,7 @@ void Reconciler::apply(Listing listing, Source source, uint32_t scan) {
   if (listing.has_long_paths) work_.note_long_path(*directory);
   if (source == Source::Scan) {
     directory->scan = scan;
-    check_mount(*directory, listing);
+    mounts_.check(*directory, listing);
     set_sight(*directory, listing);
   }
   compare_files(*directory, listing, source);
@@ -125,29 +125,6 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
   work_.warn("{}; polling it instead{}", cause, cure);
 }
 
-void Reconciler::check_mount(Root& root) {
-  const Location& location = root.location;
-  root.top.mount_gone = false;
-  for (std::string_view path = location.real; path.size() > location.mount_point.size();
-       path = sys::parent_of(path)) {
-    if (mounts_.contains(std::string(path))) root.top.mount_gone = true;
-  }
-  if (location.mount_point != "/") remember_mount(location.mount_point);
-}
-
-void Reconciler::check_mount(Directory& directory, const Listing& listing) {
-  if (directory.parent == nullptr) return;
-  const bool starts_mount = listing.starts_mount || listing.device != directory.parent->device;
-  directory.mount_gone = !starts_mount && directory.parent->mount_gone;
-  if (!starts_mount && mounts_.empty()) return;
-  const std::string real = directory.root.real_path_of(sys::parent_of(listing.prefix));
-  if (listing.starts_mount) {
-    remember_mount(real);
-  } else if (!starts_mount && mounts_.contains(real)) {
-    directory.mount_gone = true;
-  }
-}
-
 void Reconciler::compare_files(Directory& directory, Listing& listing, Source source) {
   const Root& root = directory.root;
   const WatchOptions& options = work_.options;
@@ -179,7 +156,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing, Source so
       if (!entry.current) entry.stamp = {};
       entry.current = true;
       directory.files.add(name, entry);
-      if (directory.mount_gone) tell_of_mount(directory);
+      if (directory.mount_gone) mounts_.tell_of_loss(directory);
       continue;
     }
     if (directory.polled) work_.holds.release(directory, name);
@@ -236,13 +213,10 @@ void Reconciler::remove(Directory& top, EventKind kind) {
   for (Directory* directory : subtree) {
     work_.detach(*directory);
     directory->error = 0;
-    if (kind == EventKind::Deleted && directory->parent != nullptr && !mounts_.empty()) {
-      directory->mount_gone = directory->parent->mount_gone ||
-                              mounts_.contains(top.root.real_path_of(directory->shown_path()));
-    }
+    if (kind == EventKind::Deleted) mounts_.check_absent(*directory);
     directory->files.erase_if([](const FileEntry& entry) { return !entry.announced; });
     if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {
-      tell_of_mount(*directory);
+      mounts_.tell_of_loss(*directory);
     } else {
       depart(*directory, std::exchange(directory->files, {}), kind);
     }
@@ -266,18 +240,6 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   if (work_.options.events.has(kind)) absorbed_ += files.size();
   for (const FileEntry& entry : files) {
     work_.reporter.removed(root, entry, directory.path(files.name(entry)), kind, ScanMode::Absorb);
-  }
-}
-
-void Reconciler::remember_mount(const std::string& mount_point) {
-  if (mounts_.insert(mount_point).second) work_.listener.on_mount(mount_point);
-}
-
-void Reconciler::tell_of_mount(const Directory& directory) {
-  const Directory* top = &directory;
-  while (top->parent != nullptr && top->parent->mount_gone) top = top->parent;
-  if (told_of_mounts_.insert(top->shown_path()).second) {
-    work_.warn("the mount under {} is gone; its files are not taken as deleted", top->shown_path());
   }
 }
 

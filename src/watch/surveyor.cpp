@@ -106,7 +106,7 @@ void Surveyor::settle_in(Root& root) {
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
   root.scope = std::make_shared<Scope>(work_.options.filter, work_.options.own_files,
                                        root.location.real, is_file);
-  reconciler_.check_mount(root);
+  mounts_.check(root);
   if (is_first) recall(root);
 }
 

@@ -9,7 +9,8 @@ namespace dirwatch {
 /// and checks at each sync for the changes that send no event.
 class Surveyor {
  public:
-  Surveyor(Workspace& work, Reconciler& reconciler) : work_(work), reconciler_(reconciler) {}
+  Surveyor(Workspace& work, Mounts& mounts, Reconciler& reconciler)
+      : work_(work), mounts_(mounts), reconciler_(reconciler) {}
 
   /// Starts on the roots in `to_survey`. No event may be handled until finish() has returned true.
   void start();
@@ -41,6 +42,7 @@ class Surveyor {
   bool wants_mounts() const;
 
   Workspace& work_;
+  Mounts& mounts_;
   Reconciler& reconciler_;
   Background<Result> survey_;
   Background<Result> check_;

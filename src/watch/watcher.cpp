@@ -207,7 +207,7 @@ bool Watcher::sees_trouble() const {
     return !sys::is_absent(it->error) && it->error != 0;
   };
   const auto is_lost = [](const auto& it) { return it.second.surveyed && !it.second.found(); };
-  return reconciler_.missed_a_mount() || std::ranges::any_of(work_.to_retry, is_unreadable) ||
+  return mounts_.any_lost() || std::ranges::any_of(work_.to_retry, is_unreadable) ||
          std::ranges::any_of(work_.roots, is_lost);
 }
 

@@ -94,9 +94,10 @@ class Watcher {
 
   Workspace work_;
   Finisher finisher_{work_};
-  Reconciler reconciler_{work_};
+  Mounts mounts_{work_};
+  Reconciler reconciler_{work_, mounts_};
   Dispatcher dispatcher_{work_, finisher_, reconciler_};
-  Surveyor surveyor_{work_, reconciler_};
+  Surveyor surveyor_{work_, mounts_, reconciler_};
   Scanner scanner_{work_, finisher_, reconciler_};
   Pacer pacer_;
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "watch/workspace.h"
+
+namespace dirwatch {
+
+/// Remembers every mount point that was ever seen, and so sets Directory::mount_gone. An unmounted
+/// one looks like an empty directory, and device numbers change from boot to boot, so only this
+/// tells a lost mount from deleted files.
+class Mounts {
+ public:
+  explicit Mounts(Workspace& work) : work_(work), points_(work.listener.recall_mounts()) {}
+
+  // For a root that has been located, a directory that has been listed, and one that its parent
+  // lacks. Parents must come first.
+  void check(Root& root);
+  void check(Directory& directory, const Listing& listing);
+  void check_absent(Directory& directory) const;
+
+  /// Warns, once for each mount, that the files of this directory are being kept.
+  void tell_of_loss(const Directory& directory);
+  bool any_lost() const { return !told_.empty(); }
+
+ private:
+  void remember(const std::string& mount_point);
+
+  Workspace& work_;
+  std::set<std::string> points_;
+  std::set<std::string> told_;
+};
+
+}  // namespace dirwatch
