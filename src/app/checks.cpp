@@ -78,6 +78,20 @@ void check_delivery(const DeliveryOptions& delivery) {
   }
 }
 
+/// People write the path as they would for the shell.
+void warn_of_whole_path(const std::string& glob, const std::vector<std::string>& paths) {
+  if (sys::split_path(glob).size() < 2) return;
+  const std::string whole = sys::absolute_path(glob);
+  for (const std::string& path : paths) {
+    const std::string prefix = sys::join(path, "");
+    if (!whole.starts_with(prefix)) continue;
+    const std::string below = whole.substr(prefix.size());
+    if (sys::split_path(below) == sys::split_path(glob)) continue;
+    sys::log("the glob '{}' is matched below the PATH; you may mean '/{}'", glob, below);
+    return;
+  }
+}
+
 void warn_of_idle_options(const CommandLine& line, const Settings& settings, const Format& format) {
   const Config& config = settings.config;
   const WatchOptions& watch = config.watch;
@@ -90,7 +104,12 @@ void warn_of_idle_options(const CommandLine& line, const Settings& settings, con
   for (const std::string& glob : settings.rules.globs) {
     if (!watch.filter->reaches(2) && sys::split_path(glob).size() > 1 && !glob.starts_with("**")) {
       sys::log("the glob '{}' matches nothing in sub-directories without --recursive", glob);
+    } else {
+      warn_of_whole_path(glob, config.paths);
     }
+  }
+  for (const std::string& glob : settings.rules.excluded_directories) {
+    warn_of_whole_path(glob, config.paths);
   }
   if (!watch.events.has(EventKind::Delete)) {
     warn_without(line, {"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});

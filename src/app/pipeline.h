@@ -68,6 +68,8 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;
   void on_delivered(const Event& event) override;
+  bool on_moved(const Event& file) override { return !watcher_->forget(file); }
+  void on_failed(const Event& file) override { watcher_->renew(file); }
   bool is_unfinished(std::string_view path) override { return watcher_->holds(path); }
 
   void renew_watcher();

@@ -147,6 +147,7 @@ void BatchHandler::conclude() {
   shift_.failed += work->unmovable;
   for (size_t i = 0; i < work->events.size(); ++i) {
     Event& event = work->events[i];
+    if (work->problem && !work->moved[i] && event.is_added_file()) shift_.listener.on_failed(event);
     if (work->problem) event.silent = true;
     if (event.is_for_user()) shift_.output.print(event, batch_);
     if (work->moved[i]) shift_.note_move(event);

@@ -168,6 +168,7 @@ void FileHandler::finish(Lane& lane, FileRun& run) {
     sys::log("failed on {}: {}", event.path, run.problem);
     ++shift_.failed;
     event.silent = true;
+    if (!run.moved && event.is_added_file()) shift_.listener.on_failed(event);
     if (!run.may_change && !run.moved) given_up_[event.path] = event.stamp;
   }
   if (run.moved) {

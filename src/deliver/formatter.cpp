@@ -33,10 +33,9 @@ bool is_plain_in_shell(char c) {
 
 }  // namespace
 
-Formatter::Formatter(const RecordOptions& options, const DeliveryListener& listener,
-                     bool on_terminal)
+Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
     : options_(options),
-      listener_(listener),
+      counts_(counts),
       format_(options.format),
       on_terminal_(on_terminal),
       in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {}
@@ -120,8 +119,8 @@ std::string Formatter::value_of(char conversion, const Event& event, std::string
     case 't': return sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
     case 'M': return calendar_time(event.stamp.mtime);
     case 'T': return calendar_time(event.time);
-    case 'R': return std::to_string(listener_.requested_paths());
-    case 'A': return std::to_string(listener_.available_paths());
+    case 'R': return std::to_string(counts_.requested_paths());
+    case 'A': return std::to_string(counts_.available_paths());
     default: return std::string(label);
   }
 }

@@ -11,7 +11,7 @@ namespace dirwatch {
 class Formatter {
  public:
   /// Throws if the format is bad.
-  Formatter(const RecordOptions& options, const DeliveryListener& listener, bool on_terminal);
+  Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal);
 
   void append(std::string& out, const Event& event, std::string_view label);
 
@@ -24,7 +24,7 @@ class Formatter {
   std::string calendar_time(WallTime time) const;
 
   const RecordOptions& options_;
-  const DeliveryListener& listener_;
+  const PathCounts& counts_;
   Format format_;
   bool on_terminal_;
   bool in_lines_;

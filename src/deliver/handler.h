@@ -73,7 +73,7 @@ struct Shift {
 
   /// Has the state forget a file that was moved away.
   void note_move(Event& file) {
-    own_moves.note(file);
+    if (listener.on_moved(file)) own_moves.note(file);
     file.kind = EventKind::Deleted;
   }
 };

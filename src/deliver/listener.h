@@ -4,17 +4,26 @@
 
 namespace dirwatch {
 
-/// Delivery's view of the rest of the program.
-class DeliveryListener {
+/// What a format can print beside the event.
+class PathCounts {
  public:
-  virtual ~DeliveryListener() = default;
+  virtual ~PathCounts() = default;
 
-  /// The event is handled for good. Those for one path come in their order.
-  virtual void on_delivered(const Event& event) = 0;
-  /// Whether the file has been seen to change since its event, and is not yet finished.
-  virtual bool is_unfinished(std::string_view path) = 0;
   virtual size_t requested_paths() const = 0;
   virtual size_t available_paths() const = 0;
+};
+
+/// Delivery's view of the rest of the program.
+class DeliveryListener : public PathCounts {
+ public:
+  /// The event is handled for good. Those for one path come in their order.
+  virtual void on_delivered(const Event& event) = 0;
+  /// Delivery has moved the file away. Returns whether a removal event will still come for that.
+  virtual bool on_moved(const Event& file) = 0;
+  /// The file has failed for good, and is still in its place.
+  virtual void on_failed(const Event& file) = 0;
+  /// Whether the file has been seen to change since its event, and is not yet finished.
+  virtual bool is_unfinished(std::string_view path) = 0;
 };
 
 }  // namespace dirwatch

@@ -44,8 +44,10 @@ Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
   if (failure.message.empty()) return pattern;
   const bool like_glob =
       regex.starts_with('*') || regex.starts_with('?') || regex.find("**") != std::string::npos;
-  throw sys::Error("bad regex '{}' at position {}: {}{}", regex, failure.offset, failure.message,
-                   like_glob ? " (it looks like a glob; -g takes those)" : "");
+  throw sys::Error(
+      "bad regex '{}' at position {}: {}{}", regex, failure.offset, failure.message,
+      like_glob ? R"( (it looks like a glob; -g selects by those, and as a regex *.c is \.c$))"
+                : "");
 }
 
 Pattern Pattern::glob(const std::string& glob, bool ignore_case) {

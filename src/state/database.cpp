@@ -44,6 +44,9 @@ void Database::refuse(std::string_view problem) const {
 
 void Database::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
+  if (sqlite3_extended_errcode(handle_.get()) == SQLITE_READONLY_DBMOVED) {
+    refuse("was deleted or moved while in use; put it back, or start " PROGRAM_NAME " again");
+  }
   const std::string cause = sqlite3_errmsg(handle_.get());
   switch (result) {
     case SQLITE_BUSY: throw sys::InUse("the state file {} is locked by another process", path_);

@@ -58,6 +58,7 @@ void Bindings::discard(int wd) {
 }
 
 void Bindings::sweep() {
+  if (!released_.empty()) released_ = decltype(released_)();
   for (const int wd : std::exchange(unused_, {})) {
     if (!users_.contains(wd)) kernel_.remove_watch(wd);
   }
@@ -83,6 +84,7 @@ std::vector<Root*> Bindings::roots_at(int wd, std::string_view name) const {
 void Bindings::release(int wd) {
   if (--users_[wd] > 0) return;
   users_.erase(wd);
+  released_.insert(wd);
   unused_.push_back(wd);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "watch/tree.h"
 
@@ -30,6 +31,8 @@ class Bindings {
   Directory* directory_of(int wd, const std::vector<Directory*>& except) const;
   /// The roots with an anchor on this name; with no name, on any name in the directory.
   std::vector<Root*> roots_at(int wd, std::string_view name) const;
+  /// Whether the watch has lost its last user since the last sweep.
+  bool was_released(int wd) const { return released_.contains(wd); }
   size_t size() const { return users_.size(); }
 
  private:
@@ -40,6 +43,7 @@ class Bindings {
   std::unordered_multimap<int, Directory*> directories_;
   std::multimap<std::pair<int, std::string_view>, Root*> anchors_;
   std::vector<int> unused_;
+  std::unordered_set<int> released_;
 };
 
 }  // namespace dirwatch

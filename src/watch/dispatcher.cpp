@@ -101,9 +101,11 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   } else if ((event.mask & IN_MOVED_TO) != 0) {
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
     arrive(parent, name, EventKind::MovedTo);
+    if (Directory* child = parent.child(name)) uploads_.arrive(*child, event.cookie);
   } else if ((event.mask & IN_DELETE) != 0) {
     depart(parent, name, EventKind::Delete);
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
+    if (Directory* child = parent.child(name)) uploads_.leave(*child, event.cookie);
     depart(parent, name, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
     if (work_.kernel->stat(parent.path(name), sys::Follow::No).type != FileType::Directory) return;

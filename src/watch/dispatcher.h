@@ -2,6 +2,7 @@
 
 #include "watch/file_events.h"
 #include "watch/reconciler.h"
+#include "watch/uploads.h"
 
 namespace dirwatch {
 
@@ -11,7 +12,11 @@ namespace dirwatch {
 class Dispatcher {
  public:
   Dispatcher(Workspace& work, Finisher& finisher, Reconciler& reconciler)
-      : work_(work), finisher_(finisher), reconciler_(reconciler), files_(work, finisher) {}
+      : work_(work),
+        finisher_(finisher),
+        reconciler_(reconciler),
+        files_(work, finisher),
+        uploads_(work, finisher) {}
 
   /// Handles the inbox's next event.
   void dispatch();
@@ -31,6 +36,7 @@ class Dispatcher {
   Finisher& finisher_;
   Reconciler& reconciler_;
   FileEvents files_;
+  Uploads uploads_;
   std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };

@@ -28,6 +28,15 @@ void Holds::release_all(Directory& directory) {
   while (at != by_name_.end() && at->first.first == &directory) at = erase(at);
 }
 
+std::vector<std::string> Holds::being_written(Directory& directory) const {
+  std::vector<std::string> names;
+  for (auto at = by_name_.lower_bound(Key(&directory, ""));
+       at != by_name_.end() && at->first.first == &directory; ++at) {
+    if (at->second.hold.writing) names.push_back(at->first.second);
+  }
+  return names;
+}
+
 std::vector<Holds::Key> Holds::take_due(Instant until, size_t limit) {
   std::vector<Key> due;
   while (due.size() < limit && !by_time_.empty() && next_due() <= until) {

@@ -30,6 +30,8 @@ class Holds {
   Hold& hold(Directory& directory, std::string_view name, Instant due);
   void release(Directory& directory, std::string_view name);
   void release_all(Directory& directory);
+  /// The names in a directory that were seen being written, and not closed.
+  std::vector<std::string> being_written(Directory& directory) const;
 
   Instant next_due() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
   /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.

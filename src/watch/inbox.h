@@ -28,6 +28,9 @@ class Inbox {
   bool has_gap() const { return gaps_ > 0; }
   /// Whether an event is waiting for this file, or the directory is departing.
   bool touches(const Directory& directory, std::string_view name);
+  bool has_close(const Directory& directory, std::string_view name) {
+    return counts_for(directory, name).closes > 0;
+  }
   /// Whether events are waiting for this file and all of them are closes.
   bool only_closes(const Directory& directory, std::string_view name);
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.

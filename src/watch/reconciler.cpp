@@ -73,6 +73,7 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
 
 /// Whether it has just been renamed, so that events which wait on its watch are for the old name.
 bool Reconciler::has_former_name(Directory& directory, int watch) {
+  if (work_.inbox.has_gap() && work_.bindings.was_released(watch)) return true;
   const Directory* other = work_.bindings.directory_of(watch, {&directory});
   return other != nullptr && &other->root == &directory.root &&
          (work_.inbox.has_gap() || work_.inbox.departing(*other));

@@ -216,15 +216,46 @@ bool Watcher::has_nothing_left() const {
          std::ranges::all_of(work_.roots, [](const auto& it) { return it.second.abandoned; });
 }
 
-bool Watcher::holds(std::string_view path) {
-  if (held_files() == 0) return false;
+/// One for each PATH that has the file's directory in its tree.
+std::vector<Directory*> Watcher::directories_of(std::string_view path) {
+  std::vector<Directory*> directories;
   for (auto& [id, root] : work_.roots) {
-    if (!root.found() || !sys::is_within(path, root.path)) continue;
+    if (!root.scope || !sys::is_within(path, root.path) || !path.starts_with(root.prefix)) continue;
     const auto [directory, exact] = root.reach(root.below(path));
-    const Hold* hold = exact ? work_.holds.find(*directory, sys::base_name(path)) : nullptr;
-    if (hold != nullptr && (hold->kind || hold->writing || hold->created)) return true;
+    if (exact) directories.push_back(directory);
   }
-  return false;
+  return directories;
+}
+
+bool Watcher::holds(std::string_view path) {
+  return held_files() > 0 && std::ranges::any_of(directories_of(path), [&](Directory* directory) {
+           const Hold* hold = work_.holds.find(*directory, sys::base_name(path));
+           return hold != nullptr && (hold->kind || hold->writing || hold->created);
+         });
+}
+
+bool Watcher::forget(const Event& file) {
+  if (!stopped_ && work_.to_poll.empty()) return false;
+  bool forgot = false;
+  for (Directory* directory : directories_of(file.path)) {
+    FileEntry* entry = directory->files.find(file.name());
+    if (directory->wd > 0 || entry == nullptr || !entry->current ||
+        !entry->stamp.same_but_for_mtime(file.stamp)) {
+      continue;
+    }
+    // It stays in its table, since findings may point there.
+    entry->stamp = {};
+    entry->announced = entry->current = false;
+    forgot = true;
+  }
+  return forgot;
+}
+
+void Watcher::renew(const Event& file) {
+  if (!work_.options.new_only) return;
+  for (Directory* directory : directories_of(file.path)) {
+    if (FileEntry* entry = directory->files.find(file.name())) entry->announced = false;
+  }
 }
 
 std::vector<PathStatus> Watcher::paths() const {

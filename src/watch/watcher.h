@@ -62,6 +62,11 @@ class Watcher {
 
   /// Whether the file is known to be unfinished.
   bool holds(std::string_view path);
+  /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
+  /// has come since. Returns whether it did.
+  bool forget(const Event& file);
+  /// Has the next version of a file count as new, for --new-only.
+  void renew(const Event& file);
   bool scanning() const { return scanner_.scanning(); }
 
   std::vector<PathStatus> paths() const;
@@ -81,6 +86,7 @@ class Watcher {
 
   size_t advance(bool& chores_done);
   size_t report_findings();
+  std::vector<Directory*> directories_of(std::string_view path);
   void do_chores();
   void request_survey(Root& root);
   void note_progress(bool had_room);

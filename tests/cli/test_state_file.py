@@ -30,6 +30,12 @@ class Refusals(DeliveryCase):
                             cause=r"s\.db.*" + cause)
         self.assertTrue((files(), os.stat("s.db").st_mtime_ns) == before, os.listdir())
 
+    def test_a_state_that_is_deleted_while_in_use_is_named_as_that(self):
+        watcher = self.start("in", *STATE, "--checkpoint-trigger", "delivery")
+        os.unlink("s.db")
+        put("a")
+        watcher.err.wait_for("deleted or moved while in use")
+
     def test_a_file_that_is_no_database_is_refused(self):
         for text in ("\n", "notes\n", "a long text\n" * 1000, "\0" * 8192):
             with self.subTest(text[:12]):

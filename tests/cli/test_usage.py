@@ -161,6 +161,17 @@ class Refused(WatchCase):
         self.assert_refused("in", "--poll", "a\nb\x1b[2J", cause=re.escape(r"'a\nb\x1b[2J'"))
 
 
+class WholePaths(WatchCase):
+    def test_a_glob_that_starts_with_the_path_gets_a_hint(self):
+        for glob in ("in/nm", self.dir / "in/nm"):
+            run = self.complete("--scan-only", "-r", "in", "--exclude-dir", glob)
+            self.assertIn("you may mean '/nm'", run.err.text)
+
+    def test_a_glob_below_the_working_directory_gets_none(self):
+        run = self.complete("--scan-only", "-r", ".", "--exclude-dir", "in/nm")
+        self.assertEqual(run.err.text, "")
+
+
 class PathLists(WatchCase):
     def setUp(self):
         super().setUp()

@@ -9,9 +9,7 @@
 namespace dirwatch {
 namespace {
 
-struct NoPaths final : DeliveryListener {
-  void on_delivered(const Event& /*event*/) override {}
-  bool is_unfinished(std::string_view /*path*/) override { return false; }
+struct NoPaths final : PathCounts {
   size_t requested_paths() const override { return 0; }
   size_t available_paths() const override { return 0; }
 };

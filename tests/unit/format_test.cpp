@@ -4,9 +4,7 @@
 namespace dirwatch::test {
 namespace {
 
-struct Paths final : DeliveryListener {
-  void on_delivered(const Event& /*event*/) override {}
-  bool is_unfinished(std::string_view /*path*/) override { return false; }
+struct Paths final : PathCounts {
   size_t requested_paths() const override { return 3; }
   size_t available_paths() const override { return 2; }
 };

@@ -99,6 +99,18 @@ TEST_CASE("without a lease") {
     CHECK(after(rig, 2s) == Words{"EXISTING a"});
     CHECK(mentions(rig.warnings.at(0), "never closed"));
   }
+  SUBCASE("the rename of a directory above a file that is being written does not finish it") {
+    rig.disk.make_directory("/w/in/d");
+    rig.disk.make_directory("/w/in/d/sub");
+    start(rig);
+    const FakeDisk::Handle upload = rig.disk.open("/w/in/d/sub/a");
+    rig.disk.write(upload, 1);
+    rig.disk.rename("/w/in/d", "/w/in/e");
+    CHECK(after(rig, 1min).empty());
+    rig.disk.rename("/w/in/e", "/w/in/f");
+    rig.disk.close(upload);
+    CHECK(after(rig, 2s) == Words{"MOVED_TO f/sub/a"});
+  }
   SUBCASE("a file that is renamed while it is being written waits for its close") {
     start(rig);
     const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
