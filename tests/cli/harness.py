@@ -4,7 +4,9 @@ Tests wait for a status line, a record or a condition, never for a guessed time.
 bounds how long a failing test takes.
 """
 
+import contextlib
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -53,20 +55,31 @@ class Stream:
         self._data = bytearray()
         self._ended = False
         self._changed = threading.Condition()
-        threading.Thread(target=self._gather, args=(pipe,), daemon=True).start()
+        self._pipe = pipe
+        os.set_blocking(pipe.fileno(), False)
+        threading.Thread(target=self._gather, daemon=True).start()
 
-    def _gather(self, pipe):
-        with pipe:
-            while not self._ended:
-                piece = os.read(pipe.fileno(), 1 << 20)
-                with self._changed:
-                    self._data += piece
-                    self._ended = not piece
-                    self._changed.notify_all()
+    def _gather(self):
+        poller = select.poll()
+        poller.register(self._pipe, select.POLLIN)
+        while not self._ended:
+            poller.poll()
+            self._take()
+        self._pipe.close()
+
+    def _take(self):
+        with self._changed, contextlib.suppress(BlockingIOError):
+            if not self._ended:
+                piece = os.read(self._pipe.fileno(), 1 << 20)
+                self._data += piece
+                self._ended = not piece
+                self._changed.notify_all()
 
     @property
     def text(self):
+        """All that was written before the call, however far behind the thread is."""
         with self._changed:
+            self._take()
             return os.fsdecode(bytes(self._data))
 
     def wait_for(self, text, times=1):
