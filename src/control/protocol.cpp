@@ -138,9 +138,10 @@ std::string encode_request(const Request& request) {
 Answer decode_reply(std::string_view line) {
   try {
     const Json reply = Json::parse(line);
-    return {reply.at("result") == "ok",
-            reply.contains("paths") ? status_table(reply)
-                                    : sys::printable(reply.at("message").get<std::string>())};
+    const bool is_status = reply.at("message_id") == "status";
+    return {
+        reply.at("result") == "ok",
+        is_status ? status_table(reply) : sys::printable(reply.at("message").get<std::string>())};
   } catch (const Json::exception&) {
     throw sys::Error("the reply is not from a dirwatch");
   }

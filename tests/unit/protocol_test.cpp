@@ -40,4 +40,11 @@ TEST_CASE("a reply keeps the keys of the request, but has its own result") {
         R"({"id":[1,null],"message":"Stopped.","message_id":"stopped","result":"ok"})");
 }
 
+TEST_CASE("a key that a request shares with a status does not change what its reply is") {
+  const std::string request = R"({"paths":"/a","state":7})";
+  CHECK(decode_reply(encode_reply({MessageId::BadRequest, "No."}, request)).text == "No.");
+  const Reply status{MessageId::Status, "", Status{"running", {{"/b", "watched"}}}};
+  CHECK(mentions(decode_reply(encode_reply(status, request)).text, "/b"));
+}
+
 }  // namespace dirwatch::test
