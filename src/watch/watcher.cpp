@@ -28,7 +28,7 @@ void Watcher::step(Instant now, bool has_events) {
   work_.reporter.set_time(work_.kernel->wall_time());
   const bool had_room = has_room();
   if (has_events || now >= pacer_.resume_at() || may_dispatch()) {
-    pacer_.on_read(now, work_.inbox.pull());
+    pacer_.on_read(now, may_read() ? work_.inbox.pull() : 0);
   }
   bool chores_done = false;
   more_to_do_ = true;
@@ -125,7 +125,7 @@ Instant Watcher::next_step() const {
 }
 
 bool Watcher::awaits_events() const {
-  return !stopped_ && !pacer_.pausing() && (in_background() || has_room());
+  return !stopped_ && !pacer_.pausing() && may_read();
 }
 
 void Watcher::catch_up(bool polls) {

@@ -90,6 +90,7 @@ class Watcher {
   void do_chores();
   void request_survey(Root& root);
   void note_progress(bool had_room);
+  bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
   bool wants_scan_of_a_root() const;
   bool has_room() const { return catching_up_ || work_.listener.has_room(); }

@@ -161,6 +161,24 @@ TEST_CASE("a directory that is polled for want of watches gets one when there is
   CHECK(after(rig, 1ms) == Words{"CLOSE_WRITE d/b"});
 }
 
+TEST_CASE("a storm is left in the kernel's queue while delivery has no room") {
+  Rig rig;
+  start(rig);
+  size_t made = 0;
+  const auto storm = [&] {
+    for (int i = 0; i < 100; ++i) {
+      rig.disk.put("/w/in/" + std::to_string(made++));
+      rig.run_for(100us);
+    }
+  };
+  storm();
+  rig.is_stalled = true;
+  storm();
+  CHECK(rig.disk.queue.size() >= 300);  // Three events for each file.
+  rig.is_stalled = false;
+  CHECK(after(rig, 1s).size() == made);
+}
+
 TEST_CASE("with nothing happening, the next step is the sync") {
   Rig rig;
   const Instant started(rig.disk.now.time_since_epoch());
