@@ -9,6 +9,9 @@
 namespace dirwatch {
 namespace {
 
+/// Goes before each value on its way through CLI11, which would rewrite "{}" and "[[aa]]".
+constexpr char kShield = ':';
+
 /// CLI11 reads the options. It cannot end one at a ";", and it takes some operands for its own
 /// syntax, so commands and operands are set aside first.
 class Parser {
@@ -55,7 +58,7 @@ class Parser {
       const std::string name(sys::split(names.substr(names.find("--")), ',').front());
       line_.given.insert(name);
       try {
-        option.take(values.back());
+        option.take(*option.value == '\0' ? "" : values.back().substr(1));
       } catch (const sys::Error& error) {
         throw sys::Error("{}: {}", name, error.what());
       }
@@ -99,11 +102,11 @@ class Parser {
     if (is_command && !line_.given.insert(long_name).second) {
       throw sys::Error("{} can be given only once", name);
     }
-    for_cli11_.insert(for_cli11_.end(), {long_name, value ? *value : *next_++});
+    for_cli11_.insert(for_cli11_.end(), {long_name, kShield + (value ? *value : *next_++)});
     while (is_command && next_ != end_) {
       const std::string& word = *next_++;
       if (word == ";") break;
-      for_cli11_.insert(for_cli11_.end(), {long_name, word});
+      for_cli11_.insert(for_cli11_.end(), {long_name, kShield + word});
     }
   }
 

@@ -34,7 +34,8 @@ constexpr std::string_view name_of(FileType type) {
 
 class EventSet {
  public:
-  constexpr EventSet(std::initializer_list<EventKind> kinds = {}) {
+  constexpr EventSet() = default;
+  constexpr EventSet(std::initializer_list<EventKind> kinds) {
     for (const EventKind kind : kinds) bits_ |= 1U << static_cast<unsigned>(kind);
   }
 
