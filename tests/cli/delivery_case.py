@@ -160,7 +160,7 @@ class DeliveryCase(Case):
         return self.complete(*CONTROL, "--send", *args, **options)
 
     def connect(self):
-        return self.enterContext(closing(Client()))
+        return self.hold(closing(Client()))
 
     def begin(self, command, **keys):
         """Returns the client of a request that dirwatch has taken, and may not have answered."""
@@ -177,7 +177,7 @@ class DeliveryCase(Case):
         """Returns both ends of a pipe that holds one page, as files."""
         reader, writer = os.pipe()
         fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-        return self.enterContext(open(reader, "rb")), self.enterContext(open(writer, "wb"))
+        return self.hold(open(reader, "rb")), self.hold(open(writer, "wb"))
 
     def small_disk(self, name, size="1m"):
         """Returns the path of a new file system, and the wrapper under which it is at `name`."""

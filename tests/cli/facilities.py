@@ -61,7 +61,7 @@ class Mounts:
                                 "--preserve-credentials", "--wd"], "to enter a namespace")
 
     def _spawn(self, command, **popen):
-        child = self._case.enterContext(subprocess.Popen(command, **popen))
+        child = self._case.hold(subprocess.Popen(command, **popen))
         self._case.addCleanup(child.kill)
         return child
 

@@ -172,6 +172,12 @@ class Case(unittest.TestCase):
         os.chdir(self.dir)
         os.mkdir("in")
 
+    def hold(self, context):
+        """Enters a context, and leaves it when the test ends."""
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        return stack.enter_context(context)
+
     def spawn(self, *args, **options):
         process = Process(args, **options)
         self.addCleanup(self._dispose, process)

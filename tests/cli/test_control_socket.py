@@ -177,7 +177,7 @@ class Surroundings(DeliveryCase):
         self.assertEqual(watcher.wait(), 0, watcher.err.text)
 
     def test_the_client_says_so_when_something_else_answers(self):
-        server = self.enterContext(socket.socket(socket.AF_UNIX))
+        server = self.hold(socket.socket(socket.AF_UNIX))
         server.bind("sock")
         server.listen()
         server.settimeout(PATIENCE)

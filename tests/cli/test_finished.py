@@ -20,24 +20,24 @@ class Writers(WatchCase):
         self.expect_no_more(process)
 
     def test_an_upload_that_is_open_at_start_is_reported_once_after_its_close(self):
-        file = self.enterContext(upload("in/a"))
+        file = self.hold(upload("in/a"))
         process = self.watch("in", "--marker")
         self.expect(process, "SCAN_END")
         self.check_held_until_closed(process, file, "CLOSE_WRITE a")
 
     def test_one_that_has_paused_for_minutes_is_held_too(self):
-        file = self.enterContext(upload("in/a"))
+        file = self.hold(upload("in/a"))
         os.utime("in/a", (time.time() - 600,) * 2)
         self.check_held_until_closed(self.watch("in"), file, "CLOSE_WRITE a")
 
     def test_one_that_is_open_during_an_overflow_is_held(self):
         process = self.watch("in")
         with unseen(process):
-            file = self.enterContext(upload("in/a"))
+            file = self.hold(upload("in/a"))
         self.check_held_until_closed(process, file, "CLOSE_WRITE a")
 
     def test_one_whose_close_is_lost_to_an_overflow_is_reported(self):
-        file = self.enterContext(upload("in/a"))
+        file = self.hold(upload("in/a"))
         process = self.watch("in")
         with unseen(process):
             file.close()
@@ -63,7 +63,7 @@ class Writers(WatchCase):
 
     def test_one_inside_a_directory_that_is_moved_in_is_held(self):
         write_old("d/done")
-        file = self.enterContext(upload("d/a"))
+        file = self.hold(upload("d/a"))
         process = self.watch("in", "-r")
         os.rename("d", "in/d")
         self.expect(process, "MOVED_TO d/done")
@@ -78,7 +78,7 @@ class Writers(WatchCase):
 
     def test_one_that_is_open_at_start_is_reported_without_an_initial_scan_too(self):
         for options in [], ["--new-only"]:
-            file = self.enterContext(upload("in/a"))
+            file = self.hold(upload("in/a"))
             process = self.watch("in", "--no-initial-scan", *options)
             self.check_held_until_closed(process, file, "CLOSE_WRITE a")
             os.unlink("in/later")

@@ -80,8 +80,8 @@ class SlowReader(WatchCase):
         """Returns once stdout has got something, which nobody reads yet."""
         reader, writer = os.pipe()
         fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-        self.pipe = self.enterContext(open(reader, "rb"))
-        self.shared_end = self.enterContext(open(writer, "wb"))
+        self.pipe = self.hold(open(reader, "rb"))
+        self.shared_end = self.hold(open(writer, "wb"))
         self.names = write_many("in", files, mtime=1)
         process = self.start("in", "-f", "%40P", *args, stdout=writer)
         self.assertTrue(select.select([reader], [], [], PATIENCE)[0])

@@ -35,7 +35,7 @@ class QuietFolder(RecipeCase):
         super().setUp()
         [text] = recipe("WAIT UNTIL A FOLDER IS QUIET")
         self.text = self.changed(text, "30s", "50ms")
-        self.upload = self.enterContext(open(write("upload/sub/a"), "wb", buffering=0))
+        self.upload = self.hold(open(write("upload/sub/a"), "wb", buffering=0))
 
     def test_it_is_packed_when_the_upload_is_over(self):
         job = self.paste_watcher(self.text)
