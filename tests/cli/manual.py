@@ -14,8 +14,9 @@ def help_text():
 
 
 def options_in_help():
-    return {name for names in re.findall(r"^  (-\S+)", help_text(), re.MULTILINE)
-            for name in names.split(",")}
+    """The blanks before and between the names differ with the version of CLI11."""
+    rows = re.findall(r"^ +(-[\w-]+(?:, *-[\w-]+)*)", help_text(), re.MULTILINE)
+    return {name.strip() for row in rows for name in row.split(",")}
 
 
 def section(page, title):
