@@ -173,12 +173,6 @@ class DeliveryCase(Case):
         process.signal(signal.SIGTERM)
         self.assertEqual(process.wait(), -signal.SIGTERM, process.err.text)
 
-    def small_pipe(self):
-        """Returns both ends of a pipe that holds one page, as files."""
-        reader, writer = os.pipe()
-        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-        return self.hold(open(reader, "rb")), self.hold(open(writer, "wb"))
-
     def small_disk(self, name, size="1m"):
         """Returns the path of a new file system, and the wrapper under which it is at `name`."""
         mounts = Mounts(self)

@@ -5,6 +5,7 @@ bounds how long a failing test takes.
 """
 
 import contextlib
+import fcntl
 import os
 import select
 import shutil
@@ -177,6 +178,12 @@ class Case(unittest.TestCase):
         stack = contextlib.ExitStack()
         self.addCleanup(stack.close)
         return stack.enter_context(context)
+
+    def small_pipe(self):
+        """Returns both ends of a pipe that holds one page, as files."""
+        reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        return self.hold(open(reader, "rb")), self.hold(open(writer, "wb"))
 
     def spawn(self, *args, **options):
         process = Process(args, **options)

@@ -1,6 +1,5 @@
 """Events that come faster than they are read, by dirwatch or by its reader."""
 
-import fcntl
 import os
 import select
 import shutil
@@ -78,13 +77,10 @@ class Overflow(WatchCase):
 class SlowReader(WatchCase):
     def start_unread(self, *args, files=2000):
         """Returns once stdout has got something, which nobody reads yet."""
-        reader, writer = os.pipe()
-        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-        self.pipe = self.hold(open(reader, "rb"))
-        self.shared_end = self.hold(open(writer, "wb"))
+        self.pipe, self.shared_end = self.small_pipe()
         self.names = write_many("in", files, mtime=1)
-        process = self.start("in", "-f", "%40P", *args, stdout=writer)
-        self.assertTrue(select.select([reader], [], [], PATIENCE)[0])
+        process = self.start("in", "-f", "%40P", *args, stdout=self.shared_end)
+        self.assertTrue(select.select([self.pipe], [], [], PATIENCE)[0])
         return process
 
     def start_reading(self):
