@@ -1,5 +1,5 @@
 # Everything but main(), so that the unit tests and fuzzers can link it.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
 add_library(dirwatch-core STATIC ${sources})
 target_compile_definitions(dirwatch-core
   PUBLIC PROGRAM_NAME="${PROJECT_NAME}" PROGRAM_VERSION="${PROJECT_VERSION}")

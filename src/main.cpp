@@ -1,8 +1,8 @@
 #include <csignal>
 
-#include "app/session.h"
-#include "app/task.h"
+#include "cli/task.h"
 #include "compat/inotifywait.h"
+#include "run/session.h"
 #include "sys/error.h"
 #include "sys/fd.h"
 #include "sys/log.h"

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "deliver/batch_handler.h"
-#include "deliver/file_handler.h"
-#include "deliver/print_handler.h"
-#include "deliver/rolled_sink.h"
-#include "deliver/stream_sink.h"
+#include "deliver/queue/batch_handler.h"
+#include "deliver/queue/file_handler.h"
+#include "deliver/queue/print_handler.h"
+#include "deliver/records/rolled_sink.h"
+#include "deliver/records/stream_sink.h"
 
 namespace dirwatch {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deliver/handler.h"
+#include "deliver/queue/handler.h"
 
 namespace dirwatch {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/event.h"
+#include "deliver/event.h"
 
 namespace dirwatch {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/event.h"
+#include "model/receipt.h"
 
 namespace dirwatch {
 
@@ -21,6 +21,21 @@ struct DeliveryMark {
   uint64_t last_batch = 0;
   std::vector<Segment> segments{};
   bool operator==(const DeliveryMark&) const = default;
+};
+
+/// What earlier runs left for delivery to go on from.
+struct Ledger {
+  /// A file in --output-dir, and the source that it was made from.
+  struct Output {
+    std::string path;
+    std::string source;
+  };
+
+  uint64_t last_batch = 0;
+  std::vector<Output> outputs{};
+  /// For each path that has failed and has not succeeded since, the last receipt.
+  std::vector<Receipt> failures{};
+  std::vector<Guess> guesses{};
 };
 
 /// Receives one file that an earlier run delivered.

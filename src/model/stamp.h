@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/file_system.h"
 #include "sys/file.h"
 
 namespace dirwatch {
@@ -19,10 +20,10 @@ struct Stamp {
   int64_t size = -1;  ///< Negative when the file was gone before it could be looked at.
   WallTime mtime{};
 
-  static Stamp of(const sys::FileInfo& info, bool remote = false) {
+  static Stamp of(const sys::FileInfo& info, const FileSystem& file_system = {}) {
     if (info.error != 0) return {};
     const auto birth = static_cast<uint64_t>(info.birth.time_since_epoch().count());
-    return {remote ? 0 : (info.inode * 0x9e3779b97f4a7c15U) ^ birth,
+    return {file_system.is_remote ? 0 : (info.inode * 0x9e3779b97f4a7c15U) ^ birth,
             static_cast<int64_t>(info.size), info.mtime};
   }
 

@@ -54,24 +54,25 @@ void State::recall(const std::string& path, const RecallVisitor& visit) {
   visit_range(stem + '/', stem + static_cast<char>('/' + 1));
 }
 
-void State::record(const Event& event) {
+void State::record(const Receipt& receipt) {
   files_changed_ = true;
   if (failure_) return;
   try {
     begin();
-    write_file(event);
+    write_file(receipt);
   } catch (const sys::Error& error) {
     failure_ = error.what();
   }
 }
 
-void State::write_file(const Event& event) {
+void State::write_file(const Receipt& receipt) {
+  const Change& event = receipt.change;
   const Stamp& stamp = event.stamp;
   if (kRemoved.has(event.kind)) {
     erase_.with(event.path).step();
-  } else if (event.kind == EventKind::Restamp) {
+  } else if (receipt.outcome == Receipt::Outcome::Retimed) {
     // Not if the version that got the new mtime is still owed.
-    restamp_.with(stored(stamp.mtime), event.path, stored(event.former_mtime)).step();
+    restamp_.with(stored(stamp.mtime), event.path, stored(receipt.former_mtime)).step();
   } else {
     store_
         .with(event.path, static_cast<int64_t>(event.type), static_cast<int64_t>(stamp.identity),

@@ -19,7 +19,7 @@ class State {
   /// Visits the files at or below `path`, in the order of path bytes.
   void recall(const std::string& path, const RecallVisitor& visit);
   /// Takes note of a delivered event. If that fails, the next commit() throws.
-  void record(const Event& event);
+  void record(const Receipt& receipt);
 
   const std::set<std::string>& mounts() const { return mounts_; }
   void note_mount(const std::string& mount_point);
@@ -48,7 +48,7 @@ class State {
   void read_lists();
   void write_lists();
   void write_mark(const DeliveryMark& mark);
-  void write_file(const Event& event);
+  void write_file(const Receipt& receipt);
   void begin();
 
   sys::Fd lock_;

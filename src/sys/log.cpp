@@ -5,12 +5,15 @@
 #include <climits>
 #include <mutex>
 
+#include "sys/calendar.h"
 #include "sys/poller.h"
 
 namespace dirwatch::sys {
 namespace {
 
 constexpr size_t kMaxUnwritten = size_t{1} << 20U;
+
+bool tracing = false;
 
 struct Log {
   std::mutex mutex;
@@ -47,6 +50,19 @@ Log& the_log() {
 
 void log_line(std::string_view message) {
   the_log().add(message, false);
+}
+
+void enable_tracing() {
+  tracing = true;
+}
+
+bool is_tracing() {
+  return tracing;
+}
+
+void trace_line(std::string_view message) {
+  const WallTime now = std::chrono::system_clock::now();
+  log("{}.{:03} {}", format_time(now, "%T"), Duration(nanosecond_part(now)) / 1ms, message);
 }
 
 void log_progress(std::string_view message) {

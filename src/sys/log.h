@@ -15,6 +15,17 @@ void log(fmt::format_string<Args...> format, Args&&... args) {
   log_line(vformatted(format, fmt::make_format_args(args...)));
 }
 
+/// Turns trace() on. Call it before any thread is started.
+void enable_tracing();
+bool is_tracing();
+void trace_line(std::string_view message);
+
+/// A line for -v, with the time: why a file is skipped, held, released, run or moved.
+template <typename... Args>
+void trace(fmt::format_string<Args...> format, Args&&... args) {
+  if (is_tracing()) trace_line(vformatted(format, fmt::make_format_args(args...)));
+}
+
 /// Shows a line that the next message overwrites. An empty one just clears it.
 void log_progress(std::string_view message);
 

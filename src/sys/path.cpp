@@ -42,6 +42,15 @@ std::string absolute_path(std::string_view typed) {
   return path;
 }
 
+std::string parse_path(std::string_view text) {
+  if (text.empty()) throw Error("a path cannot be empty");
+  std::string path = text.size() < PATH_MAX ? absolute_path(text) : std::string(text);
+  if (path.size() >= PATH_MAX) {
+    throw Error("the path {:.40}... is longer than PATH_MAX ({} bytes)", path, PATH_MAX);
+  }
+  return path;
+}
+
 std::string real_path(const std::string& path) {
   for (std::string head = path;; head.resize(parent_of(head).size())) {
     const MallocString real(::realpath(head.c_str(), nullptr), &std::free);

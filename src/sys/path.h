@@ -43,6 +43,8 @@ std::vector<std::string_view> split_path(std::string_view path);
 
 /// Makes what a user typed absolute and clean. Symlinks stay, unless a ".." steps out of one.
 std::string absolute_path(std::string_view typed);
+/// The same, but throws for a path that is empty or too long.
+std::string parse_path(std::string_view text);
 
 /// `path` with the symlinks resolved in as much of it as exists.
 std::string real_path(const std::string& path);

@@ -129,7 +129,7 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   if (!report) return;
   const FileEntry* known = parent.files.find(name);
   if (known != nullptr && known->current && kind == EventKind::Existing) return;
-  const Stamp stamp = Stamp::of(work_.kernel->stat(path, sys::Follow::No), parent.remote);
+  const Stamp stamp = Stamp::of(work_.kernel->stat(path, sys::Follow::No), parent.file_system);
   finisher_.release(parent, name, path, kind, FileType::Directory, stamp);
 }
 

@@ -92,13 +92,13 @@ void FileEvents::on_moved_from(File& file, uint32_t cookie) {
 void FileEvents::on_attrib(File& file) {
   const FileEntry* entry = file.directory.files.find(file.name);
   if (entry == nullptr || work_.holds.find(file.directory, file.name) != nullptr) return;
-  if (!entry->stamp.same_version(Stamp::of(stat(file), file.directory.remote))) {
+  if (!entry->stamp.same_version(Stamp::of(stat(file), file.directory.file_system))) {
     finisher_.hold(file.directory, file.name, std::nullopt);
   }
 }
 
 void FileEvents::arrive(File& file, EventKind kind, const sys::FileInfo& info) {
-  const Stamp stamp = Stamp::of(info, file.directory.remote);
+  const Stamp stamp = Stamp::of(info, file.directory.file_system);
   if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
     work_.holds.release(file.directory, file.name);
     if (info.error != 0) work_.note_unreadable(file.directory, info.error);

@@ -161,7 +161,7 @@ void Finisher::look_at(const std::vector<Holds::Key>& due) {
 void Finisher::look_at(Directory& directory, const std::string& name, const sys::Probe& probe) {
   Hold& hold = work_.holds.hold(directory, name, kNever);
   const auto look_at_time = [&](Instant due) { work_.holds.hold(directory, name, due); };
-  const Stamp stamp = Stamp::of(probe.info, directory.remote);
+  const Stamp stamp = Stamp::of(probe.info, directory.file_system);
   if (work_.inbox.touches(directory, name) || may_change_unseen(stamp) ||
       (work_.inbox.has_gap() && !hold.kind)) {
     look_at_time(work_.now + kFirstLook);
@@ -208,7 +208,7 @@ Duration Finisher::quiet_needed(const Hold& hold, const sys::Probe& probe) const
 /// Ends the hold on a finished file. If no event is owed and only its mtime differs, then that was
 /// set by a call of its own, since a write would have ended in a close.
 void Finisher::conclude(Directory& directory, const std::string& name, const sys::FileInfo& info) {
-  const Stamp stamp = Stamp::of(info, directory.remote);
+  const Stamp stamp = Stamp::of(info, directory.file_system);
   const std::optional<EventKind> owed = work_.holds.hold(directory, name, kNever).kind;
   FileEntry* entry = directory.files.find(name);
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;

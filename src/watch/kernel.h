@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "model/file_system.h"
 #include "sys/directory.h"
 #include "sys/inotify.h"
 
@@ -31,7 +32,7 @@ class Kernel {
   virtual sys::FileInfo stat(const std::string& path, sys::Follow follow) = 0;
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
   virtual std::string read_link(const std::string& path) = 0;
-  virtual bool is_remote(const std::string& path) = 0;
+  virtual FileSystem file_system(const std::string& path) = 0;
   virtual std::set<std::string> mount_points() = 0;
   virtual WallTime wall_time() = 0;
 

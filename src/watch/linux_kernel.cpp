@@ -67,8 +67,8 @@ std::string LinuxKernel::read_link(const std::string& path) {
   return sys::read_link(path);
 }
 
-bool LinuxKernel::is_remote(const std::string& path) {
-  return sys::is_remote(path);
+FileSystem LinuxKernel::file_system(const std::string& path) {
+  return {.is_remote = sys::is_remote(path)};
 }
 
 std::set<std::string> LinuxKernel::mount_points() {

@@ -24,7 +24,7 @@ class LinuxKernel final : public Kernel {
   sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& path) override;
-  bool is_remote(const std::string& path) override;
+  FileSystem file_system(const std::string& path) override;
   std::set<std::string> mount_points() override;
   WallTime wall_time() override;
   int add_watch(const std::string& path, uint32_t mask) override;

@@ -13,7 +13,10 @@ class WatchListener {
 
   /// While there is no room, changes wait in the kernel's queue, or for a scan.
   virtual bool has_room() const = 0;
-  virtual void on_event(Event&& event) = 0;
+  virtual void on_change(Change&& change) = 0;
+  /// For what the user is not to see, but the state must hear of: Noted and Retimed.
+  virtual void on_unreported(Receipt&& receipt) = 0;
+  virtual void on_scan_end() = 0;
   virtual void on_warning(const std::string& message) = 0;
 
   /// Visits what earlier runs delivered at or below `path`, in the order of path bytes.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/event.h"
+#include "model/change.h"
 #include "model/scope.h"
 
 namespace dirwatch {

@@ -85,16 +85,17 @@ void Reconciler::set_sight(Directory& directory, const Listing& listing) {
   const WatchOptions& options = work_.options;
   int watch = listing.watch;
   if (root.is_file && !root.anchor_watches.empty() &&
-      (!listing.remote || options.poll == PollMode::Never)) {
+      (!listing.file_system.is_remote || options.poll == PollMode::Never)) {
     // A file that is a mount point of its own sends no events to the directory around it.
     watch = root.location.mount_point == root.location.real ? -EXDEV : root.anchor_watches.back();
   }
   directory.device = listing.device;
-  directory.remote = listing.remote;
+  directory.file_system = listing.file_system;
   work_.bindings.bind(directory, watch);
 
-  const bool polled =
-      options.scan_only ? listing.remote || options.poll == PollMode::Always : watch <= 0;
+  const bool polled = options.scan_only
+                          ? listing.file_system.is_remote || options.poll == PollMode::Always
+                          : watch <= 0;
   if (polled != directory.polled) work_.holds.release_all(directory);
   directory.polled = polled;
   if (!polled) {

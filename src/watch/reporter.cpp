@@ -24,45 +24,40 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
   entry.announced = entry.current = true;
   const bool silent = !options_.events.has(kind);
   if ((is_rewrite && options_.new_only) || (silent && !options_.keeps_state)) return;
-  Event event = event_for(directory.root, entry, std::move(path), kind);
-  event.silent = silent;
+  Change event = event_for(directory.root, entry, std::move(path), kind);
   event.may_probe = may_probe(directory);
-  event.remote = directory.remote;
-  pass_on(directory.root, std::move(event));
+  event.file_system = directory.file_system;
+  pass_on(directory.root, std::move(event), silent);
 }
 
 void Reporter::absorbed(const Directory& directory, FileEntry& entry) {
   entry.announced = entry.current = true;
   if (!options_.keeps_state) return;
-  Event event = event_for(directory.root, entry, directory.path(directory.files.name(entry)),
-                          EventKind::Existing);
-  event.silent = true;
-  pass_on(directory.root, std::move(event));
+  Change event = event_for(directory.root, entry, directory.path(directory.files.name(entry)),
+                           EventKind::Existing);
+  pass_on(directory.root, std::move(event), true);
 }
 
 void Reporter::restamped(const Directory& directory, FileEntry& entry, WallTime mtime) {
   const WallTime former = std::exchange(entry.stamp.mtime, mtime);
   if (!options_.keeps_state) return;
-  Event event = event_for(directory.root, entry, directory.path(directory.files.name(entry)),
-                          EventKind::Restamp);
-  event.silent = true;
-  event.former_mtime = former;
-  pass_on(directory.root, std::move(event));
+  Change event = event_for(directory.root, entry, directory.path(directory.files.name(entry)),
+                           EventKind::Existing);
+  pass_on(directory.root, std::move(event), true, former);
 }
 
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
                        ScanMode mode) {
-  Event event = event_for(root, entry, std::move(path), kind);
-  event.silent = mode == ScanMode::Absorb || !options_.events.has(kind);
-  pass_on(root, std::move(event));
+  Change event = event_for(root, entry, std::move(path), kind);
+  pass_on(root, std::move(event), mode == ScanMode::Absorb || !options_.events.has(kind));
 }
 
 void Reporter::scan_ended() {
-  listener_.on_event({.kind = EventKind::ScanEnd, .time = now_});
+  listener_.on_scan_end();
 }
 
-Event Reporter::event_for(const Root& root, const FileEntry& entry, std::string path,
-                          EventKind kind) const {
+Change Reporter::event_for(const Root& root, const FileEntry& entry, std::string path,
+                           EventKind kind) const {
   const bool is_root = path.size() == root.path.size();
   const size_t below_at = is_root ? path.rfind('/') + 1 : path.find('/', root.path.size() - 1) + 1;
   return {.kind = kind,
@@ -74,13 +69,22 @@ Event Reporter::event_for(const Root& root, const FileEntry& entry, std::string 
           .time = now_};
 }
 
-void Reporter::pass_on(const Root& root, Event&& event) {
+void Reporter::pass_on(const Root& root, Change&& event, bool silent,
+                       std::optional<WallTime> former_mtime) {
   if (!root.rivals.empty()) {
     const std::string real = root.real_path_of(event.path);
     const auto reports_it = [&](Root* rival) { return reports(*rival, real, event.type); };
     if (std::ranges::any_of(root.rivals, reports_it)) return;
   }
-  listener_.on_event(std::move(event));
+  if (former_mtime) {
+    listener_.on_unreported({.change = std::move(event),
+                             .outcome = Receipt::Outcome::Retimed,
+                             .former_mtime = *former_mtime});
+  } else if (silent) {
+    listener_.on_unreported({.change = std::move(event)});
+  } else {
+    listener_.on_change(std::move(event));
+  }
 }
 
 }  // namespace dirwatch

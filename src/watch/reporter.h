@@ -16,7 +16,7 @@ class Reporter {
   WallTime time() const { return now_; }
 
   bool may_probe(const Directory& directory) const {
-    return options_.use_leases && !directory.remote;
+    return options_.use_leases && !directory.file_system.is_remote;
   }
 
   /// Announces the version that `entry` holds.
@@ -30,8 +30,10 @@ class Reporter {
   void scan_ended();
 
  private:
-  Event event_for(const Root& root, const FileEntry& entry, std::string path, EventKind kind) const;
-  void pass_on(const Root& root, Event&& event);
+  Change event_for(const Root& root, const FileEntry& entry, std::string path,
+                   EventKind kind) const;
+  void pass_on(const Root& root, Change&& event, bool silent,
+               std::optional<WallTime> former_mtime = {});
 
   const WatchOptions& options_;
   WatchListener& listener_;

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "model/file_table.h"
-#include "watch/crawl.h"
 #include "watch/location.h"
+#include "watch/scan/crawl.h"
 
 namespace dirwatch {
 
@@ -25,7 +25,7 @@ struct Directory {
   int wd = 0;           ///< 0 when it has no watch.
   int error = 0;        ///< Why it could not be read; the user has been told.
   bool polled = false;
-  bool remote = false;
+  FileSystem file_system{};
   bool mount_gone = false;  ///< It once lay on a mount that is not there now.
   bool told_of_long_paths = false;
 

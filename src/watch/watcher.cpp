@@ -234,7 +234,7 @@ bool Watcher::holds(std::string_view path) {
          });
 }
 
-bool Watcher::forget(const Event& file) {
+bool Watcher::forget(const Change& file) {
   if (!stopped_ && work_.to_poll.empty()) return false;
   bool forgot = false;
   for (Directory* directory : directories_of(file.path)) {
@@ -251,7 +251,7 @@ bool Watcher::forget(const Event& file) {
   return forgot;
 }
 
-void Watcher::renew(const Event& file) {
+void Watcher::renew(const Change& file) {
   if (!work_.options.new_only) return;
   for (Directory* directory : directories_of(file.path)) {
     if (FileEntry* entry = directory->files.find(file.name())) entry->announced = false;

@@ -64,9 +64,9 @@ class Watcher {
   bool holds(std::string_view path);
   /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
   /// has come since. Returns whether it did.
-  bool forget(const Event& file);
+  bool forget(const Change& file);
   /// Has the next version of a file count as new, for --new-only.
-  void renew(const Event& file);
+  void renew(const Change& file);
   bool scanning() const { return scanner_.scanning(); }
 
   std::vector<PathStatus> paths() const;

@@ -4,10 +4,10 @@
 
 #include "sys/text.h"
 #include "watch/bindings.h"
-#include "watch/findings.h"
 #include "watch/holds.h"
 #include "watch/inbox.h"
 #include "watch/reporter.h"
+#include "watch/scan/findings.h"
 
 namespace dirwatch {
 

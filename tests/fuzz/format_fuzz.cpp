@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "deliver/formatter.h"
+#include "deliver/records/formatter.h"
 #include "fuzz.h"
 #include "sys/error.h"
 

@@ -1,6 +1,6 @@
 // A word without placeholders stays as it is, and no name is taken for a placeholder.
 
-#include "deliver/placeholders.h"
+#include "deliver/exec/placeholders.h"
 #include "fuzz.h"
 #include "sys/text.h"
 

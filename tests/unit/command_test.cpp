@@ -1,4 +1,4 @@
-#include "deliver/command.h"
+#include "deliver/exec/command.h"
 
 #include "checks.h"
 
@@ -6,7 +6,7 @@ namespace dirwatch::test {
 namespace {
 
 Words arguments(const Words& words, const std::string& below = "d.x/a.tar.gz") {
-  const Event event{.below_at = 6, .path = "/w/in/" + below};
+  const Change event{.below_at = 6, .path = "/w/in/" + below};
   return Command(words, true).launch_for(event, "", 1, false).arguments;
 }
 

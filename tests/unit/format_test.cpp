@@ -1,5 +1,5 @@
 #include "checks.h"
-#include "deliver/formatter.h"
+#include "deliver/records/formatter.h"
 
 namespace dirwatch::test {
 namespace {
@@ -11,10 +11,10 @@ struct Paths final : PathCounts {
 
 std::string record(const RecordOptions& options, const std::string& below = "d/a.txt",
                    bool on_terminal = false) {
-  const Event event{.kind = EventKind::MovedTo,
-                    .below_at = 4,
-                    .path = "/in/" + below,
-                    .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
+  const Change event{.kind = EventKind::MovedTo,
+                     .below_at = 4,
+                     .path = "/in/" + below,
+                     .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
   const Paths paths;
   std::string out;
   Formatter(options, paths, on_terminal).append(out, event, "000007");

@@ -1,4 +1,4 @@
-#include "deliver/lanes.h"
+#include "deliver/queue/lanes.h"
 
 #include "checks.h"
 
@@ -8,7 +8,7 @@ namespace {
 constexpr Instant kNow(1h);
 
 Event event(const char* path, EventKind kind = EventKind::CloseWrite) {
-  return {.kind = kind, .path = path};
+  return {{.kind = kind, .path = path}};
 }
 
 Words drain(Lanes& lanes, Instant now) {

@@ -51,13 +51,13 @@ void Rig::run_for(Duration time) {
 
 std::vector<std::string> Rig::take() {
   std::vector<std::string> lines;
-  for (const Event& event : std::exchange(events, {})) {
-    if (!event.silent) lines.push_back(sys::formatted("{} {}", name_of(event.kind), event.below()));
+  for (const Change& event : std::exchange(events, {})) {
+    lines.push_back(sys::formatted("{} {}", name_of(event.kind), event.below()));
   }
   return lines;
 }
 
-void Rig::on_event(Event&& event) {
+void Rig::on_change(Change&& event) {
   observe(event);
   events.push_back(std::move(event));
 }

@@ -29,16 +29,18 @@ class Rig final : private WatchListener {
   const std::shared_ptr<FakeKernel> kernel = std::make_shared<FakeKernel>();
   FakeDisk& disk = kernel->disk;
   bool is_stalled = false;
-  std::vector<Event> events;
+  std::vector<Change> events;
   std::vector<std::string> warnings;
-  std::function<void(const Event&)> observe = [](const Event&) {};
+  std::function<void(const Change&)> observe = [](const Change&) {};
   Watcher watcher;
 
  private:
   Instant now() const { return Instant(disk.now.time_since_epoch()); }
 
   bool has_room() const override { return !is_stalled; }
-  void on_event(Event&& event) override;
+  void on_change(Change&& event) override;
+  void on_unreported(Receipt&& /*receipt*/) override {}
+  void on_scan_end() override {}
   void on_warning(const std::string& message) override { warnings.push_back(message); }
   void recall(const std::string& /*path*/, const RecallVisitor& /*visit*/) override {}
   std::set<std::string> recall_mounts() override { return {}; }

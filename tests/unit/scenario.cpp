@@ -30,7 +30,7 @@ class Scenario {
     rig_.kernel->grants_leases = !one_in(random_, 4);
     if (one_in(random_, 2)) disk_.queue_limit = 4 + random_() % 30;
     if (one_in(random_, 10)) disk_.watch_limit = 2 + random_() % 3;
-    rig_.observe = [this](const Event& event) { check(event); };
+    rig_.observe = [this](const Change& event) { check(event); };
     tell("dirs {}, settle {}, poll {}, leases {}, queue {}, watches {}", options_.directories,
          options_.settle > 0s, options_.poll == PollMode::Always, rig_.kernel->grants_leases,
          disk_.queue_limit, disk_.watch_limit);
@@ -153,7 +153,7 @@ class Scenario {
     }
   }
 
-  void check(const Event& event) {
+  void check(const Change& event) {
     const std::string& path = event.path;
     tell("    -> {} {} {}", name_of(event.kind), name_of(event.type), path);
     const bool is_directory = event.type == FileType::Directory;

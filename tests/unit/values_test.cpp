@@ -1,4 +1,4 @@
-#include "app/values.h"
+#include "cli/values.h"
 
 #include "checks.h"
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/options.h"
+
+namespace dirwatch {
+
+// Each throws if options, good by themselves, do not go together.
+
+void check_send(const CommandLine& line, const Config& config, Verb verb);
+/// Also warns of those that have no effect.
+void check_run(const CommandLine& line, const Settings& settings);
+
+}  // namespace dirwatch

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/command_line.h"
+#include "control/messages.h"
+#include "run/config.h"
+
+namespace dirwatch {
+
+/// The options as they were given: a Config, and what is still to be worked into it.
+struct Settings {
+  Config config;
+  FilterRules rules;
+  EventSet events;
+  std::vector<std::string> path_lists;
+  std::optional<std::string> format;
+  std::optional<uint64_t> max_depth;
+  std::optional<Verb> send;
+  int quietness = 0;
+};
+
+/// Every option. Each writes to `settings` when it is given.
+std::vector<OptionGroup> option_table(Settings& settings);
+
+std::string help_text(const std::vector<OptionGroup>& table);
+
+}  // namespace dirwatch

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "model/change.h"
+
+namespace dirwatch {
+
+// The values that options take. Each parser throws an Error that says what it wanted.
+
+/// Seconds, or a number with a unit from ms to d.
+Duration parse_duration(std::string_view text);
+Duration parse_positive_duration(std::string_view text);
+uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
+/// The position of `text` among the keywords, in any letter case.
+size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords);
+/// A comma-separated list of events and groups.
+EventSet parse_events(std::string_view text);
+
+}  // namespace dirwatch

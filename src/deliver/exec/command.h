@@ -1,0 +1,26 @@
+#pragma once
+
+#include "deliver/exec/placeholders.h"
+#include "sys/process.h"
+
+namespace dirwatch {
+
+/// The command that is run for each event. No name can become code or an option in it.
+class Command {
+ public:
+  /// Without `takes_path`, a command that has no placeholder gets no argument for the file.
+  /// Throws if the program is not found, or a placeholder is in a shell's script.
+  Command(const std::vector<std::string>& words, bool takes_path);
+
+  sys::Launch launch_for(const Change& event, std::string_view label, uint64_t attempt,
+                         bool nanoseconds) const;
+
+ private:
+  std::vector<Template> words_;
+  std::optional<std::string> program_;  ///< Empty if it depends on the file.
+};
+
+/// The variables that a command for a whole batch gets too.
+std::vector<std::string> run_variables(std::string_view label, uint64_t attempt);
+
+}  // namespace dirwatch

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "deliver/exec/command.h"
+#include "deliver/files/output_directory.h"
+
+namespace dirwatch {
+
+/// The commands and destinations that the options name, checked at start. Jobs share them.
+struct Actions {
+  /// Throws if a command is not found or a destination cannot be written.
+  explicit Actions(const DeliveryOptions& options);
+
+  /// Throws if the destinations do not go with these PATHs.
+  void set_inputs(const std::vector<std::string>& paths);
+
+  uint64_t jobs;  ///< How many may run at once.
+  bool nanoseconds;
+  bool names_outputs;
+  std::optional<Command> command;
+  std::optional<sys::Launch> batch_command;
+  std::optional<OutputDirectory> output;
+  std::optional<Destination> done;
+  std::optional<Destination> failed;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,134 @@
+#include "deliver/records/formatter.h"
+
+#include <utility>
+
+#include <algorithm>
+
+#include "deliver/records/json_record.h"
+#include "sys/calendar.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+/// The part of the event's path that a conversion stands for, if it stands for one.
+std::optional<std::string_view> name_for(char conversion, const Change& event) {
+  switch (conversion) {
+    case 'p':
+    case 'q': return event.path;
+    case 'P': return event.below();
+    case 'f': return event.name();
+    case 'd': return event.directory();
+    case 'w': return sys::directory_prefix(event.path);
+    default: return std::nullopt;
+  }
+}
+
+bool is_plain_in_shell(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+         std::string_view("/._-+:@,").find(c) != kNone;
+}
+
+}  // namespace
+
+Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
+    : options_(options),
+      counts_(counts),
+      format_(options.format),
+      on_terminal_(on_terminal),
+      in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {}
+
+void Formatter::append(std::string& out, const Change& event, std::string_view label) {
+  if (options_.style == RecordStyle::Json) {
+    out += json_record(event, label, options_.nanoseconds, on_terminal_);
+  } else if (event.kind == EventKind::ScanEnd) {
+    out += name_of(event.kind);
+    // The format may bring its own end of record.
+    const std::string& tail = format_.pieces().back().text;
+    if (options_.terminator.empty() && (tail.ends_with('\n') || tail.ends_with('\0'))) {
+      out += tail.back();
+    }
+  } else if (options_.style == RecordStyle::Csv) {
+    append_csv(out, event);
+  } else {
+    append_text(out, event, label);
+  }
+  out += options_.terminator;
+}
+
+void Formatter::append_text(std::string& out, const Change& event, std::string_view label) {
+  for (const auto& [text, field] : format_.pieces()) {
+    out += text;
+    if (!field) continue;
+    const size_t start = out.size();
+    const size_t longest = field->precision.value_or(kNone);
+    if (const auto name = name_for(field->conversion, event); !name) {
+      out.append(value_of(field->conversion, event, label), 0, longest);
+    } else if (field->conversion == 'q') {
+      append_quoted(out, name->substr(0, longest));
+    } else {
+      append_name(out, name->substr(0, longest));
+    }
+    field->pad(out, start);
+  }
+}
+
+void Formatter::append_csv(std::string& out, const Change& event) const {
+  std::string path = on_terminal_ ? sys::printable(event.path) : event.path;
+  if (path.find_first_of(",\"\r\n") != kNone) path = '"' + sys::replaced(path, '"', "\"\"") + '"';
+  out += sys::formatted("{},{},{},{}", name_of(event.kind), path, value_of('s', event, {}),
+                        value_of('t', event, {}));
+}
+
+void Formatter::append_name(std::string& out, std::string_view name) {
+  const bool breaks_line = in_lines_ && name.find('\n') != kNone;
+  if (breaks_line && !std::exchange(told_of_newlines_, true)) {
+    sys::log("a newline in a name is printed as \\n; -0 and --json give exact names");
+  }
+  if (on_terminal_) {
+    out += sys::printable(name);
+  } else if (breaks_line) {
+    out += sys::replaced(name, '\n', "\\n");
+  } else {
+    out += name;
+  }
+}
+
+void Formatter::append_quoted(std::string& out, std::string_view name) const {
+  if (on_terminal_ ? sys::printable(name) != name : in_lines_ && name.find('\n') != kNone) {
+    // With no quote inside, this is harmless even in a shell that does not know $'...'.
+    out += "$'";
+    for (const char c : name) {
+      out += is_plain_in_shell(c) ? std::string(1, c)
+                                  : sys::formatted("\\{:03o}", static_cast<unsigned char>(c));
+    }
+    out += '\'';
+  } else if (std::ranges::all_of(name, is_plain_in_shell)) {
+    out += name;
+  } else {
+    out += '\'' + sys::replaced(name, '\'', "'\\''") + '\'';
+  }
+}
+
+std::string Formatter::value_of(char conversion, const Change& event,
+                                std::string_view label) const {
+  switch (conversion) {
+    case 'e': return std::string(name_of(event.kind));
+    case 's': return std::to_string(event.stamp.size_or_zero());
+    case 't': return sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
+    case 'M': return calendar_time(event.stamp.mtime);
+    case 'T': return calendar_time(event.time);
+    case 'R': return std::to_string(counts_.requested_paths());
+    case 'A': return std::to_string(counts_.available_paths());
+    default: return std::string(label);
+  }
+}
+
+std::string Formatter::calendar_time(WallTime time) const {
+  return options_.time_format ? sys::format_time(time, *options_.time_format)
+                              : sys::iso_time(time, options_.nanoseconds);
+}
+
+}  // namespace dirwatch

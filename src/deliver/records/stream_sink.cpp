@@ -1,0 +1,95 @@
+#include "deliver/records/stream_sink.h"
+
+#include <fcntl.h>
+
+#include <climits>
+
+#include "sys/directory.h"
+#include "sys/error.h"
+
+namespace dirwatch {
+namespace {
+
+/// What a terminal that polls as writable is sure to take.
+constexpr size_t kTerminalRoom = 256;
+
+}  // namespace
+
+StreamSink::StreamSink(std::string path, std::string terminator)
+    : path_(std::move(path)), terminator_(std::move(terminator)) {
+  open();
+}
+
+void StreamSink::open() {
+  if (!path_.empty()) {
+    sys::Fd file = sys::open_file(path_, O_WRONLY | O_APPEND | O_CREAT);
+    if (!file) sys::throw_errno("cannot write {}", path_);
+    file_ = std::move(file);
+  }
+  is_regular_ = sys::stat_fd(fd()).type == FileType::File;
+  is_terminal_ = ::isatty(fd()) != 0;
+  if (file_ && is_regular_) end_torn_record();
+}
+
+/// A crash can leave half a record, which must not spoil the next one.
+void StreamSink::end_torn_record() {
+  const auto size = static_cast<off_t>(sys::stat_fd(fd()).size);
+  char last = 0;
+  if (size > 0 && ::pread(sys::open_file(path_, O_RDONLY).get(), &last, 1, size - 1) == 1 &&
+      last != '\n' && last != '\0' && !sys::write_all(fd(), terminator_)) {
+    sys::throw_errno("cannot write {}", path_);
+  }
+}
+
+void StreamSink::flush() {
+  std::string_view rest = unwritten_;
+  while (!rest.empty() && (is_regular_ || sys::wait_for(fd(), POLLOUT) != 0)) {
+    const std::string_view piece = next_piece(rest);
+    const ssize_t written = ::write(fd(), piece.data(), piece.size());
+    if (written < 0 && errno == EAGAIN) break;
+    if (written < 0) fail(unwritten_.size() - rest.size());
+    rest.remove_prefix(static_cast<size_t>(written));
+    synced_ = false;
+  }
+  unwritten_.erase(0, unwritten_.size() - rest.size());
+}
+
+/// A piece ends with a record where it can, since commands may be writing to the same place.
+std::string_view StreamSink::next_piece(std::string_view rest) const {
+  const size_t room = is_terminal_ ? kTerminalRoom : PIPE_BUF;
+  if (is_regular_ || rest.size() <= room) return rest;
+  const std::string_view piece = rest.substr(0, room);
+  const size_t last = piece.rfind(terminator_);
+  return last == std::string_view::npos ? piece : piece.substr(0, last + terminator_.size());
+}
+
+void StreamSink::fail(size_t written) {
+  const int error = errno;
+  if (file_ && is_regular_ && written > 0) {
+    const off_t end = ::lseek(fd(), 0, SEEK_CUR);
+    const bool nobody_wrote_since = end == static_cast<off_t>(sys::stat_fd(fd()).size);
+    if (nobody_wrote_since) std::ignore = ::ftruncate(fd(), end - static_cast<off_t>(written));
+  }
+  throw sys::Error("cannot write {}: {}", file_ ? path_ : "to stdout", sys::describe(error));
+}
+
+void StreamSink::prepare(sys::Poller& poller) const {
+  if (!unwritten_.empty()) poller.add(fd(), POLLOUT);
+}
+
+void StreamSink::reopen() {
+  if (!file_ || !is_regular_) return;
+  sync();
+  open();
+}
+
+std::vector<Segment> StreamSink::sync() {
+  if (file_ && is_regular_ && !synced_) {
+    if (::fdatasync(fd()) != 0) sys::throw_errno("cannot write {}", path_);
+    sys::sync_directory(std::string(sys::parent_of(path_)));
+    synced_ = true;
+  }
+  return {};
+}
+
+}  // namespace dirwatch

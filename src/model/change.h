@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/stamp.h"
+#include "sys/path.h"
+
+namespace dirwatch {
+
+enum class EventKind : uint8_t {
+  CloseWrite,
+  MovedTo,
+  Existing,
+  Delete,
+  MovedFrom,
+  Deleted,
+  ScanEnd,  ///< The marker after a scan; it has no path.
+  Restamp,  ///< Only the mtime was set. Always silent.
+};
+
+constexpr std::string_view name_of(EventKind kind) {
+  constexpr std::array kNames = {"CLOSE_WRITE", "MOVED_TO", "EXISTING", "DELETE",
+                                 "MOVED_FROM",  "DELETED",  "SCAN_END", "RESTAMP"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+constexpr std::string_view name_of(FileType type) {
+  constexpr std::array kNames = {"file", "symlink", "dir", "other"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+class EventSet {
+ public:
+  constexpr EventSet() = default;
+  constexpr EventSet(std::initializer_list<EventKind> kinds) {
+    for (const EventKind kind : kinds) bits_ |= 1U << static_cast<unsigned>(kind);
+  }
+
+  constexpr bool empty() const { return bits_ == 0; }
+  constexpr bool has(EventKind kind) const { return overlaps({kind}); }
+  constexpr bool overlaps(EventSet other) const { return (bits_ & other.bits_) != 0; }
+  constexpr void add(EventSet other) { bits_ |= other.bits_; }
+
+ private:
+  unsigned bits_ = 0;
+};
+
+constexpr EventSet kAdded{EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing};
+constexpr EventSet kRemoved{EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted};
+
+/// How a change compares with what was reported before.
+enum class Novelty : uint8_t { New, Changed, Renamed, Removed };
+
+constexpr std::string_view name_of(Novelty novelty) {
+  constexpr std::array kNames = {"new", "changed", "renamed", "removed"};
+  return kNames[static_cast<size_t>(novelty)];
+}
+
+/// XXH3-128 of a file's bytes.
+using ContentHash = std::array<uint64_t, 2>;
+
+/// One thing that happened to one path, as the watcher saw it.
+struct Change {
+  EventKind kind = EventKind::Existing;
+  FileType type = FileType::File;
+  Novelty novelty = Novelty::New;
+  FileSystem file_system{};
+  bool may_probe = false;  ///< Whether a lease may be used to look for writers.
+  bool is_guess = false;   ///< Neither a close nor a lease has shown that its writer is done.
+  bool is_root = false;    ///< The file is itself a PATH.
+  uint32_t below_at = 0;   ///< Where, in `path`, the part below PATH starts.
+  std::string path{};
+  std::string from{};  ///< The old path of a renamed file.
+  Stamp stamp{};
+  std::optional<ContentHash> hash{};
+  WallTime time{};
+
+  std::string_view name() const { return sys::base_name(path); }
+  std::string_view directory() const { return sys::parent_of(path); }
+  std::string_view below() const { return std::string_view(path).substr(below_at); }
+  std::string_view root() const {
+    return is_root ? path : sys::parent_of(std::string_view(path).substr(0, below_at));
+  }
+  /// A PATH is followed by name; a symlink below one is not followed.
+  sys::Follow follow() const { return is_root ? sys::Follow::Yes : sys::Follow::No; }
+  bool is_added_file() const { return kAdded.has(kind) && type != FileType::Directory; }
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "model/change.h"
+
+namespace dirwatch {
+
+/// What became of a change. Records are printed from receipts, and the state stores nothing else
+/// about files. Those of one path come in the order of their changes.
+struct Receipt {
+  enum class Outcome : uint8_t {
+    Done,     ///< Its record is due, and its command or output has succeeded.
+    Failed,   ///< For good. The change stays owed, unless its file has been taken away.
+    Noted,    ///< It is not for the user: a baseline, or an event that is not selected.
+    Retimed,  ///< Only the mtime was set, on the version that had `former_mtime`.
+  };
+  /// What became of the file.
+  enum class Source : uint8_t {
+    Stays,
+    Taken,  ///< Moved or deleted by dirwatch, so there is nothing left to remember.
+    Stuck,  ///< Failed, but only the move or deletion did, so only that is owed.
+  };
+
+  Change change;
+  Outcome outcome = Outcome::Noted;
+  Source source = Source::Stays;
+  WallTime former_mtime{};
+  std::string batch{};  ///< Its label; empty if there are no batches.
+
+  uint64_t attempts = 0;  ///< 0 if the record is all that there was to deliver.
+  Duration took{};
+  std::optional<int> exit_status{};
+  std::string error{};  ///< The step that failed, and the cause.
+  std::string moved_to{};
+  std::optional<Change> output{};  ///< The file that --output-dir made of it.
+};
+
+/// A file that was handled on the guess that it had no writer, and has left its name. Until it has
+/// had five quiet minutes, it may yet turn out to be a stalled upload.
+struct Guess {
+  Change change;
+  std::string kept_at;  ///< Where its inode is now.
+  WallTime since{};
+};
+
+}  // namespace dirwatch

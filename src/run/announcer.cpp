@@ -1,0 +1,79 @@
+#include "run/announcer.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "sys/error.h"
+#include "sys/log.h"
+#include "sys/unix_socket.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr const char* kManagerVariable = "NOTIFY_SOCKET";
+constexpr Duration kFirstProgress = 1s;
+constexpr Duration kProgressInterval = 250ms;
+
+}  // namespace
+
+Announcer::Announcer(const Config& config)
+    : config_(config),
+      ready_fd_(config.ready_fd),
+      wants_progress_(!config.quiet && ::isatty(STDERR_FILENO) != 0) {
+  if (const char* socket = std::getenv(kManagerVariable)) manager_socket_ = socket;
+  if (manager_socket_.starts_with('@')) manager_socket_[0] = '\0';
+  ::unsetenv(kManagerVariable);
+}
+
+void Announcer::say(std::string_view line) const {
+  if (!config_.quiet) sys::log_line(line);
+}
+
+void Announcer::established(size_t available, size_t requested, size_t skipped) {
+  if (skipped > 0) {
+    sys::log("skipped {} made while stopped (--catch-up reports them)",
+             sys::counted(skipped, "change"));
+  }
+  if (!config_.watch.scan_only) {
+    say(sys::formatted("Watches established ({} of {} paths).", available, requested));
+  }
+  if (const std::optional<int> fd = std::exchange(ready_fd_, std::nullopt)) {
+    if (!sys::write_all(*fd, "\n"))
+      sys::log("cannot write to --ready-fd: {}", sys::describe(errno));
+    if (*fd > STDERR_FILENO) {
+      ::close(*fd);
+    } else {
+      ::dup2(sys::open_file("/dev/null", O_RDWR).get(), *fd);  // No other file may take its place.
+    }
+  }
+  notify_manager();
+}
+
+/// A service that starts stopped has started, and must not be timed out.
+void Announcer::stopped() {
+  say("Stopped.");
+  notify_manager();
+}
+
+void Announcer::notify_manager() {
+  const std::string path = std::exchange(manager_socket_, {});
+  if (path.empty()) return;
+  const sys::Fd socket = sys::connect_to(path, SOCK_DGRAM | SOCK_NONBLOCK);
+  if (!socket || !sys::write_all(socket.get(), "READY=1")) {
+    sys::log("cannot write to ${}: {}", kManagerVariable, sys::describe(errno));
+  }
+}
+
+void Announcer::show_progress(Instant now, bool scanning, size_t files) {
+  if (!wants_progress_) return;
+  if (!scanning) {
+    if (std::exchange(next_progress_, kNever) != kNever) sys::log_progress("");
+  } else if (next_progress_ == kNever) {
+    next_progress_ = now + kFirstProgress;
+  } else if (now >= next_progress_) {
+    sys::log_progress(sys::formatted("scanning, {} so far", sys::counted(files, "file")));
+    next_progress_ = now + kProgressInterval;
+  }
+}
+
+}  // namespace dirwatch

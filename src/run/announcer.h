@@ -1,0 +1,33 @@
+#pragma once
+
+#include "run/config.h"
+#include "sys/text.h"
+
+namespace dirwatch {
+
+/// Tells people, scripts and the service manager how far the run has come.
+class Announcer {
+ public:
+  /// Takes $NOTIFY_SOCKET out of the environment, so it must be made before any thread is.
+  explicit Announcer(const Config& config);
+
+  /// A status line, which -q silences.
+  void say(std::string_view line) const;
+  void established(size_t available, size_t requested, size_t skipped);
+  void stopped();
+
+  /// Shows how many files a long scan has seen, if stderr is a terminal.
+  void show_progress(Instant now, bool scanning, size_t files);
+  Instant next_progress() const { return next_progress_; }
+
+ private:
+  void notify_manager();
+
+  const Config& config_;
+  std::optional<int> ready_fd_;
+  std::string manager_socket_;
+  bool wants_progress_;
+  Instant next_progress_ = kNever;
+};
+
+}  // namespace dirwatch

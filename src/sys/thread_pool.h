@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+namespace dirwatch::sys {
+
+/// Runs what may block away from the event loop. Both calls may come from any thread.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// Nobody waits for a job, since it may hang on a dead mount. So it must own all that it uses.
+  virtual void submit(std::function<void()> job) = 0;
+  /// Ends the event loop's wait.
+  virtual void wake() = 0;
+};
+
+/// Gives each job a thread at once. If the system refuses one, the job waits for the next of the
+/// pool's threads to come free; if the pool has none, the caller runs it.
+class ThreadPool final : public Executor {
+ public:
+  ThreadPool();
+
+  void submit(std::function<void()> job) override;
+  void wake() override;
+
+  /// Readable after a wake(), until clear().
+  int fd() const;
+  void clear() const;
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace dirwatch::sys

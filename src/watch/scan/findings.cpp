@@ -1,0 +1,96 @@
+#include "watch/scan/findings.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace dirwatch {
+
+void Findings::add(Group group) {
+  const size_t before = items_.size();
+  for (uint32_t position = 0; position < group.files->size(); ++position) {
+    const FileEntry& entry = (*group.files)[position];
+    if (entry.current) continue;
+    const WallTime mtime = entry.stamp.mtime;
+    items_.push_back(
+        {sort_by_nanoseconds_ ? mtime.time_since_epoch().count() : epoch_seconds(mtime),
+         static_cast<uint32_t>(groups_.size()), position});
+  }
+  if (items_.size() > before) groups_.push_back(std::move(group));
+}
+
+void Findings::add_departed(Root& root, std::string prefix, FileTable files, EventKind kind) {
+  if (files.empty()) return;
+  for (FileEntry& entry : files) entry.current = false;
+  departed_.push_back(std::make_unique<FileTable>(std::move(files)));
+  add({.root = &root, .files = departed_.back().get(), .prefix = std::move(prefix), .kind = kind});
+}
+
+std::span<const Findings::Item> Findings::take(size_t limit) {
+  if (taken_ == 0) sort();
+  const auto items = std::span(items_).subspan(taken_, std::min(limit, items_.size() - taken_));
+  taken_ += items.size();
+  // In the order of mtime, each finding is four cache misses in a chain. Taken a link at a time for
+  // the whole bunch, they overlap. (GCC drops a function that does nothing but prefetch.)
+  for (const Item& item : items) {
+    const Group& group = group_of(item);
+    __builtin_prefetch(group.files);
+    __builtin_prefetch(group.prefix.data());
+    __builtin_prefetch(group.directory);
+    if (group.directory != nullptr) __builtin_prefetch(&group.directory->polled);
+  }
+  for (const Item& item : items) __builtin_prefetch(&entry_of(item));
+  for (const Item& item : items) __builtin_prefetch(name_of(item).data());
+  return items;
+}
+
+std::string Findings::path_of(const Item& item) const {
+  const std::string& prefix = group_of(item).prefix;
+  const std::string_view name = name_of(item);
+  std::string path;
+  path.reserve(prefix.size() + name.size());
+  path.append(prefix).append(name);
+  return path;
+}
+
+void Findings::sort() {
+  rank_groups();
+  std::ranges::sort(items_, [this](const Item& a, const Item& b) {
+    return a.mtime != b.mtime ? a.mtime < b.mtime : path_precedes(a, b);
+  });
+}
+
+/// Whole trees are written within one second, so ties are the rule. Ranks settle most of them
+/// without a look at the paths.
+void Findings::rank_groups() {
+  const auto prefix_of = [this](uint32_t group) { return std::string_view(groups_[group].prefix); };
+  std::vector<uint32_t> sorted(groups_.size());
+  std::iota(sorted.begin(), sorted.end(), 0U);
+  std::ranges::sort(sorted, {}, prefix_of);
+  ranks_.resize(groups_.size());
+  std::vector<uint32_t> above;
+  for (uint32_t rank = 0; rank < sorted.size(); ++rank) {
+    const uint32_t group = sorted[rank];
+    while (!above.empty() && !prefix_of(group).starts_with(prefix_of(above.back()))) {
+      above.pop_back();
+    }
+    above.push_back(group);
+    ranks_[group].own = rank;
+    for (const uint32_t ancestor : above) ranks_[ancestor].last_below = rank;
+  }
+}
+
+bool Findings::path_precedes(const Item& a, const Item& b) const {
+  if (a.group == b.group) return name_of(a) < name_of(b);
+  const bool a_is_first = ranks_[a.group].own < ranks_[b.group].own;
+  const Item& first = a_is_first ? a : b;
+  const Item& second = a_is_first ? b : a;
+  if (ranks_[second.group].own > ranks_[first.group].last_below) return a_is_first;
+  // The second lies below the first's directory. A name has no slash, so the rest of the
+  // second's prefix decides, if there is any.
+  std::string_view rest = group_of(second).prefix;
+  rest.remove_prefix(group_of(first).prefix.size());
+  if (rest.empty()) rest = name_of(second);
+  return a_is_first ? name_of(first) < rest : rest < name_of(first);
+}
+
+}  // namespace dirwatch
