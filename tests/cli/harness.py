@@ -1,7 +1,7 @@
 """Runs the real binary on real directories.
 
 Tests wait for a status line, a record or a condition, never for a guessed time. PATIENCE only
-bounds how long a failing test takes.
+bounds how long a failing test takes, and DIRWATCH_PATIENCE sets it.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from pathlib import Path
 
 DIRWATCH = os.path.abspath(os.environ["DIRWATCH"])
 REPOSITORY = Path(__file__).resolve().parents[2]
-PATIENCE = 60
+PATIENCE = int(os.environ.get("DIRWATCH_PATIENCE", 60))
 ESTABLISHED = "Watches established"
 DAY = 86400
 
