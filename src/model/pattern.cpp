@@ -65,7 +65,8 @@ Pattern::Pattern(std::string text, const std::string& regex, bool ignore_case, F
     return;
   }
   as_characters_ = compile(regex, options | PCRE2_UTF | PCRE2_UCP, failure);
-  // One that names a character past U+00FF has no form in bytes, and matches no such name.
+  // A regex that names a character past U+00FF does not compile for bytes. That is no error: it
+  // just matches no name that is not UTF-8.
   Failure only_characters;
   as_bytes_ = compile(regex, options, only_characters);
 }

@@ -58,8 +58,8 @@ void Inotify::read(std::deque<InotifyEvent>& events) {
   // The kernel fills the buffer as far as it can, so room left over means an empty queue.
   if (read_once(fd_.get(), events) + kLargestEvent > kBufferSize) read_queued(fd_.get(), events);
 
-  // While an overflow event waits unread, further losses get none. So it belongs after all that
-  // was queued when it was read.
+  // The kernel queues one overflow event at a time, so events may also have been lost behind it.
+  // It is therefore moved to the end of all that was queued when it was read.
   const auto is_overflow = [](const InotifyEvent& it) { return (it.mask & IN_Q_OVERFLOW) != 0; };
   if (std::none_of(events.begin() + first, events.end(), is_overflow)) return;
   read_queued(fd_.get(), events);

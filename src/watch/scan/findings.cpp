@@ -29,8 +29,9 @@ std::span<const Findings::Item> Findings::take(size_t limit) {
   if (taken_ == 0) sort();
   const auto items = std::span(items_).subspan(taken_, std::min(limit, items_.size() - taken_));
   taken_ += items.size();
-  // In the order of mtime, each finding is four cache misses in a chain. Taken a link at a time for
-  // the whole bunch, they overlap. (GCC drops a function that does nothing but prefetch.)
+  // Findings in mtime order lie all over memory, and reading one misses the cache four times: its
+  // group, table, entry and name. Prefetching each level for all items lets those waits overlap.
+  // This is not a function of its own because GCC drops one that does nothing but prefetch.
   for (const Item& item : items) {
     const Group& group = group_of(item);
     __builtin_prefetch(group.files);
@@ -59,8 +60,8 @@ void Findings::sort() {
   });
 }
 
-/// Whole trees are written within one second, so ties are the rule. Ranks settle most of them
-/// without a look at the paths.
+/// Whole trees are written within one second, so most mtimes tie and the paths decide. Sorting the
+/// directories once lets most of those comparisons be made between two numbers.
 void Findings::rank_groups() {
   const auto prefix_of = [this](uint32_t group) { return std::string_view(groups_[group].prefix); };
   std::vector<uint32_t> sorted(groups_.size());
