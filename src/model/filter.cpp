@@ -59,13 +59,12 @@ bool Filter::any_matches(const std::vector<Rule>& rules, std::string_view below)
   });
 }
 
-bool Filter::is_temporary(std::string_view name) const {
+bool Filter::is_temporary(std::string_view name) {
   constexpr auto kExtensions = std::to_array<std::string_view>(
       {".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp"});
-  if (name.starts_with('.') || name.ends_with('~')) return true;
+  if (name.starts_with('.') || name.starts_with("~$") || name.ends_with('~')) return true;
   const std::string_view extension = name.substr(sys::extension_at(name));
-  return std::ranges::count(kExtensions,
-                            ignore_case_ ? sys::lower_case(extension) : std::string(extension)) > 0;
+  return std::ranges::count(kExtensions, sys::lower_case(extension)) > 0;
 }
 
 }  // namespace dirwatch

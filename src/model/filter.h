@@ -47,7 +47,7 @@ class Filter {
 
   Rule glob_rule(std::string glob) const;
   bool any_matches(const std::vector<Rule>& rules, std::string_view below) const;
-  bool is_temporary(std::string_view name) const;
+  static bool is_temporary(std::string_view name);
 
   bool ignore_case_;
   bool ignore_temp_;

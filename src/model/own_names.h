@@ -7,12 +7,24 @@
 
 namespace dirwatch {
 
-/// A file that dirwatch is still writing has this around a random part.
+/// dirwatch's private names have these around a part of its choosing: for a file that it is still
+/// writing, and for a file or directory that it has set aside. None is ever reported or entered.
 constexpr std::string_view kPartialPrefix = ".dirwatch-";
 constexpr std::string_view kPartialSuffix = ".part";
 
 inline bool is_partial_name(std::string_view name) {
   return name.starts_with(kPartialPrefix) && name.ends_with(kPartialSuffix);
+}
+
+/// A file that is deleted while it is open lives on under such a name, on FUSE, NFS, SMB and AFS.
+inline bool is_deleted_name(std::string_view name) {
+  const auto is_numbered = [name](std::string_view prefix, size_t digits) {
+    return name.starts_with(prefix) && name.size() >= prefix.size() + digits &&
+           name.find_first_not_of("0123456789abcdefABCDEF", prefix.size()) ==
+               std::string_view::npos;
+  };
+  return name.starts_with('.') && (is_numbered(".fuse_hidden", 16) || is_numbered(".nfs", 16) ||
+                                   is_numbered(".__smb", 4) || is_numbered(".__afs", 4));
 }
 
 /// How the batch files of `-o events.log` are named: `events_LABEL.log`.

@@ -40,7 +40,8 @@ bool Scope::covers(std::string_view below, bool is_directory) const {
 }
 
 bool Scope::is_own(std::string_view below) const {
-  if (is_partial_name(sys::base_name(below))) return true;  // Another dirwatch's, perhaps.
+  const std::string_view name = sys::base_name(below);
+  if (is_partial_name(name) || is_deleted_name(name)) return true;
   return std::ranges::any_of(own_, [&](const OwnFile& own) {
     return own.suffix ? !label_in(below, own.path, *own.suffix).empty() : below == own.path;
   });
