@@ -7,32 +7,41 @@ namespace dirwatch {
 
 using sys::FileType;
 
-/// Kernels before 6.13 stamp files in ticks of up to 10 ms, and a stamp lags the clock by up to a
-/// tick. Until it is this old, a second write can leave it unchanged.
-constexpr Duration kStampTick = 20ms;
+/// The mtime step of a file system with fine mtimes.
+constexpr Duration kStampTick = FileSystem{}.mtime_step();
 
 /// One version of a file. Compared for equality only: clocks step back, and copies arrive with old
 /// mtimes. ctime is left out because chmod and rename change it.
 struct Stamp {
-  /// Inode number and birth time in one, since ext4 reuses a number at once. 0 on remote mounts,
-  /// whose numbers may not last.
+  /// As much as FileSystem::Identity allows, in one number: 0 for nothing, 32 bits for the inode
+  /// alone, and a hash of 64 bits for inode and birth time. State files hold these numbers.
   uint64_t identity = 0;
   int64_t size = -1;  ///< Negative when the file was gone before it could be looked at.
   WallTime mtime{};
 
   static Stamp of(const sys::FileInfo& info, const FileSystem& file_system = {}) {
     if (info.error != 0) return {};
+    Stamp stamp{0, static_cast<int64_t>(info.size), info.mtime};
+    if (!file_system.identities_last()) return stamp;
     const auto birth = static_cast<uint64_t>(info.birth.time_since_epoch().count());
-    return {file_system.is_remote ? 0 : (info.inode * 0x9e3779b97f4a7c15U) ^ birth,
-            static_cast<int64_t>(info.size), info.mtime};
+    stamp.identity = file_system.identity == FileSystem::Identity::Inode
+                         ? info.inode % UINT32_MAX + 1
+                         : (info.inode * 0x9e3779b97f4a7c15U) ^ birth;
+    return stamp;
   }
 
   bool known() const { return size >= 0; }
   int64_t size_or_zero() const { return known() ? size : 0; }
 
+  /// Whether the identities prove that these are two files. Identities of two forms prove nothing:
+  /// a state of format 1 has birth times in those of overlayfs.
+  bool is_other_file(const Stamp& other) const {
+    return identity != other.identity && identity != 0 && other.identity != 0 &&
+           (identity > UINT32_MAX) == (other.identity > UINT32_MAX);
+  }
+
   bool same_but_for_mtime(const Stamp& other) const {
-    return known() && size == other.size &&
-           (identity == other.identity || identity == 0 || other.identity == 0);
+    return known() && size == other.size && !is_other_file(other);
   }
 
   bool same_version(const Stamp& other) const {

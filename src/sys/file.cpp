@@ -29,7 +29,8 @@ std::optional<bool> attribute(const struct statx& raw, uint64_t bit) {
   return (raw.stx_attributes & bit) != 0;
 }
 
-FileInfo stat_with(int directory, const char* name, int flags) {
+FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
+  if (cache == Cache::Bypass) flags |= AT_STATX_FORCE_SYNC;
   struct statx raw;
   if (::statx(directory, name, flags, STATX_BASIC_STATS | STATX_BTIME, &raw) != 0) {
     return {.error = errno};
@@ -38,33 +39,43 @@ FileInfo stat_with(int directory, const char* name, int flags) {
           .is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT),
           .permissions = raw.stx_mode & 0777U,
           .links = raw.stx_nlink,
+          .owner = raw.stx_uid,
+          .group = raw.stx_gid,
           .device = makedev(raw.stx_dev_major, raw.stx_dev_minor),
           .inode = raw.stx_ino,
           .size = raw.stx_size,
           .mtime = to_wall_time(raw.stx_mtime),
+          .ctime = to_wall_time(raw.stx_ctime),
           .birth = (raw.stx_mask & STATX_BTIME) != 0 ? to_wall_time(raw.stx_btime) : WallTime{}};
 }
 
 }  // namespace
 
-FileInfo stat_at(int directory, const char* name, Follow follow) {
+FileInfo stat_at(int directory, const char* name, Follow follow, Cache cache) {
   return stat_with(directory, name,
-                   follow == Follow::Yes ? 0 : AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT);
+                   follow == Follow::Yes ? 0 : AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, cache);
 }
 
-FileInfo stat_path(const std::string& path, Follow follow) {
-  return stat_at(AT_FDCWD, path.c_str(), follow);
+FileInfo stat_path(const std::string& path, Follow follow, Cache cache) {
+  return stat_at(AT_FDCWD, path.c_str(), follow, cache);
 }
 
-FileInfo stat_fd(int fd) {
-  return stat_with(fd, "", AT_EMPTY_PATH);
+FileInfo stat_fd(int fd, Cache cache) {
+  return stat_with(fd, "", AT_EMPTY_PATH, cache);
 }
 
 Probe probe_writer(const std::string& path, Follow follow) {
-  const FileInfo info = stat_path(path, follow);
+  return probe_writer_at(AT_FDCWD, path.c_str(), follow);
+}
+
+Probe probe_writer_at(int directory, const char* name, Follow follow) {
+  const FileInfo info = stat_at(directory, name, follow);
   if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
-  const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
-  if (!file) return {Writer::Unknown, stat_path(path, follow)};
+  constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
+  const Fd file(::openat(directory, name, kFlags | (follow == Follow::Yes ? 0 : O_NOFOLLOW)));
+  // Only another process's write lease, such as Samba takes for an upload, makes this open wait.
+  if (!file && errno == EWOULDBLOCK) return {Writer::Present, info};
+  if (!file) return {Writer::Unknown, stat_at(directory, name, follow)};
   if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) {
     return {errno == EAGAIN ? Writer::Present : Writer::Unknown, info};
   }

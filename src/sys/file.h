@@ -11,6 +11,8 @@ namespace dirwatch::sys {
 
 enum class FileType : uint8_t { File, Symlink, Directory, Other };
 enum class Follow : bool { No, Yes };
+/// NFS and FUSE answer from a cache for some seconds. Bypassing it costs a request to the server.
+enum class Cache : bool { Use, Bypass };
 
 /// What statx(2) says of a file. Nothing else is valid when `error` is set.
 struct FileInfo {
@@ -19,10 +21,13 @@ struct FileInfo {
   std::optional<bool> is_mount_root{};  ///< Unknown before Linux 5.8.
   uint32_t permissions = 0;
   uint32_t links = 0;
+  uint32_t owner = 0;
+  uint32_t group = 0;
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t size = 0;
   WallTime mtime{};
+  WallTime ctime{};
   WallTime birth{};  ///< The epoch, where the file system keeps none.
 
   bool starts_mount(uint64_t parent_device) const {
@@ -30,9 +35,9 @@ struct FileInfo {
   }
 };
 
-FileInfo stat_at(int directory, const char* name, Follow follow);
-FileInfo stat_path(const std::string& path, Follow follow);
-FileInfo stat_fd(int fd);
+FileInfo stat_at(int directory, const char* name, Follow follow, Cache cache = Cache::Use);
+FileInfo stat_path(const std::string& path, Follow follow, Cache cache = Cache::Use);
+FileInfo stat_fd(int fd, Cache cache = Cache::Use);
 
 /// Whether an errno value means that nothing is at the path, rather than that it cannot be seen.
 inline bool is_absent(int error) {
@@ -49,6 +54,7 @@ struct Probe {
 /// Asks whether any process has the file open for writing, by taking a read lease for a moment.
 /// Only its owner and root get an answer. Only regular files are opened, and all others have no
 /// writer. SIGIO must be ignored. On a network or FUSE mount the answer means nothing.
+Probe probe_writer_at(int directory, const char* name, Follow follow);
 Probe probe_writer(const std::string& path, Follow follow);
 
 }  // namespace dirwatch::sys

@@ -15,21 +15,45 @@ namespace {
 
 // The values that older <linux/magic.h> lack are from statfs(2) and each file system's own header.
 constexpr auto kRemoteFileSystems = std::to_array<uint32_t>({
-    NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, V9FS_MAGIC, AFS_SUPER_MAGIC, AFS_FS_MAGIC, CODA_SUPER_MAGIC,
-    OCFS2_SUPER_MAGIC,
+    NFS_SUPER_MAGIC, SMB_SUPER_MAGIC,  V9FS_MAGIC,        AFS_SUPER_MAGIC,
+    AFS_FS_MAGIC,    CODA_SUPER_MAGIC, OCFS2_SUPER_MAGIC,
     0xff534d42,  // CIFS
     0xfe534d42,  // SMB2
     0x65735546,  // FUSE, virtiofs
     0x00c36400,  // Ceph
     0x01161970,  // GFS2
+    0x0bd00bd0,  // Lustre
+    0x47504653,  // GPFS
+    0x19830326,  // BeeGFS
+    0xaad7aaea,  // PanFS
+    0x20030528,  // OrangeFS
+    0xbeefdead,  // StorNext
+    0x013111a8,  // IBRIX
+    0xa501fcf5,  // VxFS
+    0x61636673,  // ACFS
+    0x786f4256,  // VirtualBox shared folders
+    0xbacbacbc,  // VMware shared folders
+    0x7c7c6673,  // Parallels shared folders
 });
+constexpr uint32_t kExfat = 0x2011bab0;
+
+MountType type_of(const struct statfs& info) {
+  const auto magic = static_cast<uint32_t>(info.f_type);
+  if (magic == OVERLAYFS_SUPER_MAGIC) return MountType::Overlay;
+  if (magic == MSDOS_SUPER_MAGIC || magic == kExfat) return MountType::Fat;
+  return std::ranges::count(kRemoteFileSystems, magic) > 0 ? MountType::Remote : MountType::Local;
+}
 
 }  // namespace
 
-bool is_remote(const std::string& path) {
+MountType mount_type(int fd) {
   struct statfs info {};
-  return ::statfs(path.c_str(), &info) == 0 &&
-         std::ranges::count(kRemoteFileSystems, static_cast<uint32_t>(info.f_type)) > 0;
+  return ::fstatfs(fd, &info) == 0 ? type_of(info) : MountType::Remote;
+}
+
+MountType mount_type(const std::string& path) {
+  struct statfs info {};
+  return ::statfs(path.c_str(), &info) == 0 ? type_of(info) : MountType::Remote;
 }
 
 std::set<std::string> mount_points() {

@@ -1,12 +1,24 @@
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string>
 
 namespace dirwatch::sys {
 
-/// Whether files at `path` can change without this kernel knowing: a network or FUSE mount.
-bool is_remote(const std::string& path);
+enum class MountType : uint8_t {
+  Local,
+  Overlay,
+  Fat,
+  Remote,  ///< A network, cluster or FUSE mount; or statfs(2) failed, so it may be one.
+};
+
+MountType mount_type(int fd);
+MountType mount_type(const std::string& path);
+
+inline bool is_remote(const std::string& path) {
+  return mount_type(path) == MountType::Remote;
+}
 
 std::set<std::string> mount_points();
 

@@ -17,8 +17,9 @@ class OpenDirectory {
 
   /// The directory's own details, or the error that kept it from being opened.
   virtual sys::FileInfo info() = 0;
+  virtual FileSystem file_system() = 0;
   virtual int read(const sys::NameVisitor& visit) = 0;
-  virtual sys::FileInfo stat(const char* name) = 0;
+  virtual sys::FileInfo stat(const char* name, sys::Cache cache) = 0;
 };
 
 /// All that the watcher asks of the system, so that tests can put a hostile one in its place.
@@ -42,7 +43,7 @@ class Kernel {
   virtual void read_events(std::deque<sys::InotifyEvent>& events) = 0;
 
   virtual unsigned cores() = 0;
-  /// Nobody waits for the job, since it may hang on a dead mount: it must own all that it uses.
+  /// A job may hang on a dead mount, so nobody waits for it, and it owns all that it uses.
   virtual void run_in_background(std::function<void()> job) = 0;
   /// Tells the event loop that a job has results.
   virtual void wake() = 0;

@@ -18,9 +18,10 @@ class LinuxDirectory final : public OpenDirectory {
   sys::FileInfo info() override {
     return fd_ ? sys::stat_fd(fd_.get()) : sys::FileInfo{.error = error_};
   }
+  FileSystem file_system() override { return FileSystem::of(sys::mount_type(fd_.get()), info()); }
   int read(const sys::NameVisitor& visit) override { return sys::read_directory(fd_.get(), visit); }
-  sys::FileInfo stat(const char* name) override {
-    return sys::stat_at(fd_.get(), name, sys::Follow::No);
+  sys::FileInfo stat(const char* name, sys::Cache cache) override {
+    return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
   }
 
  private:
@@ -30,23 +31,29 @@ class LinuxDirectory final : public OpenDirectory {
 
 }  // namespace
 
-LinuxKernel::LinuxKernel(bool with_inotify) {
+LinuxKernel::LinuxKernel(bool with_inotify) : LinuxKernel(with_inotify, nullptr) {
+  executor_ = own_pool_ = std::make_shared<sys::ThreadPool>();
+}
+
+LinuxKernel::LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
+    : executor_(std::move(executor)) {
   if (with_inotify) inotify_.emplace();
 }
 
-/// Closing the instance waits for the kernel to retire its watches. That takes a moment if they
-/// were removed a little earlier, and several timer ticks if it is still at work on them.
+/// The watches have just been removed, and the kernel frees them in the background. Closing the
+/// instance during that work blocks for several timer ticks, so a short sleep makes the exit
+/// faster.
 LinuxKernel::~LinuxKernel() {
   if (inotify_) std::this_thread::sleep_for(200us);
 }
 
 void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
-  poller.add(wakeup_.fd(), POLLIN);
+  if (own_pool_) poller.add(own_pool_->fd(), POLLIN);
   if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);
 }
 
 bool LinuxKernel::woke(const sys::Poller& poller) const {
-  if (poller.found(wakeup_.fd()) != 0) wakeup_.clear();
+  if (own_pool_ && poller.found(own_pool_->fd()) != 0) own_pool_->clear();
   return inotify_ && poller.found(inotify_->fd()) != 0;
 }
 
@@ -68,7 +75,7 @@ std::string LinuxKernel::read_link(const std::string& path) {
 }
 
 FileSystem LinuxKernel::file_system(const std::string& path) {
-  return {.is_remote = sys::is_remote(path)};
+  return FileSystem::of(sys::mount_type(path), sys::stat_path(path, sys::Follow::Yes));
 }
 
 std::set<std::string> LinuxKernel::mount_points() {
@@ -98,11 +105,11 @@ unsigned LinuxKernel::cores() {
 }
 
 void LinuxKernel::run_in_background(std::function<void()> job) {
-  std::thread(std::move(job)).detach();
+  executor_->submit(std::move(job));
 }
 
 void LinuxKernel::wake() {
-  wakeup_.ring();
+  executor_->wake();
 }
 
 }  // namespace dirwatch

@@ -3,20 +3,21 @@
 #include <optional>
 
 #include "sys/poller.h"
-#include "sys/wakeup.h"
+#include "sys/thread_pool.h"
 #include "watch/kernel.h"
 
 namespace dirwatch {
 
 class LinuxKernel final : public Kernel {
  public:
-  /// Without `with_inotify` it takes no inotify instance, and must be asked for no watch.
+  /// Without `with_inotify` it takes no inotify instance, and asking it for a watch throws.
+  LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor);
   explicit LinuxKernel(bool with_inotify);
   ~LinuxKernel() override;
 
-  /// Has `poller` wait for background jobs and, if `for_events`, for inotify.
+  /// Has `poller` wait for inotify, if `for_events`.
   void prepare(sys::Poller& poller, bool for_events) const;
-  /// Takes note of the wait that has ended. Returns whether it found inotify events.
+  /// Whether the wait that has ended found inotify events.
   bool woke(const sys::Poller& poller) const;
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
@@ -36,7 +37,8 @@ class LinuxKernel final : public Kernel {
 
  private:
   std::optional<sys::Inotify> inotify_;
-  sys::Wakeup wakeup_;
+  std::shared_ptr<sys::ThreadPool> own_pool_;
+  std::shared_ptr<sys::Executor> executor_;
 };
 
 }  // namespace dirwatch

@@ -18,6 +18,7 @@ sys::FileInfo FakeDisk::Node::info() const {
           .inode = inode,
           .size = size,
           .mtime = mtime,
+          .ctime = ctime,
           .birth = birth};
 }
 
@@ -59,7 +60,8 @@ FakeDisk::Handle FakeDisk::open(const std::string& path) {
 
 void FakeDisk::write(const Handle& file, uint64_t size) {
   file->size = size;
-  file->mtime = tick();
+  file->content = ++last_content_;
+  file->mtime = file->ctime = tick();
   notify_parent(*file, IN_MODIFY);
 }
 
@@ -81,6 +83,18 @@ void FakeDisk::link(const std::string& path, FileType type) {
 void FakeDisk::set_mtime(const std::string& path, WallTime mtime) {
   const Handle node = find(path);
   node->mtime = mtime;
+  node->ctime = tick();
+  notify_parent(*node, IN_MODIFY);
+}
+
+void FakeDisk::set_times(const std::string& path, WallTime time) {
+  find(path)->mtime = time;
+  change_mode(path);
+}
+
+void FakeDisk::change_mode(const std::string& path) {
+  const Handle node = find(path);
+  node->ctime = tick();
   notify_parent(*node, IN_ATTRIB);
 }
 
@@ -142,14 +156,15 @@ void FakeDisk::remove_watch(int wd) {
 }
 
 WallTime FakeDisk::tick() const {
-  return now - now.time_since_epoch() % 10ms;
+  const bool is_fine = file_system.mtimes == FileSystem::Mtimes::Fine;
+  return now - now.time_since_epoch() % (is_fine ? 10ms : file_system.mtime_step() - kStampTick);
 }
 
 FakeDisk::Handle FakeDisk::create(const std::string& path, FileType type) {
   uint64_t inode = 1;
   while (!used_inodes_.insert(inode).second) ++inode;
-  Handle node =
-      std::make_shared<Node>(Node{.type = type, .inode = inode, .birth = tick(), .mtime = tick()});
+  Handle node = std::make_shared<Node>(Node{
+      .type = type, .inode = inode, .birth = tick(), .mtime = tick(), .content = ++last_content_});
   attach(node, path);
   notify_parent(*node, IN_CREATE);
   return node;
@@ -159,9 +174,11 @@ void FakeDisk::attach(const Handle& node, const std::string& path) {
   node->parent = find(sys::parent_of(path)).get();
   node->name = sys::base_name(path);
   node->parent->children[node->name] = node;
+  node->ctime = node->parent->mtime = node->parent->ctime = tick();
 }
 
 void FakeDisk::detach(const Handle& node) {
+  node->parent->mtime = node->parent->ctime = tick();
   std::exchange(node->parent, nullptr)->children.erase(node->name);
 }
 

@@ -22,6 +22,8 @@ class FakeDisk {
     uint64_t size = 0;
     WallTime birth{};
     WallTime mtime{};
+    WallTime ctime{};
+    uint64_t content = 0;  ///< Stands for its bytes: each write gives it a new number.
     int writers = 0;
     Node* parent = nullptr;  ///< Null once it is unlinked.
     std::string name{};
@@ -49,7 +51,11 @@ class FakeDisk {
   void put(const std::string& path, uint64_t size = 1);
   /// A finished file or symlink appears, as by link(2) or symlink(2).
   void link(const std::string& path, FileType type);
+  /// Sets the mtime alone, which the kernel reports as IN_MODIFY.
   void set_mtime(const std::string& path, WallTime mtime);
+  /// Sets the atime too, as touch(1) does, which the kernel reports as IN_ATTRIB.
+  void set_times(const std::string& path, WallTime time);
+  void change_mode(const std::string& path);
   void rename(const std::string& from, const std::string& to);
   void exchange(const std::string& a, const std::string& b);
   void remove_all(const std::string& path);
@@ -59,6 +65,7 @@ class FakeDisk {
   size_t watches() const { return watches_.size(); }
 
   WallTime now{std::chrono::years(50)};
+  FileSystem file_system;  ///< Times step by 10 ms, or by as much as its `mtimes` says.
   std::deque<sys::InotifyEvent> queue;
   size_t queue_limit = 16384;
   size_t watch_limit = SIZE_MAX;
@@ -67,7 +74,7 @@ class FakeDisk {
   WallTime tick() const;
   Handle create(const std::string& path, FileType type);
   void attach(const Handle& node, const std::string& path);
-  static void detach(const Handle& node);
+  void detach(const Handle& node);
   void destroy(const Handle& node);
   void notify_parent(const Node& node, uint32_t mask, uint32_t cookie = 0);
   void notify(const Node& watched, uint32_t mask, uint32_t cookie = 0,
@@ -77,6 +84,7 @@ class FakeDisk {
   Handle root_;
   std::set<uint64_t> used_inodes_;
   std::map<int, Handle> watches_;
+  uint64_t last_content_ = 0;
   int last_wd_ = 0;
   uint32_t last_cookie_ = 0;
 };

@@ -18,6 +18,8 @@ class FakeDirectory final : public OpenDirectory {
                                                        : info_of(node_);
   }
 
+  FileSystem file_system() override { return kernel_.disk.file_system; }
+
   int read(const sys::NameVisitor& visit) override {
     kernel_.interfere();
     for (const auto& [name, child] : decltype(node_->children)(node_->children)) {
@@ -26,7 +28,7 @@ class FakeDirectory final : public OpenDirectory {
     return 0;
   }
 
-  sys::FileInfo stat(const char* name) override {
+  sys::FileInfo stat(const char* name, sys::Cache /*cache*/) override {
     kernel_.interfere();
     const auto child = node_->children.find(name);
     return info_of(child == node_->children.end() ? nullptr : child->second);

@@ -20,7 +20,7 @@ class FakeKernel final : public Kernel {
   sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
-  FileSystem file_system(const std::string& /*path*/) override { return {}; }
+  FileSystem file_system(const std::string& /*path*/) override { return disk.file_system; }
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }
   int add_watch(const std::string& path, uint32_t mask) override;

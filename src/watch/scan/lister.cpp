@@ -21,7 +21,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   listing_.device = info.device;
   listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
   const bool same_mount = parent && parent->device == info.device;
-  listing_.file_system = same_mount ? parent->file_system : kernel.file_system(path);
+  listing_.file_system = same_mount ? parent->file_system : directory_->file_system();
   if (listing_.file_system.is_remote ? plan.watch_remote : plan.watch_local) {
     listing_.watch = kernel.add_watch(path, kContentMask | (is_root ? 0 : IN_DONT_FOLLOW));
   }
@@ -35,7 +35,7 @@ void Lister::read_names(const Crawl::Plan& plan, FileTable& scratch) {
   scratch.clear();
   const int error = directory_->read([&](std::string_view name, std::optional<FileType> type) {
     if (!type) {
-      const sys::FileInfo info = directory_->stat(name.data());
+      const sys::FileInfo info = directory_->stat(name.data(), sys::Cache::Use);
       note_failure(info.error);
       type = info.type;
     }
@@ -62,9 +62,10 @@ void Lister::read_names(const Crawl::Plan& plan, FileTable& scratch) {
 void Lister::stamp(size_t begin, size_t end) {
   for (size_t position = begin; position < end; ++position) {
     FileEntry& entry = listing_.files[position];
-    const sys::FileInfo info = directory_->stat(listing_.files.name(entry).data());
+    const sys::FileInfo info = directory_->stat(listing_.files.name(entry).data(), sys::Cache::Use);
     note_failure(info.error);
-    // One that has changed its nature since it was read counts as gone; an event or a poll follows.
+    // A file may have been replaced by a directory since the names were read, or the reverse.
+    // It is left out, and an event or the next poll brings the newcomer.
     const bool same_nature =
         (info.type == FileType::Directory) == (entry.type == FileType::Directory);
     if (info.type == FileType::Other || !same_nature) continue;
