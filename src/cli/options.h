@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command_line.h"
+#include "cli/parser.h"
 #include "control/messages.h"
 #include "run/config.h"
 

@@ -1,17 +1,9 @@
 #pragma once
 
 #include "deliver/event.h"
+#include "deliver/records/formatter.h"
 
 namespace dirwatch {
-
-/// What a format can print beside the event.
-class PathCounts {
- public:
-  virtual ~PathCounts() = default;
-
-  virtual size_t requested_paths() const = 0;
-  virtual size_t available_paths() const = 0;
-};
 
 /// Delivery's view of the rest of the program.
 class DeliveryListener : public PathCounts {

@@ -47,6 +47,11 @@ class Accepted(WatchCase):
         self.assertEqual(self.scan("-r", "0", "-f", "%%"), ["%"])
         self.assertEqual(self.scan("-r", "0", "-f", ""), [""])
         self.assertEqual(self.scan("-r", "0", "--format="), [""])
+        self.assertEqual(self.scan("--format=", "-r", "0"), [""])
+        self.assertEqual(self.scan("-r", "-f", "--format=", "0"), ["--format="])
+        self.assertEqual(self.scan("-r", "-f", "--format=", "-fa", "0"), ["a"])
+        for attached in "-f[[aa]]", "--format=[[aa]]":
+            self.assertEqual(self.scan("-r", attached, "0"), ["[[aa]]"])
 
     def test_keywords_may_be_in_any_case(self):
         write_old("in/a")
@@ -96,6 +101,9 @@ class Refused(WatchCase):
     def test_a_missing_or_unwanted_value(self):
         self.assert_refused("in", "-g", cause="-g needs a value")
         self.assert_refused("in", "--json=yes", cause="--json takes no value")
+        self.assert_refused("in", "--json=", cause="--json takes no value")
+        self.assert_refused("in", "-x", ";", cause="-x needs a command")
+        self.assert_refused("in", "-x", "a", ";", "-x", "b", cause="only once")
 
     def test_a_bad_duration(self):
         for option in DURATIONS:

@@ -17,7 +17,7 @@ std::string record(const RecordOptions& options, const std::string& below = "d/a
                      .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
   const Paths paths;
   std::string out;
-  Formatter(options, paths, on_terminal).append(out, event, "000007");
+  Formatter(options, paths, on_terminal).append(out, {.change = event, .batch = "000007"});
   return out;
 }
 

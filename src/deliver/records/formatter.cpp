@@ -1,10 +1,9 @@
 #include "deliver/records/formatter.h"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include <algorithm>
-
-#include "deliver/records/json_record.h"
 #include "sys/calendar.h"
 #include "sys/log.h"
 
@@ -40,22 +39,50 @@ Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, boo
       on_terminal_(on_terminal),
       in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {}
 
-void Formatter::append(std::string& out, const Change& event, std::string_view label) {
-  if (options_.style == RecordStyle::Json) {
-    out += json_record(event, label, options_.nanoseconds, on_terminal_);
-  } else if (event.kind == EventKind::ScanEnd) {
-    out += name_of(event.kind);
-    // The format may bring its own end of record.
-    const std::string& tail = format_.pieces().back().text;
-    if (options_.terminator.empty() && (tail.ends_with('\n') || tail.ends_with('\0'))) {
-      out += tail.back();
-    }
-  } else if (options_.style == RecordStyle::Csv) {
-    append_csv(out, event);
-  } else {
-    append_text(out, event, label);
+void Formatter::append(std::string& out, const Receipt& receipt) {
+  const Change& event = receipt.output ? *receipt.output : receipt.change;
+  switch (options_.style) {
+    case RecordStyle::Json: append_json(out, event, receipt); break;
+    case RecordStyle::Csv: append_csv(out, event); break;
+    default: append_text(out, event, receipt.batch);
   }
   out += options_.terminator;
+}
+
+void Formatter::append_marker(std::string& out) const {
+  out += options_.style == RecordStyle::Json ? R"({"event":"SCAN_END"})" : "SCAN_END";
+  // The format may bring its own end of record.
+  const std::string& tail = format_.pieces().back().text;
+  if (options_.terminator.empty() && (tail.ends_with('\n') || tail.ends_with('\0'))) {
+    out += tail.back();
+  }
+  out += options_.terminator;
+}
+
+void Formatter::append_json(std::string& out, const Change& event, const Receipt& receipt) const {
+  using Json = nlohmann::ordered_json;
+  Json record;
+  bool only_ascii = false;
+  const auto put_path = [&](const std::string& key, const std::string& path) {
+    record[key] = path;
+    if (!sys::is_utf8(path)) record[key + "_hex"] = sys::to_hex(path);
+    // JSON itself lets DEL and the C1 controls through.
+    only_ascii = only_ascii || (on_terminal_ && sys::printable(path) != path);
+  };
+  const Stamp& stamp = event.stamp;
+  const auto if_known = [&](int64_t value) { return stamp.known() ? Json(value) : Json(); };
+  record["event"] = name_of(event.kind);
+  put_path("path", event.path);
+  record["directory"] = event.directory();
+  record["name"] = event.name();
+  record["type"] = name_of(event.type);
+  record["size"] = if_known(stamp.size);
+  record["mtime"] = if_known(epoch_seconds(stamp.mtime));
+  if (options_.nanoseconds) record["mtime_nsec"] = if_known(nanosecond_part(stamp.mtime));
+  record["time"] = sys::iso_time(event.time, options_.nanoseconds);
+  if (!receipt.batch.empty()) record["batch"] = receipt.batch;
+  if (!receipt.moved_to.empty()) put_path("moved_to", receipt.moved_to);
+  out += record.dump(-1, ' ', only_ascii, Json::error_handler_t::replace);
 }
 
 void Formatter::append_text(std::string& out, const Change& event, std::string_view label) {

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "deliver/listener.h"
 #include "deliver/options.h"
 #include "deliver/records/format.h"
+#include "model/receipt.h"
 
 namespace dirwatch {
+
+/// What a format can print beside the event.
+class PathCounts {
+ public:
+  virtual ~PathCounts() = default;
+
+  virtual size_t requested_paths() const = 0;
+  virtual size_t available_paths() const = 0;
+};
 
 /// Writes events as records. Names are exact bytes, except where they could forge a line or steer
 /// a terminal.
@@ -13,10 +22,18 @@ class Formatter {
   /// Throws if the format is bad.
   Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal);
 
-  void append(std::string& out, const Change& event, std::string_view label);
+  /// The record is of the receipt's output if it has one, and otherwise of its change.
+  void append(std::string& out, const Receipt& receipt);
+  /// SCAN_END.
+  void append_marker(std::string& out) const;
+  void append(std::string& out, const Change& event, std::string_view label) {
+    if (name_of(event.kind) == "SCAN_END") return append_marker(out);
+    append(out, {.change = event, .batch = std::string(label)});
+  }
 
  private:
   void append_text(std::string& out, const Change& event, std::string_view label);
+  void append_json(std::string& out, const Change& event, const Receipt& receipt) const;
   void append_csv(std::string& out, const Change& event) const;
   void append_name(std::string& out, std::string_view name);
   void append_quoted(std::string& out, std::string_view name) const;
@@ -32,3 +49,7 @@ class Formatter {
 };
 
 }  // namespace dirwatch
+
+#if __has_include("deliver/listener.h")
+#include "deliver/listener.h"
+#endif

@@ -1,4 +1,4 @@
-#include "cli/task.h"
+#include "cli/arguments.h"
 
 #include <unistd.h>
 

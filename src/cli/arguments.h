@@ -1,0 +1,16 @@
+#pragma once
+
+#include <variant>
+
+#include "control/client.h"
+#include "run/config.h"
+
+namespace dirwatch {
+
+/// What a command line asks for: text to print, requests to send, or a run.
+using Task = std::variant<std::string, SendOptions, Config>;
+
+/// Throws, with one line for the user, if the arguments make no sense.
+Task read_arguments(const std::vector<std::string>& arguments);
+
+}  // namespace dirwatch
