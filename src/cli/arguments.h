@@ -7,8 +7,13 @@
 
 namespace dirwatch {
 
+/// For stderr, when there are no arguments at all.
+struct Usage {
+  std::string text;
+};
+
 /// What a command line asks for: text to print, requests to send, or a run.
-using Task = std::variant<std::string, SendOptions, Config>;
+using Task = std::variant<std::string, Usage, SendOptions, Config>;
 
 /// Throws, with one line for the user, if the arguments make no sense.
 Task read_arguments(const std::vector<std::string>& arguments);
