@@ -30,6 +30,16 @@ struct BatchOptions {
   bool enabled() const { return count || duration; }
 };
 
+/// What makes several files one piece of work.
+struct SetOptions {
+  std::vector<std::string> with{};     ///< Templates for the companions that a file waits for.
+  std::vector<std::string> without{};  ///< Templates for the names that hold a file back.
+  bool folders = false;                ///< Each directory directly in a PATH is one unit.
+  Duration settle = 5s;                ///< How long nothing in a folder must have changed.
+
+  bool enabled() const { return folders || !with.empty() || !without.empty(); }
+};
+
 /// Paths are absolute, and empty when not given.
 struct DeliveryOptions {
   RecordOptions records{};
@@ -46,6 +56,15 @@ struct DeliveryOptions {
   std::optional<Duration> exec_timeout{};
   std::string move_done{};
   std::string move_failed{};
+  std::optional<std::string> move_name{};
+  bool delete_done = false;
+  bool prune = false;
+  Duration settle{};
+  std::vector<int> retry_on{};
+  bool shared = false;
+  bool restart = false;
+  bool dry_run = false;
+  SetOptions sets{};
   std::string output_dir{};
   std::optional<std::string> output_name{};
 
