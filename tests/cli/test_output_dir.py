@@ -135,6 +135,28 @@ class Names(DeliveryCase):
         self.assertEqual(watcher.finish(), ["a.txt", "a.1.txt", "a.txt", "a.1.txt"])
         self.assertEqual(contents("out"), {"a.txt": "3", "a.1.txt": "4"})
 
+    def test_with_a_state_each_source_keeps_its_output_across_runs(self):
+        args = (*STATE, *OUT, "--output-name", "{/.}")
+        put("r.csv", "r.txt")
+        self.scan(*args)
+        write("in/r.txt", "edited")
+        self.scan(*args)
+        self.assertEqual(contents("out"), {"r": "r.csv", "r.1": "edited"})
+        write("in/r.xml", "third")
+        write("in/r.csv", "edited too")
+        self.scan(*args)
+        self.assertEqual(contents("out"), {"r": "edited too", "r.1": "edited", "r.2": "third"})
+
+    def test_a_reset_does_not_forget_who_made_an_output(self):
+        put("r.csv")
+        watcher = self.start("in", *STATE, *CONTROL, *OUT, "--output-name", "{/.}")
+        watcher.wait_for_lines(1)
+        ask("checkpoint")
+        ask("reset")
+        write("in/r.txt", "r.txt")
+        watcher.wait_for_lines(2)
+        self.assertEqual(contents("out"), {"r": "r.csv", "r.1": "r.txt"})
+
     def test_outputs_are_never_replaced_when_the_sources_are_consumed(self):
         for turn in "12":
             write("in/a", turn)
