@@ -9,6 +9,8 @@ target_compile_options(dirwatch-core
 target_link_libraries(dirwatch-core
   PUBLIC fmt::fmt-header-only Threads::Threads
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::PCRE2 PkgConfig::SQLITE)
+# xxHash is compiled in from its header, so its library is not linked.
+target_include_directories(dirwatch-core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_precompile_headers(dirwatch-core PRIVATE
   <fmt/core.h> <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <set>)
 # With CMAKE_UNITY_BUILD, each folder is one translation unit.

@@ -1,0 +1,267 @@
+#include "watch/content/content_filter.h"
+
+#include <mutex>
+#include <set>
+
+#include "sys/error.h"
+#include "sys/log.h"
+#include "watch/content/file_hasher.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr size_t kMaxQueued = 2048;
+constexpr size_t kMaxReaders = 4;
+
+}  // namespace
+
+struct ContentFilter::Item {
+  enum class Kind : uint8_t { Change, Unreported, Recalled, ScanEnd };
+  /// Until it is Ready, a reader owns `reading`, and nobody changes the rest.
+  enum class Progress : uint8_t { Queued, Reading, Ready };
+
+  Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
+
+  bool needs_reading() const {
+    return kind != Kind::ScanEnd && receipt.outcome != Receipt::Outcome::Retimed &&
+           receipt.change.is_added_file() && receipt.change.stamp.known();
+  }
+
+  /// A scan is reported in order, and a directory's event is about the files in it too.
+  bool waits_for_all_before() const {
+    const Change& change = receipt.change;
+    if (kind == Kind::Recalled) return false;
+    return kind == Kind::ScanEnd || change.type == FileType::Directory ||
+           change.kind == EventKind::Existing || change.kind == EventKind::Deleted;
+  }
+
+  const Kind kind;
+  Receipt receipt;
+  Reading reading;
+  std::atomic<Progress> progress = Progress::Ready;
+};
+
+/// What the threads share with the event loop.
+struct ContentFilter::Readers {
+  std::mutex mutex;
+  std::deque<std::shared_ptr<Item>> unread;
+  size_t count = 0;
+  std::atomic<bool> is_cancelled = false;
+
+  /// Null when there is none, and then the caller no longer counts as a reader.
+  std::shared_ptr<Item> take() {
+    const std::lock_guard lock(mutex);
+    if (unread.empty() || is_cancelled) {
+      --count;
+      return nullptr;
+    }
+    std::shared_ptr<Item> item = std::move(unread.front());
+    unread.pop_front();
+    item->progress = Item::Progress::Reading;
+    return item;
+  }
+
+  void work(sys::Executor& executor) {
+    // Waking the event loop costs more than reading a small file, so it is done for a group.
+    constexpr int64_t kBytesPerWake = 1 << 20;
+    constexpr int64_t kCostOfAFile = kBytesPerWake / 128;
+    FileHasher hasher(is_cancelled);
+    int64_t since_wake = 0;
+    while (const std::shared_ptr<Item> item = take()) {
+      const Change& file = item->receipt.change;
+      since_wake += kCostOfAFile + std::min(file.stamp.size, kBytesPerWake);
+      if (since_wake > kBytesPerWake || file.file_system.is_remote) {
+        executor.wake();
+        since_wake = 0;
+      }
+      const bool is_recalled = item->kind == Item::Kind::Recalled;
+      item->reading = hasher.read(file, is_recalled ? Match::SameVersion : Match::SameSize);
+      item->progress = Item::Progress::Ready;
+    }
+    executor.wake();
+  }
+};
+
+ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor)
+    : listener_(listener), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {}
+
+ContentFilter::~ContentFilter() {
+  readers_->is_cancelled = true;
+}
+
+void ContentFilter::recall(std::string_view root, std::string_view path, FileType type,
+                           const Stamp& stamp, const std::optional<ContentHash>& hash) {
+  if (type == FileType::Directory || !stamp.known()) return;
+  const bool is_news = known_.try_emplace(std::string(path), Known{hash, stamp.size}).second;
+  if (hash || !is_news) return;
+  const bool is_root = path == root;
+  const size_t below_at = is_root ? sys::directory_prefix(path).size() : sys::join(root, "").size();
+  unhashed_.push_back({.type = type,
+                       .is_root = is_root,
+                       .below_at = static_cast<uint32_t>(below_at),
+                       .path = std::string(path),
+                       .stamp = stamp});
+  is_step_due_ = true;
+}
+
+bool ContentFilter::has_room() const {
+  return from_watcher_ < kMaxQueued;
+}
+
+void ContentFilter::accept(Change&& change) {
+  enqueue(std::make_shared<Item>(Item::Kind::Change, Receipt{.change = std::move(change)}));
+}
+
+void ContentFilter::pass(Receipt&& unreported) {
+  enqueue(std::make_shared<Item>(Item::Kind::Unreported, std::move(unreported)));
+}
+
+void ContentFilter::end_scan() {
+  enqueue(std::make_shared<Item>(Item::Kind::ScanEnd, Receipt{}));
+}
+
+void ContentFilter::enqueue(std::shared_ptr<Item> item) {
+  if (item->kind != Item::Kind::Recalled) ++from_watcher_;
+  if (item->needs_reading()) {
+    item->progress = Item::Progress::Queued;
+    const std::lock_guard lock(readers_->mutex);
+    readers_->unread.push_back(item);
+  }
+  queue_.push_back(std::move(item));
+  is_step_due_ = true;
+}
+
+void ContentFilter::on_receipt(const Receipt& receipt) {
+  const Change& change = receipt.change;
+  const auto known = known_.find(change.path);
+  if (known == known_.end()) return;
+  if (receipt.source == Receipt::Source::Taken) {
+    known_.erase(known);
+  } else if (!known->second.is_in_delivery || known->second.hash != change.hash) {
+    return;
+  } else if (receipt.outcome == Receipt::Outcome::Done) {
+    known->second.is_in_delivery = false;
+  } else {
+    known_.erase(known);
+  }
+  if (auto repeat = repeats_.extract(change.path)) {
+    queue_.push_front(std::move(repeat.mapped()));
+    ++from_watcher_;
+    is_step_due_ = true;
+  }
+}
+
+bool ContentFilter::has_work() const {
+  return is_step_due_ && listener_.has_room();
+}
+
+void ContentFilter::step() {
+  // Few at a time, so that what the watcher brings does not wait long for a reader.
+  constexpr size_t kMaxRecalledQueued = 256;
+  for (; !unhashed_.empty() && queue_.size() < kMaxRecalledQueued; unhashed_.pop_front()) {
+    Receipt receipt{.change = std::move(unhashed_.front())};
+    enqueue(std::make_shared<Item>(Item::Kind::Recalled, std::move(receipt)));
+  }
+  start_readers();
+  release_ready_items();
+  if (queue_.empty() && !unhashed_.empty()) is_step_due_ = true;
+}
+
+void ContentFilter::start_readers() {
+  std::unique_lock lock(readers_->mutex);
+  size_t more = std::min(kMaxReaders - readers_->count, readers_->unread.size());
+  readers_->count += more;
+  lock.unlock();
+  for (; more > 0; --more) {
+    executor_->submit([readers = readers_, executor = executor_] { readers->work(*executor); });
+  }
+}
+
+void ContentFilter::release_ready_items() {
+  is_step_due_ = false;
+  std::set<std::string_view> waiting;  // The paths of the items that are passed over.
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    const Item& item = **next;
+    const Change& change = item.receipt.change;
+    const Item::Progress progress = item.progress;
+    if (progress == Item::Progress::Queued) return;
+    if (!waiting.empty() && item.waits_for_all_before()) return;
+    if (progress == Item::Progress::Reading || waiting.contains(change.path) ||
+        waiting.contains(change.from)) {
+      waiting.insert(change.path);
+      ++next;
+    } else if (listener_.has_room()) {
+      const std::shared_ptr<Item> ready = std::move(*next);
+      next = queue_.erase(next);
+      release(ready);
+      // A receipt that came at once may have put a repeat at the front, which must go first.
+      if (is_step_due_) return;
+    } else {
+      is_step_due_ = true;
+      return;
+    }
+  }
+}
+
+void ContentFilter::release(const std::shared_ptr<Item>& item) {
+  Change& change = item->receipt.change;
+  if (item->reading.result == Reading::Result::Hashed) change.hash = item->reading.hash;
+  if (item->kind != Item::Kind::Recalled) --from_watcher_;
+  switch (item->kind) {
+    case Item::Kind::Change: return release_change(item);
+    case Item::Kind::Unreported: return release_unreported(std::move(item->receipt));
+    case Item::Kind::ScanEnd: return listener_.on_scan_end();
+    case Item::Kind::Recalled: break;
+  }
+  const auto known = known_.find(change.path);
+  const bool is_untouched = known != known_.end() && !known->second.hash;
+  if (is_untouched && change.hash) release_unreported(std::move(item->receipt));
+}
+
+void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
+  Change& change = item->receipt.change;
+  const auto found = known_.find(change.path);
+  const Known* known =
+      found != known_.end() && change.novelty != Novelty::New ? &found->second : nullptr;
+  if (item->reading.result == Reading::Result::Unreadable) {
+    sys::log("cannot read {} to compare it, so it counts as changed: {}", change.path,
+             sys::describe(item->reading.error));
+  }
+  if (known != nullptr && known->hash && known->size == change.stamp.size) {
+    if (item->reading.result == Reading::Result::Outdated && change.novelty == Novelty::Changed) {
+      sys::trace("{} is skipped: it changed again before it was compared", change.path);
+      return;
+    }
+    if (known->hash == change.hash && known->is_in_delivery) {
+      repeats_[change.path] = item;
+      return;
+    }
+    if (known->hash == change.hash) {
+      sys::trace("{} is skipped: its content is unchanged", change.path);
+      return listener_.on_unreported(std::move(item->receipt));
+    }
+  }
+  remember(change, true);
+  listener_.on_change(std::move(change));
+}
+
+void ContentFilter::release_unreported(Receipt&& receipt) {
+  const Change& change = receipt.change;
+  if (receipt.outcome != Receipt::Outcome::Retimed) {
+    remember(change, false);
+  } else if (const auto repeat = repeats_.find(change.path); repeat != repeats_.end()) {
+    repeat->second->receipt.change.stamp.mtime = change.stamp.mtime;
+  }
+  listener_.on_unreported(std::move(receipt));
+}
+
+void ContentFilter::remember(const Change& change, bool is_in_delivery) {
+  repeats_.erase(change.path);
+  if (change.hash) {
+    known_[change.path] = {change.hash, change.stamp.size, is_in_delivery};
+  } else {
+    known_.erase(change.path);
+  }
+}
+
+}  // namespace dirwatch

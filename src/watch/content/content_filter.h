@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <unordered_map>
+
+#include "model/receipt.h"
+#include "sys/thread_pool.h"
+
+namespace dirwatch {
+
+/// The stage of --compare content, between the watcher and delivery. It has each added file hashed
+/// on a thread, and turns a change that left the bytes as they were into a Noted receipt.
+///
+/// What comes in goes out in the same order, except that live events for other paths do not wait
+/// for a file that is slow to read.
+class ContentFilter {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+
+    virtual bool has_room() const = 0;
+    virtual void on_change(Change&& change) = 0;
+    virtual void on_unreported(Receipt&& receipt) = 0;
+    virtual void on_scan_end() = 0;
+  };
+
+  ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor);
+  ContentFilter(const ContentFilter&) = delete;
+  ContentFilter& operator=(const ContentFilter&) = delete;
+  ~ContentFilter();
+
+  /// A file at or below the PATH `root` that an earlier run delivered. One without a hash gets it
+  /// in the background, as a Noted receipt.
+  void recall(std::string_view root, std::string_view path, FileType type, const Stamp& stamp,
+              const std::optional<ContentHash>& hash);
+
+  bool has_room() const;
+  void accept(Change&& change);
+  void pass(Receipt&& unreported);
+  void end_scan();
+  /// For every receipt that delivery gives.
+  void on_receipt(const Receipt& receipt);
+
+  /// The only call that tells the listener anything.
+  void step();
+  /// Whether a step is due now. Otherwise a job will call Executor::wake().
+  bool has_work() const;
+  /// Whether all that came from the watcher has gone on.
+  bool is_caught_up() const { return from_watcher_ == 0; }
+  /// Whether the recalled files have their hashes too.
+  bool is_idle() const { return queue_.empty() && unhashed_.empty(); }
+
+ private:
+  struct Item;
+  struct Readers;
+
+  /// The bytes that a path was last reported with.
+  struct Known {
+    std::optional<ContentHash> hash;  ///< None for a recalled file that is yet to be read.
+    int64_t size = 0;
+    bool is_in_delivery = false;
+  };
+
+  void enqueue(std::shared_ptr<Item> item);
+  void start_readers();
+  void release_ready_items();
+  void release(const std::shared_ptr<Item>& item);
+  void release_change(const std::shared_ptr<Item>& item);
+  void release_unreported(Receipt&& receipt);
+  void remember(const Change& change, bool is_in_delivery);
+
+  Listener& listener_;
+  std::shared_ptr<sys::Executor> executor_;
+  std::shared_ptr<Readers> readers_;
+  std::list<std::shared_ptr<Item>> queue_;
+  size_t from_watcher_ = 0;  ///< How many in `queue_` are not from `unhashed_`.
+  bool is_step_due_ = false;
+
+  std::unordered_map<std::string, Known> known_;
+  std::deque<Change> unhashed_;
+  /// Changes that repeat the bytes of one that is still in delivery. That one may yet fail, so its
+  /// receipt decides whether they are news.
+  std::unordered_map<std::string, std::shared_ptr<Item>> repeats_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "model/change.h"
+#include "sys/fd.h"
+
+namespace dirwatch {
+
+/// What came of reading the file of a change.
+struct Reading {
+  enum class Result : uint8_t {
+    Hashed,
+    Outdated,    ///< The file is not that of the change any more, so a later change will follow.
+    Gone,        ///< Or no longer a file.
+    Unreadable,  ///< `error` says why.
+  };
+
+  Result result = Result::Gone;
+  ContentHash hash{};
+  int error = 0;
+};
+
+/// Which file under the change's name is worth reading.
+enum class Match : bool {
+  SameVersion,
+  SameSize,  ///< Programs set the mtime after the close, and save the same bytes twice.
+};
+
+/// Hashes files, or the targets of symlinks, for one thread. It blocks. No symlink below a PATH is
+/// followed.
+class FileHasher {
+ public:
+  /// Once `is_cancelled`, what it returns means nothing.
+  explicit FileHasher(const std::atomic<bool>& is_cancelled);
+
+  Reading read(const Change& file, Match match);
+
+ private:
+  bool enter_directory(const Change& file);
+  Reading read_link(const Change& file, const std::string& name) const;
+  Reading read_bytes(int fd, uint64_t size);
+
+  const std::atomic<bool>& is_cancelled_;
+  std::vector<char> buffer_;
+  /// Files come in runs from one directory, so the last one stays open.
+  sys::Fd directory_;
+  std::string directory_path_;
+};
+
+}  // namespace dirwatch
