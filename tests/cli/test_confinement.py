@@ -125,15 +125,16 @@ class Links(PrivateCase):
         run.wait()
         self.assertEqual(self.loads(), ["slow=slow", "last=last"])
 
-    def test_a_symlink_in_the_place_of_a_hidden_source_is_neither_cleared_nor_brought_back(self):
+    def test_a_symlink_in_the_place_of_a_hidden_source_is_not_followed(self):
         disks.elsewhere(self, "done")
         write("in/f", "ordinary")
         self.complete("in", "-n", 1, *GUESSING, *DONE, *self.load())
         [hidden] = os.listdir("in")
-        self.redirect(f"in/{hidden}")
+        os.remove(f"in/{hidden}")
+        os.symlink("../private/f", f"in/{hidden}")
         for wrapper in [], at_time("+1h"):
-            self.scan("-r", *DONE, *self.load(), wrapper=wrapper)
-            self.assert_untouched()
+            self.scan("-r", "--output-dir", "out", *DONE, wrapper=wrapper)
+            self.assertEqual((contents("private"), os.listdir("out")), (PRIVATE, []))
 
 
 @in_every_way

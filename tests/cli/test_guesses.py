@@ -140,7 +140,7 @@ class HiddenSources(UploadCase):
         self.stall(*GUESSING, *DONE, *self.load()).finish()
         self.upload.close()
         [(path, text)] = contents("in").items()
-        self.assertRegex(f"{path} {text}", r"^\.dirwatch-[^/]*\.part/f head$")
+        self.assertRegex(f"{path} {text}", r"^\.dirwatch-[^/]*\.part head$")
 
     def test_no_run_reports_one(self):
         self.hide()
