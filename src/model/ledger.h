@@ -38,6 +38,19 @@ struct Ledger {
   std::vector<Guess> guesses{};
 };
 
+/// A file that has been delivered.
+struct KnownFile {
+  std::string_view path;
+  FileType type = FileType::File;
+  Stamp stamp{};
+  std::optional<ContentHash> hash{};
+};
+
+/// Visits the known files at or below a path, in the order of path bytes, saved or not. It owns
+/// what it uses and may be called from any thread. It waits for the disk, and throws if that fails.
+using Recall =
+    std::function<void(const std::string& path, const std::function<void(const KnownFile&)>&)>;
+
 /// Receives one file that an earlier run delivered.
 using RecallVisitor = std::function<void(std::string_view path, FileType, const Stamp&)>;
 
