@@ -23,19 +23,24 @@ struct FileSystem {
   bool is_remote = false;
   Identity identity = Identity::InodeAndBirth;
   Mtimes mtimes = Mtimes::Fine;
+  /// How a poll gets a directory's times. NFS would serve them from its cache for up to a minute.
+  /// FUSE fetches them as it looks the name up, so going past its cache would ask twice.
+  sys::Cache directory_times = sys::Cache::Use;
 
   /// `sample` is any file or directory on the mount. Nobody can set a ctime, so one without a
   /// fraction shows that the file system keeps none.
   static FileSystem of(sys::MountType type, const sys::FileInfo& sample) {
     const bool has_fractions = nanosecond_part(sample.ctime) != 0;
     const Mtimes local = has_fractions ? Mtimes::Fine : Mtimes::Seconds;
+    const Mtimes remote = has_fractions ? Mtimes::Fine : Mtimes::TwoSeconds;
     switch (type) {
       case sys::MountType::Local: return {false, Identity::InodeAndBirth, local};
       case sys::MountType::Overlay: return {false, Identity::Inode, local};
       case sys::MountType::Fat: return {false, Identity::None, Mtimes::TwoSeconds};
+      case sys::MountType::Fuse: return {true, Identity::None, remote};
       case sys::MountType::Remote: break;
     }
-    return {true, Identity::None, has_fractions ? Mtimes::Fine : Mtimes::TwoSeconds};
+    return {true, Identity::None, remote, sys::Cache::Bypass};
   }
 
   bool inotify_sees_all() const { return !is_remote; }

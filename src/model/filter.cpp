@@ -15,8 +15,12 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
       on_runaway_(std::move(on_runaway)) {
   for (const auto& regex : rules.patterns) {
     wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::Name});
+    demands_.push_back("-p " + regex);
   }
-  for (const auto& glob : rules.globs) wanted_.push_back(glob_rule(glob));
+  for (const auto& glob : rules.globs) {
+    wanted_.push_back(glob_rule(glob));
+    demands_.push_back("-g " + glob);
+  }
   for (const auto& regex : rules.includes) {
     wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
   }
@@ -48,15 +52,17 @@ Filter::Rule Filter::glob_rule(std::string glob) const {
   return {Pattern::glob(glob, ignore_case_), has_slash ? Subject::RelativePath : Subject::Name};
 }
 
+bool Filter::matches(const Rule& rule, std::string_view below) const {
+  const std::string_view subject = rule.subject == Subject::Name           ? sys::base_name(below)
+                                   : rule.subject == Subject::RelativePath ? below.substr(1)
+                                                                           : below;
+  const Pattern::Result result = rule.pattern.match(subject);
+  if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(rule.pattern, subject);
+  return result == Pattern::Result::Yes;
+}
+
 bool Filter::any_matches(const std::vector<Rule>& rules, std::string_view below) const {
-  return std::ranges::any_of(rules, [&](const Rule& rule) {
-    const std::string_view subject = rule.subject == Subject::Name           ? sys::base_name(below)
-                                     : rule.subject == Subject::RelativePath ? below.substr(1)
-                                                                             : below;
-    const Pattern::Result result = rule.pattern.match(subject);
-    if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(rule.pattern, subject);
-    return result == Pattern::Result::Yes;
-  });
+  return std::ranges::any_of(rules, [&](const Rule& rule) { return matches(rule, below); });
 }
 
 bool Filter::is_temporary(std::string_view name) {

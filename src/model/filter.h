@@ -38,6 +38,12 @@ class Filter {
   /// Whether files at this depth are in view.
   bool reaches(uint64_t depth) const { return depth <= max_depth_; }
 
+  /// Each -p and -g as it was typed, such as "-g *.csv": --until ready needs a file for every one.
+  const std::vector<std::string>& demands() const { return demands_; }
+  bool meets(size_t demand, std::string_view below) const {
+    return matches(wanted_[demand], below);
+  }
+
  private:
   enum class Subject : uint8_t { Name, RelativePath, PathWithSlash };
   struct Rule {
@@ -46,6 +52,7 @@ class Filter {
   };
 
   Rule glob_rule(std::string glob) const;
+  bool matches(const Rule& rule, std::string_view below) const;
   bool any_matches(const std::vector<Rule>& rules, std::string_view below) const;
   static bool is_temporary(std::string_view name);
 
@@ -53,7 +60,8 @@ class Filter {
   bool ignore_temp_;
   uint64_t max_depth_;
   RunawayHandler on_runaway_;
-  std::vector<Rule> wanted_;
+  std::vector<std::string> demands_;
+  std::vector<Rule> wanted_;  ///< Those of the demands come first.
   std::vector<Rule> unwanted_;
   std::vector<Rule> unwanted_directories_;
 };

@@ -14,6 +14,14 @@ enum class Follow : bool { No, Yes };
 /// NFS and FUSE answer from a cache for some seconds. Bypassing it costs a request to the server.
 enum class Cache : bool { Use, Bypass };
 
+/// Who may do what with a file.
+struct Access {
+  uint32_t permissions = 0;
+  uint32_t owner = 0;
+  uint32_t group = 0;
+  bool operator==(const Access&) const = default;
+};
+
 /// What statx(2) says of a file. Nothing else is valid when `error` is set.
 struct FileInfo {
   int error = 0;
@@ -30,6 +38,7 @@ struct FileInfo {
   WallTime ctime{};
   WallTime birth{};  ///< The epoch, where the file system keeps none.
 
+  Access access() const { return {permissions, owner, group}; }
   bool starts_mount(uint64_t parent_device) const {
     return is_mount_root.value_or(type == FileType::Directory && device != parent_device);
   }

@@ -19,7 +19,6 @@ constexpr auto kRemoteFileSystems = std::to_array<uint32_t>({
     AFS_FS_MAGIC,    CODA_SUPER_MAGIC, OCFS2_SUPER_MAGIC,
     0xff534d42,  // CIFS
     0xfe534d42,  // SMB2
-    0x65735546,  // FUSE, virtiofs
     0x00c36400,  // Ceph
     0x01161970,  // GFS2
     0x0bd00bd0,  // Lustre
@@ -35,10 +34,12 @@ constexpr auto kRemoteFileSystems = std::to_array<uint32_t>({
     0xbacbacbc,  // VMware shared folders
     0x7c7c6673,  // Parallels shared folders
 });
+constexpr uint32_t kFuse = 0x65735546;  // virtiofs too
 constexpr uint32_t kExfat = 0x2011bab0;
 
 MountType type_of(const struct statfs& info) {
   const auto magic = static_cast<uint32_t>(info.f_type);
+  if (magic == kFuse) return MountType::Fuse;
   if (magic == OVERLAYFS_SUPER_MAGIC) return MountType::Overlay;
   if (magic == MSDOS_SUPER_MAGIC || magic == kExfat) return MountType::Fat;
   return std::ranges::count(kRemoteFileSystems, magic) > 0 ? MountType::Remote : MountType::Local;

@@ -10,14 +10,16 @@ enum class MountType : uint8_t {
   Local,
   Overlay,
   Fat,
-  Remote,  ///< A network, cluster or FUSE mount; or statfs(2) failed, so it may be one.
+  Fuse,
+  Remote,  ///< A network or cluster mount; or statfs(2) failed, so it may be one.
 };
 
 MountType mount_type(int fd);
 MountType mount_type(const std::string& path);
 
 inline bool is_remote(const std::string& path) {
-  return mount_type(path) == MountType::Remote;
+  const MountType type = mount_type(path);
+  return type == MountType::Fuse || type == MountType::Remote;
 }
 
 std::set<std::string> mount_points();

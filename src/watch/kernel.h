@@ -16,7 +16,7 @@ class OpenDirectory {
   virtual ~OpenDirectory() = default;
 
   /// The directory's own details, or the error that kept it from being opened.
-  virtual sys::FileInfo info() = 0;
+  virtual sys::FileInfo info(sys::Cache cache) = 0;
   virtual FileSystem file_system() = 0;
   virtual int read(const sys::NameVisitor& visit) = 0;
   virtual sys::FileInfo stat(const char* name, sys::Cache cache) = 0;
@@ -30,7 +30,10 @@ class Kernel {
 
   virtual std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                         sys::Follow follow) = 0;
-  virtual sys::FileInfo stat(const std::string& path, sys::Follow follow) = 0;
+  virtual sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) = 0;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow) {
+    return stat(path, follow, sys::Cache::Use);
+  }
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
   virtual std::string read_link(const std::string& path) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;
@@ -42,7 +45,8 @@ class Kernel {
   virtual void remove_watch(int wd) = 0;
   virtual void read_events(std::deque<sys::InotifyEvent>& events) = 0;
 
-  virtual unsigned cores() = 0;
+  /// How many threads should list directories of this file system at once.
+  virtual size_t parallelism(const FileSystem& file_system) = 0;
   /// A job may hang on a dead mount, so nobody waits for it, and it owns all that it uses.
   virtual void run_in_background(std::function<void()> job) = 0;
   /// Tells the event loop that a job has results.

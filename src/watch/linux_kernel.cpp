@@ -1,7 +1,9 @@
 #include "watch/linux_kernel.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "sys/mount.h"
@@ -15,10 +17,12 @@ class LinuxDirectory final : public OpenDirectory {
   LinuxDirectory(const std::string& path, sys::Follow follow)
       : fd_(sys::open_directory(path, follow)), error_(fd_ ? 0 : errno) {}
 
-  sys::FileInfo info() override {
-    return fd_ ? sys::stat_fd(fd_.get()) : sys::FileInfo{.error = error_};
+  sys::FileInfo info(sys::Cache cache) override {
+    return fd_ ? sys::stat_fd(fd_.get(), cache) : sys::FileInfo{.error = error_};
   }
-  FileSystem file_system() override { return FileSystem::of(sys::mount_type(fd_.get()), info()); }
+  FileSystem file_system() override {
+    return FileSystem::of(sys::mount_type(fd_.get()), info(sys::Cache::Use));
+  }
   int read(const sys::NameVisitor& visit) override { return sys::read_directory(fd_.get(), visit); }
   sys::FileInfo stat(const char* name, sys::Cache cache) override {
     return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
@@ -62,8 +66,8 @@ std::unique_ptr<OpenDirectory> LinuxKernel::open_directory(const std::string& pa
   return std::make_unique<LinuxDirectory>(path, follow);
 }
 
-sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow) {
-  return sys::stat_path(path, follow);
+sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow, sys::Cache cache) {
+  return sys::stat_path(path, follow, cache);
 }
 
 sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
@@ -98,10 +102,19 @@ void LinuxKernel::read_events(std::deque<sys::InotifyEvent>& events) {
   if (inotify_) inotify_->read(events);
 }
 
-unsigned LinuxKernel::cores() {
+/// A local disk costs CPU, so it gets a thread for each core, up to a dozen. A remote one costs
+/// waiting, so it gets many, but each of them keeps a directory open.
+size_t LinuxKernel::parallelism(const FileSystem& file_system) {
+  constexpr size_t kMostLocal = 12;
+  constexpr size_t kMostRemote = 64;
+  if (file_system.is_remote) {
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    return std::clamp<size_t>(descriptors.rlim_cur / 8, 1, kMostRemote);
+  }
   cpu_set_t allowed{};
   ::sched_getaffinity(0, sizeof allowed, &allowed);
-  return static_cast<unsigned>(std::max(1, CPU_COUNT(&allowed)));
+  return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&allowed)), 1, kMostLocal);
 }
 
 void LinuxKernel::run_in_background(std::function<void()> job) {

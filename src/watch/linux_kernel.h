@@ -22,7 +22,8 @@ class LinuxKernel final : public Kernel {
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                 sys::Follow follow) override;
-  sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
+  using Kernel::stat;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& path) override;
   FileSystem file_system(const std::string& path) override;
@@ -31,7 +32,7 @@ class LinuxKernel final : public Kernel {
   int add_watch(const std::string& path, uint32_t mask) override;
   void remove_watch(int wd) override;
   void read_events(std::deque<sys::InotifyEvent>& events) override;
-  unsigned cores() override;
+  size_t parallelism(const FileSystem& file_system) override;
   void run_in_background(std::function<void()> job) override;
   void wake() override;
 

@@ -13,6 +13,7 @@ std::string FakeDisk::Node::path() const {
 sys::FileInfo FakeDisk::Node::info() const {
   return {.type = type,
           .is_mount_root = false,
+          .permissions = permissions,
           .links = 1,
           .device = 1,
           .inode = inode,
@@ -89,11 +90,12 @@ void FakeDisk::set_mtime(const std::string& path, WallTime mtime) {
 
 void FakeDisk::set_times(const std::string& path, WallTime time) {
   find(path)->mtime = time;
-  change_mode(path);
+  change_mode(path, find(path)->permissions);
 }
 
-void FakeDisk::change_mode(const std::string& path) {
+void FakeDisk::change_mode(const std::string& path, uint32_t permissions) {
   const Handle node = find(path);
+  node->permissions = permissions;
   node->ctime = tick();
   notify_parent(*node, IN_ATTRIB);
 }

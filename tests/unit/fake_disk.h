@@ -24,6 +24,7 @@ class FakeDisk {
     WallTime mtime{};
     WallTime ctime{};
     uint64_t content = 0;  ///< Stands for its bytes: each write gives it a new number.
+    uint32_t permissions = 0644;
     int writers = 0;
     Node* parent = nullptr;  ///< Null once it is unlinked.
     std::string name{};
@@ -55,7 +56,7 @@ class FakeDisk {
   void set_mtime(const std::string& path, WallTime mtime);
   /// Sets the atime too, as touch(1) does, which the kernel reports as IN_ATTRIB.
   void set_times(const std::string& path, WallTime time);
-  void change_mode(const std::string& path);
+  void change_mode(const std::string& path, uint32_t permissions = 0644);
   void rename(const std::string& from, const std::string& to);
   void exchange(const std::string& a, const std::string& b);
   void remove_all(const std::string& path);

@@ -13,7 +13,7 @@ class FakeDirectory final : public OpenDirectory {
   FakeDirectory(FakeKernel& kernel, FakeDisk::Handle node)
       : kernel_(kernel), node_(std::move(node)) {}
 
-  sys::FileInfo info() override {
+  sys::FileInfo info(sys::Cache /*cache*/) override {
     return node_ && node_->type != FileType::Directory ? sys::FileInfo{.error = ENOTDIR}
                                                        : info_of(node_);
   }
@@ -47,7 +47,8 @@ std::unique_ptr<OpenDirectory> FakeKernel::open_directory(const std::string& pat
   return std::make_unique<FakeDirectory>(*this, disk.find(path));
 }
 
-sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow /*follow*/) {
+sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow /*follow*/,
+                               sys::Cache /*cache*/) {
   interfere();
   return info_of(disk.find(path));
 }

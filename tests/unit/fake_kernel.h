@@ -17,7 +17,8 @@ class FakeKernel final : public Kernel {
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                 sys::Follow follow) override;
-  sys::FileInfo stat(const std::string& path, sys::Follow follow) override;
+  using Kernel::stat;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
   FileSystem file_system(const std::string& /*path*/) override { return disk.file_system; }
@@ -26,7 +27,7 @@ class FakeKernel final : public Kernel {
   int add_watch(const std::string& path, uint32_t mask) override;
   void remove_watch(int wd) override { disk.remove_watch(wd); }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
-  unsigned cores() override { return 2; }
+  size_t parallelism(const FileSystem& /*file_system*/) override { return 2; }
   void run_in_background(std::function<void()> job) override { jobs.push_back(std::move(job)); }
   void wake() override { woken = true; }
 };

@@ -1,15 +1,18 @@
 #include "watch/scan/crawl.h"
 
+#include <algorithm>
+#include <atomic>
 #include <mutex>
-#include <variant>
 
 #include "watch/scan/lister.h"
 
 namespace dirwatch {
 namespace {
 
-/// A directory with more files is stamped in pieces of this size.
-constexpr size_t kPiece = 2048;
+/// The files of a directory are stamped in pieces, which several workers can share. A piece is
+/// about a millisecond of work on a local disk, and a few round trips on a remote one.
+constexpr size_t kLocalPiece = 1024;
+constexpr size_t kRemotePiece = 4;
 /// The event loop is woken for this many listings, or for the last.
 constexpr size_t kListingsPerWake = 512;
 
@@ -23,20 +26,24 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
       : kernel_(std::move(kernel)),
         targets_(std::move(targets)),
         plan_(plan),
-        max_workers_(kernel_->cores()) {
-    for (const CrawlTarget& target : targets_) tasks_.emplace_back(Visit{&target, target.path});
+        local_workers_(kernel_->parallelism({})),
+        max_workers_(local_workers_) {
+    visits_.reserve(targets_.size());
+    for (const CrawlTarget& target : targets_) {
+      visits_.push_back({&target, target.path});
+      allow_for(target.file_system);
+    }
   }
 
-  void add_workers() {
-    size_t wanted = 0;
-    {
-      const std::lock_guard lock(mutex_);
-      wanted = std::min(max_workers_ - workers_, tasks_.size() - std::min(tasks_.size(), workers_));
-      workers_ += wanted;
-    }
+  void add_workers(std::unique_lock<std::mutex> lock) {
+    const size_t tasks = std::min(visits_.size() + pieces_waiting_, max_workers_);
+    size_t wanted = tasks - std::min(tasks, workers_);
+    workers_ += wanted;
+    lock.unlock();
     while (wanted-- > 0) kernel_->run_in_background([self = shared_from_this()] { self->work(); });
   }
 
+  void start() { add_workers(std::unique_lock(mutex_)); }
   void stop() { stopped_ = true; }
 
   bool finished() {
@@ -55,97 +62,123 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
     std::string path;
     std::optional<Lister::Parent> parent{};
   };
-  struct LargeDirectory {
+  /// A directory of several pieces.
+  struct Split {
     std::unique_ptr<Lister> lister;
-    std::atomic<size_t> pieces_left;
+    size_t piece = 0;
+    size_t taken = 0;  ///< In files, as is `done`.
+    size_t done = 0;
   };
-  struct Piece {
-    std::shared_ptr<LargeDirectory> directory;
-    size_t begin;
-  };
-  using Task = std::variant<Visit, Piece>;
 
+  /// Many mounts serve one request at a time for each directory. So a worker helps with another's
+  /// directory only when none is left to visit.
   void work() {
     FileTable scratch;
-    while (std::optional<Task> task = next_task()) {
-      if (Visit* visit = std::get_if<Visit>(&*task)) {
-        list(std::move(*visit), scratch);
+    std::unique_lock lock(mutex_);
+    while (!stopped_ && !(visits_.empty() && splits_.empty())) {
+      if (visits_.empty()) {
+        stamp_pieces(splits_[next_split_++ % splits_.size()], std::move(lock));
       } else {
-        stamp(std::get<Piece>(*task));
+        Visit visit = std::move(visits_.back());
+        visits_.pop_back();
+        lock.unlock();
+        list(std::move(visit), scratch);
       }
+      lock = std::unique_lock(mutex_);
     }
-  }
-
-  std::optional<Task> next_task() {
-    const std::lock_guard lock(mutex_);
-    if (tasks_.empty() || stopped_) {
-      if (--workers_ == 0) kernel_->wake();
-      return std::nullopt;
-    }
-    Task task = std::move(tasks_.back());
-    tasks_.pop_back();
-    return task;
+    if (--workers_ == 0) kernel_->wake();
   }
 
   void list(Visit visit, FileTable& scratch) {
     if (!visit.path.ends_with('/')) {
-      publish(Lister::list_single_file(*kernel_, *visit.target));
+      publish(Lister::list_single_file(*kernel_, plan_, *visit.target));
       return;
     }
+    if (!visit.parent && Lister::is_unchanged(*kernel_, *visit.target)) return;
     auto lister = std::make_unique<Lister>(*kernel_, plan_, *visit.target, std::move(visit.path),
                                            visit.parent, scratch);
     const size_t size = lister->size();
-    if (size <= kPiece) {
+    const size_t piece = lister->file_system().is_remote ? kRemotePiece : kLocalPiece;
+    if (size <= piece) {
       lister->stamp(0, size);
       publish(lister->finish());
       return;
     }
-    const auto large = std::make_shared<LargeDirectory>();
-    large->lister = std::move(lister);
-    large->pieces_left = (size + kPiece - 1) / kPiece;
-    {
-      const std::lock_guard lock(mutex_);
-      for (size_t begin = 0; begin < size; begin += kPiece)
-        tasks_.emplace_back(Piece{large, begin});
-    }
-    add_workers();
+    const auto split = std::make_shared<Split>(Split{std::move(lister), piece});
+    std::unique_lock lock(mutex_);
+    splits_.push_back(split);
+    pieces_waiting_ += (size + piece - 1) / piece;
+    allow_for(split->lister->file_system());
+    add_workers(std::move(lock));
+    stamp_pieces(split, std::unique_lock(mutex_));
   }
 
-  void stamp(const Piece& piece) {
-    Lister& lister = *piece.directory->lister;
-    lister.stamp(piece.begin, std::min(piece.begin + kPiece, lister.size()));
-    if (--piece.directory->pieces_left == 0) publish(lister.finish());
+  /// Takes pieces until none is left. Whoever ends the last one publishes the listing.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it outlives its place in `splits_`.
+  void stamp_pieces(std::shared_ptr<Split> split, std::unique_lock<std::mutex> lock) {
+    Lister& lister = *split->lister;
+    const size_t size = lister.size();
+    while (split->taken < size && !stopped_) {
+      const size_t begin = split->taken;
+      const size_t end = split->taken = std::min(begin + split->piece, size);
+      --pieces_waiting_;
+      if (end == size) std::erase(splits_, split);
+      lock.unlock();
+      lister.stamp(begin, end);
+      lock.lock();
+      if ((split->done += end - begin) < size) continue;
+      lock.unlock();
+      publish(lister.finish());
+      return;
+    }
   }
 
   void publish(Listing listing) {
-    const bool descend = plan_.descend && !listing.subdirectories.empty();
-    {
-      const std::lock_guard lock(mutex_);
-      for (size_t i = 0; descend && i < listing.subdirectories.size(); ++i) {
-        tasks_.emplace_back(Visit{listing.target, listing.prefix + listing.subdirectories[i] + '/',
-                                  Lister::Parent{listing.device, listing.file_system}});
-      }
-      listings_.push_back(std::move(listing));
-      if (listings_.size() == kListingsPerWake) kernel_->wake();
+    std::unique_lock lock(mutex_);
+    for (size_t i = 0; plan_.descend && i < listing.subdirectories.size(); ++i) {
+      visits_.push_back({listing.target, listing.prefix + listing.subdirectories[i] + '/',
+                         Lister::Parent{listing.device, listing.file_system}});
     }
-    if (descend) add_workers();
+    allow_for(listing.file_system);
+    listings_.push_back(std::move(listing));
+    if (listings_.size() == kListingsPerWake) kernel_->wake();
+    add_workers(std::move(lock));
+  }
+
+  void allow_for(const FileSystem& file_system) {
+    if (file_system.is_remote && max_workers_ == local_workers_) {
+      max_workers_ = kernel_->parallelism(file_system);
+    }
   }
 
   const std::shared_ptr<Kernel> kernel_;
   const std::vector<CrawlTarget> targets_;
   const Plan plan_;
-  const size_t max_workers_;
+  const size_t local_workers_;
   std::atomic<bool> stopped_ = false;
 
   std::mutex mutex_;
-  std::vector<Task> tasks_;  ///< Last in, first out: that keeps it short.
+  std::vector<Visit> visits_;                   ///< Last in, first out: that keeps it short.
+  std::vector<std::shared_ptr<Split>> splits_;  ///< Those with pieces that nobody has taken.
+  size_t next_split_ = 0;
+  size_t pieces_waiting_ = 0;
   std::vector<Listing> listings_;
+  size_t max_workers_;
   size_t workers_ = 0;
 };
 
+bool Listing::proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const {
+  if (!may_skip_names) return true;
+  // The files of a baseline were looked up as the listing was made.
+  if (file_system.is_remote) return target->baseline.files && !is_directory;
+  const sys::FileInfo info = kernel.stat(prefix + std::string(name), sys::Follow::No);
+  if (info.error != 0) return sys::is_absent(info.error);
+  return info.type == FileType::Other || (info.type == FileType::Directory) != is_directory;
+}
+
 Crawl::Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan)
     : shared_(std::make_shared<Shared>(std::move(kernel), std::move(targets), plan)) {
-  shared_->add_workers();
+  shared_->start();
 }
 
 Crawl::~Crawl() {

@@ -1,10 +1,24 @@
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "model/file_table.h"
 #include "watch/kernel.h"
 #include "watch/options.h"
 
 namespace dirwatch {
+
+/// One version of a directory's list of names: a hash of its times. 0 is no version.
+enum class DirectoryStamp : uint64_t { None };
+
+/// What earlier listings found in a polled directory, so that the next one can do less.
+struct Baseline {
+  /// While the directory has this stamp, the files in `files` are taken as unchanged.
+  DirectoryStamp stamp = DirectoryStamp::None;
+  /// Without it, a directory that has `stamp` is not read at all, and gets no listing.
+  std::optional<FileTable> files{};
+};
 
 /// What is common to all directories of one subtree.
 struct CrawlTarget {
@@ -13,6 +27,12 @@ struct CrawlTarget {
   size_t below_at = 0;  ///< Where, in a path, the part below the PATH starts.
   std::string path;     ///< A directory, ending in a slash, or a PATH that is a file.
   EventKind arrival = EventKind::Existing;
+
+  // The rest is about the directory at `path` alone.
+  /// Files that are always looked at, past any cache, and that get `details`.
+  std::set<std::string, std::less<>> closely{};
+  FileSystem file_system{};  ///< As last seen.
+  Baseline baseline{};
 };
 
 /// One directory as it was found.
@@ -26,11 +46,22 @@ struct Listing {
   FileSystem file_system{};
   bool starts_mount = false;
   bool has_long_paths = false;  ///< Names were skipped because their paths pass PATH_MAX.
+  /// Names came or went while they were read. btrfs, for one, then skips a file that is replaced.
+  bool may_skip_names = false;
+  DirectoryStamp stamp = DirectoryStamp::None;  ///< None if the directory changed meanwhile.
+  bool is_stamp_young = false;                  ///< A further change could leave it as it is.
   FileTable files{};
   std::vector<std::string> subdirectories{};
+  std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
+  /// For the files that the target or the plan asks for.
+  std::map<std::string, sys::FileInfo, std::less<>> details{};
+
+  /// Whether a name that the listing lacks is really gone. If in doubt, a local disk is asked. A
+  /// remote one is not, since this is for the event loop; there a later listing has to tell.
+  bool proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const;
 };
 
-/// Lists subtrees on every core. Each directory is watched before it is read, and its listing
+/// Lists subtrees in parallel. Each directory is watched before it is read, and its listing
 /// comes before those of its sub-directories. Dropping a crawl stops it.
 class Crawl {
  public:
@@ -39,6 +70,7 @@ class Crawl {
     bool list_directories = false;  ///< Sub-directories get an entry among the files too.
     bool watch_local = false;
     bool watch_remote = false;
+    std::optional<WallTime> young_since{};  ///< Files with a later ctime get `details`.
   };
 
   Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);

@@ -34,6 +34,7 @@ class Findings {
   /// Adds every entry of a table that is no longer part of the tree.
   void add_departed(Root& root, std::string prefix, FileTable files, EventKind kind);
 
+  const std::vector<Group>& groups() const { return groups_; }
   bool empty() const { return taken_ == items_.size(); }
   /// The next few findings. Nothing may be added until all are taken and clear() is called.
   std::span<const Item> take(size_t limit);

@@ -1,20 +1,45 @@
 #include "watch/scan/lister.h"
+#include "model/own_names.h"
 
+#include <bit>
 #include <climits>
 
 #include "watch/location.h"
 
 namespace dirwatch {
+namespace {
+
+DirectoryStamp directory_stamp(const sys::FileInfo& info, const FileSystem& file_system) {
+  if (info.error != 0 || info.type != FileType::Directory) return DirectoryStamp::None;
+  uint64_t hash = Stamp::of(info, file_system).identity;
+  for (const auto part : {info.device, static_cast<uint64_t>(info.mtime.time_since_epoch().count()),
+                          static_cast<uint64_t>(info.ctime.time_since_epoch().count())}) {
+    hash = std::rotl((hash ^ part) * 0x9e3779b97f4a7c15U, 29);
+  }
+  return static_cast<DirectoryStamp>(hash | 1U);
+}
+
+bool is_young(const sys::FileInfo& info, const Crawl::Plan& plan) {
+  return plan.young_since && info.ctime > *plan.young_since;
+}
+
+/// A PATH is followed by name; a symlink below one is not followed.
+sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target) {
+  return prefix.size() == target.below_at ? sys::Follow::Yes : sys::Follow::No;
+}
+
+}  // namespace
 
 Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target,
                std::string prefix, std::optional<Parent> parent, FileTable& scratch)
-    : listing_{.target = &target, .prefix = std::move(prefix)} {
+    : plan_(plan), is_target_(!parent), listing_{.target = &target, .prefix = std::move(prefix)} {
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
-  const bool is_root = listing_.prefix.size() == target.below_at;
-  directory_ = kernel.open_directory(path, is_root ? sys::Follow::Yes : sys::Follow::No);
-  const sys::FileInfo info = directory_->info();
-  error_ = info.error == ELOOP ? ENOTDIR : info.error;
+  const sys::Follow follow = follow_at(listing_.prefix, target);
+  const WallTime started = kernel.wall_time();
+  directory_ = kernel.open_directory(path, follow);
+  const sys::FileInfo info = directory_->info(sys::Cache::Use);
+  listing_.error = info.error == ELOOP ? ENOTDIR : info.error;
   if (info.error != 0) return;
 
   listing_.opened = true;
@@ -22,13 +47,20 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
   const bool same_mount = parent && parent->device == info.device;
   listing_.file_system = same_mount ? parent->file_system : directory_->file_system();
-  if (listing_.file_system.is_remote ? plan.watch_remote : plan.watch_local) {
-    listing_.watch = kernel.add_watch(path, kContentMask | (is_root ? 0 : IN_DONT_FOLLOW));
+  if (listing_.file_system.inotify_sees_all() ? plan.watch_local : plan.watch_remote) {
+    listing_.watch =
+        kernel.add_watch(path, kContentMask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
-  read_names(plan, scratch);
+  read_names(scratch);
+  check_for_change(info, started);
+  if (is_target_ && target.baseline.files) apply_baseline(scratch);
+  // A copy has no spare capacity, which counts in many small tables. A large one is not worth it.
+  constexpr size_t kLargeTable = 4096;
+  size_ = scratch.size();
+  listing_.files = size_ < kLargeTable ? scratch : std::exchange(scratch, {});
 }
 
-void Lister::read_names(const Crawl::Plan& plan, FileTable& scratch) {
+void Lister::read_names(FileTable& scratch) {
   const Scope& scope = *listing_.target->scope;
   std::string below = listing_.prefix.substr(listing_.target->below_at - 1);
   const size_t name_at = below.size();
@@ -40,11 +72,12 @@ void Lister::read_names(const Crawl::Plan& plan, FileTable& scratch) {
       type = info.type;
     }
     if (type == FileType::Other) return;
+    if (is_partial_name(name)) listing_.own_names.emplace_back(name);
     below.resize(name_at);
     below += name;
     const bool is_directory = type == FileType::Directory;
     const bool enter = is_directory && scope.enters(below);
-    const bool list = is_directory ? plan.list_directories && scope.selects_directory(below)
+    const bool list = is_directory ? plan_.list_directories && scope.selects_directory(below)
                                    : scope.selects_file(below);
     if ((enter || list) && listing_.prefix.size() + name.size() >= PATH_MAX) {
       listing_.has_long_paths = true;
@@ -53,16 +86,53 @@ void Lister::read_names(const Crawl::Plan& plan, FileTable& scratch) {
     if (enter) listing_.subdirectories.emplace_back(name);
     if (list) scratch.add(name).type = *type;
   });
-  if (error != 0) error_ = error;
-  // A copy has no spare capacity, which counts in many small tables. A large one is not worth it.
-  constexpr size_t kLargeTable = 4096;
-  listing_.files = scratch.size() < kLargeTable ? scratch : std::exchange(scratch, {});
+  if (error != 0) listing_.error = error;
+}
+
+void Lister::check_for_change(const sys::FileInfo& before, WallTime started) {
+  const FileSystem& file_system = listing_.file_system;
+  listing_.stamp = directory_stamp(before, file_system);
+  listing_.is_stamp_young = before.ctime > started - file_system.mtime_step();
+  // On a remote mount the second look is one more request, which a long-quiet directory is spared.
+  if (file_system.is_remote && before.ctime < started - 1h) return;
+  const bool changed =
+      directory_stamp(directory_->info(sys::Cache::Bypass), file_system) != listing_.stamp;
+  if (changed) listing_.stamp = DirectoryStamp::None;
+  listing_.may_skip_names = changed || (listing_.is_stamp_young && !file_system.is_remote);
+}
+
+/// If the directory is as it was, known files keep their stamps, and stamp() passes them over. If
+/// it is changing, the known files that were not listed are added, so that stamp() looks them up.
+void Lister::apply_baseline(FileTable& files) {
+  const CrawlTarget& target = *listing_.target;
+  const FileTable& known = target.baseline.files.value();
+  const bool is_as_before =
+      listing_.stamp != DirectoryStamp::None && listing_.stamp == target.baseline.stamp;
+  const std::string below = listing_.prefix.substr(target.below_at - 1);
+  for (size_t position = 0; position < known.size(); ++position) {
+    const FileEntry& former = known[position];
+    const std::string_view name = known.name(former);
+    FileEntry* entry = files.find(name);
+    if (entry == nullptr) {
+      if (listing_.may_skip_names && former.type != FileType::Directory &&
+          target.scope->selects_file(below + std::string(name))) {
+        files.add(name).type = former.type;
+      }
+    } else if (is_as_before && former.current && former.type == entry->type &&
+               !target.closely.contains(name)) {
+      entry->stamp = former.stamp;
+    }
+  }
 }
 
 void Lister::stamp(size_t begin, size_t end) {
   for (size_t position = begin; position < end; ++position) {
     FileEntry& entry = listing_.files[position];
-    const sys::FileInfo info = directory_->stat(listing_.files.name(entry).data(), sys::Cache::Use);
+    if (entry.stamp.known()) continue;
+    const std::string_view name = listing_.files.name(entry);
+    const bool closely = is_target_ && listing_.target->closely.contains(name);
+    const sys::FileInfo info =
+        directory_->stat(name.data(), closely ? sys::Cache::Bypass : sys::Cache::Use);
     note_failure(info.error);
     // A file may have been replaced by a directory since the names were read, or the reverse.
     // It is left out, and an event or the next poll brings the newcomer.
@@ -71,31 +141,49 @@ void Lister::stamp(size_t begin, size_t end) {
     if (info.type == FileType::Other || !same_nature) continue;
     entry.type = info.type;
     entry.stamp = Stamp::of(info, listing_.file_system);
+    if (closely || is_young(info, plan_)) {
+      const std::lock_guard lock(mutex_);
+      listing_.details.emplace(name, info);
+    }
   }
 }
 
 Listing Lister::finish() {
   directory_.reset();
-  listing_.error = error_;
   listing_.files.erase_if([](const FileEntry& entry) { return !entry.stamp.known(); });
   return std::move(listing_);
 }
 
 void Lister::note_failure(int error) {
-  if (error != 0 && !sys::is_absent(error)) error_ = error;
+  if (error == 0 || sys::is_absent(error)) return;
+  const std::lock_guard lock(mutex_);
+  listing_.error = error;
 }
 
-Listing Lister::list_single_file(Kernel& kernel, const CrawlTarget& target) {
+bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
+  if (target.baseline.stamp == DirectoryStamp::None || target.baseline.files) return false;
+  const sys::FileInfo info =
+      kernel.stat(std::string(sys::parent_of(target.path)), follow_at(target.path, target),
+                  target.file_system.directory_times);
+  return directory_stamp(info, target.file_system) == target.baseline.stamp;
+}
+
+Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
+                                 const CrawlTarget& target) {
   Listing listing{.target = &target, .prefix = target.path.substr(0, target.below_at)};
-  const sys::FileInfo info = kernel.stat(target.path, sys::Follow::Yes);
+  const std::string_view below = std::string_view(target.path).substr(target.below_at - 1);
+  const std::string_view name = below.substr(1);
+  const bool closely = target.closely.contains(name);
+  const sys::FileInfo info =
+      kernel.stat(target.path, sys::Follow::Yes, closely ? sys::Cache::Bypass : sys::Cache::Use);
   listing.error = info.type == FileType::Directory ? ENOENT : info.error;
   if (listing.error != 0) return listing;
   listing.opened = true;
   listing.device = info.device;
   listing.file_system = kernel.file_system(target.path);
-  const std::string_view below = std::string_view(target.path).substr(target.below_at - 1);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
-    listing.files.add(below.substr(1)).stamp = Stamp::of(info, listing.file_system);
+    listing.files.add(name).stamp = Stamp::of(info, listing.file_system);
+    if (closely || is_young(info, plan)) listing.details.emplace(name, info);
   }
   return listing;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <mutex>
 
 #include "watch/scan/crawl.h"
 
@@ -20,20 +20,29 @@ class Lister {
   Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target, std::string prefix,
          std::optional<Parent> parent, FileTable& scratch);
 
-  size_t size() const { return listing_.files.size(); }
+  const FileSystem& file_system() const { return listing_.file_system; }
+  size_t size() const { return size_; }
   /// Gives the entries in [begin, end) their stamps.
   void stamp(size_t begin, size_t end);
   Listing finish();
 
-  static Listing list_single_file(Kernel& kernel, const CrawlTarget& target);
+  /// Whether the target has a baseline that makes a listing needless.
+  static bool is_unchanged(Kernel& kernel, const CrawlTarget& target);
+  static Listing list_single_file(Kernel& kernel, const Crawl::Plan& plan,
+                                  const CrawlTarget& target);
 
  private:
-  void read_names(const Crawl::Plan& plan, FileTable& scratch);
+  void read_names(FileTable& scratch);
+  void check_for_change(const sys::FileInfo& before, WallTime started);
+  void apply_baseline(FileTable& files);
   void note_failure(int error);
 
+  const Crawl::Plan& plan_;
+  const bool is_target_;  ///< The directory is the one that the target names.
   Listing listing_;
+  size_t size_ = 0;
   std::unique_ptr<OpenDirectory> directory_;
-  std::atomic<int> error_ = 0;
+  std::mutex mutex_;  ///< For the listing's `error` and `details`.
 };
 
 }  // namespace dirwatch
