@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,7 +9,7 @@
 
 namespace dirwatch {
 
-enum class RecordStyle : uint8_t { Text, Json, Csv };
+enum class RecordStyle : uint8_t { Text, Json, Csv, Long };
 enum class LabelStyle : uint8_t { Counter, Date };
 
 struct RecordOptions {
@@ -17,6 +18,8 @@ struct RecordOptions {
   std::string terminator = "\n";
   std::optional<std::string> time_format{};
   bool nanoseconds = false;
+  std::map<std::string, std::string, std::less<>> typed_paths{};  ///< For -l: as each was typed.
+  bool allows_colour = true;
 };
 
 struct BatchOptions {

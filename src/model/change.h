@@ -77,6 +77,7 @@ struct Change {
   std::string from{};  ///< The old path of a renamed file.
   Stamp stamp{};
   std::optional<ContentHash> hash{};
+  std::optional<sys::Access> access{};  ///< When delivery last looked at it.
   WallTime time{};
 
   std::string_view name() const { return sys::base_name(path); }

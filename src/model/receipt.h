@@ -13,6 +13,7 @@ struct Receipt {
     Done,     ///< Its record is due, and its command or output has succeeded.
     Failed,   ///< For good. The change stays owed, unless its file has been taken away.
     Noted,    ///< It is not for the user: a baseline, or an event that is not selected.
+    Skipped,  ///< Its file has gone, or is left for the next run. There is nothing to store.
     Retimed,  ///< Only the mtime was set, on the version that had `former_mtime`.
   };
   /// What became of the file.
@@ -34,6 +35,7 @@ struct Receipt {
   std::string error{};  ///< The step that failed, and the cause.
   std::string moved_to{};
   std::optional<Change> output{};  ///< The file that --output-dir made of it.
+  std::string plan{};              ///< In a dry run, the lines that take the place of its record.
 };
 
 /// A file that was handled on the guess that it had no writer, and has left its name. Until it has
