@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "cli/task.h"
+#include "cli/arguments.h"
 #include "compat/inotifywait.h"
 #include "run/session.h"
 #include "sys/error.h"
@@ -20,13 +20,17 @@ Outcome run_native(const std::vector<std::string>& arguments) {
     sys::print(*text);
     return {};
   }
+  if (const auto* usage = std::get_if<Usage>(&task)) {
+    std::ignore = sys::write_all(STDERR_FILENO, usage->text);
+    return {ExitStatus::Error};
+  }
   if (const auto* options = std::get_if<SendOptions>(&task)) {
     return {send_requests(*options) ? ExitStatus::Done : ExitStatus::Error};
   }
   return run_session(std::get<Config>(task));
 }
 
-Outcome run(int argc, char** argv) {
+Outcome run_any_mode(int argc, char** argv) {
   try {
     sys::reserve_standard_streams();
     if (argc > 1 && std::string_view(argv[1]) == "--inotifywait") {
@@ -49,7 +53,7 @@ Outcome run(int argc, char** argv) {
 }  // namespace dirwatch
 
 int main(int argc, char** argv) {
-  const dirwatch::Outcome outcome = dirwatch::run(argc, argv);
+  const dirwatch::Outcome outcome = dirwatch::run_any_mode(argc, argv);
   dirwatch::sys::finish_log();
   if (outcome.signal != 0) dirwatch::sys::die_by(outcome.signal);
   return static_cast<int>(outcome.status);

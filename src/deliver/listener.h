@@ -1,19 +1,26 @@
 #pragma once
 
-#include "deliver/event.h"
 #include "deliver/records/formatter.h"
+#include "model/receipt.h"
 
 namespace dirwatch {
 
 /// Delivery's view of the rest of the program.
 class DeliveryListener : public PathCounts {
  public:
-  /// The event is handled for good. Those for one path come in their order.
-  virtual void on_delivered(const Event& event) = 0;
+  /// While the records have no room, no work starts.
+  virtual bool has_room() const = 0;
+  virtual void on_receipt(Receipt&& receipt) = 0;
+  /// Time for the SCAN_END record. `batch` is the open batch's label, or empty.
+  virtual void on_scan_end(const std::string& batch) = 0;
+  /// No further receipt will have this label.
+  virtual void on_batch_end(const std::string& batch) = 0;
+  virtual void on_guess(const Guess& guess) = 0;
+  virtual void on_guess_over(const Guess& guess) = 0;
   /// Delivery has moved the file away. Returns whether a removal event will still come for that.
-  virtual bool on_moved(const Event& file) = 0;
+  virtual bool on_moved(const Change& file) = 0;
   /// The file has failed for good, and is still in its place.
-  virtual void on_failed(const Event& file) = 0;
+  virtual void on_failed(const Change& file) = 0;
   /// Whether the file has been seen to change since its event, and is not yet finished.
   virtual bool is_unfinished(std::string_view path) = 0;
 };

@@ -12,6 +12,13 @@ namespace dirwatch {
 enum class RecordStyle : uint8_t { Text, Json, Csv, Long };
 enum class LabelStyle : uint8_t { Counter, Date };
 
+enum class Flow : uint8_t {
+  Open,
+  Flush,  ///< No more events will come, so no batch waits to be filled.
+  Hold,   ///< No command starts.
+  Close,  ///< The run is ending. No command starts, but for one last batch.
+};
+
 struct RecordOptions {
   RecordStyle style = RecordStyle::Text;
   std::string format = "%p";

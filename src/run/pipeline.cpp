@@ -2,51 +2,78 @@
 
 #include <algorithm>
 
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch {
 
-Pipeline::Pipeline(const Config& config, State* state)
-    : config_(config),
-      state_(state),
-      paths_(config.paths),
-      delivery_(config.delivery, *this, state != nullptr ? state->mark() : DeliveryMark()) {
-  if (state != nullptr) {
+Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
+    : config_(config), environment_(std::move(environment)), paths_(config.paths), now_(now) {
+  recorder_ = std::make_unique<Recorder>(config, receipts_, state(), environment_.open_sink, now);
+  if (state() != nullptr) {
     const std::set<std::string> given(paths_.begin(), paths_.end());
-    for (std::string& path : state->added_paths()) {
+    for (std::string& path : state()->added_paths()) {
       if (!given.contains(path)) paths_.push_back(std::move(path));
     }
   }
-  delivery_.set_inputs(paths_);
+  environment_.system->set_inputs(paths_);
   renew_watcher();
+  renew_delivery();
 }
 
-/// With a kernel of its own, so that a scan that is stuck cannot add watches behind its back.
 void Pipeline::renew_watcher() {
-  kernel_ = std::make_shared<LinuxKernel>(config_.watch.uses_inotify());
-  watcher_ = std::make_unique<Watcher>(config_.watch, kernel_, static_cast<WatchListener&>(*this));
+  watcher_ = std::make_unique<Watcher>(config_.watch, environment_.new_kernel(),
+                                       static_cast<WatchListener&>(*this));
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
+  for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
   catching_up_ = false;
 }
 
-void Pipeline::watch(Instant now, const sys::Poller& poller) {
-  now_ = now;
-  watcher_->step(now, kernel_->woke(poller));
+void Pipeline::renew_delivery() {
+  Ledger ledger = recorder_->ledger();
+  ledger.last_batch = std::max(ledger.last_batch, environment_.system->highest_batch());
+  delivery_ =
+      std::make_unique<Delivery>(config_.delivery, receipts_, environment_.system,
+                                 environment_.executor, std::move(ledger), recorder_->delivered());
+  told_of_batch_ = false;
 }
 
-void Pipeline::prepare(sys::Poller& poller) const {
-  kernel_->prepare(poller, watcher_->awaits_events());
-  poller.wake_at(watcher_->next_step());
+void Pipeline::watch(Instant now, bool has_events) {
+  now_ = now;
+  watcher_->step(now, has_events);
+}
+
+/// A checkpoint that is due comes before any further command.
+void Pipeline::deliver(Instant now, Flow flow) {
+  delivery_->set_flow(flow_ = flow);
+  delivery_->collect(now);
+  recorder_->step(now, delivery_->last_batch());
+  delivery_->start();
+  recorder_->step(now, delivery_->last_batch());
+}
+
+Instant Pipeline::next_delivery(Flow flow) const {
+  return flow != flow_ ? Instant{} : std::min(delivery_->next_step(), recorder_->next_step());
+}
+
+std::optional<Failure> Pipeline::take_failure() {
+  const std::optional<std::string>& batch = delivery_->failed_batch();
+  if (batch && !std::exchange(told_of_batch_, true)) return Failure{Failure::Kind::Command, *batch};
+  return recorder_->take_failure();
+}
+
+void Pipeline::reopen_output() {
+  if (config_.delivery.rolls_output()) delivery_->close_batch();
+  recorder_->output().reopen();
 }
 
 void Pipeline::start(Cue cue) {
   cue_ = cue;
   if (cue == Cue::Start) owe_marker();
-  if (!suspended_) proceed();
 }
 
 void Pipeline::proceed() {
-  suspended_ = catching_up_ = false;
+  catching_up_ = false;
   if (!cue_) return;
   watcher_->start([this, cue = *cue_](const std::string& path) { return mode_for(path, cue); });
 }
@@ -56,12 +83,12 @@ ScanMode Pipeline::mode_for(const std::string& path, Cue cue) {
   const bool scans = config_.initial_scan && (cue == Cue::Start || config_.catch_up);
   if (!catches_up && !scans) return ScanMode::Absorb;
   // What is not delivered from here on is owed, even if the next run has no initial scan.
-  if (state_ != nullptr) state_->note_baseline(path);
+  if (state() != nullptr) state()->note_baseline(path);
   return ScanMode::Report;
 }
 
 bool Pipeline::has_baseline(const std::string& path) const {
-  return state_ != nullptr ? state_->has_baseline(path) : baselines_.contains(path);
+  return state() != nullptr ? state()->has_baseline(path) : baselines_.contains(path);
 }
 
 bool Pipeline::lacks_baseline() const {
@@ -69,10 +96,10 @@ bool Pipeline::lacks_baseline() const {
 }
 
 bool Pipeline::note_baselines() {
-  const bool is_news = state_ != nullptr && lacks_baseline();
+  const bool is_news = state() != nullptr && lacks_baseline();
   for (const std::string& path : paths_) {
-    if (state_ != nullptr) {
-      state_->note_baseline(path);
+    if (state() != nullptr) {
+      state()->note_baseline(path);
     } else {
       baselines_.insert(path);
     }
@@ -110,61 +137,66 @@ void Pipeline::add(const std::string& path) {
   if (!has_path(path)) {
     std::vector<std::string> paths = paths_;
     paths.push_back(path);
-    delivery_.set_inputs(paths);
+    environment_.system->set_inputs(paths);
     paths_ = std::move(paths);
     watcher_->add(path, mode_for(path, Cue::Start));
     if (cue_) owe_marker();
   }
-  if (state_ != nullptr) state_->set_added(path, true);
+  if (state() != nullptr) state()->set_added(path, true);
 }
 
 void Pipeline::remove(const std::string& path) {
   std::erase(paths_, path);
   baselines_.erase(path);
   watcher_->remove(path);
-  delivery_.set_inputs(paths_);
-  if (state_ != nullptr) state_->set_added(path, false);
+  environment_.system->set_inputs(paths_);
+  if (state() != nullptr) state()->set_added(path, false);
 }
 
 void Pipeline::suspend() {
-  suspended_ = true;
-  delivery_.abort(Job::kGrace);
+  delivery_->abort(kKillGrace);
+  recorder_->roll_back();
+  take_failure();
   earlier_overflows_ = overflows();
   renew_watcher();
-  for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
 }
 
-void Pipeline::rewind() {
-  state_->roll_back();
-  delivered_ = committed_;
-  delivery_.restart(state_->mark(), committed_);
-}
-
-void Pipeline::checkpoint() {
-  if (suspended_) {
-    // Delivery is in no condition to vouch for anything, but the list of PATHs may have changed.
-    if (state_ == nullptr) return;
-    state_->roll_back();
-    state_->commit(state_->mark());
-    return;
+std::optional<Failure> Pipeline::rewind() {
+  sys::ensure(!delivery_->running(), "no command outlives its delivery");
+  try {
+    recorder_->rewind();
+  } catch (const sys::Error& error) {
+    return Failure{Failure::Kind::Write, error.what()};
   }
-  if (state_ != nullptr || delivery_.awaits_checkpoint()) {
-    const DeliveryMark mark = delivery_.sync();
-    if (state_ != nullptr) state_->commit(mark);
-  }
-  committed_ = delivered_;
-  delivery_.publish();
+  earlier_failures_ = failed();
+  renew_delivery();
+  proceed();
+  return std::nullopt;
 }
 
-void Pipeline::on_event(Event&& event) {
+std::optional<std::string> Pipeline::close() {
+  if (!delivery_->running()) delivery_->close();
+  if (const auto& sink = recorder_->output().sink()) sink->finish();
+  return recorder_->checkpoint();
+}
+
+bool Pipeline::is_drained() const {
+  return !delivery_->running() && !delivery_->is_ageing() && recorder_->output().is_flushed();
+}
+
+void Pipeline::on_change(Change&& change) {
   ++traffic_;
-  if (event.kind == EventKind::ScanEnd) --markers_owed_;
-  delivery_.accept(std::move(event), now_);
+  delivery_->accept(std::move(change), now_);
 }
 
 void Pipeline::on_unreported(Receipt&& receipt) {
-  if (receipt.outcome == Receipt::Outcome::Retimed) receipt.change.kind = EventKind::Restamp;
-  on_event({std::move(receipt.change), true, receipt.former_mtime});
+  ++traffic_;
+  delivery_->pass(std::move(receipt), now_);
+}
+
+void Pipeline::on_scan_end() {
+  --markers_owed_;
+  delivery_->end_scan(now_);
 }
 
 void Pipeline::on_warning(const std::string& message) {
@@ -172,24 +204,15 @@ void Pipeline::on_warning(const std::string& message) {
 }
 
 void Pipeline::recall(const std::string& path, const RecallVisitor& visit) {
-  if (state_ != nullptr) state_->recall(path, visit);
+  if (state() != nullptr) state()->recall(path, visit);
 }
 
 std::set<std::string> Pipeline::recall_mounts() {
-  return state_ != nullptr ? state_->mounts() : std::set<std::string>();
+  return state() != nullptr ? state()->mounts() : std::set<std::string>();
 }
 
 void Pipeline::on_mount(const std::string& mount_point) {
-  if (state_ != nullptr) state_->note_mount(mount_point);
-}
-
-void Pipeline::on_delivered(const Event& event) {
-  if (event.is_for_user()) ++delivered_;
-  if (state_ == nullptr) return;
-  using enum Receipt::Outcome;
-  state_->record({.change = event,
-                  .outcome = event.kind == EventKind::Restamp ? Retimed : Noted,
-                  .former_mtime = event.former_mtime});
+  if (state() != nullptr) state()->note_mount(mount_point);
 }
 
 }  // namespace dirwatch

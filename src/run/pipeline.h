@@ -1,29 +1,42 @@
 #pragma once
 
 #include "deliver/delivery.h"
-#include "run/config.h"
-#include "state/state.h"
-#include "watch/linux_kernel.h"
+#include "run/recorder.h"
 #include "watch/watcher.h"
 
 namespace dirwatch {
 
-/// Joins the three stages: the watcher's events go to delivery, and what that acknowledges goes to
-/// the state. It keeps the PATHs, and whether they are to be watched, across resets.
-class Pipeline final : private WatchListener, private DeliveryListener {
+/// All that a run asks of the system.
+struct Environment {
+  std::shared_ptr<sys::Executor> executor;
+  std::function<std::shared_ptr<Kernel>()> new_kernel;  ///< Called at start, and for each reset.
+  std::shared_ptr<System> system;
+  SinkOpener open_sink;
+  State* state = nullptr;
+};
+
+/// Joins the stages: the watcher's changes go to delivery, and its receipts to the recorder. It
+/// keeps the PATHs, and whether they are to be watched, across resets.
+class Pipeline final : private WatchListener {
  public:
   enum class Cue : uint8_t { Start, Resume };
 
-  /// It begins suspended. `state` may be null.
-  Pipeline(const Config& config, State* state);
+  Pipeline(const Config& config, Environment environment, Instant now);
 
-  Watcher& watcher() { return *watcher_; }
-  Delivery& delivery() { return delivery_; }
-  State* state() const { return state_; }
+  Watcher& watcher() const { return *watcher_; }
+  Delivery& delivery() const { return *delivery_; }
+  Recorder& recorder() const { return *recorder_; }
+  State* state() const { return environment_.state; }
 
-  void watch(Instant now, const sys::Poller& poller);
-  void prepare(sys::Poller& poller) const;
+  void watch(Instant now, bool has_events);
+  void deliver(Instant now, Flow flow);
+  Instant next_delivery(Flow flow) const;
+  /// The flow under which delivery last had its turn.
+  Flow flow() const { return flow_; }
+  std::optional<Failure> take_failure();
+  void reopen_output();
 
+  /// Only says what is wanted, until proceed().
   void start(Cue cue);
   /// Has the watcher report all that has happened, and then pause until carry_on(). Returns whether
   /// it has got there, which stop(), add() and remove() need.
@@ -42,59 +55,79 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
   bool note_baselines();
 
-  /// Ends watching and all commands. Until proceed(), start() and stop() only say what is wanted.
+  /// Ends watching, all commands and the records.
   void suspend();
-  /// Returns to the last checkpoint, once no command runs. Throws if the output cannot be opened.
-  void rewind();
+  /// Returns to the last checkpoint and proceeds, once no command runs.
+  std::optional<Failure> rewind();
+  /// Has the watcher start, if that is wanted.
   void proceed();
-  bool is_suspended() const { return suspended_; }
+  /// Completes the last batch, and takes the last checkpoint. Returns what went wrong.
+  std::optional<std::string> close();
 
-  /// Makes the deliveries so far durable. Throws if a write fails.
-  void checkpoint();
-  uint64_t delivered() const { return delivered_; }
-  /// As of the last checkpoint.
-  uint64_t committed() const { return committed_; }
+  /// Whether no command runs and no record is unwritten, or about to be made.
+  bool is_drained() const;
+  /// Whether nothing more will happen without a new change, but for the end of a batch.
+  bool is_idle() const { return is_drained() && delivery_->is_idle(); }
+  size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
+  uint64_t failed() const { return earlier_failures_ + delivery_->failed(); }
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }
   uint64_t overflows() const { return earlier_overflows_ + watcher_->overflows(); }
-  size_t requested_paths() const override { return paths_.size(); }
-  size_t available_paths() const override { return watcher_->available_paths(); }
+  size_t requested_paths() const { return paths_.size(); }
+  size_t available_paths() const { return watcher_->available_paths(); }
 
  private:
-  bool has_room() const override { return delivery_.has_room(); }
-  void on_change(Change&& change) override { on_event({std::move(change)}); }
+  /// Delivery's view of the pipeline.
+  struct Receipts final : DeliveryListener {
+    explicit Receipts(Pipeline& owner) : pipeline(owner) {}
+
+    Output& output() const { return pipeline.recorder_->output(); }
+    size_t requested_paths() const override { return pipeline.requested_paths(); }
+    size_t available_paths() const override { return pipeline.available_paths(); }
+    bool has_room() const override { return output().has_room(); }
+    void on_receipt(Receipt&& receipt) override { output().take(std::move(receipt)); }
+    void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
+    void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
+    void on_guess(const Guess& /*guess*/) override {}
+    void on_guess_over(const Guess& /*guess*/) override {}
+    bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
+    void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
+    bool is_unfinished(std::string_view path) override { return pipeline.watcher_->holds(path); }
+
+    Pipeline& pipeline;
+  };
+
+  bool has_room() const override { return delivery_->has_room(); }
+  void on_change(Change&& change) override;
   void on_unreported(Receipt&& receipt) override;
-  void on_scan_end() override { on_event({{.kind = EventKind::ScanEnd}}); }
-  void on_event(Event&& event);
+  void on_scan_end() override;
   void on_warning(const std::string& message) override;
   void recall(const std::string& path, const RecallVisitor& visit) override;
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;
-  void on_delivered(const Event& event) override;
-  bool on_moved(const Event& file) override { return !watcher_->forget(file); }
-  void on_failed(const Event& file) override { watcher_->renew(file); }
-  bool is_unfinished(std::string_view path) override { return watcher_->holds(path); }
 
   void renew_watcher();
+  void renew_delivery();
   void owe_marker();
   ScanMode mode_for(const std::string& path, Cue cue);
   bool has_baseline(const std::string& path) const;
 
   const Config& config_;
-  State* state_;
+  const Environment environment_;
   std::vector<std::string> paths_;
   std::set<std::string> baselines_;  ///< Used without a state.
-  Delivery delivery_;
-  std::shared_ptr<LinuxKernel> kernel_;
+  Receipts receipts_{*this};
+  std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<Delivery> delivery_;
   std::unique_ptr<Watcher> watcher_;
 
   Instant now_;
+  Flow flow_ = Flow::Hold;
   std::optional<Cue> cue_;
-  bool suspended_ = true;
   bool catching_up_ = false;
+  bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
   size_t markers_owed_ = 0;
-  uint64_t delivered_ = 0;
-  uint64_t committed_ = 0;
+  uint64_t earlier_failures_ = 0;
   uint64_t traffic_ = 0;
   uint64_t earlier_overflows_ = 0;
 };

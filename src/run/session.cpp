@@ -1,13 +1,15 @@
 #include "run/session.h"
 
+#include <sys/stat.h>
+
 #include <csignal>
 
-#include "run/controller.h"
-#include "run/ending.h"
-#include "sys/error.h"
+#include "control/server.h"
+#include "run/run.h"
 #include "sys/heap.h"
 #include "sys/log.h"
 #include "sys/signals.h"
+#include "watch/linux_kernel.h"
 
 namespace dirwatch {
 namespace {
@@ -17,89 +19,93 @@ std::unique_ptr<Resource> open_if_named(const std::string& path) {
   return path.empty() ? nullptr : std::make_unique<Resource>(path);
 }
 
-/// The event loop. Every part does what is due when it is stepped, and says what it waits for.
+bool stdout_has_reader() {
+  struct stat info {};
+  return ::fstat(STDOUT_FILENO, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode));
+}
+
+/// The event loop: gives a Run the real system, and sleeps until there is something for it.
 class Session {
  public:
   explicit Session(const Config& config) : config_(config) {}
 
-  Outcome run() {
+  Outcome loop() {
     for (;; poller_.wait()) {
-      now_ = std::chrono::steady_clock::now();
-      take_signals();
-      try {
-        step();
-      } catch (const sys::Error& error) {
-        ending_.on_error(error.what(), now_);
+      const Instant now = std::chrono::steady_clock::now();
+      take_signals(now);
+      if (poller_.found(pool_->fd()) != 0) pool_->clear();
+      if (watches_reader_ && (poller_.found(STDOUT_FILENO) & (POLLERR | POLLHUP)) != 0) {
+        watches_reader_ = false;
+        run_.lifecycle().on_failure({Failure::Kind::ReaderGone, ""});
       }
-      const std::optional<Outcome> outcome = ending_.step(now_);
-      if (ending_.has_begun()) controller_.close();
-      if (outcome) return *outcome;
+      if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_)))
+        return *outcome;
+      take_requests(now);
+      heap_.step(now, run_.pipeline().traffic());
       prepare();
     }
   }
 
  private:
-  void take_signals() {
+  Environment environment() {
+    // Each watcher has a kernel of its own, so that a scan that is stuck cannot add watches behind
+    // its back.
+    return {.executor = pool_,
+            .new_kernel =
+                [this] {
+                  return kernel_ =
+                             std::make_shared<LinuxKernel>(config_.watch.uses_inotify(), pool_);
+                },
+            .system = open_system(config_.delivery),
+            .open_sink = std::bind_front(&open_sink, config_.delivery),
+            .state = state_.get()};
+  }
+
+  void take_signals(Instant now) {
     if (poller_.found(signals_.fd()) == 0) return;
     while (const std::optional<int> number = signals_.take()) {
       if (number == SIGUSR1 || number == SIGUSR2) {
-        controller_.take_signal(number == SIGUSR1 ? Verb::Stop : Verb::Resume);
+        run_.controller().take({number == SIGUSR1 ? Verb::Stop : Verb::Resume}, {}, now);
       } else if (number == SIGHUP && !config_.delivery.output_file.empty()) {
-        if (!pipeline_.is_suspended()) delivery_.reopen_output();
+        run_.pipeline().reopen_output();
       } else if (number != SIGHUP || !sys::is_ignored(SIGHUP)) {
-        ending_.on_signal(*number, now_);
+        run_.lifecycle().on_signal(*number, now);
       }
     }
   }
 
-  void step() {
-    if (ending_.wants_events()) pipeline_.watch(now_, poller_);
-    const Watcher& watcher = pipeline_.watcher();
-    announcer_.show_progress(now_, watcher.scanning() && ending_.wants_events(),
-                             watcher.files_listed());
-    set_flow();
-    delivery_.collect(now_, poller_);
-    keeper_.checkpoint_if_due(now_);
-    delivery_.start();
-    if (!ending_.has_begun()) controller_.step(now_);
-    if (server_) {
-      for (const ControlServer::Call& call : server_->collect(poller_, now_)) {
-        controller_.take(call, now_);
-        poller_.wake_now();
-      }
+  void take_requests(Instant now) {
+    if (!server_) return;
+    for (const auto& [client, request] : server_->collect(poller_, now)) {
+      run_.controller().take(request, std::bind_front(&ControlServer::reply, server_.get(), client),
+                             now);
+      poller_.wake_now();
     }
-    if (!ending_.has_begun()) keeper_.recover(now_);
-    heap_.step(now_, pipeline_.traffic());
   }
-
-  void set_flow() { delivery_.set_flow(std::max(ending_.flow(), controller_.flow())); }
 
   void prepare() {
-    set_flow();
     poller_.add(signals_.fd(), POLLIN);
-    if (ending_.wants_events()) pipeline_.prepare(poller_);
-    delivery_.prepare(poller_);
+    poller_.add(pool_->fd(), POLLIN);
+    if (watches_reader_) poller_.add(STDOUT_FILENO, 0);
+    if (const int fd = run_.pipeline().recorder().output().blocked_fd(); fd >= 0)
+      poller_.add(fd, POLLOUT);
+    kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
-    if (!ending_.has_begun()) poller_.wake_at(keeper_.next_recovery());
-    poller_.wake_at(std::min({keeper_.next_checkpoint(), controller_.next_step(),
-                              ending_.next_step(), announcer_.next_progress(), heap_.next_step()}));
+    poller_.wake_at(std::min(run_.next_step(), heap_.next_step()));
     sys::flush_log(poller_);
   }
 
   const Config& config_;
-  Instant now_ = std::chrono::steady_clock::now();
   // What says that another dirwatch is running comes before anything that cleans up after one.
   const std::unique_ptr<State> state_ = open_if_named<State>(config_.delivery.state_file);
   const std::unique_ptr<ControlServer> server_ =
       open_if_named<ControlServer>(config_.control_socket);
-  Pipeline pipeline_{config_, state_.get()};
-  Delivery& delivery_ = pipeline_.delivery();
+  const std::shared_ptr<sys::ThreadPool> pool_ = std::make_shared<sys::ThreadPool>();
+  std::shared_ptr<LinuxKernel> kernel_;
+  Run run_{config_, environment(), std::chrono::steady_clock::now()};
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.
   sys::SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-  Announcer announcer_{config_};
-  Keeper keeper_{config_, pipeline_, now_};
-  Controller controller_{config_, pipeline_, keeper_, announcer_, server_.get(), now_};
-  Ending ending_{config_, pipeline_, keeper_, announcer_, now_};
+  bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
   sys::HeapTrimmer heap_;
   sys::Poller poller_;
 };
@@ -112,7 +118,7 @@ Outcome run_session(const Config& config) {
   std::signal(SIGIO, SIG_IGN);    // From a lease that someone breaks.
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and can be explained.
   std::signal(SIGCHLD, SIG_DFL);  // If ignored, commands would leave no exit status.
-  return Session(config).run();
+  return Session(config).loop();
 }
 
 }  // namespace dirwatch

@@ -55,6 +55,8 @@ void State::recall(const std::string& path, const RecallVisitor& visit) {
 }
 
 void State::record(const Receipt& receipt) {
+  if (receipt.outcome == Receipt::Outcome::Failed && receipt.source == Receipt::Source::Stays)
+    return;
   files_changed_ = true;
   if (failure_) return;
   try {
@@ -68,7 +70,7 @@ void State::record(const Receipt& receipt) {
 void State::write_file(const Receipt& receipt) {
   const Change& event = receipt.change;
   const Stamp& stamp = event.stamp;
-  if (kRemoved.has(event.kind)) {
+  if (kRemoved.has(event.kind) || receipt.source != Receipt::Source::Stays) {
     erase_.with(event.path).step();
   } else if (receipt.outcome == Receipt::Outcome::Retimed) {
     // Not if the version that got the new mtime is still owed.

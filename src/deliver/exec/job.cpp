@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <thread>
+#include <utility>
 
 namespace dirwatch {
 
@@ -12,13 +13,12 @@ std::optional<std::string> Worker::run(const sys::Launch& launch) {
   return problem;
 }
 
-Job::Job(std::function<void(Worker&)> work, std::shared_ptr<const sys::Wakeup> wakeup,
-         Instant deadline)
+Job::Job(std::function<void(Worker&)> work, std::shared_ptr<sys::Executor> wakeup, Instant deadline)
     : signal_at_(deadline) {
   std::thread([work = std::move(work), worker = worker_, wakeup = std::move(wakeup)] {
     work(*worker);
     worker->done_ = true;
-    wakeup->ring();
+    wakeup->wake();
   }).detach();
 }
 
@@ -30,7 +30,7 @@ Job::~Job() {
 void Job::step(Instant now) {
   if (now < signal_at_) return;
   worker_->child_.signal(terminated_ ? SIGKILL : SIGTERM);
-  signal_at_ = std::exchange(terminated_, true) ? kNever : now + kGrace;
+  signal_at_ = std::exchange(terminated_, true) ? kNever : now + kKillGrace;
 }
 
 void Job::cancel(Instant now, Duration grace) {

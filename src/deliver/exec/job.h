@@ -6,9 +6,12 @@
 
 #include "sys/clock.h"
 #include "sys/process.h"
-#include "sys/wakeup.h"
+#include "sys/thread_pool.h"
 
 namespace dirwatch {
+
+/// Between SIGTERM and SIGKILL.
+constexpr Duration kKillGrace = 2s;
 
 /// What the work of a job may ask of it.
 class Worker {
@@ -29,13 +32,9 @@ class Worker {
 /// it. That reads from top to bottom, while the event loop keeps the time and sends the signals.
 class Job {
  public:
-  /// Between SIGTERM and SIGKILL.
-  static constexpr Duration kGrace = 2s;
-
   /// Nobody waits for the thread, since it may hang on a dead mount: `work` must own all that it
   /// uses. Its command is ended at `deadline`.
-  Job(std::function<void(Worker&)> work, std::shared_ptr<const sys::Wakeup> wakeup,
-      Instant deadline);
+  Job(std::function<void(Worker&)> work, std::shared_ptr<sys::Executor> wakeup, Instant deadline);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   /// Kills a command that still runs.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "deliver/queue/batches.h"
 #include "sys/error.h"
 #include "sys/log.h"
 
@@ -23,7 +24,7 @@ uint64_t affordable_jobs(const DeliveryOptions& options) {
 
 }  // namespace
 
-Actions::Actions(const DeliveryOptions& options)
+System::System(const DeliveryOptions& options)
     : jobs(affordable_jobs(options)),
       nanoseconds(options.records.nanoseconds),
       names_outputs(options.output_name.has_value()) {
@@ -32,11 +33,12 @@ Actions::Actions(const DeliveryOptions& options)
     batch_command = {sys::find_program(options.exec_batch.front()), options.exec_batch};
   }
   if (!options.output_dir.empty()) output.emplace(options);
+  if (output) last_batch = highest_label(options.output_dir, OutputDirectory::kBatchPrefix, "");
   if (!options.move_done.empty()) done.emplace(options.move_done, "--move-done");
   if (!options.move_failed.empty()) failed.emplace(options.move_failed, "--move-failed");
 }
 
-void Actions::set_inputs(const std::vector<std::string>& paths) {
+void System::set_inputs(const std::vector<std::string>& paths) {
   if (!output && !done && !failed) return;
   if (output && !names_outputs && paths.size() > 1) {
     throw sys::Error(

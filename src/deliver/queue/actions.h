@@ -6,13 +6,15 @@
 namespace dirwatch {
 
 /// The commands and destinations that the options name, checked at start. Jobs share them.
-struct Actions {
+struct System {
   /// Throws if a command is not found or a destination cannot be written.
-  explicit Actions(const DeliveryOptions& options);
+  explicit System(const DeliveryOptions& options);
 
   /// Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths);
+  uint64_t highest_batch() const { return last_batch; }
 
+  uint64_t last_batch = 0;
   uint64_t jobs;  ///< How many may run at once.
   bool nanoseconds;
   bool names_outputs;
@@ -22,5 +24,10 @@ struct Actions {
   std::optional<Destination> done;
   std::optional<Destination> failed;
 };
+using Actions = System;
+
+inline std::shared_ptr<System> open_system(const DeliveryOptions& options) {
+  return std::make_shared<System>(options);
+}
 
 }  // namespace dirwatch

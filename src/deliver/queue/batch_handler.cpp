@@ -55,7 +55,7 @@ void BatchHandler::Work::move_files(const Destination& destination, const Worker
 }
 
 bool BatchHandler::has_room() const {
-  return waiting_.size() < BatchOptions::kLargestForCommand && shift_.output.has_room();
+  return waiting_.size() < BatchOptions::kLargestForCommand && shift_.listener.has_room();
 }
 
 void BatchHandler::take(Event&& event) {
@@ -133,7 +133,7 @@ void BatchHandler::collect() {
     retry_at_ = shift_.now + delay;
   } else if (shift_.options.keeps_state()) {
     give_up_on_moved_files();
-    shift_.failure = {Failure::Kind::Command, message};
+    shift_.failure = message;
   } else {
     sys::log_line(message);
     shift_.failed += work_->size;
@@ -148,10 +148,11 @@ void BatchHandler::conclude() {
   for (size_t i = 0; i < work->events.size(); ++i) {
     Event& event = work->events[i];
     if (work->problem && !work->moved[i] && event.is_added_file()) shift_.listener.on_failed(event);
-    if (work->problem) event.silent = true;
-    if (event.is_for_user()) shift_.output.print(event, batch_);
-    if (work->moved[i]) shift_.note_move(event);
-    pass_on(std::move(event));
+    if (!event.is_for_user()) {
+      pass_on(std::move(event));
+    } else {
+      shift_.conclude(event, !work->problem, work->moved[i], batch_, work->problem.value_or(""));
+    }
   }
   batch_.reset();
   if (shift_.options.moves_files()) {
@@ -170,19 +171,8 @@ void BatchHandler::conclude() {
 void BatchHandler::give_up_on_moved_files() {
   for (size_t i = 0; i < work_->events.size(); ++i) {
     if (!work_->moved[i]) continue;
-    Event event = work_->events[i];
-    event.silent = true;
-    shift_.note_move(event);
-    pass_on(std::move(event));
+    shift_.conclude(work_->events[i], false, true, batch_, work_->problem.value_or(""));
     ++shift_.failed;
-  }
-}
-
-void BatchHandler::pass_on(Event&& event) {
-  if (event.kind == EventKind::ScanEnd) {
-    shift_.output.print(event, batch_);
-  } else {
-    shift_.output.acknowledge(std::move(event));
   }
 }
 

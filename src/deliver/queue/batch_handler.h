@@ -1,6 +1,9 @@
 #pragma once
 
+#include <deque>
+
 #include "deliver/queue/handler.h"
+#include "deliver/records/formatter.h"
 
 namespace dirwatch {
 
@@ -46,7 +49,7 @@ class BatchHandler final : public Handler {
   void gather();
   void conclude();
   void give_up_on_moved_files();
-  void pass_on(Event&& event);
+  void pass_on(Event&& event) { shift_.pass_on(std::move(event), batch_); }
 
   Shift& shift_;
   Formatter formatter_;

@@ -22,15 +22,21 @@ Batch Batches::join(Instant now) {
 }
 
 Batch Batches::make() {
+  const auto named = [&listener = listener_](std::string label) {
+    return Batch(new std::string(std::move(label)), [&listener](const std::string* it) {
+      listener.on_batch_end(*it);
+      delete it;
+    });
+  };
   if (options_.label == LabelStyle::Counter) {
-    return std::make_shared<std::string>(sys::formatted("{:06}", ++last_number_));
+    return named(sys::formatted("{:06}", ++last_number_));
   }
   // Labels must differ and sort, even within one millisecond or when the clock steps back.
   const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
   last_date_ = std::max<WallTime>(now, last_date_ + 1ms);
-  return std::make_shared<std::string>(
-      sys::formatted("{}_{:03}", sys::format_time(last_date_, "%Y_%m_%d_%H_%M_%S", sys::Zone::Utc),
-                     Duration(nanosecond_part(last_date_)) / 1ms));
+  return named(sys::formatted("{}_{:03}",
+                              sys::format_time(last_date_, "%Y_%m_%d_%H_%M_%S", sys::Zone::Utc),
+                              Duration(nanosecond_part(last_date_)) / 1ms));
 }
 
 void Batches::expire(Instant now) {

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "deliver/listener.h"
+
 #include "deliver/options.h"
 
 namespace dirwatch {
@@ -18,8 +20,8 @@ inline std::string_view label_of(const Batch& batch) {
 class Batches {
  public:
   /// Counted labels go on from `last_number`.
-  Batches(const BatchOptions& options, uint64_t last_number)
-      : options_(options), last_number_(last_number) {}
+  Batches(const BatchOptions& options, DeliveryListener& listener, uint64_t last_number)
+      : options_(options), listener_(listener), last_number_(last_number) {}
 
   /// The batch that one more event belongs to.
   Batch join(Instant now);
@@ -35,6 +37,7 @@ class Batches {
 
  private:
   const BatchOptions& options_;
+  DeliveryListener& listener_;
   uint64_t last_number_;
   WallTime last_date_{};
   Batch open_;

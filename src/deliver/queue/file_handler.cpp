@@ -20,7 +20,7 @@ constexpr Duration kQuiet = 1s;
 }  // namespace
 
 bool FileHandler::has_room() const {
-  return lanes_.ready() < kMaxReady && shift_.output.has_room();
+  return lanes_.ready() < kMaxReady && shift_.listener.has_room();
 }
 
 void FileHandler::take(Event&& event) {
@@ -34,7 +34,7 @@ void FileHandler::take(Event&& event) {
   if (!lanes_.contains(event.path)) {
     shift_.own_moves.silence(event);
     if (event.silent) {
-      shift_.output.acknowledge(std::move(event));
+      shift_.pass_on(std::move(event));
       return;
     }
   }
@@ -42,7 +42,7 @@ void FileHandler::take(Event&& event) {
 }
 
 bool FileHandler::may_start() const {
-  return shift_.flow <= Flow::Flush && shift_.output.has_room() &&
+  return shift_.flow <= Flow::Flush && shift_.listener.has_room() &&
          runs_.size() < std::min(shift_.actions->jobs, shift_.remaining);
 }
 
@@ -57,7 +57,7 @@ void FileHandler::start() {
     }
   }
   while (const std::optional<Event> marker = lanes_.take_marker()) {
-    shift_.output.print(*marker, shift_.batches.open());
+    shift_.pass_on(*marker, shift_.batches.open());
   }
 }
 
@@ -69,7 +69,7 @@ void FileHandler::serve(Lane& lane) {
     launch(lane, event);
     return;
   }
-  shift_.output.acknowledge(Event(event));
+  shift_.pass_on(Event(event));
   advance(lane);
 }
 
@@ -163,21 +163,18 @@ void FileHandler::conclude(Lane& lane, FileRun& run) {
 void FileHandler::finish(Lane& lane, FileRun& run) {
   Event& event = run.event;
   --shift_.remaining;
-  if (run.result == Result::Done) {
-    shift_.output.print(run.output.value_or(event), lane.batch);
-  } else {
+  if (run.result != Result::Done) {
     sys::log("failed on {}: {}", event.path, run.problem);
     ++shift_.failed;
     event.silent = true;
     if (!run.moved && event.is_added_file()) shift_.listener.on_failed(event);
     if (!run.may_change && !run.moved) given_up_[event.path] = event.stamp;
   }
-  if (run.moved) {
-    shift_.note_move(event);
-  } else if (event.stamp.modified_within(kStampTick, run.started)) {
+  if (!run.moved && event.stamp.modified_within(kStampTick, run.started)) {
     event.stamp = lane.events.front().stamp;  // A write within that tick would go unnoticed.
   }
-  if (run.moved || run.result == Result::Done) shift_.output.acknowledge(std::move(event));
+  shift_.conclude(event, run.result == Result::Done, run.moved, lane.batch, run.problem,
+                  run.output);
   advance(lane);
 }
 
@@ -185,7 +182,7 @@ void FileHandler::finish(Lane& lane, FileRun& run) {
 void FileHandler::advance(Lane& lane) {
   while (lanes_.advance(lane, shift_.now) && lane.events.front().silent) {
     shift_.own_moves.silence(lane.events.front());
-    shift_.output.acknowledge(Event(lane.events.front()));
+    shift_.pass_on(Event(lane.events.front()));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deliver/event.h"
 #include "deliver/queue/actions.h"
 
 namespace dirwatch {

@@ -2,29 +2,11 @@
 
 #include <unordered_map>
 
+#include "deliver/event.h"
 #include "deliver/queue/actions.h"
-#include "deliver/records/output.h"
+#include "deliver/queue/batches.h"
 
 namespace dirwatch {
-
-enum class Flow : uint8_t {
-  Open,
-  Flush,  ///< No more events will come, so no batch waits to be filled.
-  Hold,   ///< No command starts.
-  Close,  ///< The run is ending. No command starts, but for one last batch.
-};
-
-/// Something that delivery cannot get past by itself.
-struct Failure {
-  enum class Kind : uint8_t {
-    Fatal,
-    Write,    ///< To the output file or the state. A reset may cure it.
-    Command,  ///< A batch command's, or a wait that ran out. A reset may cure it.
-  };
-
-  Kind kind;
-  std::string message;
-};
 
 /// The files that dirwatch has moved away, until the watcher has noticed.
 class OwnMoves {
@@ -55,8 +37,7 @@ struct Shift {
   const DeliveryOptions& options;
   DeliveryListener& listener;
   std::shared_ptr<Actions> actions;
-  std::shared_ptr<const sys::Wakeup> wakeup;
-  Output output;
+  std::shared_ptr<sys::Executor> wakeup;
   Batches batches;
   uint64_t remaining;  ///< Events, until the count is met.
 
@@ -64,17 +45,33 @@ struct Shift {
   Flow flow = Flow::Open;
   OwnMoves own_moves{};
   uint64_t failed = 0;
-  std::optional<Failure> failure{};
+  std::optional<std::string> failure{};
 
   /// When a command that starts now is out of time.
   Instant command_deadline() const {
     return options.exec_timeout ? now + *options.exec_timeout : kNever;
   }
 
-  /// Has the state forget a file that was moved away.
-  void note_move(Event& file) {
-    if (listener.on_moved(file)) own_moves.note(file);
-    file.kind = EventKind::Deleted;
+  void pass_on(Event event, const Batch& batch = {}) {
+    if (event.kind == EventKind::ScanEnd) return listener.on_scan_end(std::string(label_of(batch)));
+    using enum Receipt::Outcome;
+    const auto outcome = event.kind == EventKind::Restamp ? Retimed : event.silent ? Noted : Done;
+    listener.on_receipt({.change = std::move(event),
+                         .outcome = outcome,
+                         .former_mtime = event.former_mtime,
+                         .batch = std::string(label_of(batch))});
+  }
+
+  void conclude(const Event& file, bool done, bool moved, const Batch& batch, std::string error,
+                std::optional<Change> output = {}) {
+    if (moved && listener.on_moved(file)) own_moves.note(file);
+    listener.on_receipt({.change = file,
+                         .outcome = done ? Receipt::Outcome::Done : Receipt::Outcome::Failed,
+                         .source = moved ? Receipt::Source::Taken : Receipt::Source::Stays,
+                         .batch = std::string(label_of(batch)),
+                         .attempts = 1,
+                         .error = std::move(error),
+                         .output = std::move(output)});
   }
 };
 

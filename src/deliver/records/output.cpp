@@ -1,64 +1,96 @@
 #include "deliver/records/output.h"
 
-#include <algorithm>
+#include "deliver/records/rolled_sink.h"
+#include "deliver/records/stream_sink.h"
 
 namespace dirwatch {
 namespace {
 
-constexpr size_t kMaxReceipts = 8192;
+constexpr size_t kMaxPending = 8192;
+constexpr uint64_t kMaxUnwritten = uint64_t{256} * 1024;
+/// Each costs two descriptors until the next checkpoint.
+constexpr size_t kMaxCompleteFiles = 64;
 
 }  // namespace
 
-Output::Output(const DeliveryOptions& options, DeliveryListener& listener,
-               std::unique_ptr<Sink> sink)
+Output::Output(const DeliveryOptions& options, const PathCounts& counts, std::shared_ptr<Sink> sink,
+               Acknowledge acknowledge)
     : options_(options),
-      listener_(listener),
       sink_(std::move(sink)),
-      formatter_(options.records, listener, sink_->is_terminal()) {}
+      acknowledge_(std::move(acknowledge)),
+      formatter_(options.records, counts, sink_->is_terminal()) {}
 
-void Output::print(const Event& event, const Batch& batch) {
-  if (!(event.kind == EventKind::ScanEnd ? options_.prints_markers : options_.prints_records)) {
+void Output::take(Receipt&& receipt) {
+  const bool is_done = receipt.outcome == Receipt::Outcome::Done;
+  if (is_done && options_.prints_records) {
+    print(receipt.batch, [&](std::string& out) { formatter_.append(out, receipt); });
+  }
+  if (written_ == printed_) {
+    acknowledge_(receipt);
     return;
   }
-  record_.clear();
-  formatter_.append(record_, event, label_of(batch));
-  const size_t before = sink_->backlog();
-  sink_->add(record_, batch);
-  printed_ += sink_->backlog() - before;
+  pending_.push_back({printed_, std::move(receipt)});
+  if (is_done) ++unacknowledged_;
 }
 
-void Output::acknowledge(Event&& event) {
-  if (receipts_.empty() && sink_->backlog() == 0) {
-    listener_.on_delivered(event);
-  } else {
-    receipts_.push_back({printed_, std::move(event)});
+void Output::end_scan(const std::string& batch) {
+  if (options_.prints_markers)
+    print(batch, [&](std::string& out) { formatter_.append_marker(out); });
+}
+
+void Output::end_batch(const std::string& batch) {
+  if (options_.rolls_output()) pieces_.push_back({Piece::Kind::BatchEnd, batch});
+}
+
+void Output::print(const std::string& batch, const std::function<void(std::string&)>& append) {
+  if (pieces_.empty() || pieces_.back().kind != Piece::Kind::Records ||
+      (options_.rolls_output() && pieces_.back().batch != batch)) {
+    pieces_.push_back({Piece::Kind::Records, batch});
   }
+  std::string& records = pieces_.back().records;
+  const size_t before = records.size();
+  append(records);
+  printed_ += records.size() - before;
 }
 
 void Output::flush() {
-  if (abandoned_) return;
-  sink_->flush();
-  const uint64_t written = printed_ - sink_->backlog();
-  for (; !receipts_.empty() && receipts_.front().after <= written; receipts_.pop_front()) {
-    listener_.on_delivered(receipts_.front().event);
+  try {
+    for (; !is_flushed() && complete_files_ < kMaxCompleteFiles; pieces_.pop_front()) {
+      Piece& piece = pieces_.front();
+      if (piece.kind == Piece::Kind::Reopen) {
+        sink_->reopen();
+      } else if (piece.kind == Piece::Kind::BatchEnd) {
+        sink_->end_batch(piece.batch);
+        ++complete_files_;
+      } else {
+        const size_t size = sink_->write(piece.records, piece.batch);
+        written_ += size;
+        acknowledge_written();
+        if (!piece.records.erase(0, size).empty()) break;
+      }
+    }
+  } catch (const sys::Error&) {
+    abandon();
+    throw;
   }
 }
 
-void Output::abandon() {
-  abandoned_ = true;
+void Output::acknowledge_written() {
+  for (; !pending_.empty() && pending_.front().after <= written_; pending_.pop_front()) {
+    if (pending_.front().receipt.outcome == Receipt::Outcome::Done) --unacknowledged_;
+    acknowledge_(pending_.front().receipt);
+  }
 }
 
 bool Output::has_room() const {
-  return !abandoned_ && receipts_.size() < kMaxReceipts && sink_->has_room();
+  return !is_abandoned_ && pending_.size() < kMaxPending && printed_ - written_ < kMaxUnwritten;
 }
 
-size_t Output::unacknowledged() const {
-  return static_cast<size_t>(
-      std::ranges::count_if(receipts_, [](const Receipt& it) { return !it.event.silent; }));
-}
-
-void Output::prepare(sys::Poller& poller) const {
-  if (!abandoned_) sink_->prepare(poller);
+std::shared_ptr<Sink> open_sink(const DeliveryOptions& options,
+                                const std::vector<Segment>& unpublished) {
+  RolledSink::recover(unpublished);
+  if (options.rolls_output()) return std::make_shared<RolledSink>(options);
+  return std::make_shared<StreamSink>(options.output_file, options.records.terminator);
 }
 
 }  // namespace dirwatch

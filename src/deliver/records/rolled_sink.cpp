@@ -2,17 +2,13 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-
 #include "deliver/files/place.h"
+#include "deliver/queue/batches.h"
 #include "sys/directory.h"
 #include "sys/error.h"
 
 namespace dirwatch {
 namespace {
-
-/// Each costs two descriptors until the next checkpoint.
-constexpr std::ptrdiff_t kMaxCompleteFiles = 64;
 
 void give_name(const std::string& partial_path, const std::string& final_path) {
   Place place(std::string(sys::parent_of(final_path)), sys::base_name(final_path));
@@ -28,7 +24,8 @@ RolledSink::RolledSink(const DeliveryOptions& options)
     : names_(options.output_file),
       // The leftovers of a run with another state may hold records that nobody will send again.
       tag_(sys::formatted(
-          "{:016x}", std::hash<std::string>{}(options.output_file + '\0' + options.state_file))) {
+          "{:016x}", std::hash<std::string>{}(options.output_file + '\0' + options.state_file))),
+      highest_batch_(highest_label(names_.directory, names_.prefix, names_.suffix)) {
   Partial::remove_leftovers(names_.directory, tag_);
   const Partial trial(names_.directory, tag_);
 }
@@ -52,71 +49,48 @@ void RolledSink::recover(const std::vector<Segment>& unpublished) {
   }
 }
 
-void RolledSink::add(std::string_view record, const Batch& batch) {
-  if (!batch) {
-    stray_ += record;
-    return;
+size_t RolledSink::write(std::string_view records, const std::string& batch) {
+  if (batch.empty()) {
+    stray_ += records;
+    return records.size();
   }
-  const auto found = std::find_if(files_.rbegin(), files_.rend(),
-                                  [&](const File& file) { return file.batch.lock() == batch; });
-  File& file = found != files_.rend() ? *found : files_.emplace_back();
-  if (file.final_path.empty()) {
-    file.batch = batch;
-    file.final_path = names_.path_for(*batch);
+  File& file = files_.try_emplace(batch, names_.directory, tag_).first->second;
+  const int fd = file.partial.fd();
+  if (!sys::write_all(fd, stray_) || !sys::write_all(fd, records)) {
+    const int error = errno;
+    std::ignore = ::ftruncate(fd, static_cast<off_t>(file.length));
+    throw sys::Error("cannot write in {}: {}", names_.directory, sys::describe(error));
   }
-  backlog_ += stray_.size() + record.size();
-  file.unwritten.append(std::exchange(stray_, {})).append(record);
+  file.length += std::exchange(stray_, {}).size() + records.size();
+  return records.size();
 }
 
-void RolledSink::flush() {
-  for (File& file : files_) {
-    if (file.unwritten.empty()) continue;
-    if (!file.partial) file.partial.emplace(names_.directory, tag_);
-    if (!sys::write_all(file.partial->fd(), file.unwritten)) file.partial->fail();
-  }
-  // No length grows unless all do, since the events are acknowledged together.
-  for (File& file : files_) file.length += std::exchange(file.unwritten, {}).size();
-  backlog_ = 0;
+void RolledSink::end_batch(const std::string& batch) {
+  if (const auto file = files_.find(batch); file != files_.end()) file->second.is_complete = true;
 }
 
-bool RolledSink::has_room() const {
-  const auto is_complete = [](const File& file) { return file.batch.expired(); };
-  return backlog_ < kMaxBacklog && std::ranges::count_if(files_, is_complete) < kMaxCompleteFiles;
-}
-
-bool RolledSink::awaits_checkpoint() const {
-  return std::ranges::any_of(files_, [](const File& file) { return file.batch.expired(); });
+void RolledSink::finish() {
+  for (auto& [batch, file] : files_) file.is_complete = true;
 }
 
 std::vector<Segment> RolledSink::sync() {
+  std::erase_if(files_, [](const auto& entry) { return entry.second.length == 0; });
   std::vector<Segment> segments;
-  for (File& file : files_) {
-    file.complete = file.batch.expired();
-    if (!file.partial || file.length == 0) continue;
-    Partial& partial = *file.partial;
-    const bool write_failed = !file.unwritten.empty() && partial.fd() >= 0;
-    if (write_failed && ::ftruncate(partial.fd(), static_cast<off_t>(file.length)) != 0) {
-      partial.fail();
-    }
-    file.complete ? partial.close() : partial.sync();
-    partial.keep();
-    segments.push_back({partial.path(), file.final_path, file.length});
+  for (auto& [batch, file] : files_) {
+    file.is_complete ? file.partial.close() : file.partial.sync();
+    file.partial.keep();
+    segments.push_back({file.partial.path(), names_.path_for(batch), file.length});
   }
   if (!segments.empty()) sys::sync_directory(names_.directory);
   return segments;
 }
 
 void RolledSink::publish() {
-  for (auto file = files_.begin(); file != files_.end();) {
-    if (file->complete && file->partial && file->length > 0) {
-      give_name(file->partial->path(), file->final_path);
-    }
-    file = file->complete ? files_.erase(file) : std::next(file);
+  for (auto entry = files_.begin(); entry != files_.end();) {
+    const auto& [batch, file] = *entry;
+    if (file.is_complete) give_name(file.partial.path(), names_.path_for(batch));
+    entry = file.is_complete ? files_.erase(entry) : std::next(entry);
   }
-}
-
-uint64_t RolledSink::highest_label() const {
-  return dirwatch::highest_label(names_.directory, names_.prefix, names_.suffix);
 }
 
 }  // namespace dirwatch

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <list>
+#include <map>
 
 #include "deliver/files/partial.h"
+#include "deliver/options.h"
 #include "deliver/records/sink.h"
 #include "model/own_names.h"
 
@@ -17,35 +18,30 @@ class RolledSink final : public Sink {
   /// Removes the hidden files that a crash left, so recover() must come first.
   explicit RolledSink(const DeliveryOptions& options);
 
-  void add(std::string_view record, const Batch& batch) override;
-  void flush() override;
-  size_t backlog() const override { return backlog_; }
-  bool has_room() const override;
-  bool awaits_checkpoint() const override;
+  size_t write(std::string_view records, const std::string& batch) override;
+  void end_batch(const std::string& batch) override;
+  void finish() override;
+  uint64_t highest_batch() const override { return highest_batch_; }
   std::vector<Segment> sync() override;
   void publish() override;
-  void release() override { files_.clear(); }
-
-  uint64_t highest_label() const;
 
   /// Gives their names to the files that a checkpoint recorded, if they still lack them.
   static void recover(const std::vector<Segment>& unpublished);
 
  private:
   struct File {
-    std::weak_ptr<const std::string> batch;
-    std::string final_path;
-    std::string unwritten{};
-    std::optional<Partial> partial{};
+    File(const std::string& directory, std::string_view tag) : partial(directory, tag) {}
+
+    Partial partial;
     uint64_t length = 0;
-    bool complete = false;
+    bool is_complete = false;
   };
 
   RolledNames names_;
   std::string tag_;
-  std::list<File> files_;
-  std::string stray_;  ///< Markers that came between two batches, for the next one.
-  size_t backlog_ = 0;
+  uint64_t highest_batch_;
+  std::map<std::string, File> files_;  ///< By label.
+  std::string stray_;                  ///< Markers that came between two batches, for the next one.
 };
 
 }  // namespace dirwatch

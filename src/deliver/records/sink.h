@@ -1,36 +1,37 @@
 #pragma once
 
-#include "deliver/queue/batches.h"
 #include "model/ledger.h"
-#include "sys/poller.h"
+#include "sys/error.h"
 
 namespace dirwatch {
+
+/// Nobody reads stdout any more.
+class ReaderGone : public sys::Error {
+ public:
+  using Error::Error;
+};
 
 /// Where records go. Whatever writes throws on failure, and leaves no part of a record in a file.
 class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void add(std::string_view record, const Batch& batch) = 0;
-  /// Writes as much as it can without waiting.
-  virtual void flush() = 0;
-  /// The bytes that were added and are not yet written.
-  virtual size_t backlog() const = 0;
-  virtual bool has_room() const = 0;
+  /// Writes whole records of one batch, or as much as a pipe has room for. Returns how much.
+  virtual size_t write(std::string_view records, const std::string& batch) = 0;
+  /// What to poll for room, after a write() that fell short.
+  virtual int fd() const { return -1; }
   virtual bool is_terminal() const { return false; }
-  virtual void prepare(sys::Poller& /*poller*/) const {}
+  virtual void end_batch(const std::string& /*batch*/) {}
+  /// Ends every batch.
+  virtual void finish() {}
   virtual void reopen() {}
-  /// Lets go of its files, so that a successor can recover them.
-  virtual void release() {}
+  /// The highest counted label among the files that were there when it was opened.
+  virtual uint64_t highest_batch() const { return 0; }
 
   // A checkpoint is sync(), the state's commit, and then publish().
-  virtual bool awaits_checkpoint() const { return false; }
   /// Makes what is written durable. Returns the batch files that do not have their names yet.
-  virtual std::vector<Segment> sync() = 0;
+  virtual std::vector<Segment> sync() { return {}; }
   virtual void publish() {}
-
- protected:
-  static constexpr size_t kMaxBacklog = size_t{256} * 1024;
 };
 
 }  // namespace dirwatch

@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "sys/directory.h"
-#include "sys/error.h"
+#include "sys/poller.h"
 
 namespace dirwatch {
 namespace {
@@ -41,17 +41,17 @@ void StreamSink::end_torn_record() {
   }
 }
 
-void StreamSink::flush() {
-  std::string_view rest = unwritten_;
+size_t StreamSink::write(std::string_view records, const std::string& /*batch*/) {
+  std::string_view rest = records;
   while (!rest.empty() && (is_regular_ || sys::wait_for(fd(), POLLOUT) != 0)) {
     const std::string_view piece = next_piece(rest);
     const ssize_t written = ::write(fd(), piece.data(), piece.size());
     if (written < 0 && errno == EAGAIN) break;
-    if (written < 0) fail(unwritten_.size() - rest.size());
+    if (written < 0) fail(records.size() - rest.size());
     rest.remove_prefix(static_cast<size_t>(written));
     synced_ = false;
   }
-  unwritten_.erase(0, unwritten_.size() - rest.size());
+  return records.size() - rest.size();
 }
 
 /// A piece ends with a record where it can, since commands may be writing to the same place.
@@ -65,16 +65,13 @@ std::string_view StreamSink::next_piece(std::string_view rest) const {
 
 void StreamSink::fail(size_t written) {
   const int error = errno;
+  if (!file_ && (error == EPIPE || error == ECONNRESET)) throw ReaderGone("stdout has no reader");
   if (file_ && is_regular_ && written > 0) {
     const off_t end = ::lseek(fd(), 0, SEEK_CUR);
     const bool nobody_wrote_since = end == static_cast<off_t>(sys::stat_fd(fd()).size);
     if (nobody_wrote_since) std::ignore = ::ftruncate(fd(), end - static_cast<off_t>(written));
   }
   throw sys::Error("cannot write {}: {}", file_ ? path_ : "to stdout", sys::describe(error));
-}
-
-void StreamSink::prepare(sys::Poller& poller) const {
-  if (!unwritten_.empty()) poller.add(fd(), POLLOUT);
 }
 
 void StreamSink::reopen() {

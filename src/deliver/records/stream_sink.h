@@ -14,17 +14,13 @@ class StreamSink final : public Sink {
   /// An empty `path` is stdout. Throws if the file cannot be opened.
   StreamSink(std::string path, std::string terminator);
 
-  void add(std::string_view record, const Batch& /*batch*/) override { unwritten_ += record; }
-  void flush() override;
-  size_t backlog() const override { return unwritten_.size(); }
-  bool has_room() const override { return backlog() < kMaxBacklog; }
+  size_t write(std::string_view records, const std::string& batch) override;
+  int fd() const override { return file_ ? file_.get() : STDOUT_FILENO; }
   bool is_terminal() const override { return is_terminal_; }
-  void prepare(sys::Poller& poller) const override;
   void reopen() override;
   std::vector<Segment> sync() override;
 
  private:
-  int fd() const { return file_ ? file_.get() : STDOUT_FILENO; }
   void open();
   void end_torn_record();
   std::string_view next_piece(std::string_view rest) const;
@@ -36,7 +32,6 @@ class StreamSink final : public Sink {
   bool is_regular_ = false;
   bool is_terminal_ = false;
   bool synced_ = true;
-  std::string unwritten_;
 };
 
 }  // namespace dirwatch

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "run/announcer.h"
+#include "run/exit_status.h"
+#include "run/phase.h"
+#include "run/pipeline.h"
+
+namespace dirwatch {
+
+/// Takes a run through its phases: the start, resets after a failure, and the way out, with its
+/// exit status. Nothing else changes the phase.
+class Lifecycle {
+ public:
+  Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announcer, Instant now);
+
+  /// A second signal skips the drain.
+  void on_signal(int number, Instant now);
+  void on_failure(Failure failure);
+  void on_drain_timeout();
+  /// Resets on request, however many resets have failed.
+  void reset(Instant now);
+  /// Throws if a PATH that must exist does not.
+  void step(Instant now);
+  Instant next_step() const;
+
+  Phase phase() const { return phase_; }
+  bool is(unsigned set) const { return is_among(phase_, set); }
+  bool watches() const { return is(kWorking | phases(Phase::CatchingUp)); }
+  Flow flow() const;
+  /// The failure that has not been cured yet.
+  const std::optional<Failure>& trouble() const { return failure_ ? failure_ : cause_; }
+  uint64_t resets() const { return resets_; }
+  const Outcome& outcome() const { return outcome_; }
+
+ private:
+  enum class Reason : uint8_t { Signal, Duration, Timeout, Count, Idle, ScanOver, Failure };
+
+  void fire(Trigger trigger, Instant deadline = kNever);
+  void advance();
+  void answer_failure();
+  void begin_reset(Instant due);
+  std::optional<Reason> reason_to_end();
+  Instant after(const std::optional<Duration>& limit) const {
+    return limit ? start_ + *limit : kNever;
+  }
+  Instant idle_at() const;
+  void end(Reason reason);
+  void drain();
+  void abort(Duration grace);
+  void finish();
+  void note(const Failure& failure);
+  bool is_unmet() const;
+
+  const Config& config_;
+  Pipeline& pipeline_;
+  Announcer& announcer_;
+  const Instant start_;
+  Instant now_;
+
+  Phase phase_ = Phase::Delayed;
+  Instant deadline_;       ///< Of the phase.
+  bool has_moved_ = true;  ///< To a new phase, in which the other parts have not had a step.
+
+  std::optional<Failure> failure_;  ///< One that has not been answered, or even logged.
+  std::optional<Failure> cause_;    ///< Of the reset that is to come, or of the halt.
+  Instant reset_at_;
+  uint64_t resets_ = 0;
+  uint64_t resets_in_a_row_ = 0;
+  uint64_t committed_at_reset_ = 0;
+
+  Instant idle_since_;  ///< Never, while delivery has something to do.
+  Reason reason_ = Reason::Signal;
+  Instant explain_at_ = kNever;
+  bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.
+  Outcome outcome_;
+};
+
+/// Throws if one of the PATHs is missing or cannot be read.
+void require_paths(const std::vector<std::string>& paths);
+
+}  // namespace dirwatch

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace dirwatch {
+
+/// Where a run is in its life. Whether it is stopped is the user's wish, and outlasts any phase.
+enum class Phase : uint8_t {
+  Delayed,  ///< By --init-delay.
+  Running,
+  Flushing,    ///< --idle is met. The run ends when the last batch is through, retries and all.
+  BackingOff,  ///< A reset waits for its time, and for the commands to be gone.
+  Rescanning,  ///< A reset's scan against the last checkpoint.
+  Halted,      ///< Resets have not helped.
+  CatchingUp,  ///< The last look: a file that was closed before the end belongs to this run.
+  Draining,    ///< Running commands finish, and records are written.
+  Aborting,    ///< Commands have been told to end.
+  Over,
+};
+
+enum class Trigger : uint8_t {
+  Done,  ///< What the phase was there for has happened.
+  Idle,
+  Reset,
+  GiveUp,
+  CutOff,  ///< By a signal or a clock.
+  End,
+  Abort,
+};
+
+constexpr unsigned phases(auto... each) {
+  return ((1U << static_cast<unsigned>(each)) | ...);
+}
+
+constexpr bool is_among(Phase phase, unsigned set) {
+  return (phases(phase) & set) != 0;
+}
+
+/// Files are watched and delivered.
+constexpr unsigned kWorking = phases(Phase::Running, Phase::Flushing, Phase::Rescanning);
+/// Delivery has been dropped, until a reset makes a new one.
+constexpr unsigned kSuspended = phases(Phase::BackingOff, Phase::Halted);
+constexpr unsigned kExiting =
+    phases(Phase::CatchingUp, Phase::Draining, Phase::Aborting, Phase::Over);
+
+/// Empty if the trigger cannot come in that phase.
+inline std::optional<Phase> phase_after(Phase phase, Trigger trigger) {
+  using enum Phase;
+  struct Transition {
+    unsigned from;
+    Trigger trigger;
+    Phase to;
+  };
+  static constexpr Transition kTransitions[] = {
+      {phases(Delayed, Rescanning), Trigger::Done, Running},
+      {phases(Running), Trigger::Idle, Flushing},
+
+      {kWorking | kSuspended, Trigger::Reset, BackingOff},
+      {kWorking | kSuspended, Trigger::GiveUp, Halted},
+      {phases(BackingOff), Trigger::Done, Rescanning},
+
+      {kWorking, Trigger::CutOff, CatchingUp},
+      {kWorking | kSuspended | phases(Delayed, CatchingUp), Trigger::End, Draining},
+      {phases(CatchingUp, Draining, Aborting), Trigger::Abort, Aborting},
+      {phases(Draining, Aborting), Trigger::Done, Over},
+  };
+  for (const Transition& it : kTransitions) {
+    if (it.trigger == trigger && is_among(phase, it.from)) return it.to;
+  }
+  return std::nullopt;
+}
+
+}  // namespace dirwatch
