@@ -1,7 +1,9 @@
 #include "compat/unclosed_files.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "model/finished.h"
 #include "sys/mount.h"
 
 namespace dirwatch::compat {
@@ -10,15 +12,14 @@ namespace {
 /// Few enough that the events which the looks themselves cause cannot fill the queue.
 constexpr int kFilesPerSlice = 512;
 
-/// One look can mislead both ways: a file exists a moment before its creator counts as a writer,
-/// and a writer still counts for a moment after its close was announced.
-constexpr Duration kSecondLook = 100ms;
-constexpr Duration kLaterLooks = 1s;
+/// A writer still counts for a moment after its close was announced, and a missing file may only be
+/// below a directory whose rename is yet to be heard of. Either is believed after this time.
+constexpr Duration kPatience = 1s;
 
 }  // namespace
 
 void UnclosedFiles::add(const Place& place, Instant now) {
-  files_[place] = {.due = now};
+  files_[place] = {.due = now, .added = now, .quiet_since = now};
   schedule_.emplace(now, place);
 }
 
@@ -43,18 +44,23 @@ void UnclosedFiles::look(Instant now) {
 
     File& file = found->second;
     const sys::Probe seen = probe(place, is_remote[place.parent]);
-    switch (judge(file, seen)) {
-      case Verdict::Finished:
-        file.has_writer = false;
-        finished_.push_back(place);
-        break;
-      case Verdict::NotOurs: files_.erase(found); break;
-      case Verdict::LookAgain:
-        file = {.due = now + (file.looks == 0 ? kSecondLook : kLaterLooks),
-                .looks = file.looks + 1,
-                .has_writer = seen.writer == sys::Writer::Present,
-                .info = seen.info};
-        schedule_.emplace(file.due, place);
+    const bool is_comparable = file.info.error == 0 && seen.info.error == 0;
+    // A file that is written to under the watch will get its close from the kernel.
+    const bool grew =
+        is_comparable && seen.writer == sys::Writer::Unknown && seen.info.size != file.info.size;
+    if (!is_comparable || seen.info.mtime != file.info.mtime) file.quiet_since = now;
+    file.has_writer = seen.writer == sys::Writer::Present;
+    file.info = seen.info;
+    const bool is_out_of_reach = seen.info.error != 0 || file.has_writer;
+    const Verdict verdict = judge(Evidence::of(seen, LastSeen::Nothing, now - file.quiet_since));
+    if (is_out_of_reach ? now - file.added >= kPatience
+                        : grew || seen.info.type != FileType::File) {
+      files_.erase(found);
+    } else if (verdict.finished() && !is_out_of_reach) {
+      finished_.push_back(place);
+    } else {
+      file.due = now + std::clamp<Duration>(verdict.wait, 2 * kFirstLook, kPatience);
+      schedule_.emplace(file.due, place);
     }
   }
 }
@@ -70,22 +76,6 @@ std::vector<Place> UnclosedFiles::take_finished() {
   std::erase_if(finished_, [&](const Place& place) { return files_.erase(place) == 0; });
   if (empty()) schedule_.clear();
   return std::exchange(finished_, {});
-}
-
-UnclosedFiles::Verdict UnclosedFiles::judge(const File& file, const sys::Probe& probe) {
-  const bool has_waited = file.looks >= 2;
-  // A missing file may only be below a directory whose rename is yet to be heard of.
-  if (probe.info.error != 0 || probe.writer == sys::Writer::Present) {
-    return has_waited ? Verdict::NotOurs : Verdict::LookAgain;
-  }
-  if (probe.info.type != sys::FileType::File) return Verdict::NotOurs;
-  if (probe.writer == sys::Writer::None) {
-    return probe.info.size > 0 || file.looks > 0 ? Verdict::Finished : Verdict::LookAgain;
-  }
-  if (file.looks == 0 || file.info.error != 0) return Verdict::LookAgain;
-  // It was written to under the watch, so the kernel will tell of its close.
-  if (probe.info.size != file.info.size) return Verdict::NotOurs;
-  return has_waited && probe.info.mtime == file.info.mtime ? Verdict::Finished : Verdict::LookAgain;
 }
 
 sys::Probe UnclosedFiles::probe(const Place& place, bool is_remote) {

@@ -33,13 +33,12 @@ class UnclosedFiles {
  private:
   struct File {
     Instant due;
-    int looks = 0;
+    Instant added;
+    Instant quiet_since;
     bool has_writer = false;
-    sys::FileInfo info{};
+    sys::FileInfo info{.error = ENOENT};  ///< At the last look.
   };
-  enum class Verdict : uint8_t { Finished, LookAgain, NotOurs };
 
-  static Verdict judge(const File& file, const sys::Probe& probe);
   sys::Probe probe(const Place& place, bool is_remote);
 
   WatchTree& tree_;

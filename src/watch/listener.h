@@ -16,11 +16,16 @@ class WatchListener {
   virtual void on_change(Change&& change) = 0;
   /// For what the user is not to see, but the state must hear of: Noted and Retimed.
   virtual void on_unreported(Receipt&& receipt) = 0;
+  /// For a name that some dirwatch has used for itself, found by a listing or renamed in.
+  virtual void on_private_name(Change&& /*found*/) {}
   virtual void on_scan_end() = 0;
   virtual void on_warning(const std::string& message) = 0;
+  /// A line that -q hides.
+  virtual void on_status(const std::string& /*message*/) {}
 
-  /// Visits what earlier runs delivered at or below `path`, in the order of path bytes.
-  virtual void recall(const std::string& path, const RecallVisitor& visit) = 0;
+  /// Empty if there is no state.
+  virtual Recall recaller() { return {}; }
+  virtual void recall(const std::string& /*path*/, const RecallVisitor& /*visit*/) {}
   /// Where mounts were seen in earlier runs.
   virtual std::set<std::string> recall_mounts() = 0;
   virtual void on_mount(const std::string& mount_point) = 0;

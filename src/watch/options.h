@@ -22,6 +22,9 @@ struct WatchOptions {
   Duration poll_interval = 2s;
   bool sort_by_nanoseconds = false;
 
+  bool may_probe(const FileSystem& file_system) const {
+    return use_leases && file_system.leases_see_writers();
+  }
   bool uses_inotify() const { return !scan_only && poll != PollMode::Always; }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are.
   Duration time_between_syncs() const {

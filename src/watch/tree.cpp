@@ -1,6 +1,31 @@
 #include "watch/tree.h"
 
+#include <algorithm>
+
 namespace dirwatch {
+namespace {
+
+/// Whether `is_so` holds for a root that is listed under `path` or a directory above it.
+template <typename Predicate>
+bool any_above(const std::multimap<std::string_view, Root*>& roots, std::string_view path,
+               Predicate is_so) {
+  for (;; path = sys::parent_of(path)) {
+    for (auto [at, end] = roots.equal_range(path); at != end; ++at) {
+      if (is_so(*at->second)) return true;
+    }
+    if (path.size() <= 1) return false;
+  }
+}
+
+bool covers(Root& root, const std::string& real, FileType type) {
+  if (!root.found() || root.is_file != (real == root.location.real)) return false;
+  if (root.is_file) return root.scope->selects_file(root.below(root.path));
+  const std::string below = real.substr(sys::join(root.location.real, "").size() - 1);
+  return !root.reach(below).first->is_unreadable() &&
+         root.scope->covers(below, type == FileType::Directory);
+}
+
+}  // namespace
 
 Directory* Directory::child(std::string_view child_name) const {
   const auto found = children.find(child_name);
@@ -13,6 +38,13 @@ Directory& Directory::child_or_new(std::string_view child_name) {
   Directory& directory = *made;
   children.emplace(directory.name, std::move(made));
   return directory;
+}
+
+Directory& Directory::descend(std::string_view below) {
+  Directory* directory = this;
+  for (const std::string_view step : sys::split_path(below))
+    directory = &directory->child_or_new(step);
+  return *directory;
 }
 
 std::string Directory::path(std::string_view leaf) const {
@@ -59,7 +91,67 @@ std::pair<Directory*, bool> Root::reach(std::string_view below_path) {
 }
 
 CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
-  return {id, scope, prefix.size(), is_file ? path : directory.path(), arrival};
+  return {id,      scope, prefix.size(),        is_file ? path : directory.path(),
+          arrival, {},    directory.file_system};
+}
+
+Root& Tree::add(const std::string& path, ScanMode mode) {
+  const uint64_t id = next_id_++;
+  Root& root = roots_.try_emplace(id, id, path, mode).first->second;
+  by_path_.emplace(root.path, &root);
+  return root;
+}
+
+void Tree::remove(Root& root) {
+  erase_pair(by_path_, root.path, &root);
+  erase_pair(by_real_path_, root.location.real, &root);
+  roots_.erase(uint64_t{root.id});
+}
+
+void Tree::relocate(Root& root, Location location) {
+  erase_pair(by_real_path_, root.location.real, &root);
+  root.location = std::move(location);
+  const std::string& real = root.location.real;
+  any_above(by_real_path_, real, [&](Root& above) {
+    above.may_overlap = root.may_overlap = true;
+    return false;
+  });
+  const std::string prefix = sys::join(real, "");
+  for (auto at = by_real_path_.lower_bound(prefix);
+       at != by_real_path_.end() && at->first.starts_with(prefix); ++at) {
+    at->second->may_overlap = root.may_overlap = true;
+  }
+  by_real_path_.emplace(real, &root);
+}
+
+Root* Tree::find(uint64_t id) {
+  const auto found = roots_.find(id);
+  return found == roots_.end() ? nullptr : &found->second;
+}
+
+Root& Tree::at(const std::string& path) {
+  const auto found = by_path_.find(path);
+  sys::ensure(found != by_path_.end(), "the watcher knows each PATH");
+  return *found->second;
+}
+
+std::vector<Directory*> Tree::directories_of(std::string_view path) {
+  std::vector<Directory*> directories;
+  any_above(by_path_, path, [&](Root& root) {
+    if (!root.scope || !path.starts_with(root.prefix)) return false;
+    if (const auto [directory, exact] = root.reach(root.below(path)); exact) {
+      directories.push_back(directory);
+    }
+    return false;
+  });
+  return directories;
+}
+
+bool Tree::is_covered_earlier(const Root& root, std::string_view path, FileType type) const {
+  if (!root.may_overlap) return false;
+  const std::string real = root.real_path_of(path);
+  return any_above(by_real_path_, real,
+                   [&](Root& other) { return other.id < root.id && covers(other, real, type); });
 }
 
 }  // namespace dirwatch

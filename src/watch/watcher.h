@@ -1,9 +1,8 @@
 #pragma once
 
-#include "watch/dispatcher.h"
-#include "watch/pacer.h"
-#include "watch/scanner.h"
-#include "watch/surveyor.h"
+#include "watch/events/dispatcher.h"
+#include "watch/roots/root_tracker.h"
+#include "watch/scan/scanner.h"
 
 namespace dirwatch {
 
@@ -15,7 +14,7 @@ struct PathStatus {
 /// Tells its listener what has changed below some PATHs: each finished file once, and each removal.
 ///
 /// It is either scanning or handling events, never both. While a scan runs, events gather in the
-/// inbox; they are handled once its findings are reported. Polls and syncs run beside that, so a
+/// queue; they are handled once its findings are reported. Polls and syncs run beside that, so a
 /// slow mount holds up no event elsewhere.
 class Watcher {
  public:
@@ -31,7 +30,8 @@ class Watcher {
 
   /// Reports all that has happened so far, whether or not the listener has room, and then pauses.
   /// With `polls`, that includes one more look at the polled directories.
-  void catch_up(bool polls);
+  /// It may be called again and again, and returns caught_up().
+  bool catch_up(bool polls);
   bool caught_up() const;
   void carry_on() { catching_up_.reset(); }
 
@@ -44,9 +44,9 @@ class Watcher {
 
   bool stopped() const { return stopped_; }
   /// Whether the watches and baseline that were asked for are in place.
-  bool established() const { return established_; }
+  bool established() const { return progress_ != Progress::Scanning; }
   /// Whether those scans are also reported, but for files that are still being written.
-  bool scan_reported() const { return scan_reported_; }
+  bool scan_reported() const { return progress_ == Progress::Reported; }
   /// Has SCAN_END sent when that becomes true.
   void mark_scan_end() { ++markers_owed_; }
   /// The number of differences that were absorbed since the last call.
@@ -73,8 +73,8 @@ class Watcher {
   size_t available_paths() const;
   size_t known_files();
   size_t files_listed() const { return scanner_.files_listed(); }
-  size_t held_files() const { return work_.holds.size(); }
-  size_t kernel_watches() const { return work_.bindings.size(); }
+  size_t held_files() const { return pending_.size(); }
+  size_t kernel_watches() const { return watches_.size(); }
   size_t overflows() const { return dispatcher_.overflows(); }
 
  private:
@@ -84,39 +84,58 @@ class Watcher {
     bool looked = false;
   };
 
-  size_t advance(bool& chores_done);
-  size_t report_findings();
-  std::vector<Directory*> directories_of(std::string_view path);
-  void do_chores();
-  void request_survey(Root& root);
+  /// How far the scans that start() and add() asked for have come.
+  enum class Progress : uint8_t { Scanning, Established, Reported };
+  /// What there is to do, most urgent first.
+  enum class Task : uint8_t {
+    ContinueScan,
+    FinishLocating,
+    ReportFindings,
+    AwaitRoom,  ///< For findings. Nothing else may change the tables that they point into.
+    Locate,
+    StartScan,
+    Chores,  ///< Looks at held files, the sync and the poll: once in each step.
+    Dispatch,
+    LastLook,  ///< At the held files, to finish catching up.
+    None,
+  };
+
+  Task next_task() const;
+  size_t perform(Task task);
+  void begin_scanning(Root& root);
   void note_progress(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
-  bool wants_scan_of_a_root() const;
-  bool has_room() const { return catching_up_ || work_.listener.has_room(); }
-  bool has_findings() const { return !work_.departures.empty() || !work_.arrivals.empty(); }
-  bool in_background() const { return scanner_.scanning() || surveyor_.running(); }
-  bool wants_scan() const { return !work_.to_survey.empty() || !work_.to_scan.empty(); }
-  bool is_busy() const { return in_background() || has_findings() || wants_scan(); }
+  bool has_room() const { return catching_up_ || listener_.has_room(); }
+  bool in_background() const { return scanner_.scanning() || roots_.locating(); }
+  bool wants_scan() const { return rescans_.has_roots() || rescans_.has_scans(); }
+  bool is_busy() const { return in_background() || reconciler_.has_findings() || wants_scan(); }
 
-  Workspace work_;
-  Finisher finisher_{work_};
-  Mounts mounts_{work_};
-  Reconciler reconciler_{work_, mounts_};
-  Dispatcher dispatcher_{work_, finisher_, reconciler_};
-  Surveyor surveyor_{work_, mounts_, reconciler_};
-  Scanner scanner_{work_, finisher_, reconciler_};
-  Pacer pacer_;
+  // Each part owns its state, and uses only those above it.
+  WatchContext context_;
+  WatchListener& listener_;
+  Tree tree_;
+  Reporter reporter_{context_, tree_, listener_};
+  EventQueue queue_{context_};
+  WatchTable watches_{*context_.kernel};
+  RescanQueue rescans_{context_.options, reporter_};
+  PendingFiles pending_{context_, reporter_, queue_, rescans_};
+  PollSchedule polls_;
+  Mounts mounts_{listener_};
+  Reconciler reconciler_{context_, tree_,    reporter_, queue_, watches_,
+                         rescans_, pending_, polls_,    mounts_};
+  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,
+                         watches_, rescans_, pending_,  reconciler_};
+  RootTracker roots_{context_, tree_, listener_, queue_, watches_, rescans_, mounts_, reconciler_};
+  Scanner scanner_{context_, queue_, pending_, polls_, reconciler_};
 
-  uint64_t next_root_id_ = 0;
   bool stopped_ = true;
-  bool established_ = false;
-  bool scan_reported_ = false;
+  Progress progress_ = Progress::Scanning;
   size_t markers_owed_ = 0;
   std::optional<CatchUp> catching_up_;
   /// New directories are gathered for one scan; it starts after this many more events at most.
   size_t events_before_scan_ = 0;
-  bool more_to_do_ = false;
+  bool chores_due_ = false;
 };
 
 }  // namespace dirwatch

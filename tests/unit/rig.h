@@ -42,7 +42,7 @@ class Rig final : private WatchListener {
   void on_unreported(Receipt&& /*receipt*/) override {}
   void on_scan_end() override {}
   void on_warning(const std::string& message) override { warnings.push_back(message); }
-  void recall(const std::string& /*path*/, const RecallVisitor& /*visit*/) override {}
+  Recall recaller() override { return {}; }
   std::set<std::string> recall_mounts() override { return {}; }
   void on_mount(const std::string& /*mount_point*/) override {}
 };

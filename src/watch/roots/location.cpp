@@ -1,4 +1,4 @@
-#include "watch/location.h"
+#include "watch/roots/location.h"
 
 #include "model/stamp.h"
 #include "sys/path.h"
@@ -89,21 +89,21 @@ Location locate(Kernel& kernel, const std::string& path) {
   return Walk(kernel, path).result(path);
 }
 
-Survey locate_and_watch(Kernel& kernel, const std::string& path) {
+WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path) {
   // A change between looking and watching sends no event, so look until two looks agree. Should
   // they never, the next sync finds the difference.
   constexpr int kMaxLooks = 64;
-  Survey survey{locate(kernel, path)};
+  WatchedLocation found{locate(kernel, path)};
   for (int looks = 1;; ++looks) {
-    for (const Anchor& anchor : survey.location.anchors) {
-      const bool holds_file = survey.location.is_file && &anchor == &survey.location.anchors.back();
-      survey.watches.push_back(
+    for (const Anchor& anchor : found.location.anchors) {
+      const bool holds_file = found.location.is_file && &anchor == &found.location.anchors.back();
+      found.watches.push_back(
           kernel.add_watch(anchor.directory, holds_file ? kContentMask : kAnchorMask));
     }
     Location again = locate(kernel, path);
-    if (again == survey.location || looks == kMaxLooks) return survey;
-    survey.location = std::move(again);
-    for (const int wd : std::exchange(survey.watches, {})) survey.spare_watches.push_back(wd);
+    if (again == found.location || looks == kMaxLooks) return found;
+    found.location = std::move(again);
+    for (const int wd : std::exchange(found.watches, {})) found.spare_watches.push_back(wd);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "watch/dispatcher.h"
+#include "watch/events/dispatcher.h"
 
 #include <climits>
 
@@ -10,20 +10,20 @@ constexpr uint32_t kWatchEnds = IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT | IN_
 }  // namespace
 
 void Dispatcher::dispatch() {
-  const sys::InotifyEvent event = work_.inbox.pop();
+  const sys::InotifyEvent event = queue_.pop();
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
     on_overflow();
     return;
   }
   if (is_superseded(event)) return;
   const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
-  if (is_departure) work_.to_scan.merge(std::exchange(work_.to_scan_after_move, {}));
+  if (is_departure) rescans_.on_rename();
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
-    for (Root* root : work_.bindings.roots_at(event.wd, event.name)) on_anchor(*root, event);
+    for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event);
   }
   // Handling the event for one directory can unbind another, so each is looked up afresh.
   served_.clear();
-  while (Directory* directory = work_.bindings.directory_of(event.wd, served_)) {
+  while (Directory* directory = watches_.directory_of(event.wd, served_)) {
     served_.push_back(directory);
     if (event.name.empty()) {
       on_self(*directory, event.mask);
@@ -38,22 +38,22 @@ void Dispatcher::dispatch() {
 
 /// Most files are created, written and closed in a row, and only the last of that matters.
 bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
-  if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || work_.inbox.empty()) {
+  if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || queue_.empty()) {
     return false;
   }
-  const sys::InotifyEvent& next = work_.inbox.front();
+  const sys::InotifyEvent& next = queue_.front();
   return (next.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 && next.wd == event.wd &&
          next.name == event.name &&
-         (event.mask != IN_CREATE || work_.bindings.roots_at(event.wd, event.name).empty());
+         (event.mask != IN_CREATE || watches_.roots_at(event.wd, event.name).empty());
 }
 
 void Dispatcher::on_overflow() {
   ++overflows_;
-  work_.warn(
+  reporter_.warn(
       "the event queue overflowed; rescanning, so no file is lost"
       " (raise fs.inotify.max_queued_events, or read faster)");
-  finisher_.on_gap();
-  for (const auto& [id, root] : work_.roots) work_.to_survey.insert(id);
+  pending_.on_gap();
+  for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
 }
 
 void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event) {
@@ -62,34 +62,34 @@ void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event) {
     files_.handle(root.top, sys::base_name(root.path), event);
   }
   if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
-  // From here on, its watches may tell of some other place.
-  if (!root.is_file && (event.mask & IN_CREATE) == 0) work_.detach_subtree(root.top);
-  work_.to_survey.insert(root.id);
+  // The directory may have been moved away, and its watches would then tell of another place.
+  if (!root.is_file && (event.mask & IN_CREATE) == 0) reconciler_.detach(root.top);
+  rescans_.request(root.top, Rescan::PathMoved);
 }
 
 void Dispatcher::on_self(Directory& directory, uint32_t mask) {
   Directory* parent = directory.parent;
   if ((mask & kWatchEnds) == 0) return;
   if (parent == nullptr || (mask & IN_UNMOUNT) != 0) {
-    work_.detach_subtree(directory);
-    work_.to_survey.insert(directory.root.id);
+    reconciler_.detach(directory);
+    rescans_.request(directory, Rescan::PathMoved);
   } else if (parent->polled || (mask & IN_IGNORED) != 0) {
     // A parent that is watched has an event of its own for this.
-    work_.detach_subtree(directory);
-    work_.to_retry.insert(&directory);
+    reconciler_.detach(directory);
+    rescans_.request(directory, Rescan::Failure);
   }
 }
 
-/// A scan leaves a name to the events that wait for it, and those may be about a successor of the
-/// other nature.
+/// A file has come or gone under a name that the tree has as a directory. A scan may have skipped
+/// that name because of this very event, so the disk decides whether the directory is still there.
 void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) {
   Directory* child = parent.child(name);
   const FileEntry* entry = parent.files.find(name);
   if (child == nullptr && (entry == nullptr || entry->type != FileType::Directory)) return;
-  if (work_.kernel->stat(parent.path(name), sys::Follow::No).type != FileType::Directory) {
+  if (!is_directory(parent, name)) {
     depart(parent, name, EventKind::Deleted);
   } else if (child != nullptr) {
-    work_.to_scan.emplace(child, EventKind::Existing);
+    rescans_.request(*child, Rescan::Doubt);
   }
 }
 
@@ -101,18 +101,18 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   } else if ((event.mask & IN_MOVED_TO) != 0) {
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
     arrive(parent, name, EventKind::MovedTo);
-    if (Directory* child = parent.child(name)) uploads_.arrive(*child, event.cookie);
+    if (Directory* child = parent.child(name)) pending_.on_directory_arriving(*child, event.cookie);
   } else if ((event.mask & IN_DELETE) != 0) {
     depart(parent, name, EventKind::Delete);
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
-    if (Directory* child = parent.child(name)) uploads_.leave(*child, event.cookie);
+    if (Directory* child = parent.child(name)) pending_.on_directory_leaving(*child, event.cookie);
     depart(parent, name, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
-    if (work_.kernel->stat(parent.path(name), sys::Follow::No).type != FileType::Directory) return;
-    work_.inbox.pull();
-    if (!work_.inbox.touches(parent, name)) arrive(parent, name, EventKind::MovedTo);
+    if (is_directory(parent, name) && !queue_.touches(parent, name)) {
+      arrive(parent, name, EventKind::MovedTo);
+    }
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {
-    work_.to_scan.emplace(child, EventKind::Existing);  // Its permissions may allow it now.
+    rescans_.request(*child, Rescan::Doubt);  // Its permissions may allow it now.
   }
 }
 
@@ -120,17 +120,19 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   const std::string path = parent.path(name);
   const Scope& scope = *parent.root.scope;
   const bool enter = scope.enters(parent.root.below(path));
-  const bool report = work_.options.directories && scope.selects_directory(parent.root.below(path));
+  const bool report = options_.directories && scope.selects_directory(parent.root.below(path));
   if ((enter || report) && path.size() >= PATH_MAX) {
-    work_.note_long_path(parent);
+    reporter_.note_long_path(parent);
     return;
   }
-  if (enter) work_.to_scan[&parent.child_or_new(name)] = kind;
+  const Rescan reason = kind == EventKind::MovedTo ? Rescan::MovedIn : Rescan::Appeared;
+  if (enter) rescans_.request(parent.child_or_new(name), reason);
   if (!report) return;
   const FileEntry* known = parent.files.find(name);
   if (known != nullptr && known->current && kind == EventKind::Existing) return;
-  const Stamp stamp = Stamp::of(work_.kernel->stat(path, sys::Follow::No), parent.file_system);
-  finisher_.release(parent, name, path, kind, FileType::Directory, stamp);
+  FileRef file{parent, name};
+  pending_.release(file, kind, FileType::Directory,
+                   file.stamp_of(queue_.stat(path, sys::Follow::No)));
 }
 
 void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind) {
@@ -143,11 +145,15 @@ void Dispatcher::depart(Directory& parent, const std::string& name, EventKind ki
   if (FileEntry* known = parent.files.find(name); known != nullptr && known->type == entry.type) {
     entry = *known;
     parent.files.erase(*known);
-    work_.holds.release(parent, name);
+    pending_.drop(parent, name);
   }
-  if (entry.announced || (kind == EventKind::Delete && !work_.options.directories)) {
-    work_.reporter.removed(parent.root, entry, path, kind);
+  if (entry.announced || (kind == EventKind::Delete && !options_.directories)) {
+    reporter_.removed(parent.root, entry, path, kind);
   }
+}
+
+bool Dispatcher::is_directory(Directory& parent, const std::string& name) {
+  return queue_.stat(parent.path(name), sys::Follow::No).type == FileType::Directory;
 }
 
 }  // namespace dirwatch

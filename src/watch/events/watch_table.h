@@ -10,13 +10,13 @@ namespace dirwatch {
 /// Who uses each kernel watch. Two paths to one directory share a watch descriptor, so a watch is
 /// removed only when its last user has gone, and only by sweep(): until a scan is over, another
 /// path to the same directory may be on its way.
-class Bindings {
+class WatchTable {
  public:
-  explicit Bindings(Kernel& kernel) : kernel_(kernel) {}
-  Bindings(const Bindings&) = delete;
-  Bindings& operator=(const Bindings&) = delete;
+  explicit WatchTable(Kernel& kernel) : kernel_(kernel) {}
+  WatchTable(const WatchTable&) = delete;
+  WatchTable& operator=(const WatchTable&) = delete;
   /// Removes every watch, which makes closing the inotify instance much quicker.
-  ~Bindings();
+  ~WatchTable();
 
   /// Makes `wd` the directory's watch; 0 or less leaves it with none.
   void bind(Directory& directory, int wd);

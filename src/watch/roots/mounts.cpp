@@ -1,4 +1,4 @@
-#include "watch/mounts.h"
+#include "watch/roots/mounts.h"
 
 namespace dirwatch {
 
@@ -32,14 +32,15 @@ void Mounts::check_absent(Directory& directory) const {
 }
 
 void Mounts::remember(const std::string& mount_point) {
-  if (points_.insert(mount_point).second) work_.listener.on_mount(mount_point);
+  if (points_.insert(mount_point).second) listener_.on_mount(mount_point);
 }
 
 void Mounts::tell_of_loss(const Directory& directory) {
   const Directory* top = &directory;
   while (top->parent != nullptr && top->parent->mount_gone) top = top->parent;
   if (told_.insert(top->shown_path()).second) {
-    work_.warn("the mount under {} is gone; its files are not taken as deleted", top->shown_path());
+    listener_.on_warning("the mount under " + top->shown_path() +
+                         " is gone; its files are not taken as deleted");
   }
 }
 

@@ -1,24 +1,15 @@
-#include "watch/bindings.h"
+#include "watch/events/watch_table.h"
 
 #include <algorithm>
 
 namespace dirwatch {
-namespace {
 
-template <typename Multimap, typename Key, typename Value>
-void erase_pair(Multimap& map, const Key& key, Value value) {
-  const auto [first, last] = map.equal_range(key);
-  map.erase(std::find_if(first, last, [&](const auto& pair) { return pair.second == value; }));
-}
-
-}  // namespace
-
-Bindings::~Bindings() {
+WatchTable::~WatchTable() {
   sweep();
   for (const auto& [wd, users] : users_) kernel_.remove_watch(wd);
 }
 
-void Bindings::bind(Directory& directory, int wd) {
+void WatchTable::bind(Directory& directory, int wd) {
   wd = std::max(wd, 0);
   if (directory.wd == wd) return;
   // A PATH that is a file hears of it through its last anchor.
@@ -34,7 +25,7 @@ void Bindings::bind(Directory& directory, int wd) {
   }
 }
 
-void Bindings::bind_anchors(Root& root) {
+void WatchTable::bind_anchors(Root& root) {
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
     const int wd = root.anchor_watches[i];
     if (wd <= 0) continue;
@@ -43,7 +34,7 @@ void Bindings::bind_anchors(Root& root) {
   }
 }
 
-void Bindings::unbind_anchors(Root& root) {
+void WatchTable::unbind_anchors(Root& root) {
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
     const int wd = root.anchor_watches[i];
     if (wd <= 0) continue;
@@ -53,25 +44,25 @@ void Bindings::unbind_anchors(Root& root) {
   root.anchor_watches.clear();
 }
 
-void Bindings::discard(int wd) {
+void WatchTable::discard(int wd) {
   if (wd > 0) unused_.push_back(wd);
 }
 
-void Bindings::sweep() {
+void WatchTable::sweep() {
   if (!released_.empty()) released_ = decltype(released_)();
   for (const int wd : std::exchange(unused_, {})) {
     if (!users_.contains(wd)) kernel_.remove_watch(wd);
   }
 }
 
-Directory* Bindings::directory_of(int wd, const std::vector<Directory*>& except) const {
+Directory* WatchTable::directory_of(int wd, const std::vector<Directory*>& except) const {
   for (auto [at, end] = directories_.equal_range(wd); at != end; ++at) {
     if (std::ranges::count(except, at->second) == 0) return at->second;
   }
   return nullptr;
 }
 
-std::vector<Root*> Bindings::roots_at(int wd, std::string_view name) const {
+std::vector<Root*> WatchTable::roots_at(int wd, std::string_view name) const {
   std::vector<Root*> roots;
   for (auto at = anchors_.lower_bound({wd, name});
        at != anchors_.end() && at->first.first == wd && (name.empty() || at->first.second == name);
@@ -81,7 +72,7 @@ std::vector<Root*> Bindings::roots_at(int wd, std::string_view name) const {
   return roots;
 }
 
-void Bindings::release(int wd) {
+void WatchTable::release(int wd) {
   if (--users_[wd] > 0) return;
   users_.erase(wd);
   released_.insert(wd);

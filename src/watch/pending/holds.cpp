@@ -1,4 +1,4 @@
-#include "watch/holds.h"
+#include "watch/pending/holds.h"
 
 namespace dirwatch {
 
@@ -17,24 +17,24 @@ Hold& Holds::hold(Directory& directory, std::string_view name, Instant due) {
   return slot.hold;
 }
 
-void Holds::release(Directory& directory, std::string_view name) {
+void Holds::erase(Directory& directory, std::string_view name) {
   if (by_name_.empty()) return;
   const auto found = by_name_.find(Key(&directory, name));
   if (found != by_name_.end()) erase(found);
 }
 
-void Holds::release_all(Directory& directory) {
+void Holds::erase_all(Directory& directory) {
   auto at = by_name_.lower_bound(Key(&directory, ""));
   while (at != by_name_.end() && at->first.first == &directory) at = erase(at);
 }
 
-std::vector<std::string> Holds::being_written(Directory& directory) const {
-  std::vector<std::string> names;
+std::vector<std::pair<std::string_view, const Hold*>> Holds::in(Directory& directory) const {
+  std::vector<std::pair<std::string_view, const Hold*>> holds;
   for (auto at = by_name_.lower_bound(Key(&directory, ""));
        at != by_name_.end() && at->first.first == &directory; ++at) {
-    if (at->second.hold.writing) names.push_back(at->first.second);
+    holds.emplace_back(at->first.second, &at->second.hold);
   }
-  return names;
+  return holds;
 }
 
 std::vector<Holds::Key> Holds::take_due(Instant until, size_t limit) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "watch/workspace.h"
+#include "watch/listener.h"
+#include "watch/tree.h"
 
 namespace dirwatch {
 
@@ -9,7 +10,8 @@ namespace dirwatch {
 /// tells a lost mount from deleted files.
 class Mounts {
  public:
-  explicit Mounts(Workspace& work) : work_(work), points_(work.listener.recall_mounts()) {}
+  explicit Mounts(WatchListener& listener)
+      : listener_(listener), points_(listener.recall_mounts()) {}
 
   // For a root that has been located, a directory that has been listed, and one that its parent
   // lacks. Parents must come first.
@@ -24,7 +26,7 @@ class Mounts {
  private:
   void remember(const std::string& mount_point);
 
-  Workspace& work_;
+  WatchListener& listener_;
   std::set<std::string> points_;
   std::set<std::string> told_;
 };

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "watch/file_events.h"
-#include "watch/reconciler.h"
-#include "watch/uploads.h"
+#include "watch/events/file_events.h"
+#include "watch/scan/reconciler.h"
 
 namespace dirwatch {
 
@@ -11,14 +10,20 @@ namespace dirwatch {
 /// because by the time its events are read the rename may have been undone.
 class Dispatcher {
  public:
-  Dispatcher(Workspace& work, Finisher& finisher, Reconciler& reconciler)
-      : work_(work),
-        finisher_(finisher),
+  Dispatcher(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
+             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending,
+             Reconciler& reconciler)
+      : options_(context.options),
+        tree_(tree),
+        reporter_(reporter),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending),
         reconciler_(reconciler),
-        files_(work, finisher),
-        uploads_(work, finisher) {}
+        files_(context, reporter, queue, rescans, pending) {}
 
-  /// Handles the inbox's next event.
+  /// Handles the queue's next event.
   void dispatch();
   size_t overflows() const { return overflows_; }
 
@@ -31,12 +36,17 @@ class Dispatcher {
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
   void arrive(Directory& parent, const std::string& name, EventKind kind);
   void depart(Directory& parent, const std::string& name, EventKind kind);
+  bool is_directory(Directory& parent, const std::string& name);
 
-  Workspace& work_;
-  Finisher& finisher_;
+  const WatchOptions& options_;
+  Tree& tree_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
   Reconciler& reconciler_;
   FileEvents files_;
-  Uploads uploads_;
   std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "model/finished.h"
 #include "watch/tree.h"
 
 namespace dirwatch {
@@ -10,13 +11,15 @@ namespace dirwatch {
 /// A file that has arrived or changed, and is not known to be finished.
 struct Hold {
   /// The event that is owed. With none, only a look can tell whether the file has changed at all.
-  std::optional<EventKind> kind;
-  bool writing = false;   ///< Seen being written, and not closed since.
-  bool created = false;   ///< Seen being created, and not written or closed since.
-  bool closed = false;    ///< The last thing seen was a close, or its arrival by rename.
-  bool in_doubt = false;  ///< A scan has seen it once, and one more look may be all it needs.
-  Stamp seen;             ///< At the last look.
-  Instant quiet_since;
+  std::optional<EventKind> kind{};
+  LastSeen last_seen = LastSeen::Nothing;
+  bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.
+  Stamp seen{};              ///< At the last look.
+  Instant quiet_since{};
+
+  bool awaits_close() const {
+    return last_seen == LastSeen::Created || last_seen == LastSeen::Written;
+  }
 };
 
 /// The held files, by name and by when each is next looked at.
@@ -28,10 +31,9 @@ class Holds {
   Hold* find(Directory& directory, std::string_view name);
   /// Holds a file, or finds it held, and has it looked at no later than `due`.
   Hold& hold(Directory& directory, std::string_view name, Instant due);
-  void release(Directory& directory, std::string_view name);
-  void release_all(Directory& directory);
-  /// The names in a directory that were seen being written, and not closed.
-  std::vector<std::string> being_written(Directory& directory) const;
+  void erase(Directory& directory, std::string_view name);
+  void erase_all(Directory& directory);
+  std::vector<std::pair<std::string_view, const Hold*>> in(Directory& directory) const;
 
   Instant next_due() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
   /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.

@@ -1,0 +1,131 @@
+#include "watch/events/event_queue.h"
+
+#include <algorithm>
+
+namespace dirwatch {
+namespace {
+
+/// Past this many events, further ones are dropped as the kernel would drop them.
+constexpr size_t kCapacity = size_t{1} << 17U;
+constexpr Duration kPause = 2ms;
+constexpr size_t kDense = 24;  ///< Events within one pause; a file makes about three.
+
+std::string key_of(int wd, std::string_view name) {
+  return std::string(reinterpret_cast<const char*>(&wd), sizeof wd).append(name);
+}
+
+bool is_gap(const sys::InotifyEvent& event) {
+  return (event.mask & IN_Q_OVERFLOW) != 0;
+}
+
+}  // namespace
+
+sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
+  return look([&] { return context_.kernel->stat(path, follow); });
+}
+
+sys::Probe EventQueue::probe(const Directory& directory, const std::string& path) {
+  if (context_.options.may_probe(directory.file_system)) {
+    return look([&] { return context_.kernel->probe(path, directory.root.follow()); });
+  }
+  const sys::FileInfo info = stat(path, directory.root.follow());
+  return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
+}
+
+bool EventQueue::has_any_since_look() {
+  if (has_looked_) read();
+  return !empty();
+}
+
+void EventQueue::pace(size_t events_read) {
+  const Instant now = context_.now;
+  const bool was_pausing = resume_at_ != kNever;
+  if (was_pausing && now < resume_at_) return;
+  if (was_pausing || now - window_start_ >= kPause) {
+    window_start_ = now;
+    events_in_window_ = 0;
+  }
+  events_in_window_ += events_read;
+  resume_at_ = events_in_window_ >= kDense ? now + kPause : kNever;
+}
+
+size_t EventQueue::read() {
+  has_looked_ = false;
+  const size_t before = events_.size();
+  context_.kernel->read_events(events_);
+  const size_t arrived = events_.size() - before;
+  if (arrived > 0 && before >= kCapacity) {
+    events_.resize(before);
+    if (!is_gap(events_.back())) events_.push_back({.mask = IN_Q_OVERFLOW, .name = {}});
+  }
+  for (size_t i = before; i < events_.size(); ++i) gaps_ += is_gap(events_[i]) ? 1U : 0U;
+  return arrived;
+}
+
+sys::InotifyEvent EventQueue::pop() {
+  sys::InotifyEvent event = std::move(events_.front());
+  events_.pop_front();
+  if (is_gap(event)) --gaps_;
+  if (counted_ > 0) {
+    --counted_;
+    count(event, -1);
+  }
+  return event;
+}
+
+void EventQueue::clear() {
+  read();
+  while (!empty()) pop();
+  resume_at_ = kNever;
+}
+
+bool EventQueue::touches(const Directory& directory, std::string_view name) {
+  return has_any_since_look() && (counts_for(directory, name).all > 0 || departing(directory));
+}
+
+bool EventQueue::has_close(const Directory& directory, std::string_view name) {
+  return counts_for(directory, name).closes > 0;
+}
+
+bool EventQueue::only_closes(const Directory& directory, std::string_view name) {
+  const Counts counts = counts_for(directory, name);
+  return counts.all > 0 && counts.all == counts.closes;
+}
+
+bool EventQueue::departing(const Directory& directory) {
+  if (!has_any_since_look() || directory.root.is_file) return false;
+  for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
+    if (counts_for(at->parent->wd, at->name).departures > 0) return true;
+  }
+  const Root& root = directory.root;
+  for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
+    if (counts_for(root.anchor_watches[i], root.location.anchors[i].name).departures > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::string_view name) {
+  // A PATH that is a symlink to a file gets its events under the name of the target.
+  const Root& root = directory.root;
+  return counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
+}
+
+EventQueue::Counts EventQueue::counts_for(int wd, std::string_view name) {
+  if (!has_any_since_look() || wd <= 0) return {};
+  for (; counted_ < events_.size(); ++counted_) count(events_[counted_], +1);
+  const auto found = counts_.find(key_of(wd, name));
+  return found == counts_.end() ? Counts{} : found->second;
+}
+
+void EventQueue::count(const sys::InotifyEvent& event, int step) {
+  const auto entry = counts_.try_emplace(key_of(event.wd, event.name)).first;
+  Counts& counts = entry->second;
+  counts.all += step;
+  if ((event.mask & IN_CLOSE_WRITE) != 0) counts.closes += step;
+  if ((event.mask & (IN_DELETE | IN_MOVE)) != 0) counts.departures += step;
+  if (counts.all == 0) counts_.erase(entry);
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "watch/context.h"
+#include "watch/tree.h"
+
+namespace dirwatch {
+
+/// Events that are read but not yet handled.
+///
+/// A look at the disk can show a change whose event is still to come. Acting on both would report
+/// it twice, so a name that has events waiting is left to them. That holds only if the kernel's
+/// queue is read after the look. So every look of the event loop goes through this class, and the
+/// first question about a name that follows it reads the kernel's queue.
+class EventQueue {
+ public:
+  explicit EventQueue(const WatchContext& context) : context_(context) {}
+
+  template <typename Look>
+  auto look(Look look) {
+    has_looked_ = true;
+    return look();
+  }
+  sys::FileInfo stat(const std::string& path, sys::Follow follow);
+  /// Takes a lease, if the options and the file system allow one.
+  sys::Probe probe(const Directory& directory, const std::string& path);
+
+  /// Whether an event is waiting for this file, or the directory is departing.
+  bool touches(const Directory& directory, std::string_view name);
+  bool has_close(const Directory& directory, std::string_view name);
+  /// Whether events are waiting for this file and all of them are closes.
+  bool only_closes(const Directory& directory, std::string_view name);
+  /// Whether a waiting event moves, replaces or deletes the directory or one above it.
+  bool departing(const Directory& directory);
+  /// Whether an overflow has been read and not yet handled.
+  bool has_gap() const { return gaps_ > 0; }
+
+  /// Takes in all that the kernel has queued, and returns how much that was.
+  size_t read();
+  /// Waking for each event of a storm costs more than handling it. So while events are dense, the
+  /// next read waits a moment and takes many at once. Sparse events never wait.
+  void pace(size_t events_read);
+  /// When that wait ends; never, if there is none.
+  Instant resume_at() const { return resume_at_; }
+
+  bool empty() const { return events_.empty(); }
+  size_t size() const { return events_.size(); }
+  const sys::InotifyEvent& front() const { return events_.front(); }
+  sys::InotifyEvent pop();
+  /// Drops the events that the kernel has, too.
+  void clear();
+
+ private:
+  struct Counts {
+    int all = 0;
+    int closes = 0;
+    int departures = 0;
+  };
+
+  bool has_any_since_look();
+  Counts counts_for(int wd, std::string_view name);
+  Counts counts_for(const Directory& directory, std::string_view name);
+  void count(const sys::InotifyEvent& event, int step);
+
+  const WatchContext& context_;
+  std::deque<sys::InotifyEvent> events_;
+  bool has_looked_ = false;  ///< Since the last read.
+  size_t gaps_ = 0;
+  /// Covers the first `counted_` events. It is extended on demand, so a stream of plain closes
+  /// never pays for it.
+  std::unordered_map<std::string, Counts> counts_;
+  size_t counted_ = 0;
+
+  Instant resume_at_ = kNever;
+  Instant window_start_;
+  size_t events_in_window_ = 0;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,133 @@
+#include "watch/events/file_events.h"
+
+#include <climits>
+
+namespace dirwatch {
+namespace {
+
+bool is_reportable(const sys::FileInfo& info) {
+  return info.type == FileType::File || info.type == FileType::Symlink;
+}
+
+}  // namespace
+
+void FileEvents::handle(Directory& directory, std::string_view name,
+                        const sys::InotifyEvent& event) {
+  FileRef file{directory, name};
+  const Root& root = directory.root;
+  if (!root.scope->selects_file(root.below(file.path))) return;
+  if (file.path.size() >= PATH_MAX) {
+    reporter_.note_long_path(directory);
+    return;
+  }
+  if (event.mask != IN_ATTRIB) pending_.note_activity();
+
+  if ((event.mask & IN_CLOSE_WRITE) != 0) {
+    arrive(file, EventKind::CloseWrite, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
+  } else if ((event.mask & IN_MODIFY) != 0) {
+    pending_.hold(file, LastSeen::Written);
+  } else if ((event.mask & IN_CREATE) != 0) {
+    pending_.hold(file, LastSeen::Created);
+  } else if ((event.mask & IN_ATTRIB) != 0) {
+    on_attrib(file);
+  } else if ((event.mask & IN_MOVED_TO) != 0) {
+    on_moved_to(file, event.cookie);
+  } else if ((event.mask & IN_MOVED_FROM) != 0) {
+    on_moved_from(file, event.cookie);
+  } else if ((event.mask & IN_DELETE) != 0) {
+    depart(file, EventKind::Delete);
+  }
+}
+
+void FileEvents::drop_if_lost(Directory& directory, std::string_view name) {
+  const FileEntry* entry = directory.files.find(name);
+  if (entry == nullptr || entry->type == FileType::Directory) return;
+  FileRef file{directory, name};
+  if (!is_reportable(stat(file))) depart(file, EventKind::Deleted);
+}
+
+/// A file can be renamed while it is still open. It is then reported once, when it is closed.
+void FileEvents::on_moved_to(FileRef& file, uint32_t cookie) {
+  pending_.drop(file.directory, file.name);
+  if (moving_while_written_ == cookie) {
+    pending_.hold(file, LastSeen::Written, EventKind::MovedTo);
+    return;
+  }
+  sys::Probe probe{sys::Writer::Unknown, stat(file)};
+  if (pending_.is_recent(file.stamp_of(probe.info))) {
+    probe = queue_.probe(file.directory, file.path);
+    if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
+      pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo);
+      return;
+    }
+  }
+  arrive(file, EventKind::MovedTo, LastSeen::Placed, probe);
+}
+
+/// An exchange of two names reports one of them as moved to and then as moved from, so the name
+/// is checked against the disk.
+void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
+  const Hold* hold = pending_.find(file.directory, file.name);
+  const sys::FileInfo info = stat(file);
+  const bool still_there = is_reportable(info);
+  const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
+  if (still_there) {
+    const FileEntry* entry = file.entry();
+    const bool is_reported =
+        entry != nullptr && entry->current && entry->stamp.same_version(file.stamp_of(info));
+    if ((just_moved_in || is_reported) && !queue_.touches(file.directory, file.name)) return;
+  }
+  if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
+    moving_while_written_ = cookie;
+  }
+  depart(file, EventKind::MovedFrom);
+  if (still_there) pending_.hold(file, LastSeen::Nothing);
+}
+
+void FileEvents::on_attrib(FileRef& file) {
+  const FileEntry* entry = file.entry();
+  if (entry == nullptr || pending_.find(file.directory, file.name) != nullptr) return;
+  if (!entry->stamp.same_version(file.stamp_of(stat(file)))) {
+    pending_.hold(file, LastSeen::Nothing);
+  }
+}
+
+void FileEvents::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
+                        const sys::Probe& probe) {
+  const sys::FileInfo& info = probe.info;
+  if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
+    pending_.drop(file.directory, file.name);
+    if (info.error != 0) rescans_.note_unreadable(file.directory, info.error);
+  } else if (info.error != 0 && !is_absence_explained(file)) {
+    rescans_.request(file.directory, Rescan::PathMoved);
+  } else {
+    pending_.arrive(file, kind, last_seen, probe);
+  }
+}
+
+/// A file that is gone by the time its event is read was still there once, and is reported. But if
+/// no event says why, the PATH may have been moved or replaced from above.
+bool FileEvents::is_absence_explained(FileRef& file) {
+  if (queue_.touches(file.directory, file.name)) return true;
+  const Root& root = file.directory.root;
+  const Location now = queue_.look([&] { return locate(*context_.kernel, root.path); });
+  const bool root_stands =
+      root.is_file ? now.anchors == root.location.anchors : now == root.location;
+  const bool directory_stands =
+      root_stands && queue_.stat(file.directory.path(), sys::Follow::Yes).error == 0;
+  return directory_stands || queue_.touches(file.directory, file.name);
+}
+
+void FileEvents::depart(FileRef& file, EventKind kind) {
+  pending_.drop(file.directory, file.name);
+  FileEntry* entry = file.entry();
+  if (entry == nullptr || entry->type == FileType::Directory) return;
+  if (entry->announced) reporter_.removed(file.directory.root, *entry, file.path, kind);
+  file.directory.files.erase(*entry);
+}
+
+sys::FileInfo FileEvents::stat(const FileRef& file) {
+  return queue_.stat(file.path, file.directory.root.follow());
+}
+
+}  // namespace dirwatch

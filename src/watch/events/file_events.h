@@ -1,0 +1,39 @@
+#pragma once
+
+#include "watch/pending/pending_files.h"
+
+namespace dirwatch {
+
+/// What each inotify event means for one name that is not a directory.
+class FileEvents {
+ public:
+  FileEvents(const WatchContext& context, Reporter& reporter, EventQueue& queue,
+             RescanQueue& rescans, PendingFiles& pending)
+      : context_(context),
+        reporter_(reporter),
+        queue_(queue),
+        rescans_(rescans),
+        pending_(pending) {}
+
+  void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event);
+  /// A directory has had this name. If a file was known by it and is not on disk, it is removed.
+  void drop_if_lost(Directory& directory, std::string_view name);
+
+ private:
+  void on_moved_to(FileRef& file, uint32_t cookie);
+  void on_moved_from(FileRef& file, uint32_t cookie);
+  void on_attrib(FileRef& file);
+  void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
+  bool is_absence_explained(FileRef& file);
+  void depart(FileRef& file, EventKind kind);
+  sys::FileInfo stat(const FileRef& file);
+
+  const WatchContext& context_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  std::optional<uint32_t> moving_while_written_;  ///< The cookie of such a rename.
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "watch/events/event_queue.h"
+#include "watch/pending/holds.h"
+#include "watch/scan/findings.h"
+#include "watch/scan/rescan_queue.h"
+
+namespace dirwatch {
+
+/// Holds the files that may be unfinished, gathers the evidence that judge() needs, and passes
+/// each file to the reporter when it is finished.
+class PendingFiles {
+ public:
+  PendingFiles(const WatchContext& context, Reporter& reporter, EventQueue& queue,
+               RescanQueue& rescans)
+      : context_(context), reporter_(reporter), queue_(queue), rescans_(rescans) {}
+
+  /// Holds a file that has just changed, and that `kind` is owed for, if any.
+  void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {});
+  /// For a file that was closed or renamed into place: reports it, or holds it to settle.
+  void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
+  /// Reports or holds each of these findings of a scan or poll.
+  void admit(const Findings& arrivals, std::span<const Findings::Item> items);
+  /// Reports a finished file and ends its hold.
+  void release(FileRef& file, EventKind kind, FileType type, const Stamp& stamp);
+  void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
+  void drop_all(Directory& directory) { holds_.erase_all(directory); }
+
+  /// Looks at the next few held files that are due.
+  void look_again();
+  /// Looks at all that are due or have not had their first look.
+  void look_at_once();
+  Instant next_look() const { return holds_.next_due(); }
+
+  // Where there is no lease, nothing under a directory's new name could tell which of its files
+  // are being written. These two carry that across; the halves of a rename have the same cookie.
+  void on_directory_leaving(Directory& top, uint32_t cookie);
+  void on_directory_arriving(Directory& top, uint32_t cookie);
+  /// Tells that the polled directories have had another look.
+  void on_poll();
+  /// Stops waiting for closes, since they may have been lost.
+  void on_gap();
+  /// Leaves the files that were only waiting to settle owed, as entries that are not current.
+  void on_stop();
+  void note_activity() { last_activity_ = context_.now; }
+
+  const Hold* find(Directory& directory, std::string_view name) {
+    return holds_.find(directory, name);
+  }
+  size_t size() const { return holds_.size(); }
+  /// Whether a file that a scan saw is only waiting for its second look.
+  bool delays_scan() const;
+  /// When a selected file was last seen to change.
+  Instant last_activity() const { return last_activity_; }
+  /// Whether the mtime is so recent that looking for a writer is worth the cost of a lease.
+  bool is_recent(const Stamp& stamp) const;
+  /// Whether a lease shows a writer on a file with a recent mtime.
+  bool has_writer(const Directory& directory, const FileEntry& entry);
+
+ private:
+  /// A finding, and what a lease said of it. One that needed no lease has no probe.
+  struct Arrival {
+    FileRef file;
+    FileEntry& entry;
+    const Findings::Group& group;
+    std::optional<sys::Probe> probe{};
+  };
+
+  Hold& restart(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind);
+  bool is_finished_when_watched(const Arrival& arrival);
+  bool is_finished_when_polled(const Arrival& arrival);
+  void look_at(const std::vector<Holds::Key>& due);
+  void look_at(FileRef file, const sys::Probe& probe);
+  void conclude(FileRef& file, std::optional<EventKind> owed, const sys::FileInfo& info);
+  void give_up(const FileRef& file, int error);
+  bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
+  Duration age_of(const Stamp& stamp) const;
+  EventKind merged(std::optional<EventKind> owed, EventKind latest) const;
+
+  const WatchContext& context_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  RescanQueue& rescans_;
+  const WatchOptions& options_ = context_.options;
+  const FinishPolicy policy_{options_.settle, options_.time_between_looks()};
+
+  Holds holds_;
+  Instant last_activity_;
+  uint32_t leaving_cookie_ = 0;
+  std::set<std::string> leaving_uploads_;  ///< By their paths below the directory that left.
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,213 @@
+#include "watch/roots/root_tracker.h"
+
+#include <algorithm>
+
+#include "sys/error.h"
+
+namespace dirwatch {
+
+void RootTracker::locate() {
+  Result work;
+  for (const uint64_t id : rescans_.take_roots()) {
+    const Root* root = tree_.find(id);
+    if (root != nullptr && root->phase != Root::Phase::Abandoned) {
+      work.roots.push_back({id, root->path, root->scope == nullptr});
+    }
+  }
+  auto job = [work = std::move(work), options = context_.options, recall = listener_.recaller(),
+              with_mounts = !mount_points_ && wants_mounts()](Kernel& kernel) mutable {
+    try {
+      if (with_mounts) work.mount_points = kernel.mount_points();
+      for (Found& found : work.roots) {
+        found.place = options.uses_inotify()
+                          ? locate_and_watch(kernel, found.path)
+                          : WatchedLocation{dirwatch::locate(kernel, found.path)};
+        const Location& location = found.place.location;
+        if (location.error != 0) continue;
+        found.scope = std::make_shared<Scope>(options.filter, options.own_files, location.real,
+                                              location.is_file);
+        if (found.needs_recall && recall) found.recall(recall, options);
+      }
+    } catch (const std::exception&) {
+      work.failure = std::current_exception();
+    }
+    return std::move(work);
+  };
+  locating_.start(context_.kernel, std::move(job));
+}
+
+/// What is out of scope now is left out, so that its absence from a listing is no deletion.
+void RootTracker::Found::recall(const Recall& recall, const WatchOptions& options) {
+  const bool is_file = place.location.is_file;
+  const size_t below_at = is_file ? path.rfind('/') : sys::join(path, "").size() - 1;
+  std::string prefix;
+  FileTable* files = nullptr;
+  recall(path, [&](const KnownFile& known) {
+    const std::string_view file = known.path;
+    if ((file == path) != is_file) return;
+    const std::string_view below = file.substr(below_at);
+    const bool is_directory = known.type == FileType::Directory;
+    if (is_directory ? !options.directories || !scope->selects_directory(below)
+                     : !scope->selects_file(below)) {
+      return;
+    }
+    if (sys::directory_prefix(below) != prefix) {
+      prefix = sys::directory_prefix(below);
+      files = scope->covers(below, is_directory) ? &recalled[prefix] : nullptr;
+    }
+    if (files == nullptr) return;
+    files->add(sys::base_name(file),
+               {.stamp = known.stamp, .type = known.type, .announced = true, .current = true});
+  });
+}
+
+bool RootTracker::finish_locating() {
+  std::optional<Result> result = queue_.look([&] { return locating_.take(); });
+  if (!result) return false;
+  if (result->failure) std::rethrow_exception(result->failure);
+  if (result->mount_points) mount_points_ = std::move(result->mount_points);
+  for (Found& found : result->roots) {
+    if (Root* root = tree_.find(found.id)) adopt(*root, std::move(found));
+  }
+  const WatchOptions& options = context_.options;
+  if (next_sync_ == kNever && !options.scan_only && options.sync_interval > 0s) {
+    next_sync_ = context_.now + options.time_between_syncs();
+  }
+  return true;
+}
+
+void RootTracker::adopt(Root& root, Found found) {
+  using enum Root::Phase;
+  for (const int wd : found.place.watches) watches_.discard(wd);
+  for (const int wd : found.place.spare_watches) watches_.discard(wd);
+  // The events that lead up to its departure are still to be handled, and then it is located anew.
+  if (reconciler_.detach_if_departing(root.top)) return;
+
+  const Location& location = found.place.location;
+  const bool is_first = root.phase == Unlocated;
+  const bool moved = is_first || location != root.location;
+  // A file that comes and goes under one name stays in view of the watch on its directory.
+  const bool stays_in_view =
+      !moved || (root.is_file && !is_first && location.anchors == root.location.anchors &&
+                 (location.is_file || location.error != 0));
+  const bool gives_up = context_.options.sync_interval == 0s && !context_.options.scan_only &&
+                        (location.error != 0 || (!is_first && moved));
+  if (location.error != 0 ? is_first || location.error != root.location.error : gives_up) {
+    warn_of_absence(root, location.error != 0 ? location.error : ENOENT);
+  }
+  if (gives_up || !stays_in_view) reconciler_.detach(root.top);
+
+  watches_.unbind_anchors(root);
+  tree_.relocate(root, std::move(found.place.location));
+  if (!gives_up) root.anchor_watches = std::move(found.place.watches);
+  watches_.bind_anchors(root);
+  if (gives_up || root.location.error != 0) {
+    root.phase = gives_up ? Abandoned : Missing;
+    root.mode = ScanMode::Report;
+    reconciler_.set_polled(root.top, false);
+    return;
+  }
+  root.phase = stays_in_view && root.phase != Located ? InView : Located;
+  if (moved) move_in(root, found);
+  rescans_.request(root.top, Rescan::Appeared);
+  awaiting_scan_.push_back(root.id);
+}
+
+void RootTracker::warn_of_absence(const Root& root, int error) {
+  const WatchOptions& options = context_.options;
+  const std::string what =
+      !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
+      : root.phase == Root::Phase::Unlocated ? root.path + " does not exist"
+                                             : root.path + " is gone";
+  listener_.on_warning(what + (options.scan_only ? ""
+                               : options.sync_interval > 0s
+                                   ? "; waiting for it"
+                                   : "; giving up, as --sync-interval is 0"));
+}
+
+/// Prepares a root for its first scan at a new location.
+void RootTracker::move_in(Root& root, Found& found) {
+  const bool is_file = root.location.is_file;
+  if (root.scope && is_file != root.is_file) reconciler_.remove(root.top, EventKind::Deleted);
+  root.is_file = is_file;
+  root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
+  if (!root.scope && !listener_.recaller()) {
+    found.place.location = root.location;
+    found.recall(
+        [&](const std::string& path, const auto& visit) {
+          listener_.recall(path, [&](auto file, auto type, auto stamp) {
+            visit({file, type, stamp});
+          });
+        },
+        context_.options);
+  }
+  root.scope = std::move(found.scope);
+  mounts_.check(root);
+  for (auto& [prefix, files] : found.recalled) root.top.descend(prefix).files = std::move(files);
+}
+
+void RootTracker::on_scan_end() {
+  for (const uint64_t id : std::exchange(awaiting_scan_, {})) {
+    Root* root = tree_.find(id);
+    if (root == nullptr || !root->found()) continue;
+    root->phase = Root::Phase::InView;
+    root->mode = ScanMode::Report;
+  }
+}
+
+void RootTracker::let_go(Root& root) {
+  reconciler_.detach(root.top);
+  watches_.unbind_anchors(root);
+  root.phase = Root::Phase::Unlocated;
+}
+
+void RootTracker::sync() {
+  if (std::optional<Result> result = syncing_.take()) {
+    for (const Found& found : result->roots) {
+      Root* root = tree_.find(found.id);
+      if (root != nullptr && root->location != found.place.location) {
+        rescans_.request(root->top, Rescan::PathMoved);
+      }
+    }
+    if (result->mount_points) compare_mounts(std::move(*result->mount_points));
+    rescans_.on_sync();
+  }
+  if (context_.now < next_sync()) return;
+  next_sync_ = context_.now + context_.options.time_between_syncs();
+  Result work;
+  for (const auto& [id, root] : tree_.roots()) work.roots.push_back({root.id, root.path});
+  auto job = [work = std::move(work), with_mounts = wants_mounts()](Kernel& kernel) mutable {
+    if (with_mounts) work.mount_points = kernel.mount_points();
+    for (Found& found : work.roots) found.place.location = dirwatch::locate(kernel, found.path);
+    return std::move(work);
+  };
+  syncing_.start(context_.kernel, std::move(job));
+}
+
+/// Mounting on a sub-directory sends no event.
+void RootTracker::compare_mounts(std::set<std::string> mount_points) {
+  std::vector<std::string> changed;
+  std::ranges::set_symmetric_difference(mount_points, mount_points_.value_or(mount_points),
+                                        std::back_inserter(changed));
+  mount_points_ = std::move(mount_points);
+  for (const std::string& point : changed) {
+    for (auto& [id, root] : tree_.roots()) {
+      if (root.found() && sys::is_within(point, root.location.real)) {
+        rescans_.request(root.top, Rescan::PathMoved);
+      }
+    }
+  }
+}
+
+bool RootTracker::wants_mounts() const {
+  return !context_.options.scan_only && context_.options.filter->reaches(2);
+}
+
+void RootTracker::stop() {
+  for (auto& [id, root] : tree_.roots()) let_go(root);
+  syncing_.abandon();
+  next_sync_ = kNever;
+  mount_points_.reset();
+}
+
+}  // namespace dirwatch

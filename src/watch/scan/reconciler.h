@@ -1,0 +1,72 @@
+#pragma once
+
+#include "watch/events/watch_table.h"
+#include "watch/pending/pending_files.h"
+#include "watch/roots/mounts.h"
+#include "watch/scan/poll_schedule.h"
+
+namespace dirwatch {
+
+/// Makes the tree agree with listings, and turns each difference into a finding. Start-up, a new
+/// directory, an overflow, a poll and a PATH that leads somewhere new all end here. Only this class
+/// takes a directory out of the tree, and so out of every list that points to it.
+class Reconciler {
+ public:
+  enum class Source : uint8_t { Scan, Poll };
+
+  Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
+             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
+             Mounts& mounts)
+      : options_(context.options),
+        tree_(tree),
+        reporter_(reporter),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending),
+        polls_(polls),
+        mounts_(mounts) {}
+
+  void apply(Listing listing, Source source, uint32_t crawl);
+  bool has_findings() const { return !departures_.empty() || !arrivals_.empty(); }
+  /// Passes the next few findings on, removals first, and returns how many.
+  size_t report_findings();
+  /// The number of differences that were absorbed since the last call.
+  size_t take_absorbed() { return std::exchange(absorbed_, 0); }
+
+  /// Removes a sub-directory from the tree, with `kind` for each file in it.
+  void remove(Directory& top, EventKind kind);
+  /// Stops watching and polling a subtree. Its files stay known.
+  void detach(Directory& top);
+  /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
+  /// gap it may have been elsewhere for some time.
+  bool detach_if_departing(Directory& top);
+  void set_polled(Directory& directory, bool polled);
+
+ private:
+  bool is_trustworthy(Directory& directory, const Listing& listing, Source source, uint32_t crawl);
+  bool has_former_name(Directory& directory, int watch);
+  void watch_or_poll(Directory& directory, const Listing& listing);
+  void explain_polling(const Directory& directory, int watch_error);
+  void compare_files(Directory& directory, Listing& listing, Source source);
+  void compare_subdirectories(Directory& directory, const Listing& listing, Source source);
+  void absorb(Directory& directory, FileEntry& entry);
+  void depart(Directory& directory, FileTable files, EventKind kind);
+
+  const WatchOptions& options_;
+  Tree& tree_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  PollSchedule& polls_;
+  Mounts& mounts_;
+
+  Findings departures_{options_.sort_by_nanoseconds};
+  Findings arrivals_{options_.sort_by_nanoseconds};
+  std::set<int> explained_;
+  size_t absorbed_ = 0;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,56 @@
+#include "watch/scan/rescan_queue.h"
+
+#include <algorithm>
+
+#include "sys/error.h"
+
+namespace dirwatch {
+
+void RescanQueue::request(Directory& directory, Reason reason) {
+  switch (reason) {
+    case Reason::Appeared: scans_[&directory] = EventKind::Existing; break;
+    case Reason::MovedIn: scans_[&directory] = EventKind::MovedTo; break;
+    case Reason::Doubt: scans_.emplace(&directory, EventKind::Existing); break;
+    case Reason::Failure: failed_.insert(&directory); break;
+    case Reason::PathMoved: roots_.insert(directory.root.id); break;
+  }
+}
+
+void RescanQueue::note_unreadable(Directory& directory, int error) {
+  request(directory, Reason::Failure);
+  // A directory that has just vanished needs no warning: its parent's event or listing removes it.
+  if (std::exchange(directory.error, error) == error || sys::is_absent(error)) return;
+  const bool retried = !options_.scan_only && options_.sync_interval > 0s;
+  reporter_.warn("cannot read {}: {}{}", directory.shown_path(), sys::describe(error),
+                 retried ? "; will keep trying" : "");
+}
+
+void RescanQueue::on_sync() {
+  for (Directory* directory : std::exchange(failed_, {})) {
+    request(*directory, directory->parent == nullptr ? Reason::PathMoved : Reason::Doubt);
+  }
+}
+
+void RescanQueue::cancel(Directory& directory) {
+  scans_.erase(&directory);
+  postponed_.erase(&directory);
+  failed_.erase(&directory);
+}
+
+bool RescanQueue::has_unreadable() const {
+  return std::ranges::any_of(failed_, &Directory::is_unreadable);
+}
+
+std::vector<CrawlTarget> RescanQueue::take_scans() {
+  std::vector<CrawlTarget> targets;
+  for (const auto& [directory, arrival] : scans_) {
+    Directory* above = directory->parent;
+    while (above != nullptr && !scans_.contains(above)) above = above->parent;
+    if (above == nullptr) targets.push_back(directory->root.target(*directory, arrival));
+  }
+  scans_.clear();
+  std::ranges::sort(targets, {}, [](const CrawlTarget& it) { return std::tie(it.root, it.path); });
+  return targets;
+}
+
+}  // namespace dirwatch

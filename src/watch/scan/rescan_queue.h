@@ -1,0 +1,49 @@
+#pragma once
+
+#include "watch/reporter.h"
+
+namespace dirwatch {
+
+/// The directories that have to be listed again, and the PATHs that have to be located again.
+class RescanQueue {
+ public:
+  enum class Reason : uint8_t {
+    Appeared,   ///< Its files will be EXISTING.
+    MovedIn,    ///< Its files will be MOVED_TO.
+    Doubt,      ///< It may differ from the tree. An earlier request keeps its event.
+    Failure,    ///< It could not be read or watched, so it waits for the next sync.
+    PathMoved,  ///< Its PATH may lead somewhere new: locate that, and then scan it whole.
+  };
+
+  RescanQueue(const WatchOptions& options, Reporter& reporter)
+      : options_(options), reporter_(reporter) {}
+
+  void request(Directory& directory, Reason reason);
+  /// A request for Failure, which the user is told of once.
+  void note_unreadable(Directory& directory, int error);
+  /// For a directory that the tree still has under its old name. It waits for on_rename().
+  void postpone(Directory& directory, EventKind arrival) { postponed_[&directory] = arrival; }
+  void on_rename() { scans_.merge(std::exchange(postponed_, {})); }
+  void on_sync();
+  void on_success(Directory& directory) { failed_.erase(&directory); }
+  void cancel(Directory& directory);
+
+  bool has_roots() const { return !roots_.empty(); }
+  bool has_scans() const { return !scans_.empty(); }
+  bool has_unreadable() const;
+  std::set<uint64_t> take_roots() { return std::exchange(roots_, {}); }
+  /// Leaves out the directories that lie below another.
+  std::vector<CrawlTarget> take_scans();
+
+ private:
+  const WatchOptions& options_;
+  Reporter& reporter_;
+  std::set<uint64_t> roots_;
+  std::map<Directory*, EventKind> scans_;
+  std::map<Directory*, EventKind> postponed_;
+  std::set<Directory*> failed_;
+};
+
+using Rescan = RescanQueue::Reason;
+
+}  // namespace dirwatch
