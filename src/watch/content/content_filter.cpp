@@ -135,11 +135,13 @@ void ContentFilter::on_receipt(const Receipt& receipt) {
   const Change& change = receipt.change;
   const auto known = known_.find(change.path);
   if (known == known_.end()) return;
-  if (receipt.source == Receipt::Source::Taken) {
-    known_.erase(known);
-  } else if (!known->second.is_in_delivery || known->second.hash != change.hash) {
+  // A receipt has no hash if delivery came upon a newer version, whose bytes are not known.
+  const bool is_of_another =
+      change.hash ? change.hash != known->second.hash : !change.is_added_file();
+  if (receipt.source != Receipt::Source::Taken && (!known->second.is_in_delivery || is_of_another))
     return;
-  } else if (receipt.outcome == Receipt::Outcome::Done) {
+  if (receipt.source == Receipt::Source::Stays && receipt.outcome == Receipt::Outcome::Done &&
+      change.hash) {
     known->second.is_in_delivery = false;
   } else {
     known_.erase(known);
