@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+#include <numeric>
+#include <utility>
 
 namespace dirwatch::sys {
 
@@ -73,6 +76,34 @@ std::string one_of(std::span<const std::string_view> words) {
     text.append(i == 0 ? "" : i + 1 < words.size() ? ", " : " or ").append(words[i]);
   }
   return text;
+}
+
+size_t edit_distance(std::string_view one, std::string_view other) {
+  // The distances from the first i, i - 1 and i - 2 bytes of `one` to each start of `other`.
+  std::vector<size_t> row(other.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  std::vector<size_t> above;
+  for (size_t i = 1; i <= one.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    row[0] = i;
+    for (size_t j = 1; j <= other.size(); ++j) {
+      const size_t replacing = above[j - 1] + (one[i - 1] == other[j - 1] ? 0 : 1);
+      row[j] = std::min({row[j - 1] + 1, above[j] + 1, replacing});
+      if (i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1]) {
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+std::string short_size(uint64_t bytes) {
+  constexpr double kStep = 1024;
+  auto size = static_cast<double>(bytes);
+  if (size < kStep) return std::to_string(bytes);
+  const char* unit = "KMGTPE";
+  for (size /= kStep; size >= 999.5; size /= kStep) ++unit;
+  return formatted("{:.{}f}{}", size, size < 9.95 ? 1 : 0, *unit);
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -68,7 +68,7 @@ class Formats(WatchCase):
         self.assertRegex(record.pop("time"), r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+05:30$")
         self.assertEqual(record, {"event": "EXISTING", "path": self.path, "name": "a.txt",
                                   "directory": f"{self.dir}/in/sub", "type": "file", "size": 5,
-                                  "mtime": LONG_AGO})
+                                  "mtime": LONG_AGO, "change": "new"})
 
     def test_json_tells_the_types_apart(self):
         os.symlink("sub", "in/link")

@@ -9,16 +9,23 @@ struct Paths final : PathCounts {
   size_t available_paths() const override { return 2; }
 };
 
-std::string record(const RecordOptions& options, const std::string& below = "d/a.txt",
-                   bool on_terminal = false) {
-  const Change event{.kind = EventKind::MovedTo,
-                     .below_at = 4,
-                     .path = "/in/" + below,
-                     .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
+Change arrival(const std::string& below) {
+  return {.kind = EventKind::MovedTo,
+          .below_at = 4,
+          .path = "/in/" + below,
+          .stamp = {.size = 42, .mtime = WallTime(86400s + 5ms)}};
+}
+
+std::string record(const RecordOptions& options, const Receipt& receipt, bool on_terminal = false) {
   const Paths paths;
   std::string out;
-  Formatter(options, paths, on_terminal).append(out, {.change = event, .batch = "000007"});
+  Formatter(options, paths, on_terminal).append(out, receipt);
   return out;
+}
+
+std::string record(const RecordOptions& options, const std::string& below = "d/a.txt",
+                   bool on_terminal = false) {
+  return record(options, Receipt{.change = arrival(below), .batch = "000007"}, on_terminal);
 }
 
 std::string text(const std::string& format) {
@@ -32,6 +39,29 @@ TEST_CASE("each conversion gives its part of the event") {
   CHECK(text("%e %s %t %b %A/%R %%") == "MOVED_TO 42 86400 000007 2/3 %");
   CHECK(record({.format = "%t", .nanoseconds = true}) == "86400.005000000\n");
   CHECK(record({.format = "%M", .time_format = "%Y"}) == "1970\n");
+}
+
+TEST_CASE("a rename has its old path at the arrival, and is one line for people") {
+  RecordOptions for_people{.style = RecordStyle::Long, .time_format = "T"};
+  for_people.typed_paths = {{"/in", "../in/"}};
+  Receipt receipt{.change = arrival("b")};
+  receipt.change.novelty = Novelty::Renamed;
+  receipt.change.from = "/in/a\n";
+  CHECK(record({.format = "%c %o"}, receipt) == "renamed /in/a\\n\n");
+  CHECK(record(for_people, receipt) == "T  renamed    42  ../in/a\\n -> ../in/b\n");
+  CHECK(mentions(record({.style = RecordStyle::Json}, receipt),
+                 R"("change":"renamed","from":"/in/a\n")"));
+
+  receipt.change.kind = EventKind::MovedFrom;
+  receipt.change.from.clear();
+  CHECK(record({.format = "%c %o"}, receipt) == "removed \n");
+  CHECK(record(for_people, receipt).empty());
+}
+
+TEST_CASE("JSON has the exact bytes of where a file was moved") {
+  CHECK(mentions(
+      record({.style = RecordStyle::Json}, Receipt{.change = arrival("a"), .moved_to = "/\xe9"}),
+      R"("moved_to_hex":"2fe9")"));
 }
 
 TEST_CASE("widths and escapes are those of printf") {

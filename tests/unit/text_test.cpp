@@ -17,6 +17,23 @@ TEST_CASE("printable text has no control characters, and keeps its letters") {
   CHECK(sys::printable("caf\xc3\xa9") == "caf\xc3\xa9");
 }
 
+TEST_CASE("each slip of the finger counts as one edit") {
+  for (const char* typed : {"timout", "timeeout", "tineout", "itmeout", "timeou"}) {
+    CHECK(sys::edit_distance(typed, "timeout") == 1);
+  }
+  CHECK(sys::edit_distance("kitten", "sitting") == 3);
+  CHECK(sys::edit_distance("", "abc") == 3);
+}
+
+TEST_CASE("a short size never has more than four characters") {
+  Words sizes;
+  for (const uint64_t bytes : {0U, 1023U, 1024U, 10188U, 10189U, 1023487U, 1023488U, UINT32_MAX}) {
+    sizes.push_back(sys::short_size(bytes));
+  }
+  CHECK(sizes == Words{"0", "1023", "1.0K", "9.9K", "10K", "999K", "1.0M", "4.0G"});
+  CHECK(sys::short_size(UINT64_MAX) == "16E");
+}
+
 TEST_CASE("hex carries every byte") {
   std::string bytes;
   for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);

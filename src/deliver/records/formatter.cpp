@@ -20,9 +20,15 @@ std::optional<std::string_view> name_for(char conversion, const Change& event) {
     case 'P': return event.below();
     case 'f': return event.name();
     case 'd': return event.directory();
+    case 'o': return event.from;
     case 'w': return sys::directory_prefix(event.path);
     default: return std::nullopt;
   }
+}
+
+/// Only the arrival of a rename has the old path, so its departure is a removal like any other.
+Novelty novelty_of(const Change& event) {
+  return kRemoved.has(event.kind) ? Novelty::Removed : event.novelty;
 }
 
 bool is_plain_in_shell(char c) {
@@ -44,7 +50,11 @@ void Formatter::append(std::string& out, const Receipt& receipt) {
   switch (options_.style) {
     case RecordStyle::Json: append_json(out, event, receipt); break;
     case RecordStyle::Csv: append_csv(out, event); break;
-    default: append_text(out, event, receipt.batch);
+    case RecordStyle::Text: append_text(out, event, receipt.batch); break;
+    case RecordStyle::Long:
+      // A rename is one line, which comes with the arrival.
+      if (kRemoved.has(event.kind) && event.novelty == Novelty::Renamed) return;
+      append_long(out, event);
   }
   out += options_.terminator;
 }
@@ -80,6 +90,8 @@ void Formatter::append_json(std::string& out, const Change& event, const Receipt
   record["mtime"] = if_known(epoch_seconds(stamp.mtime));
   if (options_.nanoseconds) record["mtime_nsec"] = if_known(nanosecond_part(stamp.mtime));
   record["time"] = sys::iso_time(event.time, options_.nanoseconds);
+  record["change"] = name_of(novelty_of(event));
+  if (!event.from.empty()) put_path("from", event.from);
   if (!receipt.batch.empty()) record["batch"] = receipt.batch;
   if (!receipt.moved_to.empty()) put_path("moved_to", receipt.moved_to);
   out += record.dump(-1, ' ', only_ascii, Json::error_handler_t::replace);
@@ -99,6 +111,36 @@ void Formatter::append_text(std::string& out, const Change& event, std::string_v
       append_name(out, name->substr(0, longest));
     }
     field->pad(out, start);
+  }
+}
+
+void Formatter::append_long(std::string& out, const Change& event) const {
+  // In the order of Novelty: green, yellow, cyan and red.
+  constexpr std::array kColours = {32, 33, 36, 31};
+  const Novelty novelty = novelty_of(event);
+  std::string change = sys::formatted("{:7}", name_of(novelty));
+  if (on_terminal_ && options_.allows_colour) {
+    change = sys::formatted("\033[{}m{}\033[m", kColours[static_cast<size_t>(novelty)], change);
+  }
+  // Who watches a terminal knows the day; who reads a log or a mail may not.
+  const std::string time =
+      sys::format_time(event.time, options_.time_format.value_or(on_terminal_ ? "%T" : "%F %T"));
+  const std::string size =
+      event.stamp.known() ? sys::short_size(static_cast<uint64_t>(event.stamp.size)) : "-";
+  const std::string_view slash = event.type == FileType::Directory ? "/" : "";
+  out += sys::formatted("{}  {}  {:>4}  ", time, change, size);
+  if (!event.from.empty()) out += sys::formatted("{}{} -> ", as_typed(event.from), slash);
+  out.append(as_typed(event.path)).append(slash);
+}
+
+/// The path, made printable, with the PATH that it is in spelled as on the command line.
+std::string Formatter::as_typed(std::string_view path) const {
+  for (std::string_view top = path;; top = sys::parent_of(top)) {
+    if (const auto found = options_.typed_paths.find(top); found != options_.typed_paths.end()) {
+      if (top == path) return sys::printable(found->second);
+      return sys::printable(sys::join(found->second, path.substr(sys::join(top, "").size())));
+    }
+    if (top == "/") return sys::printable(path);
   }
 }
 
@@ -143,6 +185,7 @@ std::string Formatter::value_of(char conversion, const Change& event,
                                 std::string_view label) const {
   switch (conversion) {
     case 'e': return std::string(name_of(event.kind));
+    case 'c': return std::string(name_of(novelty_of(event)));
     case 's': return std::to_string(event.stamp.size_or_zero());
     case 't': return sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
     case 'M': return calendar_time(event.stamp.mtime);

@@ -34,9 +34,11 @@ class Formatter {
  private:
   void append_text(std::string& out, const Change& event, std::string_view label);
   void append_json(std::string& out, const Change& event, const Receipt& receipt) const;
+  void append_long(std::string& out, const Change& event) const;
   void append_csv(std::string& out, const Change& event) const;
   void append_name(std::string& out, std::string_view name);
   void append_quoted(std::string& out, std::string_view name) const;
+  std::string as_typed(std::string_view path) const;
   std::string value_of(char conversion, const Change& event, std::string_view label) const;
   std::string calendar_time(WallTime time) const;
 
