@@ -5,33 +5,36 @@
 #include <atomic>
 
 #include "cli/checks.h"
+#include "cli/help.h"
+#include "cli/hints.h"
 #include "cli/options.h"
 #include "cli/path_list.h"
 #include "cli/values.h"
+#include "deliver/records/format.h"
 #include "model/own_names.h"
 #include "sys/log.h"
 
 namespace dirwatch {
 namespace {
 
-std::vector<std::string> gather_paths(const CommandLine& line, const Settings& settings) {
-  std::vector<std::string> paths;
-  std::set<std::string> seen;
+void gather_paths(const CommandLine& line, Settings& settings) {
+  Config& config = settings.config;
+  std::map<std::string, std::string, std::less<>> as_typed;
   const auto add = [&](const std::vector<std::string>& typed) {
     for (const std::string& text : typed) {
-      const auto [path, is_new] = seen.insert(sys::parse_path(text));
-      if (is_new) paths.push_back(*path);
+      const auto [path, is_new] = as_typed.try_emplace(sys::parse_path(text), text);
+      if (is_new) config.paths.push_back(path->first);
     }
   };
   add(line.operands);
   for (const std::string& file : settings.path_lists) add(read_path_list(file));
-  return paths;
+  if (line.has("--long")) config.delivery.records.typed_paths = std::move(as_typed);
 }
 
 SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
   check_send(line, config, verb);
   SendOptions options{.socket = config.control_socket,
-                      .as_json = line.has_any({"--json"}),
+                      .as_json = line.has("--json"),
                       .quiet = config.quiet,
                       .timeout = config.timeout};
   for (const std::string& path : config.paths) options.requests.push_back({verb, path});
@@ -45,7 +48,9 @@ std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
                                   &delivery.move_failed, &delivery.output_dir}) {
     if (!path->empty()) files.push_back({sys::real_path(*path)});
   }
-  if (delivery.keeps_state()) files.push_back({files.front().path + "-journal"});
+  for (const char* suffix : {"-journal", "-next", "-next-journal"}) {
+    if (delivery.keeps_state()) files.push_back({files.front().path + suffix});
+  }
   if (delivery.rolls_output()) {
     const RolledNames names(delivery.output_file);
     files.push_back({sys::join(sys::real_path(names.directory), names.prefix), names.suffix});
@@ -68,54 +73,77 @@ Filter::RunawayHandler warn_of_runaways() {
   };
 }
 
-void complete_watch_options(Settings& settings) {
-  const DeliveryOptions& delivery = settings.config.delivery;
-  WatchOptions& watch = settings.config.watch;
-  if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
-  watch.filter = std::make_shared<Filter>(settings.rules, warn_of_runaways());
-  watch.own_files = own_files(delivery);
-  if (!settings.events.empty()) watch.events = settings.events;
-  watch.keeps_state = delivery.keeps_state();
-  watch.sort_by_nanoseconds = delivery.records.nanoseconds;
-}
-
 void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const WatchOptions& watch = settings.config.watch;
   DeliveryOptions& delivery = settings.config.delivery;
   const bool has_both_groups = watch.events.overlaps(kAdded) && watch.events.overlaps(kRemoved);
   delivery.records.format = settings.format.value_or(has_both_groups ? "%e %p" : "%p");
+  const char* no_colour = std::getenv("NO_COLOR");
+  delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
+  delivery.settle = watch.settle;
+  if (delivery.sets.folders && line.has("--settle")) delivery.sets.settle = watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();
   if (!delivery.exec_batch.empty()) {
-    delivery.prints_records = line.has_any({"--output"});
+    delivery.prints_records = line.has("--output");
   } else if (!delivery.exec.empty() && delivery.output_dir.empty()) {
-    delivery.prints_records =
-        line.has_any({"--output", "--format", "--json", "--csv", "--null", "--no-newline"});
+    delivery.prints_records = line.has_any(
+        {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
   if (settings.quietness > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
   }
 }
 
+void complete_watch_options(Settings& settings) {
+  Config& config = settings.config;
+  const DeliveryOptions& delivery = config.delivery;
+  WatchOptions& watch = config.watch;
+  if (delivery.sets.folders) {
+    // A folder settles as a whole, in delivery.
+    settings.rules.max_depth = UINT64_MAX;
+    watch.settle = {};
+  }
+  if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
+  watch.filter = std::make_shared<Filter>(settings.rules, warn_of_runaways());
+  watch.own_files = own_files(delivery);
+  // Like the state, the content filter has to hear of the files that are not reported.
+  watch.keeps_state = delivery.keeps_state();
+  watch.sort_by_nanoseconds = delivery.records.nanoseconds;
+}
+
+/// Works out what the options imply.
+void complete_config(const CommandLine& line, Settings& settings) {
+  Config& config = settings.config;
+  if (!settings.events.empty()) config.watch.events = settings.events;
+  if (config.delivery.dry_run) config.watch.scan_only = true;
+  if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
+  if (config.delivery.keeps_state()) config.catch_up = true;
+  complete_delivery_options(line, settings);
+  complete_watch_options(settings);
+}
+
 }  // namespace
 
 Task read_arguments(const std::vector<std::string>& arguments) {
+  if (arguments.empty()) return Usage{short_help()};
   Settings settings;
   const std::vector<OptionGroup> table = option_table(settings);
   const CommandLine line = parse_command_line(table, arguments);
-  if (line.has_any({"--help"})) return help_text(table);
-  if (line.has_any({"--version"})) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
+  if (line.has("--help")) return full_help(table);
+  if (line.has("-h")) return short_help();
+  if (line.has("--version")) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
 
   Config& config = settings.config;
-  config.paths = gather_paths(line, settings);
+  gather_paths(line, settings);
   config.quiet = settings.quietness > 0;
   if (config.timeout == 0s) config.timeout.reset();
   if (settings.send) return to_send(line, config, *settings.send);
 
-  config.catch_up = config.catch_up || config.delivery.keeps_state();
-  complete_watch_options(settings);
-  complete_delivery_options(line, settings);
-  check_run(line, settings);
+  if (line.has("--verbose")) sys::enable_tracing();
+  complete_config(line, settings);
+  check_run(line, config);
+  give_hints(line, settings);
   return std::move(config);
 }
 

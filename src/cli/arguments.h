@@ -12,7 +12,7 @@ struct Usage {
   std::string text;
 };
 
-/// What a command line asks for: text to print, requests to send, or a run.
+/// What a command line asks for: text to print, requests to send, a list from a state, or a run.
 using Task = std::variant<std::string, Usage, SendOptions, Config>;
 
 /// Throws, with one line for the user, if the arguments make no sense.

@@ -7,7 +7,7 @@ namespace dirwatch {
 // Each throws if options, good by themselves, do not go together.
 
 void check_send(const CommandLine& line, const Config& config, Verb verb);
-/// Also warns of those that have no effect.
-void check_run(const CommandLine& line, const Settings& settings);
+void check_list(const CommandLine& line);
+void check_run(const CommandLine& line, const Config& config);
 
 }  // namespace dirwatch

@@ -16,6 +16,7 @@ constexpr uint64_t kMaxNumber = INT64_MAX;
 
 // Each in the order of its enum.
 constexpr auto kPollModes = std::to_array<std::string_view>({"auto", "always", "never"});
+constexpr auto kComparisons = std::to_array<std::string_view>({"mtime", "content"});
 constexpr auto kTriggers = std::to_array<std::string_view>({"periodic", "delivery"});
 constexpr auto kLabelStyles = std::to_array<std::string_view>({"counter", "date"});
 
@@ -48,65 +49,62 @@ Take keyword(Enum& target, std::span<const std::string_view> keywords) {
                 [=](const std::string& text) { return Enum(parse_keyword(text, keywords)); });
 }
 
+template <typename Enum>
+Take keyword(std::optional<Enum>& target, std::span<const std::string_view> keywords) {
+  return
+      [&target, keywords](const std::string& text) { keyword(target.emplace(), keywords)(text); };
+}
+
 Take each(std::vector<std::string>& target) {
   return [&target](const std::string& text) { target.push_back(text); };
 }
 
 std::vector<Option> selection_options(Settings& settings) {
   FilterRules& rules = settings.rules;
-  WatchOptions& watch = settings.config.watch;
   return {
-      {"-e,--events,--event", "LIST", "added (default), removed, both, or event names",
-       [&](const std::string& list) { settings.events.add(parse_events(list)); }},
+      {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
+      {"--max-depth", "N", "Recurse this deep; 1 is PATH's own files", number(settings.max_depth)},
       {"-g,--glob", "GLOB", "Select files by shell glob", each(rules.globs)},
       {"-p,--pattern", "REGEX", "Select files by base name (PCRE2)", each(rules.patterns)},
       {"--include", "REGEX", "Select files by path below PATH", each(rules.includes)},
       {"--exclude", "REGEX", "Skip files by path below PATH", each(rules.excludes)},
+      {"--exclude-dir", "GLOB", "Neither enter nor watch such directories",
+       each(rules.excluded_directories)},
       {"-i,--ignore-case", "", "Match in any letter case", set(rules.ignore_case, true)},
       {"--ignore-temp", "", "Skip dot-files, *~, *.tmp, *.part and the like",
        set(rules.ignore_temp, true)},
-      {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
-      {"--max-depth", "N", "Recurse this deep; 1 is PATH's own files", number(settings.max_depth)},
-      {"--exclude-dir", "GLOB", "Neither enter nor watch such directories",
-       each(rules.excluded_directories)},
-      {"--dirs", "", "Also report sub-directories", set(watch.directories, true)},
-      {"--new-only", "", "Skip rewrites of known files", set(watch.new_only, true)},
-      {"--settle", "T", "Wait until a file has had no write for T",
-       parsed(watch.settle, parse_duration)},
       {"--fromfile", "FILE", "Read PATHs from FILE, one a line; - is stdin",
        each(settings.path_lists)},
   };
 }
 
-std::vector<Option> watching_options(Config& config) {
-  WatchOptions& watch = config.watch;
+std::vector<Option> event_options(Settings& settings) {
+  WatchOptions& watch = settings.config.watch;
   return {
-      {"--initial-scan", "", "Report existing files first (default)",
-       set(config.initial_scan, true)},
+      {"-e,--events,--event", "LIST", "added (default), removed, both, or event names",
+       [&](const std::string& list) { settings.events.add(parse_events(list)); }},
       {"--no-initial-scan", "", "Report only what changes from now on",
-       set(config.initial_scan, false)},
-      {"--init-delay", "T", "Wait before watching", parsed(config.init_delay, parse_duration)},
-      {"--must-exist", "", "Fail if a PATH is missing at start", set(config.must_exist, true)},
-      {"--sync-interval", "T", "Check each PATH by name this often (10)",
-       parsed(watch.sync_interval, parse_duration)},
-      {"--poll", "WHEN", "auto (default), always or never", keyword(watch.poll, kPollModes)},
-      {"--poll-interval", "T", "Poll this often (2)",
-       parsed(watch.poll_interval, parse_positive_duration)},
-      {"--no-lease", "", "Never probe for writers with a lease", set(watch.use_leases, false)},
+       set(settings.config.initial_scan, false)},
+      {"--new-only", "", "Skip rewrites of known files", set(watch.new_only, true)},
+      {"--compare", "WHAT", "Skip rewrites that keep the mtime, or content",
+       keyword(settings.compare, kComparisons)},
+      {"--settle", "T", "Wait until a file has had no write for T",
+       parsed(watch.settle, parse_duration)},
+      {"--dirs", "", "Also report sub-directories", set(watch.directories, true)},
+      {"--state", "FILE", "Remember across runs what was delivered",
+       parsed(settings.config.delivery.state_file, sys::parse_path)},
   };
 }
 
 std::vector<Option> ending_options(Config& config) {
   return {
       {"-n,--count", "N", "Exit after N events", number(config.delivery.count)},
+      {"--idle", "T", "Exit once nothing has happened for T", parsed(config.idle, parse_duration)},
+      {"--scan-only", "", "Scan, deliver and exit", set(config.watch.scan_only, true)},
       {"-t,--timeout", "T", "Give up after T, with status 2",
        parsed(config.timeout, parse_duration)},
       {"--duration", "T", "Exit after T", parsed(config.duration, parse_duration)},
-      {"--idle", "T", "Exit once nothing has happened for T", parsed(config.idle, parse_duration)},
-      {"--scan-only", "", "Scan, deliver and exit", set(config.watch.scan_only, true)},
-      {"--drain-timeout", "T", "Longest wait for commands and output (180)",
-       parsed(config.drain_timeout, parse_positive_duration)},
-      {"-m,--monitor", "", "Keep running, which is the default", note},
+      {"--must-exist", "", "Fail if a PATH is missing at start", set(config.must_exist, true)},
   };
 }
 
@@ -114,69 +112,71 @@ std::vector<Option> output_options(Settings& settings) {
   DeliveryOptions& delivery = settings.config.delivery;
   RecordOptions& records = delivery.records;
   return {
+      {"-l,--long", "", "Print time, change, size and path, for people",
+       set(records.style, RecordStyle::Long)},
       {"-f,--format", "FMT", "Print each event like this; see below", text(settings.format)},
-      {"--timefmt", "FMT", "strftime format for %T and %M", text(records.time_format)},
+      {"--timefmt", "FMT", "strftime format for %T, %M and -l", text(records.time_format)},
       {"--json", "", "Print one JSON object a line", set(records.style, RecordStyle::Json)},
       {"-c,--csv", "", "Print event,path,size,mtime", set(records.style, RecordStyle::Csv)},
       {"-0,--null", "", "End records with NUL", set(records.terminator, '\0')},
-      {"--no-newline", "", "End records with nothing", set(records.terminator, "")},
-      {"--nanoseconds", "", "Sort and print mtimes with their fraction",
-       set(records.nanoseconds, true)},
-      {"--marker", "", "Print SCAN_END after each scan", set(delivery.prints_markers, true)},
       {"-o,--output,--outfile", "FILE", "Append records to FILE",
        parsed(delivery.output_file,
               [](const std::string& file) { return file == "-" ? "" : sys::parse_path(file); })},
       {"-q,--quiet", "", "No status lines; -qq, no events either",
        [&](const std::string&) { ++settings.quietness; }},
-      {"--ready-fd", "N", "Write a newline to N once watching",
-       parsed(
-           settings.config.ready_fd,
-           [](const std::string& fd) { return static_cast<int>(parse_number(fd, 0, INT_MAX)); })},
+      {"-v,--verbose", "", "Say why each file is skipped, held or run", note},
   };
 }
 
 std::vector<Option> command_options(DeliveryOptions& delivery) {
   return {
       {"-x,--exec", kCommand, "Run CMD for each event; {} is the path", each(delivery.exec)},
+      {"-X,--exec-batch", kCommand, "Run CMD for each batch, records on its stdin",
+       each(delivery.exec_batch)},
+      {"--restart", "", "With -X: keep CMD running, restart on change",
+       set(delivery.restart, true)},
       {"-j,--jobs", "N", "Run this many commands at once (1)", number(delivery.jobs, 1, kMaxJobs)},
       {"--retries", "N", "Try a failed command again this often (0)", number(delivery.retries, 0)},
+      {"--retry-on", "CODES", "Retry without limit on these exit codes",
+       [&](const std::string& list) {
+         for (const int status : parse_exit_statuses(list)) delivery.retry_on.push_back(status);
+       }},
       {"--retry-delay", "T", "First delay, doubled each time (1)",
        parsed(delivery.retry_delay, parse_duration)},
       {"--exec-timeout", "T", "End a command that takes longer",
        parsed(delivery.exec_timeout, parse_duration)},
+      {"--dry-run", "", "Scan once and only say what would be done", set(delivery.dry_run, true)},
+  };
+}
+
+std::vector<Option> hot_folder_options(Settings& settings) {
+  DeliveryOptions& delivery = settings.config.delivery;
+  return {
       {"--move-done", "DIR", "Move files there after success",
        parsed(delivery.move_done, sys::parse_path)},
       {"--move-failed", "DIR", "Move files there after failure",
        parsed(delivery.move_failed, sys::parse_path)},
+      {"--move-name", "TEMPLATE", "The name after a move ({rel})", text(delivery.move_name)},
+      {"--delete-done", "", "Delete files after success", set(delivery.delete_done, true)},
+      {"--prune", "", "Remove sub-directories that this has emptied", set(delivery.prune, true)},
       {"--output-dir", "DIR", "Copy files there, or filter them through CMD",
        parsed(delivery.output_dir, sys::parse_path)},
       {"--output-name", "TEMPLATE", "The name in --output-dir ({rel})", text(delivery.output_name)},
+      {"--with", "TEMPLATE", "Wait for a companion, such as '{}.sha256'", each(delivery.sets.with)},
+      {"--without", "TEMPLATE", "Wait while this exists, such as '{}.lock'",
+       each(delivery.sets.without)},
+      {"--folders", "", "Take each directory in a PATH as one unit",
+       set(delivery.sets.folders, true)},
+      {"--shared", "", "Share the files with other dirwatches", set(delivery.shared, true)},
   };
 }
 
-std::vector<Option> batch_options(DeliveryOptions& delivery) {
-  BatchOptions& batches = delivery.batches;
+std::vector<Option> batch_options(BatchOptions& batches) {
   return {
-      {"-X,--exec-batch", kCommand, "Run CMD for each batch, records on its stdin",
-       each(delivery.exec_batch)},
       {"--batch-count", "N", "Close a batch at N events", number(batches.count)},
       {"--batch-duration", "T", "Close a batch T after its first event",
        parsed(batches.duration, parse_positive_duration)},
       {"--batch-label", "STYLE", "counter (default) or date", keyword(batches.label, kLabelStyles)},
-  };
-}
-
-std::vector<Option> state_options(Config& config) {
-  return {
-      {"--state", "FILE", "Remember across runs what was delivered",
-       parsed(config.delivery.state_file, sys::parse_path)},
-      {"--checkpoint-trigger", "WHEN", "periodic (default) or delivery",
-       keyword(config.checkpoint_trigger, kTriggers)},
-      {"--checkpoint-period", "T", "Time between checkpoints (1)",
-       parsed(config.checkpoint_period, parse_positive_duration)},
-      {"--max-resets", "N", "Halt after so many resets in a row (5)", number(config.max_resets)},
-      {"--reset-timeout", "T", "Longest time for one reset (180)",
-       parsed(config.reset_timeout, parse_positive_duration)},
   };
 }
 
@@ -188,6 +188,40 @@ std::vector<Option> control_options(Settings& settings) {
        parsed(settings.send, verb_named)},
       {"--stopped", "", "Start without watching", set(config.starts_stopped, true)},
       {"--catch-up", "", "On resume, report what changed meanwhile", set(config.catch_up, true)},
+      {"--ready-fd", "N", "Write a newline to N once watching",
+       parsed(
+           config.ready_fd,
+           [](const std::string& fd) { return static_cast<int>(parse_number(fd, 0, INT_MAX)); })},
+  };
+}
+
+std::vector<Option> rare_options(Config& config) {
+  WatchOptions& watch = config.watch;
+  RecordOptions& records = config.delivery.records;
+  return {
+      {"--poll", "WHEN", "auto (default), always or never", keyword(watch.poll, kPollModes)},
+      {"--poll-interval", "T", "Poll this often (2)",
+       parsed(watch.poll_interval, parse_positive_duration)},
+      {"--sync-interval", "T", "Check each PATH by name this often (10)",
+       parsed(watch.sync_interval, parse_duration)},
+      {"--no-lease", "", "Never probe for writers with a lease", set(watch.use_leases, false)},
+      {"--init-delay", "T", "Wait before watching", parsed(config.init_delay, parse_duration)},
+      {"--initial-scan", "", "Report existing files first (default)",
+       set(config.initial_scan, true)},
+      {"-m,--monitor", "", "Keep running, which is the default", note},
+      {"--marker", "", "Print SCAN_END after each scan", set(config.delivery.prints_markers, true)},
+      {"--no-newline", "", "End records with nothing", set(records.terminator, "")},
+      {"--nanoseconds", "", "Sort and print mtimes with their fraction",
+       set(records.nanoseconds, true)},
+      {"--drain-timeout", "T", "Longest wait for commands and output (180)",
+       parsed(config.drain_timeout, parse_positive_duration)},
+      {"--checkpoint-trigger", "WHEN", "periodic (default) or delivery",
+       keyword(config.checkpoint_trigger, kTriggers)},
+      {"--checkpoint-period", "T", "Time between checkpoints (1)",
+       parsed(config.checkpoint_period, parse_positive_duration)},
+      {"--max-resets", "N", "Halt after so many resets in a row (5)", number(config.max_resets)},
+      {"--reset-timeout", "T", "Longest time for one reset (180)",
+       parsed(config.reset_timeout, parse_positive_duration)},
   };
 }
 
@@ -195,7 +229,8 @@ std::vector<Option> other_options() {
   return {
       {"--inotifywait", "", "As the first argument: behave as inotifywait",
        [](const std::string&) { throw sys::Error("it must be the first argument"); }},
-      {"-h,--help", "", "Print this help", note},
+      {"-h", "", "Print the commonest options", note},
+      {"--help", "", "Print this help", note},
       {"-V,--version", "", "Print the version", note},
   };
 }
@@ -204,50 +239,16 @@ std::vector<Option> other_options() {
 
 std::vector<OptionGroup> option_table(Settings& settings) {
   Config& config = settings.config;
-  return {{"What to report", selection_options(settings)},
-          {"How to watch", watching_options(config)},
+  return {{"Which files", selection_options(settings)},
+          {"Which changes", event_options(settings)},
           {"When to end", ending_options(config)},
           {"Output", output_options(settings)},
-          {"Commands and whole files", command_options(config.delivery)},
-          {"Batches", batch_options(config.delivery)},
-          {"State", state_options(config)},
+          {"Commands", command_options(config.delivery)},
+          {"Hot folders", hot_folder_options(settings)},
+          {"Batches", batch_options(config.delivery.batches)},
           {"Control", control_options(settings)},
+          {"Rarely needed", rare_options(config)},
           {"Other", other_options()}};
-}
-
-std::string help_text(const std::vector<OptionGroup>& table) {
-  return sys::formatted(
-      R"(Report every finished file in a directory, once.
-
-Usage: {0} [OPTIONS] PATH... [-x|-X CMD...]
-       {0} --control SOCKET --send COMMAND [PATH...]
-       {0} --inotifywait [INOTIFYWAIT OPTIONS] PATH...
-{1}
-T is seconds, or has a unit: 500ms, 2s, 5m, 1h, 1d. Defaults are in parentheses.
-FMT takes widths as printf does, \n, \t, \0 and these:
-  %p path        %P below PATH   %q shell-quoted   %f name   %d directory
-  %w directory/  %e event        %s size           %t mtime in epoch seconds
-  %M mtime       %T event time   %R PATHs given    %A PATHs watched now
-  %b batch       %n newline      %0 NUL            %% percent sign
-CMD... is the rest of the line, or ends at a lone ';'. No shell is involved.
-COMMAND is stop, resume, start, add, remove, status, checkpoint or reset.
-Exit status: 0 done, 1 error, 2 timeout, 3 a command failed, 4 already running.
-
-Examples:
-  Print each finished file, existing ones first:
-    {0} incoming
-  Wait up to five minutes for a file, even if its folder does not exist yet:
-    {0} -n 1 -t 5m -g '*.zip' build/out
-  List what has changed since the last run:
-    {0} --scan-only --state s.db -e both -r /data
-  Load each upload, four at a time, and move it away:
-    {0} --state s.db --ignore-temp --move-done done in -j 4 -x ./load {{}}
-  Unpack each file into another folder:
-    {0} in --output-dir out --output-name '{{/.}}' -x gzip -dc
-
-The manual is {0}(1); what is promised is in {0}(7).
-)",
-      PROGRAM_NAME, describe_options(table));
 }
 
 }  // namespace dirwatch

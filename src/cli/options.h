@@ -6,6 +6,8 @@
 
 namespace dirwatch {
 
+enum class Comparison : uint8_t { Mtime, Content };
+
 /// The options as they were given: a Config, and what is still to be worked into it.
 struct Settings {
   Config config;
@@ -14,13 +16,12 @@ struct Settings {
   std::vector<std::string> path_lists;
   std::optional<std::string> format;
   std::optional<uint64_t> max_depth;
+  std::optional<Comparison> compare;
   std::optional<Verb> send;
   int quietness = 0;
 };
 
 /// Every option. Each writes to `settings` when it is given.
 std::vector<OptionGroup> option_table(Settings& settings);
-
-std::string help_text(const std::vector<OptionGroup>& table);
 
 }  // namespace dirwatch

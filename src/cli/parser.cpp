@@ -25,7 +25,7 @@ class Parser {
   }
 
   CommandLine parse(const std::vector<std::string>& arguments) {
-    words_ = arguments;
+    line_.words = words_ = arguments;
     words_.emplace_back(kEndOfLine);
     unread_.assign(words_.rbegin(), words_.rend());
     app_.parse(unread_);
@@ -44,9 +44,8 @@ class Parser {
   CLI::Option* declare(const Option& row) {
     CLI::Option* option = app_.add_option(row.names, CLI::callback_t(), row.help);
     option->trigger_on_parse()->each([this, &row, option](const std::string& value) {
-      const std::string name = "--" + option->get_lnames().front();
-      const bool is_repeat = !line_.given.insert(name).second;
-      if (is_repeat && row.value == std::string_view(kCommand)) {
+      const std::string name = option->get_name();
+      if (line_.has(name) && row.value == std::string_view(kCommand)) {
         throw sys::Error("{} can be given only once", name);
       }
       for (const std::string& word : values_for(row, *option, value)) take(row, name, word);
@@ -54,7 +53,8 @@ class Parser {
     return *row.value == '\0' ? option->expected(0) : option->option_text(row.value);
   }
 
-  static void take(const Option& row, const std::string& name, const std::string& value) {
+  void take(const Option& row, const std::string& name, const std::string& value) {
+    line_.given[name].push_back(value);
     try {
       row.take(value);
     } catch (const sys::Error& error) {
@@ -103,9 +103,28 @@ class Parser {
       } else {
         const size_t letter = std::max<size_t>(sys::utf8_length(word.substr(1)), 1);
         const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 1 + letter);
-        throw sys::Error("unknown option {}; see {} --help", name, PROGRAM_NAME);
+        throw sys::Error("unknown option {}; {} {} --help", name, suggestion_for(name),
+                         PROGRAM_NAME);
       }
     }
+  }
+
+  std::string suggestion_for(const std::string& unknown) const {
+    constexpr size_t kLettersPerSlip = 4;
+    constexpr size_t kLongerThanAnyName = 32;
+    const std::string typed = sys::lower_case(unknown.substr(2, kLongerThanAnyName));
+    std::string best;
+    size_t fewest = std::min<size_t>(typed.size() / kLettersPerSlip, 2) + 1;
+    for (const CLI::Option* option : app_.get_options()) {
+      for (const std::string& name : option->get_lnames()) {
+        const bool is_cut_short = typed.size() >= kLettersPerSlip && name.starts_with(typed);
+        const size_t slips = is_cut_short ? 1 : sys::edit_distance(typed, name);
+        if (slips >= fewest) continue;
+        fewest = slips;
+        best = name;
+      }
+    }
+    return best.empty() ? "see" : sys::formatted("did you mean --{}? See", best);
   }
 
   CLI::App app_;
@@ -118,7 +137,12 @@ class Parser {
 }  // namespace
 
 bool CommandLine::has_any(Names names) const {
-  return std::ranges::any_of(names, [&](auto name) { return given.contains(std::string(name)); });
+  return std::ranges::any_of(names, [&](auto name) { return has(name); });
+}
+
+std::span<const std::string> CommandLine::values(std::string_view name) const {
+  const auto found = given.find(name);
+  return found == given.end() ? std::span<const std::string>() : found->second;
 }
 
 CommandLine parse_command_line(const std::vector<OptionGroup>& groups,

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,14 @@ struct OptionGroup {
 struct CommandLine {
   using Names = std::initializer_list<std::string_view>;
 
+  bool has(std::string_view name) const { return given.contains(name); }
   bool has_any(Names names) const;
+  std::span<const std::string> values(std::string_view name) const;
 
+  std::vector<std::string> words;
   std::vector<std::string> operands;
-  std::set<std::string> given;  ///< Options, by their first long name.
+  /// Options by their first long name, with the values as they were typed.
+  std::map<std::string, std::vector<std::string>, std::less<>> given;
 };
 
 /// Throws an Error that names the option at fault.

@@ -12,6 +12,8 @@
 namespace dirwatch {
 namespace {
 
+constexpr size_t kMaxLines = 1'000'000;
+constexpr size_t kMaxMebibytes = 64;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 /// Blanks around a path are nearly always a slip, but a name may have them.
@@ -36,9 +38,15 @@ std::vector<std::string> read_path_list(const std::string& file) {
     ++number;
   };
   std::array<char, 65536> buffer;
+  size_t total = 0;
   while (const ssize_t size = ::read(input.get(), buffer.data(), buffer.size())) {
     if (size < 0) sys::throw_errno("cannot read {}", file);
+    total += static_cast<size_t>(size);
     for (const char byte : std::string_view(buffer.data(), static_cast<size_t>(size))) {
+      if (number > kMaxLines || total > kMaxMebibytes << 20U) {
+        throw sys::Error("--fromfile: {} is past the limit of {} lines or {} MiB", file, kMaxLines,
+                         kMaxMebibytes);
+      }
       if (byte == '\n') {
         end_line();
       } else if (byte == '\0') {

@@ -12,8 +12,25 @@ namespace {
 /// A deadline that far off still fits the clock.
 constexpr std::chrono::days kLongestDuration{36500};
 
-constexpr std::array<std::pair<std::string_view, Duration>, 6> kUnits{
-    {{"", 1s}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}}};
+struct Unit {
+  std::string_view name;  ///< In lower case.
+  double factor;
+};
+
+constexpr auto kNanosecondsIn = std::to_array<Unit>(
+    {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}});
+
+constexpr auto kBytesIn = std::to_array<Unit>({{"", 1},
+                                               {"b", 1},
+                                               {"k", 0x1p10},
+                                               {"kb", 0x1p10},
+                                               {"kib", 0x1p10},
+                                               {"m", 0x1p20},
+                                               {"mb", 0x1p20},
+                                               {"mib", 0x1p20},
+                                               {"g", 0x1p30},
+                                               {"gb", 0x1p30},
+                                               {"gib", 0x1p30}});
 
 constexpr auto kEventNames =
     std::to_array<std::string_view>({"added", "removed", "both", "close_write", "moved_to",
@@ -23,12 +40,35 @@ constexpr auto kKernelOnlyNames = std::to_array<std::string_view>(
     {"access", "attrib", "close", "close_nowrite", "create", "delete_self", "modify", "move",
      "move_self", "open", "unmount"});
 
+/// A decimal number times its unit's factor. `what` is for the error.
+double parse_quantity(std::string_view text, std::span<const Unit> units, std::string_view what) {
+  const std::string word = sys::lower_case(sys::trimmed(text));
+  const size_t unit_at = std::min(word.find_first_not_of("0123456789."), word.size());
+  const auto unit = std::ranges::find(units, sys::trimmed(word.substr(unit_at)), &Unit::name);
+  double number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + unit_at, number);
+  if (word.starts_with('-')) throw sys::Error("'{}' is negative", text);
+  if (error == std::errc::invalid_argument || end != word.data() + unit_at || unit == units.end()) {
+    throw sys::Error("'{}' is not {}", text, what);
+  }
+  return error == std::errc::result_out_of_range ? HUGE_VAL : number * unit->factor;
+}
+
+/// What those who ask for a kernel event mostly want.
+std::string_view instead_of(std::string_view kernel_event) {
+  if (kernel_event == "create") return "for new files leave out -e, or give --new-only; ";
+  if (kernel_event == "modify" || kernel_event == "close")
+    return "for written files leave out -e; ";
+  return kernel_event == "move" ? "for moved files give -e moved_to,moved_from; " : "";
+}
+
 EventSet events_named(std::string_view text) {
   using enum EventKind;
   const std::string name = sys::replaced(sys::lower_case(text), '-', "_");
   if (std::ranges::count(kKernelOnlyNames, name) > 0) {
-    throw sys::Error("'{0}' is a raw kernel event; for that, run {1} --inotifywait -m -e {0} PATH",
-                     name, PROGRAM_NAME);
+    throw sys::Error(
+        "'{0}' is a raw kernel event; {1}to see those, run {2} --inotifywait -m -e {0} PATH", name,
+        instead_of(name), PROGRAM_NAME);
   }
   // What a gap hides from one event, a scan finds as another.
   const std::array<EventSet, kEventNames.size()> sets{
@@ -47,29 +87,25 @@ EventSet events_named(std::string_view text) {
 }  // namespace
 
 Duration parse_duration(std::string_view text) {
-  const std::string word = sys::lower_case(sys::trimmed(text));
-  const size_t unit_at = std::min(word.find_first_not_of("0123456789."), word.size());
-  const auto* const unit = std::ranges::find(kUnits, sys::trimmed(word.substr(unit_at)),
-                                             &decltype(kUnits)::value_type::first);
-  double number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + unit_at, number);
-  if (word.starts_with('-')) throw sys::Error("'{}' is negative", text);
-  if (error == std::errc::result_out_of_range) number = HUGE_VAL;
-  if (error == std::errc::invalid_argument || end != word.data() + unit_at ||
-      unit == kUnits.end()) {
-    throw sys::Error("'{}' is not a duration, such as 2, 0.5, 500ms, 30s, 5m, 1h or 1d", text);
-  }
-  const auto exact = number * unit->second;
+  const std::chrono::duration<double, std::nano> exact(
+      parse_quantity(text, kNanosecondsIn, "a duration, such as 2, 0.5, 500ms, 30s, 5m, 1h or 1d"));
   if (exact > kLongestDuration) {
     throw sys::Error("'{}' is longer than the limit of {}d", text, kLongestDuration.count());
   }
-  return std::max(std::chrono::round<Duration>(exact), Duration(number > 0 ? 1 : 0));
+  return std::max(std::chrono::round<Duration>(exact), Duration(exact > 0s ? 1 : 0));
 }
 
 Duration parse_positive_duration(std::string_view text) {
   const Duration duration = parse_duration(text);
   if (duration == 0s) throw sys::Error("it must be more than zero");
   return duration;
+}
+
+uint64_t parse_size(std::string_view text) {
+  constexpr double kLargest = 1e9 * 0x1p30;
+  const double bytes = parse_quantity(text, kBytesIn, "a size, such as 1, 500, 4k, 1.5M or 2G");
+  if (bytes > kLargest) throw sys::Error("'{}' is more than the limit of 1000000000G", text);
+  return static_cast<uint64_t>(std::ceil(bytes));
 }
 
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most) {
@@ -83,6 +119,15 @@ uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most) {
     throw sys::Error("'{}' is not a whole number of at least {}", text, least);
   }
   return number;
+}
+
+std::vector<int> parse_exit_statuses(std::string_view text) {
+  constexpr uint64_t kHighest = 255;
+  std::vector<int> statuses;
+  for (const std::string_view word : sys::split(text, ',')) {
+    statuses.push_back(static_cast<int>(parse_number(word, 1, kHighest)));
+  }
+  return statuses;
 }
 
 size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords) {

@@ -11,7 +11,11 @@ namespace dirwatch {
 /// Seconds, or a number with a unit from ms to d.
 Duration parse_duration(std::string_view text);
 Duration parse_positive_duration(std::string_view text);
+/// Bytes, or a number with k, M or G, each 1024 times the one before.
+uint64_t parse_size(std::string_view text);
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
+/// A comma-separated list of the statuses with which a command can fail.
+std::vector<int> parse_exit_statuses(std::string_view text);
 /// The position of `text` among the keywords, in any letter case.
 size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords);
 /// A comma-separated list of events and groups.

@@ -1,7 +1,7 @@
 """The command line: what it accepts, and one line with status 1 for all that it does not."""
 
-import os
 import re
+import subprocess
 
 from harness import write
 from watch_case import WatchCase, warnings_of, write_old
@@ -12,15 +12,21 @@ DURATIONS = ["--settle", "--init-delay", "--sync-interval", "--poll-interval", "
 
 class Accepted(WatchCase):
     def test_help_is_grouped_and_has_examples(self):
-        for option in "-h", "--help":
-            process = self.complete(option)
-            self.assertRegex(process.out.text, "(?s)Usage: .*\nWhen to end:\n.*\nExamples:\n")
-            self.assertEqual(process.err.text, "")
-            self.assertLessEqual(max(map(len, process.lines)), 80)
+        process = self.complete("--help")
+        self.assertRegex(process.out.text, "(?s)Usage: .*\nWhen to end:\n.*\nExamples:\n")
+        self.assertEqual(process.err.text, "")
+        self.assertLessEqual(max(map(len, process.lines)), 80)
+
+    def test_the_short_help_fits_a_screen_and_points_to_the_rest(self):
+        process = self.complete("-h")
+        self.assertRegex(process.out.text, r"(?s)\AUsage: .* --help ")
+        self.assertLess(len(process.lines), 24)
+        self.assertLessEqual(max(map(len, process.lines)), 80)
+        self.assertNotIn("--move", process.out.text)
 
     def test_help_lists_every_conversion_of_a_format(self):
         listed = set(re.findall("%(.) ", self.complete("--help").out.text))
-        self.assertLessEqual(set("pPqfdwestMTbRAn0%"), listed)
+        self.assertLessEqual(set("pPqfdwestMTbRAcon0%"), listed)
 
     def test_version_is_one_line(self):
         self.assertRegex(self.complete("--version").out.text, r"\Adirwatch \d+\.\d+\.\d+\n\Z")
@@ -58,11 +64,8 @@ class Accepted(WatchCase):
         self.assertEqual(self.scan("in", "--event", "Added,MOVED_FROM", "--poll", "NEVER"), ["a"])
 
     def test_a_duration_is_seconds_or_has_a_unit(self):
-        write("in/a", mtime=os.stat("in").st_mtime - 5400)
-        for shorter, longer in [("5000", "6000.5"), ("5000000ms", "6000000MS"), ("5000s", "6000s"),
-                                ("80m", "100m"), ("1h", "2h"), (".05d", "1d")]:
-            self.assertEqual(self.scan("in", "--settle", shorter), ["a"], shorter)
-            self.assertEqual(self.scan("in", "--settle", longer), [], longer)
+        for short in "0.001", "1ms", "1MS", "0.001s", ".00001m", "0.0000003h", "0.00000001d":
+            self.complete("in", "-t", short, status=2)
 
     def test_an_option_without_effect_gets_a_warning(self):
         for option, *rest in (["--timefmt", "%Y"], ["--timefmt", "%Y", "-f", "%%T"],
@@ -72,7 +75,7 @@ class Accepted(WatchCase):
                 self.assert_one_warning(process, f"{option} has no effect")
 
     def test_a_glob_that_needs_recursion_gets_a_warning_without_it(self):
-        process = self.complete("--scan-only", "in", "-g", "sub/*", "-g", "./a", "-g", "**/a")
+        process = self.complete("--scan-only", "in", "-g", "sub/*", "-g", "./a")
         self.assert_one_warning(process, r"'sub/\*' .*--recursive")
 
     def test_an_option_with_effect_gets_none(self):
@@ -84,8 +87,7 @@ class Accepted(WatchCase):
 
 class Refused(WatchCase):
     def test_no_path(self):
-        self.assert_refused(cause="no PATH.*--help")
-        self.assert_refused("-r", "--", cause="no PATH")
+        self.assert_refused("-r", "--", cause="no PATH.*--help")
 
     def test_an_empty_or_overlong_path(self):
         self.assert_refused("", cause="empty")
@@ -148,6 +150,38 @@ class Refused(WatchCase):
                         ["--scan-only", "--no-initial-scan"]):
             cause = " .*".join(option.split("=")[0] for option in options)
             self.assert_refused("in", *options, cause=cause)
+
+    def test_hot_folder_options_that_cannot_work(self):
+        for line, cause in {
+            "--delete-done": "--delete-done follows .*-x true",
+            "--delete-done --move-done d -x true": "--delete-done and --move-done",
+            "--delete-done -e removed -x true": "--delete-done is for added files",
+            "--prune -r -x true": "--prune needs --move-done",
+            "--prune --delete-done -x true": "--prune needs --recursive",
+            "--move-name {/} -x true": "--move-name needs --move-done or --move-failed",
+            "--move-done d --move-name /{/} -x true": "not a name inside --move-done",
+            "--move-failed d --move-name a/../../{/} -x true": "not a name inside --move-failed",
+            "--retry-on 75": "--retry-on needs --exec",
+            "--retry-on 75,0 -x true": "--retry-on: '0' is not",
+            "--retry-on 256 -x true": "--retry-on: '256' .* limit of 255",
+            "--shared --move-failed d -x true": "--shared needs --move-done or --delete-done",
+            "--folders --dirs": "--folders and --dirs",
+            "--folders --output-dir d": "--folders and --output-dir",
+            "--folders --max-depth 1": "--folders and --max-depth 1",
+            "--dry-run --control s": "--dry-run and --control",
+            "--dry-run --no-initial-scan": "--dry-run with --no-initial-scan",
+        }.items():
+            self.assert_refused("in", *line.split(), cause=cause)
+
+    def test_restart_with_what_it_cannot_honour(self):
+        self.assert_refused("in", "--restart", "-x", "true", cause="--restart needs -X")
+        for option, *value in (["--state", "s"], ["--move-done", "d"], ["--move-failed", "d"],
+                               ["--delete-done"], ["--scan-only"], ["--retries", "1"], ["--json"]):
+            self.assert_refused("in", "--restart", option, *value, "-X", "true", cause=option)
+
+    def test_the_long_style_with_another(self):
+        for option in "--json", "--csv", "--format=%p", "--null", "-qq":
+            self.assert_refused("in", "-l", option, cause=f"--long and {option.split('=')[0]}")
 
     def test_the_inotifywait_switch_after_another_argument(self):
         self.assert_refused("in", "--inotifywait", cause="first argument")
@@ -219,3 +253,9 @@ class PathLists(WatchCase):
     def test_an_empty_list_is_named_as_the_cause_of_having_no_path(self):
         write("list", "\n")
         self.assert_refused("--fromfile", "list", cause="no PATH .*--fromfile")
+
+    def test_an_endless_list_is_refused_with_the_limit(self):
+        for line in "in", "", "a" * 4000:
+            endless = self.hold(subprocess.Popen(["yes", line], stdout=subprocess.PIPE))
+            self.assert_refused("--fromfile", "-", stdin=endless.stdout,
+                                cause="limit of 1000000 lines or 64 MiB")

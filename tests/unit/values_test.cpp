@@ -19,6 +19,18 @@ TEST_CASE("anything else is no duration") {
   CHECK_THROWS_AS(parse_positive_duration("0ms"), sys::Error);
 }
 
+TEST_CASE("a size is bytes, or has a unit of 1024 in any spelling") {
+  CHECK(parse_size("0") == 0);
+  CHECK(parse_size("500B") == 500);
+  for (const char* text : {"4k", "4K", "4kb", "4KiB", " 4 KB "}) CHECK(parse_size(text) == 4096);
+  CHECK(parse_size("1.5M") == 1'572'864);
+  CHECK(parse_size("5gib") == 5'368'709'120);
+  for (const char* bad : {"", "k", "1ki", "1x", "1,000", "1e3", "-1", "99999999999G"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_size(bad), sys::Error);
+  }
+}
+
 TEST_CASE("a number is whole and within its bounds") {
   CHECK(parse_number("010", 1, 10) == 10);
   for (const char* bad : {"", "0", "-1", "11", "1.5", "0x1", "99999999999999999999999"}) {

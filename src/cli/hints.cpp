@@ -1,0 +1,192 @@
+#include "cli/hints.h"
+
+#include <algorithm>
+
+#include "deliver/exec/placeholders.h"
+#include "deliver/records/format.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr size_t kNotFound = std::string_view::npos;
+
+bool exists(const std::string& path) {
+  return !sys::is_absent(sys::stat_path(path, sys::Follow::No).error);
+}
+
+void hint_at_idle_options(const CommandLine& line, const Config& config) {
+  const auto warn_without = [&](CommandLine::Names names, CommandLine::Names needed) {
+    for (const std::string_view name : names) {
+      if (line.has(name) && !line.has_any(needed)) {
+        sys::log("{} has no effect without {}", name, sys::one_of(needed));
+      }
+    }
+  };
+  const WatchOptions& watch = config.watch;
+  const Format format(config.delivery.records.format);
+  if (line.has("--timefmt") && !format.has('T') && !format.has('M') && !line.has("--long")) {
+    sys::log("--timefmt has no effect without %T or %M in --format");
+  }
+  if (line.has("--poll-interval") && watch.poll == PollMode::Never && !watch.scan_only) {
+    sys::log("--poll-interval has no effect with --poll never");
+  }
+  if (!watch.events.has(EventKind::Delete) && !line.has("--folders")) {
+    warn_without({"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});
+  }
+  warn_without({"--jobs"}, {"--exec", "--output-dir"});
+  warn_without({"--retries"}, {"--exec", "--exec-batch", "--output-dir"});
+  warn_without({"--exec-timeout"}, {"--exec", "--exec-batch"});
+  warn_without({"--batch-label"}, {"--batch-count", "--batch-duration", "--exec-batch"});
+  warn_without({"--checkpoint-trigger", "--checkpoint-period", "--max-resets", "--reset-timeout"},
+               {"--state"});
+  if (line.has("--dirs") && line.has_any({"--settle", "--move-done", "--delete-done"})) {
+    sys::log("--dirs neither delays, moves nor deletes a directory; for that, use --folders");
+  }
+}
+
+void hint_at_glob_in_path(const std::string& path, const CommandLine& line) {
+  const size_t wildcard = path.find_first_of("*?");
+  if (wildcard == kNotFound || exists(path.substr(0, path.find('/', wildcard)))) return;
+  const std::string top(sys::directory_prefix(std::string_view(path).substr(0, wildcard)));
+  const std::string glob = path.substr(top.size());
+  const bool awaits_absence = std::ranges::any_of(
+      line.values("--until"), [](const auto& value) { return sys::lower_case(value) == "gone"; });
+  sys::log("the PATH '{}' is taken as a name, not as a glob; you may mean {}{}-g '{}' {}", path,
+           awaits_absence ? "--until empty " : "", glob.find('/') == kNotFound ? "" : "-r ", glob,
+           top.empty() ? "." : top);
+}
+
+/// People write the path as they would for the shell.
+void hint_at_whole_path(const std::string& glob, const std::vector<std::string>& paths) {
+  if (sys::split_path(glob).size() < 2) return;
+  const std::string whole = sys::absolute_path(glob);
+  for (const std::string& path : paths) {
+    const std::string prefix = sys::join(path, "");
+    if (!whole.starts_with(prefix)) continue;
+    const std::string below = whole.substr(prefix.size());
+    if (sys::split_path(below) == sys::split_path(glob)) continue;
+    sys::log("the glob '{}' is matched below the PATH; you may mean '/{}'", glob, below);
+    return;
+  }
+}
+
+/// "*.csv,*.txt" as "-g '*.csv' -g '*.txt'". Empty if the glob is no such list.
+std::string as_separate_globs(std::string_view glob) {
+  constexpr std::string_view kSeparators = ",;| ";
+  const size_t end = glob.find_first_of(kSeparators);
+  const size_t next = glob.find_first_not_of(kSeparators, end);
+  const std::string_view first = glob.substr(0, end);
+  if (next == kNotFound || first.find_first_of("{[\\") != kNotFound ||
+      first.find('.') == kNotFound || !glob.substr(next).starts_with("*.")) {
+    return {};
+  }
+  const std::string rest = as_separate_globs(glob.substr(next));
+  return sys::formatted("-g '{}' {}", first,
+                        rest.empty() ? sys::formatted("-g '{}'", glob.substr(next)) : rest);
+}
+
+/// `-g *.csv` without quotes reaches dirwatch as `-g a.csv b.csv c.csv`.
+bool was_expanded_by_shell(const std::string& glob, const std::vector<std::string>& words) {
+  const auto found = std::ranges::adjacent_find(words, [&](const auto& option, const auto& value) {
+    const bool is_cluster = option.starts_with('-') && option.ends_with('g') && option[1] != '-';
+    return value == glob && (is_cluster || option == "--glob");
+  });
+  if (words.end() - found < 3 || !exists(glob)) return false;
+  return sys::stat_path(found[2], sys::Follow::Yes).type == FileType::File;
+}
+
+void hint_at_glob(const std::string& glob, const CommandLine& line, const Config& config) {
+  if (glob.starts_with('!')) {
+    const bool is_extension =
+        glob.starts_with("!*.") && glob.find_first_of("*?[{.", 3) == kNotFound;
+    sys::log("the glob '{}' selects names that start with '!'; to skip files, use --exclude {}",
+             glob, is_extension ? sys::formatted("'\\{}$'", glob.substr(2)) : "REGEX");
+  } else if (const std::string globs = as_separate_globs(glob); !globs.empty()) {
+    sys::log("'{}' is taken as one glob; you may mean {}", glob, globs);
+  } else if (!config.watch.filter->reaches(2) && sys::split_path(glob).size() > 1) {
+    if (glob.starts_with("**") && line.has("--max-depth")) return;
+    sys::log("the glob '{}' matches nothing in sub-directories without --recursive", glob);
+  } else if (was_expanded_by_shell(glob, line.words)) {
+    sys::log(
+        "the shell seems to have expanded a glob, so that only {} is selected and the rest "
+        "are PATHs; quote it, as in -g '*{}'",
+        glob, glob.substr(sys::extension_at(glob)));
+  } else {
+    hint_at_whole_path(glob, config.paths);
+  }
+}
+
+/// Whether one of the programs is named in the command, or in a script that is one of its words.
+bool involves(const std::vector<std::string>& command, CommandLine::Names programs) {
+  return std::ranges::any_of(command, [&](std::string word) {
+    std::ranges::replace_if(
+        word, [](char c) { return std::string_view("|;&(\t\n").find(c) != kNotFound; }, ' ');
+    return std::ranges::any_of(sys::split(word, ' '), [&](std::string_view part) {
+      return std::ranges::count(programs, sys::base_name(part)) > 0;
+    });
+  });
+}
+
+void hint_at_option_in_command(const std::vector<std::string>& command) {
+  // Not --state, --output-dir, --json and so on, which other programs have too.
+  constexpr auto kOnlyOurs = std::to_array<std::string_view>(
+      {"--move-done", "--move-failed", "--move-name", "--delete-done", "--scan-only",
+       "--ignore-temp", "--exec-timeout", "--exec-batch", "--no-initial-scan", "--new-only",
+       "--no-lease", "--must-exist", "--settle", "--batch-count", "--batch-duration",
+       "--batch-label", "--checkpoint-trigger", "--checkpoint-period", "--max-resets"});
+  if (involves(command, {PROGRAM_NAME})) return;
+  for (const std::string& word : command) {
+    const std::string name = word.substr(0, word.find('='));
+    if (std::ranges::count(kOnlyOurs, name) == 0) continue;
+    sys::log("{} goes to {}, since a command takes the rest of the line; put it before the command",
+             name, command.front());
+    return;
+  }
+}
+
+void hint_at_placeholder_in_batch(const std::vector<std::string>& command) {
+  const auto found = std::ranges::find_if(command, [](const std::string& word) {
+    return word.find_first_of(" (=") == kNotFound && Template(word).has_placeholders();
+  });
+  if (found == command.end() || std::ranges::count(command, "-I") > 0 ||
+      involves(command,
+               {"xargs", "parallel", "find", "fd", "fdfind", "jq", "awk", "curl", PROGRAM_NAME})) {
+    return;
+  }
+  sys::log(
+      "-X passes {} on as it is, and the paths on stdin; you may mean -x, or -0 -X xargs -0 {}",
+      *found, command.front());
+}
+
+void hint_at_template_in_directory(const CommandLine& line, std::string_view option,
+                                   std::string_view template_option) {
+  for (const std::string& directory : line.values(option)) {
+    const bool has_date =
+        std::ranges::any_of(std::array{"%Y", "%y", "%m", "%F", "{date"},
+                            [&](const char* part) { return directory.find(part) != kNotFound; });
+    if (!has_date && !Template(directory).has_placeholders()) continue;
+    sys::log("{} takes '{}' literally; for names that vary, use {}, as in '{{date:%Y/%m}}/{{rel}}'",
+             option, directory, template_option);
+  }
+}
+
+}  // namespace
+
+void give_hints(const CommandLine& line, const Settings& settings) {
+  const Config& config = settings.config;
+  for (const std::string& path : line.operands) hint_at_glob_in_path(path, line);
+  for (const std::string& glob : settings.rules.globs) hint_at_glob(glob, line, config);
+  for (const std::string& glob : settings.rules.excluded_directories) {
+    hint_at_whole_path(glob, config.paths);
+  }
+  hint_at_idle_options(line, config);
+  hint_at_option_in_command(config.delivery.exec);
+  hint_at_option_in_command(config.delivery.exec_batch);
+  hint_at_placeholder_in_batch(config.delivery.exec_batch);
+  hint_at_template_in_directory(line, "--move-done", "--move-name");
+  hint_at_template_in_directory(line, "--move-failed", "--move-name");
+  hint_at_template_in_directory(line, "--output-dir", "--output-name");
+}
+
+}  // namespace dirwatch
