@@ -11,6 +11,7 @@ namespace dirwatch {
 Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     : ignore_case_(rules.ignore_case),
       ignore_temp_(rules.ignore_temp),
+      gitignore_(rules.gitignore),
       max_depth_(rules.max_depth),
       on_runaway_(std::move(on_runaway)) {
   for (const auto& regex : rules.patterns) {

@@ -17,6 +17,7 @@ struct FilterRules {
   bool ignore_case = false;
   bool ignore_temp = false;
   uint64_t max_depth = 1;  ///< 1 is a PATH's own files.
+  bool gitignore = false;
 };
 
 /// Which files are selected and which directories are entered. Each question is about a path
@@ -38,6 +39,8 @@ class Filter {
   /// Whether files at this depth are in view.
   bool reaches(uint64_t depth) const { return depth <= max_depth_; }
 
+  bool uses_gitignore() const { return gitignore_; }
+
   /// Each -p and -g as it was typed, such as "-g *.csv": --until ready needs a file for every one.
   const std::vector<std::string>& demands() const { return demands_; }
   bool meets(size_t demand, std::string_view below) const {
@@ -58,6 +61,7 @@ class Filter {
 
   bool ignore_case_;
   bool ignore_temp_;
+  bool gitignore_;
   uint64_t max_depth_;
   RunawayHandler on_runaway_;
   std::vector<std::string> demands_;

@@ -9,7 +9,8 @@ namespace dirwatch {
 
 Scope::Scope(std::shared_ptr<const Filter> filter, const std::vector<OwnFile>& own,
              std::string_view real, bool is_file)
-    : filter_(std::move(filter)), is_file_(is_file) {
+    : filter_(std::move(filter)), real_(real), is_file_(is_file) {
+  if (filter_->uses_gitignore() && !is_file) ignore_tree_ = std::make_unique<IgnoreTree>();
   const std::string prefix(is_file ? sys::directory_prefix(real) : sys::join(real, ""));
   for (const OwnFile& file : own) {
     if (file.path.starts_with(prefix)) {
@@ -19,16 +20,19 @@ Scope::Scope(std::shared_ptr<const Filter> filter, const std::vector<OwnFile>& o
 }
 
 bool Scope::selects_file(std::string_view below) const {
-  return !is_own(below) && (is_file_ ? filter_->matches(below) : filter_->selects(below));
+  return !is_own(below) && (is_file_ ? filter_->matches(below) : filter_->selects(below)) &&
+         !is_ignored(below, false);
 }
 
 bool Scope::selects_directory(std::string_view below) const {
-  return !is_own(below) && filter_->allows_directory(below) && filter_->matches(below);
+  return !is_own(below) && filter_->allows_directory(below) && filter_->matches(below) &&
+         !is_ignored(below, true);
 }
 
 bool Scope::enters(std::string_view below) const {
   const auto depth_inside = static_cast<uint64_t>(std::ranges::count(below, '/')) + 1;
-  return filter_->reaches(depth_inside) && !is_own(below) && filter_->allows_directory(below);
+  return filter_->reaches(depth_inside) && !is_own(below) && filter_->allows_directory(below) &&
+         !is_ignored(below, true);
 }
 
 bool Scope::covers(std::string_view below, bool is_directory) const {

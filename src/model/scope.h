@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "model/filter.h"
+#include "model/ignore_tree.h"
 
 namespace dirwatch {
 
@@ -14,8 +15,8 @@ struct OwnFile {
   std::optional<std::string> suffix{};
 };
 
-/// What one PATH covers: what the filter selects, less dirwatch's own files. Like the filter's,
-/// each question is about a path below the PATH, with a leading slash.
+/// What one PATH covers: what the filter selects, less dirwatch's own files and what --gitignore
+/// skips. Like the filter's, each question is about a path below the PATH, with a leading slash.
 class Scope {
  public:
   /// `real` is where the PATH leads.
@@ -29,11 +30,25 @@ class Scope {
   /// Whether it is selected and every directory on the way to it is entered.
   bool covers(std::string_view below, bool is_directory) const;
 
+  /// Null without --gitignore, and for a PATH that is a file. Scans update it, so with one the
+  /// answers above can change.
+  IgnoreTree* ignore_tree() const { return ignore_tree_.get(); }
+  /// Whether the ignore files have to be read again when this name changes.
+  bool is_ignore_file(std::string_view name) const {
+    return ignore_tree_ && (name == kIgnoreFileName || name == kGitDirectoryName);
+  }
+  bool is_ignored(std::string_view below, bool is_directory) const {
+    return ignore_tree_ && ignore_tree_->ignores(below, is_directory);
+  }
+  const std::string& real_path() const { return real_; }
+
  private:
   bool is_own(std::string_view below) const;
 
   std::shared_ptr<const Filter> filter_;
   std::vector<OwnFile> own_;  ///< Those below the PATH, by their path below it.
+  std::string real_;
+  std::unique_ptr<IgnoreTree> ignore_tree_;
   bool is_file_;
 };
 

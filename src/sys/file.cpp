@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <array>
 
 #include "sys/fd.h"
 
@@ -62,6 +63,22 @@ FileInfo stat_path(const std::string& path, Follow follow, Cache cache) {
 
 FileInfo stat_fd(int fd, Cache cache) {
   return stat_with(fd, "", AT_EMPTY_PATH, cache);
+}
+
+FileText read_small_file(const std::string& path, Follow follow, size_t limit) {
+  const FileInfo info = stat_path(path, follow);
+  if (info.type != FileType::File) return {info.error};
+  const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
+  if (!file) return {errno};
+  std::string text;
+  std::array<char, size_t{16} * 1024> buffer;
+  while (std::max<uint64_t>(info.size, text.size()) <= limit) {
+    const ssize_t size = ::read(file.get(), buffer.data(), buffer.size());
+    if (size < 0) return {errno};
+    if (size == 0) return {0, std::move(text)};
+    text.append(buffer.data(), static_cast<size_t>(size));
+  }
+  return {EFBIG};
 }
 
 Probe probe_writer(const std::string& path, Follow follow) {

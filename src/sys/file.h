@@ -53,6 +53,15 @@ inline bool is_absent(int error) {
   return error == ENOENT || error == ENOTDIR;
 }
 
+struct FileText {
+  int error = 0;
+  std::string text{};
+};
+
+/// All of a small file; EFBIG if it has more than `limit` bytes. Anything but a regular file has no
+/// text, and is not opened.
+FileText read_small_file(const std::string& path, Follow follow, size_t limit);
+
 enum class Writer : uint8_t { None, Present, Unknown };
 
 struct Probe {

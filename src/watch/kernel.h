@@ -36,6 +36,7 @@ class Kernel {
   }
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
   virtual std::string read_link(const std::string& path) = 0;
+  virtual sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;
   virtual std::set<std::string> mount_points() = 0;
   virtual WallTime wall_time() = 0;

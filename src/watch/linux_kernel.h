@@ -26,6 +26,7 @@ class LinuxKernel final : public Kernel {
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& path) override;
+  sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) override;
   FileSystem file_system(const std::string& path) override;
   std::set<std::string> mount_points() override;
   WallTime wall_time() override;

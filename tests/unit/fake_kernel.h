@@ -21,6 +21,10 @@ class FakeKernel final : public Kernel {
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
+  sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,
+                          size_t /*limit*/) override {
+    return {ENOENT};
+  }
   FileSystem file_system(const std::string& /*path*/) override { return disk.file_system; }
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }

@@ -6,6 +6,7 @@
 #include "model/file_table.h"
 #include "watch/kernel.h"
 #include "watch/options.h"
+#include "watch/scan/ignore_reader.h"
 
 namespace dirwatch {
 
@@ -53,6 +54,7 @@ struct Listing {
   FileTable files{};
   std::vector<std::string> subdirectories{};
   std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
+  std::vector<IgnoreWatch> ignore_watches{};
   /// For the files that the target or the plan asks for.
   std::map<std::string, sys::FileInfo, std::less<>> details{};
 

@@ -40,6 +40,8 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   directory_ = kernel.open_directory(path, follow);
   const sys::FileInfo info = directory_->info(sys::Cache::Use);
   listing_.error = info.error == ELOOP ? ENOTDIR : info.error;
+  IgnoreTree* ignore_tree = target.scope->ignore_tree();
+  if (ignore_tree != nullptr && sys::is_absent(listing_.error)) ignore_tree->forget(below());
   if (info.error != 0) return;
 
   listing_.opened = true;
@@ -50,6 +52,9 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   if (listing_.file_system.inotify_sees_all() ? plan.watch_local : plan.watch_remote) {
     listing_.watch =
         kernel.add_watch(path, kContentMask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
+  }
+  if (ignore_tree != nullptr) {
+    listing_.ignore_watches = IgnoreReader(kernel, *target.scope, plan.watch_local).read(below());
   }
   read_names(scratch);
   check_for_change(info, started);
@@ -62,7 +67,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
 
 void Lister::read_names(FileTable& scratch) {
   const Scope& scope = *listing_.target->scope;
-  std::string below = listing_.prefix.substr(listing_.target->below_at - 1);
+  std::string below = this->below();
   const size_t name_at = below.size();
   scratch.clear();
   const int error = directory_->read([&](std::string_view name, std::optional<FileType> type) {
@@ -108,14 +113,13 @@ void Lister::apply_baseline(FileTable& files) {
   const FileTable& known = target.baseline.files.value();
   const bool is_as_before =
       listing_.stamp != DirectoryStamp::None && listing_.stamp == target.baseline.stamp;
-  const std::string below = listing_.prefix.substr(target.below_at - 1);
   for (size_t position = 0; position < known.size(); ++position) {
     const FileEntry& former = known[position];
     const std::string_view name = known.name(former);
     FileEntry* entry = files.find(name);
     if (entry == nullptr) {
       if (listing_.may_skip_names && former.type != FileType::Directory &&
-          target.scope->selects_file(below + std::string(name))) {
+          target.scope->selects_file(below() + std::string(name))) {
         files.add(name).type = former.type;
       }
     } else if (is_as_before && former.current && former.type == entry->type &&

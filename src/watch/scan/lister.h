@@ -32,6 +32,7 @@ class Lister {
                                   const CrawlTarget& target);
 
  private:
+  std::string below() const { return listing_.prefix.substr(listing_.target->below_at - 1); }
   void read_names(FileTable& scratch);
   void check_for_change(const sys::FileInfo& before, WallTime started);
   void apply_baseline(FileTable& files);

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "model/scope.h"
+#include "watch/kernel.h"
+
+namespace dirwatch {
+
+/// A name on the way to an ignore file that no directory of the tree holds, and the watch on the
+/// directory that has the name.
+struct IgnoreWatch {
+  int wd = 0;
+  std::string name;
+  auto operator<=>(const IgnoreWatch&) const = default;
+};
+
+/// Reads the ignore files that come into force at one directory: its own; those of its work tree,
+/// if it is the top of one; and, if it is a PATH, all that apply from above. It may block.
+class IgnoreReader {
+ public:
+  /// `scope` has an IgnoreTree.
+  IgnoreReader(Kernel& kernel, const Scope& scope, bool with_watches)
+      : kernel_(kernel), scope_(scope), with_watches_(with_watches) {}
+
+  /// Stores them in the scope's tree. `below` starts and ends with a slash.
+  std::vector<IgnoreWatch> read(const std::string& below) &&;
+
+ private:
+  bool is_work_tree(const std::string& directory);
+  void add_own(const std::string& directory, const std::string& below);
+  void add_above(const std::string& directory);
+  void add_excludes(const std::string& top, const std::string& way_down);
+  void add_global(const std::string& way_down);
+  void add_outside(const std::string& path, sys::Follow follow, const std::string& way_down);
+  std::string follow_pointer(const std::string& file, std::string_view label);
+  std::string text_of(const std::string& path, sys::Follow follow);
+
+  Kernel& kernel_;
+  const Scope& scope_;
+  const bool with_watches_;
+  IgnoreTree::Level level_;
+  std::vector<IgnoreWatch> watches_;
+};
+
+}  // namespace dirwatch
