@@ -20,10 +20,10 @@ def options_in_help():
 
 
 def section(page, title):
-    """The source of one section of a page."""
+    """The source of one section or subsection of a page."""
     text = (PAGES / page).read_text()
-    return re.search(rf"^\.SH {re.escape(title)}\n(.*?)(?=^\.SH |\Z)", text,
-                     re.MULTILINE | re.DOTALL)[1]
+    return re.search(rf"^\.(S[HS]) {re.escape(title)}\n(.*?)(?=^\.(?:SH|\1) |\Z)", text,
+                     re.MULTILINE | re.DOTALL)[2]
 
 
 def examples(page, title):

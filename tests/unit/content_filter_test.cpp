@@ -121,16 +121,19 @@ TEST_CASE_FIXTURE(ContentRig, "a change that is overtaken by a write leaves the 
 }
 
 TEST_CASE_FIXTURE(ContentRig, "a recalled file without a hash gets one, unless it has changed") {
-  for (const char* name : {"a", "b"}) {
-    const Change file = write(name, "1");
-    filter.recall(root, file.path, file.type, file.stamp, std::nullopt);
-  }
+  const std::vector<Change> files{write("a", "1"), write("b", "1")};
+  filter.recall(root, [&](const std::string&, const auto& visit) {
+    for (const Change& file : files) visit({file.path, file.type, file.stamp});
+  });
   write("b", "22");
-  CHECK(filter.is_caught_up());
-  CHECK_FALSE(filter.is_idle());
   CHECK(run() == Words{"noted a"});
   CHECK(run(write("a", "1")) == Words{"noted a"});
   CHECK(run(seen("b")) == Words{"b"});
+}
+
+TEST_CASE_FIXTURE(ContentRig, "a state that cannot be read is an error, and not an empty one") {
+  filter.recall(root, [](const std::string&, const auto&) { throw sys::Error("damaged"); });
+  CHECK(refusal([&] { run(write("a", "1")); }) == "damaged");
 }
 
 TEST_CASE_FIXTURE(ContentRig, "no symlink below the PATH is followed") {

@@ -16,29 +16,39 @@ constexpr size_t kMaxReaders = 4;
 }  // namespace
 
 struct ContentFilter::Item {
-  enum class Kind : uint8_t { Change, Unreported, Recalled, ScanEnd };
-  /// Until it is Ready, a reader owns `reading`, and nobody changes the rest.
+  enum class Kind : uint8_t {
+    Change,
+    Unreported,
+    ScanEnd,
+    Recall,    ///< The state's files for one PATH.
+    Unhashed,  ///< One of those that has no hash.
+  };
+  /// Until it is Ready, a thread owns the results, and nobody changes the rest.
   enum class Progress : uint8_t { Queued, Reading, Ready };
 
   Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
 
   bool needs_reading() const {
-    return kind != Kind::ScanEnd && receipt.outcome != Receipt::Outcome::Retimed &&
-           receipt.change.is_added_file() && receipt.change.stamp.known();
+    return receipt.outcome != Receipt::Outcome::Retimed && receipt.change.is_added_file() &&
+           receipt.change.stamp.known();
   }
 
   /// A scan is reported in order, and a directory's event is about the files in it too.
   bool waits_for_all_before() const {
     const Change& change = receipt.change;
-    if (kind == Kind::Recalled) return false;
+    if (kind == Kind::Unhashed) return false;
     return kind == Kind::ScanEnd || change.type == FileType::Directory ||
            change.kind == EventKind::Existing || change.kind == EventKind::Deleted;
   }
 
   const Kind kind;
   Receipt receipt;
-  Reading reading;
   std::atomic<Progress> progress = Progress::Ready;
+
+  Reading reading;
+  std::unordered_map<std::string, Known> recalled;
+  std::vector<Change> unhashed;
+  std::exception_ptr error;
 };
 
 /// What the threads share with the event loop.
@@ -74,8 +84,8 @@ struct ContentFilter::Readers {
         executor.wake();
         since_wake = 0;
       }
-      const bool is_recalled = item->kind == Item::Kind::Recalled;
-      item->reading = hasher.read(file, is_recalled ? Match::SameVersion : Match::SameSize);
+      const bool is_unhashed = item->kind == Item::Kind::Unhashed;
+      item->reading = hasher.read(file, is_unhashed ? Match::SameVersion : Match::SameSize);
       item->progress = Item::Progress::Ready;
     }
     executor.wake();
@@ -89,19 +99,32 @@ ContentFilter::~ContentFilter() {
   readers_->is_cancelled = true;
 }
 
-void ContentFilter::recall(std::string_view root, std::string_view path, FileType type,
-                           const Stamp& stamp, const std::optional<ContentHash>& hash) {
-  if (type == FileType::Directory || !stamp.known()) return;
-  const bool is_news = known_.try_emplace(std::string(path), Known{hash, stamp.size}).second;
-  if (hash || !is_news) return;
-  const bool is_root = path == root;
-  const size_t below_at = is_root ? sys::directory_prefix(path).size() : sys::join(root, "").size();
-  unhashed_.push_back({.type = type,
-                       .is_root = is_root,
-                       .below_at = static_cast<uint32_t>(below_at),
-                       .path = std::string(path),
-                       .stamp = stamp});
-  is_step_due_ = true;
+void ContentFilter::recall(const std::string& root, Recall from_state) {
+  const auto item = std::make_shared<Item>(Item::Kind::Recall, Receipt{});
+  item->progress = Item::Progress::Queued;
+  enqueue(item);
+  executor_->submit([item, root, from_state = std::move(from_state), executor = executor_] {
+    const auto take = [&](const KnownFile& file) {
+      if (file.type == FileType::Directory || !file.stamp.known()) return;
+      item->recalled.emplace(file.path, Known{file.hash, file.stamp.size});
+      if (file.hash) return;
+      const bool is_root = file.path == root;
+      const size_t below_at =
+          is_root ? sys::directory_prefix(root).size() : sys::join(root, "").size();
+      item->unhashed.push_back({.type = file.type,
+                                .is_root = is_root,
+                                .below_at = static_cast<uint32_t>(below_at),
+                                .path = std::string(file.path),
+                                .stamp = file.stamp});
+    };
+    try {
+      from_state(root, take);
+    } catch (...) {
+      item->error = std::current_exception();
+    }
+    item->progress = Item::Progress::Ready;
+    executor->wake();
+  });
 }
 
 bool ContentFilter::has_room() const {
@@ -121,7 +144,7 @@ void ContentFilter::end_scan() {
 }
 
 void ContentFilter::enqueue(std::shared_ptr<Item> item) {
-  if (item->kind != Item::Kind::Recalled) ++from_watcher_;
+  if (item->kind != Item::Kind::Unhashed) ++from_watcher_;
   if (item->needs_reading()) {
     item->progress = Item::Progress::Queued;
     const std::lock_guard lock(readers_->mutex);
@@ -159,10 +182,10 @@ bool ContentFilter::has_work() const {
 
 void ContentFilter::step() {
   // Few at a time, so that what the watcher brings does not wait long for a reader.
-  constexpr size_t kMaxRecalledQueued = 256;
-  for (; !unhashed_.empty() && queue_.size() < kMaxRecalledQueued; unhashed_.pop_front()) {
+  constexpr size_t kMaxUnhashedQueued = 256;
+  for (; !unhashed_.empty() && queue_.size() < kMaxUnhashedQueued; unhashed_.pop_front()) {
     Receipt receipt{.change = std::move(unhashed_.front())};
-    enqueue(std::make_shared<Item>(Item::Kind::Recalled, std::move(receipt)));
+    enqueue(std::make_shared<Item>(Item::Kind::Unhashed, std::move(receipt)));
   }
   start_readers();
   release_ready_items();
@@ -208,16 +231,25 @@ void ContentFilter::release_ready_items() {
 void ContentFilter::release(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
   if (item->reading.result == Reading::Result::Hashed) change.hash = item->reading.hash;
-  if (item->kind != Item::Kind::Recalled) --from_watcher_;
+  if (item->kind != Item::Kind::Unhashed) --from_watcher_;
   switch (item->kind) {
     case Item::Kind::Change: return release_change(item);
     case Item::Kind::Unreported: return release_unreported(std::move(item->receipt));
     case Item::Kind::ScanEnd: return listener_.on_scan_end();
-    case Item::Kind::Recalled: break;
+    case Item::Kind::Recall: return release_recall(*item);
+    case Item::Kind::Unhashed: break;
   }
   const auto known = known_.find(change.path);
   const bool is_untouched = known != known_.end() && !known->second.hash;
   if (is_untouched && change.hash) release_unreported(std::move(item->receipt));
+}
+
+void ContentFilter::release_recall(Item& item) {
+  if (item.error) std::rethrow_exception(item.error);
+  for (Change& file : item.unhashed) {
+    if (!known_.contains(file.path)) unhashed_.push_back(std::move(file));
+  }
+  known_.merge(item.recalled);
 }
 
 void ContentFilter::release_change(const std::shared_ptr<Item>& item) {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "model/receipt.h"
+#include "model/ledger.h"
 #include "sys/thread_pool.h"
 
 namespace dirwatch {
@@ -32,10 +32,9 @@ class ContentFilter {
   ContentFilter& operator=(const ContentFilter&) = delete;
   ~ContentFilter();
 
-  /// A file at or below the PATH `root` that an earlier run delivered. One without a hash gets it
-  /// in the background, as a Noted receipt.
-  void recall(std::string_view root, std::string_view path, FileType type, const Stamp& stamp,
-              const std::optional<ContentHash>& hash);
+  /// Learns what earlier runs delivered at or below a PATH. Later calls wait for that. Files that
+  /// have no hash get one in the background, as Noted receipts.
+  void recall(const std::string& root, Recall from_state);
 
   bool has_room() const;
   void accept(Change&& change);
@@ -44,7 +43,7 @@ class ContentFilter {
   /// For every receipt that delivery gives.
   void on_receipt(const Receipt& receipt);
 
-  /// The only call that tells the listener anything.
+  /// The only call that tells the listener anything. Throws if a recall has failed.
   void step();
   /// Whether a step is due now. Otherwise a job will call Executor::wake().
   bool has_work() const;
@@ -68,6 +67,7 @@ class ContentFilter {
   void start_readers();
   void release_ready_items();
   void release(const std::shared_ptr<Item>& item);
+  void release_recall(Item& item);
   void release_change(const std::shared_ptr<Item>& item);
   void release_unreported(Receipt&& receipt);
   void remember(const Change& change, bool is_in_delivery);
