@@ -13,7 +13,7 @@ _dirwatch_command() {
   for ((at = 1; at < COMP_CWORD; at++)); do
     case ${COMP_WORDS[at]} in
       -- | --inotifywait) break ;;
-      --exec | --exec-batch | -*([irmc0qhV])[xX])
+      --exec | --exec-batch | -*([irlmc0qvhV])[xX])
         _command_offset $((at + 1))
         return 0
         ;;
@@ -30,7 +30,8 @@ _dirwatch() {
   local flags='
     -i --ignore-case --ignore-temp -r --recursive --dirs --new-only --initial-scan
     --no-initial-scan --must-exist --no-lease --scan-only -m --monitor --json -c --csv -0 --null
-    --no-newline --nanoseconds --marker -q --quiet --stopped --catch-up -h --help -V --version'
+    --no-newline --nanoseconds --marker -q --quiet --stopped --catch-up -h --help -V --version
+    --gitignore -l --long -v --verbose --restart --dry-run --delete-done --prune --folders --shared'
   local with_value='
     -e --events --event -g --glob -p --pattern --include --exclude --max-depth --exclude-dir
     --settle --fromfile --init-delay --sync-interval --poll --poll-interval -n --count -t
@@ -38,8 +39,10 @@ _dirwatch() {
     --ready-fd -x --exec -j --jobs --retries --retry-delay --exec-timeout --move-done
     --move-failed --output-dir --output-name -X --exec-batch --batch-count --batch-duration
     --batch-label --state --checkpoint-trigger --checkpoint-period --max-resets --reset-timeout
-    --control --send'
+    --control --send --min-size --max-age --compare --until --retry-on --move-name --with
+    --without --list'
   local events='added removed both close_write moved_to existing delete moved_from deleted'
+  local commands='status health metrics retry stop resume start add remove checkpoint reset'
   ((cword == 1)) && flags+=' --inotifywait'
 
   if [[ ${words[*]:1:cword-1} == @(--inotifywait*|?(* )--?( *)) ]]; then
@@ -47,13 +50,16 @@ _dirwatch() {
     return
   fi
 
-  [[ $prev == -+([irmc0qhV])[[:alpha:]] ]] && prev=-${prev: -1}
+  [[ $prev == -+([irlmc0qvhV])[[:alpha:]] ]] && prev=-${prev: -1}
   case $prev in
     -e | --events | --event) _dirwatch_offer "$events" "${cur%"${cur##*,}"}" ;;
+    --until) _dirwatch_offer 'ready exists gone empty' ;;
+    --compare) _dirwatch_offer 'mtime content' ;;
+    --list) _dirwatch_offer 'failed history' ;;
     --poll) _dirwatch_offer 'auto always never' ;;
     --batch-label) _dirwatch_offer 'counter date' ;;
     --checkpoint-trigger) _dirwatch_offer 'periodic delivery' ;;
-    --send) _dirwatch_offer 'stop resume start add remove status checkpoint reset' ;;
+    --send) _dirwatch_offer "$commands" ;;
     --move-done | --move-failed | --output-dir) _filedir -d ;;
     --fromfile | -o | --output | --outfile | --state | --control) _filedir ;;
     *)

@@ -73,6 +73,7 @@ std::vector<Option> selection_options(Settings& settings) {
       {"-i,--ignore-case", "", "Match in any letter case", set(rules.ignore_case, true)},
       {"--ignore-temp", "", "Skip dot-files, *~, *.tmp, *.part and the like",
        set(rules.ignore_temp, true)},
+      {"--gitignore", "", "Skip what git would ignore", set(rules.gitignore, true)},
       {"--fromfile", "FILE", "Read PATHs from FILE, one a line; - is stdin",
        each(settings.path_lists)},
   };
@@ -124,7 +125,7 @@ std::vector<Option> output_options(Settings& settings) {
               [](const std::string& file) { return file == "-" ? "" : sys::parse_path(file); })},
       {"-q,--quiet", "", "No status lines; -qq, no events either",
        [&](const std::string&) { ++settings.quietness; }},
-      {"-v,--verbose", "", "Say why each file is skipped, held or run", note},
+      {"-v,--verbose", "", "Say why each file is skipped, waits or runs", note},
   };
 }
 

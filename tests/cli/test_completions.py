@@ -24,6 +24,9 @@ class InEveryShell:
 
     def test_keywords_are_offered(self):
         self.assert_offers("--poll ", "auto", "always", "never")
+        self.assert_offers("--until ", "ready", "exists", "gone", "empty")
+        self.assert_offers("--compare ", "mtime", "content")
+        self.assert_offers("--list ", "failed", "history")
         self.assert_offers("--batch-label ", "counter", "date")
         self.assert_offers("in --checkpoint-trigger ", "periodic", "delivery")
         self.assert_offers("--poll=n", "--poll=never")
@@ -40,7 +43,7 @@ class InEveryShell:
                              ["delete,existing,close_write"], option)
 
     def test_the_commands_to_send_are_those_of_the_help(self):
-        commands = re.split(", | or ", re.search(r"COMMAND is (.*)\.", help_text())[1])
+        commands = re.split(r",\s+| or ", re.search(r"COMMAND is ([^.]*)", help_text())[1])
         self.assert_offers("--control s --send ", *commands)
 
     def test_paths_are_offered_where_they_fit(self):
@@ -51,7 +54,7 @@ class InEveryShell:
         self.assert_offers("--settle inv")
 
     def test_a_command_follows_the_exec_options(self):
-        for option in "-x", "-X", "--exec", "--exec-batch", "-rx":
+        for option in "-x", "-X", "--exec", "--exec-batch", "-rx", "-lvx":
             self.assert_offers(f"in {option} frobn", "frobnicate")
 
     def test_the_words_of_a_command_are_its_own(self):

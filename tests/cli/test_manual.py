@@ -19,7 +19,7 @@ class Manual(unittest.TestCase):
 
     def test_the_page_and_the_help_have_the_same_options(self):
         tags = re.findall(r"^\.TP.*\n(.*)", section("dirwatch.1", "OPTIONS"), re.MULTILINE)
-        names = re.findall(r"(?<= )-[\w-]+", " ".join(tags).replace(r"\-", "-"))
+        names = re.findall(r"(?<=\\fB)-[\w-]+", " ".join(tags).replace(r"\-", "-"))
         self.assertIn("--events", names)
         self.assertEqual(set(names), options_in_help())
 
