@@ -35,10 +35,6 @@ class LinuxDirectory final : public OpenDirectory {
 
 }  // namespace
 
-LinuxKernel::LinuxKernel(bool with_inotify) : LinuxKernel(with_inotify, nullptr) {
-  executor_ = own_pool_ = std::make_shared<sys::ThreadPool>();
-}
-
 LinuxKernel::LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
     : executor_(std::move(executor)) {
   if (with_inotify) inotify_.emplace();
@@ -52,12 +48,10 @@ LinuxKernel::~LinuxKernel() {
 }
 
 void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
-  if (own_pool_) poller.add(own_pool_->fd(), POLLIN);
   if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);
 }
 
 bool LinuxKernel::woke(const sys::Poller& poller) const {
-  if (own_pool_ && poller.found(own_pool_->fd()) != 0) own_pool_->clear();
   return inotify_ && poller.found(inotify_->fd()) != 0;
 }
 

@@ -12,7 +12,6 @@ class LinuxKernel final : public Kernel {
  public:
   /// Without `with_inotify` it takes no inotify instance, and asking it for a watch throws.
   LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor);
-  explicit LinuxKernel(bool with_inotify);
   ~LinuxKernel() override;
 
   /// Has `poller` wait for inotify, if `for_events`.
@@ -39,7 +38,6 @@ class LinuxKernel final : public Kernel {
 
  private:
   std::optional<sys::Inotify> inotify_;
-  std::shared_ptr<sys::ThreadPool> own_pool_;
   std::shared_ptr<sys::Executor> executor_;
 };
 

@@ -68,6 +68,15 @@ class Selection(WatchCase):
         self.check("--ignore-temp", wanted=["a", "a.parts", "tmp", "a.tmp.csv", "d.tmp/a"],
                    unwanted=[".a", ".git/a", "sub/.a", *(f"a{suffix}" for suffix in suffixes)])
 
+    def test_ignore_temp_skips_what_windows_programs_leave(self):
+        self.check("--ignore-temp", wanted=["report.docx", "~report", "a~$b"],
+                   unwanted=["~$report.docx", "B71C.TMP", "a.Part"])
+
+    def test_the_hidden_names_of_deleted_files_and_of_dirwatch_are_never_reported(self):
+        self.check(wanted=[".nfs", ".nfsrc", ".fuse_hidden", ".dirwatch-notes"],
+                   unwanted=[".nfs000000000012abcd00000001", ".fuse_hidden0000000200000001",
+                             ".__smb001F", ".dirwatch-1.part", ".dirwatch-2.part/a"])
+
     def test_ignore_temp_does_not_apply_to_the_path_itself(self):
         write_old(".hidden/a", "file.tmp")
         self.assertEqual(self.scan("--ignore-temp", ".hidden", "file.tmp"), ["a", "file.tmp"])

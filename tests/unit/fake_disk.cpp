@@ -176,11 +176,16 @@ void FakeDisk::attach(const Handle& node, const std::string& path) {
   node->parent = find(sys::parent_of(path)).get();
   node->name = sys::base_name(path);
   node->parent->children[node->name] = node;
-  node->ctime = node->parent->mtime = node->parent->ctime = tick();
+  node->ctime = tick();
+  touch(*node->parent);
+}
+
+void FakeDisk::touch(Node& directory) const {
+  if (has_directory_times) directory.mtime = directory.ctime = tick();
 }
 
 void FakeDisk::detach(const Handle& node) {
-  node->parent->mtime = node->parent->ctime = tick();
+  touch(*node->parent);
   std::exchange(node->parent, nullptr)->children.erase(node->name);
 }
 

@@ -66,7 +66,8 @@ class FakeDisk {
   size_t watches() const { return watches_.size(); }
 
   WallTime now{std::chrono::years(50)};
-  FileSystem file_system;  ///< Times step by 10 ms, or by as much as its `mtimes` says.
+  FileSystem file_system;           ///< Times step by 10 ms, or by as much as its `mtimes` says.
+  bool has_directory_times = true;  ///< If not, they stay as they were made.
   std::deque<sys::InotifyEvent> queue;
   size_t queue_limit = 16384;
   size_t watch_limit = SIZE_MAX;
@@ -75,6 +76,7 @@ class FakeDisk {
   WallTime tick() const;
   Handle create(const std::string& path, FileType type);
   void attach(const Handle& node, const std::string& path);
+  void touch(Node& directory) const;
   void detach(const Handle& node);
   void destroy(const Handle& node);
   void notify_parent(const Node& node, uint32_t mask, uint32_t cookie = 0);

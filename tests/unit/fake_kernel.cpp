@@ -23,7 +23,7 @@ class FakeDirectory final : public OpenDirectory {
   int read(const sys::NameVisitor& visit) override {
     kernel_.interfere();
     for (const auto& [name, child] : decltype(node_->children)(node_->children)) {
-      visit(name, child->type);
+      if (!kernel_.is_skipped(name)) visit(name, child->type);
     }
     return 0;
   }

@@ -12,6 +12,8 @@ class FakeKernel final : public Kernel {
   bool grants_leases = true;
   /// Called before each look at the disk, so that it can change between any two.
   std::function<void()> interfere = [] {};
+  /// Asked of each name as a directory is read.
+  std::function<bool(std::string_view)> is_skipped = [](std::string_view) { return false; };
   std::deque<std::function<void()>> jobs;
   bool woken = false;
 

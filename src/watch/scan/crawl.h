@@ -49,6 +49,7 @@ struct Listing {
   bool has_long_paths = false;  ///< Names were skipped because their paths pass PATH_MAX.
   /// Names came or went while they were read. btrfs, for one, then skips a file that is replaced.
   bool may_skip_names = false;
+  WallTime time{};                              ///< When it was opened.
   DirectoryStamp stamp = DirectoryStamp::None;  ///< None if the directory changed meanwhile.
   bool is_stamp_young = false;                  ///< A further change could leave it as it is.
   FileTable files{};

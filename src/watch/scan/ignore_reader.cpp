@@ -6,7 +6,7 @@
 #include "sys/error.h"
 #include "sys/log.h"
 #include "sys/path.h"
-#include "watch/location.h"
+#include "watch/roots/location.h"
 
 namespace dirwatch {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <climits>
 
-#include "watch/location.h"
+#include "watch/roots/location.h"
 
 namespace dirwatch {
 namespace {
@@ -36,7 +36,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
   const sys::Follow follow = follow_at(listing_.prefix, target);
-  const WallTime started = kernel.wall_time();
+  listing_.time = kernel.wall_time();
   directory_ = kernel.open_directory(path, follow);
   const sys::FileInfo info = directory_->info(sys::Cache::Use);
   listing_.error = info.error == ELOOP ? ENOTDIR : info.error;
@@ -57,7 +57,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
     listing_.ignore_watches = IgnoreReader(kernel, *target.scope, plan.watch_local).read(below());
   }
   read_names(scratch);
-  check_for_change(info, started);
+  check_for_change(info);
   if (is_target_ && target.baseline.files) apply_baseline(scratch);
   // A copy has no spare capacity, which counts in many small tables. A large one is not worth it.
   constexpr size_t kLargeTable = 4096;
@@ -94,12 +94,12 @@ void Lister::read_names(FileTable& scratch) {
   if (error != 0) listing_.error = error;
 }
 
-void Lister::check_for_change(const sys::FileInfo& before, WallTime started) {
+void Lister::check_for_change(const sys::FileInfo& before) {
   const FileSystem& file_system = listing_.file_system;
   listing_.stamp = directory_stamp(before, file_system);
-  listing_.is_stamp_young = before.ctime > started - file_system.mtime_step();
+  listing_.is_stamp_young = before.ctime > listing_.time - file_system.mtime_step();
   // On a remote mount the second look is one more request, which a long-quiet directory is spared.
-  if (file_system.is_remote && before.ctime < started - 1h) return;
+  if (file_system.is_remote && before.ctime < listing_.time - 1h) return;
   const bool changed =
       directory_stamp(directory_->info(sys::Cache::Bypass), file_system) != listing_.stamp;
   if (changed) listing_.stamp = DirectoryStamp::None;
@@ -165,11 +165,13 @@ void Lister::note_failure(int error) {
 }
 
 bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
-  if (target.baseline.stamp == DirectoryStamp::None || target.baseline.files) return false;
+  const Baseline& baseline = target.baseline;
+  if (baseline.stamp == DirectoryStamp::None || baseline.files || !target.closely.empty())
+    return false;
   const sys::FileInfo info =
       kernel.stat(std::string(sys::parent_of(target.path)), follow_at(target.path, target),
                   target.file_system.directory_times);
-  return directory_stamp(info, target.file_system) == target.baseline.stamp;
+  return directory_stamp(info, target.file_system) == baseline.stamp;
 }
 
 Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,

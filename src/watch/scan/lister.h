@@ -34,7 +34,7 @@ class Lister {
  private:
   std::string below() const { return listing_.prefix.substr(listing_.target->below_at - 1); }
   void read_names(FileTable& scratch);
-  void check_for_change(const sys::FileInfo& before, WallTime started);
+  void check_for_change(const sys::FileInfo& before);
   void apply_baseline(FileTable& files);
   void note_failure(int error);
 

@@ -1,2 +1,0 @@
-#pragma once
-#include "watch/roots/location.h"

@@ -1,0 +1,94 @@
+#include "watch/scan/poll_schedule.h"
+
+#include <algorithm>
+
+namespace dirwatch {
+namespace {
+
+bool has_new_name(Directory& directory, const Listing& listing) {
+  for (size_t position = 0; position < listing.files.size(); ++position) {
+    if (directory.files.find(listing.files.name(listing.files[position])) == nullptr) return true;
+  }
+  return std::ranges::any_of(listing.subdirectories, [&](const std::string& name) {
+    return directory.child(name) == nullptr;
+  });
+}
+
+}  // namespace
+
+void PollSchedule::add(Directory& directory) {
+  const Record record{.order = added_, .turn = polls_ + 1 + added_ % kCycle};
+  if (records_.emplace(&directory, record).second) ++added_;
+}
+
+void PollSchedule::note(Directory& directory, const Listing& listing) {
+  Record& record = records_.at(&directory);
+  const DirectoryStamp stamp = listing.error == 0 ? listing.stamp : DirectoryStamp::None;
+  if (stamp != DirectoryStamp::None && record.trust == Trust::Full) {
+    check_mount(record, directory, listing);
+  }
+  // A poll may be dropped half way, so a turn is over only when its listing comes.
+  if (listing.target->baseline.stamp == DirectoryStamp::None) {
+    while (record.turn <= polls_) record.turn += kCycle;
+  }
+  if (std::exchange(record.stamp, stamp) != stamp) record.stamp_seen = listing.time;
+  // If the server's clock is ahead, a stamp looks young for long, but having lasted proves its age.
+  const bool is_old = !listing.is_stamp_young ||
+                      listing.time - record.stamp_seen > listing.file_system.mtime_step();
+  if (stamp == DirectoryStamp::None) {
+    record.trust = listing.may_skip_names ? Trust::Lacking : Trust::None;
+  } else {
+    record.trust = is_old ? Trust::Full : Trust::None;
+  }
+}
+
+/// A cache can make any mount look frozen for a moment, so one changed stamp clears it again.
+void PollSchedule::check_mount(const Record& record, Directory& directory, const Listing& listing) {
+  if (listing.stamp != record.stamp) {
+    frozen_devices_.erase(listing.device);
+  } else if (listing.file_system.is_remote && has_new_name(directory, listing)) {
+    frozen_devices_.insert(listing.device);
+  }
+}
+
+std::vector<CrawlTarget> PollSchedule::next_targets(bool everything) {
+  ++polls_;
+  size_t files = 0;
+  std::vector<std::pair<const Directory*, const Record*>> sorted;
+  sorted.reserve(records_.size());
+  for (const auto& [directory, record] : records_) {
+    files += directory->files.size();
+    sorted.emplace_back(directory, &record);
+  }
+  // The order of the scan keeps neighbours together, and so their parents in the kernel's cache.
+  std::ranges::sort(sorted, {}, [](const auto& it) { return it.second->order; });
+
+  std::vector<CrawlTarget> targets;
+  targets.reserve(sorted.size());
+  for (const auto& [directory, record] : sorted) {
+    const bool whole = everything || files <= kFewFiles || record->turn <= polls_;
+    targets.push_back(target_for(*directory, *record, whole));
+  }
+  return targets;
+}
+
+CrawlTarget PollSchedule::target_for(const Directory& directory, const Record& record,
+                                     bool whole) const {
+  CrawlTarget target = directory.root.target(directory);
+  target.file_system = directory.file_system;
+  for (size_t position = 0; position < directory.files.size(); ++position) {
+    const FileEntry& entry = directory.files[position];
+    if (!entry.current) target.closely.emplace(directory.files.name(entry));
+  }
+  if (!whole && record.trust == Trust::Full && directory.error == 0) {
+    target.baseline.stamp = record.stamp;
+    if (!target.closely.empty() || frozen_devices_.contains(directory.device)) {
+      target.baseline.files = directory.files;
+    }
+  } else if (record.trust == Trust::Lacking) {
+    target.baseline.files = directory.files;
+  }
+  return target;
+}
+
+}  // namespace dirwatch
