@@ -27,31 +27,48 @@ def elsewhere(case: Case, name: str) -> None:
     os.symlink(directory, name)
 
 
-def move_onto(mount: str, *names: str) -> None:
+def move_onto(top: str, *names: str) -> None:
     """Replaces these empty or missing directories by symlinks to new ones on a mount."""
     for name in names:
         if os.path.isdir(name):
             os.rmdir(name)
-        os.mkdir(f"{mount}/{name}")
-        os.chmod(f"{mount}/{name}", 0o777)
-        os.symlink(f"{mount}/{name}", name)
+        os.mkdir(f"{top}/{name}")
+        os.chmod(f"{top}/{name}", 0o777)
+        os.symlink(f"{top}/{name}", name)
+
+
+def mount(case: Case, target: str, *arguments: str) -> None:
+    """Runs mount(8) with these arguments and the target."""
+    _enter_own_namespace()
+    os.makedirs(target, exist_ok=True)
+    _run("mount", *arguments, target)
+    _unmount_at_the_end(case, target)
+    os.chmod(target, 0o777)
+
+
+def image(target: str, *mkfs: str, size: int = 16 << 20) -> str:
+    """Returns the name of a sparse file that this command has formatted."""
+    with open(f"{target}.image", "wb") as file:
+        file.truncate(size)
+    _run(*mkfs, file.name)
+    return file.name
 
 
 def tmpfs(case: Case, target: str, size: str) -> None:
-    _mount(case, target, "-t", "tmpfs", "-o", f"size={size}", "none")
+    mount(case, target, "-t", "tmpfs", "-o", f"size={size}", "none")
 
 
 def whole_seconds(case: Case, target: str) -> None:
     """An ext4 whose inodes have no room for the fraction of a time."""
-    _mount(case, target, "-o", "loop", _image(target, "mkfs.ext4", "-q", "-I", "128"))
+    mount(case, target, "-o", "loop", image(target, "mkfs.ext4", "-q", "-I", "128"))
 
 
-def bindfs(case: Case, target: str) -> None:
-    """A view of TARGET.backing, with no cache. It is polled, and has no RENAME_NOREPLACE."""
+def bindfs(case: Case, target: str, cache: float = 0) -> None:
+    """A view of TARGET.backing that caches for so many seconds. It has no RENAME_NOREPLACE."""
     os.mkdir(f"{target}.backing")
     os.chmod(f"{target}.backing", 0o777)
-    _serve(case, target, "bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0,negative_timeout=0",
-           f"{target}.backing", target)
+    options = f"attr_timeout={cache},entry_timeout={cache},negative_timeout=0"
+    _serve(case, target, "bindfs", "-f", "-o", options, f"{target}.backing", target)
 
 
 def rclone(case: Case, target: str) -> None:
@@ -64,7 +81,7 @@ def rclone(case: Case, target: str) -> None:
 def exfat(case: Case, target: str) -> None:
     """It ignores letter case, and has no links, owners or modes."""
     _enter_own_namespace()
-    device = _run("losetup", "--find", "--show", _image(target, "mkfs.exfat"))
+    device = _run("losetup", "--find", "--show", image(target, "mkfs.exfat"))
     case.addCleanup(_run, "losetup", "--detach", device)
     _serve(case, target, "mount.exfat-fuse", "-d", device, target)
 
@@ -84,23 +101,8 @@ def _run(*command: str) -> str:
     return run.stdout.strip()
 
 
-def _image(target: str, *mkfs: str) -> str:
-    with open(f"{target}.image", "wb") as image:
-        image.truncate(16 << 20)
-    _run(*mkfs, image.name)
-    return image.name
-
-
 def _unmount_at_the_end(case: Case, target: str) -> None:
     case.addCleanup(subprocess.run, ["umount", "--lazy", os.path.abspath(target)], check=True)
-
-
-def _mount(case: Case, target: str, *arguments: str) -> None:
-    _enter_own_namespace()
-    os.makedirs(target, exist_ok=True)
-    _run("mount", *arguments, target)
-    _unmount_at_the_end(case, target)
-    os.chmod(target, 0o777)
 
 
 def _serve(case: Case, target: str, *command: str) -> None:
