@@ -99,7 +99,43 @@ class Surroundings(DeliveryCase):
         self.assertCountEqual(run.lines, [
             "DIRWATCH_EVENT=EXISTING", f"DIRWATCH_PATH={self.path('a')}", "DIRWATCH_NAME=a",
             f"DIRWATCH_DIR={self.dir}/in", "DIRWATCH_SIZE=5", "DIRWATCH_MTIME=1000000000",
-            "DIRWATCH_BATCH=000001", "DIRWATCH_ATTEMPT=1", "MINE=kept"])
+            "DIRWATCH_BATCH=000001", "DIRWATCH_ATTEMPT=1", "DIRWATCH_CHANGE=new", "DIRWATCH_FROM=",
+            "MINE=kept"])
+
+    def test_the_environment_says_what_kind_of_change_it_is(self):
+        put("a")
+        watcher = self.start("in", "-e", "both", "-x", *sh(
+            'echo "$DIRWATCH_CHANGE $DIRWATCH_NAME ${DIRWATCH_FROM-}"'),
+            env={**os.environ, "DIRWATCH_FROM": "stale"})
+        watcher.out.wait_for("new a \n")
+        write("in/a", "edited")
+        watcher.out.wait_for("changed a \n")
+        os.rename("in/a", "in/b")
+        watcher.out.wait_for(f"renamed b {self.path('a')}\n")
+        os.remove("in/b")
+        watcher.out.wait_for("removed b \n")
+
+    def test_so_it_does_across_runs_and_on_a_retry(self):
+        put("a", "b")
+        self.scan("--state", "s.db")
+        os.rename("in/a", "in/c")
+        write("in/b", "edited")
+        run = self.scan("--state", "s.db", "--retries", 1, "--retry-delay", 0, "-x", *sh(
+            '[ $DIRWATCH_ATTEMPT = 2 ] && echo "$DIRWATCH_CHANGE $DIRWATCH_NAME $DIRWATCH_FROM"'))
+        self.assertCountEqual(run.lines, [f"renamed c {self.path('a')}", "changed b "])
+
+    def test_a_file_that_is_rewritten_before_its_first_run_is_still_new(self):
+        put("first")
+        gate = Gate(self)
+        watcher = self.start("in", *CONTROL, "-n", 2, "-x", *sh(
+            BEGIN, PASS_GATE, 'echo "$DIRWATCH_CHANGE $DIRWATCH_NAME"'))
+        watcher.err.wait_for("began first")
+        write("in/a", "one")
+        wait_for_status(queued=2)
+        write("in/a", "second")
+        watcher.stop()
+        gate.open()
+        self.assertEqual(watcher.wait_for_lines(2), ["new first", "new a"])
 
     def test_stdin_is_empty_and_no_other_descriptor_is_inherited(self):
         put("a")
