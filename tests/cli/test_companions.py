@@ -1,0 +1,257 @@
+"""--with and --without: a file waits for its companions, and they go where it goes."""
+
+import itertools
+import os
+import shutil
+
+import disks
+from delivery_case import CONTROL, STATE, Gate, contents, put, wait_for_status
+from faults import Steps
+from harness import write
+from loading import DONE, FAIL_IF_BAD, FAILED, WAIT, LoadCase, in_every_way, visible
+
+SUM = ("--with", "{}.sum")
+
+
+class Holding(LoadCase):
+    def watch(self, *args):
+        self.watcher = self.start("-r", "in", "-f", "%P", *args)
+        self.seen = 0
+
+    def assert_reported(self, *paths):
+        """These, and no others, since the last call. A complete set follows them, to be sure."""
+        fence = f"fence{self.seen}"
+        for name in f"{fence}/x", f"{fence}/x.sum", f"{fence}/x.xml", f"{fence}/_SUCCESS":
+            write(f"next/{name}", mtime=1)
+        os.rename(f"next/{fence}", f"in/{fence}")
+        for path in *paths, f"{fence}/x":
+            self.watcher.out.wait_for(f"{path}\n")
+        lines = self.watcher.lines[self.seen:]
+        self.assertCountEqual([line for line in lines if not line.startswith("fence")], paths)
+        self.seen += len(lines)
+
+    def test_either_may_come_first_and_the_companion_is_not_reported(self):
+        self.watch(*SUM)
+        write("in/a")
+        write("in/b.sum")
+        self.assert_reported()
+        write("in/a.sum")
+        write("in/b")
+        self.assert_reported("a", "b")
+
+    def test_a_companion_has_to_be_finished(self):
+        self.watch(*SUM)
+        with open("in/a.sum", "wb", buffering=0) as companion:
+            companion.write(b"half")
+            write("in/a")
+            self.assert_reported()
+        self.assert_reported("a")
+
+    def test_one_that_has_gone_again_does_not_count(self):
+        self.watch(*SUM)
+        write("in/a.sum").unlink()
+        write("in/a")
+        self.assert_reported()
+
+    def test_a_companion_need_not_be_selected(self):
+        self.watch(*SUM, "-g", "?", "--min-size", 1)
+        write("in/a")
+        write("in/a.sum", "")
+        self.assert_reported("a")
+
+    def test_every_companion_is_needed(self):
+        self.watch(*SUM, "--with", "{.}.xml")
+        write("in/a.tif")
+        write("in/a.xml")
+        self.assert_reported()
+        write("in/a.tif.sum")
+        self.assert_reported("a.tif")
+
+    def test_one_marker_releases_the_files_of_its_directory(self):
+        self.watch("--with", "{//}/_SUCCESS")
+        put("d/a", "d/b", "d/deeper/c", "e/a")
+        self.assert_reported()
+        write("in/d/_SUCCESS", "")
+        self.assert_reported("d/a", "d/b")
+
+    def test_a_file_waits_while_any_blocker_exists_and_no_blocker_is_reported(self):
+        self.watch("--without", "{}.aria2", "--without", "{}.lock")
+        write("in/a.aria2")
+        with open("in/a.lock", "w"):
+            write("in/a")
+            self.assert_reported()
+            os.remove("in/a.aria2")
+            self.assert_reported()
+            os.remove("in/a.lock")
+        self.assert_reported("a")
+
+    def test_a_blocker_may_be_a_directory(self):
+        self.watch("--without", "{}.lock")
+        os.mkdir("in/a.lock")
+        write("in/a")
+        self.assert_reported()
+        os.rmdir("in/a.lock")
+        self.assert_reported("a")
+
+    def test_a_file_that_goes_while_it_waits_has_no_event_at_all(self):
+        self.watch(*SUM, "-e", "both")
+        write("in/a")
+        self.assert_reported()
+        os.remove("in/a")
+        write("in/a.sum").unlink()
+        self.assert_reported()
+
+    def test_polling_sees_a_companion_come_and_a_blocker_go(self):
+        put("a", "b", "b.sum", "b.lock")
+        self.watch(*SUM, "--without", "{}.lock", "--poll", "always", "--poll-interval", "20ms")
+        self.assert_reported()
+        write("in/a.sum")
+        os.remove("in/b.lock")
+        self.assert_reported("a", "b")
+
+    def test_a_scan_leaves_a_file_for_the_run_that_finds_its_companion(self):
+        put("a", "b.sum", "c", "c.sum", "c.lock")
+        args = (*STATE, *SUM, "--without", "{}.lock", "-f", "%P")
+        run = self.scan(*args)
+        self.assertEqual((run.lines, run.err.text), ([], ""))
+        put("a.sum", "b")
+        os.remove("in/c.lock")
+        self.assertCountEqual(self.scan(*args).lines, "abc")
+        self.assertEqual(self.scan(*args).lines, [])
+
+    def test_a_path_that_is_a_file_waits_for_a_companion_beside_it(self):
+        put("a")
+        watcher = self.start("in/a", *SUM, "-n", 1, "-f", "%f")
+        write("in/a.sum")
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["a"]))
+
+    def test_a_waiting_file_does_not_keep_the_run_from_being_idle(self):
+        put("a")
+        self.assertEqual(self.complete("in", *SUM, "--idle", "50ms").lines, [])
+
+    def test_the_status_names_what_a_file_waits_for(self):
+        put("a")
+        self.watch(*SUM, *CONTROL)
+        self.assertIn("a.sum", str(wait_for_status(held=1)["waiting"]))
+
+    def test_a_template_that_cannot_work_is_refused(self):
+        for option, template in itertools.product(
+                ("--with", "--without"), ("", "{}", "{//}/../x", "{}/../../x", "/etc/{/}")):
+            with self.subTest(option=option, template=template):
+                self.assert_refused("--scan-only", "in", option, template, cause=option)
+
+
+@in_every_way
+class GoingAlong(LoadCase):
+    def test_companions_go_by_the_result_of_their_file(self):
+        put("good", "good.sum", "bad", "bad.sum", "early.sum")
+        self.scan(*SUM, *DONE, *FAILED, *self.singly, *self.load(FAIL_IF_BAD), status=3)
+        self.assertEqual(self.loads(), ["good=good", "bad=bad"])
+        self.assertEqual([sorted(contents(place)) for place in ("in", "done", "failed")],
+                         [["early.sum"], ["good", "good.sum"], ["bad", "bad.sum"]])
+
+    def test_they_are_deleted_with_it(self):
+        put("a.tif", "a.tif.sum", "a.xml")
+        self.scan(*SUM, "--with", "{.}.xml", "--delete-done", *self.load())
+        self.assertEqual((self.loads(), contents("in")), (["a.tif=a.tif"], {}))
+
+    def test_a_marker_of_several_files_stays(self):
+        put("a", "b", "_SUCCESS")
+        self.scan("--with", "{//}/_SUCCESS", *DONE, *self.load())
+        self.assertEqual((os.listdir("in"), sorted(contents("done"))), (["_SUCCESS"], ["a", "b"]))
+
+    def test_a_companion_that_two_files_share_is_there_for_both(self):
+        put("a.tif", "a.jpg", "a.xml")
+        self.scan("--with", "{.}.xml", *DONE, *self.singly, *self.load("[ -e in/a.xml ] || exit 1"))
+        self.assertEqual(self.loads(), ["a.tif=a.tif", "a.jpg=a.jpg"])
+
+    def test_a_companion_that_is_replaced_during_the_command_is_not_deleted_unread(self):
+        put("a", "a.sum")
+        gate = Gate(self)
+        watcher = self.start("in", *SUM, "--delete-done", "-n", 1,
+                             *self.load('echo "sum=$(cat "$file.sum")" >> loads', WAIT))
+        self.wait_for_load("sum=a.sum")
+        write("next", "newer").rename("in/a.sum")
+        gate.open()
+        watcher.wait()
+        self.assertTrue("sum=newer" in self.loads() or contents("in").get("a.sum") == "newer")
+
+
+class MatchingNames(LoadCase):
+    ARGS = (*SUM, "--with", "{.}.xml", *DONE, "-x", "true")
+
+    def test_a_set_gets_one_number_whichever_of_its_names_is_taken(self):
+        for taken in "a.tif", "a.tif.sum", "a.xml":
+            with self.subTest(taken):
+                shutil.rmtree("done", ignore_errors=True)
+                write(f"done/{taken}", "earlier")
+                put("a.tif", "a.tif.sum", "a.xml")
+                self.scan(*self.ARGS)
+                self.assertEqual(contents("done"), {taken: "earlier", "a.1.tif": "a.tif",
+                                                    "a.1.tif.sum": "a.tif.sum", "a.1.xml": "a.xml"})
+
+    def test_companions_follow_the_name_that_the_template_gives(self):
+        put("a.tif", "a.tif.sum", "a.xml")
+        self.scan("--move-name", "old/x-{/}", *self.ARGS)
+        self.assertCountEqual(contents("done"), ["old/x-a.tif", "old/x-a.tif.sum", "old/x-a.xml"])
+
+    def test_a_second_file_of_the_same_name_waits_for_a_companion_of_its_own(self):
+        put("a", "a.sum")
+        self.start("in", *CONTROL, *SUM, *DONE, *self.load())
+        wait_for_status(delivered=1)
+        write("in/a", "second")
+        wait_for_status(held=1, delivered=1)
+        write("in/a.sum", "its sum")
+        self.wait_for_files("done", {"a": "a", "a.sum": "a.sum", "a.1": "second",
+                                     "a.1.sum": "its sum"})
+
+    def test_retry_brings_the_companions_back_too(self):
+        put("bad", "bad.sum")
+        self.start("in", *CONTROL, *SUM, *DONE, *FAILED,
+                   *self.load(f'[ -e mended ] || {FAIL_IF_BAD}'))
+        wait_for_status(failed_files=1, queued=0)
+        write("mended")
+        self.send("retry")
+        self.wait_for_files("done", {"bad": "bad", "bad.sum": "bad.sum"})
+        self.assertEqual(contents("failed"), {})
+
+
+class Crashes(LoadCase):
+    """SIGKILL before the first step of a move, before the second, and so on."""
+
+    def check_each_step(self, *args):
+        """Returns the files that there were, which have all left the inbox."""
+        args = (*SUM, "--with", "{.}.xml", *args, *self.load())
+        files = {}
+        for step in itertools.count(1):
+            names = [f"{step}.tif", f"{step}.tif.sum", f"{step}.xml"]
+            put(*names)
+            files.update(zip(names, names))
+            steps = Steps()
+            run = self.spawn("--scan-only", "in", *args, wrapper=steps.wrapper)
+            is_killed = steps.reach(step, lambda: not run.is_running)
+            run.kill()
+            run.wait()
+            self.scan(*args)
+            self.assertEqual(visible("in"), {}, f"after a kill at step {step}")
+            self.assertIn(f"{step}.tif={step}.tif", self.loads())
+            if not is_killed:
+                return files
+
+    def assert_together(self, files):
+        """A kill after a copy may leave a second, numbered one."""
+        moved = visible("done")
+        self.assertLessEqual(files.items(), moved.items())
+        for name in moved:
+            stem = name.removesuffix(".sum").rpartition(".")[0]
+            self.assertLessEqual({f"{stem}.tif", f"{stem}.tif.sum", f"{stem}.xml"}, set(moved))
+
+    def test_a_set_ends_up_together(self):
+        self.assert_together(self.check_each_step(*DONE))
+
+    def test_also_on_another_file_system(self):
+        disks.elsewhere(self, "done")
+        self.assert_together(self.check_each_step(*DONE))
+
+    def test_or_is_deleted_whole(self):
+        self.check_each_step("--delete-done")
