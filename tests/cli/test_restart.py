@@ -1,0 +1,130 @@
+"""--restart, and the ceiling on a default batch."""
+
+import contextlib
+import os
+import signal
+import time
+
+from delivery_case import CONTROL, STATE, DeliveryCase, ask, is_alive, put, sh
+from harness import wait_until, write
+
+# Each prints its own process id and its child's, once it has set its traps.
+SERVER = sh("sleep 1000 & echo $$ $!", "wait")
+DEAF_CHILD = sh("""sh -c 'trap "" TERM; echo $PPID $$; exec sleep 1000' & wait""")
+
+
+class Restart(DeliveryCase):
+    def serve(self, *args, command=SERVER, **options):
+        watcher = self.start("in", "--restart", *args, "-X", *command, **options)
+        self.addCleanup(self.end_survivors, watcher)
+        watcher.wait_for_lines(1)
+        return watcher
+
+    def end_survivors(self, watcher):
+        watcher.kill()
+        for pid in self.alive(watcher.lines):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
+
+    def alive(self, lines):
+        return [word for line in lines for word in line.split()
+                if word.isdigit() and is_alive(word)]
+
+    def test_the_command_starts_at_once_and_the_files_of_the_scan_do_not_restart_it(self):
+        put("a", "b")
+        watcher = self.serve("--duration", "500ms")
+        self.assertEqual((watcher.wait(), len(watcher.lines)), (0, 1))
+
+    def test_each_batch_ends_the_whole_group_before_the_next_start(self):
+        watcher = self.serve(command=sh(
+            "exec 9> port", "flock -n 9 || echo the port is taken",
+            "(trap 'sleep 0.1; exit' TERM; sh -c 'echo $PPID $$; exec sleep 1000' & wait) & wait"))
+        for count in 2, 3:
+            write("in/a")
+            self.assertEqual(self.alive(watcher.wait_for_lines(count)[:-1]), [])
+        self.assertNotIn("taken", watcher.out.text)
+        self.assertNotIn("fail", watcher.err.text)
+
+    def test_a_child_that_ignores_term_is_killed_after_two_seconds(self):
+        watcher = self.serve(command=DEAF_CHILD)
+        began = time.monotonic()
+        write("in/a")
+        self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
+        self.assertGreaterEqual(time.monotonic() - began, 2)
+
+    def test_a_command_that_is_stopped_is_ended_too(self):
+        watcher = self.serve()
+        os.killpg(int(watcher.lines[0].split()[0]), signal.SIGSTOP)
+        write("in/a")
+        self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
+
+    def test_one_that_exits_is_started_at_the_next_batch_and_not_before(self):
+        watcher = self.serve(command=sh("echo $(ls in).", "exit 7"))
+        watcher.err.wait_for("exit status 7")
+        write("in/a")
+        watcher.wait_for_lines(2)
+        self.assertEqual(watcher.finish(), [".", "a."])
+
+    def test_what_it_left_running_when_it_exited_is_ended_too(self):
+        watcher = self.serve(command=sh("sleep 1000 & echo $$ $!"))
+        write("in/a")
+        self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
+        self.terminate(watcher)
+        self.assertEqual(self.alive(watcher.lines), [])
+
+    def test_it_gets_the_stdin_of_dirwatch_and_no_records(self):
+        reader, writer = self.small_pipe()
+        watcher = self.serve(command=sh("echo started", "exec cat"), stdin=reader)
+        write("in/a")
+        watcher.wait_for_lines(2)
+        writer.write(b"typed\n")
+        writer.flush()
+        self.assertEqual(watcher.wait_for_lines(3), ["started", "started", "typed"])
+
+    def test_no_process_outlasts_a_signal_that_ends_dirwatch(self):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT,
+                       signal.SIGALRM):
+            with self.subTest(number):
+                watcher = self.serve(preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+                                     wrapper=sh("ulimit -c 0", 'exec "$0" "$@"'))
+                watcher.signal(number)
+                wait_until(lambda: not watcher.is_running, "the end")
+                wait_until(lambda: not self.alive(watcher.lines), "the end of the command")
+
+    def test_nor_a_second_signal_that_skips_the_wait(self):
+        watcher = self.serve(command=DEAF_CHILD)
+        watcher.signal(signal.SIGTERM)
+        wait_until(lambda: not is_alive(watcher.lines[0].split()[0]), "the first signal to arrive")
+        watcher.signal(signal.SIGTERM)
+        self.assertEqual((watcher.wait(), self.alive(watcher.lines)), (-signal.SIGTERM, []))
+
+    def test_nor_an_end_by_an_option(self):
+        for args, status in (["--duration", 0.5], 0), (["--idle", 0.5], 0), (["-t", 0.5], 2):
+            with self.subTest(args):
+                run = self.complete("in", "--restart", *args, "-X", *SERVER, status=status)
+                self.assertEqual(self.alive(run.lines), [])
+
+    def test_nor_a_fatal_error(self):
+        watcher = self.serve("--sync-interval", 0)
+        os.rmdir("in")
+        self.assertEqual((watcher.wait(), self.alive(watcher.lines)), (1, []))
+
+    def test_stop_and_resume_leave_the_command_alone(self):
+        watcher = self.serve(*CONTROL)
+        ask("stop")
+        ask("resume")
+        self.assertEqual(len(self.alive(watcher.lines[:1])), 2)
+
+    def test_what_cannot_work_is_refused(self):
+        for args in ([], ["-x", "true"], [*STATE, "-X", "true"], ["--delete-done", "-X", "true"],
+                     ["--move-done", "done", "-X", "true"], ["--scan-only", "-X", "true"],
+                     ["--move-failed", "failed", "-X", "true"]):
+            with self.subTest(args):
+                self.assert_refused("in", "--restart", *args, cause="--restart")
+
+
+class Ceiling(DeliveryCase):
+    def test_a_default_batch_closes_although_events_keep_coming(self):
+        watcher = self.start("in", "-X", "echo", "ran")
+        wait_until(lambda: write("in/a") and watcher.lines, "a batch")
+        self.assertEqual(watcher.lines[0], "ran")
