@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from facilities import as_stranger
 from harness import DIRWATCH, ESTABLISHED, PATIENCE, Case, Stream, wait_until, write
 from manual import examples
 
@@ -17,13 +18,20 @@ HOSTILE_NAMES = ["a space ", "new\nline", "ends in newlines\n\n", "-rf", "$(touc
 # Like ssh or ffmpeg, it eats its stdin. It fails for a file that says so.
 LOAD = r"""#!/bin/sh
 cat >/dev/null
-grep -qv fail "$1" || exit 1
+grep -rqv fail "$1" || exit 1
 printf '%s\0' "$1" >> loaded
 """
 
 
 def recipe(title):
     return examples("dirwatch-recipes.7", title)
+
+
+def cron_command(line):
+    """What cron gives to the shell."""
+    if "%" in line:
+        raise AssertionError("cron takes a percent sign for a newline")
+    return line.split(maxsplit=1 if line.startswith("@") else 5)[-1]
 
 
 class Job:
@@ -36,8 +44,13 @@ class Job:
             command, env=environment, start_new_session=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self._is_over = False
+        self.pid = self._child.pid
         self.out = Stream(self._child.stdout)
         self.err = Stream(self._child.stderr)
+
+    @property
+    def is_running(self):
+        return self._child.poll() is None
 
     def wait(self):
         status = self._child.wait(PATIENCE)
@@ -101,3 +114,16 @@ class RecipeCase(Case):
     def wait_for_loads(self, count):
         wait_until(lambda: len(self.loaded()) >= count, f"{count} loads")
         return self.loaded()
+
+
+class UnprivilegedCase(RecipeCase):
+    """Recipes run as a user who is not root. If the test is root, that user owns no upload."""
+
+    def setUp(self):
+        self.addCleanup(os.umask, os.umask(0))
+        super().setUp()
+        os.chmod(".", 0o777)
+        self._wrapper = as_stranger() if os.geteuid() == 0 else []
+
+    def launch(self, *command):
+        return super().launch(*self._wrapper, *command)

@@ -1,18 +1,22 @@
-"""The short recipes of dirwatch-recipes(7), taken from the page."""
+"""The recipes of dirwatch-recipes(7) for CI, cron and the shell, taken from the page."""
 
 import json
 import os
 import signal
+import socket
+import subprocess
 import tarfile
+import time
 from pathlib import Path
 
+from delivery_case import contents
 from facilities import require_tool
 from harness import lines_of, wait_until, write
-from pasting import HOSTILE_NAMES, RecipeCase, recipe
+from pasting import HOSTILE_NAMES, RecipeCase, cron_command, recipe
 
 
 class Artifact(RecipeCase):
-    [text] = recipe("WAIT FOR A CI ARTIFACT")
+    [text] = recipe("One artifact")
 
     def test_one_that_is_there_is_taken(self):
         write("build/out/app 1.zip")
@@ -30,10 +34,143 @@ class Artifact(RecipeCase):
         self.assertEqual(self.paste(self.changed(self.text, "5m", "50ms")).wait(), 2)
 
 
+class Waits(RecipeCase):
+    def assert_times_out(self, text, limit, lacking):
+        job = self.paste(self.changed(text, limit, "200ms"))
+        self.assertEqual(job.wait(), 2)
+        self.assertIn(lacking, job.err.text)
+
+    def test_all_the_artifacts_have_to_be_there_and_closed(self):
+        [text] = recipe("All the artifacts of a build")
+        job = self.paste_watcher(text)
+        for version in "12":
+            write("out/app.deb", version)
+        self.assert_times_out(text, "10m", "app.rpm")
+        with open("out/app.rpm", "wb", buffering=0) as package:
+            package.write(b"half")
+            self.assert_times_out(text, "10m", "app.rpm")
+            self.assertTrue(job.is_running)
+        self.assertEqual(job.wait(), 0)
+
+    def test_a_socket_in_a_folder_that_comes_later(self):
+        [text] = recipe("The socket of a service")
+        job = self.paste_watcher(self.changed(text, "30s", "1h"))
+        self.assert_times_out(text, "30s", "app.sock")
+        os.mkdir("run")
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind("run/app.sock")
+            self.assertEqual(job.wait(), 0)
+
+    def test_a_lock_that_goes_or_was_never_there(self):
+        [text] = recipe("A lock to go")
+        self.assertEqual(self.paste(text).wait(), 0)
+        lock = write("build.lock")
+        job = self.paste_watcher(text)
+        self.assert_times_out(text, "1m", "build.lock")
+        self.assertTrue(job.is_running)
+        lock.unlink()
+        self.assertEqual(job.wait(), 0)
+
+    def test_a_download_is_not_taken_for_its_empty_stand_in(self):
+        [text] = recipe("A download")
+        write("Downloads/earlier.pdf")
+        job = self.paste_watcher(self.changed(text, "-n 1", "-n 2 -f '%f %s'"))
+        write("Downloads/a.pdf", "")
+        part = write("Downloads/a.pdf.part", "whole")
+        write("Downloads/quicker.txt")
+        job.out.wait_for("\n")
+        part.rename("Downloads/a.pdf")
+        self.assertEqual((job.wait(), lines_of(job.out.text)), (0, ["quicker.txt 1", "a.pdf 5"]))
+
+    def test_the_path_of_a_download_is_printed(self):
+        os.mkdir("Downloads")
+        job = self.paste_watcher(recipe("A download")[0])
+        write("Downloads/a.pdf.crdownload").rename("Downloads/a.pdf")
+        self.assertEqual((job.wait(), job.out.text), (0, f"{self.dir}/Downloads/a.pdf\n"))
+
+
+class Reports(RecipeCase):
+    def test_what_a_build_step_made_changed_and_removed(self):
+        require_tool("make")
+        for name in "same", "edited", "stale":
+            write(f"out/{name}", mtime=1)
+        write("Makefile", "all:\n\t@mkdir out/lib; echo > out/lib/made; echo > out/edited\n"
+                          "\t@rm out/stale\n")
+        self.assertEqual(lines_of(self.output_of(recipe("What a build step made")[0])),
+                         ["changed edited", "new lib/made", "removed stale"])
+
+    def test_the_report_on_etc_has_only_real_changes(self):
+        command = self.changed(cron_command(recipe("A nightly report")[1]), " /etc", " etc")
+        for name in "touched", "rewritten", "edited", "gone", "old-name":
+            write(f"etc/app/{name}", name, mtime=1)
+        self.assertEqual(len(lines_of(self.output_of(command))), 5)
+        os.utime("etc/app/touched")
+        write("next", "rewritten").rename("etc/app/rewritten")
+        self.assertEqual(self.output_of(command), "")
+        write("etc/app/edited", "EDITED")
+        write("etc/app/fresh", "a new file")
+        os.remove("etc/app/gone")
+        os.rename("etc/app/old-name", "etc/app/new-name")
+        report = self.output_of(command)
+        for line in ("changed.*edited", "new.*fresh", "removed.*gone",
+                     "renamed.*old-name -> .*new-name"):
+            self.assertRegex(report, line)
+        self.assertEqual(len(lines_of(report)), 4, report)
+
+    def test_the_alert_is_one_line_and_only_when_all_files_are_old(self):
+        command = cron_command(recipe("An alert when nothing arrives")[0])
+        write("data/sub/a", mtime=time.time() - 7 * 3600)
+        job = self.paste(command)
+        self.assertEqual((job.wait(), len(lines_of(job.err.text))), (2, 1), job.err.text)
+        write("data/sub/b", mtime=time.time() - 5 * 3600)
+        self.assertEqual(self.output_of(command), "")
+
+
+class Reactions(RecipeCase):
+    def swap_config_map(self, version):
+        """The steps of the kubelet's atomic writer."""
+        write(f"app/..{version}/app.conf", f"version {version}\n")
+        os.symlink(f"..{version}", "app/..data_tmp")
+        os.rename("app/..data_tmp", "app/..data")
+        if version == 1:
+            os.symlink("..data/app.conf", "app/app.conf")
+        else:
+            subprocess.run(["rm", "-r", f"app/..{version - 1}"], check=True)
+
+    def test_each_swap_of_a_config_map_gives_one_reload(self):
+        write("reload", "#!/bin/sh\ncat app/app.conf\n").chmod(0o755)
+        self.swap_config_map(1)
+        [text] = recipe("Reload when a ConfigMap changes")
+        job = self.paste_watcher(self.changed(text, "/etc/app", "app"))
+        for version in 2, 3:
+            self.swap_config_map(version)
+            job.out.wait_for(f"version {version}")
+        job.end()
+        self.assertEqual(lines_of(job.out.text), ["version 2", "version 3"])
+
+    def test_the_mirror_follows_every_kind_of_change(self):
+        require_tool("rsync")
+
+        def tree(top):
+            listing = subprocess.run(["find", top, "-printf", r"%P %y %s\n"], capture_output=True)
+            return sorted(line.split()[:2] if b" d " in line else line.split()
+                          for line in listing.stdout.splitlines()[1:])
+
+        write("site/sub/a")
+        self.paste_watcher(recipe("Mirror a tree")[0])
+        for change in ("true", "echo longer > sub/a", "mv sub other", "mkdir empty",
+                       "ln -s other/a link", "rmdir empty", "rm other/a; echo last > b"):
+            subprocess.run(change, shell=True, cwd="site", check=True)
+            wait_until(lambda: tree("mirror") == tree("site"), f"the mirror after {change}")
+        os.remove("site/link")
+        wait_until(lambda: not os.path.lexists("mirror/link"), "the removal")
+        self.assertEqual(contents("mirror"), {"b": "last\n"})
+
+
 class QuietFolder(RecipeCase):
     def setUp(self):
         super().setUp()
-        [text] = recipe("WAIT UNTIL A FOLDER IS QUIET")
+        [text] = recipe("A quiet folder")
         self.text = self.changed(text, "30s", "50ms")
         self.upload = self.hold(open(write("upload/sub/a"), "wb", buffering=0))
 
@@ -52,8 +189,7 @@ class QuietFolder(RecipeCase):
 
 class Others(RecipeCase):
     def test_cron_reports_changes_and_is_silent_without_any(self):
-        command = recipe("A CRON REPORT")[0].split(maxsplit=5)[5]
-        self.assertNotIn("%", command, "cron takes it for a newline")
+        command = cron_command(recipe("A nightly report")[0])
         old = write(self.dir / "data/sub/old")
         self.assertEqual(self.output_of(command), f"EXISTING {old}\n")
         self.assertEqual(self.output_of(command), "")
@@ -63,7 +199,7 @@ class Others(RecipeCase):
                               [f"EXISTING {new}", f"DELETED {old}"])
 
     def test_a_marker_has_its_file_loaded_once(self):
-        [text] = recipe("A MARKER FILE")
+        [text] = recipe("A marker file")
         job = self.paste_watcher(text)
         write("in/b.csv")
         write("in/a.csv")
@@ -79,7 +215,7 @@ class Others(RecipeCase):
         write("Makefile", "all:\n\t@echo built `cat src/*.c src/sub/*.h`.\n\t@test -e src/b.c\n")
         write("src/a.c", "a")
         write("src/sub/a.h", "1")
-        job = self.paste_watcher(recipe("REBUILD ON CHANGE")[0])
+        job = self.paste_watcher(recipe("Run the tests on save")[1])
         job.out.wait_for("built a1.")
         write("src/b.c", "b")
         job.out.wait_for("built ab1.")
@@ -91,7 +227,7 @@ class Others(RecipeCase):
     def check_the_loop_in(self, shell):
         require_tool(shell)
         paths = [str(write(f"in/{name}")) for name in HOSTILE_NAMES]
-        self.paste_watcher(recipe("A SAFE LOOP")[0], shell)
+        self.paste_watcher(recipe("A shell loop")[0], shell)
         self.assertCountEqual(self.wait_for_loads(len(paths)), paths)
 
     def test_the_loop_gets_every_name_exactly_in_bash(self):
@@ -101,7 +237,7 @@ class Others(RecipeCase):
         self.check_the_loop_in("zsh")
 
     def test_rolled_logs_have_each_record_once_across_a_kill(self):
-        [text] = recipe("ROLLED LOGS")
+        [text] = recipe("Rolled logs")
         text = self.changed(text, "10000", "2")
 
         def logs():
