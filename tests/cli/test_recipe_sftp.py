@@ -16,7 +16,7 @@ SERVE, PUT_AND_RENAME, RSYNC = recipe("Uploads by SFTP")
 DATA = "".join(f"{number},a row\n" for number in range(10000))
 # Pieces of shell script: what the line to the server carries.
 WHOLE = "cat"
-CUT = "dd bs=1 count=50000 2>/dev/null"
+CUT = "dd bs=1 count=45000 2>/dev/null"
 STALLED = f"{CUT}; {PASS_GATE}; cat"
 
 
@@ -37,7 +37,7 @@ class DropFolder(UnprivilegedCase):
         # Only the server keeps the way back open, so that the client sees it end.
         write("server", f"#!/bin/bash\nexec {server} -d drop < <({line})\n").chmod(0o755)
         batch = write("batch", commands)
-        client = self.hold(subprocess.Popen(["sftp", "-B", "1024", "-b", batch, "-D", "./server"],
+        client = self.hold(subprocess.Popen(["sftp", "-B", "10000", "-b", batch, "-D", "./server"],
                                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
         self.addCleanup(client.kill)
         return client
@@ -61,7 +61,8 @@ class DropFolder(UnprivilegedCase):
     def start_stalled_upload(self):
         gate = Gate(self)
         client = self.sftp("put a.csv\n", STALLED)
-        wait_until(lambda: os.path.exists("drop/a.csv") and os.path.getsize("drop/a.csv") > 40000,
+        # The line carries four whole writes, and stalls in the fifth.
+        wait_until(lambda: os.path.exists("drop/a.csv") and os.path.getsize("drop/a.csv") == 40000,
                    "the upload to stall")
         return gate, client
 
