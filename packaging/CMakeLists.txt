@@ -18,8 +18,8 @@ install(FILES ../completions/_dirwatch
   DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions COMPONENT debian-zsh EXCLUDE_FROM_ALL)
 
 # systemd looks in lib, whatever CMAKE_INSTALL_LIBDIR is.
-install(FILES dirwatch@.service DESTINATION lib/systemd/system COMPONENT units)
-install(FILES dirwatch@.service DESTINATION lib/systemd/user COMPONENT units)
+install(FILES system/dirwatch@.service DESTINATION lib/systemd/system COMPONENT units)
+install(FILES user/dirwatch@.service DESTINATION lib/systemd/user COMPONENT units)
 
 install(TARGETS dirwatch-static COMPONENT static EXCLUDE_FROM_ALL)
 

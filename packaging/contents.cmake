@@ -3,6 +3,7 @@
 if(CPACK_GENERATOR STREQUAL "DEB")
   set(target dirwatch)
   set(components program common debian-zsh units)
+  set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/debian.cmake)
 else()
   set(target dirwatch-static)
   set(components static common zsh)

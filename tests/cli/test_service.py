@@ -13,8 +13,18 @@ from harness import DIRWATCH, PATIENCE, REPOSITORY, wait_until, write
 from manual import help_text
 from pasting import RecipeCase, recipe
 
-UNIT = (REPOSITORY / "packaging/dirwatch@.service").read_text()
+UNITS = {manager: (REPOSITORY / "packaging" / manager / "dirwatch@.service").read_text()
+         for manager in ("system", "user")}
 FOLDERS, INSTANCE_FILE, ENABLE, STATUS = recipe("A HOT FOLDER UNDER SYSTEMD")
+
+
+def words_of(value):
+    """Splits a $VARIABLE as systemd does. Unlike a shell, it takes a backslash as an escape
+    inside any quotes too, and before any character."""
+    pieces = re.findall(r"""(?:"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\\.|\S)+""", value)
+    unquoted = (re.sub(r"""(\\.)|"((?:\\.|[^"])*)"|'((?:\\.|[^'])*)'""", r"\1\2\3", piece)
+                for piece in pieces)
+    return [re.sub(r"\\(.)", r"\1", word) for word in unquoted]
 
 
 class Service(RecipeCase):
@@ -25,7 +35,7 @@ class Service(RecipeCase):
         specifiers = {"%i": ENABLE.split("@")[1].strip(), "%E": f"{self.dir}/.config",
                       "%S": f"{self.dir}/state", "%t": f"{self.dir}/run"}
         unit = configparser.ConfigParser(interpolation=None)
-        unit.read_string(re.sub("%.", lambda match: specifiers[match[0]], UNIT))
+        unit.read_string(re.sub("%.", lambda match: specifiers[match[0]], UNITS["user"]))
         self.service = unit["Service"]
         self.output_of(FOLDERS)
         write(".config/dirwatch/hot.conf", INSTANCE_FILE)
@@ -38,7 +48,7 @@ class Service(RecipeCase):
             variables = dict(word.split("=", 1) for word in shlex.split(file.read()))
         command = []
         for word in shlex.split(self.service["ExecStart"]):
-            command += shlex.split(variables[word[1:]]) if word.startswith("$") else [word]
+            command += words_of(variables[word[1:]]) if word.startswith("$") else [word]
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.bind("run/notify")
             manager.settimeout(PATIENCE)
@@ -50,15 +60,24 @@ class Service(RecipeCase):
 
     def test_systemd_accepts_the_unit_for_the_system_and_for_a_user(self):
         require_tool("systemd-analyze")
-        # It insists that the program exists, and looks only where programs are installed.
-        unit = write("units/dirwatch@.service",
-                     self.changed(UNIT, "ExecStart=dirwatch ", f'ExecStart="{DIRWATCH}" '))
-        for manager in "--system", "--user":
+        for manager, text in UNITS.items():
+            # It insists that the program exists, and looks only where programs are installed.
+            unit = write("units/dirwatch@.service",
+                         self.changed(text, "ExecStart=dirwatch ", f'ExecStart="{DIRWATCH}" '))
             verdict = subprocess.run(
-                ["systemd-analyze", manager, "--man=no", "verify", unit], env=self.environment,
-                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=PATIENCE)
+                ["systemd-analyze", f"--{manager}", "--man=no", "verify", unit],
+                env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                timeout=PATIENCE)
             self.assertEqual(verdict.returncode, 0, verdict.stdout)
             self.assertNotIn("dirwatch", verdict.stdout)
+
+    def test_the_units_differ_only_in_what_a_users_manager_cannot_do(self):
+        system, user = ({line for line in text.splitlines() if not line.startswith("#")}
+                        for text in UNITS.values())
+        self.assertEqual(system - user,
+                         {"AmbientCapabilities=CAP_LEASE", "WantedBy=multi-user.target"})
+        self.assertEqual(user - system, {"WantedBy=default.target"})
+        self.assertEqual(self.service["OOMPolicy"], "continue")
 
     def test_a_stop_leaves_time_for_the_drain(self):
         drain = re.search(r"--drain-timeout .*\((\d+)\)", help_text())[1]
@@ -83,3 +102,10 @@ class Service(RecipeCase):
         write("hot/in/a", "fail")
         wait_until(lambda: os.path.exists("hot/failed/a"), "the move")
         self.assertEqual(os.listdir("hot/done"), [])
+
+    def test_a_pattern_keeps_the_backslashes_that_are_doubled(self):
+        write(".config/dirwatch/hot.conf", r"""OPTIONS='hot/in -p "^\\d+\\.csv$" -x ./load'""")
+        write("hot/in/d.csv", mtime=1)
+        write("hot/in/1.csv", mtime=2)
+        self.start_service()
+        self.assertEqual(self.wait_for_loads(1), ["hot/in/1.csv"])
