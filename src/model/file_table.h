@@ -17,6 +17,10 @@ struct FileEntry {
   bool announced : 1 = false;
   /// That version is `stamp`.
   bool current : 1 = false;
+  /// The user has had no event for it, or its first delivery failed, so it is still new.
+  bool is_unheard_of : 1 = false;
+  /// It was deleted by its command, or has failed, so for --new-only its next version is new.
+  bool is_spent : 1 = false;
   /// Scratch, for comparing two tables.
   bool matched : 1 = false;
 };

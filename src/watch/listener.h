@@ -6,6 +6,12 @@
 
 namespace dirwatch {
 
+/// Something that is waited for, and why: "out/b", "is still open for writing".
+struct Obstacle {
+  std::string subject;
+  std::string reason;
+};
+
 /// The watcher's view of the rest of the program.
 class WatchListener {
  public:

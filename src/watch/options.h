@@ -26,6 +26,12 @@ struct WatchOptions {
     return use_leases && file_system.leases_see_writers();
   }
   bool uses_inotify() const { return !scan_only && poll != PollMode::Always; }
+  /// Listings give the ctime of each file that --settle may find too young.
+  std::optional<WallTime> young_since(WallTime now) const {
+    constexpr Duration kCoarsest =
+        FileSystem{.mtimes = FileSystem::Mtimes::TwoSeconds}.mtime_step();
+    return settle > 0s ? std::optional(now - settle - kCoarsest) : std::nullopt;
+  }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are.
   Duration time_between_syncs() const {
     return poll == PollMode::Always ? std::min(sync_interval, poll_interval) : sync_interval;

@@ -5,12 +5,16 @@
 namespace dirwatch {
 
 void Reporter::added(const Directory& directory, FileEntry& entry, std::string path,
-                     EventKind kind) {
-  const bool is_rewrite = entry.announced;
-  entry.announced = entry.current = true;
+                     const Arrival& arrival) {
+  const EventKind kind = arrival.kind;
+  const bool is_rewrite = entry.announced && !entry.is_spent;
   const bool is_selected = options_.events.has(kind);
+  entry.announced = entry.current = true;
+  entry.is_spent = false;
+  failed_.erase(path);
   if ((is_rewrite && options_.new_only) || (!is_selected && !options_.keeps_state)) return;
   Change change = change_for(directory.root, entry, std::move(path), kind);
+  change.is_guess = arrival.verdict.is_guess;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
   pass_on(directory.root, std::move(change), is_selected);
@@ -34,8 +38,24 @@ void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mt
 
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
                        ScanMode mode) {
+  failed_.erase(path);
   pass_on(root, change_for(root, entry, std::move(path), kind),
           mode == ScanMode::Report && options_.events.has(kind));
+}
+
+void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {
+  Change found = change_for(directory.root, {}, directory.path(name), kind);
+  found.may_probe = options_.may_probe(directory.file_system);
+  found.file_system = directory.file_system;
+  listener_.on_private_name(std::move(found));
+}
+
+void Reporter::note_guess(const std::string& path) {
+  if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
+  listener_.on_status(
+      sys::formatted("Cannot take a lease on {}, so it is a guess when such a file is finished; to "
+                     "be sure, run as its owner or with CAP_LEASE.",
+                     path));
 }
 
 void Reporter::note_long_path(Directory& directory) {

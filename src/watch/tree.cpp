@@ -95,9 +95,24 @@ CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
           arrival, {},    directory.file_system};
 }
 
+std::string_view Root::condition() const {
+  if (phase == Phase::Unlocated) return "scanning";
+  const int error = location.error != 0 ? location.error : top.error;
+  if (phase == Phase::Abandoned || sys::is_absent(error)) return "missing";
+  if (error != 0) return "unreadable";
+  if (phase == Phase::Located || top.device == 0) return "scanning";
+  return top.polled ? "polled" : "watched";
+}
+
+void Root::recount() {
+  const bool is_available = phase == Phase::InView && top.error == 0 && top.device != 0;
+  if (std::exchange(is_counted_, is_available) == is_available) return;
+  is_available ? ++available_roots_ : --available_roots_;
+}
+
 Root& Tree::add(const std::string& path, ScanMode mode) {
   const uint64_t id = next_id_++;
-  Root& root = roots_.try_emplace(id, id, path, mode).first->second;
+  Root& root = roots_.try_emplace(id, id, path, mode, available_).first->second;
   by_path_.emplace(root.path, &root);
   return root;
 }

@@ -33,6 +33,7 @@ struct Directory {
   uint32_t scan = 0;    ///< The number of the last scan that listed it.
   int wd = 0;           ///< 0 when it has no watch.
   int error = 0;        ///< Why it could not be read; the user has been told.
+  uint32_t held = 0;    ///< Files in it or below it.
   bool polled = false;
   FileSystem file_system{};
   bool mount_gone = false;  ///< It once lay on a mount that is not there now.
@@ -79,7 +80,8 @@ struct Root {
     InView,     ///< Scanned, so whatever is found from now on has just arrived.
   };
 
-  Root(uint64_t id, std::string path, ScanMode mode) : id(id), path(std::move(path)), mode(mode) {}
+  Root(uint64_t id, std::string path, ScanMode mode, size_t& available_roots)
+      : id(id), path(std::move(path)), mode(mode), available_roots_(available_roots) {}
 
   const uint64_t id;  ///< Of two PATHs that cover a file, the one with the lower id reports it.
   const std::string path;
@@ -106,6 +108,15 @@ struct Root {
   /// the way. What follows the last slash is not looked at.
   std::pair<Directory*, bool> reach(std::string_view below_path);
   CrawlTarget target(const Directory& directory, EventKind arrival = EventKind::Existing) const;
+
+  /// watched, polled, scanning, missing or unreadable
+  std::string_view condition() const;
+  /// Keeps the tree's count true. It follows each change of `phase`, or of top's device or error.
+  void recount();
+
+ private:
+  size_t& available_roots_;
+  bool is_counted_ = false;
 };
 
 /// The PATHs, each with all that is known below it.
@@ -119,6 +130,8 @@ class Tree {
   const std::map<uint64_t, Root>& roots() const { return roots_; }
   Root* find(uint64_t id);
   Root& at(const std::string& path);
+  /// How many are watched or polled.
+  size_t available() const { return available_; }
   /// One for each PATH that has the file's directory in its tree.
   std::vector<Directory*> directories_of(std::string_view path);
   /// Whether an earlier PATH covers the same file, and so reports it.
@@ -129,6 +142,7 @@ class Tree {
   std::multimap<std::string_view, Root*> by_path_;
   std::multimap<std::string_view, Root*> by_real_path_;
   uint64_t next_id_ = 0;
+  size_t available_ = 0;
 };
 
 }  // namespace dirwatch

@@ -8,16 +8,6 @@ namespace {
 /// Events or findings in one step, so that signals and output get their turn.
 constexpr size_t kStepBudget = 2048;
 
-std::string_view condition_of(const Root& root) {
-  using enum Root::Phase;
-  if (root.phase == Unlocated) return "scanning";
-  const int error = root.location.error != 0 ? root.location.error : root.top.error;
-  if (root.phase == Abandoned || sys::is_absent(error)) return "missing";
-  if (error != 0) return "unreadable";
-  if (root.phase == Located || root.top.device == 0) return "scanning";
-  return root.top.polled ? "polled" : "watched";
-}
-
 }  // namespace
 
 Watcher::Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener)
@@ -47,7 +37,7 @@ Watcher::Task Watcher::next_task() const {
   if (rescans_.has_scans() && (events_before_scan_ == 0 || !may_dispatch())) return Task::StartScan;
   if (chores_due_) return Task::Chores;
   if (may_dispatch()) return Task::Dispatch;
-  return catching_up_ && !catching_up_->looked ? Task::LastLook : Task::None;
+  return catching_up_ && !catching_up_->grace_until ? Task::LastLook : Task::None;
 }
 
 /// Returns a measure of the work: 0 if the task has to wait.
@@ -82,8 +72,8 @@ size_t Watcher::perform(Task task) {
       dispatcher_.dispatch();
       break;
     case Task::LastLook:
-      catching_up_.value().looked = true;
       pending_.look_at_once();
+      catching_up_.value().grace_until = pending_.last_look_soon();
       break;
     case Task::AwaitRoom:
     case Task::None: return 0;
@@ -136,7 +126,8 @@ bool Watcher::catch_up(bool polls) {
 }
 
 bool Watcher::caught_up() const {
-  return stopped_ || (catching_up_ && catching_up_->looked && !is_busy() &&
+  return stopped_ || (catching_up_ && catching_up_->grace_until && !is_busy() &&
+                      pending_.next_look() > *catching_up_->grace_until &&
                       scanner_.polled_up_to() >= catching_up_->polls_needed_up_to);
 }
 
@@ -202,50 +193,64 @@ bool Watcher::has_nothing_left() const {
 }
 
 bool Watcher::holds(std::string_view path) {
-  return held_files() > 0 &&
-         std::ranges::any_of(tree_.directories_of(path), [&](Directory* directory) {
-           const Hold* hold = pending_.find(*directory, sys::base_name(path));
+  const std::string_view name = sys::base_name(path);
+  return held_files() > 0 && std::ranges::any_of(tree_.directories_of(path), [&](Directory* it) {
+           if (const Directory* child = it->child(name)) return child->held > 0;
+           const Hold* hold = pending_.find(*it, name);
            return hold != nullptr && (hold->kind || hold->awaits_close());
          });
 }
 
 bool Watcher::forget(const Change& file) {
-  if (!stopped_ && polls_.empty()) return false;
+  if (!stopped_ && polls_.empty() && !context_.options.new_only) return false;
   bool forgot = false;
   for (Directory* directory : tree_.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
-    if (directory->wd > 0 || entry == nullptr || !entry->current ||
-        !entry->stamp.same_but_for_mtime(file.stamp)) {
+    if (entry == nullptr || !entry->current || !entry->stamp.same_but_for_mtime(file.stamp))
+      continue;
+    if (directory->wd > 0) {
+      entry->is_spent = true;  // The event for its removal may yet be lost in a gap.
       continue;
     }
     // It stays in its table, since findings may point there.
     entry->stamp = {};
     entry->announced = entry->current = false;
+    failed_.erase(file.path);
     forgot = true;
   }
   return forgot;
 }
 
 void Watcher::renew(const Change& file) {
-  if (!context_.options.new_only) return;
   for (Directory* directory : tree_.directories_of(file.path)) {
-    if (FileEntry* entry = directory->files.find(file.name())) entry->announced = false;
+    FileEntry* entry = directory->files.find(file.name());
+    if (entry == nullptr) continue;
+    if (context_.options.new_only) entry->is_spent = true;
+    if (!file.access || context_.options.scan_only ||
+        !entry->stamp.same_but_for_mtime(file.stamp)) {
+      continue;
+    }
+    entry->is_unheard_of = file.novelty == Novelty::New;
+    failed_.add(file);
+    // The chmod may have come while the command ran. Its event then found no failed file.
+    if (directory->wd > 0) {
+      pending_.retry_if_mended({*directory, file.name()}, queue_.stat(file.path, file.follow()));
+    }
   }
 }
 
 std::vector<PathStatus> Watcher::paths() const {
   std::vector<PathStatus> paths;
   for (const auto& [id, root] : tree_.roots()) {
-    paths.push_back({root.path, stopped_ ? "stopped" : condition_of(root)});
+    paths.push_back({root.path, stopped_ ? "stopped" : root.condition()});
   }
   return paths;
 }
 
-size_t Watcher::available_paths() const {
-  return static_cast<size_t>(std::ranges::count_if(tree_.roots(), [](const auto& entry) {
-    const std::string_view condition = condition_of(entry.second);
-    return condition == "watched" || condition == "polled";
-  }));
+std::vector<Obstacle> Watcher::held(size_t limit) const {
+  std::vector<Obstacle> files = pending_.obstacles(limit);
+  std::ranges::sort(files, {}, &Obstacle::subject);
+  return files;
 }
 
 size_t Watcher::known_files() {

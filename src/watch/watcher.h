@@ -30,6 +30,7 @@ class Watcher {
 
   /// Reports all that has happened so far, whether or not the listener has room, and then pauses.
   /// With `polls`, that includes one more look at the polled directories.
+  /// Files that need only a second of quiet are given it.
   /// It may be called again and again, and returns caught_up().
   bool catch_up(bool polls);
   bool caught_up() const;
@@ -60,20 +61,23 @@ class Watcher {
   /// Whether every PATH is lost for good.
   bool has_nothing_left() const;
 
-  /// Whether the file is known to be unfinished.
+  /// Whether the file is known to be unfinished; for a directory, whether a file below it is held.
   bool holds(std::string_view path);
   /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
   /// has come since. Returns whether it did.
   bool forget(const Change& file);
-  /// Has the next version of a file count as new, for --new-only.
+  /// Marks a file as failed: it is reported again if its mode or owner comes to differ from
+  /// `file.access`, and its next version counts as new for --new-only.
   void renew(const Change& file);
   bool scanning() const { return scanner_.scanning(); }
 
   std::vector<PathStatus> paths() const;
-  size_t available_paths() const;
+  size_t available_paths() const { return tree_.available(); }
   size_t known_files();
   size_t files_listed() const { return scanner_.files_listed(); }
   size_t held_files() const { return pending_.size(); }
+  /// Up to `limit` of those, each with its reason.
+  std::vector<Obstacle> held(size_t limit) const;
   size_t kernel_watches() const { return watches_.size(); }
   size_t overflows() const { return dispatcher_.overflows(); }
 
@@ -81,7 +85,8 @@ class Watcher {
   struct CatchUp {
     size_t events_left = 0;
     Instant polls_needed_up_to;
-    bool looked = false;
+    /// After the last look: when the files that needed only a moment more have had it.
+    std::optional<Instant> grace_until{};
   };
 
   /// How far the scans that start() and add() asked for have come.
@@ -115,19 +120,20 @@ class Watcher {
   WatchContext context_;
   WatchListener& listener_;
   Tree tree_;
-  Reporter reporter_{context_, tree_, listener_};
+  FailedFiles failed_;
+  Reporter reporter_{context_, tree_, failed_, listener_};
   EventQueue queue_{context_};
   WatchTable watches_{*context_.kernel};
   RescanQueue rescans_{context_.options, reporter_};
-  PendingFiles pending_{context_, reporter_, queue_, rescans_};
+  PendingFiles pending_{context_, reporter_, queue_, rescans_, failed_};
   PollSchedule polls_;
   Mounts mounts_{listener_};
-  Reconciler reconciler_{context_, tree_,    reporter_, queue_, watches_,
-                         rescans_, pending_, polls_,    mounts_};
+  Reconciler reconciler_{context_, tree_,    reporter_, queue_,  watches_,
+                         rescans_, pending_, polls_,    mounts_, failed_};
   Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,
                          watches_, rescans_, pending_,  reconciler_};
   RootTracker roots_{context_, tree_, listener_, queue_, watches_, rescans_, mounts_, reconciler_};
-  Scanner scanner_{context_, queue_, pending_, polls_, reconciler_};
+  Scanner scanner_{context_, queue_, pending_, failed_, polls_, reconciler_};
 
   bool stopped_ = true;
   Progress progress_ = Progress::Scanning;

@@ -203,11 +203,17 @@ class Settling(WatchCase):
         os.rename(write("in/moved"), "out")
         self.expect_no_more(process)
 
-    def test_a_scan_holds_only_the_young_files(self):
-        write_old("in/old")
-        write("in/young")
-        self.assertEqual(self.watch("in", "--settle", "1h").finish(), ["EXISTING old"])
-        self.assertEqual(self.scan("in", "--settle", "1h"), ["old"])
+    def test_a_scan_takes_the_files_that_have_settled(self):
+        old = write("in/old")
+        wait_until(lambda: time.time() - old.stat().st_ctime > 1.1, "the file to age")
+        self.assertEqual(self.scan("in", "--settle", "1s"), ["old"])
+
+    def test_a_file_that_was_just_written_is_young_whatever_its_mtime_says(self):
+        for number, mtime in enumerate([None, 0, LONG_AGO, time.time() + 3, time.time() + 1e8]):
+            write(f"in/{number}", mtime=mtime)
+        for options in [], ["--no-lease"], ["--poll", "always"]:
+            self.assertEqual(self.scan("in", "--settle", "10m", *options), [], options)
+            self.assertEqual(self.watch("in", "--settle", "10m", *options).finish(), [], options)
 
     def test_a_young_file_from_the_scan_comes_when_it_has_settled(self):
         write("in/young")

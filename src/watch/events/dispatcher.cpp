@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include "model/own_names.h"
+
 namespace dirwatch {
 namespace {
 
@@ -11,15 +13,16 @@ constexpr uint32_t kWatchEnds = IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT | IN_
 
 void Dispatcher::dispatch() {
   const sys::InotifyEvent event = queue_.pop();
+  if (is_superseded(event)) return;
+  const bool was_closed = closes_.note(event);
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
     on_overflow();
     return;
   }
-  if (is_superseded(event)) return;
   const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
   if (is_departure) rescans_.on_rename();
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
-    for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event);
+    for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event, was_closed);
   }
   // Handling the event for one directory can unbind another, so each is looked up afresh.
   served_.clear();
@@ -31,7 +34,7 @@ void Dispatcher::dispatch() {
       on_subdirectory(*directory, event);
     } else {
       if (is_departure) check_subdirectory(*directory, event.name);
-      files_.handle(*directory, event.name, event);
+      files_.handle(*directory, event.name, event, was_closed);
     }
   }
 }
@@ -56,10 +59,10 @@ void Dispatcher::on_overflow() {
   for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
 }
 
-void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event) {
+void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed) {
   if (root.is_file && root.top.wd == event.wd && (event.mask & IN_ISDIR) == 0 &&
       event.name == root.location.anchors.back().name) {
-    files_.handle(root.top, sys::base_name(root.path), event);
+    files_.handle(root.top, sys::base_name(root.path), event, was_closed);
   }
   if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
   // The directory may have been moved away, and its watches would then tell of another place.
@@ -99,6 +102,7 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   if ((event.mask & IN_CREATE) != 0) {
     arrive(parent, name, EventKind::Existing);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
+    if (is_partial_name(name)) reporter_.private_name(parent, name, EventKind::MovedTo);
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
     arrive(parent, name, EventKind::MovedTo);
     if (Directory* child = parent.child(name)) pending_.on_directory_arriving(*child, event.cookie);
@@ -131,7 +135,7 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   const FileEntry* known = parent.files.find(name);
   if (known != nullptr && known->current && kind == EventKind::Existing) return;
   FileRef file{parent, name};
-  pending_.release(file, kind, FileType::Directory,
+  pending_.release(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
                    file.stamp_of(queue_.stat(path, sys::Follow::No)));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/events/file_events.h"
+#include "watch/events/recent_closes.h"
 #include "watch/scan/reconciler.h"
 
 namespace dirwatch {
@@ -30,7 +31,7 @@ class Dispatcher {
  private:
   bool is_superseded(const sys::InotifyEvent& event) const;
   void on_overflow();
-  void on_anchor(Root& root, const sys::InotifyEvent& event);
+  void on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed);
   void on_self(Directory& directory, uint32_t mask);
   void check_subdirectory(Directory& parent, const std::string& name);
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
@@ -47,6 +48,7 @@ class Dispatcher {
   PendingFiles& pending_;
   Reconciler& reconciler_;
   FileEvents files_;
+  RecentCloses closes_;
   std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };

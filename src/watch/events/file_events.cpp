@@ -2,6 +2,9 @@
 
 #include <climits>
 
+#include "model/own_names.h"
+#include "sys/log.h"
+
 namespace dirwatch {
 namespace {
 
@@ -11,11 +14,18 @@ bool is_reportable(const sys::FileInfo& info) {
 
 }  // namespace
 
-void FileEvents::handle(Directory& directory, std::string_view name,
-                        const sys::InotifyEvent& event) {
+void FileEvents::handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
+                        bool was_closed) {
   FileRef file{directory, name};
   const Root& root = directory.root;
-  if (!root.scope->selects_file(root.below(file.path))) return;
+  if (!root.scope->selects_file(root.below(file.path))) {
+    if ((event.mask & IN_MOVED_TO) != 0 && is_partial_name(name)) {
+      reporter_.private_name(directory, name, EventKind::MovedTo);
+    } else if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0) {
+      sys::trace("skipped {}: it is not selected", file.path);
+    }
+    return;
+  }
   if (file.path.size() >= PATH_MAX) {
     reporter_.note_long_path(directory);
     return;
@@ -25,13 +35,13 @@ void FileEvents::handle(Directory& directory, std::string_view name,
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
     arrive(file, EventKind::CloseWrite, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
   } else if ((event.mask & IN_MODIFY) != 0) {
-    pending_.hold(file, LastSeen::Written);
+    pending_.on_modify(file, was_closed);
   } else if ((event.mask & IN_CREATE) != 0) {
     pending_.hold(file, LastSeen::Created);
   } else if ((event.mask & IN_ATTRIB) != 0) {
     on_attrib(file);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
-    on_moved_to(file, event.cookie);
+    on_moved_to(file, event.cookie, was_closed);
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
     on_moved_from(file, event.cookie);
   } else if ((event.mask & IN_DELETE) != 0) {
@@ -47,10 +57,10 @@ void FileEvents::drop_if_lost(Directory& directory, std::string_view name) {
 }
 
 /// A file can be renamed while it is still open. It is then reported once, when it is closed.
-void FileEvents::on_moved_to(FileRef& file, uint32_t cookie) {
+void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
   pending_.drop(file.directory, file.name);
-  if (moving_while_written_ == cookie) {
-    pending_.hold(file, LastSeen::Written, EventKind::MovedTo);
+  if (move_.cookie == cookie && move_.unclosed) {
+    pending_.carry_over(file, *move_.unclosed);
     return;
   }
   sys::Probe probe{sys::Writer::Unknown, stat(file)};
@@ -61,7 +71,7 @@ void FileEvents::on_moved_to(FileRef& file, uint32_t cookie) {
       return;
     }
   }
-  arrive(file, EventKind::MovedTo, LastSeen::Placed, probe);
+  arrive(file, EventKind::MovedTo, was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
 }
 
 /// An exchange of two names reports one of them as moved to and then as moved from, so the name
@@ -77,8 +87,9 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
         entry != nullptr && entry->current && entry->stamp.same_version(file.stamp_of(info));
     if ((just_moved_in || is_reported) && !queue_.touches(file.directory, file.name)) return;
   }
+  if (move_.cookie != cookie) move_ = {cookie};
   if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
-    moving_while_written_ = cookie;
+    move_.unclosed = *hold;
   }
   depart(file, EventKind::MovedFrom);
   if (still_there) pending_.hold(file, LastSeen::Nothing);
@@ -86,8 +97,11 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
 
 void FileEvents::on_attrib(FileRef& file) {
   const FileEntry* entry = file.entry();
-  if (entry == nullptr || pending_.find(file.directory, file.name) != nullptr) return;
-  if (!entry->stamp.same_version(file.stamp_of(stat(file)))) {
+  if (entry == nullptr) return;
+  const sys::FileInfo info = stat(file);
+  pending_.retry_if_mended(file, info);
+  if (pending_.find(file.directory, file.name) == nullptr &&
+      !entry->stamp.same_version(file.stamp_of(info))) {
     pending_.hold(file, LastSeen::Nothing);
   }
 }

@@ -15,12 +15,20 @@ class FileEvents {
         rescans_(rescans),
         pending_(pending) {}
 
-  void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event);
+  /// `was_closed` is whether the event before it for the same file was a close.
+  void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
+              bool was_closed);
   /// A directory has had this name. If a file was known by it and is not on disk, it is removed.
   void drop_if_lost(Directory& directory, std::string_view name);
 
  private:
-  void on_moved_to(FileRef& file, uint32_t cookie);
+  /// What the first half of a rename hands to the second.
+  struct Move {
+    uint32_t cookie = 0;
+    std::optional<Hold> unclosed{};
+  };
+
+  void on_moved_to(FileRef& file, uint32_t cookie, bool was_closed);
   void on_moved_from(FileRef& file, uint32_t cookie);
   void on_attrib(FileRef& file);
   void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
@@ -33,7 +41,7 @@ class FileEvents {
   EventQueue& queue_;
   RescanQueue& rescans_;
   PendingFiles& pending_;
-  std::optional<uint32_t> moving_while_written_;  ///< The cookie of such a rename.
+  Move move_;
 };
 
 }  // namespace dirwatch

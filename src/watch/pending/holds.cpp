@@ -9,7 +9,9 @@ Hold* Holds::find(Directory& directory, std::string_view name) {
 }
 
 Hold& Holds::hold(Directory& directory, std::string_view name, Instant due) {
-  auto& [key, slot] = *by_name_.try_emplace(Key(&directory, name)).first;
+  const auto [entry, is_new] = by_name_.try_emplace(Key(&directory, name));
+  auto& [key, slot] = *entry;
+  for (Directory* at = &directory; is_new && at != nullptr; at = at->parent) ++at->held;
   if (due < (slot.look ? (*slot.look)->first : kNever)) {
     if (slot.look) by_time_.erase(*slot.look);
     slot.look = by_time_.emplace(due, &key);
@@ -47,7 +49,24 @@ std::vector<Holds::Key> Holds::take_due(Instant until, size_t limit) {
   return due;
 }
 
+Instant Holds::last_due_soon() const {
+  const auto last = std::find_if(by_time_.rbegin(), by_time_.rend(), [&](const auto& look) {
+    return by_name_.at(*look.second).hold.verdict.state == Verdict::State::Soon;
+  });
+  return last == by_time_.rend() ? Instant{} : last->first;
+}
+
+std::vector<Obstacle> Holds::obstacles(size_t limit) const {
+  std::vector<Obstacle> files;
+  for (auto at = by_name_.begin(); at != by_name_.end() && files.size() < limit; ++at) {
+    const auto& [directory, name] = at->first;
+    files.push_back({directory->path(name), std::string(at->second.hold.verdict.reason)});
+  }
+  return files;
+}
+
 Holds::Table::iterator Holds::erase(Table::iterator entry) {
+  for (Directory* at = entry->first.first; at != nullptr; at = at->parent) --at->held;
   if (entry->second.look) by_time_.erase(*entry->second.look);
   return by_name_.erase(entry);
 }

@@ -4,18 +4,28 @@
 #include <optional>
 
 #include "model/finished.h"
+#include "watch/listener.h"
 #include "watch/tree.h"
 
 namespace dirwatch {
 
 /// A file that has arrived or changed, and is not known to be finished.
 struct Hold {
+  /// How a file stood before an IN_MODIFY, which the kernel also sends when only an mtime is set.
+  struct Before {
+    Stamp stamp;
+    LastSeen last_seen;
+  };
+
   /// The event that is owed. With none, only a look can tell whether the file has changed at all.
   std::optional<EventKind> kind{};
   LastSeen last_seen = LastSeen::Nothing;
   bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.
   Stamp seen{};              ///< At the last look.
+  WallTime ctime{};          ///< At the last poll.
   Instant quiet_since{};
+  Verdict verdict{Verdict::State::Held, "has only just changed"};
+  std::optional<Before> before{};  ///< Until a look shows whether that was a write.
 
   bool awaits_close() const {
     return last_seen == LastSeen::Created || last_seen == LastSeen::Written;
@@ -39,11 +49,17 @@ class Holds {
   /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.
   std::vector<Key> take_due(Instant until, size_t limit);
 
+  /// The last of the looks that are due at files which need only a moment more.
+  Instant last_due_soon() const;
+
   template <typename Predicate>
   bool any_of(Predicate is_so) const {
     return std::ranges::any_of(by_name_,
                                [&](const auto& entry) { return is_so(entry.second.hold); });
   }
+
+  /// Up to `limit` of them, in no particular order.
+  std::vector<Obstacle> obstacles(size_t limit) const;
 
   template <typename Visitor>
   void for_each(Visitor visit) {

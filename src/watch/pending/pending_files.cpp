@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "sys/log.h"
+
 namespace dirwatch {
 namespace {
 
@@ -10,6 +12,12 @@ using sys::Writer;
 
 /// A scanned file with an older mtime is taken as finished without the cost of a lease.
 constexpr Duration kRecent = 1h;
+/// A server's clock, or the time zone of a FAT disk, can put a ctime this far into the future.
+constexpr Duration kClockError = 26h;
+
+constexpr Verdict kNotYet{Verdict::State::Held};
+constexpr Verdict kLongQuiet{Verdict::State::Finished, "was last written over an hour ago", true};
+constexpr Verdict kNotAFile{Verdict::State::Finished, "cannot have a writer"};
 
 /// Whether the name no longer leads to the regular file that a listing had.
 bool is_gone(const sys::Probe& probe) {
@@ -28,115 +36,192 @@ Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
   Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
   hold = {.kind = kind ? merged(hold.kind, *kind) : hold.kind,
           .last_seen = last_seen,
-          .quiet_since = context_.now};
+          .quiet_since = context_.now,
+          .verdict = {Verdict::State::Held, hold.verdict.reason}};
   return hold;
+}
+
+void PendingFiles::on_modify(const FileRef& file, bool was_closed) {
+  std::optional<Hold::Before> before;
+  if (const Hold* held = find(file.directory, file.name)) {
+    before = held->awaits_close() ? held->before : Hold::Before{held->seen, held->last_seen};
+  } else if (const FileEntry* entry = file.entry(); entry != nullptr && entry->current) {
+    before = {entry->stamp, was_closed ? LastSeen::Closed : LastSeen::Placed};
+  }
+  restart(file, LastSeen::Written, {}).before = before;
+}
+
+void PendingFiles::carry_over(const FileRef& file, const Hold& former) {
+  restart(file, LastSeen::Written, EventKind::MovedTo).before = former.before;
+}
+
+void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& info) {
+  FileEntry* entry = file.entry();
+  const std::optional<Change> failed = failed_.take_if_mended(file.path, info);
+  if (!failed || entry == nullptr) return;
+  sys::trace("{} has a new mode or owner since it failed", file.path);
+  entry->current = false;
+  if (file.directory.polled || find(file.directory, file.name) != nullptr) return;
+  restart(file, failed->is_guess ? LastSeen::Placed : LastSeen::Closed, failed->kind);
 }
 
 void PendingFiles::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
                           const sys::Probe& probe) {
   const Stamp stamp = file.stamp_of(probe.info);
-  if (judge(Evidence::of(probe, last_seen, 0s), policy_).finished() &&
-      !may_change_unseen(file.directory, stamp)) {
-    release(file, kind, probe.info.error == 0 ? probe.info.type : FileType::File, stamp);
+  const Verdict verdict = judge(Evidence::of(probe, last_seen, 0s), policy_);
+  if (verdict.finished() && !may_change_unseen(file.directory, stamp)) {
+    note_verdict(file, probe, verdict);
+    release(file, {kind, verdict}, probe.info.error == 0 ? probe.info.type : FileType::File, stamp);
   } else {
-    restart(file, last_seen, kind).seen = stamp;
+    Hold& hold = restart(file, last_seen, kind);
+    hold.seen = stamp;
+    if (!verdict.finished()) keep(file, hold, verdict);
   }
 }
 
-void PendingFiles::release(FileRef& file, EventKind kind, FileType type, const Stamp& stamp) {
+void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp) {
   if (const Hold* hold = find(file.directory, file.name)) {
-    kind = merged(hold->kind, kind);
+    arrival.kind = merged(hold->kind, arrival.kind);
     drop(file.directory, file.name);
   }
   FileEntry& entry = file.directory.files.find_or_add(file.name);
   entry.type = type;
   entry.stamp = stamp;
-  reporter_.added(file.directory, entry, std::move(file.path), kind);
+  reporter_.added(file.directory, entry, std::move(file.path), arrival);
+}
+
+void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict) {
+  if (options_.scan_only && verdict.state == Verdict::State::Held) {
+    leave(file, verdict.reason);
+  } else if (std::exchange(hold.verdict, verdict).reason != verdict.reason) {
+    sys::trace("held {}: it {}", file.path, verdict.reason);
+  }
+}
+
+void PendingFiles::leave(const FileRef& file, std::string_view reason) {
+  constexpr size_t kMostToName = 100;
+  sys::trace("skipped {}: it {}, and is left for the next run", file.path, reason);
+  if (left_.size() < kMostToName) left_.emplace(file.path, reason);
+  drop(file.directory, file.name);
+}
+
+/// A guess is worth a word only where more privilege would make it unnecessary.
+void PendingFiles::note_verdict(const FileRef& file, const sys::Probe& probe,
+                                const Verdict& verdict) {
+  if ((verdict.is_guess || verdict.state == Verdict::State::Soon) &&
+      probe.writer == Writer::Unknown && !file.directory.polled &&
+      options_.may_probe(file.directory.file_system) && is_recent(file.stamp_of(probe.info))) {
+    reporter_.note_guess(file.path);
+  }
+}
+
+void PendingFiles::note_ctime(Directory& directory, const std::string& name, WallTime ctime) {
+  listed_ctimes_[{&directory, name}] = ctime;
 }
 
 /// All leases are taken first, so that the event queue is read once for the lot.
 void PendingFiles::admit(const Findings& arrivals, std::span<const Findings::Item> items) {
-  std::vector<Arrival> batch;
-  batch.reserve(items.size());
-  for (const Findings::Item& item : items) {
-    const Findings::Group& group = arrivals.group_of(item);
-    Directory& directory = *group.directory;
-    auto& [file, entry, same_group, probe] =
-        batch.emplace_back(Arrival{{directory, arrivals.name_of(item), arrivals.path_of(item)},
-                                   arrivals.entry_of(item),
-                                   group});
-    if (entry.type == FileType::File &&
-        (group.just_arrived || age_of(entry.stamp) < std::max(kRecent, options_.settle) ||
-         find(directory, file.name) != nullptr)) {
-      // A remote mount is not touched from the event loop.
-      probe = options_.may_probe(directory.file_system) ? queue_.probe(directory, file.path)
-                                                        : sys::Probe{};
-      if (probe->writer == Writer::None && !is_gone(*probe))
-        entry.stamp = file.stamp_of(probe->info);
-    }
-  }
-  for (Arrival& arrival : batch) {
-    FileRef& file = arrival.file;
-    if (file.directory.polled ? is_finished_when_polled(arrival)
-                              : is_finished_when_watched(arrival)) {
-      const Hold* held = find(file.directory, file.name);
-      const EventKind kind = held != nullptr && held->kind ? *held->kind : arrival.group.kind;
-      drop(file.directory, file.name);
-      reporter_.added(file.directory, arrival.entry, std::move(file.path), kind);
-    }
+  std::vector<Finding> findings;
+  findings.reserve(items.size());
+  for (const Findings::Item& item : items) findings.push_back(look_at(arrivals, item));
+  for (Finding& finding : findings) {
+    FileRef& file = finding.file;
+    const Verdict verdict = file.directory.polled ? judge_polled(finding) : judge_watched(finding);
+    if (finding.probe) note_verdict(file, *finding.probe, verdict);
+    if (!verdict.finished()) continue;
+    const Hold* held = find(file.directory, file.name);
+    const Arrival arrival{held != nullptr && held->kind ? *held->kind : finding.group.kind,
+                          verdict};
+    drop(file.directory, file.name);
+    reporter_.added(file.directory, finding.entry, std::move(file.path), arrival);
   }
 }
 
-bool PendingFiles::is_finished_when_watched(const Arrival& arrival) {
-  const auto& [file, entry, group, probe] = arrival;
+PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Findings::Item& item) {
+  const Findings::Group& group = arrivals.group_of(item);
+  Directory& directory = *group.directory;
+  Finding finding{
+      {directory, arrivals.name_of(item), arrivals.path_of(item)}, arrivals.entry_of(item), group};
+  const FileRef& file = finding.file;
+  if (!listed_ctimes_.empty()) {
+    const auto listed = listed_ctimes_.extract({&directory, std::string(file.name)});
+    if (listed) finding.ctime = listed.mapped();
+  }
+  if (finding.entry.type != FileType::File ||
+      !(group.just_arrived || finding.ctime || is_recent(finding.entry.stamp) ||
+        find(directory, file.name) != nullptr)) {
+    return finding;
+  }
+  finding.probe = sys::Probe{};
+  // A remote mount is not touched from the event loop.
+  if (!options_.may_probe(directory.file_system)) return finding;
+  const sys::Probe& probe = finding.probe.emplace(queue_.probe(directory, file.path));
+  if (is_gone(probe)) return finding;
+  if (probe.writer == Writer::None) finding.entry.stamp = file.stamp_of(probe.info);
+  if (options_.settle > 0s) finding.ctime = probe.info.ctime;
+  return finding;
+}
+
+Verdict PendingFiles::judge_watched(const Finding& finding) {
+  const auto& [file, entry, group, probe, ctime] = finding;
   if (find(file.directory, file.name) != nullptr) {
     Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
     hold.kind = hold.kind.value_or(group.kind);
-    return false;
+    return kNotYet;
   }
   if (queue_.touches(file.directory, file.name) || may_change_unseen(file.directory, entry.stamp) ||
       (probe && is_gone(*probe))) {
     restart(file, LastSeen::Nothing, group.kind);
-    return false;
+    return kNotYet;
   }
-  if (!probe) return true;
+  if (!probe) return entry.type == FileType::File ? kLongQuiet : kNotAFile;
 
-  const Duration age = age_of(entry.stamp);
-  const bool has_writer = probe->writer == Writer::Present;
-  Evidence evidence =
-      Evidence::of(*probe, LastSeen::Nothing, group.just_arrived || has_writer ? 0s : age);
+  const Duration age = age_of(entry.stamp.mtime, file.directory, kRecent);
+  Evidence evidence = Evidence::of(*probe, LastSeen::Nothing, group.just_arrived ? 0s : age);
   evidence.is_blank = evidence.is_blank && group.just_arrived && age < 1s;
+  // Anyone can set an mtime, so --settle goes by the ctime. A file that has none here is old.
+  if (options_.settle > 0s) {
+    evidence.quiet = age_of(ctime.value_or(WallTime::min()), file.directory, kClockError);
+  }
+  if (probe->writer == Writer::Present) evidence.quiet = 0s;
   const Verdict verdict = judge(evidence, policy_);
-  const bool is_soon = verdict.state == Verdict::State::Soon;
-  // A single scan leaves a file that needs more than a moment to the next run.
-  if (verdict.finished() || (options_.scan_only && !is_soon)) return verdict.finished();
+  if (verdict.finished()) return verdict;
   Hold& hold = restart(file, LastSeen::Nothing, group.kind);
-  hold.delays_scan = is_soon && !group.just_arrived;
+  hold.delays_scan = verdict.state == Verdict::State::Soon && !group.just_arrived;
   hold.seen = entry.stamp;
   hold.quiet_since -= evidence.quiet;
-  return false;
+  keep(file, hold, verdict);
+  return verdict;
 }
 
 /// In a polled directory the polls are the looks. A file is held from the first that sees it.
-bool PendingFiles::is_finished_when_polled(const Arrival& arrival) {
-  const auto& [file, entry, group, probe] = arrival;
-  if (!probe) return true;
+Verdict PendingFiles::judge_polled(const Finding& finding) {
+  const auto& [file, entry, group, probe, ctime] = finding;
+  if (!probe) return entry.type == FileType::File ? kLongQuiet : kNotAFile;
   Hold& hold = holds_.hold(file.directory, file.name, kNever);
-  const bool is_new = !hold.seen.same_version(entry.stamp);
+  const bool is_new = !hold.seen.same_version(entry.stamp) ||
+                      (ctime && hold.ctime != WallTime{} && hold.ctime != *ctime);
+  hold.ctime = ctime.value_or(hold.ctime);
   if (is_new) {
-    hold = {.kind = hold.kind.value_or(group.kind),
-            .delays_scan = !group.just_arrived,
-            .seen = entry.stamp,
-            .quiet_since = context_.now};
+    hold.kind = hold.kind.value_or(group.kind);
+    hold.delays_scan = !group.just_arrived;
+    hold.seen = entry.stamp;
+    hold.quiet_since = context_.now;
     note_activity();
   }
-  const Verdict verdict = judge({.writer = probe->writer,
-                                 .is_polled = true,
-                                 .quiet = context_.now - hold.quiet_since,
-                                 .age = options_.scan_only ? age_of(entry.stamp) : 0s},
-                                policy_);
-  if (options_.scan_only && verdict.state == Verdict::State::Held) drop(file.directory, file.name);
-  return verdict.finished() && !is_new && !is_gone(*probe);
+  Evidence evidence{
+      .writer = probe->writer, .is_polled = true, .quiet = context_.now - hold.quiet_since};
+  // A server's clock may be behind. So only a single scan, which cannot wait, trusts it.
+  if (options_.scan_only) {
+    evidence.age = age_of(ctime.value_or(WallTime::min()), file.directory, kClockError);
+  }
+  const Verdict verdict = judge(evidence, policy_);
+  if (!verdict.finished()) {
+    keep(file, hold, verdict);
+    return verdict;
+  }
+  return is_new || is_gone(*probe) || may_change_unseen(file.directory, entry.stamp) ? kNotYet
+                                                                                     : verdict;
 }
 
 void PendingFiles::look_again() {
@@ -169,14 +254,23 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
     return;
   }
   const bool changed = hold.seen.known() && !hold.seen.same_version(stamp);
-  const bool busy = changed || probe.writer == Writer::Present;
-  if (probe.info.error != 0 || probe.info.type == FileType::Other || (options_.scan_only && busy)) {
+  if (probe.info.error != 0 || probe.info.type == FileType::Other) {
     give_up(file, probe.info.error);
+    return;
+  }
+  if (changed && options_.scan_only) {
+    leave(file, "is still changing");
     return;
   }
   hold.seen = stamp;
   if (changed) hold.quiet_since = now;
-  if (busy) hold.delays_scan = false;
+  if (changed || probe.writer == Writer::Present) hold.delays_scan = false;
+  if (options_.settle > 0s && probe.info.ctime <= context_.wall_time) {
+    hold.quiet_since = std::max(hold.quiet_since, now - (context_.wall_time - probe.info.ctime));
+  }
+  if (hold.before && was_only_retimed(file, hold, probe.info))
+    hold.last_seen = hold.before->last_seen;
+  hold.before.reset();
 
   const Evidence evidence = Evidence::of(probe, hold.last_seen, now - hold.quiet_since);
   const bool has_no_lease = probe.writer == Writer::Unknown;
@@ -186,18 +280,36 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   const Verdict verdict = judge(evidence, policy_);
   if (!verdict.finished()) {
     holds_.hold(file.directory, file.name, now + verdict.wait);
+    keep(file, hold, verdict);
     return;
   }
   if (hold.last_seen == LastSeen::Written && has_no_lease) {
     reporter_.warn("{} {}; taking it as finished", file.path, verdict.reason);
   }
-  conclude(file, hold.kind, probe.info);
+  note_verdict(file, probe, verdict);
+  hold.verdict = verdict;
+  conclude(file, hold, probe.info);
+}
+
+/// Whether an IN_MODIFY only set the mtime, so that no close will follow. A write sets the mtime
+/// and the ctime to the present; a rename then moves the ctime on.
+bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
+                                    const sys::FileInfo& info) const {
+  const Stamp& before = hold.before.value().stamp;
+  const Stamp stamp = file.stamp_of(info);
+  if (before.known() && !before.same_but_for_mtime(stamp)) return false;
+  const Duration step = file.directory.file_system.mtime_step();
+  const WallTime earliest_write =
+      hold.kind != EventKind::MovedTo
+          ? info.ctime
+          : std::max(info.birth, before.mtime < info.ctime ? before.mtime : WallTime{});
+  return info.mtime < earliest_write - step || info.mtime > info.ctime + step || !is_recent(stamp);
 }
 
 /// Ends the hold on a finished file. If no event is owed and only its mtime differs, then that was
 /// set by a call of its own, since a write would have ended in a close.
-void PendingFiles::conclude(FileRef& file, std::optional<EventKind> owed,
-                            const sys::FileInfo& info) {
+void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo& info) {
+  const std::optional<EventKind> owed = hold.kind;
   const Stamp stamp = file.stamp_of(info);
   FileEntry* entry = file.entry();
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;
@@ -205,7 +317,7 @@ void PendingFiles::conclude(FileRef& file, std::optional<EventKind> owed,
     give_up(file, ENOENT);
   } else if (owed || entry == nullptr || !entry->current ||
              !entry->stamp.same_but_for_mtime(stamp)) {
-    release(file, owed.value_or(EventKind::Existing), info.type, stamp);
+    release(file, {owed.value_or(EventKind::Existing), hold.verdict}, info.type, stamp);
   } else {
     drop(file.directory, file.name);
     if (entry->stamp.mtime != stamp.mtime) reporter_.retimed(file.directory, *entry, stamp.mtime);
@@ -231,24 +343,29 @@ void PendingFiles::on_directory_leaving(Directory& top, uint32_t cookie) {
     for (const auto& [name, hold] : holds_.in(*directory)) {
       // A close that is already waiting will find no directory to be handled in.
       if (hold->last_seen != LastSeen::Written || queue_.has_close(*directory, name)) continue;
-      leaving_uploads_.insert(directory->path(name).substr(below_at));
+      leaving_uploads_.emplace(directory->path(name).substr(below_at), *hold);
     }
   }
 }
 
 void PendingFiles::on_directory_arriving(Directory& top, uint32_t cookie) {
   if (cookie != leaving_cookie_) return;
-  for (const std::string& below : leaving_uploads_) {
+  for (const auto& [below, former] : leaving_uploads_) {
     const std::string path = top.path(below);
     if (path.size() >= PATH_MAX || !top.root.scope->covers(top.root.below(path), false)) continue;
-    hold({top.descend(sys::directory_prefix(below)), sys::base_name(below)}, LastSeen::Written,
-         EventKind::MovedTo);
+    carry_over({top.descend(sys::directory_prefix(below)), sys::base_name(below)}, former);
   }
 }
 
+/// A file that is still held after its second poll delays the scan no longer, unless it only waits
+/// for its mtime to grow old enough to be trusted.
 void PendingFiles::on_poll() {
-  holds_.for_each([](const Directory& directory, const std::string&, Hold& hold) {
-    if (directory.polled) hold.delays_scan = false;
+  holds_.for_each([&](const Directory& directory, const std::string&, Hold& hold) {
+    const Duration young = directory.file_system.mtime_step() + options_.time_between_looks() / 2;
+    if (directory.polled && (hold.verdict.state == Verdict::State::Held ||
+                             !hold.seen.modified_within(young, context_.wall_time))) {
+      hold.delays_scan = false;
+    }
   });
 }
 
@@ -257,6 +374,7 @@ void PendingFiles::on_gap() {
     if (!hold.awaits_close()) return;
     hold.kind = hold.kind.value_or(EventKind::Existing);
     hold.last_seen = LastSeen::Nothing;
+    hold.before.reset();
     holds_.hold(directory, name, context_.now + kFirstLook);
   });
 }
@@ -283,19 +401,22 @@ bool PendingFiles::has_writer(const Directory& directory, const FileEntry& entry
          queue_.probe(directory, directory.path(entry)).writer == Writer::Present;
 }
 
-/// Whether a write could be both lost in a gap and too close in time to change the stamp.
+/// Whether a write could be both unseen, in a gap or between polls, and too close in time to change
+/// the stamp.
 bool PendingFiles::may_change_unseen(const Directory& directory, const Stamp& stamp) const {
-  return queue_.has_gap() &&
+  return (queue_.has_gap() || directory.polled) &&
          stamp.modified_within(directory.file_system.mtime_step(), context_.kernel->wall_time());
 }
 
-/// How long ago the mtime is. One in the future counts as now, unless it is so far ahead that it
-/// cannot be a clock's error and must have been set on a finished file.
-Duration PendingFiles::age_of(const Stamp& stamp) const {
+/// How long ago a file's time is, at least. One in the future counts as now, unless it is too far
+/// ahead for a clock's error: then it was set, and says nothing.
+Duration PendingFiles::age_of(WallTime time, const Directory& directory,
+                              Duration clock_error) const {
   const WallTime now = context_.wall_time;
   constexpr Duration kLongAgo = std::chrono::years(200);
-  if (stamp.mtime > now + kRecent || stamp.mtime < now - kLongAgo) return kLongAgo;
-  return std::max(now - stamp.mtime, Duration{});
+  if (time > now + clock_error || time < now - kLongAgo) return kLongAgo;
+  const Duration rounding = directory.file_system.mtime_step() - FileSystem{}.mtime_step();
+  return std::max(now - time - rounding, Duration{});
 }
 
 /// One event stands for two: the latest, unless only the earlier one is selected.

@@ -12,17 +12,25 @@ namespace dirwatch {
 class PendingFiles {
  public:
   PendingFiles(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-               RescanQueue& rescans)
-      : context_(context), reporter_(reporter), queue_(queue), rescans_(rescans) {}
+               RescanQueue& rescans, FailedFiles& failed)
+      : context_(context), reporter_(reporter), queue_(queue), rescans_(rescans), failed_(failed) {}
 
   /// Holds a file that has just changed, and that `kind` is owed for, if any.
   void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {});
+  /// For IN_MODIFY. `was_closed` is whether the event before it was a close.
+  void on_modify(const FileRef& file, bool was_closed);
+  /// For a file that is renamed while `former`, its hold under the old name, awaits a close.
+  void carry_over(const FileRef& file, const Hold& former);
+  /// Has a failed file reported again, if `info` shows that its mode or owner has changed.
+  void retry_if_mended(const FileRef& file, const sys::FileInfo& info);
   /// For a file that was closed or renamed into place: reports it, or holds it to settle.
   void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
+  /// Keeps the ctime that a listing has for a finding, until admit() needs it.
+  void note_ctime(Directory& directory, const std::string& name, WallTime ctime);
   /// Reports or holds each of these findings of a scan or poll.
   void admit(const Findings& arrivals, std::span<const Findings::Item> items);
   /// Reports a finished file and ends its hold.
-  void release(FileRef& file, EventKind kind, FileType type, const Stamp& stamp);
+  void release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp);
   void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
   void drop_all(Directory& directory) { holds_.erase_all(directory); }
 
@@ -31,6 +39,8 @@ class PendingFiles {
   /// Looks at all that are due or have not had their first look.
   void look_at_once();
   Instant next_look() const { return holds_.next_due(); }
+  /// When the files that need only a moment more will have had their look.
+  Instant last_look_soon() const { return holds_.last_due_soon(); }
 
   // Where there is no lease, nothing under a directory's new name could tell which of its files
   // are being written. These two carry that across; the halves of a rename have the same cookie.
@@ -47,6 +57,7 @@ class PendingFiles {
   const Hold* find(Directory& directory, std::string_view name) {
     return holds_.find(directory, name);
   }
+  std::vector<Obstacle> obstacles(size_t limit) const { return holds_.obstacles(limit); }
   size_t size() const { return holds_.size(); }
   /// Whether a file that a scan saw is only waiting for its second look.
   bool delays_scan() const;
@@ -59,35 +70,45 @@ class PendingFiles {
 
  private:
   /// A finding, and what a lease said of it. One that needed no lease has no probe.
-  struct Arrival {
+  struct Finding {
     FileRef file;
     FileEntry& entry;
     const Findings::Group& group;
     std::optional<sys::Probe> probe{};
+    std::optional<WallTime> ctime{};  ///< If --settle may find it too young.
   };
 
   Hold& restart(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind);
-  bool is_finished_when_watched(const Arrival& arrival);
-  bool is_finished_when_polled(const Arrival& arrival);
+  Finding look_at(const Findings& arrivals, const Findings::Item& item);
+  Verdict judge_watched(const Finding& finding);
+  Verdict judge_polled(const Finding& finding);
   void look_at(const std::vector<Holds::Key>& due);
   void look_at(FileRef file, const sys::Probe& probe);
-  void conclude(FileRef& file, std::optional<EventKind> owed, const sys::FileInfo& info);
+  bool was_only_retimed(const FileRef& file, const Hold& hold, const sys::FileInfo& info) const;
+  void conclude(FileRef& file, const Hold& hold, const sys::FileInfo& info);
+  void note_verdict(const FileRef& file, const sys::Probe& probe, const Verdict& verdict);
+  void keep(const FileRef& file, Hold& hold, const Verdict& verdict);
+  /// A single scan leaves a file that needs more than a moment to the next run.
+  void leave(const FileRef& file, std::string_view reason);
   void give_up(const FileRef& file, int error);
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
-  Duration age_of(const Stamp& stamp) const;
+  Duration age_of(WallTime time, const Directory& directory, Duration clock_error) const;
   EventKind merged(std::optional<EventKind> owed, EventKind latest) const;
 
   const WatchContext& context_;
   Reporter& reporter_;
   EventQueue& queue_;
   RescanQueue& rescans_;
+  FailedFiles& failed_;
   const WatchOptions& options_ = context_.options;
   const FinishPolicy policy_{options_.settle, options_.time_between_looks()};
 
   Holds holds_;
+  std::map<Holds::Key, WallTime> listed_ctimes_;
+  std::map<std::string, std::string_view> left_;  ///< The first few, by path, with the reason.
   Instant last_activity_;
   uint32_t leaving_cookie_ = 0;
-  std::set<std::string> leaving_uploads_;  ///< By their paths below the directory that left.
+  std::map<std::string, Hold> leaving_uploads_;  ///< By their paths below the directory that left.
 };
 
 }  // namespace dirwatch

@@ -1,5 +1,7 @@
 #include "watch/roots/location.h"
 
+#include <utility>
+
 #include "model/stamp.h"
 #include "sys/path.h"
 
@@ -27,7 +29,8 @@ class Walk {
       const bool is_link = next.info.type == FileType::Symlink;
       const bool is_end = names_.empty() || next.info.type != FileType::Directory;
       if (is_link || is_end) {
-        anchors_.push_back({steps_.back().path, name, Stamp::of(steps_.back().info).identity});
+        anchors_.push_back(
+            {steps_.back().path, name, identity_of(steps_.back().path, steps_.back().info)});
       }
       if (!is_link) {
         steps_.push_back(next);
@@ -52,9 +55,9 @@ class Walk {
     location.is_file = info.type != FileType::Directory;
     location.device = info.device;
     if (location.is_file) return location;
-    location.identity = Stamp::of(info).identity;
+    location.identity = identity_of(path, info);
     // The links in /proc do not lead where their text says.
-    if (location.identity != Stamp::of(last.info).identity) location.real = path;
+    if (info.inode != last.info.inode || info.device != last.info.device) location.real = path;
     return location;
   }
 
@@ -70,6 +73,15 @@ class Walk {
     for (auto name = names.rbegin(); name != names.rend(); ++name) names_.emplace_back(*name);
   }
 
+  /// The first write below a directory of an overlayfs gives it a new birth time, which must not
+  /// look like a new directory. Any other keeps its inode and birth time while it is mounted.
+  uint64_t identity_of(const std::string& directory, const sys::FileInfo& info) {
+    if (std::exchange(device_, info.device) != info.device) {
+      has_births_ = kernel_.file_system(directory).identity != FileSystem::Identity::Inode;
+    }
+    return has_births_ ? Stamp::of(info).identity : info.inode;
+  }
+
   Step step_to(const std::string& name) const {
     const Step& here = steps_.back();
     const std::string path = sys::join(here.path, name);
@@ -81,6 +93,8 @@ class Walk {
   std::vector<std::string> names_;  ///< Still to follow, the next one last.
   std::vector<Step> steps_;
   std::vector<Anchor> anchors_;
+  uint64_t device_ = 0;  ///< The one that `has_births_` is known for.
+  bool has_births_ = true;
 };
 
 }  // namespace

@@ -67,7 +67,10 @@ bool RootTracker::finish_locating() {
   if (result->failure) std::rethrow_exception(result->failure);
   if (result->mount_points) mount_points_ = std::move(result->mount_points);
   for (Found& found : result->roots) {
-    if (Root* root = tree_.find(found.id)) adopt(*root, std::move(found));
+    if (Root* root = tree_.find(found.id)) {
+      adopt(*root, std::move(found));
+      root->recount();
+    }
   }
   const WatchOptions& options = context_.options;
   if (next_sync_ == kNever && !options.scan_only && options.sync_interval > 0s) {
@@ -152,6 +155,7 @@ void RootTracker::on_scan_end() {
     if (root == nullptr || !root->found()) continue;
     root->phase = Root::Phase::InView;
     root->mode = ScanMode::Report;
+    root->recount();
   }
 }
 

@@ -34,7 +34,12 @@ void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
     watch_or_poll(*directory, listing);
   }
   if (directory->polled) polls_.note(*directory, listing);
-  compare_files(*directory, listing, source);
+  root->recount();
+  for (const std::string& name : listing.own_names) {
+    reporter_.private_name(*directory, name, EventKind::Existing);
+  }
+  compare_files(*directory, listing);
+  add_arrivals(*directory, listing, source);
   compare_subdirectories(*directory, listing, source);
 }
 
@@ -122,7 +127,7 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
   reporter_.warn("{}; polling it instead{}", cause, cure);
 }
 
-void Reconciler::compare_files(Directory& directory, Listing& listing, Source source) {
+void Reconciler::compare_files(Directory& directory, Listing& listing) {
   const Root& root = directory.root;
   const EventKind kind = listing.target->arrival;
   const bool unreported = root.mode == ScanMode::Absorb || !options_.events.has(kind);
@@ -135,7 +140,10 @@ void Reconciler::compare_files(Directory& directory, Listing& listing, Source so
       unchanged = is_directory(entry) || before->stamp.same_version(entry.stamp);
       before->matched = true;
       entry.announced = before->announced;
-      entry.current = (unchanged && before->current) || (entry.announced && options_.new_only);
+      entry.is_unheard_of = before->is_unheard_of;
+      entry.is_spent = before->is_spent;
+      entry.current = (unchanged && before->current) ||
+                      (options_.new_only && entry.announced && !entry.is_spent);
     }
     // One that was held when watching stopped, and is as it was then, is still owed.
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);
@@ -146,8 +154,9 @@ void Reconciler::compare_files(Directory& directory, Listing& listing, Source so
     if (entry.matched) continue;
     const std::string_view name = known.name(entry);
     const bool no_evidence = listing.error != 0 || directory.mount_gone;
-    if (entry.announced && (no_evidence || queue_.touches(directory, name)) &&
-        directory.files.find(name) == nullptr) {
+    if (entry.announced && directory.files.find(name) == nullptr &&
+        (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
+         queue_.touches(directory, name))) {
       // It is kept, but not as a finding. If a change was owed, its stamp is cleared, so that
       // whatever is next found under the name counts as changed.
       if (!entry.current) entry.stamp = {};
@@ -160,9 +169,32 @@ void Reconciler::compare_files(Directory& directory, Listing& listing, Source so
     if (entry.announced) gone.add(name, entry);
   }
   depart(directory, std::move(gone), EventKind::Deleted);
+}
 
-  const bool just_arrived =
-      kind == EventKind::Existing && (source == Source::Poll || root.phase == Root::Phase::InView);
+bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool is_directory) {
+  return !listing.may_skip_names ||
+         queue_.look([&] { return listing.proves_gone(kernel_, name, is_directory); });
+}
+
+void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Source source) {
+  // A chmod may have been lost in a gap, or made where inotify does not see it.
+  for (const std::string& name : failed_.names_in(listing.prefix)) {
+    const FileRef file{directory, name};
+    if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
+      pending_.retry_if_mended(file, listed->second);
+    } else if (!directory.polled) {
+      pending_.retry_if_mended(file, queue_.stat(file.path, directory.root.follow()));
+    }
+  }
+  for (const auto& [name, info] : listing.details) {
+    const FileEntry* entry = directory.files.find(name);
+    if (options_.settle > 0s && entry != nullptr && !entry->current) {
+      pending_.note_ctime(directory, name, info.ctime);
+    }
+  }
+  const EventKind kind = listing.target->arrival;
+  const bool just_arrived = kind == EventKind::Existing &&
+                            (source == Source::Poll || directory.root.phase == Root::Phase::InView);
   arrivals_.add({.root = &directory.root,
                  .directory = &directory,
                  .files = &directory.files,
@@ -196,7 +228,10 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
                                           listing.subdirectories.end());
   std::vector<Directory*> absent;
   for (const auto& [name, child] : directory.children) {
-    if (!listed.contains(name) && !detach_if_departing(*child)) absent.push_back(child.get());
+    if (!listed.contains(name) && proves_gone(listing, name, true) &&
+        !detach_if_departing(*child)) {
+      absent.push_back(child.get());
+    }
   }
   for (Directory* child : absent) remove(*child, EventKind::Deleted);
 }
@@ -225,6 +260,7 @@ void Reconciler::detach(Directory& top) {
     set_polled(*directory, false);
     directory->device = 0;
   }
+  top.root.recount();
 }
 
 bool Reconciler::detach_if_departing(Directory& top) {

@@ -16,8 +16,9 @@ class Reconciler {
 
   Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
              WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
-             Mounts& mounts)
+             Mounts& mounts, const FailedFiles& failed)
       : options_(context.options),
+        kernel_(*context.kernel),
         tree_(tree),
         reporter_(reporter),
         queue_(queue),
@@ -25,7 +26,8 @@ class Reconciler {
         rescans_(rescans),
         pending_(pending),
         polls_(polls),
-        mounts_(mounts) {}
+        mounts_(mounts),
+        failed_(failed) {}
 
   void apply(Listing listing, Source source, uint32_t crawl);
   bool has_findings() const { return !departures_.empty() || !arrivals_.empty(); }
@@ -48,12 +50,15 @@ class Reconciler {
   bool has_former_name(Directory& directory, int watch);
   void watch_or_poll(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
-  void compare_files(Directory& directory, Listing& listing, Source source);
+  void compare_files(Directory& directory, Listing& listing);
+  void add_arrivals(Directory& directory, const Listing& listing, Source source);
+  bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
   void compare_subdirectories(Directory& directory, const Listing& listing, Source source);
   void absorb(Directory& directory, FileEntry& entry);
   void depart(Directory& directory, FileTable files, EventKind kind);
 
   const WatchOptions& options_;
+  Kernel& kernel_;
   Tree& tree_;
   Reporter& reporter_;
   EventQueue& queue_;
@@ -62,6 +67,7 @@ class Reconciler {
   PendingFiles& pending_;
   PollSchedule& polls_;
   Mounts& mounts_;
+  const FailedFiles& failed_;
 
   Findings departures_{options_.sort_by_nanoseconds};
   Findings arrivals_{options_.sort_by_nanoseconds};

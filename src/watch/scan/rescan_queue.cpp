@@ -18,8 +18,10 @@ void RescanQueue::request(Directory& directory, Reason reason) {
 
 void RescanQueue::note_unreadable(Directory& directory, int error) {
   request(directory, Reason::Failure);
+  const bool is_news = std::exchange(directory.error, error) != error;
+  directory.root.recount();
   // A directory that has just vanished needs no warning: its parent's event or listing removes it.
-  if (std::exchange(directory.error, error) == error || sys::is_absent(error)) return;
+  if (!is_news || sys::is_absent(error)) return;
   const bool retried = !options_.scan_only && options_.sync_interval > 0s;
   reporter_.warn("cannot read {}: {}{}", directory.shown_path(), sys::describe(error),
                  retried ? "; will keep trying" : "");

@@ -12,7 +12,8 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
       context_.kernel, std::move(targets),
       Crawl::Plan{.list_directories = options.directories,
                   .watch_local = options.uses_inotify(),
-                  .watch_remote = options.uses_inotify() && options.poll == PollMode::Never});
+                  .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
+                  .young_since = options.young_since(context_.wall_time)});
 }
 
 bool Scanner::continue_scan() {
@@ -51,10 +52,18 @@ void Scanner::poll() {
   if (context_.now < *next_poll_) return;
   poll_number_ = ++crawls_;
   poll_started_ = context_.now;
-  poll_.emplace(
-      context_.kernel,
-      schedule_.next_targets(std::exchange(polls_everything_, false) || context_.options.scan_only),
-      Crawl::Plan{.descend = false, .list_directories = context_.options.directories});
+  const WatchOptions& options = context_.options;
+  std::vector<CrawlTarget> targets =
+      schedule_.next_targets(std::exchange(polls_everything_, false));
+  for (CrawlTarget& target : targets) {
+    for (std::string& name : failed_.names_in(std::string(sys::directory_prefix(target.path)))) {
+      target.closely.insert(std::move(name));
+    }
+  }
+  poll_.emplace(context_.kernel, std::move(targets),
+                Crawl::Plan{.descend = false,
+                            .list_directories = options.directories,
+                            .young_since = options.young_since(context_.wall_time)});
 }
 
 bool Scanner::wants_polls() const {

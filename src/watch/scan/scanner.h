@@ -9,10 +9,11 @@ namespace dirwatch {
 class Scanner {
  public:
   Scanner(const WatchContext& context, EventQueue& queue, PendingFiles& pending,
-          PollSchedule& schedule, Reconciler& reconciler)
+          const FailedFiles& failed, PollSchedule& schedule, Reconciler& reconciler)
       : context_(context),
         queue_(queue),
         pending_(pending),
+        failed_(failed),
         schedule_(schedule),
         reconciler_(reconciler) {}
 
@@ -37,6 +38,7 @@ class Scanner {
   const WatchContext& context_;
   EventQueue& queue_;
   PendingFiles& pending_;
+  const FailedFiles& failed_;
   PollSchedule& schedule_;
   Reconciler& reconciler_;
 
