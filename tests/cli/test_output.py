@@ -112,6 +112,36 @@ class Formats(WatchCase):
         self.assertEqual(self.complete("--scan-only", "sub", **shell).lines, wanted)
 
 
+class LongStyle(WatchCase):
+    def listing(self, *args, **options):
+        return self.complete("--scan-only", "-l", *args, **options).lines
+
+    def test_the_columns_are_aligned(self):
+        write("in/small", "12345", LONG_AGO)
+        write("in/a larger one", "x" * 1536, LONG_AGO + 1)
+        small, large = self.listing("in")
+        self.assertRegex(small, r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d  new         5  in/small$")
+        self.assertEqual(large[19:], "  new      1.5K  in/a larger one")
+
+    def test_the_path_is_as_it_was_typed(self):
+        write_old("in/sub/a")
+        for typed, shown in (("in/", "in/sub/a"), ("./in", "./in/sub/a"), (".", "./in/sub/a"),
+                             ("in/sub/a", "in/sub/a"), (self.dir, f"{self.dir}/in/sub/a")):
+            self.assertEqual([line.split()[-1] for line in self.listing("-r", typed)], [shown])
+
+    def test_a_name_cannot_forge_a_line(self):
+        write_old("in/a\n\x1b")
+        self.assertEqual(self.listing("in", "--timefmt", "T"), [r"T  new         1  in/a\n\x1b"])
+
+    def test_only_a_terminal_gets_colour_unless_that_is_unwanted(self):
+        write_old("in/a")
+        for no_colour, change in ("", "\x1b[32mnew    \x1b[m"), ("1", "new    "):
+            terminal = Terminal(self)
+            self.complete("--scan-only", "-l", "in", stdout=terminal.fd,
+                          env={**os.environ, "NO_COLOR": no_colour})
+            self.assertEqual(terminal.wait_for("\n")[8:], f"  {change}     1  in/a\n")
+
+
 class Destinations(WatchCase):
     def test_an_output_file_is_appended_to_and_stdout_stays_empty(self):
         write_old("in/a")

@@ -86,6 +86,10 @@ class Accepted(WatchCase):
 
 
 class Refused(WatchCase):
+    def test_no_arguments_give_the_short_help_on_stderr(self):
+        process = self.complete(status=1)
+        self.assertEqual((process.out.text, process.err.text), ("", self.complete("-h").out.text))
+
     def test_no_path(self):
         self.assert_refused("-r", "--", cause="no PATH.*--help")
 
