@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "sys/error.h"
+#include "sys/holder.h"
 #include "sys/unix_socket.h"
 
 namespace dirwatch {
@@ -20,6 +21,17 @@ size_t max_connections() {
 
 [[noreturn]] void throw_in_use(const std::string& path) {
   throw sys::InUse("the socket {} is in use by another process", path);
+}
+
+/// The pid of the process that began to listen there, or 0 if that is unknown. Empty if none does.
+std::optional<pid_t> listener_at(const std::string& path) {
+  const sys::Fd socket = sys::connect_to(path, SOCK_STREAM | SOCK_NONBLOCK);
+  if (!socket && (errno == ECONNREFUSED || errno == ENOENT)) return std::nullopt;
+  if (!socket && errno != EAGAIN) sys::throw_errno("cannot replace the socket {}", path);
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
 }
 
 }  // namespace
@@ -43,8 +55,8 @@ void ControlServer::remove_dead_socket() const {
   if (!S_ISSOCK(info.st_mode)) {
     throw sys::Error("{} exists and is not a socket; choose another name for --control", path_);
   }
-  if (sys::connect_to(path_, SOCK_STREAM | SOCK_NONBLOCK) || errno == EAGAIN) throw_in_use(path_);
-  if (errno != ECONNREFUSED || ::unlink(path_.c_str()) != 0) {
+  if (!sys::outwait_holder([&] { return listener_at(path_); })) throw_in_use(path_);
+  if (::unlink(path_.c_str()) != 0 && errno != ENOENT) {
     sys::throw_errno("cannot replace the socket {}", path_);
   }
 }

@@ -48,6 +48,7 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
 void Controller::step(Instant now) {
   if (lifecycle_.is(kExiting)) {
     drain_deadline_ = kNever;
+    if (establishment_ != Establishment::Scanning) note_establishment();
     for (const Order& order : std::exchange(orders_, {})) order.answer(exiting());
     for (const Order& order : std::exchange(awaiting_reset_, {})) order.answer(exiting());
     return;
@@ -57,10 +58,10 @@ void Controller::step(Instant now) {
   answer_resets();
   for (; !orders_.empty(); orders_.pop_front()) {
     const Result result = carry_out(orders_.front(), now);
+    note_establishment();
     if (!result) break;
     orders_.front().answer(*result);
   }
-  was_established_ = was_established_ && pipeline_.watcher().established();
 }
 
 void Controller::begin_stopped() {
@@ -76,10 +77,21 @@ void Controller::begin_stopped() {
 
 void Controller::note_establishment() {
   Watcher& watcher = pipeline_.watcher();
-  const bool before = std::exchange(was_established_, watcher.established());
-  if (before || !was_established_ || watcher.stopped()) return;
-  // Whoever is told of the watches may count on the baseline.
-  if (pipeline_.note_baselines()) pipeline_.recorder().checkpoint();
+  Recorder& recorder = pipeline_.recorder();
+  if (!watcher.established() || watcher.stopped()) {
+    establishment_ = Establishment::Scanning;
+    return;
+  }
+  if (establishment_ == Establishment::Scanning) {
+    scan_records_ = recorder.output().printed();
+    establishment_ = Establishment::Writing;
+  }
+  if (establishment_ == Establishment::Writing && !recorder.output().is_writing(scan_records_)) {
+    baseline_ticket_ = pipeline_.note_baselines() ? recorder.request_checkpoint() : 0;
+    establishment_ = Establishment::Saving;
+  }
+  if (establishment_ != Establishment::Saving || !recorder.is_over(baseline_ticket_)) return;
+  establishment_ = Establishment::Complete;
   const size_t absorbed = watcher.take_absorbed();
   if (const std::optional<Cue> cue = std::exchange(to_announce_, std::nullopt)) {
     announcer_.established(pipeline_.available_paths(), pipeline_.requested_paths(),
@@ -87,20 +99,18 @@ void Controller::note_establishment() {
   }
 }
 
+bool Controller::is_settled() const {
+  return pipeline_.watcher().stopped() ||
+         (pipeline_.is_settled() && establishment_ == Establishment::Complete);
+}
+
 Controller::Result Controller::carry_out(Order& order, Instant now) {
   switch (order.request.verb) {
     case Verb::Start: return start(order, Cue::Start);
     case Verb::Resume: return start(order, Cue::Resume);
     case Verb::Stop: return stop(order);
-    case Verb::Checkpoint: return checkpoint(now);
-    default: break;
-  }
-  try {
-    order.request.path = sys::parse_path(order.request.path);
-    return order.request.verb == Verb::Add ? add(order) : remove(order);
-  } catch (const sys::Error& error) {
-    pipeline_.carry_on();
-    return Reply{MessageId::BadPath, error.what()};
+    case Verb::Checkpoint: return checkpoint(order, now);
+    default: return change_paths(order);
   }
 }
 
@@ -111,7 +121,7 @@ Controller::Result Controller::start(Order& order, Cue cue) {
     if (order.announces) to_announce_ = cue;
   }
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
-  if (!pipeline_.is_settled()) return std::nullopt;
+  if (!is_settled()) return std::nullopt;
   return cue == Cue::Start ? Reply{MessageId::Started, "Started."}
                            : Reply{MessageId::Resumed, "Resumed."};
 }
@@ -120,36 +130,45 @@ Controller::Result Controller::stop(Order& order) {
   if (pipeline_.is_started()) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
     pipeline_.stop();
-    order.begun = true;
+    order.progress = Progress::Applied;
   }
   if (lifecycle_.watches() && pipeline_.delivery().is_ageing()) return std::nullopt;
-  if (order.begun) announcer_.stopped();
+  if (pipeline_.recorder().output().is_writing()) return std::nullopt;
+  if (order.progress == Progress::Applied) announcer_.stopped();
   return Reply{MessageId::Stopped, "Stopped."};
 }
 
-Controller::Result Controller::add(Order& order) {
-  const std::string& path = order.request.path;
-  if (!order.begun) {
-    if (!pipeline_.catch_up(false)) return std::nullopt;
-    pipeline_.add(path);
-    pipeline_.carry_on();
-    order.begun = true;
+Controller::Result Controller::change_paths(Order& order) {
+  const bool adds = order.request.verb == Verb::Add;
+  if (order.progress == Progress::Waiting) {
+    if (!resolution_.running())
+      resolution_.start(pipeline_.executor(), pipeline_.resolver(order.request.path, adds));
+    try {
+      std::optional<std::string> path = resolution_.take();
+      if (!path) return std::nullopt;
+      order.request.path = std::move(*path);
+    } catch (const sys::Error& error) {
+      return Reply{MessageId::BadPath, error.what()};
+    }
+    order.progress = Progress::Resolved;
   }
-  if (!pipeline_.is_settled()) return std::nullopt;
-  return saved({MessageId::Added, sys::formatted("Added {}.", path)});
-}
-
-Controller::Result Controller::remove(const Order& order) {
   const std::string& path = order.request.path;
-  if (!pipeline_.has_path(path))
-    return Reply{MessageId::UnknownPath, path + " is not being watched"};
-  if (!pipeline_.catch_up(false)) return std::nullopt;
-  pipeline_.remove(path);
-  pipeline_.carry_on();
-  return saved({MessageId::Removed, sys::formatted("Removed {}.", path)});
+  if (order.progress == Progress::Resolved) {
+    if (!adds && !pipeline_.has_path(path))
+      return Reply{MessageId::UnknownPath, path + " is not being watched"};
+    if (!pipeline_.catch_up(false)) return std::nullopt;
+    adds ? pipeline_.add(path) : pipeline_.remove(path);
+    pipeline_.carry_on();
+    order.progress = Progress::Applied;
+  }
+  if (!adds) return once_saved(order, {MessageId::Removed, sys::formatted("Removed {}.", path)});
+  if (!is_settled()) return std::nullopt;
+  return once_saved(order, {MessageId::Added, sys::formatted("Added {}.", path)});
 }
 
-Controller::Result Controller::checkpoint(Instant now) {
+Controller::Result Controller::checkpoint(Order& order, Instant now) {
+  const Reply success{MessageId::Checkpointed, "Checkpoint taken."};
+  if (order.progress == Progress::Saving) return once_saved(order, success);
   const Delivery& delivery = pipeline_.delivery();
   if (lifecycle_.watches()) {
     if (drain_deadline_ == kNever) {
@@ -164,16 +183,22 @@ Controller::Result Controller::checkpoint(Instant now) {
   if (lifecycle_.watches() && !pipeline_.is_drained()) lifecycle_.on_drain_timeout();
   if (const auto& trouble = lifecycle_.trouble())
     return Reply{MessageId::CheckpointFailed, trouble->message};
-  return saved({MessageId::Checkpointed, "Checkpoint taken."});
+  return once_saved(order, success);
 }
 
-Reply Controller::saved(Reply success) {
-  const std::optional<std::string> problem = pipeline_.recorder().checkpoint();
-  return problem ? Reply{MessageId::CheckpointFailed, *problem} : std::move(success);
+Controller::Result Controller::once_saved(Order& order, Reply success) {
+  Recorder& recorder = pipeline_.recorder();
+  if (std::exchange(order.progress, Progress::Saving) != Progress::Saving)
+    order.ticket = recorder.request_checkpoint();
+  if (!recorder.is_over(order.ticket)) return std::nullopt;
+  if (const auto& problem = recorder.problem()) return Reply{MessageId::CheckpointFailed, *problem};
+  return success;
 }
 
 void Controller::answer_resets() {
-  if (lifecycle_.is(phases(Phase::BackingOff, Phase::Rescanning))) return;
+  if (lifecycle_.is(
+          phases(Phase::Salvaging, Phase::BackingOff, Phase::Rewinding, Phase::Rescanning)))
+    return;
   for (const Order& order : std::exchange(awaiting_reset_, {})) {
     order.answer(lifecycle_.phase() == Phase::Halted ? halted(lifecycle_)
                                                      : Reply{MessageId::Reset, "Reset."});
@@ -182,6 +207,10 @@ void Controller::answer_resets() {
 
 Reply Controller::status() {
   Watcher& watcher = pipeline_.watcher();
+  const Recorder& recorder = pipeline_.recorder();
+  // Where each delivery is saved, it is not complete until it has been.
+  const uint64_t delivered =
+      recorder.saves_each_delivery() ? recorder.committed() : recorder.delivered();
   Status status{.state = lifecycle_.phase() == Phase::Halted ? "halted"
                          : pipeline_.is_started()            ? "running"
                                                              : "stopped",
@@ -189,8 +218,8 @@ Reply Controller::status() {
                 .kernel_watches = watcher.kernel_watches(),
                 .known = watcher.known_files(),
                 .held = watcher.held_files(),
-                .queued = pipeline_.queued(),
-                .delivered = pipeline_.recorder().delivered(),
+                .queued = pipeline_.queued() + (recorder.delivered() - delivered),
+                .delivered = delivered,
                 .failed = pipeline_.failed(),
                 .overflows = pipeline_.overflows(),
                 .resets = lifecycle_.resets()};

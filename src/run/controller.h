@@ -26,11 +26,18 @@ class Controller {
   }
 
  private:
+  /// How far an order has come. Each skips what it has no need of.
+  enum class Progress : uint8_t { Waiting, Resolved, Applied, Saving };
+  /// What it takes before anyone is told that the watches are established. They may count on the
+  /// records of the existing files being out, and on the baseline being saved.
+  enum class Establishment : uint8_t { Scanning, Writing, Saving, Complete };
+
   struct Order {
     Request request;
     Responder respond{};
     bool announces = true;
-    bool begun = false;
+    Progress progress = Progress::Waiting;
+    Recorder::Ticket ticket = 0;
 
     void answer(const Reply& reply) const {
       if (respond) respond(reply);
@@ -43,10 +50,10 @@ class Controller {
   Result carry_out(Order& order, Instant now);
   Result start(Order& order, Pipeline::Cue cue);
   Result stop(Order& order);
-  Result add(Order& order);
-  Result remove(const Order& order);
-  Result checkpoint(Instant now);
-  Reply saved(Reply success);
+  Result change_paths(Order& order);
+  Result checkpoint(Order& order, Instant now);
+  Result once_saved(Order& order, Reply success);
+  bool is_settled() const;
   void answer_resets();
   Reply status();
 
@@ -59,7 +66,10 @@ class Controller {
   std::vector<Order> awaiting_reset_;
   Instant drain_deadline_ = kNever;
   std::optional<Pipeline::Cue> to_announce_;
-  bool was_established_ = false;
+  Establishment establishment_ = Establishment::Scanning;
+  uint64_t scan_records_ = 0;  ///< In bytes.
+  Recorder::Ticket baseline_ticket_ = 0;
+  sys::Background<std::string> resolution_;
   bool has_begun_ = false;
 };
 

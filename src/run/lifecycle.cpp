@@ -10,6 +10,9 @@ namespace {
 
 /// For the last look, for a killed command to be gone, and before a drain is explained.
 constexpr Duration kMoment = 1s;
+/// For the last checkpoint: after a second signal, and otherwise if --drain-timeout is shorter.
+constexpr Duration kHurriedSave = 2s;
+constexpr Duration kShortestSave = 60s;
 
 Failure overdue(std::string_view what, Duration limit) {
   return {Failure::Kind::Command, sys::formatted("{} ({:g}s)", what, in_seconds(limit))};
@@ -44,9 +47,15 @@ void Lifecycle::fire(Trigger trigger, Instant deadline) {
 
 void Lifecycle::on_signal(int number, Instant now) {
   now_ = now;
-  if (outcome_.signal != 0) return abort({});
-  outcome_.signal = number;
-  if (!is(kExiting)) end(Reason::Signal);
+  if (++signals_ == 1) {
+    outcome_.signal = number;
+    explain_at_ = now + kMoment;
+    if (!is(kExiting)) end(Reason::Signal);
+  } else if (phase_ == Phase::Saving) {
+    deadline_ = std::min(deadline_, now + kHurriedSave);
+  } else {
+    abort({});
+  }
 }
 
 void Lifecycle::on_failure(Failure failure) {
@@ -64,10 +73,9 @@ void Lifecycle::step(Instant now) {
   if (std::optional<Failure> failure = pipeline_.take_failure()) on_failure(std::move(*failure));
   has_moved_ = false;
   advance();
+  if (failure_ && !is(kExiting)) answer_failure();
   if (is(kExiting)) return;
-  if (failure_) {
-    answer_failure();
-  } else if (const std::optional<Reason> reason = reason_to_end()) {
+  if (const std::optional<Reason> reason = reason_to_end()) {
     end(*reason);
   }
 }
@@ -77,47 +85,75 @@ void Lifecycle::advance() {
   const bool is_late = now_ >= deadline_;
   const Delivery& delivery = pipeline_.delivery();
   switch (phase_) {
-    case Phase::Delayed:
-      if (!is_late || failure_) break;
-      if (config_.must_exist && config_.init_delay > 0s) require_paths(config_.paths);
-      fire(Trigger::Done);
-      pipeline_.proceed();
-      break;
+    case Phase::Delayed: return begin();
     case Phase::BackingOff:
-    case Phase::Rescanning:
-      if (phase_ == Phase::Rescanning && pipeline_.is_settled()) {
-        fire(Trigger::Done);
-      } else if (is_late) {
-        on_failure(overdue("the reset took longer than --reset-timeout", config_.reset_timeout));
-      } else if (phase_ == Phase::BackingOff && now_ >= reset_at_ && !delivery.running()) {
-        if (std::optional<Failure> failure = pipeline_.rewind()) return on_failure(*failure);
-        cause_.reset();
-        fire(Trigger::Done, deadline_);
-      }
-      break;
+    case Phase::Rewinding:
+    case Phase::Rescanning: return advance_reset();
     case Phase::CatchingUp:
       if (is_late || failure_ || (pipeline_.catch_up(false) && !delivery.is_ageing())) {
         fire(Trigger::End, now_ + config_.drain_timeout);
       }
       break;
-    case Phase::Draining: drain(); break;
+    case Phase::Draining:
+    case Phase::Closing: drain(); break;
     case Phase::Aborting:
-      if (is_late || !delivery.running()) finish();
+      if (is_late || !delivery.running()) save();
+      break;
+    case Phase::Saving:
+      if (is_late || pipeline_.recorder().has_stopped()) finish();
       break;
     default: break;
   }
+  if (now_ >= explain_at_ && is(phases(Phase::Draining, Phase::Closing, Phase::Saving))) {
+    explain_at_ = kNever;
+    if (signals_ == 1)
+      announcer_.say("Waiting for commands and output; a second signal ends them.");
+  }
+}
+
+void Lifecycle::begin() {
+  if (now_ >= deadline_ && config_.must_exist && config_.init_delay > 0s) {
+    deadline_ = kNever;
+    path_check_.start(pipeline_.executor(), [paths = config_.paths] {
+      require_paths(paths);
+      return true;
+    });
+  }
+  if (failure_ || (now_ < deadline_ && !path_check_.take())) return;
+  fire(Trigger::Done);
+  pipeline_.proceed();
+}
+
+void Lifecycle::advance_reset() {
+  if (phase_ == Phase::Rescanning && pipeline_.is_settled()) {
+    fire(Trigger::Done);
+  } else if (now_ >= deadline_) {
+    on_failure(overdue("the reset took longer than --reset-timeout", config_.reset_timeout));
+  } else if (now_ >= rewind_at()) {
+    pipeline_.recorder().rewind();
+    fire(Trigger::Done, deadline_);
+  } else if (phase_ == Phase::Rewinding && pipeline_.resume()) {
+    cause_.reset();
+    fire(Trigger::Done, deadline_);
+  }
+}
+
+Instant Lifecycle::rewind_at() const {
+  const bool may_rewind = phase_ == Phase::BackingOff && !pipeline_.delivery().running() &&
+                          pipeline_.recorder().has_stopped();
+  return may_rewind ? reset_at_ : kNever;
 }
 
 Instant Lifecycle::next_step() const {
   if (has_moved_) return {};
-  if (is(kExiting)) return std::min(deadline_, phase_ == Phase::Draining ? explain_at_ : kNever);
-  const bool may_rewind = phase_ == Phase::BackingOff && !pipeline_.delivery().running();
-  return std::min({deadline_, may_rewind ? reset_at_ : kNever, after(config_.duration),
-                   after(config_.timeout), idle_at()});
+  if (is(phases(Phase::CatchingUp, Phase::Aborting))) return deadline_;
+  if (is(kExiting)) return std::min(deadline_, explain_at_);
+  return std::min(
+      {deadline_, rewind_at(), after(config_.duration), after(config_.timeout), idle_at()});
 }
 
 Flow Lifecycle::flow() const {
-  if (!is(kWorking)) return phase_ == Phase::Draining ? Flow::Close : Flow::Hold;
+  if (!is(kWorking)) return is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
   const bool is_last = config_.watch.scan_only || phase_ == Phase::Flushing;
   return is_last && pipeline_.watcher().scan_reported() ? Flow::Flush : Flow::Open;
 }
@@ -128,8 +164,12 @@ void Lifecycle::answer_failure() {
       failure.kind == Failure::Kind::Write || failure.kind == Failure::Kind::Command;
   if (!is_curable || pipeline_.state() == nullptr || phase_ == Phase::Delayed)
     return end(Reason::Failure);
-  // What was delivered before the failure should not be delivered again.
-  pipeline_.recorder().checkpoint();
+  if (is(kWorking)) {
+    pipeline_.suspend();
+    pipeline_.recorder().finish();
+    return fire(Trigger::Failure, now_ + std::max(config_.reset_timeout, kShortestSave));
+  }
+  if (phase_ == Phase::Salvaging && !pipeline_.recorder().has_stopped() && now_ < deadline_) return;
   cause_ = std::exchange(failure_, std::nullopt);
   if (pipeline_.recorder().committed() > committed_at_reset_) resets_in_a_row_ = 0;
   if (resets_in_a_row_ == config_.max_resets) {
@@ -137,7 +177,7 @@ void Lifecycle::answer_failure() {
              sys::counted(resets_in_a_row_, "reset"),
              config_.control_socket.empty() ? "" : ", until the reset command");
     cause_ = {Failure::Kind::Command, failure.message};  // A halt is status 3, whatever led to it.
-    pipeline_.suspend();
+    pipeline_.recorder().roll_back();
     fire(Trigger::GiveUp);
     return;
   }
@@ -155,7 +195,8 @@ void Lifecycle::reset(Instant now) {
 }
 
 void Lifecycle::begin_reset(Instant due) {
-  pipeline_.suspend();
+  if (is(kWorking)) pipeline_.suspend();
+  pipeline_.recorder().roll_back();
   reset_at_ = due;
   committed_at_reset_ = pipeline_.recorder().committed();
   ++resets_;
@@ -164,11 +205,14 @@ void Lifecycle::begin_reset(Instant due) {
 
 std::optional<Lifecycle::Reason> Lifecycle::reason_to_end() {
   const Watcher& watcher = pipeline_.watcher();
-  const bool is_idle = pipeline_.is_idle() && pipeline_.flow() == flow();
+  const bool is_idle = pipeline_.is_idle() && pipeline_.has_run_under(flow());
   idle_since_ = is_idle ? std::min(idle_since_, now_) : kNever;
   if (config_.control_socket.empty()) {
-    if (watcher.has_nothing_left()) on_failure({Failure::Kind::Fatal, "no PATH is left to watch"});
-    if (failure_ || phase_ == Phase::Halted) return Reason::Failure;
+    if (phase_ == Phase::Halted) return Reason::Failure;
+    if (watcher.has_nothing_left()) {
+      on_failure({Failure::Kind::Fatal, "no PATH is left to watch"});
+      return Reason::Failure;
+    }
   }
   if (is(phases(Phase::Running, Phase::Flushing))) {
     const bool is_through = is_idle && watcher.scan_reported();
@@ -192,7 +236,6 @@ Instant Lifecycle::idle_at() const {
 
 void Lifecycle::end(Reason reason) {
   reason_ = reason;
-  explain_at_ = outcome_.signal != 0 ? now_ + kMoment : kNever;
   const bool is_cut_off = is(kWorking) && (reason == Reason::Signal || reason == Reason::Duration ||
                                            reason == Reason::Timeout);
   fell_behind_ = is_cut_off && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
@@ -206,15 +249,21 @@ void Lifecycle::end(Reason reason) {
 
 void Lifecycle::drain() {
   // Delivery must have had its turn to start a last batch.
-  if (pipeline_.is_drained() && pipeline_.flow() == flow()) {
-    finish();
+  if (pipeline_.is_drained() && pipeline_.has_run_under(flow())) {
+    if (phase_ == Phase::Closing) return save();
+    undelivered_ = pipeline_.delivery().queued();
+    pipeline_.delivery().close();
+    fire(Trigger::Done, std::max(deadline_, now_ + kMoment));
   } else if (now_ >= deadline_) {
     note(drain_failure(config_));
     abort(kKillGrace);
-  } else if (now_ >= explain_at_) {
-    explain_at_ = kNever;
-    announcer_.say("Waiting for commands and output; a second signal ends them.");
   }
+}
+
+void Lifecycle::save() {
+  pipeline_.recorder().finish();
+  fire(Trigger::Done,
+       now_ + (signals_ > 1 ? kHurriedSave : std::max(config_.drain_timeout, kShortestSave)));
 }
 
 void Lifecycle::abort(Duration grace) {
@@ -229,8 +278,13 @@ void Lifecycle::note(const Failure& failure) {
 
 void Lifecycle::finish() {
   fire(Trigger::Done);
-  const size_t undelivered = pipeline_.queued();
-  const std::optional<std::string> problem = pipeline_.close();
+  const Recorder& recorder = pipeline_.recorder();
+  const size_t undelivered = std::max(undelivered_, pipeline_.queued());
+  const std::optional<std::string>& problem = recorder.problem();
+  if (!recorder.has_stopped()) {
+    note({Failure::Kind::Command,
+          "gave up waiting for the disk; the last records and checkpoint may be missing"});
+  }
   const bool has_state = pipeline_.state() != nullptr;
   const bool has_reader = !failure_ || failure_->kind != Failure::Kind::ReaderGone;
   if (failure_ && has_reader) note(*failure_);

@@ -37,6 +37,9 @@ class Lifecycle {
 
   void fire(Trigger trigger, Instant deadline = kNever);
   void advance();
+  void begin();
+  void advance_reset();
+  Instant rewind_at() const;
   void answer_failure();
   void begin_reset(Instant due);
   std::optional<Reason> reason_to_end();
@@ -47,6 +50,7 @@ class Lifecycle {
   void end(Reason reason);
   void drain();
   void abort(Duration grace);
+  void save();
   void finish();
   void note(const Failure& failure);
   bool is_unmet() const;
@@ -58,6 +62,7 @@ class Lifecycle {
   Instant now_;
 
   Phase phase_ = Phase::Delayed;
+  sys::Background<bool> path_check_;
   Instant deadline_;       ///< Of the phase.
   bool has_moved_ = true;  ///< To a new phase, in which the other parts have not had a step.
 
@@ -69,9 +74,11 @@ class Lifecycle {
   uint64_t committed_at_reset_ = 0;
 
   Instant idle_since_;  ///< Never, while delivery has something to do.
+  int signals_ = 0;
   Reason reason_ = Reason::Signal;
   Instant explain_at_ = kNever;
   bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.
+  size_t undelivered_ = 0;    ///< What delivery had left when it was closed.
   Outcome outcome_;
 };
 

@@ -10,18 +10,23 @@ enum class Phase : uint8_t {
   Delayed,  ///< By --init-delay.
   Running,
   Flushing,    ///< --idle is met. The run ends when the last batch is through, retries and all.
+  Salvaging,   ///< After a failure, what was delivered is saved, so that it is not repeated.
   BackingOff,  ///< A reset waits for its time, and for the commands to be gone.
+  Rewinding,   ///< A reset opens the output again, and reads the state.
   Rescanning,  ///< A reset's scan against the last checkpoint.
   Halted,      ///< Resets have not helped.
   CatchingUp,  ///< The last look: a file that was closed before the end belongs to this run.
   Draining,    ///< Running commands finish, and records are written.
+  Closing,     ///< Delivery ends its batches and tidies up.
   Aborting,    ///< Commands have been told to end.
+  Saving,      ///< The last checkpoint.
   Over,
 };
 
 enum class Trigger : uint8_t {
   Done,  ///< What the phase was there for has happened.
   Idle,
+  Failure,
   Reset,
   GiveUp,
   CutOff,  ///< By a signal or a clock.
@@ -40,9 +45,10 @@ constexpr bool is_among(Phase phase, unsigned set) {
 /// Files are watched and delivered.
 constexpr unsigned kWorking = phases(Phase::Running, Phase::Flushing, Phase::Rescanning);
 /// Delivery has been dropped, until a reset makes a new one.
-constexpr unsigned kSuspended = phases(Phase::BackingOff, Phase::Halted);
-constexpr unsigned kExiting =
-    phases(Phase::CatchingUp, Phase::Draining, Phase::Aborting, Phase::Over);
+constexpr unsigned kSuspended =
+    phases(Phase::Salvaging, Phase::BackingOff, Phase::Rewinding, Phase::Halted);
+constexpr unsigned kExiting = phases(Phase::CatchingUp, Phase::Draining, Phase::Closing,
+                                     Phase::Aborting, Phase::Saving, Phase::Over);
 
 /// Empty if the trigger cannot come in that phase.
 inline std::optional<Phase> phase_after(Phase phase, Trigger trigger) {
@@ -56,14 +62,18 @@ inline std::optional<Phase> phase_after(Phase phase, Trigger trigger) {
       {phases(Delayed, Rescanning), Trigger::Done, Running},
       {phases(Running), Trigger::Idle, Flushing},
 
+      {kWorking, Trigger::Failure, Salvaging},
       {kWorking | kSuspended, Trigger::Reset, BackingOff},
-      {kWorking | kSuspended, Trigger::GiveUp, Halted},
-      {phases(BackingOff), Trigger::Done, Rescanning},
+      {kSuspended, Trigger::GiveUp, Halted},
+      {phases(BackingOff), Trigger::Done, Rewinding},
+      {phases(Rewinding), Trigger::Done, Rescanning},
 
       {kWorking, Trigger::CutOff, CatchingUp},
       {kWorking | kSuspended | phases(Delayed, CatchingUp), Trigger::End, Draining},
-      {phases(CatchingUp, Draining, Aborting), Trigger::Abort, Aborting},
-      {phases(Draining, Aborting), Trigger::Done, Over},
+      {phases(Draining), Trigger::Done, Closing},
+      {phases(CatchingUp, Draining, Closing, Aborting), Trigger::Abort, Aborting},
+      {phases(Closing, Aborting), Trigger::Done, Saving},
+      {phases(Saving), Trigger::Done, Over},
   };
   for (const Transition& it : kTransitions) {
     if (it.trigger == trigger && is_among(phase, it.from)) return it.to;

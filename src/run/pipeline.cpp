@@ -9,7 +9,7 @@ namespace dirwatch {
 
 Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
     : config_(config), environment_(std::move(environment)), paths_(config.paths), now_(now) {
-  recorder_ = std::make_unique<Recorder>(config, receipts_, state(), environment_.open_sink, now);
+  recorder_ = std::make_unique<Recorder>(config, environment_, receipts_, now);
   if (state() != nullptr) {
     const std::set<std::string> given(paths_.begin(), paths_.end());
     for (std::string& path : state()->added_paths()) {
@@ -18,7 +18,7 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
   }
   environment_.system->set_inputs(paths_);
   renew_watcher();
-  renew_delivery();
+  renew_delivery(recorder_->take_ledger().value());
 }
 
 void Pipeline::renew_watcher() {
@@ -29,8 +29,7 @@ void Pipeline::renew_watcher() {
   catching_up_ = false;
 }
 
-void Pipeline::renew_delivery() {
-  Ledger ledger = recorder_->ledger();
+void Pipeline::renew_delivery(Ledger ledger) {
   ledger.last_batch = std::max(ledger.last_batch, environment_.system->highest_batch());
   delivery_ =
       std::make_unique<Delivery>(config_.delivery, receipts_, environment_.system,
@@ -43,17 +42,18 @@ void Pipeline::watch(Instant now, bool has_events) {
   watcher_->step(now, has_events);
 }
 
-/// A checkpoint that is due comes before any further command.
 void Pipeline::deliver(Instant now, Flow flow) {
-  delivery_->set_flow(flow_ = flow);
+  delivery_->set_flow(allowed(flow));
   delivery_->collect(now);
   recorder_->step(now, delivery_->last_batch());
+  delivery_->set_flow(flow_ = allowed(flow));
   delivery_->start();
   recorder_->step(now, delivery_->last_batch());
 }
 
 Instant Pipeline::next_delivery(Flow flow) const {
-  return flow != flow_ ? Instant{} : std::min(delivery_->next_step(), recorder_->next_step());
+  if (allowed(flow) != flow_) return {};
+  return std::min(delivery_->next_step(), recorder_->next_step());
 }
 
 std::optional<Failure> Pipeline::take_failure() {
@@ -133,12 +133,19 @@ bool Pipeline::has_path(const std::string& path) const {
   return std::ranges::count(paths_, path) > 0;
 }
 
+std::function<std::string()> Pipeline::resolver(const std::string& typed, bool adds) const {
+  return [typed, adds, paths = paths_, system = environment_.system]() mutable {
+    std::string path = sys::parse_path(typed);
+    const bool was_there = std::erase(paths, path) > 0;
+    if (adds) paths.push_back(path);
+    if (adds != was_there) system->set_inputs(paths);
+    return path;
+  };
+}
+
 void Pipeline::add(const std::string& path) {
   if (!has_path(path)) {
-    std::vector<std::string> paths = paths_;
-    paths.push_back(path);
-    environment_.system->set_inputs(paths);
-    paths_ = std::move(paths);
+    paths_.push_back(path);
     watcher_->add(path, mode_for(path, Cue::Start));
     if (cue_) owe_marker();
   }
@@ -149,35 +156,24 @@ void Pipeline::remove(const std::string& path) {
   std::erase(paths_, path);
   baselines_.erase(path);
   watcher_->remove(path);
-  environment_.system->set_inputs(paths_);
   if (state() != nullptr) state()->set_added(path, false);
 }
 
 void Pipeline::suspend() {
   delivery_->abort(kKillGrace);
-  recorder_->roll_back();
-  take_failure();
+  told_of_batch_ = true;
   earlier_overflows_ = overflows();
   renew_watcher();
 }
 
-std::optional<Failure> Pipeline::rewind() {
+bool Pipeline::resume() {
+  std::optional<Ledger> ledger = recorder_->take_ledger();
+  if (!ledger) return false;
   sys::ensure(!delivery_->running(), "no command outlives its delivery");
-  try {
-    recorder_->rewind();
-  } catch (const sys::Error& error) {
-    return Failure{Failure::Kind::Write, error.what()};
-  }
   earlier_failures_ = failed();
-  renew_delivery();
+  renew_delivery(std::move(*ledger));
   proceed();
-  return std::nullopt;
-}
-
-std::optional<std::string> Pipeline::close() {
-  if (!delivery_->running()) delivery_->close();
-  if (const auto& sink = recorder_->output().sink()) sink->finish();
-  return recorder_->checkpoint();
+  return true;
 }
 
 bool Pipeline::is_drained() const {
@@ -203,8 +199,8 @@ void Pipeline::on_warning(const std::string& message) {
   sys::log_line(message);
 }
 
-void Pipeline::recall(const std::string& path, const RecallVisitor& visit) {
-  if (state() != nullptr) state()->recall(path, visit);
+void Pipeline::on_status(const std::string& message) {
+  if (!config_.quiet) sys::log_line(message);
 }
 
 std::set<std::string> Pipeline::recall_mounts() {

@@ -6,15 +6,6 @@
 
 namespace dirwatch {
 
-/// All that a run asks of the system.
-struct Environment {
-  std::shared_ptr<sys::Executor> executor;
-  std::function<std::shared_ptr<Kernel>()> new_kernel;  ///< Called at start, and for each reset.
-  std::shared_ptr<System> system;
-  SinkOpener open_sink;
-  State* state = nullptr;
-};
-
 /// Joins the stages: the watcher's changes go to delivery, and its receipts to the recorder. It
 /// keeps the PATHs, and whether they are to be watched, across resets.
 class Pipeline final : private WatchListener {
@@ -26,13 +17,14 @@ class Pipeline final : private WatchListener {
   Watcher& watcher() const { return *watcher_; }
   Delivery& delivery() const { return *delivery_; }
   Recorder& recorder() const { return *recorder_; }
-  State* state() const { return environment_.state; }
+  State* state() const { return recorder_->state(); }
+  const std::shared_ptr<sys::Executor>& executor() const { return environment_.executor; }
 
   void watch(Instant now, bool has_events);
   void deliver(Instant now, Flow flow);
   Instant next_delivery(Flow flow) const;
-  /// The flow under which delivery last had its turn.
-  Flow flow() const { return flow_; }
+  /// Whether delivery has had its turn under this flow, with no checkpoint in its way.
+  bool has_run_under(Flow flow) const { return flow_ == flow && !recorder_->holds_commands(); }
   std::optional<Failure> take_failure();
   void reopen_output();
 
@@ -43,7 +35,9 @@ class Pipeline final : private WatchListener {
   bool catch_up(bool polls);
   void carry_on();
   void stop();
-  /// Throws, having changed nothing, if the PATH does not go with the destinations.
+  /// A job that returns the PATH in its clean form, and prepares delivery for it to be added or
+  /// removed. It throws if the PATH does not go with the destinations.
+  std::function<std::string()> resolver(const std::string& typed, bool adds) const;
   void add(const std::string& path);
   void remove(const std::string& path);
   bool has_path(const std::string& path) const;
@@ -55,14 +49,12 @@ class Pipeline final : private WatchListener {
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
   bool note_baselines();
 
-  /// Ends watching, all commands and the records.
+  /// Ends watching and all commands.
   void suspend();
-  /// Returns to the last checkpoint and proceeds, once no command runs.
-  std::optional<Failure> rewind();
+  /// Goes on from the last checkpoint, if the recorder has got back there. Returns whether it has.
+  bool resume();
   /// Has the watcher start, if that is wanted.
   void proceed();
-  /// Completes the last batch, and takes the last checkpoint. Returns what went wrong.
-  std::optional<std::string> close();
 
   /// Whether no command runs and no record is unwritten, or about to be made.
   bool is_drained() const;
@@ -85,11 +77,11 @@ class Pipeline final : private WatchListener {
     size_t requested_paths() const override { return pipeline.requested_paths(); }
     size_t available_paths() const override { return pipeline.available_paths(); }
     bool has_room() const override { return output().has_room(); }
-    void on_receipt(Receipt&& receipt) override { output().take(std::move(receipt)); }
+    void on_receipt(Receipt&& receipt) override { pipeline.recorder_->take(std::move(receipt)); }
     void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
     void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
-    void on_guess(const Guess& /*guess*/) override {}
-    void on_guess_over(const Guess& /*guess*/) override {}
+    void on_guess(const Guess& guess) override { pipeline.recorder_->note_guess(guess); }
+    void on_guess_over(const Guess& guess) override { pipeline.recorder_->drop_guess(guess); }
     bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
     void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
     bool is_unfinished(std::string_view path) override { return pipeline.watcher_->holds(path); }
@@ -102,12 +94,14 @@ class Pipeline final : private WatchListener {
   void on_unreported(Receipt&& receipt) override;
   void on_scan_end() override;
   void on_warning(const std::string& message) override;
-  void recall(const std::string& path, const RecallVisitor& visit) override;
+  void on_status(const std::string& message) override;
+  Recall recaller() override { return state() != nullptr ? state()->recaller() : Recall(); }
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;
 
+  Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
   void renew_watcher();
-  void renew_delivery();
+  void renew_delivery(Ledger ledger);
   void owe_marker();
   ScanMode mode_for(const std::string& path, Cue cue);
   bool has_baseline(const std::string& path) const;

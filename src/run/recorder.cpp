@@ -1,81 +1,234 @@
 #include "run/recorder.h"
 
-namespace dirwatch {
+#include "sys/log.h"
 
-Recorder::Recorder(const Config& config, const PathCounts& counts, State* state,
-                   SinkOpener open_sink, Instant now)
-    : config_(config), counts_(counts), state_(state), open_sink_(std::move(open_sink)), now_(now) {
-  rewind();
+namespace dirwatch {
+namespace {
+
+/// Between tries: after a shortage, and to copy back a state that a reader holds.
+constexpr Duration kRetryPause = 250ms;
+
+}  // namespace
+
+/// The work of one job, which has it to itself.
+struct Recorder::Checkpoint {
+  Mode mode;  ///< Recording too while a recorder that is finishing has records to write.
+  std::shared_ptr<Store> store;
+  std::shared_ptr<Sink> sink;  ///< Null if it is not a file.
+  decltype(Environment::open_sink) open_sink{};
+  Commit commit{};
+  DeliveryMark saved_mark{};
+  uint64_t last_batch = 0;
+  uint64_t delivered = 0;
+
+  bool is_written = false;
+  bool is_diverted = false;
+  std::shared_ptr<Sink> new_sink{};
+  Ledger ledger{};
+  std::optional<std::string> problem{};
+  bool is_shortage = false;
+
+  bool has_deliveries() const { return mode == Mode::Recording || mode == Mode::Finishing; }
+
+  void perform() {
+    try {
+      save();
+    } catch (const sys::Error& error) {
+      problem = error.what();
+      is_shortage = dynamic_cast<const sys::Shortage*>(&error) != nullptr;
+    } catch (const std::bad_alloc&) {
+      problem = "cannot take a checkpoint: out of memory";
+      is_shortage = true;
+    }
+    if (sink && mode == Mode::Finishing && !is_shortage) sink->close();
+  }
+
+  /// Records are durable before the state vouches for them, and published only after it has.
+  void save() {
+    if (has_deliveries()) {
+      if (sink && mode == Mode::Finishing) sink->finish();
+      DeliveryMark mark{last_batch, sink ? sink->sync() : std::vector<Segment>()};
+      if (mark != saved_mark) commit.mark = std::move(mark);
+    } else if (sink) {
+      sink->close();
+    }
+    if (store) store->write(commit);
+    is_written = true;
+    is_diverted = store && store->is_diverted();
+    if (sink && has_deliveries()) sink->publish();
+    if (mode != Mode::Rewinding) return;
+    ledger = store->ledger();
+    new_sink = open_sink(saved_mark.segments);
+  }
+};
+
+Recorder::Recorder(const Config& config, const Environment& environment, const PathCounts& counts,
+                   Instant now)
+    : config_(config), environment_(environment), counts_(counts), now_(now) {
+  if (const std::shared_ptr<Store>& store = environment.store) {
+    state_ = std::make_unique<State>(store);
+    last_delivered_ = state_->last_delivered();
+    is_diverted_ = store->is_diverted();
+    begin_output(environment.open_sink(state_->mark().segments), store->ledger());
+  } else {
+    begin_output(environment.open_sink({}), {});
+  }
+}
+
+void Recorder::begin_output(std::shared_ptr<Sink> sink, Ledger ledger) {
+  ledger.last_batch = std::max(ledger.last_batch, sink->highest_batch());
+  ledger_ = std::move(ledger);
+  output_ = std::make_unique<Output>(
+      config_.delivery, counts_, std::move(sink), environment_.executor,
+      state_ ? std::bind_front(&State::acknowledge, state_.get()) : Output::Acknowledge());
+  earlier_delivered_ = committed_;
+  period_start_ = now_;
+  mode_ = Mode::Recording;
+}
+
+void Recorder::take(Receipt&& receipt) {
+  if (receipt.outcome == Receipt::Outcome::Skipped && receipt.plan.empty()) return;
+  const bool has_work_behind_it =
+      receipt.attempts > 0 || receipt.outcome == Receipt::Outcome::Failed;
+  const WallTime time = has_work_behind_it ? std::chrono::system_clock::now() : receipt.change.time;
+  if (receipt.outcome == Receipt::Outcome::Done) last_delivered_ = time;
+  if (state_) state_->note_outcome(receipt, time);
+  if (receipt.outcome == Receipt::Outcome::Failed && saves_each_delivery()) request_checkpoint();
+  output_->take(std::move(receipt));
+}
+
+/// Without the guess, the next start could not tell that an upload went on where it was moved to.
+void Recorder::note_guess(const Guess& guess) {
+  if (!state_) return;
+  state_->note_guess(guess);
+  request_checkpoint();
+}
+
+void Recorder::drop_guess(const Guess& guess) {
+  if (state_) state_->drop_guess(guess);
 }
 
 void Recorder::step(Instant now, uint64_t last_batch) {
   now_ = now;
-  last_batch_ = last_batch;
+  collect();
+  if (is_busy() || now < paused_until_) return;
+  if (now >= checkpoint_at()) begin_checkpoint(last_batch);
+  if (!job_.running()) output_->start();
+}
+
+void Recorder::collect() {
+  if (const std::optional<std::shared_ptr<Checkpoint>> checkpoint = job_.take())
+    end_checkpoint(**checkpoint);
   try {
-    output_->flush();
+    output_->collect();
   } catch (const ReaderGone& error) {
     failure_ = {Failure::Kind::ReaderGone, error.what()};
+  } catch (const sys::Shortage& shortage) {
+    wait_out(shortage.what());
   } catch (const sys::Error& error) {
     const bool is_stdout = config_.delivery.output_file.empty();
     failure_ = {is_stdout ? Failure::Kind::Fatal : Failure::Kind::Write, error.what()};
   }
-  if (!failure_ && now >= next_step()) checkpoint();
+}
+
+void Recorder::wait_out(std::string_view shortage) {
+  constexpr Duration kBetweenWarnings = 60s;
+  if (paused_until_ == Instant{} || now_ > paused_until_ + kBetweenWarnings)
+    sys::log("{}; trying again", shortage);
+  paused_until_ = now_ + kRetryPause;
 }
 
 Instant Recorder::next_step() const {
-  if (is_rolled_back_) return kNever;
-  if (output_->awaits_checkpoint() || (!output_->is_flushed() && output_->blocked_fd() < 0))
-    return {};
-  if (state_ == nullptr || !state_->changed()) return kNever;
-  const bool at_once =
-      config_.checkpoint_trigger == CheckpointTrigger::Delivery && delivered_ > committed_;
-  return at_once ? Instant{} : period_start_ + config_.checkpoint_period;
+  if (is_busy()) return kNever;
+  return std::max(paused_until_, output_->has_work() ? Instant{} : checkpoint_at());
 }
 
-std::optional<std::string> Recorder::checkpoint() {
+Instant Recorder::checkpoint_at() const {
+  if (wanted_ > begun_ || mode_ == Mode::Rewinding) return {};
+  if (mode_ == Mode::Stopped) return kNever;
+  if (output_->awaits_checkpoint() || (saves_each_delivery() && delivered() > committed_))
+    return {};
+  if (mode_ == Mode::Finishing) return output_->is_writing() ? kNever : Instant{};
+  if (state_ && state_->changed()) return period_start_ + config_.checkpoint_period;
+  return is_diverted_ ? period_start_ + kRetryPause : kNever;
+}
+
+bool Recorder::saves_each_delivery() const {
+  return state_ && config_.checkpoint_trigger == CheckpointTrigger::Delivery;
+}
+
+bool Recorder::holds_commands() const {
+  return saves_each_delivery() && !output_->is_abandoned() &&
+         (output_->unacknowledged() > 0 || delivered() > committed_ || !is_over(wanted_));
+}
+
+void Recorder::begin_checkpoint(uint64_t last_batch) {
+  const std::shared_ptr<Sink>& sink = output_->sink();
+  const auto checkpoint = std::make_shared<Checkpoint>(Checkpoint{
+      .mode = mode_ == Mode::Finishing && output_->is_writing() ? Mode::Recording : mode_,
+      .store = environment_.store,
+      // Without a state, nothing is promised of an appended file that would be worth a sync.
+      .sink = sink->may_block() && (state_ || config_.delivery.rolls_output()) ? sink : nullptr,
+      .open_sink = mode_ == Mode::Rewinding ? environment_.open_sink : nullptr,
+      .last_batch = last_batch,
+      .delivered = delivered()});
+  if (checkpoint->mode == Mode::Finishing) output_->abandon();
+  if (state_) {
+    if (!checkpoint->has_deliveries()) state_->roll_back();
+    checkpoint->commit = state_->begin_commit();
+    checkpoint->saved_mark = state_->mark();
+    if (checkpoint->has_deliveries() && delivered() > committed_)
+      checkpoint->commit.last_delivered = last_delivered_;
+  }
+  ++begun_;
+  if (!checkpoint->store && !checkpoint->sink) return end_checkpoint(*checkpoint);
+  job_.start(environment_.executor, [checkpoint] {
+    checkpoint->perform();
+    return checkpoint;
+  });
+}
+
+void Recorder::end_checkpoint(Checkpoint& checkpoint) {
   period_start_ = now_;
-  try {
-    if (is_rolled_back_) {
-      // Delivery is in no condition to vouch for anything, but the list of PATHs may have changed.
-      if (state_ != nullptr) state_->roll_back();
-      if (state_ != nullptr) state_->commit(state_->mark());
-    } else if (state_ != nullptr || config_.delivery.rolls_output()) {
-      const DeliveryMark mark{last_batch_, output_->sink()->sync()};
-      if (state_ != nullptr) state_->commit(mark);
-      committed_ = delivered_;
-      output_->sink()->publish();
-      output_->on_published();
-    }
-    return std::nullopt;
-  } catch (const sys::Error& error) {
-    if (!is_rolled_back_) failure_ = {Failure::Kind::Write, error.what()};
+  if (state_) state_->end_commit(checkpoint.commit, checkpoint.is_written);
+  if (checkpoint.is_written) is_diverted_ = checkpoint.is_diverted;
+  if (checkpoint.is_written && checkpoint.has_deliveries()) committed_ = checkpoint.delivered;
+  if (checkpoint.is_shortage) {
+    wait_out(checkpoint.problem.value_or(""));
+    request_checkpoint();
+    return;
+  }
+  ended_ = begun_;
+  problem_ = checkpoint.problem;
+  output_->on_published();
+  if (problem_ && mode_ != Mode::Stopped) {
+    if (mode_ != Mode::Finishing) failure_ = {Failure::Kind::Write, *problem_};
     roll_back();
-    return error.what();
+  } else if (checkpoint.mode == mode_ && mode_ == Mode::Finishing) {
+    roll_back();
+  } else if (checkpoint.mode == mode_ && mode_ == Mode::Rewinding) {
+    begin_output(std::move(checkpoint.new_sink), std::move(checkpoint.ledger));
+  }
+}
+
+void Recorder::finish() {
+  if (mode_ == Mode::Recording || mode_ == Mode::Finishing) {
+    mode_ = Mode::Finishing;
+  } else {
+    roll_back();
+    request_checkpoint();
   }
 }
 
 void Recorder::roll_back() {
-  is_rolled_back_ = true;
+  mode_ = Mode::Stopped;
   output_->abandon();
+  ledger_.reset();
 }
 
 void Recorder::rewind() {
-  if (output_) output_->sink().reset();  // Its successor has to find its files unlocked.
-  DeliveryMark mark;
-  if (state_ != nullptr) {
-    state_->roll_back();
-    mark = state_->mark();
-  }
-  const auto acknowledge = [this](const Receipt& receipt) {
-    if (receipt.outcome == Receipt::Outcome::Done) ++delivered_;
-    if (state_ != nullptr) state_->record(receipt);
-  };
-  output_ =
-      std::make_unique<Output>(config_.delivery, counts_, open_sink_(mark.segments), acknowledge);
-  last_batch_ = std::max(mark.last_batch, output_->sink()->highest_batch());
-  delivered_ = committed_;
-  period_start_ = now_;
-  is_rolled_back_ = false;
+  sys::ensure(state_ && has_stopped(), "a reset begins with a state, and no job on it");
+  mode_ = Mode::Rewinding;
 }
 
 }  // namespace dirwatch

@@ -2,6 +2,7 @@
 
 #include "deliver/records/output.h"
 #include "run/config.h"
+#include "run/environment.h"
 #include "state/state.h"
 
 namespace dirwatch {
@@ -19,48 +20,92 @@ struct Failure {
   std::string message;
 };
 
-/// Opens the sink, given the batch files that the last checkpoint left unpublished.
-using SinkOpener = std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)>;
-
 /// Takes receipts: has their records written, passes them to the state, and takes checkpoints.
+///
+/// Whatever waits for a disk is a job, and one runs at a time. So a checkpoint finds in the sink
+/// exactly the records of the receipts that it saves.
 class Recorder {
  public:
-  /// `state` may be null. Throws if the sink cannot be opened.
-  Recorder(const Config& config, const PathCounts& counts, State* state, SinkOpener open_sink,
+  /// Stands for one checkpoint. 0 is always over.
+  using Ticket = uint64_t;
+
+  /// Waits for the disk, and throws if the sink cannot be opened.
+  Recorder(const Config& config, const Environment& environment, const PathCounts& counts,
            Instant now);
 
-  Output& output() { return *output_; }
-  /// Writes records, and takes a checkpoint if one is due.
+  Output& output() const { return *output_; }
+  State* state() const { return state_.get(); }
+  void take(Receipt&& receipt);
+  void note_guess(const Guess& guess);
+  void drop_guess(const Guess& guess);
+
   void step(Instant now, uint64_t last_batch);
   Instant next_step() const;
   std::optional<Failure> take_failure() { return std::exchange(failure_, std::nullopt); }
 
-  /// Makes the deliveries so far durable. Returns what went wrong, if anything did.
-  std::optional<std::string> checkpoint();
-  /// Writes no more, and drops the deliveries since the last checkpoint.
-  void roll_back();
-  /// Goes on from the last checkpoint. Throws if the sink cannot be opened.
-  void rewind();
-  Ledger ledger() const { return {.last_batch = last_batch_}; }
+  /// Asks for a checkpoint of all that has been acknowledged.
+  Ticket request_checkpoint() { return wanted_ = begun_ + 1; }
+  bool is_over(Ticket ticket) const { return ended_ >= ticket; }
+  /// What went wrong with the latest checkpoint, if anything did.
+  const std::optional<std::string>& problem() const { return problem_; }
+  bool saves_each_delivery() const;
+  /// Whether commands must wait, because each delivery is to be saved before the next begins.
+  bool holds_commands() const;
 
-  uint64_t delivered() const { return delivered_; }
+  /// Writes what a file still lacks, takes a checkpoint, publishes every batch, and stops.
+  void finish();
+  /// Stops at once, and drops the deliveries since the last checkpoint.
+  void roll_back();
+  bool has_stopped() const { return mode_ == Mode::Stopped && !is_busy() && is_over(wanted_); }
+  /// Goes on from the last checkpoint, with a new sink.
+  void rewind();
+  /// What a new delivery begins with. It is there once at the start, and once after each rewind().
+  std::optional<Ledger> take_ledger() { return std::exchange(ledger_, std::nullopt); }
+
+  uint64_t delivered() const { return earlier_delivered_ + output_->delivered(); }
   /// As of the last checkpoint.
   uint64_t committed() const { return committed_; }
+  std::optional<WallTime> last_delivered() const { return last_delivered_; }
 
  private:
+  enum class Mode : uint8_t {
+    Recording,
+    Finishing,
+    Stopped,  ///< A checkpoint saves only what no reset undoes: outcomes, guesses and added PATHs.
+    Rewinding,
+  };
+  struct Checkpoint;
+
+  bool is_busy() const { return job_.running() || output_->is_busy(); }
+  Instant checkpoint_at() const;
+  void collect();
+  void begin_checkpoint(uint64_t last_batch);
+  void end_checkpoint(Checkpoint& checkpoint);
+  void begin_output(std::shared_ptr<Sink> sink, Ledger ledger);
+  void wait_out(std::string_view shortage);
+
   const Config& config_;
+  const Environment& environment_;
   const PathCounts& counts_;
-  State* state_;
-  SinkOpener open_sink_;
+  std::unique_ptr<State> state_;
   std::unique_ptr<Output> output_;
+  std::optional<Ledger> ledger_;
+
+  Mode mode_ = Mode::Recording;
+  sys::Background<std::shared_ptr<Checkpoint>> job_;
+  Ticket wanted_ = 0;
+  Ticket begun_ = 0;
+  Ticket ended_ = 0;
+  std::optional<std::string> problem_;
+  std::optional<Failure> failure_;
 
   Instant now_;
   Instant period_start_;
-  std::optional<Failure> failure_;
-  bool is_rolled_back_ = false;
-  uint64_t last_batch_ = 0;
-  uint64_t delivered_ = 0;
+  Instant paused_until_;  ///< After a shortage.
+  bool is_diverted_ = false;
+  uint64_t earlier_delivered_ = 0;
   uint64_t committed_ = 0;
+  std::optional<WallTime> last_delivered_;
 };
 
 }  // namespace dirwatch

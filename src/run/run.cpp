@@ -8,6 +8,13 @@ std::optional<Outcome> Run::step(Instant now, bool has_events) {
       action();
     } catch (const sys::Error& error) {
       lifecycle_.on_failure({Failure::Kind::Fatal, error.what()});
+    } catch (const std::logic_error& error) {
+      // Running commands are waited for, even then.
+      if (lifecycle_.is(kExiting)) throw;
+      lifecycle_.on_failure({Failure::Kind::Fatal, error.what()});
+    } catch (const std::bad_alloc&) {
+      // A change may have been dropped half-way, and only a reset can find it again.
+      lifecycle_.on_failure({Failure::Kind::Write, "out of memory"});
     }
   };
   attempt([&] {

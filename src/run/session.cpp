@@ -14,9 +14,13 @@
 namespace dirwatch {
 namespace {
 
-template <typename Resource>
-std::unique_ptr<Resource> open_if_named(const std::string& path) {
-  return path.empty() ? nullptr : std::make_unique<Resource>(path);
+/// It is never closed. With no transaction open that gains nothing, and a mount that hangs would
+/// hold up the exit.
+std::shared_ptr<Store> open_store(const DeliveryOptions& options) {
+  static auto& store = *new std::shared_ptr<Store>;
+  if (options.keeps_state())
+    store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+  return store;
 }
 
 bool stdout_has_reader() {
@@ -58,7 +62,7 @@ class Session {
                 },
             .system = open_system(config_.delivery),
             .open_sink = std::bind_front(&open_sink, config_.delivery),
-            .state = state_.get()};
+            .store = store_};
   }
 
   void take_signals(Instant now) {
@@ -97,9 +101,10 @@ class Session {
 
   const Config& config_;
   // What says that another dirwatch is running comes before anything that cleans up after one.
-  const std::unique_ptr<State> state_ = open_if_named<State>(config_.delivery.state_file);
+  const std::shared_ptr<Store> store_ = open_store(config_.delivery);
   const std::unique_ptr<ControlServer> server_ =
-      open_if_named<ControlServer>(config_.control_socket);
+      config_.control_socket.empty() ? nullptr
+                                     : std::make_unique<ControlServer>(config_.control_socket);
   const std::shared_ptr<sys::ThreadPool> pool_ = std::make_shared<sys::ThreadPool>();
   std::shared_ptr<LinuxKernel> kernel_;
   Run run_{config_, environment(), std::chrono::steady_clock::now()};

@@ -2,25 +2,25 @@
 
 #include <sqlite3.h>
 
+#include <thread>
+
 #include "sys/error.h"
 #include "sys/file.h"
 
 namespace dirwatch {
-namespace {
 
-/// Someone may be reading the file with the sqlite3 shell.
-constexpr int kBusyMilliseconds = 1000;
-
-}  // namespace
-
-Database::Database(std::string path) : path_(std::move(path)), handle_(nullptr, &sqlite3_close) {
-  const bool has_log = sys::stat_path(path_ + "-wal", sys::Follow::Yes).error == 0;
+Database::Database(std::string path, Duration patience)
+    : path_(std::move(path)),
+      busy_milliseconds_(static_cast<int>(patience / 1ms)),
+      handle_(nullptr, &sqlite3_close) {
+  const bool has_log =
+      path_ != kInMemory && sys::stat_path(path_ + "-wal", sys::Follow::Yes).error == 0;
   sqlite3* handle = nullptr;
   const int result =
       sqlite3_open_v2(path_.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   check(result);
-  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  sqlite3_busy_timeout(handle, busy_milliseconds_);
   // Closing another program's database must not fold its write-ahead log into it.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log ? 1 : 0, nullptr);
 }
@@ -34,8 +34,33 @@ int64_t Database::number(const char* sql) {
   return query.step() ? query.number(0) : 0;
 }
 
-bool Database::in_transaction() const {
-  return sqlite3_get_autocommit(handle_.get()) == 0;
+bool Database::begin_alone(Duration patience) {
+  const Instant deadline = std::chrono::steady_clock::now() + patience;
+  const auto begin = [&] {
+    return sqlite3_exec(handle_.get(), "BEGIN EXCLUSIVE", nullptr, nullptr, nullptr);
+  };
+  sqlite3_busy_timeout(handle_.get(), 0);
+  int result = begin();
+  for (; result == SQLITE_BUSY && std::chrono::steady_clock::now() < deadline; result = begin()) {
+    std::this_thread::sleep_for(5ms);
+  }
+  sqlite3_busy_timeout(handle_.get(), busy_milliseconds_);
+  if (result != SQLITE_BUSY) check(result);
+  return result == SQLITE_OK;
+}
+
+void Database::roll_back() {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) execute("ROLLBACK");
+}
+
+void Database::copy_from(Database& source) {
+  if (path_ == kInMemory)
+    path_ = source.path_;  // What is wrong with the copy is wrong with the file.
+  sqlite3_backup* backup = sqlite3_backup_init(handle_.get(), "main", source.handle_.get(), "main");
+  if (backup == nullptr) check(sqlite3_errcode(handle_.get()));
+  const int result = sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  check(result);
 }
 
 void Database::refuse(std::string_view problem) const {
@@ -48,6 +73,11 @@ void Database::check(int result) const {
     refuse("was deleted or moved while in use; put it back, or start " PROGRAM_NAME " again");
   }
   const std::string cause = sqlite3_errmsg(handle_.get());
+  const bool is_from_system = result == SQLITE_CANTOPEN || result == SQLITE_IOERR;
+  if (result == SQLITE_NOMEM ||
+      (is_from_system && sys::is_shortage(sqlite3_system_errno(handle_.get())))) {
+    throw sys::Shortage("cannot use the state file {}: out of memory or descriptors", path_);
+  }
   switch (result) {
     case SQLITE_BUSY: throw sys::InUse("the state file {} is locked by another process", path_);
     case SQLITE_NOTADB: refuse(kForeign);
@@ -70,6 +100,10 @@ bool Statement::step() {
   return result == SQLITE_ROW;
 }
 
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+}
+
 int64_t Statement::number(int column) const {
   return sqlite3_column_int64(handle_.get(), column);
 }
@@ -81,15 +115,20 @@ std::string_view Statement::bytes(int column) const {
 
 void Statement::rewind() {
   sqlite3_reset(handle_.get());
+  bound_ = 0;
 }
 
-void Statement::bind(int index, int64_t value) {
-  database_.check(sqlite3_bind_int64(handle_.get(), index, value));
+void Statement::bind(int64_t value) {
+  database_.check(sqlite3_bind_int64(handle_.get(), ++bound_, value));
 }
 
-void Statement::bind(int index, std::string_view value) {
+void Statement::bind(std::string_view value) {
   database_.check(
-      sqlite3_bind_blob64(handle_.get(), index, value.data(), value.size(), SQLITE_STATIC));
+      sqlite3_bind_blob64(handle_.get(), ++bound_, value.data(), value.size(), SQLITE_STATIC));
+}
+
+void Statement::bind(std::nullopt_t /*null*/) {
+  database_.check(sqlite3_bind_null(handle_.get(), ++bound_));
 }
 
 }  // namespace dirwatch

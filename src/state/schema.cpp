@@ -2,20 +2,22 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 
 #include "sys/error.h"
 #include "sys/file.h"
+#include "sys/holder.h"
 #include "sys/path.h"
 
 namespace dirwatch {
 namespace {
 
 constexpr int64_t kApplicationId = 0x44575354;  // "DWST"
-constexpr int64_t kVersion = 1;
 
-/// dirwatch(7) describes these. A change needs a new version, and a migration from the old one.
-constexpr const char* kTables = R"(
+/// Each step makes the next format of the one before, and a new state goes through them all.
+/// dirwatch(7) describes the result. A step that has been released never changes.
+constexpr std::array<const char*, kStateFormat> kSteps{R"(
 CREATE TABLE files (path BLOB PRIMARY KEY, type INTEGER NOT NULL, identity INTEGER NOT NULL,
                     size INTEGER NOT NULL, mtime INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE paths (path BLOB NOT NULL, added INTEGER NOT NULL, has_baseline INTEGER NOT NULL);
@@ -23,15 +25,76 @@ CREATE TABLE mounts (path BLOB NOT NULL);
 CREATE TABLE segments (partial BLOB NOT NULL, final BLOB NOT NULL, length INTEGER NOT NULL);
 CREATE TABLE counters (last_batch INTEGER NOT NULL);
 INSERT INTO counters VALUES (0);
-)";
+)",
+                                                       R"(
+ALTER TABLE files ADD COLUMN hash TEXT;
+ALTER TABLE counters ADD COLUMN last_delivered INTEGER;
+CREATE TABLE outputs (path BLOB PRIMARY KEY, source BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE failures (path BLOB PRIMARY KEY, type INTEGER NOT NULL, identity INTEGER NOT NULL,
+                       size INTEGER NOT NULL, mtime INTEGER NOT NULL, event INTEGER NOT NULL,
+                       below_at INTEGER NOT NULL, is_root INTEGER NOT NULL, source INTEGER NOT NULL,
+                       time INTEGER NOT NULL, error BLOB NOT NULL, exit INTEGER,
+                       attempts INTEGER NOT NULL, took INTEGER NOT NULL,
+                       moved_to BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE guesses (path BLOB NOT NULL, type INTEGER NOT NULL, identity INTEGER NOT NULL,
+                      size INTEGER NOT NULL, mtime INTEGER NOT NULL, event INTEGER NOT NULL,
+                      below_at INTEGER NOT NULL, is_root INTEGER NOT NULL, kept_at BLOB PRIMARY KEY,
+                      since INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE history (id INTEGER PRIMARY KEY, path BLOB NOT NULL, failed INTEGER NOT NULL,
+                      time INTEGER NOT NULL, error BLOB NOT NULL, exit INTEGER,
+                      attempts INTEGER NOT NULL, took INTEGER NOT NULL, moved_to BLOB NOT NULL);
+)"};
 
-/// Whether there is a row that no dirwatch would have written. 2F is a slash and 30 the next byte;
-/// text sorts before every blob.
-constexpr const char* kHasNonsense = R"(
+/// For what each step adds: whether there is a row that no dirwatch would have written. A table
+/// that is missing makes the query fail. 2F is a slash and 30 the next byte; text sorts before
+/// every blob.
+constexpr std::array<const char*, kStateFormat> kHasNonsense{R"(
 SELECT EXISTS (SELECT 1 FROM files WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2))
     OR EXISTS (SELECT 1 FROM paths WHERE path < X'2F' OR path >= X'30')
+    OR EXISTS (SELECT 1 FROM mounts, segments WHERE 0)
     OR (SELECT count(*) FROM counters) != 1
-)";
+)",
+                                                             R"(
+SELECT EXISTS (SELECT 1 FROM (SELECT path, type, event, below_at, source FROM failures
+                              UNION ALL SELECT path, type, event, below_at, 0 FROM guesses)
+               WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2) OR source NOT IN (0, 1, 2)
+                  OR event NOT BETWEEN 0 AND 5 OR below_at NOT BETWEEN 0 AND length(path))
+    OR EXISTS (SELECT 1 FROM guesses WHERE kept_at < X'2F' OR kept_at >= X'30')
+    OR EXISTS (SELECT hash, last_delivered FROM files, counters, outputs, history WHERE 0)
+)"};
+
+/// Locks on SMB keep reads out too, so this is past the end of the largest database.
+constexpr off_t kLockStart = off_t{1} << 50U;
+
+/// Takes the lock, or returns the pid of its holder.
+///
+/// A process's own lock (F_SETLK) would not do, since SQLite drops all of those on the file after
+/// each transaction. The kernel names no holder for the other kind, so its length is the pid.
+std::optional<pid_t> try_lock(int fd, const std::string& path) {
+  const auto control = [&](int command, off_t start, off_t length) {
+    flock lock{
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+    if (::fcntl(fd, command, &lock) == 0) return std::optional(lock);
+    if (errno != EAGAIN && errno != EACCES) sys::throw_errno("cannot lock the state file {}", path);
+    return std::optional<flock>();
+  };
+  const auto length_held_at = [&](off_t start) {
+    const std::optional<flock> found = control(F_OFD_GETLK, start, 1);
+    return found && found->l_type != F_UNLCK ? std::optional(found->l_len) : std::nullopt;
+  };
+  if (length_held_at(0)) return 0;  // By dirwatch 1.0.
+  if (control(F_OFD_SETLK, kLockStart, ::getpid())) return std::nullopt;
+  return static_cast<pid_t>(length_held_at(kLockStart).value_or(0));
+}
+
+sys::Fd open_regular_file(const std::string& path, int flags) {
+  sys::Fd file = sys::open_file(path, flags | O_NONBLOCK);
+  if (!file) sys::throw_errno("cannot open the state file {}", path);
+  if (sys::stat_fd(file.get()).type != sys::FileType::File) {
+    throw sys::Error("the state file {} is not a regular file", path);
+  }
+  return file;
+}
 
 /// Whether the file is a database that has tables and lacks our id. SQLite cannot be asked that,
 /// since it would first play back a journal that the owner left.
@@ -40,7 +103,8 @@ bool header_is_foreign(const std::string& path) {
   constexpr size_t kIdAt = 68;
   constexpr size_t kSchemaCellsAt = 103;
   std::array<char, kSchemaCellsAt + 2> buffer{};
-  const ssize_t size = ::read(sys::open_file(path, O_RDONLY).get(), buffer.data(), buffer.size());
+  const sys::Fd file = open_regular_file(path, O_RDONLY);
+  const ssize_t size = ::read(file.get(), buffer.data(), buffer.size());
   const std::string_view header(buffer.data(), buffer.size());
   return size == std::ssize(buffer) && header.substr(kIdAt, 4) != "DWST" &&
          header.find_first_not_of('\0', kSchemaCellsAt) != std::string_view::npos;
@@ -54,15 +118,8 @@ bool has_sound_pages(Database& database) {
 }  // namespace
 
 sys::Fd lock_state_file(const std::string& path) {
-  sys::Fd file = sys::open_file(path, O_RDWR | O_CREAT | O_NOCTTY | O_NONBLOCK);
-  if (!file) sys::throw_errno("cannot open the state file {}", path);
-  if (sys::stat_fd(file.get()).type != sys::FileType::File) {
-    throw sys::Error("the state file {} is not a regular file", path);
-  }
-  // SQLite locks bytes at 1 GiB, so the first is free.
-  flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0};
-  if (::fcntl(file.get(), F_OFD_SETLK, &lock) != 0) {
-    if (errno != EAGAIN && errno != EACCES) sys::throw_errno("cannot lock the state file {}", path);
+  sys::Fd file = open_regular_file(path, O_RDWR | O_CREAT);
+  if (!sys::outwait_holder([&] { return try_lock(file.get(), path); })) {
     throw sys::InUse("the state file {} is in use by another dirwatch", path);
   }
   const std::string directory(sys::parent_of(sys::real_path(path)));
@@ -72,33 +129,42 @@ sys::Fd lock_state_file(const std::string& path) {
   return file;
 }
 
-Database open_state_file(const std::string& path) {
+Database open_state_file(const std::string& path, Duration patience) {
   const bool is_foreign = header_is_foreign(path);
-  Database database(path);
+  Database database(path, patience);
   if (is_foreign) database.refuse(Database::kForeign);
+  return database;
+}
+
+int64_t format_of(Database& database) {
   const int64_t id = database.number("PRAGMA application_id");
   const int64_t version = database.number("PRAGMA user_version");
   // SQLite takes a file of one byte for an empty one.
   const bool is_empty = id == 0 && version == 0 &&
                         database.number("SELECT count(*) FROM sqlite_master") == 0 &&
-                        sys::stat_path(path, sys::Follow::Yes).size != 1;
+                        sys::stat_path(database.path(), sys::Follow::Yes).size != 1;
   if (!is_empty && (id != kApplicationId || version < 1)) database.refuse(Database::kForeign);
-  if (version > kVersion) {
+  if (version > kStateFormat) {
     database.refuse(sys::formatted(
         "is from a newer dirwatch (format {}; this one reads up to {}); upgrade dirwatch", version,
-        kVersion));
+        kStateFormat));
   }
-  if (!has_sound_pages(database) || (!is_empty && database.number(kHasNonsense) != 0)) {
+  return version;
+}
+
+void check_soundness(Database& database, int64_t format) {
+  const auto finds_rows = [&](const char* query) { return database.number(query) != 0; };
+  if (!has_sound_pages(database) ||
+      std::any_of(kHasNonsense.begin(), kHasNonsense.begin() + format, finds_rows)) {
     database.refuse("is damaged; restore it or remove it");
   }
-  // EXTRA also syncs the journal's removal, which is the moment of commit.
-  database.execute("PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE");
-  if (is_empty) {
-    database.execute(sys::formatted("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                                    kApplicationId, kVersion, kTables));
-  }
-  database.execute("COMMIT");
-  return database;
+}
+
+void migrate(Database& database, int64_t format) {
+  std::for_each(kSteps.begin() + format, kSteps.end(),
+                [&](const char* step) { database.execute(step); });
+  database.execute(sys::formatted("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                  kApplicationId, kStateFormat));
 }
 
 }  // namespace dirwatch

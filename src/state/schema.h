@@ -5,12 +5,20 @@
 
 namespace dirwatch {
 
+constexpr int64_t kStateFormat = 2;
+
 /// Creates the file if it is missing, and holds it against any other dirwatch. SQLite's own locks
 /// would not do: they last one transaction, or else they keep readers out too.
 sys::Fd lock_state_file(const std::string& path);
 
-/// Opens a locked file as a state of the current version, and makes one of an empty database.
-/// Throws, having changed nothing, if it is foreign, damaged or newer.
-Database open_state_file(const std::string& path);
+/// Throws, having changed nothing, if the file is another program's database.
+Database open_state_file(const std::string& path, Duration patience = 1s);
+
+/// The format of a state, or 0 for an empty database. Throws if it is foreign or newer.
+int64_t format_of(Database& database);
+/// Throws if it is damaged.
+void check_soundness(Database& database, int64_t format);
+/// Brings it to the current format. Call it inside a transaction.
+void migrate(Database& database, int64_t format);
 
 }  // namespace dirwatch

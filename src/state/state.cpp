@@ -1,165 +1,177 @@
 #include "state/state.h"
 
-#include "sys/error.h"
+#include "sys/ensure.h"
 
 namespace dirwatch {
 namespace {
 
-static_assert(static_cast<int>(FileType::File) == 0 && static_cast<int>(FileType::Symlink) == 1 &&
-                  static_cast<int>(FileType::Directory) == 2,
-              "these numbers are stored");
+using Updates = std::vector<std::shared_ptr<const Update>>;
 
-int64_t stored(WallTime time) {
-  return time.time_since_epoch().count();
+void merge_into(FileUpdates& files, const std::string& path, const FileUpdate& update) {
+  const auto [entry, is_new] = files.try_emplace(path, update);
+  if (!is_new) entry->second.merge(update);
+}
+
+/// Visits the saved files as the updates would leave them.
+void recall_from(Store& store, const Updates& updates, const std::string& path,
+                 const std::function<void(const KnownFile&)>& visitor) {
+  FileUpdates unsaved;
+  for (const auto& [begin, end] : ranges_within(path)) {
+    for (const std::shared_ptr<const Update>& update : updates) {
+      const auto last = update->files.lower_bound(end);
+      for (auto it = update->files.lower_bound(begin); it != last; ++it) {
+        merge_into(unsaved, it->first, it->second);
+      }
+    }
+  }
+  const auto visit = [&](std::string_view name, const FileUpdate& file) {
+    if (file.kind == FileUpdate::Kind::Store) visitor({name, file.type, file.stamp, file.hash});
+  };
+  auto next = unsaved.begin();
+  store.visit(path, [&](const KnownFile& saved) {
+    for (; next != unsaved.end() && next->first < saved.path; ++next)
+      visit(next->first, next->second);
+    FileUpdate file{FileUpdate::Kind::Store, saved.type, saved.stamp, {}, saved.hash};
+    if (next != unsaved.end() && next->first == saved.path) file.merge(next++->second);
+    visit(saved.path, file);
+  });
+  for (; next != unsaved.end(); ++next) visit(next->first, next->second);
 }
 
 }  // namespace
 
-State::State(const std::string& path)
-    : lock_(lock_state_file(path)),
-      database_(open_state_file(path)),
-      store_(database_, "REPLACE INTO files VALUES (?, ?, ?, ?, ?)"),
-      restamp_(database_, "UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?"),
-      erase_(database_, "DELETE FROM files WHERE path = ?") {
-  read_lists();
-}
+State::State(std::shared_ptr<Store> store)
+    : store_(std::move(store)),
+      saved_(store_->summary()),
+      lists_(saved_.lists),
+      failures_(std::exchange(saved_.failures, {})) {}
 
-void State::read_lists() {
-  for (Statement row(database_, "SELECT path, added, has_baseline FROM paths"); row.step();) {
-    paths_[std::string(row.bytes(0))] = {row.number(1) != 0, row.number(2) != 0};
-  }
-  for (Statement row(database_, "SELECT path FROM mounts"); row.step();) {
-    mounts_.emplace(row.bytes(0));
-  }
-  for (Statement row(database_, "SELECT partial, final, length FROM segments"); row.step();) {
-    mark_.segments.push_back({std::string(row.bytes(0)), std::string(row.bytes(1)),
-                              static_cast<uint64_t>(row.number(2))});
-  }
-  mark_.last_batch = static_cast<uint64_t>(database_.number("SELECT last_batch FROM counters"));
-}
-
-void State::recall(const std::string& path, const RecallVisitor& visit) {
-  Statement row(database_,
-                "SELECT path, type, identity, size, mtime FROM files"
-                " WHERE path >= ? AND path < ? ORDER BY path");
-  const auto visit_range = [&](const std::string& begin, const std::string& end) {
-    for (row.with(begin, end); row.step();) {
-      visit(
-          row.bytes(0), static_cast<FileType>(row.number(1)),
-          {static_cast<uint64_t>(row.number(2)), row.number(3), WallTime(Duration(row.number(4)))});
-    }
+Recall State::recaller() {
+  seal();
+  return [store = store_, updates = sealed_](const std::string& path, const auto& visitor) {
+    recall_from(*store, updates, path, visitor);
   };
-  const std::string stem = path == "/" ? "" : path;
-  visit_range(path, path + '\0');
-  visit_range(stem + '/', stem + static_cast<char>('/' + 1));
 }
 
-void State::record(const Receipt& receipt) {
-  if (receipt.outcome == Receipt::Outcome::Failed && receipt.source == Receipt::Source::Stays)
+void State::note_outcome(const Receipt& receipt, WallTime now) {
+  const std::string& path = receipt.change.path;
+  if (receipt.source != Receipt::Source::Stays) update_file(path, {FileUpdate::Kind::Taken});
+  if (receipt.output && receipt.source != Receipt::Source::Taken) {
+    open_.outputs[receipt.output->path] = path;
+  }
+  note_failure(receipt, now);
+  if (receipt.attempts == 0) return;
+  if (open_.history.size() == kLongestHistory) open_.history.pop_front();
+  open_.history.push_back({now, receipt});
+}
+
+void State::note_failure(const Receipt& receipt, WallTime now) {
+  const Change& change = receipt.change;
+  if (receipt.outcome == Receipt::Outcome::Failed) {
+    failures_[change.path] = receipt.source;
+    open_.failures[change.path] = {now, receipt};
     return;
-  files_changed_ = true;
-  if (failure_) return;
-  try {
-    begin();
-    write_file(receipt);
-  } catch (const sys::Error& error) {
-    failure_ = error.what();
+  }
+  const auto standing = failures_.find(change.path);
+  if (standing == failures_.end()) return;
+  if (receipt.outcome == Receipt::Outcome::Retimed) open_.retimed_failures.push_back(receipt);
+  // A failed file that dirwatch has moved away is still there to be seen to, though its name is
+  // gone.
+  const bool is_over = kRemoved.has(change.kind) ? standing->second != Receipt::Source::Taken
+                                                 : receipt.outcome == Receipt::Outcome::Done;
+  if (!is_over) return;
+  failures_.erase(standing);
+  open_.failures[change.path].reset();
+}
+
+void State::acknowledge(const Receipt& receipt) {
+  using Kind = FileUpdate::Kind;
+  const Change& change = receipt.change;
+  if (receipt.source != Receipt::Source::Stays) {
+    update_file(change.path,
+                {Kind::Taken});  // An earlier version may have been acknowledged since.
+  } else if (receipt.outcome == Receipt::Outcome::Retimed) {
+    update_file(change.path, {Kind::Retime, change.type, change.stamp, receipt.former_mtime});
+  } else if (receipt.outcome != Receipt::Outcome::Failed) {
+    update_file(change.path, {kRemoved.has(change.kind) ? Kind::Erase : Kind::Store,
+                              change.type,
+                              change.stamp,
+                              {},
+                              change.hash});
   }
 }
 
-void State::write_file(const Receipt& receipt) {
-  const Change& event = receipt.change;
-  const Stamp& stamp = event.stamp;
-  if (kRemoved.has(event.kind) || receipt.source != Receipt::Source::Stays) {
-    erase_.with(event.path).step();
-  } else if (receipt.outcome == Receipt::Outcome::Retimed) {
-    // Not if the version that got the new mtime is still owed.
-    restamp_.with(stored(stamp.mtime), event.path, stored(receipt.former_mtime)).step();
-  } else {
-    store_
-        .with(event.path, static_cast<int64_t>(event.type), static_cast<int64_t>(stamp.identity),
-              stamp.size, stored(stamp.mtime))
-        .step();
-  }
+void State::update_file(const std::string& path, const FileUpdate& update) {
+  merge_into(open_.files, path, update);
 }
 
 void State::note_mount(const std::string& mount_point) {
-  if (mounts_.insert(mount_point).second) lists_changed_ = true;
+  if (lists_.mounts.insert(mount_point).second) lists_changed_ = true;
 }
 
 std::vector<std::string> State::added_paths() const {
   std::vector<std::string> added;
-  for (const auto& [path, record] : paths_) {
+  for (const auto& [path, record] : lists_.paths) {
     if (record.added) added.push_back(path);
   }
   return added;
 }
 
 void State::set_added(const std::string& path, bool added) {
-  if (std::exchange(paths_[path].added, added) != added) lists_changed_ = true;
+  if (std::exchange(lists_.paths[path].added, added) != added) lists_changed_ = true;
 }
 
 bool State::has_baseline(const std::string& path) const {
-  const auto found = paths_.find(path);
-  return found != paths_.end() && found->second.has_baseline;
+  const auto found = lists_.paths.find(path);
+  return found != lists_.paths.end() && found->second.has_baseline;
 }
 
 void State::note_baseline(const std::string& path) {
-  if (std::exchange(paths_[path].has_baseline, true)) return;
-  new_baselines_.push_back(path);
-  lists_changed_ = true;
+  if (!std::exchange(lists_.paths[path].has_baseline, true)) lists_changed_ = true;
 }
 
-void State::commit(const DeliveryMark& mark) {
-  if (failure_) throw sys::Error("{}", *failure_);
-  if (!changed() && mark == mark_) return;
-  try {
-    begin();
-    if (lists_changed_) write_lists();
-    if (mark != mark_) write_mark(mark);
-    database_.execute("COMMIT");
-  } catch (const sys::Error& error) {
-    // SQLite may have rolled back, and what is left must not be committed as if it were all.
-    failure_ = error.what();
-    throw;
-  }
-  mark_ = mark;
-  new_baselines_.clear();
-  files_changed_ = lists_changed_ = false;
+void State::seal() {
+  if (!open_.empty()) sealed_.push_back(std::make_shared<Update>(std::exchange(open_, {})));
 }
 
-void State::write_lists() {
-  database_.execute("DELETE FROM paths; DELETE FROM mounts");
-  Statement add_path(database_, "INSERT INTO paths VALUES (?, ?, ?)");
-  for (const auto& [path, record] : paths_) {
-    add_path.with(path, record.added ? 1 : 0, record.has_baseline ? 1 : 0).step();
-  }
-  Statement add_mount(database_, "INSERT INTO mounts VALUES (?)");
-  for (const std::string& mount_point : mounts_) add_mount.with(mount_point).step();
+Commit State::begin_commit() {
+  sys::ensure(!std::exchange(is_committing_, true), "one commit is under way at a time");
+  seal();
+  Commit commit{.updates = sealed_};
+  if (std::exchange(lists_changed_, false)) commit.lists = lists_;
+  return commit;
 }
 
-void State::write_mark(const DeliveryMark& mark) {
-  Statement(database_, "UPDATE counters SET last_batch = ?")
-      .with(static_cast<int64_t>(mark.last_batch))
-      .step();
-  database_.execute("DELETE FROM segments");
-  Statement add(database_, "INSERT INTO segments VALUES (?, ?, ?)");
-  for (const Segment& segment : mark.segments) {
-    add.with(segment.partial_path, segment.final_path, static_cast<int64_t>(segment.length)).step();
+void State::end_commit(const Commit& commit, bool was_written) {
+  is_committing_ = false;
+  if (!was_written) {
+    lists_changed_ = lists_changed_ || commit.lists;
+    return;
   }
+  sealed_.erase(sealed_.begin(), sealed_.begin() + std::ssize(commit.updates));
+  if (commit.lists) saved_.lists = *commit.lists;
+  if (commit.mark) saved_.mark = *commit.mark;
 }
 
 void State::roll_back() {
-  if (database_.in_transaction()) database_.execute("ROLLBACK");
-  for (const std::string& path : std::exchange(new_baselines_, {})) {
-    paths_[path].has_baseline = false;
+  sys::ensure(!is_committing_, "nothing is rolled back that a job may be writing");
+  seal();
+  for (const std::shared_ptr<const Update>& update : std::exchange(sealed_, {})) {
+    open_ = {{},
+             update->outputs,
+             update->failures,
+             update->retimed_failures,
+             update->guesses,
+             update->history};
+    for (const auto& [path, file] : update->files) {
+      if (file.kind == FileUpdate::Kind::Taken) update_file(path, file);
+    }
+    seal();
   }
-  files_changed_ = false;
-  failure_.reset();
-}
-
-void State::begin() {
-  if (!database_.in_transaction()) database_.execute("BEGIN IMMEDIATE");
+  for (auto& [path, record] : lists_.paths) {
+    const auto saved = saved_.lists.paths.find(path);
+    record.has_baseline = saved != saved_.lists.paths.end() && saved->second.has_baseline;
+  }
 }
 
 }  // namespace dirwatch

@@ -1,29 +1,29 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-
-#include "model/ledger.h"
-#include "state/schema.h"
+#include "state/store.h"
 
 namespace dirwatch {
 
-/// What has been delivered, as of the last checkpoint. Changes gather in one transaction, and
-/// none of them outlives the process until commit() has returned.
+/// The event loop's side of the state. It gathers receipts in memory, and hands them out as a
+/// Commit for a job to write. Only its constructor waits for the disk.
 class State {
  public:
-  /// Throws InUse if another process holds the file, and Error if it is no sound state.
-  explicit State(const std::string& path);
+  explicit State(std::shared_ptr<Store> store);
 
-  /// Visits the files at or below `path`, in the order of path bytes.
-  void recall(const std::string& path, const RecallVisitor& visit);
-  /// Takes note of a delivered event. If that fails, the next commit() throws.
-  void record(const Receipt& receipt);
+  const std::shared_ptr<Store>& store() const { return store_; }
+  /// It sees what has been acknowledged up to now, saved or not.
+  Recall recaller();
 
-  const std::set<std::string>& mounts() const { return mounts_; }
+  /// Notes what a command, an output or a move has come to. No reset can undo that, so it does not
+  /// wait for the record, and is not rolled back.
+  void note_outcome(const Receipt& receipt, WallTime now);
+  /// Notes that a change is no longer owed, once its record is written.
+  void acknowledge(const Receipt& receipt);
+  void note_guess(const Guess& guess) { open_.guesses[guess.kept_at] = guess; }
+  void drop_guess(const Guess& guess) { open_.guesses[guess.kept_at].reset(); }
+
+  const std::set<std::string>& mounts() const { return lists_.mounts; }
   void note_mount(const std::string& mount_point);
-
   /// The PATHs that were added at run time.
   std::vector<std::string> added_paths() const;
   void set_added(const std::string& path, bool added);
@@ -31,39 +31,34 @@ class State {
   bool has_baseline(const std::string& path) const;
   void note_baseline(const std::string& path);
 
-  /// What the last commit() was given.
-  const DeliveryMark& mark() const { return mark_; }
-  bool changed() const { return files_changed_ || lists_changed_; }
-  /// Writes nothing if nothing has changed.
-  void commit(const DeliveryMark& mark);
-  /// Forgets the events and baselines since the last commit. Mounts and added PATHs stay.
+  /// As of the last commit.
+  const DeliveryMark& mark() const { return saved_.mark; }
+  /// By earlier runs.
+  std::optional<WallTime> last_delivered() const { return saved_.last_delivered; }
+
+  bool changed() const { return !open_.empty() || !sealed_.empty() || lists_changed_; }
+  /// All that is not saved. One commit is under way at a time.
+  Commit begin_commit();
+  /// If it was not written, the next one has its changes too.
+  void end_commit(const Commit& commit, bool was_written);
+  /// Forgets what was acknowledged, and the baselines, since the last commit.
   void roll_back();
 
  private:
-  struct PathRecord {
-    bool added = false;
-    bool has_baseline = false;
-  };
+  void note_failure(const Receipt& receipt, WallTime now);
+  void update_file(const std::string& path, const FileUpdate& update);
+  void seal();
 
-  void read_lists();
-  void write_lists();
-  void write_mark(const DeliveryMark& mark);
-  void write_file(const Receipt& receipt);
-  void begin();
-
-  sys::Fd lock_;
-  Database database_;
-  Statement store_;
-  Statement restamp_;
-  Statement erase_;
-
-  std::map<std::string, PathRecord> paths_;
-  std::vector<std::string> new_baselines_;
-  std::set<std::string> mounts_;
-  DeliveryMark mark_;
-  bool files_changed_ = false;
+  std::shared_ptr<Store> store_;
+  Summary saved_;
+  Lists lists_;
   bool lists_changed_ = false;
-  std::optional<std::string> failure_;
+  bool is_committing_ = false;
+  std::map<std::string, Receipt::Source> failures_;  ///< Those that stand, saved or not.
+
+  Update open_;
+  /// Unsaved updates, oldest first. They no longer change, so jobs can read them.
+  std::vector<std::shared_ptr<const Update>> sealed_;
 };
 
 }  // namespace dirwatch

@@ -23,6 +23,16 @@ class InUse : public Error {
   using Error::Error;
 };
 
+/// The system is out of memory or descriptors, which may pass.
+class Shortage : public Error {
+ public:
+  using Error::Error;
+};
+
+inline bool is_shortage(int error) {
+  return error == ENOMEM || error == EMFILE || error == ENFILE;
+}
+
 inline std::string describe(int error) {
   return std::generic_category().message(error);
 }
@@ -31,7 +41,9 @@ inline std::string describe(int error) {
 template <typename... Args>
 [[noreturn]] void throw_errno(fmt::format_string<Args...> format, Args&&... args) {
   const int error = errno;
-  throw Error("{}: {}", vformatted(format, fmt::make_format_args(args...)), describe(error));
+  const std::string message = vformatted(format, fmt::make_format_args(args...));
+  if (is_shortage(error)) throw Shortage("{}: {}", message, describe(error));
+  throw Error("{}: {}", message, describe(error));
 }
 
 }  // namespace dirwatch::sys

@@ -2,8 +2,6 @@
 
 import os
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from delivery_case import (BEGIN, CONTROL, NAME, PASS_GATE, SLOW, STATE, DeliveryCase, Gate, ask,
@@ -79,16 +77,6 @@ class Checkpoints(DeliveryCase):
         self.assert_has(client.receive(), message_id="checkpointed")
         self.assertEqual(remembered(), ["a"])
         watcher.err.wait_for("began b")
-
-    def test_a_reader_of_the_state_that_stays_too_long_costs_a_reset_and_no_file(self):
-        watcher = self.start("in", *STATE, *CONTROL, *SELDOM, *QUICKLY, "-f", "%f")
-        with closing(sqlite3.connect("s.db", isolation_level=None)) as reader:
-            reader.executescript("BEGIN; SELECT count(*) FROM files")
-            write("in/a")
-            self.assert_has(ask("checkpoint"), message_id="checkpoint_failed")
-        wait_for_status(resets=1, delivered=1, state="running")
-        watcher.finish()
-        self.assertEqual(remembered(), ["a"])
 
 
 class Resets(DeliveryCase):

@@ -1,9 +1,11 @@
 """Which files --state accepts, and that it leaves the others as they are."""
 
+import fcntl
 import json
 import os
 import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -72,7 +74,7 @@ class Refusals(DeliveryCase):
 
     def test_a_newer_state_is_refused(self):
         self.make_state()
-        query("PRAGMA user_version = 2")
+        query("PRAGMA user_version = 3")
         self.assert_untouched("newer")
 
     def test_a_state_with_damaged_pages_is_refused(self):
@@ -88,7 +90,10 @@ class Refusals(DeliveryCase):
     def test_a_state_with_impossible_content_is_refused(self):
         self.make_state()
         whole = Path("s.db").read_bytes()
-        for sql in ("DROP TABLE files", "DROP TABLE segments", "UPDATE files SET type = 9",
+        for sql in ("DROP TABLE files", "DROP TABLE segments", "DROP TABLE history",
+                    "ALTER TABLE files DROP COLUMN hash",
+                    "INSERT INTO guesses VALUES (X'2F61', 0, 0, 0, 0, 0, 9, 0, X'2F62', 0)",
+                    "UPDATE files SET type = 9",
                     "DELETE FROM counters", "INSERT INTO paths VALUES (X'', 1, 1)",
                     "UPDATE files SET path = CAST(path AS TEXT)"):
             with self.subTest(sql):
@@ -122,6 +127,62 @@ class Refusals(DeliveryCase):
         self.assert_refused("in", *STATE, "-o", "s.db", cause="different files")
 
 
+class Migration(DeliveryCase):
+    """On files that dirwatch 1.0.0 wrote; states/README.md says how."""
+
+    def install(self, name):
+        """Unpacks a state, and moves its paths to this test's directory."""
+        with tarfile.open(Path(__file__).parent / "states" / f"{name}.tar.gz") as archive:
+            for member in archive:
+                write(member.name, archive.extractfile(member).read(), mtime=member.mtime)
+        with connect() as database:
+            database.create_function("here", 1, lambda it: it.replace(b"/tmp/v1", bytes(self.dir)))
+            database.executescript("""
+                UPDATE files SET path = here(path), identity = 0;
+                UPDATE paths SET path = here(path);
+                UPDATE segments SET partial = here(partial), final = here(final)""")
+        self.assertEqual(query("PRAGMA user_version"), [(1,)])
+
+    def test_a_state_of_format_1_becomes_format_2_and_repeats_nothing(self):
+        self.install("clean")
+        before = query("SELECT * FROM files")
+        self.assertEqual(self.scan(*STATE, "-r", "-e", "both").lines, [])
+        self.assertEqual(query("PRAGMA user_version"), [(2,)])
+        self.assertEqual(query("SELECT path, type, identity, size, mtime FROM files"), before)
+        self.assertEqual(len(before), 3)
+
+    def test_a_state_that_was_killed_in_mid_batch_has_each_record_in_one_file(self):
+        self.install("killed")
+        self.scan(*STATE, "-o", "logs/events.log", "-f", "%f", "--batch-count", 3)
+        self.assertEqual(contents("logs"), {"events_000001.log": "a\nb\nc\n",
+                                            "events_000002.log": "d\n", "events_000003.log": "e\n"})
+
+    def test_a_migration_that_fails_leaves_the_file_as_it_was(self):
+        self.install("clean")
+        before = Path("s.db").read_bytes()
+        self.assert_refused("in", *STATE, cause=r"s\.db",
+                            wrapper=["prlimit", f"--fsize={len(before) + 4096}"])
+        self.assertTrue(Path("s.db").read_bytes() == before)
+        self.assertCountEqual(os.listdir(), ["in", "s.db"])
+        self.assertEqual(self.scan(*STATE, "-r").lines, [])
+
+    def test_a_reader_does_not_hold_up_a_migration(self):
+        self.install("clean")
+        put("new")
+        with connect() as reader:
+            reader.executescript("BEGIN; SELECT count(*) FROM files")
+            self.assertEqual(self.scan(*STATE, "-r").lines, [self.path("new")])
+        self.assertEqual(self.scan(*STATE, "-r").lines, [])
+        self.assertEqual(query("PRAGMA user_version"), [(2,)])
+
+    def test_a_state_that_dirwatch_1_0_holds_is_not_migrated(self):
+        self.install("clean")
+        with open("s.db", "r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX, 1)
+            self.assert_refused("in", *STATE, status=4, cause="another dirwatch")
+        self.assertEqual(query("PRAGMA user_version"), [(1,)])
+
+
 class Acceptance(DeliveryCase):
     def test_an_empty_file_or_database_is_a_new_state(self):
         put("a")
@@ -138,7 +199,7 @@ class Acceptance(DeliveryCase):
         put(name)
         self.scan(*STATE, "-0")
         self.assertEqual(query("SELECT * FROM pragma_application_id, pragma_user_version"),
-                         [(0x44575354, 1)])
+                         [(0x44575354, 2)])
         self.assertEqual(query("SELECT path FROM files"), [(os.fsencode(self.path(name)),)])
         self.assertEqual(self.scan(*STATE).lines, [])
 

@@ -14,23 +14,28 @@ constexpr size_t kMaxCompleteFiles = 64;
 }  // namespace
 
 Output::Output(const DeliveryOptions& options, const PathCounts& counts, std::shared_ptr<Sink> sink,
-               Acknowledge acknowledge)
+               std::shared_ptr<sys::Executor> executor, Acknowledge acknowledge)
     : options_(options),
       sink_(std::move(sink)),
+      executor_(std::move(executor)),
       acknowledge_(std::move(acknowledge)),
       formatter_(options.records, counts, sink_->is_terminal()) {}
 
 void Output::take(Receipt&& receipt) {
   const bool is_done = receipt.outcome == Receipt::Outcome::Done;
-  if (is_done && options_.prints_records) {
+  if (is_done) ++taken_;
+  if (!receipt.plan.empty()) {
+    print(receipt.batch, [&](std::string& out) { out += receipt.plan; });
+  } else if (is_done && options_.prints_records) {
     print(receipt.batch, [&](std::string& out) { formatter_.append(out, receipt); });
   }
-  if (written_ == printed_) {
-    acknowledge_(receipt);
+  if (written_ != printed_) {
+    pending_.push_back(
+        {printed_, taken_, acknowledge_ ? std::make_unique<Receipt>(std::move(receipt)) : nullptr});
     return;
   }
-  pending_.push_back({printed_, std::move(receipt)});
-  if (is_done) ++unacknowledged_;
+  delivered_ = taken_;
+  if (acknowledge_) acknowledge_(receipt);
 }
 
 void Output::end_scan(const std::string& batch) {
@@ -53,32 +58,67 @@ void Output::print(const std::string& batch, const std::function<void(std::strin
   printed_ += records.size() - before;
 }
 
-void Output::flush() {
+void Output::reopen() {
+  if (sink_->may_block()) pieces_.push_back({Piece::Kind::Reopen});
+}
+
+Output::Progress Output::write(Sink& sink, Progress progress) {
   try {
-    for (; !is_flushed() && complete_files_ < kMaxCompleteFiles; pieces_.pop_front()) {
-      Piece& piece = pieces_.front();
+    for (; !progress.rest.empty() && progress.complete_files < kMaxCompleteFiles;
+         progress.rest.pop_front()) {
+      Piece& piece = progress.rest.front();
       if (piece.kind == Piece::Kind::Reopen) {
-        sink_->reopen();
+        sink.reopen();
       } else if (piece.kind == Piece::Kind::BatchEnd) {
-        sink_->end_batch(piece.batch);
-        ++complete_files_;
+        sink.end_batch(piece.batch);
+        ++progress.complete_files;
       } else {
-        const size_t size = sink_->write(piece.records, piece.batch);
-        written_ += size;
-        acknowledge_written();
+        const size_t size = sink.write(piece.records, piece.batch);
+        progress.written += size;
         if (!piece.records.erase(0, size).empty()) break;
       }
     }
-  } catch (const sys::Error&) {
-    abandon();
-    throw;
+  } catch (const std::exception&) {
+    progress.error = std::current_exception();
+  }
+  return progress;
+}
+
+void Output::collect() {
+  if (std::optional<Progress> progress = job_.take()) {
+    take_in(std::move(*progress));
+  } else if (!is_flushed() && !sink_->may_block()) {
+    take_in(write(*sink_, {std::exchange(pieces_, {}), 0}));
   }
 }
 
-void Output::acknowledge_written() {
+bool Output::has_work() const {
+  return is_writing() && !is_busy() && complete_files_ < kMaxCompleteFiles;
+}
+
+void Output::start() {
+  if (!has_work()) return;
+  job_.start(executor_, [sink = sink_, progress = Progress{std::exchange(pieces_, {}),
+                                                           complete_files_}]() mutable {
+    return write(*sink, std::move(progress));
+  });
+}
+
+void Output::take_in(Progress progress) {
+  pieces_.splice(pieces_.begin(), progress.rest);
+  complete_files_ = progress.complete_files;
+  written_ += progress.written;
   for (; !pending_.empty() && pending_.front().after <= written_; pending_.pop_front()) {
-    if (pending_.front().receipt.outcome == Receipt::Outcome::Done) --unacknowledged_;
-    acknowledge_(pending_.front().receipt);
+    delivered_ = pending_.front().delivered;
+    if (acknowledge_) acknowledge_(*pending_.front().receipt);
+  }
+  try {
+    if (progress.error) std::rethrow_exception(progress.error);
+  } catch (const sys::Shortage&) {
+    throw;
+  } catch (const std::exception&) {
+    abandon();
+    throw;
   }
 }
 
@@ -88,7 +128,7 @@ bool Output::has_room() const {
 
 std::shared_ptr<Sink> open_sink(const DeliveryOptions& options,
                                 const std::vector<Segment>& unpublished) {
-  RolledSink::recover(unpublished);
+  if (!options.dry_run) RolledSink::recover(unpublished);
   if (options.rolls_output()) return std::make_shared<RolledSink>(options);
   return std::make_shared<StreamSink>(options.output_file, options.records.terminator);
 }

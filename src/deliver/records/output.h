@@ -1,27 +1,34 @@
 #pragma once
 
 #include <deque>
+#include <list>
 
 #include "deliver/records/formatter.h"
 #include "deliver/records/sink.h"
+#include "sys/background.h"
 
 namespace dirwatch {
 
 /// The last stage: prints the record of each receipt, and acknowledges the receipt once every
-/// record up to its own has been written.
+/// record up to its own has been written. A pipe is written at once, and a file by a job.
 class Output {
  public:
   using Acknowledge = std::function<void(const Receipt&)>;
 
+  /// `acknowledge` may be empty.
   Output(const DeliveryOptions& options, const PathCounts& counts, std::shared_ptr<Sink> sink,
-         Acknowledge acknowledge);
+         std::shared_ptr<sys::Executor> executor, Acknowledge acknowledge);
 
   void take(Receipt&& receipt);
   void end_scan(const std::string& batch);
   void end_batch(const std::string& batch);
-  void reopen() { pieces_.push_back({Piece::Kind::Reopen}); }
-  /// Throws if a write fails, and then writes no more.
-  void flush();
+  void reopen();
+
+  /// Writes to a pipe, or takes in what a job has written. Throws if a write has failed; unless
+  /// that is a Shortage, nothing more is written.
+  void collect();
+  /// Starts a job. Nothing else may use the sink until is_busy() is over.
+  void start();
   /// Gives up on what is not yet written.
   void abandon() { is_abandoned_ = true; }
 
@@ -30,12 +37,25 @@ class Output {
   void on_published() { complete_files_ = 0; }
 
   bool has_room() const;
-  bool is_flushed() const { return is_abandoned_ || pieces_.empty(); }
-  /// How many receipts of delivered changes wait for their records.
-  size_t unacknowledged() const { return unacknowledged_; }
+  bool is_abandoned() const { return is_abandoned_; }
+  bool is_busy() const { return job_.running(); }
+  /// Whether start() would start a job.
+  bool has_work() const;
+  bool is_flushed() const { return !is_busy() && (is_abandoned_ || pieces_.empty()); }
   /// The descriptor that has no room for the rest, or -1.
-  int blocked_fd() const { return is_flushed() ? -1 : sink_->fd(); }
-  std::shared_ptr<Sink>& sink() { return sink_; }
+  int blocked_fd() const { return is_flushed() || sink_->may_block() ? -1 : sink_->fd(); }
+
+  /// How many bytes of records there have been.
+  uint64_t printed() const { return printed_; }
+  /// Whether any of the first so many is still on its way to a file. Waiting for a reader, who may
+  /// never read, does not count.
+  bool is_writing(uint64_t bytes = UINT64_MAX) const {
+    return sink_->may_block() && !is_flushed() && written_ < bytes;
+  }
+  // How many receipts of delivered changes have been acknowledged, and how many wait for that.
+  uint64_t delivered() const { return delivered_; }
+  uint64_t unacknowledged() const { return taken_ - delivered_; }
+  const std::shared_ptr<Sink>& sink() const { return sink_; }
 
  private:
   /// One call to the sink.
@@ -46,23 +66,35 @@ class Output {
     std::string batch{};
     std::string records{};
   };
+  /// How far a run of such calls has come.
+  struct Progress {
+    std::list<Piece> rest;
+    size_t complete_files;
+    uint64_t written = 0;
+    std::exception_ptr error{};
+  };
   struct Pending {
-    uint64_t after;  ///< So many bytes.
-    Receipt receipt;
+    uint64_t after;      ///< So many bytes.
+    uint64_t delivered;  ///< The count, with this one.
+    std::unique_ptr<Receipt> receipt;
   };
 
+  static Progress write(Sink& sink, Progress progress);
   void print(const std::string& batch, const std::function<void(std::string&)>& append);
-  void acknowledge_written();
+  void take_in(Progress progress);
 
   const DeliveryOptions& options_;
   std::shared_ptr<Sink> sink_;
+  std::shared_ptr<sys::Executor> executor_;
   Acknowledge acknowledge_;
   Formatter formatter_;
-  std::deque<Piece> pieces_;
+  sys::Background<Progress> job_;
+  std::list<Piece> pieces_;
   std::deque<Pending> pending_;
   uint64_t printed_ = 0;
   uint64_t written_ = 0;
-  size_t unacknowledged_ = 0;
+  uint64_t taken_ = 0;
+  uint64_t delivered_ = 0;
   size_t complete_files_ = 0;
   bool is_abandoned_ = false;
 };

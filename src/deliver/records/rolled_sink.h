@@ -19,11 +19,13 @@ class RolledSink final : public Sink {
   explicit RolledSink(const DeliveryOptions& options);
 
   size_t write(std::string_view records, const std::string& batch) override;
+  bool may_block() const override { return true; }
   void end_batch(const std::string& batch) override;
   void finish() override;
   uint64_t highest_batch() const override { return highest_batch_; }
   std::vector<Segment> sync() override;
   void publish() override;
+  void close() override { files_.clear(); }
 
   /// Gives their names to the files that a checkpoint recorded, if they still lack them.
   static void recover(const std::vector<Segment>& unpublished);

@@ -18,6 +18,9 @@ class Sink {
 
   /// Writes whole records of one batch, or as much as a pipe has room for. Returns how much.
   virtual size_t write(std::string_view records, const std::string& batch) = 0;
+  /// Whether its calls can wait for a disk. They are then made by one job at a time, and write()
+  /// never falls short. Of any other sink, only write() is called.
+  virtual bool may_block() const { return false; }
   /// What to poll for room, after a write() that fell short.
   virtual int fd() const { return -1; }
   virtual bool is_terminal() const { return false; }
@@ -32,6 +35,8 @@ class Sink {
   /// Makes what is written durable. Returns the batch files that do not have their names yet.
   virtual std::vector<Segment> sync() { return {}; }
   virtual void publish() {}
+  /// Lets go of its files, so that a successor can recover them.
+  virtual void close() {}
 };
 
 }  // namespace dirwatch

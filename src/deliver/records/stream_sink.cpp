@@ -18,6 +18,8 @@ constexpr size_t kTerminalRoom = 256;
 StreamSink::StreamSink(std::string path, std::string terminator)
     : path_(std::move(path)), terminator_(std::move(terminator)) {
   open();
+  // Stdout is written at once even if it is a file, to keep its order with what commands print.
+  may_block_ = file_ && is_regular_;
 }
 
 void StreamSink::open() {
@@ -34,16 +36,19 @@ void StreamSink::open() {
 /// A crash can leave half a record, which must not spoil the next one.
 void StreamSink::end_torn_record() {
   const auto size = static_cast<off_t>(sys::stat_fd(fd()).size);
+  // Even if it is empty: at the first close, the kernel learns whether a FUSE server wants to hear
+  // of closes. If that were left to the exit, a server that hangs would keep the process alive.
+  const sys::Fd reader = sys::open_file(path_, O_RDONLY);
   char last = 0;
-  if (size > 0 && ::pread(sys::open_file(path_, O_RDONLY).get(), &last, 1, size - 1) == 1 &&
-      last != '\n' && last != '\0' && !sys::write_all(fd(), terminator_)) {
+  if (size > 0 && ::pread(reader.get(), &last, 1, size - 1) == 1 && last != '\n' && last != '\0' &&
+      !sys::write_all(fd(), terminator_)) {
     sys::throw_errno("cannot write {}", path_);
   }
 }
 
 size_t StreamSink::write(std::string_view records, const std::string& /*batch*/) {
   std::string_view rest = records;
-  while (!rest.empty() && (is_regular_ || sys::wait_for(fd(), POLLOUT) != 0)) {
+  while (!rest.empty() && (is_regular_ || may_block_ || sys::wait_for(fd(), POLLOUT) != 0)) {
     const std::string_view piece = next_piece(rest);
     const ssize_t written = ::write(fd(), piece.data(), piece.size());
     if (written < 0 && errno == EAGAIN) break;
@@ -75,7 +80,6 @@ void StreamSink::fail(size_t written) {
 }
 
 void StreamSink::reopen() {
-  if (!file_ || !is_regular_) return;
   sync();
   open();
 }

@@ -15,10 +15,12 @@ class StreamSink final : public Sink {
   StreamSink(std::string path, std::string terminator);
 
   size_t write(std::string_view records, const std::string& batch) override;
+  bool may_block() const override { return may_block_; }
   int fd() const override { return file_ ? file_.get() : STDOUT_FILENO; }
   bool is_terminal() const override { return is_terminal_; }
   void reopen() override;
   std::vector<Segment> sync() override;
+  void close() override { file_.close(); }
 
  private:
   void open();
@@ -29,6 +31,7 @@ class StreamSink final : public Sink {
   std::string path_;
   std::string terminator_;
   sys::Fd file_;
+  bool may_block_ = false;
   bool is_regular_ = false;
   bool is_terminal_ = false;
   bool synced_ = true;

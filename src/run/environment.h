@@ -1,0 +1,21 @@
+#pragma once
+
+#include "deliver/delivery.h"
+#include "deliver/records/sink.h"
+#include "state/store.h"
+#include "watch/kernel.h"
+
+namespace dirwatch {
+
+/// All that a run asks of the system.
+struct Environment {
+  std::shared_ptr<sys::Executor> executor;
+  /// Called at start, and for each reset.
+  std::function<std::shared_ptr<Kernel>()> new_kernel;
+  std::shared_ptr<System> system;
+  /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
+  std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
+  std::shared_ptr<Store> store{};  ///< Null without --state.
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "model/ledger.h"
+#include "state/database.h"
+
+namespace dirwatch {
+
+// What the tables hold, as values, and the statements that turn one into the other.
+
+/// The history keeps this many entries.
+constexpr size_t kLongestHistory = 10'000;
+
+/// A receipt, and when it was given.
+struct Entry {
+  WallTime time;
+  Receipt receipt;
+};
+
+/// What is to become of one row of the table of files.
+struct FileUpdate {
+  enum class Kind : uint8_t {
+    Store,
+    Retime,  ///< Only if it has `former_mtime`. Otherwise the version in question is still owed.
+    Erase,
+    Taken,  ///< Erase, because dirwatch is done with the file, which no reset will change.
+  };
+
+  Kind kind;
+  FileType type = FileType::File;
+  Stamp stamp{};
+  WallTime former_mtime{};
+  std::optional<ContentHash> hash{};
+
+  /// Becomes the one update that has the effect of this one and then `later`.
+  void merge(const FileUpdate& later);
+};
+
+using FileUpdates = std::map<std::string, FileUpdate, std::less<>>;
+
+/// What a stretch of receipts changes. An empty optional erases its row.
+struct Update {
+  FileUpdates files{};
+  std::map<std::string, std::string> outputs{};
+  std::map<std::string, std::optional<Entry>> failures{};
+  std::vector<Receipt> retimed_failures{};
+  std::map<std::string, std::optional<Guess>> guesses{};
+  std::deque<Entry> history{};
+
+  bool empty() const {
+    return files.empty() && outputs.empty() && failures.empty() && retimed_failures.empty() &&
+           guesses.empty() && history.empty();
+  }
+};
+
+/// The small tables, which are read and written whole.
+struct Lists {
+  struct Path {
+    bool added = false;  ///< At run time.
+    bool has_baseline = false;
+  };
+
+  std::map<std::string, Path> paths{};
+  std::set<std::string> mounts{};
+};
+
+/// One transaction. What is not set stays as it is.
+struct Commit {
+  std::vector<std::shared_ptr<const Update>> updates{};
+  std::optional<Lists> lists{};
+  std::optional<DeliveryMark> mark{};
+  std::optional<WallTime> last_delivered{};
+};
+
+/// What a run keeps in memory.
+struct Summary {
+  Lists lists{};
+  DeliveryMark mark{};
+  std::optional<WallTime> last_delivered{};
+  std::map<std::string, Receipt::Source> failures{};
+};
+
+/// The keys at or below `path`, as two half-open ranges.
+std::array<std::pair<std::string, std::string>, 2> ranges_within(const std::string& path);
+
+void write_rows(Database& database, const Commit& commit);
+void read_files(Database& database, const std::string& path,
+                const std::function<void(const KnownFile&)>& visitor);
+Summary read_summary(Database& database);
+Ledger read_ledger(Database& database);
+std::vector<Entry> read_failures(Database& database);
+std::vector<Entry> read_history(Database& database);
+
+}  // namespace dirwatch

@@ -1,0 +1,166 @@
+#include "state/store.h"
+
+#include <fcntl.h>
+
+#include "sys/directory.h"
+#include "sys/error.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+/// A query in the sqlite3 shell is over by then.
+constexpr Duration kPatienceWithReaders = 1s;
+/// For another dirwatch's commit or copy, which is sure to end.
+constexpr Duration kPatienceWithPeers = 60s;
+
+std::string next_path_of(const std::string& path) {
+  return sys::real_path(path) + "-next";
+}
+
+/// FILE-next, if it holds a state. One that a stranger has put there does not count.
+std::optional<Database> open_next(const std::string& path) {
+  const std::string next_path = next_path_of(path);
+  const sys::FileInfo info = sys::stat_path(next_path, sys::Follow::No);
+  const bool is_trusted = info.owner == 0 || info.owner == ::geteuid() ||
+                          info.owner == sys::stat_path(path, sys::Follow::Yes).owner;
+  if (info.error != 0 || info.type != FileType::File || !is_trusted) return std::nullopt;
+  Database next = open_state_file(next_path, kPatienceWithPeers);
+  return format_of(next) > 0 ? std::optional(std::move(next)) : std::nullopt;
+}
+
+/// EXTRA also syncs the journal's removal, which is the moment of commit.
+void make_durable(Database& database) {
+  database.execute("PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA");
+}
+
+/// Throws InUse if another connection is writing. Readers do not matter.
+void refuse_writers(Database& database) {
+  database.execute("BEGIN IMMEDIATE; ROLLBACK");
+}
+
+}  // namespace
+
+Store::Store() : main_(Database::kInMemory) {
+  migrate(main_, 0);
+}
+
+Store::Store(const std::string& path, Access access)
+    : lock_(access == Access::Own ? lock_state_file(path) : sys::Fd()),
+      main_(access == Access::Own ? open_state_file(path) : Database(Database::kInMemory)) {
+  access == Access::Own ? own() : copy(path);
+}
+
+void Store::own() {
+  // Whoever removes the state wants a new one, whatever lies beside it.
+  if (format_of(main_) > 0) next_ = open_next(main_.path());
+  const int64_t format = format_of(database());
+  check_soundness(database(), format);
+  make_durable(main_);
+  refuse_writers(main_);
+  if (next_) {
+    make_durable(*next_);
+    copy_back();
+  } else {
+    ::unlink(next_path_of(main_.path()).c_str());
+  }
+  if (format < kStateFormat) transact([&](Database& database) { migrate(database, format); });
+}
+
+void Store::copy(const std::string& path) {
+  Database file = open_state_file(path, kPatienceWithPeers);
+  std::optional<Database> next;
+  try {
+    if (format_of(file) > 0) next = open_next(path);
+  } catch (const sys::Error&) {
+    // Its owner may have copied it back and removed it just now.
+    if (sys::stat_path(next_path_of(path), sys::Follow::No).error == 0) throw;
+  }
+  main_.copy_from(next ? *next : file);
+  const int64_t format = format_of(main_);
+  check_soundness(main_, format);
+  migrate(main_, format);
+}
+
+void Store::write(const Commit& commit) {
+  const std::lock_guard lock(mutex_);
+  if (next_) copy_back();
+  if (commit.updates.empty() && !commit.lists && !commit.mark && !commit.last_delivered) return;
+  transact([&](Database& database) { write_rows(database, commit); });
+}
+
+void Store::transact(const std::function<void(Database&)>& write) {
+  if (!next_ && !main_.begin_alone(kPatienceWithReaders)) divert();
+  Database& target = database();
+  try {
+    if (next_) target.execute("BEGIN EXCLUSIVE");
+    write(target);
+    target.execute("COMMIT");
+  } catch (...) {
+    target.roll_back();
+    throw;
+  }
+}
+
+void Store::divert() {
+  refuse_writers(main_);
+  // Beside an empty database, the next start would not trust the copy.
+  if (format_of(main_) == 0)
+    throw sys::InUse("the state file {} is locked by another process", main_.path());
+  const std::string path = next_path_of(main_.path());
+  ::unlink(path.c_str());
+  if (!sys::open_file(path, O_WRONLY | O_CREAT | O_EXCL, sys::stat_fd(lock_.get()).permissions)) {
+    sys::throw_errno("cannot create {}", path);
+  }
+  Database next(path, kPatienceWithPeers);
+  make_durable(next);
+  next.copy_from(main_);
+  next_ = std::move(next);
+  sys::trace("another program is reading {}, so checkpoints go to {}", main_.path(), path);
+}
+
+void Store::copy_back() {
+  if (!main_.begin_alone({})) return;
+  main_.roll_back();
+  try {
+    main_.copy_from(next_.value());
+  } catch (const sys::InUse&) {
+    return;  // A new reader was quicker.
+  }
+  const std::string path = next_.value().path();
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::throw_errno("cannot remove {}", path);
+  next_.reset();
+  sys::sync_directory(std::string(sys::parent_of(path)));
+}
+
+bool Store::is_diverted() {
+  const std::lock_guard lock(mutex_);
+  return next_.has_value();
+}
+
+void Store::visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor) {
+  const std::lock_guard lock(mutex_);
+  read_files(database(), path, visitor);
+}
+
+Summary Store::summary() {
+  const std::lock_guard lock(mutex_);
+  return read_summary(database());
+}
+
+Ledger Store::ledger() {
+  const std::lock_guard lock(mutex_);
+  return read_ledger(database());
+}
+
+std::vector<Entry> Store::failures() {
+  const std::lock_guard lock(mutex_);
+  return read_failures(database());
+}
+
+std::vector<Entry> Store::history() {
+  const std::lock_guard lock(mutex_);
+  return read_history(database());
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+
+#include "state/rows.h"
+#include "state/schema.h"
+
+namespace dirwatch {
+
+/// The state file. Every call waits for the disk, may come from any thread, and throws on failure.
+///
+/// SQLite cannot commit while another program reads. A reader that stays is not waited for: the
+/// state goes on in a copy, FILE-next, which is copied back once the reader has left.
+class Store {
+ public:
+  enum class Access : uint8_t {
+    Own,   ///< Creates, locks and migrates the file. Throws InUse if another process holds it.
+    Copy,  ///< Works on a copy in memory, whoever holds the file.
+  };
+
+  /// A new state, in memory.
+  Store();
+  Store(const std::string& path, Access access);
+
+  /// Writes nothing if it changes nothing.
+  void write(const Commit& commit);
+  /// Whether FILE-next is in use, so that even a write() that changes nothing has work to do.
+  bool is_diverted();
+
+  /// Visits the files at or below `path`, in the order of path bytes.
+  void visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor);
+  Summary summary();
+  Ledger ledger();
+  /// Oldest first. Of a change, the history has only the path.
+  std::vector<Entry> failures();
+  std::vector<Entry> history();
+
+ private:
+  Database& database() { return next_ ? *next_ : main_; }
+  void own();
+  void copy(const std::string& path);
+  void transact(const std::function<void(Database&)>& write);
+  void divert();
+  void copy_back();
+
+  sys::Fd lock_;
+  std::mutex mutex_;
+  Database main_;
+  std::optional<Database> next_;
+};
+
+}  // namespace dirwatch
