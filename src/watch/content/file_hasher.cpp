@@ -10,7 +10,6 @@
 namespace dirwatch {
 namespace {
 
-constexpr size_t kChunkSize = size_t{128} * 1024;
 /// The seed for a symlink, so that it differs from a file that holds its target.
 constexpr uint64_t kSymlinkSeed = 1;
 
@@ -26,7 +25,7 @@ Reading failure(int error) {
 }  // namespace
 
 FileHasher::FileHasher(const std::atomic<bool>& is_cancelled)
-    : is_cancelled_(is_cancelled), buffer_(kChunkSize) {}
+    : is_cancelled_(is_cancelled), buffer_(std::make_unique_for_overwrite<Buffer>()) {}
 
 Reading FileHasher::read(const Change& file, Match match) {
   constexpr int kTries = 3;
@@ -83,10 +82,10 @@ Reading FileHasher::read_bytes(int fd, uint64_t size) {
   XXH3_state_t state;
   XXH3_128bits_reset(&state);
   for (uint64_t done = 0; done < size && !is_cancelled_;) {
-    const ssize_t got = ::read(fd, buffer_.data(), buffer_.size());
+    const ssize_t got = ::read(fd, buffer_->data(), buffer_->size());
     if (got < 0) return {Reading::Result::Unreadable, {}, errno};
     if (got == 0) break;
-    XXH3_128bits_update(&state, buffer_.data(), static_cast<size_t>(got));
+    XXH3_128bits_update(&state, buffer_->data(), static_cast<size_t>(got));
     done += static_cast<size_t>(got);
   }
   return hashed(XXH3_128bits_digest(&state));

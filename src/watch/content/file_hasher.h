@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <vector>
+#include <memory>
 
 #include "model/change.h"
 #include "sys/fd.h"
@@ -38,12 +38,15 @@ class FileHasher {
   Reading read(const Change& file, Match match);
 
  private:
+  /// On some processors, the kernel takes three times as long to copy to an unaligned address.
+  struct alignas(4096) Buffer : std::array<char, size_t{256} * 1024> {};
+
   bool enter_directory(const Change& file);
   Reading read_link(const Change& file, const std::string& name) const;
   Reading read_bytes(int fd, uint64_t size);
 
   const std::atomic<bool>& is_cancelled_;
-  std::vector<char> buffer_;
+  std::unique_ptr<Buffer> buffer_;
   /// Files come in runs from one directory, so the last one stays open.
   sys::Fd directory_;
   std::string directory_path_;
