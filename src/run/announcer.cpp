@@ -13,6 +13,16 @@ namespace {
 constexpr const char* kManagerVariable = "NOTIFY_SOCKET";
 constexpr Duration kFirstProgress = 1s;
 constexpr Duration kProgressInterval = 250ms;
+constexpr size_t kMostNamed = 3;
+
+/// "a is open; b is empty; and 7 more".
+std::string listed(const std::vector<Obstacle>& named, size_t total) {
+  std::string text;
+  for (const Obstacle& it : named)
+    text += sys::formatted("{}{} {}", text.empty() ? "" : "; ", it.subject, it.reason);
+  return total > named.size() ? sys::formatted("{}; and {} more", text, total - named.size())
+                              : text;
+}
 
 }  // namespace
 
@@ -53,6 +63,13 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
 void Announcer::stopped() {
   say("Stopped.");
   notify_manager();
+}
+
+void Announcer::left_held(const Watcher& watcher) const {
+  if (const size_t count = watcher.held_files(); count > 0) {
+    say(sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
+                       listed(watcher.held(kMostNamed), count)));
+  }
 }
 
 void Announcer::notify_manager() {

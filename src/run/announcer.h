@@ -2,6 +2,7 @@
 
 #include "run/config.h"
 #include "sys/text.h"
+#include "watch/watcher.h"
 
 namespace dirwatch {
 
@@ -15,6 +16,8 @@ class Announcer {
   void say(std::string_view line) const;
   void established(size_t available, size_t requested, size_t skipped);
   void stopped();
+  /// Counts and names the files that the watcher has not reported, if there are any.
+  void left_held(const Watcher& watcher) const;
 
   /// Shows how many files a long scan has seen, if stderr is a terminal.
   void show_progress(Instant now, bool scanning, size_t files);

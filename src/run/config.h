@@ -17,6 +17,7 @@ struct Config {
   bool must_exist = false;
   bool starts_stopped = false;
   bool catch_up = false;
+  bool compares_content = false;
   Duration init_delay{};
 
   std::optional<Duration> duration;

@@ -83,6 +83,8 @@ void Controller::note_establishment() {
     return;
   }
   if (establishment_ == Establishment::Scanning) {
+    if (recorder.state() != nullptr && !pipeline_.is_filtered() && pipeline_.lacks_baseline())
+      return;
     scan_records_ = recorder.output().printed();
     establishment_ = Establishment::Writing;
   }
@@ -129,6 +131,7 @@ Controller::Result Controller::start(Order& order, Cue cue) {
 Controller::Result Controller::stop(Order& order) {
   if (pipeline_.is_started()) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
+    announcer_.left_held(pipeline_.watcher());
     pipeline_.stop();
     order.progress = Progress::Applied;
   }

@@ -8,7 +8,9 @@
 namespace dirwatch {
 namespace {
 
-/// For the last look, for a killed command to be gone, and before a drain is explained.
+/// A file that waits only for a second of quiet gets it. On FAT, that is three.
+constexpr Duration kLastLook = 4s;
+/// For a killed command to be gone, and before a drain is explained.
 constexpr Duration kMoment = 1s;
 /// For the last checkpoint: after a second signal, and otherwise if --drain-timeout is shorter.
 constexpr Duration kHurriedSave = 2s;
@@ -155,7 +157,7 @@ Instant Lifecycle::next_step() const {
 Flow Lifecycle::flow() const {
   if (!is(kWorking)) return is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
   const bool is_last = config_.watch.scan_only || phase_ == Phase::Flushing;
-  return is_last && pipeline_.watcher().scan_reported() ? Flow::Flush : Flow::Open;
+  return is_last && pipeline_.scan_reported() ? Flow::Flush : Flow::Open;
 }
 
 void Lifecycle::answer_failure() {
@@ -215,7 +217,7 @@ std::optional<Lifecycle::Reason> Lifecycle::reason_to_end() {
     }
   }
   if (is(phases(Phase::Running, Phase::Flushing))) {
-    const bool is_through = is_idle && watcher.scan_reported();
+    const bool is_through = is_idle && pipeline_.scan_reported();
     if (pipeline_.delivery().count_met()) return Reason::Count;
     if (config_.watch.scan_only && is_through) return Reason::ScanOver;
     if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return Reason::Idle;
@@ -239,8 +241,8 @@ void Lifecycle::end(Reason reason) {
   const bool is_cut_off = is(kWorking) && (reason == Reason::Signal || reason == Reason::Duration ||
                                            reason == Reason::Timeout);
   fell_behind_ = is_cut_off && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
-  if (is_cut_off && pipeline_.watcher().scan_reported() && !fell_behind_) {
-    fire(Trigger::CutOff, now_ + kMoment);
+  if (is_cut_off && pipeline_.watcher().established() && !fell_behind_) {
+    fire(Trigger::CutOff, now_ + kLastLook);
   } else {
     fire(Trigger::End, now_ + config_.drain_timeout);
   }
@@ -295,6 +297,8 @@ void Lifecycle::finish() {
       sys::log("the reader of stdout has gone; records that it had not read count as delivered");
     return;
   }
+  if (reason_ == Reason::Signal || reason_ == Reason::Duration)
+    announcer_.left_held(pipeline_.watcher());
   if (!has_state && !pipeline_.delivery().count_met() && !failure_) {
     if (undelivered > 0) {
       sys::log("exiting with {} not delivered (--state keeps them for the next run)",

@@ -26,7 +26,6 @@ void Pipeline::renew_watcher() {
                                        static_cast<WatchListener&>(*this));
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
   for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
-  catching_up_ = false;
 }
 
 void Pipeline::renew_delivery(Ledger ledger) {
@@ -35,11 +34,23 @@ void Pipeline::renew_delivery(Ledger ledger) {
       std::make_unique<Delivery>(config_.delivery, receipts_, environment_.system,
                                  environment_.executor, std::move(ledger), recorder_->delivered());
   told_of_batch_ = false;
+  if (!config_.compares_content) return;
+  content_ = std::make_unique<ContentFilter>(intake_, environment_.executor);
+  for (const std::string& path : paths_) recall_hashes(path);
+}
+
+void Pipeline::recall_hashes(const std::string& path) {
+  if (content_ && state() != nullptr) content_->recall(path, state()->recaller());
 }
 
 void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
+  if (content_) content_->step();
+}
+
+Instant Pipeline::next_watch() const {
+  return content_ && content_->has_work() ? Instant{} : watcher_->next_step();
 }
 
 void Pipeline::deliver(Instant now, Flow flow) {
@@ -73,7 +84,6 @@ void Pipeline::start(Cue cue) {
 }
 
 void Pipeline::proceed() {
-  catching_up_ = false;
   if (!cue_) return;
   watcher_->start([this, cue = *cue_](const std::string& path) { return mode_for(path, cue); });
 }
@@ -114,18 +124,11 @@ void Pipeline::owe_marker() {
 }
 
 bool Pipeline::catch_up(bool polls) {
-  if (!watcher_->stopped() && !std::exchange(catching_up_, true)) watcher_->catch_up(polls);
-  return watcher_->caught_up();
-}
-
-void Pipeline::carry_on() {
-  catching_up_ = false;
-  watcher_->carry_on();
+  return (watcher_->stopped() || watcher_->catch_up(polls)) && is_filtered();
 }
 
 void Pipeline::stop() {
   cue_.reset();
-  catching_up_ = false;
   if (!watcher_->stopped()) watcher_->stop();
 }
 
@@ -146,6 +149,7 @@ std::function<std::string()> Pipeline::resolver(const std::string& typed, bool a
 void Pipeline::add(const std::string& path) {
   if (!has_path(path)) {
     paths_.push_back(path);
+    recall_hashes(path);
     watcher_->add(path, mode_for(path, Cue::Start));
     if (cue_) owe_marker();
   }
@@ -162,6 +166,7 @@ void Pipeline::remove(const std::string& path) {
 void Pipeline::suspend() {
   delivery_->abort(kKillGrace);
   told_of_batch_ = true;
+  content_.reset();
   earlier_overflows_ = overflows();
   renew_watcher();
 }
@@ -182,17 +187,26 @@ bool Pipeline::is_drained() const {
 
 void Pipeline::on_change(Change&& change) {
   ++traffic_;
-  delivery_->accept(std::move(change), now_);
+  content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
 }
 
 void Pipeline::on_unreported(Receipt&& receipt) {
   ++traffic_;
-  delivery_->pass(std::move(receipt), now_);
+  content_ ? content_->pass(std::move(receipt)) : intake_.on_unreported(std::move(receipt));
 }
 
 void Pipeline::on_scan_end() {
-  --markers_owed_;
-  delivery_->end_scan(now_);
+  content_ ? content_->end_scan() : intake_.on_scan_end();
+}
+
+void Pipeline::Intake::on_scan_end() {
+  --pipeline.markers_owed_;
+  pipeline.delivery_->end_scan(pipeline.now_);
+}
+
+void Pipeline::Receipts::on_receipt(Receipt&& receipt) {
+  if (pipeline.content_) pipeline.content_->on_receipt(receipt);
+  pipeline.recorder_->take(std::move(receipt));
 }
 
 void Pipeline::on_warning(const std::string& message) {

@@ -2,12 +2,14 @@
 
 #include "deliver/delivery.h"
 #include "run/recorder.h"
+#include "watch/content/content_filter.h"
 #include "watch/watcher.h"
 
 namespace dirwatch {
 
-/// Joins the stages: the watcher's changes go to delivery, and its receipts to the recorder. It
-/// keeps the PATHs, and whether they are to be watched, across resets.
+/// Joins the stages: the watcher's changes go to delivery, by way of the content filter if there is
+/// one, and its receipts to the recorder. It keeps the PATHs, and whether they are to be watched,
+/// across resets.
 class Pipeline final : private WatchListener {
  public:
   enum class Cue : uint8_t { Start, Resume };
@@ -21,6 +23,7 @@ class Pipeline final : private WatchListener {
   const std::shared_ptr<sys::Executor>& executor() const { return environment_.executor; }
 
   void watch(Instant now, bool has_events);
+  Instant next_watch() const;
   void deliver(Instant now, Flow flow);
   Instant next_delivery(Flow flow) const;
   /// Whether delivery has had its turn under this flow, with no checkpoint in its way.
@@ -33,7 +36,7 @@ class Pipeline final : private WatchListener {
   /// Has the watcher report all that has happened, and then pause until carry_on(). Returns whether
   /// it has got there, which stop(), add() and remove() need.
   bool catch_up(bool polls);
-  void carry_on();
+  void carry_on() { watcher_->carry_on(); }
   void stop();
   /// A job that returns the PATH in its clean form, and prepares delivery for it to be added or
   /// removed. It throws if the PATH does not go with the destinations.
@@ -45,6 +48,14 @@ class Pipeline final : private WatchListener {
   bool is_started() const { return cue_.has_value(); }
   /// Whether every watch and baseline that can be had now is in place.
   bool is_settled() const { return watcher_->stopped() || watcher_->established(); }
+  /// Whether the content filter has passed on all that it was given, or can pass on no more.
+  bool is_filtered() const {
+    return !content_ || content_->is_caught_up() || !delivery_->has_room();
+  }
+  /// Whether all that the scans have found has reached delivery.
+  bool scan_reported() const {
+    return watcher_->scan_reported() && (!content_ || content_->is_caught_up());
+  }
   bool lacks_baseline() const;
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
   bool note_baselines();
@@ -59,7 +70,9 @@ class Pipeline final : private WatchListener {
   /// Whether no command runs and no record is unwritten, or about to be made.
   bool is_drained() const;
   /// Whether nothing more will happen without a new change, but for the end of a batch.
-  bool is_idle() const { return is_drained() && delivery_->is_idle(); }
+  bool is_idle() const {
+    return is_drained() && delivery_->is_idle() && (!content_ || content_->is_idle());
+  }
   size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
   uint64_t failed() const { return earlier_failures_ + delivery_->failed(); }
   /// The events that have passed through, of any kind.
@@ -77,7 +90,7 @@ class Pipeline final : private WatchListener {
     size_t requested_paths() const override { return pipeline.requested_paths(); }
     size_t available_paths() const override { return pipeline.available_paths(); }
     bool has_room() const override { return output().has_room(); }
-    void on_receipt(Receipt&& receipt) override { pipeline.recorder_->take(std::move(receipt)); }
+    void on_receipt(Receipt&& receipt) override;
     void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
     void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
     void on_guess(const Guess& guess) override { pipeline.recorder_->note_guess(guess); }
@@ -89,7 +102,23 @@ class Pipeline final : private WatchListener {
     Pipeline& pipeline;
   };
 
-  bool has_room() const override { return delivery_->has_room(); }
+  /// The way into delivery.
+  struct Intake final : ContentFilter::Listener {
+    explicit Intake(Pipeline& owner) : pipeline(owner) {}
+
+    bool has_room() const override { return pipeline.delivery_->has_room(); }
+    void on_change(Change&& change) override {
+      pipeline.delivery_->accept(std::move(change), pipeline.now_);
+    }
+    void on_unreported(Receipt&& receipt) override {
+      pipeline.delivery_->pass(std::move(receipt), pipeline.now_);
+    }
+    void on_scan_end() override;
+
+    Pipeline& pipeline;
+  };
+
+  bool has_room() const override { return content_ ? content_->has_room() : intake_.has_room(); }
   void on_change(Change&& change) override;
   void on_unreported(Receipt&& receipt) override;
   void on_scan_end() override;
@@ -102,6 +131,7 @@ class Pipeline final : private WatchListener {
   Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
   void renew_watcher();
   void renew_delivery(Ledger ledger);
+  void recall_hashes(const std::string& path);
   void owe_marker();
   ScanMode mode_for(const std::string& path, Cue cue);
   bool has_baseline(const std::string& path) const;
@@ -111,14 +141,15 @@ class Pipeline final : private WatchListener {
   std::vector<std::string> paths_;
   std::set<std::string> baselines_;  ///< Used without a state.
   Receipts receipts_{*this};
+  Intake intake_{*this};
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Delivery> delivery_;
+  std::unique_ptr<ContentFilter> content_;  ///< Only for --compare content.
   std::unique_ptr<Watcher> watcher_;
 
   Instant now_;
   Flow flow_ = Flow::Hold;
   std::optional<Cue> cue_;
-  bool catching_up_ = false;
   bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
   size_t markers_owed_ = 0;
   uint64_t earlier_failures_ = 0;

@@ -30,7 +30,7 @@ std::optional<Outcome> Run::step(Instant now, bool has_events) {
 }
 
 Instant Run::next_step() const {
-  return std::min({lifecycle_.watches() ? pipeline_.watcher().next_step() : kNever,
+  return std::min({lifecycle_.watches() ? pipeline_.next_watch() : kNever,
                    pipeline_.next_delivery(flow()), controller_.next_step(), lifecycle_.next_step(),
                    announcer_.next_progress()});
 }

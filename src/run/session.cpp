@@ -18,8 +18,12 @@ namespace {
 /// hold up the exit.
 std::shared_ptr<Store> open_store(const DeliveryOptions& options) {
   static auto& store = *new std::shared_ptr<Store>;
-  if (options.keeps_state())
-    store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+  if (!options.keeps_state()) return nullptr;
+  if (!options.dry_run)
+    return store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+  const bool is_new = sys::is_absent(sys::stat_path(options.state_file, sys::Follow::Yes).error);
+  store = is_new ? std::make_shared<Store>()
+                 : std::make_shared<Store>(options.state_file, Store::Access::Copy);
   return store;
 }
 
@@ -117,7 +121,11 @@ class Session {
 
 }  // namespace
 
-Outcome run_session(const Config& config) {
+Outcome run_session(Config config) {
+  if (config.delivery.dry_run) {
+    config.delivery.output_file.clear();
+    config.control_socket.clear();
+  }
   if (config.must_exist && config.init_delay == 0s) require_paths(config.paths);
   if (!config.delivery.output_file.empty()) sys::block_signals({SIGHUP});
   std::signal(SIGIO, SIG_IGN);    // From a lease that someone breaks.
