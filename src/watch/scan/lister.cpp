@@ -4,6 +4,7 @@
 #include <bit>
 #include <climits>
 
+#include "sys/log.h"
 #include "watch/roots/location.h"
 
 namespace dirwatch {
@@ -88,6 +89,12 @@ void Lister::read_names(FileTable& scratch) {
       listing_.has_long_paths = true;
       return;
     }
+    if (!enter && !list && plan_.descend && sys::is_tracing()) {
+      sys::trace("skipped {}{}: {}", listing_.prefix, name,
+                 scope.is_ignored(below, is_directory) ? "git ignores it"
+                 : is_directory                        ? "it is a directory that is not entered"
+                                                       : "it is not selected");
+    }
     if (enter) listing_.subdirectories.emplace_back(name);
     if (list) scratch.add(name).type = *type;
   });
@@ -166,8 +173,7 @@ void Lister::note_failure(int error) {
 
 bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
   const Baseline& baseline = target.baseline;
-  if (baseline.stamp == DirectoryStamp::None || baseline.files || !target.closely.empty())
-    return false;
+  if (baseline.stamp == DirectoryStamp::None || baseline.files) return false;
   const sys::FileInfo info =
       kernel.stat(std::string(sys::parent_of(target.path)), follow_at(target.path, target),
                   target.file_system.directory_times);

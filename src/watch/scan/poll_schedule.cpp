@@ -14,6 +14,19 @@ bool has_new_name(Directory& directory, const Listing& listing) {
   });
 }
 
+CrawlTarget target_for(const Directory& directory, const FailedFiles& failed) {
+  CrawlTarget target = directory.root.target(directory);
+  target.file_system = directory.file_system;
+  for (size_t position = 0; position < directory.files.size(); ++position) {
+    const FileEntry& entry = directory.files[position];
+    if (!entry.current) target.closely.emplace(directory.files.name(entry));
+  }
+  for (std::string& name : failed.names_in(std::string(sys::directory_prefix(target.path)))) {
+    target.closely.insert(std::move(name));
+  }
+  return target;
+}
+
 }  // namespace
 
 void PollSchedule::add(Directory& directory) {
@@ -51,7 +64,7 @@ void PollSchedule::check_mount(const Record& record, Directory& directory, const
   }
 }
 
-std::vector<CrawlTarget> PollSchedule::next_targets(bool everything) {
+std::vector<CrawlTarget> PollSchedule::next_targets(bool everything, const FailedFiles& failed) {
   ++polls_;
   size_t files = 0;
   std::vector<std::pair<const Directory*, const Record*>> sorted;
@@ -67,19 +80,14 @@ std::vector<CrawlTarget> PollSchedule::next_targets(bool everything) {
   targets.reserve(sorted.size());
   for (const auto& [directory, record] : sorted) {
     const bool whole = everything || files <= kFewFiles || record->turn <= polls_;
-    targets.push_back(target_for(*directory, *record, whole));
+    targets.push_back(target_for(*directory, failed));
+    set_baseline(targets.back(), *directory, *record, whole);
   }
   return targets;
 }
 
-CrawlTarget PollSchedule::target_for(const Directory& directory, const Record& record,
-                                     bool whole) const {
-  CrawlTarget target = directory.root.target(directory);
-  target.file_system = directory.file_system;
-  for (size_t position = 0; position < directory.files.size(); ++position) {
-    const FileEntry& entry = directory.files[position];
-    if (!entry.current) target.closely.emplace(directory.files.name(entry));
-  }
+void PollSchedule::set_baseline(CrawlTarget& target, const Directory& directory,
+                                const Record& record, bool whole) const {
   if (!whole && record.trust == Trust::Full && directory.error == 0) {
     target.baseline.stamp = record.stamp;
     if (!target.closely.empty() || frozen_devices_.contains(directory.device)) {
@@ -88,7 +96,6 @@ CrawlTarget PollSchedule::target_for(const Directory& directory, const Record& r
   } else if (record.trust == Trust::Lacking) {
     target.baseline.files = directory.files;
   }
-  return target;
 }
 
 }  // namespace dirwatch

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "watch/pending/failed_files.h"
 #include "watch/tree.h"
 
 namespace dirwatch {
@@ -25,8 +26,9 @@ class PollSchedule {
   void note(Directory& directory, const Listing& listing);
   bool empty() const { return records_.empty(); }
 
-  /// With `everything`, it is every directory's turn.
-  std::vector<CrawlTarget> next_targets(bool everything);
+  /// With `everything`, it is every directory's turn. Failed files are looked at as held ones are,
+  /// since a change of mode gives them another chance.
+  std::vector<CrawlTarget> next_targets(bool everything, const FailedFiles& failed);
 
  private:
   enum class Trust : uint8_t {
@@ -43,7 +45,8 @@ class PollSchedule {
   };
 
   void check_mount(const Record& record, Directory& directory, const Listing& listing);
-  CrawlTarget target_for(const Directory& directory, const Record& record, bool whole) const;
+  void set_baseline(CrawlTarget& target, const Directory& directory, const Record& record,
+                    bool whole) const;
 
   std::unordered_map<const Directory*, Record> records_;
   /// The devices of mounts on which a name appeared and its directory's stamp stayed the same, as

@@ -53,14 +53,8 @@ void Scanner::poll() {
   poll_number_ = ++crawls_;
   poll_started_ = context_.now;
   const WatchOptions& options = context_.options;
-  std::vector<CrawlTarget> targets =
-      schedule_.next_targets(std::exchange(polls_everything_, false));
-  for (CrawlTarget& target : targets) {
-    for (std::string& name : failed_.names_in(std::string(sys::directory_prefix(target.path)))) {
-      target.closely.insert(std::move(name));
-    }
-  }
-  poll_.emplace(context_.kernel, std::move(targets),
+  poll_.emplace(context_.kernel,
+                schedule_.next_targets(std::exchange(polls_everything_, false), failed_),
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
                             .young_since = options.young_since(context_.wall_time)});
