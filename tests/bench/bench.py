@@ -6,29 +6,45 @@ import os
 import tempfile
 from pathlib import Path
 
+import delivery
+import editing
 import loss
 import scale
+import share
 import speed
-from measure import Bench
+from measure import Bench, Skipped
 
-PARTS = {"speed": speed.report, "scale": scale.report, "loss": loss.report}
+PARTS = {part.__name__: part.ROWS for part in (speed, share, delivery, editing, scale, loss)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="parts and their rows:\n" + "\n".join(
+            f"  {part}: {' '.join(row.__name__ for row in rows)}" for part, rows in PARTS.items()))
     parser.add_argument("dirwatch", type=Path, help="the binary to measure")
-    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
+    parser.add_argument("--baseline", type=Path, help="another dirwatch, to measure beside it")
+    parser.add_argument("--only", nargs="+", action="extend", metavar="NAME", help="parts or rows",
+                        choices=[*PARTS, *(row.__name__ for it in PARTS.values() for row in it)])
     parser.add_argument("--rounds", type=int, default=9, help="alternating runs of each program")
     parser.add_argument("--keep", type=Path, help="work here, and keep the trees for next time")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="dirwatch-bench-") as scratch:
         place = (arguments.keep or Path(scratch)).resolve()
         place.mkdir(exist_ok=True)
-        bench = Bench(str(arguments.dirwatch.resolve()), place, arguments.rounds)
-        print(f"Linux {os.uname().release}, {len(os.sched_getaffinity(0))} cores")
-        for name in arguments.only or PARTS:
-            print()
-            PARTS[name](bench)
+        bench = Bench(str(arguments.dirwatch.resolve()),
+                      arguments.baseline and str(arguments.baseline.resolve()), place,
+                      max(1, arguments.rounds))
+        print(f"Linux {os.uname().release}, {len(os.sched_getaffinity(0))} cores\n")
+        bench.print_header()
+        for part, rows in PARTS.items():
+            for row in rows:
+                if arguments.only and not {part, row.__name__} & set(arguments.only):
+                    continue
+                try:
+                    row(bench)
+                except Skipped as reason:
+                    print(f"{row.__name__} was skipped: {reason}")
 
 
 if __name__ == "__main__":

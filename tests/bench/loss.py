@@ -57,7 +57,8 @@ def trial(bench: Bench, command: list, work: Work) -> tuple[int, int]:
     return len(made.intersection(log.read_text().splitlines())), len(made)
 
 
-def report(bench: Bench) -> None:
+def files_reported(bench: Bench) -> None:
+    print()
     print_header("Files reported", "Made", "dirwatch", "inotifywait", "fswatch")
     for name, work in {"Each in a new directory, four deep": new_directories,
                        "`cp -r /usr/include`": copy_tree,
@@ -66,3 +67,6 @@ def report(bench: Bench) -> None:
                        "The directory is deleted and made again": recreate}.items():
         results = [trial(bench, it, work) for it in ([bench.dirwatch], INOTIFYWAIT, ["fswatch"])]
         print_row(name, f"{results[0][1]:,}", *(f"{reported:,}" for reported, _ in results))
+
+
+ROWS = [files_reported]

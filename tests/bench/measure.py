@@ -13,18 +13,60 @@ from typing import IO, Callable, Iterator
 
 DAY = 86400
 INOTIFYWAIT = ["inotifywait", "-m", "-e", "close_write,moved_to", "--format", "%w%f"]
+UNITS = {"µs": 1e6, "ms": 1e3, "s": 1, "B": 1, "/s": 1, "cores": 1, "": 1}
+
+#: One measurement. It gives several figures if its row has several lines.
+Run = Callable[[], float | tuple[float, ...]]
+
+
+class Skipped(Exception):
+    """A row cannot be measured here."""
+
+
+@dataclass
+class Line:
+    work: str
+    unit: str
+    target: str = ""
 
 
 @dataclass
 class Bench:
     dirwatch: str
+    baseline: str | None
     place: Path
     rounds: int
 
-    def medians(self, *runs: Callable[[], float]) -> list[float]:
-        """Takes turns between the runs, after one round that warms the caches."""
-        rounds = [[run() for run in runs] for _ in range(self.rounds + 1)]
-        return [statistics.median(results) for results in zip(*rounds[1:])]
+    def compare(self, lines: Line | list[Line], ours: Callable[[str], float | tuple[float, ...]],
+                peer: str = "", theirs: Run | None = None, *, is_new: bool = False,
+                is_long: bool = False) -> None:
+        """Measures `ours` with each binary, and the peer, by turns, and prints the medians.
+
+        `is_new` leaves out the baseline. `is_long` takes a third of the rounds, with no warm-up.
+        """
+        runs = {"ours": lambda: ours(self.dirwatch), "peer": theirs,
+                "baseline": self.baseline and not is_new and (lambda: ours(self.baseline))}
+        runs = {name: run for name, run in runs.items() if run}
+        count = max(1, self.rounds // 3) if is_long else self.rounds
+        rounds = [{name: run() for name, run in runs.items()} for _ in range(count + (not is_long))]
+        for number, line in enumerate(lines if isinstance(lines, list) else [lines]):
+            medians = {name: statistics.median(it[name][number] if isinstance(lines, list)
+                                               else it[name] for it in rounds[-count:])
+                       for name in runs}
+            self._print(line, peer, medians)
+
+    def _print(self, line: Line, peer: str, medians: dict[str, float]) -> None:
+        def figure(name: str) -> str:
+            return f"{medians[name] * UNITS[line.unit]:.4g} {line.unit}" if name in medians else ""
+
+        def ratio(name: str) -> str:
+            return f"{medians['ours'] / medians[name]:.2f}" if medians.get(name) else ""
+        print_row(line.work, peer, figure("ours"), figure("peer"), ratio("peer"), line.target,
+                  *([figure("baseline"), ratio("baseline")] if self.baseline else []))
+
+    def print_header(self) -> None:
+        print_header("Work", "Peer", "dirwatch", "Peer's", "Ratio", "Target",
+                     *(["Baseline", "Ratio to it"] if self.baseline else []))
 
     def empty(self, name: str = "in") -> Path:
         path = self.place / name
@@ -33,34 +75,58 @@ class Bench:
         path.mkdir()
         return path
 
-    def tree(self, directories: int, files_each: int) -> Path:
-        """Empty files with day-old mtimes, in directories that are grouped by the hundred."""
-        top = self.place / f"tree-{directories}x{files_each}"
+    def tree(self, directories: int, files_each: int, size: int = 0, group: int = 100) -> Path:
+        """Files with day-old mtimes, in directories that are grouped under parents."""
+        top = self.place / f"tree-{directories}x{files_each}x{size}-by-{group}"
         if top.exists():
             return top
         unfinished = self.empty("unfinished")
-        yesterday = time.time() - DAY
         for number in range(directories):
-            directory = unfinished / f"g{number // 100:04}" / f"d{number:06}"
-            directory.mkdir(parents=True)
-            for file in range(files_each):
-                path = f"{directory}/file{file:07}.dat"
-                os.mknod(path)
-                os.utime(path, (yesterday, yesterday - (number * 7919 + file * 104729) % 3600))
+            fill(unfinished / f"g{number // group:04}" / f"d{number:06}", files_each, size, number)
         os.sync()
         return unfinished.rename(top)
+
+    def flat(self, files: int, size: int = 0) -> Path:
+        return self.tree(1, files, size) / "g0000/d000000"
 
     def time_of(self, command: list, lines: int) -> float:
         """The seconds of a whole run, which must print so many lines."""
         with open(self.place / "output", "w+b") as output:
             actions = [(os.POSIX_SPAWN_DUP2, output.fileno(), 1)]
-            program = shutil.which(command[0])
+            program = tool(command[0])
             start = time.perf_counter()
-            os.waitpid(os.posix_spawn(program, command, {}, file_actions=actions), 0)
+            os.waitpid(os.posix_spawn(program, command, {"PATH": os.defpath},
+                                      file_actions=actions), 0)
             seconds = time.perf_counter() - start
             output.seek(0)
             require(output.read().count(b"\n"), lines, command)
         return seconds
+
+
+def fill(directory: Path, files: int, size: int = 0, seed: int = 0) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    yesterday = time.time() - DAY
+    for file in range(files):
+        path = f"{directory}/file{file:07}.dat"
+        if size:
+            Path(path).write_bytes(os.urandom(size))
+        else:
+            os.mknod(path)
+        os.utime(path, (yesterday, yesterday - (seed * 7919 + file * 104729) % 3600))
+
+
+def tool(*names: str) -> str:
+    """The path of the first of these programs that is installed."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    raise Skipped(f"{names[0]} is not installed")
+
+
+def fd(top: Path, *options: str) -> list:
+    """fd, with a filter that makes it stat every file."""
+    return [tool("fdfind", "fd"), "--unrestricted", "--type", "f", "--changed-within", "100years",
+            *options, ".", top]
 
 
 def require(found: int, expected: int, what: object) -> None:
@@ -78,6 +144,7 @@ def write_byte(path: object) -> None:
 def running(command: list, stdout: int | IO = subprocess.PIPE,
             has_ready_line: bool = True) -> Iterator[subprocess.Popen]:
     """Starts a watcher, waits until it is ready, and kills it afterwards."""
+    tool(command[0])
     with subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, bufsize=0) as process:
         try:
             if has_ready_line and not any(b"established" in line for line in process.stderr):

@@ -4,29 +4,32 @@ import os
 import time
 from pathlib import Path
 
-from measure import (Bench, memory_bytes, print_header, print_row, read_lines, running, write_byte)
+from measure import Bench, Line, memory_bytes, read_lines, running, write_byte
 
 CHURN_ROUNDS = 1000
 CHURN_FILES = 1000
 
 
-def compare_sizes(bench: Bench, name: str, *shapes: tuple[int, int]) -> None:
+def compare_sizes(bench: Bench, work: str, large: tuple[int, int], small: tuple[int, int]) -> None:
     """Each shape is a number of directories, and of files in each."""
-    peaks = {}
-
-    def scan(shape: tuple[int, int]) -> float:
+    def scan(dirwatch: str, shape: tuple[int, int]) -> tuple[float, float]:
         files = shape[0] * shape[1]
         peak = bench.place / "peak"
-        seconds = bench.time_of(["time", "-f", "%M", "-o", peak, bench.dirwatch, "--scan-only",
+        seconds = bench.time_of(["time", "-f", "%M", "-o", peak, dirwatch, "--scan-only",
                                  "-r", "-f", "%t %s %p", bench.tree(*shape)], files)
-        peaks[shape] = 1024 * int(peak.read_text()) / files
-        return seconds / files
+        return seconds / files, 1024 * int(peak.read_text()) / files
 
-    small, large = shapes
-    times = bench.medians(lambda: scan(small), lambda: scan(large))
-    print_row(name, f"{times[0] * 1e6:.2f} to {times[1] * 1e6:.2f} µs",
-              f"{times[1] / times[0]:.2f}", f"{peaks[small]:.0f} to {peaks[large]:.0f} bytes",
-              f"{peaks[large] / peaks[small]:.2f}")
+    bench.compare([Line(f"{work}: time per file", "µs", "1.3"),
+                   Line("Its memory per file", "B", "1.3")],
+                  lambda it: scan(it, large), "a tenth of it", lambda: scan(bench.dirwatch, small))
+
+
+def large_tree(bench: Bench) -> None:
+    compare_sizes(bench, "Scan of a tree of 2,000,000 files", (200_000, 10), (20_000, 10))
+
+
+def large_directory(bench: Bench) -> None:
+    compare_sizes(bench, "Scan of 1,000,000 files in one directory", (1, 1_000_000), (1, 100_000))
 
 
 def footprint(pid: int) -> str:
@@ -54,8 +57,4 @@ def churn(bench: Bench) -> None:
               f"{before}, then {footprint(watcher.pid)}.")
 
 
-def report(bench: Bench) -> None:
-    print_header("Scan", "Time per file", "Growth", "Peak memory per file", "Growth")
-    compare_sizes(bench, "Tree, 200,000 to 2,000,000 files", (20_000, 10), (200_000, 10))
-    compare_sizes(bench, "One directory, 100,000 to 1,000,000", (1, 100_000), (1, 1_000_000))
-    churn(bench)
+ROWS = [large_tree, large_directory, churn]

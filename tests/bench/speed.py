@@ -5,8 +5,8 @@ import statistics
 import subprocess
 import time
 
-from measure import (INOTIFYWAIT, Bench, cpu_seconds, memory_bytes, print_header, print_row,
-                     read_lines, require, running, wait_for_lull, write_byte)
+from measure import (INOTIFYWAIT, Bench, Line, cpu_seconds, fd, memory_bytes, read_lines, require,
+                     running, wait_for_lull, write_byte)
 
 DIRECTORIES = 20_000
 FILES = 10 * DIRECTORIES
@@ -26,7 +26,7 @@ def storm_cpu(bench: Bench, command: list) -> float:
     return seconds / STORM
 
 
-def latency(bench: Bench, command: list) -> float:
+def close_to_line(bench: Bench, command: list) -> float:
     directory = bench.empty()
     delays = []
     with running([*command, directory]) as watcher:
@@ -72,50 +72,75 @@ def short_run(bench: Bench, command: list) -> float:
     return statistics.median(bench.time_of(command, lines) for _ in range(50))
 
 
-def peak_memory(bench: Bench) -> float:
-    command = [bench.dirwatch, "-r", bench.tree(DIRECTORIES, 10)]
-    with running(command, has_ready_line=False) as watcher:
-        read_lines(watcher, FILES)
-        return memory_bytes(watcher.pid, "VmHWM") / FILES
+def scan_command(bench: Bench, dirwatch: str, *options: object) -> list:
+    return [dirwatch, "--scan-only", "-r", "-f", "%t %s %p", bench.tree(DIRECTORIES, 10), *options]
 
 
-def report(bench: Bench) -> None:
-    def compare(work: str, peer: str, unit: str, measure, ours: list, theirs: list) -> None:
-        mine, peers = bench.medians(lambda: measure([bench.dirwatch, *ours]),
-                                    lambda: measure(theirs))
-        scale = {"µs": 1e6, "ms": 1e3}[unit]
-        print_row(work, peer, f"{mine * scale:.4g} {unit}", f"{peers * scale:.4g} {unit}",
-                  f"{mine / peers:.2f}")
-
+def time_of_find(bench: Bench) -> float:
     tree = bench.tree(DIRECTORIES, 10)
-    find = ["find", tree, "-type", "f", "-printf", r"%T@ %s %p\n"]
-    scan = ["--scan-only", "-r", "-f", "%t %s %p", tree]
-    state = ["--state", bench.empty("state") / "s.db"]
-    bench.time_of([bench.dirwatch, *scan, *state], FILES)
-    spool = bench.tree(1, 2000) / "g0000/d000000"
-    (names := bench.place / "names").write_text("".join(f"{it}\n" for it in spool.iterdir()))
+    return bench.time_of(["find", tree, "-type", "f", "-printf", r"%T@ %s %p\n"], FILES)
 
-    print_header("Work", "Peer", "dirwatch", "Peer's", "Ratio")
-    compare("CPU per file in a storm", "inotifywait", "µs",
-            lambda command: storm_cpu(bench, command), [], INOTIFYWAIT)
-    compare("Close to printed line", "inotifywait", "µs",
-            lambda command: latency(bench, command), [], INOTIFYWAIT)
-    compare("Ready on the tree", "inotifywait -r", "ms", time_to_ready,
-            ["-r", "--no-initial-scan", tree], [*INOTIFYWAIT, "-r", tree])
-    compare("Scan of the tree", "find", "ms",
-            lambda command: bench.time_of(command, FILES), scan, find)
-    compare("Scan with an unchanged state", "find", "ms",
-            lambda command: bench.time_of(command, FILES if command is find else 0),
-            scan + state, find)
-    compare("Arrival to exit", "one-shot inotifywait", "ms",
-            lambda command: time_to_exit(bench, command),
-            ["-n", "1"], [it for it in INOTIFYWAIT if it != "-m"])
-    compare("Scan of an empty directory", "inotifywait --help", "ms",
-            lambda command: short_run(bench, command),
-            ["--scan-only", bench.empty()], ["inotifywait", "--help"])
-    compare("2,000 commands, two at a time", "xargs", "ms",
-            lambda command: bench.time_of(command, 0 if command[0] == "xargs" else 2000),
-            ["--scan-only", spool, "-f", "", "-j", "2", "-x", "true"],
-            ["xargs", "-a", names, "-P2", "-n1", "true"])
-    [memory] = bench.medians(lambda: peak_memory(bench))
-    print(f"\nPeak memory while reporting and watching the tree: {memory:.0f} bytes a file.")
+
+def storm(bench: Bench) -> None:
+    bench.compare(Line("CPU per file in a storm", "µs", "0.6"), lambda it: storm_cpu(bench, [it]),
+                  "inotifywait", lambda: storm_cpu(bench, INOTIFYWAIT))
+
+
+def latency(bench: Bench) -> None:
+    bench.compare(Line("Close to printed line", "µs", "1.2"), lambda it: close_to_line(bench, [it]),
+                  "inotifywait", lambda: close_to_line(bench, INOTIFYWAIT))
+
+
+def ready(bench: Bench) -> None:
+    tree = bench.tree(DIRECTORIES, 10)
+    bench.compare(Line("Ready on the tree", "ms", "0.8"),
+                  lambda it: time_to_ready([it, "-r", "--no-initial-scan", tree]),
+                  "inotifywait -r", lambda: time_to_ready([*INOTIFYWAIT, "-r", tree]))
+
+
+def scan_find(bench: Bench) -> None:
+    bench.compare(Line("Scan of the tree", "ms", "0.7"),
+                  lambda it: bench.time_of(scan_command(bench, it), FILES),
+                  "find", lambda: time_of_find(bench))
+
+
+def scan_fd(bench: Bench) -> None:
+    bench.compare(Line("Scan of the tree", "ms", "0.9"),
+                  lambda it: bench.time_of(scan_command(bench, it), FILES),
+                  "fd", lambda: bench.time_of(fd(bench.tree(DIRECTORIES, 10)), FILES))
+
+
+def scan_state(bench: Bench) -> None:
+    states = bench.empty("state")
+    commands = {it: scan_command(bench, it, "--state", states / f"{number}.db")
+                for number, it in enumerate(filter(None, [bench.dirwatch, bench.baseline]))}
+    for command in commands.values():
+        bench.time_of(command, FILES)
+    bench.compare(Line("Scan with an unchanged state", "ms", "0.9"),
+                  lambda it: bench.time_of(commands[it], 0), "find", lambda: time_of_find(bench))
+
+
+def arrival(bench: Bench) -> None:
+    once = [it for it in INOTIFYWAIT if it != "-m"]
+    bench.compare(Line("Arrival to exit", "ms", "1.0"),
+                  lambda it: time_to_exit(bench, [it, "-n", "1"]),
+                  "one-shot inotifywait", lambda: time_to_exit(bench, once))
+
+
+def empty_scan(bench: Bench) -> None:
+    directory = bench.empty()
+    bench.compare(Line("Scan of an empty directory", "ms", "2.0, static"),
+                  lambda it: short_run(bench, [it, "--scan-only", directory]),
+                  "inotifywait --help", lambda: short_run(bench, ["inotifywait", "--help"]))
+
+
+def memory(bench: Bench) -> None:
+    def peak(dirwatch: str) -> float:
+        with running([dirwatch, "-r", tree], has_ready_line=False) as watcher:
+            read_lines(watcher, FILES)
+            return memory_bytes(watcher.pid, "VmHWM") / FILES
+    tree = bench.tree(DIRECTORIES, 10)
+    bench.compare(Line("Peak memory per file of the tree", "B", "150 B"), peak)
+
+
+ROWS = [storm, latency, ready, scan_find, scan_fd, scan_state, arrival, empty_scan, memory]
