@@ -19,7 +19,8 @@ What to watch:
       --exclude REGEX   No paths that match; repeatable, wins over --include
       --includei REGEX, --excludei REGEX
                         The same, ignoring case
-  -I, --inotify         Use inotify, as always; -F and -S are refused
+  -I, --inotify         Use inotify, as always; -S is refused
+  -F, --fanotify        Accepted; inotify is used all the same
 
 When to end:
   -m, --monitor         Go on after the first event

@@ -82,10 +82,6 @@ std::optional<Duration> parse_timeout(const char* text) {
   return std::chrono::seconds(seconds);
 }
 
-[[noreturn]] void refuse_fanotify(std::string_view name) {
-  throw sys::Error("{} needs fanotify, which " PROGRAM_NAME " does not use; try -r instead.", name);
-}
-
 /// Returns whether to go on.
 bool apply(int key, const char* value, Options& options) {
   switch (key) {
@@ -98,6 +94,7 @@ bool apply(int key, const char* value, Options& options) {
     case 'r': options.recursive = true; break;
     case 's': options.syslog = true; break;
     case 't': options.timeout = parse_timeout(value); break;
+    case 'F':  // It names a mechanism, and gives the same events.
     case 'I': break;
     case 'P': options.no_dereference = true; break;
     case FormatOption: options.format = value; break;
@@ -119,8 +116,9 @@ bool apply(int key, const char* value, Options& options) {
       throw sys::Error(
           "The '--filename' option no longer exists.  The option it enabled in earlier\n"
           "versions of inotifywait is now turned on by default.");
-    case 'F': refuse_fanotify("-F (--fanotify)");
-    case 'S': refuse_fanotify("-S (--filesystem)");
+    case 'S':
+      throw sys::Error("-S (--filesystem) needs fanotify, which " PROGRAM_NAME
+                       " does not use; try -r instead.");
     case 'h': print_help(); return false;
     default: return false;
   }

@@ -43,7 +43,7 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
 
   if (evidence.writer == sys::Writer::Present) {
     return until(quiet + std::clamp(quiet, kFirstLook, kLongestLookInterval), Held,
-                 "is still open for writing");
+                 kOpenForWriting);
   }
   const bool has_lease = evidence.writer == sys::Writer::None;
   const bool awaits_close =
@@ -52,7 +52,7 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
     return until(kQuietIfUnclosed, Held, "is being written and has not been closed");
   }
   if (const Duration age = std::max(quiet, evidence.age); age < policy.settle) {
-    return until(quiet + policy.settle - age, Held, "is younger than --settle");
+    return until(quiet + policy.settle - age, Held, kYoungerThanSettle);
   }
   if (evidence.is_polled) {
     return quiet < policy.poll_interval ? until(policy.poll_interval, Soon, "awaits a second poll")

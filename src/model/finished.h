@@ -53,6 +53,9 @@ struct Verdict {
 /// Most files are closed within this time, so none is looked at sooner or more often.
 constexpr Duration kFirstLook = 50ms;
 
+constexpr std::string_view kOpenForWriting = "is still open for writing";
+constexpr std::string_view kYoungerThanSettle = "is younger than --settle";
+
 Verdict judge(const Evidence& evidence, const FinishPolicy& policy = {});
 
 }  // namespace dirwatch

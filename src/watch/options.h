@@ -7,6 +7,8 @@ namespace dirwatch {
 
 enum class PollMode : uint8_t { Auto, Always, Never };
 
+enum class Until : uint8_t { Ready, Exists, Gone, Empty };
+
 struct WatchOptions {
   std::shared_ptr<const Filter> filter = std::make_shared<Filter>();
   std::vector<OwnFile> own_files{};
@@ -21,10 +23,16 @@ struct WatchOptions {
   PollMode poll = PollMode::Auto;
   Duration poll_interval = 2s;
   bool sort_by_nanoseconds = false;
+  std::optional<Until> until{};
+  bool compare_mtime = false;  ///< A known file has changed only if its size or mtime has.
+  uint64_t min_size = 0;
+  std::optional<Duration> max_age{};
+  bool tracks_renames = false;  ///< Without it, a renamed file is one removed and one new.
 
   bool may_probe(const FileSystem& file_system) const {
     return use_leases && file_system.leases_see_writers();
   }
+  bool looks_at_files() const { return until != Until::Exists && until != Until::Gone; }
   bool uses_inotify() const { return !scan_only && poll != PollMode::Always; }
   /// Listings give the ctime of each file that --settle may find too young.
   std::optional<WallTime> young_since(WallTime now) const {
@@ -32,9 +40,11 @@ struct WatchOptions {
         FileSystem{.mtimes = FileSystem::Mtimes::TwoSeconds}.mtime_step();
     return settle > 0s ? std::optional(now - settle - kCoarsest) : std::nullopt;
   }
-  /// With no watch to tell that a PATH has appeared, it is looked for as often as files are.
+  /// With no watch to tell that a PATH has appeared, it is looked for as often as files are. So
+  /// is one that --until waits for, since it may be on a mount where inotify is blind.
   Duration time_between_syncs() const {
-    return poll == PollMode::Always ? std::min(sync_interval, poll_interval) : sync_interval;
+    return poll == PollMode::Always || until ? std::min(sync_interval, poll_interval)
+                                             : sync_interval;
   }
   /// A single scan should not take long, whatever the poll interval.
   Duration time_between_looks() const {

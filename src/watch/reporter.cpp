@@ -2,26 +2,85 @@
 
 #include <climits>
 
+#include "sys/log.h"
+
 namespace dirwatch {
 
 void Reporter::added(const Directory& directory, FileEntry& entry, std::string path,
                      const Arrival& arrival) {
-  const EventKind kind = arrival.kind;
-  const bool is_rewrite = entry.announced && !entry.is_spent;
-  const bool is_selected = options_.events.has(kind);
-  entry.announced = entry.current = true;
-  entry.is_spent = false;
   failed_.erase(path);
-  if ((is_rewrite && options_.new_only) || (!is_selected && !options_.keeps_state)) return;
-  Change change = change_for(directory.root, entry, std::move(path), kind);
+  entry.current = true;
+  if (const auto why = why_unwanted(entry, context_.wall_time - arrival.held_for); !why.empty()) {
+    sys::trace("skipped {}: it {}", path, why);
+    return;
+  }
+  const bool is_rewrite = entry.announced && !entry.is_spent;
+  const bool was_known = is_rewrite && !entry.is_unheard_of;
+  const bool is_selected = options_.events.has(arrival.kind);
+  entry.announced = true;
+  entry.is_spent = false;
+  entry.is_unheard_of = !was_known && !is_selected;
+  if (is_rewrite && options_.new_only) {
+    sys::trace("skipped {}: it is not new", path);
+    return;
+  }
+  if (!is_selected) {
+    sys::trace("skipped {}: {} is not selected", path, name_of(arrival.kind));
+    if (!options_.keeps_state) return;
+  } else if (sys::is_tracing() && !tree_.is_covered_earlier(directory.root, path, entry.type)) {
+    sys::trace("released {}: it {}", path, arrival.verdict.reason);
+  }
+  Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
   change.is_guess = arrival.verdict.is_guess;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
+  find_novelty(change, was_known, arrival);
   pass_on(directory.root, std::move(change), is_selected);
 }
 
+void Reporter::find_novelty(Change& change, bool was_known, const Arrival& arrival) {
+  change.novelty = was_known ? Novelty::Changed : Novelty::New;
+  if (!options_.tracks_renames || change.kind == EventKind::CloseWrite) return;
+  const std::optional<Origin>& origin = arrival.origin;
+  std::string from = departed_.take(change.type, origin ? origin->stamp : change.stamp);
+  if (origin) {
+    from =
+        !change.stamp.known() || origin->stamp.same_but_for_mtime(change.stamp) ? origin->path : "";
+  }
+  if (from.empty() || from == change.path) return;
+  change.novelty = Novelty::Renamed;
+  change.from = std::move(from);
+}
+
+std::string_view Reporter::why_unwanted(const FileEntry& entry, WallTime found_at) const {
+  const Stamp& stamp = entry.stamp;
+  if (entry.type == FileType::Directory) return {};
+  if (static_cast<uint64_t>(stamp.size_or_zero()) < options_.min_size) {
+    return "is smaller than --min-size";
+  }
+  const bool is_old =
+      options_.max_age && stamp.known() && stamp.mtime < found_at - *options_.max_age;
+  return is_old ? "is older than --max-age" : "";
+}
+
+bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
+  return options_.tracks_renames && options_.events.has(kind) && entry.announced &&
+         !entry.is_unheard_of && entry.stamp.known() &&
+         why_unwanted(entry, context_.wall_time).empty();
+}
+
+bool Reporter::is_alike(const FileEntry& before, const Stamp& now) const {
+  return options_.compare_mtime && before.announced && before.current && !before.is_spent &&
+         now.known() && before.stamp.size == now.size && before.stamp.mtime == now.mtime;
+}
+
 void Reporter::absorbed(const Directory& directory, FileEntry& entry) {
-  entry.announced = entry.current = true;
+  entry.current = true;
+  // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
+  if (!why_unwanted(entry, entry.stamp.mtime).empty()) return;
+  entry.announced = true;
+  if (sys::is_tracing())
+    sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));
   if (!options_.keeps_state) return;
   const Root& root = directory.root;
   pass_on(root, change_for(root, entry, directory.path(entry), EventKind::Existing), false);
@@ -37,10 +96,34 @@ void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mt
 }
 
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-                       ScanMode mode) {
+                       bool comes_back) {
   failed_.erase(path);
-  pass_on(root, change_for(root, entry, std::move(path), kind),
-          mode == ScanMode::Report && options_.events.has(kind));
+  if (options_.tracks_renames && kind != EventKind::Delete && !entry.is_unheard_of &&
+      !tree_.is_covered_earlier(root, path, entry.type)) {
+    departed_.add(entry, path, context_.now);
+  }
+  Change change = change_for(root, entry, std::move(path), kind);
+  change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
+  pass_on(root, std::move(change), options_.events.has(kind));
+}
+
+void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::string path) {
+  failed_.erase(path);
+  Change change = change_for(root, entry, std::move(path), EventKind::Deleted);
+  change.novelty = Novelty::Removed;
+  pass_on(root, std::move(change), false);
+}
+
+void Reporter::displaced(const Directory& directory, std::string_view name,
+                         const FileEntry& former) {
+  if (options_.tracks_renames && former.announced && former.current && !former.is_unheard_of) {
+    departed_.add(former, directory.path(name), context_.now);
+  }
+}
+
+/// Under its new name, a file may first have to settle, or to be seen by two polls.
+void Reporter::forget_old_departures() {
+  departed_.expire(context_.now, 5s + options_.settle + 3 * options_.poll_interval);
 }
 
 void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {

@@ -3,6 +3,7 @@
 #include "model/finished.h"
 #include "sys/text.h"
 #include "watch/context.h"
+#include "watch/departed.h"
 #include "watch/listener.h"
 #include "watch/pending/failed_files.h"
 #include "watch/tree.h"
@@ -13,6 +14,8 @@ namespace dirwatch {
 struct Arrival {
   EventKind kind = EventKind::Existing;
   Verdict verdict{};
+  Duration held_for{};
+  std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
 };
 
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
@@ -29,8 +32,21 @@ class Reporter {
   void absorbed(const Directory& directory, FileEntry& entry);
   /// Gives an announced file the mtime that was set on it afterwards.
   void retimed(const Directory& directory, FileEntry& entry, WallTime mtime);
+  /// `comes_back` is whether the file is known to be on its way to another selected name.
   void removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-               ScanMode mode = ScanMode::Report);
+               bool comes_back = false);
+  /// The same for a removal that becomes part of the baseline.
+  void absorbed_removal(const Root& root, const FileEntry& entry, std::string path);
+  /// Notes that another file has taken the name of a known one, which may have been renamed.
+  void displaced(const Directory& directory, std::string_view name, const FileEntry& former);
+  void forget_old_departures();
+
+  /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
+  std::string_view why_unwanted(const FileEntry& entry, WallTime found_at) const;
+  /// Whether this version would count as renamed, if it came back as `kind` under another name.
+  bool can_come_back(const FileEntry& entry, EventKind kind) const;
+  /// Whether a file that was known as `before` counts as unchanged for --compare mtime.
+  bool is_alike(const FileEntry& before, const Stamp& now) const;
 
   void private_name(const Directory& directory, std::string_view name, EventKind kind);
 
@@ -45,6 +61,7 @@ class Reporter {
  private:
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
                     EventKind kind) const;
+  void find_novelty(Change& change, bool was_known, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 
   const WatchContext& context_;
@@ -52,6 +69,7 @@ class Reporter {
   const Tree& tree_;
   FailedFiles& failed_;
   WatchListener& listener_;
+  Departed departed_;
   bool has_told_of_guess_ = false;
 };
 

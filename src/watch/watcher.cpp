@@ -27,6 +27,43 @@ void Watcher::step(Instant now, bool has_events) {
   }
   if (!in_background() && !wants_scan()) watches_.sweep();
   note_progress(had_room);
+  if (context_.options.until) check_condition();
+}
+
+/// A check may have to go through the whole tree. So that a busy tree does not keep a core at that,
+/// a long check is followed by a pause of several times its length.
+void Watcher::check_condition() {
+  constexpr Duration kPausePerEntry = 2us;
+  constexpr size_t kFreeEntries = 500;
+  const WatchOptions& options = context_.options;
+  const Until until = options.until.value();
+  if (condition_met() || is_busy() || (options.scan_only && !scan_reported())) return;
+  // What is gone may only have been renamed, and an event that is still waiting would say so.
+  if (until != Until::Ready && !queue_.is_drained()) return;
+  const bool is_polling = condition_ == Condition::Polling;
+  if (is_polling ? scanner_.polled_up_to() < next_check_ : context_.now < next_check_) {
+    if (!is_polling && next_check_ != kNever) condition_ = Condition::Unchecked;
+    return;
+  }
+  ConditionCheck check(context_, tree_, reporter_, pending_, 0);
+  if (check.run(until, false).lacking > 0 ||
+      (until == Until::Ready && check.run(until, true).lacking > 0)) {
+    condition_ = Condition::Unmet;
+    const auto cost = static_cast<int64_t>(check.cost() > kFreeEntries ? check.cost() : 0);
+    next_check_ = options.scan_only ? kNever : context_.now + kPausePerEntry * cost;
+  } else if (until == Until::Empty && !polls_.empty() && !options.scan_only && !is_polling) {
+    // A poll misses a file that is moved to a directory which it has already listed.
+    condition_ = Condition::Polling;
+    next_check_ = context_.now;
+    scanner_.restart_polls(context_.now);
+  } else {
+    condition_ = Condition::Met;
+  }
+}
+
+Shortfall Watcher::shortfall(size_t limit) {
+  return ConditionCheck(context_, tree_, reporter_, pending_, limit)
+      .run(context_.options.until.value_or(Until::Ready), true);
 }
 
 Watcher::Task Watcher::next_task() const {
@@ -48,7 +85,12 @@ size_t Watcher::perform(Task task) {
       roots_.on_scan_end();
       break;
     case Task::FinishLocating: return roots_.finish_locating() ? 1 : 0;
-    case Task::ReportFindings: return reconciler_.report_findings();
+    case Task::ReportFindings: {
+      const size_t count = reconciler_.report_findings();
+      // Delivery may be moving the files away already, and the events for that come next.
+      if (context_.options.until == Until::Ready) check_condition();
+      return count;
+    }
     case Task::Locate:
       // Until a PATH is scanned, its watches may be on what it used to lead to.
       events_before_scan_ = 0;
@@ -63,6 +105,7 @@ size_t Watcher::perform(Task task) {
     case Task::Chores:
       chores_due_ = false;
       if (has_room()) pending_.look_again();
+      reporter_.forget_old_departures();
       roots_.sync();
       scanner_.poll();
       break;
@@ -88,8 +131,10 @@ Instant Watcher::next_step() const {
     case Task::FinishLocating: return queue_.resume_at();
     case Task::AwaitRoom: return established() ? queue_.resume_at() : context_.now;
     case Task::None:
-      return std::min({queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
-                       has_room() ? pending_.next_look() : kNever});
+      return std::min(
+          {queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
+           has_room() ? pending_.next_look() : kNever,
+           condition_ == Condition::Unchecked && queue_.empty() ? next_check_ : kNever});
     default: return context_.now;
   }
 }
@@ -181,8 +226,10 @@ Instant Watcher::quiet_at(Instant since, Duration span) const {
 
 bool Watcher::sees_trouble() const {
   return mounts_.any_lost() || rescans_.has_unreadable() ||
-         std::ranges::any_of(tree_.roots(), [](const auto& it) {
-           return it.second.phase != Root::Phase::Unlocated && !it.second.found();
+         std::ranges::any_of(tree_.roots(), [&](const auto& it) {
+           const Root& root = it.second;
+           const bool is_awaited = context_.options.until && sys::is_absent(root.location.error);
+           return root.phase != Root::Phase::Unlocated && !root.found() && !is_awaited;
          });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "watch/conditions.h"
 #include "watch/events/dispatcher.h"
 #include "watch/roots/root_tracker.h"
 #include "watch/scan/scanner.h"
@@ -56,6 +57,10 @@ class Watcher {
   /// When no selected file will have changed for `span`, counted from `since` at the earliest.
   /// Never, while something is held or under way, or only a further poll can tell.
   Instant quiet_at(Instant since, Duration span) const;
+  /// Whether the condition of --until has held. In a single scan that is final once it is reported.
+  bool condition_met() const { return condition_ == Condition::Met; }
+  /// What that condition lacks now, with up to `limit` obstacles. Without --until it is `ready`.
+  Shortfall shortfall(size_t limit);
   /// Whether a PATH, a directory or a mount is missing or unreadable.
   bool sees_trouble() const;
   /// Whether every PATH is lost for good.
@@ -91,6 +96,12 @@ class Watcher {
 
   /// How far the scans that start() and add() asked for have come.
   enum class Progress : uint8_t { Scanning, Established, Reported };
+  enum class Condition : uint8_t {
+    Unmet,      ///< At the last check.
+    Unchecked,  ///< Something may have changed, and a check is due at `next_check_`.
+    Polling,    ///< It seems to hold, and one more poll has to agree.
+    Met,
+  };
   /// What there is to do, most urgent first.
   enum class Task : uint8_t {
     ContinueScan,
@@ -108,6 +119,7 @@ class Watcher {
   Task next_task() const;
   size_t perform(Task task);
   void begin_scanning(Root& root);
+  void check_condition();
   void note_progress(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
@@ -137,6 +149,8 @@ class Watcher {
 
   bool stopped_ = true;
   Progress progress_ = Progress::Scanning;
+  Condition condition_ = Condition::Unmet;
+  Instant next_check_;
   size_t markers_owed_ = 0;
   std::optional<CatchUp> catching_up_;
   /// New directories are gathered for one scan; it starts after this many more events at most.

@@ -262,11 +262,17 @@ class Output(WatcherTest):
 
 
 class Usage(WatcherTest):
-    def test_fanotify_options_are_refused_by_name(self):
-        for option in "-F", "--fanotify", "-S", "--filesystem":
+    def test_watching_a_whole_file_system_is_refused_by_name(self):
+        for option in "-S", "--filesystem":
             watcher = self.start(f"{option} d")
             self.assertEqual(watcher.wait_for_exit(), 1)
             self.assertIn(option.encode(), watcher.stderr)
+
+    def test_fanotify_is_accepted_and_gives_the_usual_events(self):
+        for option in "-F", "--fanotify":
+            watcher = self.start(f"-m {option} -e close_write d")
+            watcher.step("echo >d/a")
+            self.assertEqual(watcher.lines, ["d/ CLOSE_WRITE,CLOSE a"])
 
     def test_help_has_its_own_words_and_the_same_status(self):
         for option in "-h", "--help":

@@ -110,9 +110,10 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
     depart(parent, name, EventKind::Delete);
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
     if (Directory* child = parent.child(name)) pending_.on_directory_leaving(*child, event.cookie);
-    depart(parent, name, EventKind::MovedFrom);
+    const bool is_still_there = is_directory(parent, name);
+    depart(parent, name, EventKind::MovedFrom, new_place_of(parent, event));
     // After an exchange of two names, this one is still there, and no further event says so.
-    if (is_directory(parent, name) && !queue_.touches(parent, name)) {
+    if (is_still_there && !queue_.touches(parent, name)) {
       arrive(parent, name, EventKind::MovedTo);
     }
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {
@@ -139,9 +140,10 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
                    file.stamp_of(queue_.stat(path, sys::Follow::No)));
 }
 
-void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind) {
+void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind,
+                        const std::optional<Reconciler::NewPlace>& new_place) {
   if (Directory* child = parent.child(name)) {
-    reconciler_.remove(*child, kind == EventKind::Delete ? EventKind::Deleted : kind);
+    reconciler_.remove(*child, kind == EventKind::Delete ? EventKind::Deleted : kind, new_place);
   }
   const std::string path = parent.path(name);
   if (!parent.root.scope->selects_directory(parent.root.below(path))) return;
@@ -152,8 +154,21 @@ void Dispatcher::depart(Directory& parent, const std::string& name, EventKind ki
     pending_.drop(parent, name);
   }
   if (entry.announced || (kind == EventKind::Delete && !options_.directories)) {
-    reporter_.removed(parent.root, entry, path, kind);
+    const bool comes_back = new_place && reporter_.can_come_back(entry, EventKind::MovedTo) &&
+                            new_place->covers("", true);
+    reporter_.removed(parent.root, entry, path, kind, comes_back);
   }
+}
+
+std::optional<Reconciler::NewPlace> Dispatcher::new_place_of(Directory& parent,
+                                                             const sys::InotifyEvent& event) {
+  if (!options_.tracks_renames || !parent.file_system.identities_last()) return std::nullopt;
+  const sys::InotifyEvent* arrival = queue_.other_half(event.cookie);
+  const Directory* directory =
+      arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
+  if (directory == nullptr) return std::nullopt;
+  return Reconciler::NewPlace{parent.path(event.name).size(), &directory->root,
+                              directory->path(arrival->name)};
 }
 
 bool Dispatcher::is_directory(Directory& parent, const std::string& name) {

@@ -22,7 +22,7 @@ class Dispatcher {
         rescans_(rescans),
         pending_(pending),
         reconciler_(reconciler),
-        files_(context, reporter, queue, rescans, pending) {}
+        files_(context, reporter, queue, watches, rescans, pending) {}
 
   /// Handles the queue's next event.
   void dispatch();
@@ -36,7 +36,10 @@ class Dispatcher {
   void check_subdirectory(Directory& parent, const std::string& name);
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
   void arrive(Directory& parent, const std::string& name, EventKind kind);
-  void depart(Directory& parent, const std::string& name, EventKind kind);
+  void depart(Directory& parent, const std::string& name, EventKind kind,
+              const std::optional<Reconciler::NewPlace>& new_place = {});
+  std::optional<Reconciler::NewPlace> new_place_of(Directory& parent,
+                                                   const sys::InotifyEvent& event);
   bool is_directory(Directory& parent, const std::string& name);
 
   const WatchOptions& options_;

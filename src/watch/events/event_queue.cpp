@@ -92,6 +92,15 @@ bool EventQueue::only_closes(const Directory& directory, std::string_view name) 
   return counts.all > 0 && counts.all == counts.closes;
 }
 
+const sys::InotifyEvent* EventQueue::other_half(uint32_t cookie) {
+  constexpr size_t kFurthest = 64;  // Other processes' events can come between the two.
+  has_any_since_look();
+  for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
+    if (events_[i].cookie == cookie && (events_[i].mask & IN_MOVED_TO) != 0) return &events_[i];
+  }
+  return nullptr;
+}
+
 bool EventQueue::departing(const Directory& directory) {
   if (!has_any_since_look() || directory.root.is_file) return false;
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {

@@ -33,6 +33,11 @@ class EventQueue {
   bool only_closes(const Directory& directory, std::string_view name);
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.
   bool departing(const Directory& directory);
+  /// The IN_MOVED_TO of a rename whose IN_MOVED_FROM is being handled, if it is to a watched
+  /// directory. The two are not queued at once, but a look at the old name waits for both.
+  const sys::InotifyEvent* other_half(uint32_t cookie);
+  /// Whether all that the looks so far could have shown has been handled.
+  bool is_drained() { return !has_any_since_look(); }
   /// Whether an overflow has been read and not yet handled.
   bool has_gap() const { return gaps_ > 0; }
 

@@ -33,7 +33,7 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
   if (event.mask != IN_ATTRIB) pending_.note_activity();
 
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
-    arrive(file, EventKind::CloseWrite, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
+    arrive(file, {EventKind::CloseWrite}, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
   } else if ((event.mask & IN_MODIFY) != 0) {
     pending_.on_modify(file, was_closed);
   } else if ((event.mask & IN_CREATE) != 0) {
@@ -59,19 +59,21 @@ void FileEvents::drop_if_lost(Directory& directory, std::string_view name) {
 /// A file can be renamed while it is still open. It is then reported once, when it is closed.
 void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
   pending_.drop(file.directory, file.name);
-  if (move_.cookie == cookie && move_.unclosed) {
-    pending_.carry_over(file, *move_.unclosed);
+  if (move_.cookie != cookie) move_ = {cookie};
+  if (move_.unclosed) {
+    pending_.carry_over(file, *move_.unclosed, move_.origin);
     return;
   }
   sys::Probe probe{sys::Writer::Unknown, stat(file)};
   if (pending_.is_recent(file.stamp_of(probe.info))) {
     probe = queue_.probe(file.directory, file.path);
     if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
-      pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo);
+      pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
       return;
     }
   }
-  arrive(file, EventKind::MovedTo, was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
+  arrive(file, {.kind = EventKind::MovedTo, .origin = move_.origin},
+         was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
 }
 
 /// An exchange of two names reports one of them as moved to and then as moved from, so the name
@@ -91,8 +93,35 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
     move_.unclosed = *hold;
   }
-  depart(file, EventKind::MovedFrom);
+  if (context_.options.tracks_renames) note_origin(file, hold);
+  depart(file, EventKind::MovedFrom, hold == nullptr && comes_back(file, cookie));
   if (still_there) pending_.hold(file, LastSeen::Nothing);
+}
+
+/// A file has an origin if it is, so far as events tell, the version that was reported.
+void FileEvents::note_origin(const FileRef& file, const Hold* hold) {
+  const FileEntry* entry = file.entry();
+  if (move_.origin) return;  // An earlier PATH covers it too.
+  if (hold != nullptr && (hold->kind || (hold->awaits_close() && !hold->before))) {
+    move_.origin = hold->origin;
+  } else if (entry != nullptr && entry->current && entry->announced && !entry->is_unheard_of &&
+             entry->stamp.known()) {
+    move_.origin = {file.path, entry->stamp};
+  }
+}
+
+/// Whether the other half of the rename will report this very version.
+bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
+  const FileEntry* entry = file.entry();
+  if (!move_.origin || entry == nullptr || !reporter_.can_come_back(*entry, EventKind::MovedTo))
+    return false;
+  const sys::InotifyEvent* arrival = queue_.other_half(cookie);
+  Directory* directory = arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
+  if (directory == nullptr) return false;
+  const FileRef target{*directory, arrival->name};
+  if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
+  const Stamp stamp = target.stamp_of(stat(target));
+  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp) : context_.options.settle == 0s;
 }
 
 void FileEvents::on_attrib(FileRef& file) {
@@ -106,7 +135,7 @@ void FileEvents::on_attrib(FileRef& file) {
   }
 }
 
-void FileEvents::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
+void FileEvents::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
                         const sys::Probe& probe) {
   const sys::FileInfo& info = probe.info;
   if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
@@ -115,7 +144,7 @@ void FileEvents::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
   } else if (info.error != 0 && !is_absence_explained(file)) {
     rescans_.request(file.directory, Rescan::PathMoved);
   } else {
-    pending_.arrive(file, kind, last_seen, probe);
+    pending_.arrive(file, std::move(arrival), last_seen, probe);
   }
 }
 
@@ -132,11 +161,11 @@ bool FileEvents::is_absence_explained(FileRef& file) {
   return directory_stands || queue_.touches(file.directory, file.name);
 }
 
-void FileEvents::depart(FileRef& file, EventKind kind) {
+void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
   pending_.drop(file.directory, file.name);
   FileEntry* entry = file.entry();
   if (entry == nullptr || entry->type == FileType::Directory) return;
-  if (entry->announced) reporter_.removed(file.directory.root, *entry, file.path, kind);
+  if (entry->announced) reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back);
   file.directory.files.erase(*entry);
 }
 

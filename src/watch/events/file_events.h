@@ -1,5 +1,6 @@
 #pragma once
 
+#include "watch/events/watch_table.h"
 #include "watch/pending/pending_files.h"
 
 namespace dirwatch {
@@ -8,10 +9,11 @@ namespace dirwatch {
 class FileEvents {
  public:
   FileEvents(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-             RescanQueue& rescans, PendingFiles& pending)
+             const WatchTable& watches, RescanQueue& rescans, PendingFiles& pending)
       : context_(context),
         reporter_(reporter),
         queue_(queue),
+        watches_(watches),
         rescans_(rescans),
         pending_(pending) {}
 
@@ -26,19 +28,23 @@ class FileEvents {
   struct Move {
     uint32_t cookie = 0;
     std::optional<Hold> unclosed{};
+    std::optional<Origin> origin{};
   };
 
   void on_moved_to(FileRef& file, uint32_t cookie, bool was_closed);
   void on_moved_from(FileRef& file, uint32_t cookie);
+  void note_origin(const FileRef& file, const Hold* hold);
+  bool comes_back(const FileRef& file, uint32_t cookie);
   void on_attrib(FileRef& file);
-  void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
+  void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
   bool is_absence_explained(FileRef& file);
-  void depart(FileRef& file, EventKind kind);
+  void depart(FileRef& file, EventKind kind, bool comes_back = false);
   sys::FileInfo stat(const FileRef& file);
 
   const WatchContext& context_;
   Reporter& reporter_;
   EventQueue& queue_;
+  const WatchTable& watches_;
   RescanQueue& rescans_;
   PendingFiles& pending_;
   Move move_;

@@ -30,10 +30,11 @@ void Holds::erase_all(Directory& directory) {
   while (at != by_name_.end() && at->first.first == &directory) at = erase(at);
 }
 
-std::vector<std::pair<std::string_view, const Hold*>> Holds::in(Directory& directory) const {
+std::vector<std::pair<std::string_view, const Hold*>> Holds::in(Directory& directory,
+                                                                size_t limit) const {
   std::vector<std::pair<std::string_view, const Hold*>> holds;
   for (auto at = by_name_.lower_bound(Key(&directory, ""));
-       at != by_name_.end() && at->first.first == &directory; ++at) {
+       at != by_name_.end() && at->first.first == &directory && holds.size() < limit; ++at) {
     holds.emplace_back(at->first.second, &at->second.hold);
   }
   return holds;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "model/finished.h"
+#include "watch/departed.h"
 #include "watch/listener.h"
 #include "watch/tree.h"
 
@@ -23,8 +24,10 @@ struct Hold {
   bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.
   Stamp seen{};              ///< At the last look.
   WallTime ctime{};          ///< At the last poll.
+  Instant since{};
   Instant quiet_since{};
   Verdict verdict{Verdict::State::Held, "has only just changed"};
+  std::optional<Origin> origin{};
   std::optional<Before> before{};  ///< Until a look shows whether that was a write.
 
   bool awaits_close() const {
@@ -43,7 +46,8 @@ class Holds {
   Hold& hold(Directory& directory, std::string_view name, Instant due);
   void erase(Directory& directory, std::string_view name);
   void erase_all(Directory& directory);
-  std::vector<std::pair<std::string_view, const Hold*>> in(Directory& directory) const;
+  std::vector<std::pair<std::string_view, const Hold*>> in(Directory& directory,
+                                                           size_t limit = SIZE_MAX) const;
 
   Instant next_due() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
   /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.

@@ -27,8 +27,9 @@ bool is_gone(const sys::Probe& probe) {
 
 }  // namespace
 
-void PendingFiles::hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind) {
-  restart(file, last_seen, kind);
+void PendingFiles::hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind,
+                        const std::optional<Origin>& origin) {
+  restart(file, last_seen, kind).origin = origin;
 }
 
 Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
@@ -36,8 +37,10 @@ Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
   Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
   hold = {.kind = kind ? merged(hold.kind, *kind) : hold.kind,
           .last_seen = last_seen,
+          .since = hold.since == Instant{} ? context_.now : hold.since,
           .quiet_since = context_.now,
-          .verdict = {Verdict::State::Held, hold.verdict.reason}};
+          .verdict = {Verdict::State::Held, hold.verdict.reason},
+          .origin = hold.origin};
   return hold;
 }
 
@@ -51,8 +54,11 @@ void PendingFiles::on_modify(const FileRef& file, bool was_closed) {
   restart(file, LastSeen::Written, {}).before = before;
 }
 
-void PendingFiles::carry_over(const FileRef& file, const Hold& former) {
-  restart(file, LastSeen::Written, EventKind::MovedTo).before = former.before;
+void PendingFiles::carry_over(const FileRef& file, const Hold& former,
+                              const std::optional<Origin>& origin) {
+  Hold& hold = restart(file, LastSeen::Written, EventKind::MovedTo);
+  hold.before = former.before;
+  hold.origin = origin;
 }
 
 void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& info) {
@@ -65,29 +71,40 @@ void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& inf
   restart(file, failed->is_guess ? LastSeen::Placed : LastSeen::Closed, failed->kind);
 }
 
-void PendingFiles::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
+void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
                           const sys::Probe& probe) {
   const Stamp stamp = file.stamp_of(probe.info);
   const Verdict verdict = judge(Evidence::of(probe, last_seen, 0s), policy_);
   if (verdict.finished() && !may_change_unseen(file.directory, stamp)) {
     note_verdict(file, probe, verdict);
-    release(file, {kind, verdict}, probe.info.error == 0 ? probe.info.type : FileType::File, stamp);
+    arrival.verdict = verdict;
+    release(file, std::move(arrival), probe.info.error == 0 ? probe.info.type : FileType::File,
+            stamp);
   } else {
-    Hold& hold = restart(file, last_seen, kind);
+    Hold& hold = restart(file, last_seen, arrival.kind);
     hold.seen = stamp;
+    hold.origin = std::move(arrival.origin);
     if (!verdict.finished()) keep(file, hold, verdict);
   }
 }
 
 void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp) {
   if (const Hold* hold = find(file.directory, file.name)) {
+    if (arrival.kind != EventKind::CloseWrite) arrival.origin = hold->origin;
     arrival.kind = merged(hold->kind, arrival.kind);
+    arrival.held_for = context_.now - hold->since;
     drop(file.directory, file.name);
   }
   FileEntry& entry = file.directory.files.find_or_add(file.name);
+  const bool is_alike = entry.type == type && !arrival.origin && reporter_.is_alike(entry, stamp);
   entry.type = type;
-  entry.stamp = stamp;
-  reporter_.added(file.directory, entry, std::move(file.path), arrival);
+  // A file that is renamed twice in a row is never seen under the name in between.
+  entry.stamp = !stamp.known() && arrival.origin ? arrival.origin->stamp : stamp;
+  if (is_alike) {
+    sys::trace("skipped {}: its size and mtime are as before", file.path);
+  } else {
+    reporter_.added(file.directory, entry, std::move(file.path), arrival);
+  }
 }
 
 void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict) {
@@ -99,9 +116,8 @@ void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict)
 }
 
 void PendingFiles::leave(const FileRef& file, std::string_view reason) {
-  constexpr size_t kMostToName = 100;
   sys::trace("skipped {}: it {}, and is left for the next run", file.path, reason);
-  if (left_.size() < kMostToName) left_.emplace(file.path, reason);
+  left_.try_emplace(&file.directory, Obstacle{file.path, std::string(reason)});
   drop(file.directory, file.name);
 }
 
@@ -129,10 +145,12 @@ void PendingFiles::admit(const Findings& arrivals, std::span<const Findings::Ite
     const Verdict verdict = file.directory.polled ? judge_polled(finding) : judge_watched(finding);
     if (finding.probe) note_verdict(file, *finding.probe, verdict);
     if (!verdict.finished()) continue;
-    const Hold* held = find(file.directory, file.name);
-    const Arrival arrival{held != nullptr && held->kind ? *held->kind : finding.group.kind,
-                          verdict};
-    drop(file.directory, file.name);
+    Arrival arrival{finding.group.kind, verdict};
+    if (const Hold* held = find(file.directory, file.name)) {
+      arrival.kind = held->kind.value_or(arrival.kind);
+      arrival.held_for = context_.now - held->since;
+      drop(file.directory, file.name);
+    }
     reporter_.added(file.directory, finding.entry, std::move(file.path), arrival);
   }
 }
@@ -206,7 +224,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     hold.kind = hold.kind.value_or(group.kind);
     hold.delays_scan = !group.just_arrived;
     hold.seen = entry.stamp;
-    hold.quiet_since = context_.now;
+    hold.since = hold.quiet_since = context_.now;
     note_activity();
   }
   Evidence evidence{
@@ -315,7 +333,7 @@ void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;
   if ((info.type == FileType::Directory) != was_directory) {
     give_up(file, ENOENT);
-  } else if (owed || entry == nullptr || !entry->current ||
+  } else if (owed || entry == nullptr || !entry->current || !entry->announced ||
              !entry->stamp.same_but_for_mtime(stamp)) {
     release(file, {owed.value_or(EventKind::Existing), hold.verdict}, info.type, stamp);
   } else {
@@ -396,9 +414,22 @@ bool PendingFiles::is_recent(const Stamp& stamp) const {
   return stamp.modified_within(kRecent, context_.wall_time);
 }
 
-bool PendingFiles::has_writer(const Directory& directory, const FileEntry& entry) {
-  return options_.may_probe(directory.file_system) && is_recent(entry.stamp) &&
-         queue_.probe(directory, directory.path(entry)).writer == Writer::Present;
+bool PendingFiles::has_writer(const Directory& directory, const std::string& path) {
+  return options_.may_probe(directory.file_system) &&
+         queue_.probe(directory, path).writer == Writer::Present;
+}
+
+std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory) const {
+  if (const auto held = holds_.in(directory, 1); !held.empty()) {
+    return Obstacle{directory.path(held[0].first), std::string(held[0].second->verdict.reason)};
+  }
+  const auto left = left_.find(&directory);
+  return left == left_.end() ? std::nullopt : std::optional(left->second);
+}
+
+void PendingFiles::drop_all(Directory& directory) {
+  holds_.erase_all(directory);
+  left_.erase(&directory);
 }
 
 /// Whether a write could be both unseen, in a gap or between polls, and too close in time to change

@@ -16,15 +16,17 @@ class PendingFiles {
       : context_(context), reporter_(reporter), queue_(queue), rescans_(rescans), failed_(failed) {}
 
   /// Holds a file that has just changed, and that `kind` is owed for, if any.
-  void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {});
+  void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {},
+            const std::optional<Origin>& origin = {});
   /// For IN_MODIFY. `was_closed` is whether the event before it was a close.
   void on_modify(const FileRef& file, bool was_closed);
   /// For a file that is renamed while `former`, its hold under the old name, awaits a close.
-  void carry_over(const FileRef& file, const Hold& former);
+  void carry_over(const FileRef& file, const Hold& former,
+                  const std::optional<Origin>& origin = {});
   /// Has a failed file reported again, if `info` shows that its mode or owner has changed.
   void retry_if_mended(const FileRef& file, const sys::FileInfo& info);
   /// For a file that was closed or renamed into place: reports it, or holds it to settle.
-  void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe);
+  void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
   /// Keeps the ctime that a listing has for a finding, until admit() needs it.
   void note_ctime(Directory& directory, const std::string& name, WallTime ctime);
   /// Reports or holds each of these findings of a scan or poll.
@@ -32,7 +34,7 @@ class PendingFiles {
   /// Reports a finished file and ends its hold.
   void release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp);
   void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
-  void drop_all(Directory& directory) { holds_.erase_all(directory); }
+  void drop_all(Directory& directory);
 
   /// Looks at the next few held files that are due.
   void look_again();
@@ -58,6 +60,8 @@ class PendingFiles {
     return holds_.find(directory, name);
   }
   std::vector<Obstacle> obstacles(size_t limit) const { return holds_.obstacles(limit); }
+  /// One file directly in the directory that is held, or that a single scan has left.
+  std::optional<Obstacle> obstacle_in(Directory& directory) const;
   size_t size() const { return holds_.size(); }
   /// Whether a file that a scan saw is only waiting for its second look.
   bool delays_scan() const;
@@ -65,8 +69,8 @@ class PendingFiles {
   Instant last_activity() const { return last_activity_; }
   /// Whether the mtime is so recent that looking for a writer is worth the cost of a lease.
   bool is_recent(const Stamp& stamp) const;
-  /// Whether a lease shows a writer on a file with a recent mtime.
-  bool has_writer(const Directory& directory, const FileEntry& entry);
+  /// Whether a lease shows a writer.
+  bool has_writer(const Directory& directory, const std::string& path);
 
  private:
   /// A finding, and what a lease said of it. One that needed no lease has no probe.
@@ -105,7 +109,7 @@ class PendingFiles {
 
   Holds holds_;
   std::map<Holds::Key, WallTime> listed_ctimes_;
-  std::map<std::string, std::string_view> left_;  ///< The first few, by path, with the reason.
+  std::map<const Directory*, Obstacle> left_;  ///< The first file of each directory.
   Instant last_activity_;
   uint32_t leaving_cookie_ = 0;
   std::map<std::string, Hold> leaving_uploads_;  ///< By their paths below the directory that left.

@@ -51,7 +51,12 @@ class Walk {
                       .real = last.path,
                       .mount_point = last.mount_point,
                       .anchors = std::move(anchors_)};
-    if (info.error != 0) return location;
+    if (info.error != 0) {
+      location.is_dangling = location.anchors.size() > 1 && sys::is_absent(info.error) &&
+                             kernel_.stat(path, sys::Follow::No).error == 0;
+      return location;
+    }
+    location.is_special = info.type == FileType::Other;
     location.is_file = info.type != FileType::Directory;
     location.device = info.device;
     if (location.is_file) return location;

@@ -24,8 +24,10 @@ struct Anchor {
 /// Where a PATH leads now. Replacing the file that a PATH names does not change its location.
 struct Location {
   int error = ENOENT;
-  bool is_file = false;
-  std::string real{};  ///< The path without symlinks, as far as it could be followed.
+  bool is_file = false;      ///< Anything but a directory.
+  bool is_special = false;   ///< A socket, FIFO or device.
+  bool is_dangling = false;  ///< Missing, but its name is taken by a symlink.
+  std::string real{};        ///< The path without symlinks, as far as it could be followed.
   std::string mount_point{};
   uint64_t device = 0;
   uint64_t identity = 0;

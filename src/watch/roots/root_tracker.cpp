@@ -11,7 +11,8 @@ void RootTracker::locate() {
   for (const uint64_t id : rescans_.take_roots()) {
     const Root* root = tree_.find(id);
     if (root != nullptr && root->phase != Root::Phase::Abandoned) {
-      work.roots.push_back({id, root->path, root->scope == nullptr});
+      work.roots.push_back(
+          {id, root->path, root->scope == nullptr && context_.options.looks_at_files()});
     }
   }
   auto job = [work = std::move(work), options = context_.options, recall = listener_.recaller(),
@@ -112,12 +113,18 @@ void RootTracker::adopt(Root& root, Found found) {
   }
   root.phase = stays_in_view && root.phase != Located ? InView : Located;
   if (moved) move_in(root, found);
+  if (!context_.options.looks_at_files()) {
+    root.phase = InView;
+    root.top.device = root.location.device;
+    return;
+  }
   rescans_.request(root.top, Rescan::Appeared);
   awaiting_scan_.push_back(root.id);
 }
 
 void RootTracker::warn_of_absence(const Root& root, int error) {
   const WatchOptions& options = context_.options;
+  if (options.until && sys::is_absent(error)) return;
   const std::string what =
       !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
       : root.phase == Root::Phase::Unlocated ? root.path + " does not exist"

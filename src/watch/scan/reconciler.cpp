@@ -137,7 +137,11 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     FileEntry* before = known.find(directory.files.name(entry));
     bool unchanged = false;
     if (before != nullptr && is_directory(*before) == is_directory(entry)) {
-      unchanged = is_directory(entry) || before->stamp.same_version(entry.stamp);
+      unchanged = is_directory(entry) || before->stamp.same_version(entry.stamp) ||
+                  (before->type == entry.type && reporter_.is_alike(*before, entry.stamp));
+      if (!unchanged && before->stamp.is_other_file(entry.stamp)) {
+        reporter_.displaced(directory, known.name(*before), *before);
+      }
       before->matched = true;
       entry.announced = before->announced;
       entry.is_unheard_of = before->is_unheard_of;
@@ -205,7 +209,10 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Sour
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
   // The close of a file that is being uploaded must not look like the rewrite of a known one.
-  if (options_.new_only && pending_.has_writer(directory, entry)) return;
+  if (options_.new_only && pending_.is_recent(entry.stamp) &&
+      pending_.has_writer(directory, directory.path(entry))) {
+    return;
+  }
   if (options_.events.overlaps(kAdded)) ++absorbed_;
   reporter_.absorbed(directory, entry);
 }
@@ -245,11 +252,41 @@ size_t Reconciler::report_findings() {
   } else {
     for (const Findings::Item& item : items) {
       const Findings::Group& group = findings.group_of(item);
-      reporter_.removed(*group.root, findings.entry_of(item), findings.path_of(item), group.kind);
+      const FileEntry& entry = findings.entry_of(item);
+      std::string path = findings.path_of(item);
+      const bool is_renamed = options_.tracks_renames && comes_back(entry, path, group.kind);
+      reporter_.removed(*group.root, entry, std::move(path), group.kind, is_renamed);
     }
   }
   if (findings.empty()) findings.clear();
+  if (departures_.empty()) {
+    new_place_.reset();
+    arriving_.reset();
+  }
   return items.size();
+}
+
+/// Whether a file that has gone is about to be reported under another name.
+bool Reconciler::comes_back(const FileEntry& entry, std::string_view path, EventKind kind) {
+  const std::optional<Departed::Key> key = Departed::key_of(entry.type, entry.stamp);
+  const bool is_live = kind == EventKind::MovedFrom;
+  if (!key || !reporter_.can_come_back(entry, is_live ? EventKind::MovedTo : EventKind::Existing))
+    return false;
+  if (is_live) {
+    return new_place_ &&
+           new_place_->covers(path.substr(new_place_->old_path_size), is_directory(entry));
+  }
+  if (!arriving_) {
+    arriving_.emplace();
+    for (const Findings::Group& group : arrivals_.groups()) {
+      for (const FileEntry& found : *group.files) {
+        const auto found_key = Departed::key_of(found.type, found.stamp);
+        if (!found.current && found_key) arriving_->push_back(*found_key);
+      }
+    }
+    std::ranges::sort(*arriving_);
+  }
+  return std::ranges::binary_search(*arriving_, *key);
 }
 
 void Reconciler::detach(Directory& top) {
@@ -269,7 +306,7 @@ bool Reconciler::detach_if_departing(Directory& top) {
   return true;
 }
 
-void Reconciler::remove(Directory& top, EventKind kind) {
+void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewPlace>& new_place) {
   detach(top);
   const std::vector<Directory*> subtree = top.subtree();
   for (Directory* directory : subtree) {
@@ -282,6 +319,7 @@ void Reconciler::remove(Directory& top, EventKind kind) {
       depart(*directory, std::exchange(directory->files, {}), kind);
     }
   }
+  if (!departures_.empty() && !new_place_) new_place_ = new_place;
   // Children go first, so that only the way to the files of a lost mount remains.
   for (auto at = subtree.rbegin(); at != subtree.rend(); ++at) {
     Directory& directory = **at;
@@ -295,12 +333,14 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   if (files.empty()) return;
   Root& root = directory.root;
   if (root.mode == ScanMode::Report) {
+    // A version that was never reported cannot be the first half of a rename.
+    for (FileEntry& entry : files) entry.is_unheard_of = entry.is_unheard_of || !entry.current;
     departures_.add_departed(root, directory.path(), std::move(files), kind);
     return;
   }
   if (options_.events.has(kind)) absorbed_ += files.size();
   for (const FileEntry& entry : files) {
-    reporter_.removed(root, entry, directory.path(files.name(entry)), kind, ScanMode::Absorb);
+    reporter_.absorbed_removal(root, entry, directory.path(files.name(entry)));
   }
 }
 
