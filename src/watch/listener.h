@@ -31,7 +31,6 @@ class WatchListener {
 
   /// Empty if there is no state.
   virtual Recall recaller() { return {}; }
-  virtual void recall(const std::string& /*path*/, const RecallVisitor& /*visit*/) {}
   /// Where mounts were seen in earlier runs.
   virtual std::set<std::string> recall_mounts() = 0;
   virtual void on_mount(const std::string& mount_point) = 0;

@@ -141,16 +141,6 @@ void RootTracker::move_in(Root& root, Found& found) {
   if (root.scope && is_file != root.is_file) reconciler_.remove(root.top, EventKind::Deleted);
   root.is_file = is_file;
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
-  if (!root.scope && !listener_.recaller()) {
-    found.place.location = root.location;
-    found.recall(
-        [&](const std::string& path, const auto& visit) {
-          listener_.recall(path, [&](auto file, auto type, auto stamp) {
-            visit({file, type, stamp});
-          });
-        },
-        context_.options);
-  }
   root.scope = std::move(found.scope);
   mounts_.check(root);
   for (auto& [prefix, files] : found.recalled) root.top.descend(prefix).files = std::move(files);
