@@ -73,6 +73,21 @@ Filter::RunawayHandler warn_of_runaways() {
   };
 }
 
+/// Telling a rename from a removal and an arrival costs time, so it is done only where it shows.
+bool shows_renames(const Config& config) {
+  const DeliveryOptions& delivery = config.delivery;
+  const EventSet events = config.watch.events;
+  // -l drops the departure for the sake of the arrival, so that must be selected too.
+  if (!events.overlaps(kAdded) ||
+      (events.has(EventKind::MovedFrom) && !events.has(EventKind::MovedTo))) {
+    return false;
+  }
+  const RecordStyle style = delivery.records.style;
+  const Format format(delivery.records.format);
+  return style == RecordStyle::Json || style == RecordStyle::Long || format.has('c') ||
+         format.has('o') || !delivery.exec.empty();
+}
+
 void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const WatchOptions& watch = settings.config.watch;
   DeliveryOptions& delivery = settings.config.delivery;
@@ -107,8 +122,11 @@ void complete_watch_options(Settings& settings) {
   if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
   watch.filter = std::make_shared<Filter>(settings.rules, warn_of_runaways());
   watch.own_files = own_files(delivery);
+  watch.compare_mtime = settings.compare == Comparison::Mtime;
+  config.compares_content = settings.compare == Comparison::Content;
   // Like the state, the content filter has to hear of the files that are not reported.
-  watch.keeps_state = delivery.keeps_state();
+  watch.keeps_state = delivery.keeps_state() || config.compares_content;
+  watch.tracks_renames = shows_renames(config);
   watch.sort_by_nanoseconds = delivery.records.nanoseconds;
 }
 

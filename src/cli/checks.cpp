@@ -64,6 +64,18 @@ void check_watching(const CommandLine& line, const Config& config) {
   }
 }
 
+void check_until(const CommandLine& line, const WatchOptions& watch) {
+  if (!watch.until) return;
+  refuse_together(line, "--until", {"--count", "--idle"});
+  if (watch.sync_interval == 0s) throw_conflict("--until", "--sync-interval 0");
+  if (watch.until != Until::Exists && watch.until != Until::Gone) return;
+  // These look only at the PATHs themselves, and have no records.
+  refuse_all_but(line, watch.until == Until::Exists ? "--until exists" : "--until gone",
+                 {"--until", "--timeout", "--duration", "--scan-only", "--quiet", "--verbose",
+                  "--fromfile", "--must-exist", "--init-delay", "--sync-interval", "--poll",
+                  "--poll-interval", "--ready-fd", "--control", "--stopped", "--monitor"});
+}
+
 void check_output(const CommandLine& line, const Config& config) {
   const DeliveryOptions& delivery = config.delivery;
   refuse_together(line, "--long", {"--format", "--json", "--csv", "--null", "--no-newline"});
@@ -154,6 +166,7 @@ void check_list(const CommandLine& line) {
 }
 
 void check_run(const CommandLine& line, const Config& config) {
+  check_until(line, config.watch);
   check_commands(line, config.delivery);
   check_watching(line, config);
   check_output(line, config);

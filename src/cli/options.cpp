@@ -16,6 +16,7 @@ constexpr uint64_t kMaxNumber = INT64_MAX;
 
 // Each in the order of its enum.
 constexpr auto kPollModes = std::to_array<std::string_view>({"auto", "always", "never"});
+constexpr auto kConditions = std::to_array<std::string_view>({"ready", "exists", "gone", "empty"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"mtime", "content"});
 constexpr auto kTriggers = std::to_array<std::string_view>({"periodic", "delivery"});
 constexpr auto kLabelStyles = std::to_array<std::string_view>({"counter", "date"});
@@ -61,6 +62,7 @@ Take each(std::vector<std::string>& target) {
 
 std::vector<Option> selection_options(Settings& settings) {
   FilterRules& rules = settings.rules;
+  WatchOptions& watch = settings.config.watch;
   return {
       {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
       {"--max-depth", "N", "Recurse this deep; 1 is PATH's own files", number(settings.max_depth)},
@@ -74,6 +76,9 @@ std::vector<Option> selection_options(Settings& settings) {
       {"--ignore-temp", "", "Skip dot-files, *~, *.tmp, *.part and the like",
        set(rules.ignore_temp, true)},
       {"--gitignore", "", "Skip what git would ignore", set(rules.gitignore, true)},
+      {"--min-size", "SIZE", "Skip smaller files", parsed(watch.min_size, parse_size)},
+      {"--max-age", "T", "Skip files whose mtime is older",
+       parsed(watch.max_age, parse_positive_duration)},
       {"--fromfile", "FILE", "Read PATHs from FILE, one a line; - is stdin",
        each(settings.path_lists)},
   };
@@ -99,6 +104,8 @@ std::vector<Option> event_options(Settings& settings) {
 
 std::vector<Option> ending_options(Config& config) {
   return {
+      {"--until", "CONDITION", "Exit on ready, exists, gone or empty",
+       keyword(config.watch.until, kConditions)},
       {"-n,--count", "N", "Exit after N events", number(config.delivery.count)},
       {"--idle", "T", "Exit once nothing has happened for T", parsed(config.idle, parse_duration)},
       {"--scan-only", "", "Scan, deliver and exit", set(config.watch.scan_only, true)},

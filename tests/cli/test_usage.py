@@ -155,6 +155,22 @@ class Refused(WatchCase):
             cause = " .*".join(option.split("=")[0] for option in options)
             self.assert_refused("in", *options, cause=cause)
 
+    def test_a_bad_size_condition_or_comparison(self):
+        self.assert_refused("in", "--min-size", "1kk", cause="--min-size: '1kk' is not a size")
+        self.assert_refused("in", "--max-age", "0", cause="--max-age: .*more than zero")
+        self.assert_refused("in", "--until", "done", cause="not ready, exists, gone or empty")
+        self.assert_refused("in", "--compare", "size", cause="not mtime or content")
+        self.assert_refused("in", "--compare", "mtime", "--new-only", cause="--new-only")
+        self.assert_refused("in", "--compare", "content", "-e", "removed", cause="added files")
+
+    def test_a_condition_with_what_it_would_ignore(self):
+        for option, value in ("--count", "1"), ("--idle", "1"), ("--sync-interval", "0"):
+            self.assert_refused("in", "--until=ready", option, value, cause=f"--until and {option}")
+        for option in "--exec=true", "--glob=a", "--json", "--recursive", "--state=s":
+            self.assert_refused("in", "--until=gone", option,
+                                cause=f"--until gone and {option.split('=')[0]}")
+        self.assert_refused("--until=empty", "--control=s", cause="no PATH")
+
     def test_hot_folder_options_that_cannot_work(self):
         for line, cause in {
             "--delete-done": "--delete-done follows .*-x true",
