@@ -33,6 +33,7 @@ Outcome run_native(const std::vector<std::string>& arguments) {
 Outcome run_any_mode(int argc, char** argv) {
   try {
     sys::reserve_standard_streams();
+    sys::let_signals_end_init();
     if (argc > 1 && std::string_view(argv[1]) == "--inotifywait") {
       return {static_cast<ExitStatus>(compat::run_inotifywait(argc - 1, argv + 1))};
     }

@@ -45,7 +45,8 @@ bool send_requests(const SendOptions& options) {
     if (!answer.ok) sys::log_line(answer.text);
     if (options.as_json) {
       sys::print(line);
-    } else if (answer.ok && (!options.quiet || request.verb == Verb::Status)) {
+    } else if (answer.ok &&
+               (!options.quiet || request.verb == Verb::Status || request.verb == Verb::Metrics)) {
       sys::print(answer.text + '\n');
     }
   }

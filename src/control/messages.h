@@ -7,12 +7,35 @@
 #include <string_view>
 #include <vector>
 
+#include "sys/clock.h"
+
 namespace dirwatch {
 
-enum class Verb : uint8_t { Stop, Resume, Start, Add, Remove, Status, Checkpoint, Reset };
+enum class Verb : uint8_t {
+  Stop,
+  Resume,
+  Start,
+  Add,
+  Remove,
+  Status,
+  Checkpoint,
+  Reset,
+  Retry,
+  Health,
+  Metrics
+};
+
+inline bool needs_path(Verb verb) {
+  return verb == Verb::Add || verb == Verb::Remove;
+}
 
 inline bool takes_path(Verb verb) {
-  return verb == Verb::Add || verb == Verb::Remove;
+  return needs_path(verb) || verb == Verb::Retry;
+}
+
+/// Whether it changes nothing, and its reply is the point.
+inline bool is_question(Verb verb) {
+  return verb == Verb::Status || verb == Verb::Health || verb == Verb::Metrics;
 }
 
 struct Request {
@@ -30,6 +53,9 @@ enum class MessageId : uint8_t {
   Status,
   Checkpointed,
   Reset,
+  Retried,
+  Healthy,
+  Metrics,
 
   BadRequest,  ///< This one and those after it are errors.
   TooLong,
@@ -39,19 +65,25 @@ enum class MessageId : uint8_t {
   NoState,
   CheckpointFailed,
   Halted,
+  Unhealthy,
   Exiting,
 };
 
 constexpr auto kMessageIds = std::to_array<std::string_view>(
-    {"stopped", "resumed", "started", "added", "removed", "status", "checkpointed", "reset",
-     "bad_request", "too_long", "unknown_command", "bad_path", "unknown_path", "no_state",
-     "checkpoint_failed", "halted", "exiting"});
+    {"stopped",      "resumed",         "started",  "added",        "removed",  "status",
+     "checkpointed", "reset",           "retried",  "healthy",      "metrics",  "bad_request",
+     "too_long",     "unknown_command", "bad_path", "unknown_path", "no_state", "checkpoint_failed",
+     "halted",       "unhealthy",       "exiting"});
 static_assert(kMessageIds.size() == static_cast<size_t>(MessageId::Exiting) + 1);
 
 struct Status {
   struct Path {
     std::string path;
     std::string_view condition;
+  };
+  struct Waiting {
+    std::string path;
+    std::string reason;
   };
 
   std::string_view state;
@@ -63,8 +95,12 @@ struct Status {
   uint64_t queued = 0;
   uint64_t delivered = 0;
   uint64_t failed = 0;
+  uint64_t failed_files = 0;
   uint64_t overflows = 0;
   uint64_t resets = 0;
+  std::optional<WallTime> last_delivered{};
+  std::optional<WallTime> oldest_owed{};
+  std::vector<Waiting> waiting{};
 };
 
 struct Reply {

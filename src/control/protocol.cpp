@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sys/calendar.h"
 #include "sys/error.h"
 
 namespace dirwatch {
@@ -10,10 +11,11 @@ namespace {
 using Json = nlohmann::json;
 
 /// In the order of Verb.
-constexpr auto kVerbs = std::to_array<std::string_view>(
-    {"stop", "resume", "start", "add", "remove", "status", "checkpoint", "reset"});
+constexpr auto kVerbs =
+    std::to_array<std::string_view>({"stop", "resume", "start", "add", "remove", "status",
+                                     "checkpoint", "reset", "retry", "health", "metrics"});
 
-constexpr std::array<std::pair<const char*, uint64_t Status::*>, 9> kCounts{{
+constexpr std::array<std::pair<const char*, uint64_t Status::*>, 10> kCounts{{
     {"available_watches", &Status::available_watches},
     {"kernel_watches", &Status::kernel_watches},
     {"known", &Status::known},
@@ -21,8 +23,14 @@ constexpr std::array<std::pair<const char*, uint64_t Status::*>, 9> kCounts{{
     {"queued", &Status::queued},
     {"delivered", &Status::delivered},
     {"failed", &Status::failed},
+    {"failed_files", &Status::failed_files},
     {"overflows", &Status::overflows},
     {"resets", &Status::resets},
+}};
+
+constexpr std::array<std::pair<const char*, std::optional<WallTime> Status::*>, 2> kTimes{{
+    {"last_delivered", &Status::last_delivered},
+    {"oldest_owed", &Status::oldest_owed},
 }};
 
 /// Writing a value out again recurses, so its depth must be bounded.
@@ -64,6 +72,16 @@ void put_status(Json& object, const Status& status) {
   object["state"] = status.state;
   object["requested_watches"] = status.paths.size();
   for (const auto& [key, count] : kCounts) object[key] = status.*count;
+  for (const auto& [key, member] : kTimes) {
+    const std::optional<WallTime>& time = status.*member;
+    object[key] = time ? Json(sys::iso_time(*time, false)) : Json();
+  }
+  Json& waiting = object["waiting"] = Json::array();
+  for (const Status::Waiting& file : status.waiting) {
+    Json& entry = waiting.emplace_back();
+    put_path(entry, file.path);
+    entry["reason"] = file.reason;
+  }
   Json& paths = object["paths"] = Json::array();
   for (const Status::Path& path : status.paths) {
     Json& entry = paths.emplace_back();
@@ -72,20 +90,43 @@ void put_status(Json& object, const Status& status) {
   }
 }
 
+/// Each row is one word and a value, for scripts that split it. Version 1.0 sends fewer keys.
 std::string status_table(const Json& reply) {
   std::string table;
   const auto add_row = [&](std::string_view name, std::string_view value) {
-    table += sys::formatted("{}{:<19}{}", table.empty() ? "" : "\n", sys::printable(name),
+    table += sys::formatted("{}{:<18} {}", table.empty() ? "" : "\n", sys::printable(name),
                             sys::printable(value));
   };
   add_row("state", reply.at("state").get<std::string>());
   add_row("requested_watches", dump(reply.at("requested_watches")));
-  for (const auto& [key, count] : kCounts) add_row(key, dump(reply.at(key)));
+  for (const auto& [key, count] : kCounts) {
+    if (reply.contains(key)) add_row(key, dump(reply.at(key)));
+  }
+  for (const auto& [key, time] : kTimes) {
+    if (reply.contains(key)) add_row(key, text_at(reply, key).value_or("-"));
+  }
   if (!reply.at("paths").empty()) table += '\n';
   for (const Json& entry : reply.at("paths")) {
     add_row(entry.at("condition").get<std::string>(), path_in(entry).value_or(""));
   }
+  const Json waiting = reply.value("waiting", Json::array());
+  if (!waiting.empty()) table += '\n';
+  for (const Json& entry : waiting) {
+    add_row(sys::replaced(entry.at("reason").get<std::string>(), ' ', "_"),
+            path_in(entry).value_or(""));
+  }
   return table;
+}
+
+std::string text_of(const Json& reply) {
+  if (reply.at("message_id") == "status") return status_table(reply);
+  const auto message = reply.at("message").get<std::string>();
+  if (reply.at("message_id") != "metrics") return sys::printable(message);
+  std::string text;
+  for (const std::string_view line : sys::split(message, '\n')) {
+    if (!line.empty()) text += (text.empty() ? "" : "\n") + sys::printable(line);
+  }
+  return text;
 }
 
 }  // namespace
@@ -111,7 +152,8 @@ std::variant<Request, Reply> decode_request(std::string_view line) {
   } catch (const sys::Error& error) {
     return Reply{MessageId::UnknownCommand, error.what()};
   }
-  if (!takes_path(request.verb)) return request;
+  const bool has_path = object.contains("path") || object.contains("path_hex");
+  if (!needs_path(request.verb) && !(takes_path(request.verb) && has_path)) return request;
   request.path = path_in(object).value_or("");
   if (request.path.empty() || request.path.find('\0') != std::string::npos) {
     return Reply{MessageId::BadPath, *command + R"( needs a "path", or its bytes in "path_hex")"};
@@ -131,17 +173,14 @@ std::string encode_reply(const Reply& reply, std::string_view request_line) {
 std::string encode_request(const Request& request) {
   Json object;
   object["command"] = kVerbs[static_cast<size_t>(request.verb)];
-  if (takes_path(request.verb)) put_path(object, request.path);
+  if (!request.path.empty()) put_path(object, request.path);
   return dump(object);
 }
 
 Answer decode_reply(std::string_view line) {
   try {
     const Json reply = Json::parse(line);
-    const bool is_status = reply.at("message_id") == "status";
-    return {
-        reply.at("result") == "ok",
-        is_status ? status_table(reply) : sys::printable(reply.at("message").get<std::string>())};
+    return {reply.at("result") == "ok", text_of(reply)};
   } catch (const Json::exception&) {
     throw sys::Error("the reply is not from a dirwatch");
   }

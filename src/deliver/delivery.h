@@ -42,6 +42,16 @@ class Delivery {
   uint64_t failed() const { return shift_.failed; }
   uint64_t last_batch() const { return shift_.batches.last_number(); }
 
+  struct Waiting {
+    std::string path;
+    std::string reason;
+  };
+  std::vector<Waiting> waiting(size_t /*limit*/) const { return {}; }
+  std::optional<WallTime> oldest_owed() const { return {}; }
+  size_t failed_files() const { return shift_.failed; }
+  size_t retry(const std::vector<Change>& /*files*/, Instant /*now*/) { return 0; }
+  bool interrupted() const { return false; }
+
  private:
   struct Arrival {
     Event event;

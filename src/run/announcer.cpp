@@ -56,13 +56,13 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
       ::dup2(sys::open_file("/dev/null", O_RDWR).get(), *fd);  // No other file may take its place.
     }
   }
-  notify_manager();
+  notify_ready();
 }
 
 /// A service that starts stopped has started, and must not be timed out.
 void Announcer::stopped() {
   say("Stopped.");
-  notify_manager();
+  notify_ready();
 }
 
 void Announcer::left_held(const Watcher& watcher) const {
@@ -72,11 +72,19 @@ void Announcer::left_held(const Watcher& watcher) const {
   }
 }
 
-void Announcer::notify_manager() {
-  const std::string path = std::exchange(manager_socket_, {});
-  if (path.empty()) return;
-  const sys::Fd socket = sys::connect_to(path, SOCK_DGRAM | SOCK_NONBLOCK);
-  if (!socket || !sys::write_all(socket.get(), "READY=1")) {
+void Announcer::set_halt(std::string_view cause) {
+  notify_manager(cause.empty() ? "STATUS=Running"
+                               : "STATUS=Delivery is halted: " + sys::printable(cause));
+}
+
+void Announcer::notify_ready() {
+  if (!std::exchange(has_said_ready_, true)) notify_manager("READY=1");
+}
+
+void Announcer::notify_manager(const std::string& message) const {
+  if (manager_socket_.empty()) return;
+  const sys::Fd socket = sys::connect_to(manager_socket_, SOCK_DGRAM | SOCK_NONBLOCK);
+  if (!socket || !sys::write_all(socket.get(), message)) {
     sys::log("cannot write to ${}: {}", kManagerVariable, sys::describe(errno));
   }
 }

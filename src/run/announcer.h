@@ -16,6 +16,9 @@ class Announcer {
   void say(std::string_view line) const;
   void established(size_t available, size_t requested, size_t skipped);
   void stopped();
+  /// Tells the service manager that delivery is halted, and why; or, with no `cause`, that it is
+  /// not.
+  void set_halt(std::string_view cause);
   /// Counts and names the files that the watcher has not reported, if there are any.
   void left_held(const Watcher& watcher) const;
 
@@ -24,11 +27,13 @@ class Announcer {
   Instant next_progress() const { return next_progress_; }
 
  private:
-  void notify_manager();
+  void notify_ready();
+  void notify_manager(const std::string& message) const;
 
   const Config& config_;
   std::optional<int> ready_fd_;
   std::string manager_socket_;
+  bool has_said_ready_ = false;
   bool wants_progress_;
   Instant next_progress_ = kNever;
 };

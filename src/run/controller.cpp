@@ -1,5 +1,6 @@
 #include "run/controller.h"
 
+#include "run/status.h"
 #include "sys/error.h"
 
 namespace dirwatch {
@@ -9,10 +10,6 @@ using Cue = Pipeline::Cue;
 
 Reply exiting() {
   return {MessageId::Exiting, PROGRAM_NAME " is exiting"};
-}
-
-Reply halted(const Lifecycle& lifecycle) {
-  return {MessageId::Halted, "delivery is halted: " + lifecycle.trouble().value().message};
 }
 
 }  // namespace
@@ -27,8 +24,8 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
   constexpr size_t kMaxOrders = 1024;
   Order order{request, std::move(respond)};
   const Verb verb = request.verb;
-  if (verb == Verb::Status) {
-    order.answer(status());
+  if (is_question(verb) && !(verb == Verb::Health && lifecycle_.is(kExiting))) {
+    order.answer(report(verb, pipeline_, lifecycle_));
   } else if (lifecycle_.is(kExiting)) {
     order.answer(exiting());
   } else if ((verb == Verb::Reset || verb == Verb::Checkpoint) && pipeline_.state() == nullptr) {
@@ -112,7 +109,7 @@ Controller::Result Controller::carry_out(Order& order, Instant now) {
     case Verb::Resume: return start(order, Cue::Resume);
     case Verb::Stop: return stop(order);
     case Verb::Checkpoint: return checkpoint(order, now);
-    default: return change_paths(order);
+    default: return follow_path(order, now);
   }
 }
 
@@ -141,11 +138,16 @@ Controller::Result Controller::stop(Order& order) {
   return Reply{MessageId::Stopped, "Stopped."};
 }
 
-Controller::Result Controller::change_paths(Order& order) {
-  const bool adds = order.request.verb == Verb::Add;
-  if (order.progress == Progress::Waiting) {
-    if (!resolution_.running())
-      resolution_.start(pipeline_.executor(), pipeline_.resolver(order.request.path, adds));
+/// For the orders that may have a path. A job resolves it, since its mount may hang.
+Controller::Result Controller::follow_path(Order& order, Instant now) {
+  const Verb verb = order.request.verb;
+  if (order.progress == Progress::Waiting && !order.request.path.empty()) {
+    if (!resolution_.running()) {
+      const std::string& typed = order.request.path;
+      resolution_.start(pipeline_.executor(), verb == Verb::Retry
+                                                  ? [typed] { return sys::parse_path(typed); }
+                                                  : pipeline_.resolver(typed, verb == Verb::Add));
+    }
     try {
       std::optional<std::string> path = resolution_.take();
       if (!path) return std::nullopt;
@@ -155,6 +157,26 @@ Controller::Result Controller::change_paths(Order& order) {
     }
     order.progress = Progress::Resolved;
   }
+  return verb == Verb::Retry ? retry(order, now) : change_paths(order);
+}
+
+Controller::Result Controller::retry(const Order& order, Instant now) {
+  if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
+  if (lifecycle_.is(kSuspended)) return std::nullopt;
+  std::vector<Change> files;
+  if (const std::string& path = order.request.path; !path.empty()) {
+    std::optional<Change> file = pipeline_.file_at(path);
+    if (!file) {
+      return Reply{MessageId::BadPath, path + " is not in a PATH; name the file as it arrived"};
+    }
+    files.push_back(std::move(*file));
+  }
+  const size_t count = pipeline_.delivery().retry(files, now);
+  return Reply{MessageId::Retried, sys::formatted("Retrying {}.", sys::counted(count, "file"))};
+}
+
+Controller::Result Controller::change_paths(Order& order) {
+  const bool adds = order.request.verb == Verb::Add;
   const std::string& path = order.request.path;
   if (order.progress == Progress::Resolved) {
     if (!adds && !pipeline_.has_path(path))
@@ -206,32 +228,6 @@ void Controller::answer_resets() {
     order.answer(lifecycle_.phase() == Phase::Halted ? halted(lifecycle_)
                                                      : Reply{MessageId::Reset, "Reset."});
   }
-}
-
-Reply Controller::status() {
-  Watcher& watcher = pipeline_.watcher();
-  const Recorder& recorder = pipeline_.recorder();
-  // Where each delivery is saved, it is not complete until it has been.
-  const uint64_t delivered =
-      recorder.saves_each_delivery() ? recorder.committed() : recorder.delivered();
-  Status status{.state = lifecycle_.phase() == Phase::Halted ? "halted"
-                         : pipeline_.is_started()            ? "running"
-                                                             : "stopped",
-                .available_watches = pipeline_.available_paths(),
-                .kernel_watches = watcher.kernel_watches(),
-                .known = watcher.known_files(),
-                .held = watcher.held_files(),
-                .queued = pipeline_.queued() + (recorder.delivered() - delivered),
-                .delivered = delivered,
-                .failed = pipeline_.failed(),
-                .overflows = pipeline_.overflows(),
-                .resets = lifecycle_.resets()};
-  for (PathStatus& path : watcher.paths()) {
-    status.paths.push_back({std::move(path.path), path.condition});
-  }
-  std::string message = sys::formatted("{}, watching {} of {} paths", status.state,
-                                       status.available_watches, status.paths.size());
-  return {MessageId::Status, std::move(message), std::move(status)};
 }
 
 }  // namespace dirwatch

@@ -50,12 +50,13 @@ class Controller {
   Result carry_out(Order& order, Instant now);
   Result start(Order& order, Pipeline::Cue cue);
   Result stop(Order& order);
+  Result follow_path(Order& order, Instant now);
   Result change_paths(Order& order);
+  Result retry(const Order& order, Instant now);
   Result checkpoint(Order& order, Instant now);
   Result once_saved(Order& order, Reply success);
   bool is_settled() const;
   void answer_resets();
-  Reply status();
 
   const Config& config_;
   Pipeline& pipeline_;

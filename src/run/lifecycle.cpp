@@ -1,6 +1,7 @@
 #include "run/lifecycle.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "sys/ensure.h"
 #include "sys/log.h"
@@ -60,6 +61,11 @@ void Lifecycle::on_signal(int number, Instant now) {
   }
 }
 
+void Lifecycle::on_interrupt(Instant now) {
+  is_interrupted_ = true;
+  on_signal(SIGINT, now);
+}
+
 void Lifecycle::on_failure(Failure failure) {
   if (failure.kind == Failure::Kind::ReaderGone) pipeline_.delivery().abort(kKillGrace);
   if (!failure_) failure_ = std::move(failure);
@@ -74,6 +80,7 @@ void Lifecycle::step(Instant now) {
   now_ = now;
   if (std::optional<Failure> failure = pipeline_.take_failure()) on_failure(std::move(*failure));
   has_moved_ = false;
+  if (!is_interrupted_ && pipeline_.delivery().interrupted()) on_interrupt(now);
   advance();
   if (failure_ && !is(kExiting)) answer_failure();
   if (is(kExiting)) return;
@@ -155,7 +162,11 @@ Instant Lifecycle::next_step() const {
 }
 
 Flow Lifecycle::flow() const {
-  if (!is(kWorking)) return is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
+  if (!is(kWorking)) {
+    // Close would start a last batch. With --restart there is none, and it ends the command.
+    const bool may_close = !is_interrupted_ || config_.delivery.restart;
+    return may_close && is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
+  }
   const bool is_last = config_.watch.scan_only || phase_ == Phase::Flushing;
   return is_last && pipeline_.scan_reported() ? Flow::Flush : Flow::Open;
 }
@@ -180,6 +191,7 @@ void Lifecycle::answer_failure() {
              config_.control_socket.empty() ? "" : ", until the reset command");
     cause_ = {Failure::Kind::Command, failure.message};  // A halt is status 3, whatever led to it.
     pipeline_.recorder().roll_back();
+    announcer_.set_halt(failure.message);
     fire(Trigger::GiveUp);
     return;
   }
@@ -191,6 +203,7 @@ void Lifecycle::answer_failure() {
 
 void Lifecycle::reset(Instant now) {
   if (phase_ == Phase::Delayed) return;
+  if (phase_ == Phase::Halted) announcer_.set_halt({});
   failure_.reset();
   resets_in_a_row_ = 0;
   begin_reset(now);

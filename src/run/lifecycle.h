@@ -15,6 +15,8 @@ class Lifecycle {
 
   /// A second signal skips the drain.
   void on_signal(int number, Instant now);
+  /// Ctrl-C at the terminal: a SIGINT after which no command starts, not even for a last batch.
+  void on_interrupt(Instant now);
   void on_failure(Failure failure);
   void on_drain_timeout();
   /// Resets on request, however many resets have failed.
@@ -75,6 +77,7 @@ class Lifecycle {
 
   Instant idle_since_;  ///< Never, while delivery has something to do.
   int signals_ = 0;
+  bool is_interrupted_ = false;
   Reason reason_ = Reason::Signal;
   Instant explain_at_ = kNever;
   bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.

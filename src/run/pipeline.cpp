@@ -136,6 +136,24 @@ bool Pipeline::has_path(const std::string& path) const {
   return std::ranges::count(paths_, path) > 0;
 }
 
+std::optional<Change> Pipeline::file_at(const std::string& path) const {
+  const DeliveryOptions& options = config_.delivery;
+  const auto root =
+      std::ranges::find_if(paths_, [&](const std::string& it) { return sys::is_within(path, it); });
+  if (root == paths_.end()) return std::nullopt;
+  for (const std::string* place : {&options.move_done, &options.move_failed, &options.output_dir}) {
+    if (!place->empty() && sys::is_within(*place, *root) && sys::is_within(path, *place))
+      return std::nullopt;
+  }
+  const bool is_root = path == *root;
+  const size_t below_at =
+      is_root ? sys::directory_prefix(path).size() : sys::join(*root, "").size();
+  return Change{.is_root = is_root,
+                .below_at = static_cast<uint32_t>(below_at),
+                .path = path,
+                .time = std::chrono::system_clock::now()};
+}
+
 std::function<std::string()> Pipeline::resolver(const std::string& typed, bool adds) const {
   return [typed, adds, paths = paths_, system = environment_.system]() mutable {
     std::string path = sys::parse_path(typed);

@@ -44,6 +44,8 @@ class Pipeline final : private WatchListener {
   void add(const std::string& path);
   void remove(const std::string& path);
   bool has_path(const std::string& path) const;
+  /// A change for the file, if it lies in a PATH and in none of the destinations.
+  std::optional<Change> file_at(const std::string& path) const;
 
   bool is_started() const { return cue_.has_value(); }
   /// Whether every watch and baseline that can be had now is in place.

@@ -71,13 +71,18 @@ class Session {
 
   void take_signals(Instant now) {
     if (poller_.found(signals_.fd()) == 0) return;
-    while (const std::optional<int> number = signals_.take()) {
-      if (number == SIGUSR1 || number == SIGUSR2) {
+    while (const std::optional<sys::Signal> signal = signals_.take()) {
+      const int number = signal->number;
+      if (number == SIGCHLD) {
+        sys::reap_orphans();
+      } else if (number == SIGINT && signal->is_from_kernel) {
+        run_.lifecycle().on_interrupt(now);
+      } else if (number == SIGUSR1 || number == SIGUSR2) {
         run_.controller().take({number == SIGUSR1 ? Verb::Stop : Verb::Resume}, {}, now);
       } else if (number == SIGHUP && !config_.delivery.output_file.empty()) {
         run_.pipeline().reopen_output();
       } else if (number != SIGHUP || !sys::is_ignored(SIGHUP)) {
-        run_.lifecycle().on_signal(*number, now);
+        run_.lifecycle().on_signal(number, now);
       }
     }
   }
@@ -113,7 +118,9 @@ class Session {
   std::shared_ptr<LinuxKernel> kernel_;
   Run run_{config_, environment(), std::chrono::steady_clock::now()};
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.
-  sys::SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+  sys::SignalQueue signals_ =
+      ::getpid() == 1 ? sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD}
+                      : sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
   bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
   sys::HeapTrimmer heap_;
   sys::Poller poller_;

@@ -1,6 +1,7 @@
 #include "sys/signals.h"
 
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -37,6 +38,15 @@ void die_by(int number) {
   ::_exit(128 + number);  // Process 1 of a container cannot kill itself.
 }
 
+void let_signals_end_init() {
+  if (::getpid() != 1) return;
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int it) { ::_exit(128 + it); });
+}
+
+void reap_orphans() {
+  while (::waitpid(-1, nullptr, WNOHANG | __WNOTHREAD) > 0) continue;
+}
+
 SignalQueue::SignalQueue(std::initializer_list<int> numbers) {
   block_signals(numbers);
   const sigset_t set = set_of(numbers);
@@ -44,10 +54,10 @@ SignalQueue::SignalQueue(std::initializer_list<int> numbers) {
   if (!fd_) throw_errno("cannot create a signalfd");
 }
 
-std::optional<int> SignalQueue::take() {
+std::optional<Signal> SignalQueue::take() {
   signalfd_siginfo info{};
   if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  return static_cast<int>(info.ssi_signo);
+  return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
 }
 
 }  // namespace dirwatch::sys

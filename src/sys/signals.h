@@ -14,13 +14,25 @@ bool is_ignored(int number);
 /// Ends the process as if by an uncaught signal, so that the parent can tell.
 [[noreturn]] void die_by(int number);
 
+/// The kernel drops a signal that would kill process 1 of a container. This has SIGINT and SIGTERM
+/// end such a process all the same, for as long as they are not blocked.
+void let_signals_end_init();
+/// Reaps the processes that process 1 has adopted. It cannot take the exit status of a command from
+/// the thread that started it, since it looks only at the children of the calling, first, thread.
+void reap_orphans();
+
+struct Signal {
+  int number;
+  bool is_from_kernel;  ///< As from a key at the terminal, and not from kill(2).
+};
+
 /// Signals as something to poll for. It must be made before any thread is.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> numbers);
 
   int fd() const { return fd_.get(); }
-  std::optional<int> take();
+  std::optional<Signal> take();
 
  private:
   Fd fd_;

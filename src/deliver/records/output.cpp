@@ -1,5 +1,7 @@
 #include "deliver/records/output.h"
 
+#include <algorithm>
+
 #include "deliver/records/rolled_sink.h"
 #include "deliver/records/stream_sink.h"
 
@@ -30,8 +32,8 @@ void Output::take(Receipt&& receipt) {
     print(receipt.batch, [&](std::string& out) { formatter_.append(out, receipt); });
   }
   if (written_ != printed_) {
-    pending_.push_back(
-        {printed_, taken_, acknowledge_ ? std::make_unique<Receipt>(std::move(receipt)) : nullptr});
+    pending_.push_back({printed_, taken_, receipt.change.time,
+                        acknowledge_ ? std::make_unique<Receipt>(std::move(receipt)) : nullptr});
     return;
   }
   delivered_ = taken_;
@@ -120,6 +122,11 @@ void Output::take_in(Progress progress) {
     abandon();
     throw;
   }
+}
+
+std::optional<WallTime> Output::oldest_unacknowledged() const {
+  const auto first = std::ranges::find(pending_, delivered_ + 1, &Pending::delivered);
+  return first == pending_.end() ? std::nullopt : std::optional(first->seen);
 }
 
 bool Output::has_room() const {

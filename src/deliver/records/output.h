@@ -55,6 +55,8 @@ class Output {
   // How many receipts of delivered changes have been acknowledged, and how many wait for that.
   uint64_t delivered() const { return delivered_; }
   uint64_t unacknowledged() const { return taken_ - delivered_; }
+  /// When the change of the first that waits was seen.
+  std::optional<WallTime> oldest_unacknowledged() const;
   const std::shared_ptr<Sink>& sink() const { return sink_; }
 
  private:
@@ -76,6 +78,7 @@ class Output {
   struct Pending {
     uint64_t after;      ///< So many bytes.
     uint64_t delivered;  ///< The count, with this one.
+    WallTime seen;
     std::unique_ptr<Receipt> receipt;
   };
 

@@ -1,0 +1,65 @@
+#include "state/listing.h"
+
+#include <nlohmann/json.hpp>
+
+#include "state/store.h"
+#include "sys/calendar.h"
+#include "sys/text.h"
+
+namespace dirwatch {
+namespace {
+
+std::string_view outcome_name(const Receipt& receipt) {
+  return receipt.outcome == Receipt::Outcome::Failed ? "failed" : "done";
+}
+
+std::string json_line(const Entry& entry) {
+  using Json = nlohmann::ordered_json;
+  const Receipt& receipt = entry.receipt;
+  Json row;
+  const auto put_path = [&](const std::string& key, const std::string& path) {
+    row[key] = path.empty() ? Json() : Json(path);
+    if (!sys::is_utf8(path)) row[key + "_hex"] = sys::to_hex(path);
+  };
+  row["time"] = sys::iso_time(entry.time, false);
+  put_path("path", receipt.change.path);
+  row["outcome"] = outcome_name(receipt);
+  row["error"] = receipt.error.empty() ? Json() : Json(receipt.error);
+  row["exit"] = receipt.exit_status ? Json(*receipt.exit_status) : Json();
+  row["attempts"] = receipt.attempts;
+  row["seconds"] = in_seconds(receipt.took);
+  put_path("moved_to", receipt.moved_to);
+  // In ASCII, since JSON itself lets through controls that could steer a terminal.
+  return row.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+std::string table_line(const auto& time, const auto& outcome, const auto& attempts,
+                       const auto& seconds, std::string_view file) {
+  return sys::formatted("{:<19}  {:<7}  {:>5}  {:>8}  {}\n", time, outcome, attempts, seconds,
+                        sys::printable(file));
+}
+
+std::string table_line(const Entry& entry) {
+  const Receipt& receipt = entry.receipt;
+  std::string file = receipt.change.path;
+  if (!receipt.moved_to.empty()) file += " -> " + receipt.moved_to;
+  if (!receipt.error.empty()) file += "  (" + receipt.error + ')';
+  return table_line(sys::format_time(entry.time, "%F %T"), outcome_name(receipt), receipt.attempts,
+                    sys::formatted("{:.3f}", in_seconds(receipt.took)), file);
+}
+
+}  // namespace
+
+void print_list(const ListOptions& options) {
+  Store store(options.state_file, Store::Access::Copy);
+  const std::vector<Entry> entries =
+      options.what == ListOptions::What::Failed ? store.failures() : store.history();
+  std::string text;
+  // With nothing to list there is no heading either, so that cron has nothing to mail.
+  if (!options.as_json && !entries.empty())
+    text = table_line("TIME", "OUTCOME", "TRIES", "SECONDS", "FILE");
+  for (const Entry& entry : entries) text += options.as_json ? json_line(entry) : table_line(entry);
+  sys::print(text);
+}
+
+}  // namespace dirwatch

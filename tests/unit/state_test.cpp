@@ -1,0 +1,195 @@
+#include "state/state.h"
+
+#include "checks.h"
+
+namespace dirwatch::test {
+namespace {
+
+Receipt receipt_for(const std::string& path, Receipt::Outcome outcome, int64_t size = 1,
+                    Receipt::Source source = Receipt::Source::Stays) {
+  return {.change = {.below_at = 4, .path = path, .stamp = {7, size, WallTime(1s)}},
+          .outcome = outcome,
+          .source = source};
+}
+
+struct StateFixture {
+  using Outcome = Receipt::Outcome;
+  using Source = Receipt::Source;
+
+  void give(const Receipt& receipt) {
+    state.note_outcome(receipt, clock += 1s);
+    state.acknowledge(receipt);
+  }
+  void deliver(const std::string& path, int64_t size = 1) {
+    give(receipt_for(path, Outcome::Done, size));
+  }
+  void fail(const std::string& path, Source source) {
+    Receipt receipt = receipt_for(path, Outcome::Failed, 1, source);
+    receipt.attempts = 1;
+    give(receipt);
+  }
+  void remove(const std::string& path) {
+    give({.change = {.kind = EventKind::Delete, .path = path}});
+  }
+  void retime(const std::string& path, Duration from, Duration to) {
+    give({.change = {.path = path, .stamp = {7, 1, WallTime(to)}},
+          .outcome = Outcome::Retimed,
+          .former_mtime = WallTime(from)});
+  }
+  void commit() {
+    const Commit commit = state.begin_commit();
+    store->write(commit);
+    state.end_commit(commit, true);
+  }
+
+  /// "path size mtime".
+  static Words files_of(const Recall& recall, const std::string& path = "/") {
+    Words files;
+    recall(path, [&](const KnownFile& file) {
+      files.push_back(
+          sys::formatted("{} {} {}", file.path, file.stamp.size, epoch_seconds(file.stamp.mtime)));
+    });
+    return files;
+  }
+  Words known(const std::string& path = "/") { return files_of(state.recaller(), path); }
+  Words after_crash() const { return files_of(State(store).recaller()); }
+  Words failed() {
+    commit();
+    Words paths;
+    for (const Receipt& receipt : store->ledger().failures) paths.push_back(receipt.change.path);
+    return paths;
+  }
+
+  std::shared_ptr<Store> store = std::make_shared<Store>();
+  State state{store};
+  WallTime clock;
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(
+    StateFixture,
+    "a recall sees saved and unsaved files in one order, and a crash only the saved") {
+  for (const char* path : {"/in/b", "/in/d", "/in/f", "/in-2/x"}) deliver(path);
+  commit();
+  for (const char* path : {"/in/a", "/in/d", "/in/e", "/in/g", "/in0"}) deliver(path, 2);
+  remove("/in/b");
+  CHECK(known("/in") == Words{"/in/a 2 1", "/in/d 2 1", "/in/e 2 1", "/in/f 1 1", "/in/g 2 1"});
+  CHECK(known("/in/d") == Words{"/in/d 2 1"});
+  CHECK(after_crash() == Words{"/in-2/x 1 1", "/in/b 1 1", "/in/d 1 1", "/in/f 1 1"});
+  const Words before = known();
+  commit();
+  CHECK(after_crash() == before);
+  CHECK_FALSE(state.changed());
+}
+
+TEST_CASE_FIXTURE(StateFixture,
+                  "a new mtime goes only to the version that had the old one, and keeps its hash") {
+  Receipt hashed = receipt_for("/in/a", Outcome::Done);
+  hashed.change.hash = ContentHash{1, UINT64_MAX};
+  give(hashed);
+  deliver("/in/b");
+  SUBCASE("saved") {
+    commit();
+  }
+  SUBCASE("unsaved") {}
+  retime("/in/a", 1s, 5s);
+  retime("/in/a", 5s, 6s);
+  retime("/in/b", 2s, 5s);
+  retime("/in/c", 1s, 5s);
+  CHECK(known() == Words{"/in/a 1 6", "/in/b 1 1"});
+  commit();
+  CHECK(after_crash() == Words{"/in/a 1 6", "/in/b 1 1"});
+  store->visit("/in/a", [&](const KnownFile& file) { CHECK(file.hash == hashed.change.hash); });
+}
+
+TEST_CASE_FIXTURE(StateFixture,
+                  "what comes during a commit, or after one that failed, is in the next") {
+  deliver("/in/a");
+  state.set_added("/in", true);
+  state.end_commit(state.begin_commit(), false);
+  deliver("/in/b");
+  const Commit second = state.begin_commit();
+  deliver("/in/c");
+  store->write(second);
+  state.end_commit(second, true);
+  CHECK(after_crash() == Words{"/in/a 1 1", "/in/b 1 1"});
+  CHECK(State(store).added_paths() == Words{"/in"});
+  commit();
+  CHECK(after_crash().size() == 3);
+}
+
+TEST_CASE_FIXTURE(
+    StateFixture,
+    "a roll-back forgets deliveries and baselines, but not what has been done to files") {
+  deliver("/in/moved");
+  commit();
+  deliver("/in/printed");
+  state.note_baseline("/in");
+  state.set_added("/in", true);
+  fail("/in/moved", Source::Taken);
+  remove("/in/moved");
+  Receipt made = receipt_for("/in/source", Outcome::Done);
+  made.output = Change{.path = "/out/made"};
+  give(made);
+  state.note_guess({receipt_for("/in/upload", Outcome::Done).change, "/done/upload", WallTime(9s)});
+  state.roll_back();
+
+  CHECK(failed() == Words{"/in/moved"});
+  CHECK(after_crash().empty());
+  CHECK_FALSE(state.has_baseline("/in"));
+  CHECK(State(store).added_paths() == Words{"/in"});
+  CHECK(store->history().size() == 1);
+  const Ledger ledger = store->ledger();
+  REQUIRE(ledger.outputs.size() == 1);
+  CHECK(ledger.outputs[0].source == "/in/source");
+  REQUIRE(ledger.guesses.size() == 1);
+  CHECK(ledger.guesses[0].change.below() == "upload");
+  CHECK(ledger.guesses[0].since == WallTime(9s));
+  state.drop_guess(ledger.guesses[0]);
+  commit();
+  CHECK(store->ledger().guesses.empty());
+}
+
+TEST_CASE_FIXTURE(StateFixture,
+                  "a failure stands until its path succeeds, or someone else removes the file") {
+  fail("/in/mended", Source::Stays);
+  fail("/in/removed", Source::Stays);
+  fail("/in/set aside", Source::Taken);
+  fail("/in/noted", Source::Stays);
+  commit();
+  state = State(store);
+  deliver("/in/mended");
+  remove("/in/removed");
+  remove("/in/set aside");
+  give(receipt_for("/in/noted", Outcome::Noted));
+  CHECK(failed() == Words{"/in/set aside", "/in/noted"});
+}
+
+TEST_CASE_FIXTURE(StateFixture,
+                  "a file whose move is owed is not known, and its failure follows its mtime") {
+  deliver("/in/a");
+  commit();
+  fail("/in/a", Source::Stuck);
+  retime("/in/a", 1s, 5s);
+  commit();
+  CHECK(after_crash().empty());
+  const Receipt stuck = store->ledger().failures.at(0);
+  CHECK(stuck.source == Source::Stuck);
+  CHECK(stuck.change.stamp.same_version({7, 1, WallTime(5s)}));
+}
+
+TEST_CASE_FIXTURE(StateFixture, "the history keeps the last outcomes, over several commits") {
+  Receipt receipt = receipt_for("/in/a", Outcome::Done);
+  for (receipt.attempts = 0; receipt.attempts <= kLongestHistory + 30; ++receipt.attempts) {
+    state.note_outcome(receipt, clock);
+    if (receipt.attempts == 20) commit();
+  }
+  commit();
+  const std::vector<Entry> history = store->history();
+  REQUIRE(history.size() == kLongestHistory);
+  CHECK(history.front().receipt.attempts == 31);
+  CHECK(history.back().receipt.attempts == kLongestHistory + 30);
+}
+
+}  // namespace dirwatch::test
