@@ -118,6 +118,19 @@ TEST_CASE_FIXTURE(ContentRig, "a change that is overtaken by a write leaves the 
   write("a", "");
   CHECK(run().empty());
   CHECK(run(write("a", "1")) == Words{"noted a"});
+
+  std::ofstream writer(root + "/a");
+  Change truncated = seen("a");
+  truncated.may_probe = true;
+  CHECK(run(std::move(truncated)).empty());
+}
+
+TEST_CASE_FIXTURE(ContentRig, "a file that keeps growing is reported though it cannot be read") {
+  deliver("a", "1");
+  filter.accept(write("a", "12"));
+  write("a", "123");
+  CHECK(run() == Words{"a"});
+  CHECK_FALSE(last.hash);
 }
 
 TEST_CASE_FIXTURE(ContentRig, "a recalled file without a hash gets one, unless it has changed") {

@@ -13,6 +13,15 @@ namespace {
 constexpr size_t kMaxQueued = 2048;
 constexpr size_t kMaxReaders = 4;
 
+/// A file that is saved again before it was read may well end up with the known bytes, so the
+/// change for that save decides. But a file that has grown is news at once, or a busy log would
+/// never be.
+bool is_overtaken(const Change& change, const Reading& reading, int64_t known_size) {
+  if (change.novelty != Novelty::Changed) return false;
+  return (reading.result == Reading::Result::Outdated && change.stamp.size <= known_size) ||
+         (reading.result == Reading::Result::Reopened && change.stamp.size < known_size);
+}
+
 }  // namespace
 
 struct ContentFilter::Item {
@@ -230,7 +239,7 @@ void ContentFilter::release_ready_items() {
 
 void ContentFilter::release(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
-  if (item->reading.result == Reading::Result::Hashed) change.hash = item->reading.hash;
+  change.hash = item->reading.hash;
   if (item->kind != Item::Kind::Unhashed) --from_watcher_;
   switch (item->kind) {
     case Item::Kind::Change: return release_change(item);
@@ -261,8 +270,8 @@ void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
     sys::log("cannot read {} to compare it, so it counts as changed: {}", change.path,
              sys::describe(item->reading.error));
   }
-  if (known != nullptr && known->hash && known->size == change.stamp.size) {
-    if (item->reading.result == Reading::Result::Outdated && change.novelty == Novelty::Changed) {
+  if (known != nullptr && known->hash) {
+    if (is_overtaken(change, item->reading, known->size)) {
       sys::trace("{} is skipped: it changed again before it was compared", change.path);
       return;
     }

@@ -14,7 +14,7 @@ namespace {
 constexpr uint64_t kSymlinkSeed = 1;
 
 Reading hashed(XXH128_hash_t hash) {
-  return {Reading::Result::Hashed, {hash.high64, hash.low64}};
+  return {Reading::Result::Hashed, ContentHash{hash.high64, hash.low64}};
 }
 
 Reading failure(int error) {
@@ -50,10 +50,20 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (match == Match::SameVersion ? !is_same_version : found.size != file.stamp.size) {
       return {Reading::Result::Outdated};
     }
-    const Reading reading = read_bytes(fd.get(), info.size);
+    Reading reading = read_bytes(fd.get(), info.size);
+    if (reading.result == Reading::Result::Hashed && is_reopened(file, name)) {
+      reading.result = Reading::Result::Reopened;
+    }
     if (Stamp::of(sys::stat_fd(fd.get()), file.file_system).same_version(found)) return reading;
   }
-  return failure(EBUSY);
+  return {Reading::Result::Outdated};
+}
+
+/// The watcher has just asked that of a file that it found by looking.
+bool FileHasher::is_reopened(const Change& file, const std::string& name) const {
+  return file.may_probe && file.kind != EventKind::Existing &&
+         sys::probe_writer_at(directory_.get(), name.c_str(), file.follow()).writer ==
+             sys::Writer::Present;
 }
 
 bool FileHasher::enter_directory(const Change& file) {

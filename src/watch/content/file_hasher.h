@@ -12,13 +12,14 @@ namespace dirwatch {
 struct Reading {
   enum class Result : uint8_t {
     Hashed,
+    Reopened,    ///< Hashed, but it has a writer again, which may have only just truncated it.
     Outdated,    ///< The file is not that of the change any more, so a later change will follow.
     Gone,        ///< Or no longer a file.
     Unreadable,  ///< `error` says why.
   };
 
   Result result = Result::Gone;
-  ContentHash hash{};
+  std::optional<ContentHash> hash{};
   int error = 0;
 };
 
@@ -42,6 +43,7 @@ class FileHasher {
   struct alignas(4096) Buffer : std::array<char, size_t{256} * 1024> {};
 
   bool enter_directory(const Change& file);
+  bool is_reopened(const Change& file, const std::string& name) const;
   Reading read_link(const Change& file, const std::string& name) const;
   Reading read_bytes(int fd, uint64_t size);
 
