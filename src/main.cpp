@@ -24,6 +24,10 @@ Outcome run_native(const std::vector<std::string>& arguments) {
     std::ignore = sys::write_all(STDERR_FILENO, usage->text);
     return {ExitStatus::Error};
   }
+  if (const auto* options = std::get_if<ListOptions>(&task)) {
+    print_list(*options);
+    return {};
+  }
   if (const auto* options = std::get_if<SendOptions>(&task)) {
     return {send_requests(*options) ? ExitStatus::Done : ExitStatus::Error};
   }

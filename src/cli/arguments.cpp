@@ -38,7 +38,7 @@ SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
                       .quiet = config.quiet,
                       .timeout = config.timeout};
   for (const std::string& path : config.paths) options.requests.push_back({verb, path});
-  if (!takes_path(verb)) options.requests.push_back({verb});
+  if (config.paths.empty()) options.requests.push_back({verb});
   return options;
 }
 
@@ -105,6 +105,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
     delivery.prints_records = line.has_any(
         {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
+  if (watch.until == Until::Exists || watch.until == Until::Gone) delivery.prints_records = false;
   if (settings.quietness > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
   }
@@ -153,6 +154,10 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   if (line.has("--version")) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
 
   Config& config = settings.config;
+  if (settings.list) {
+    check_list(line);
+    return ListOptions{config.delivery.state_file, *settings.list, line.has("--json")};
+  }
   gather_paths(line, settings);
   config.quiet = settings.quietness > 0;
   if (config.timeout == 0s) config.timeout.reset();

@@ -4,6 +4,7 @@
 
 #include "control/client.h"
 #include "run/config.h"
+#include "state/listing.h"
 
 namespace dirwatch {
 
@@ -13,7 +14,7 @@ struct Usage {
 };
 
 /// What a command line asks for: text to print, requests to send, a list from a state, or a run.
-using Task = std::variant<std::string, Usage, SendOptions, Config>;
+using Task = std::variant<std::string, Usage, SendOptions, ListOptions, Config>;
 
 /// Throws, with one line for the user, if the arguments make no sense.
 Task read_arguments(const std::vector<std::string>& arguments);

@@ -154,8 +154,13 @@ void check_send(const CommandLine& line, const Config& config, Verb verb) {
   refuse_all_but(line, "--send",
                  {"--send", "--control", "--json", "--quiet", "--timeout", "--fromfile"});
   if (config.control_socket.empty()) throw sys::Error("--send needs --control SOCKET");
-  if (takes_path(verb) == config.paths.empty()) {
-    throw sys::Error("--send: add and remove need a PATH, and the other commands take none");
+  if (verb == Verb::Retry && line.has("--fromfile") && config.paths.empty()) {
+    throw sys::Error("no PATH to retry: --fromfile names none");
+  }
+  if (config.paths.empty() ? needs_path(verb) : !takes_path(verb)) {
+    throw sys::Error(
+        "--send: add and remove need a PATH, retry may have some, and the other commands take "
+        "none");
   }
 }
 

@@ -18,6 +18,7 @@ constexpr uint64_t kMaxNumber = INT64_MAX;
 constexpr auto kPollModes = std::to_array<std::string_view>({"auto", "always", "never"});
 constexpr auto kConditions = std::to_array<std::string_view>({"ready", "exists", "gone", "empty"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"mtime", "content"});
+constexpr auto kListings = std::to_array<std::string_view>({"failed", "history"});
 constexpr auto kTriggers = std::to_array<std::string_view>({"periodic", "delivery"});
 constexpr auto kLabelStyles = std::to_array<std::string_view>({"counter", "date"});
 
@@ -176,6 +177,8 @@ std::vector<Option> hot_folder_options(Settings& settings) {
       {"--folders", "", "Take each directory in a PATH as one unit",
        set(delivery.sets.folders, true)},
       {"--shared", "", "Share the files with other dirwatches", set(delivery.shared, true)},
+      {"--list", "WHAT", "Print failed or history from --state, and exit",
+       keyword(settings.list, kListings)},
   };
 }
 

@@ -3,6 +3,7 @@
 #include "cli/parser.h"
 #include "control/messages.h"
 #include "run/config.h"
+#include "state/listing.h"
 
 namespace dirwatch {
 
@@ -17,6 +18,7 @@ struct Settings {
   std::optional<std::string> format;
   std::optional<uint64_t> max_depth;
   std::optional<Comparison> compare;
+  std::optional<ListOptions::What> list;
   std::optional<Verb> send;
   int quietness = 0;
 };

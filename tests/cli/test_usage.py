@@ -193,6 +193,16 @@ class Refused(WatchCase):
         }.items():
             self.assert_refused("in", *line.split(), cause=cause)
 
+    def test_a_list_without_a_state_or_with_a_run(self):
+        self.assert_refused("--list", "failed", cause="--list needs --state")
+        self.assert_refused("--list", "all", "--state", "s", cause="not failed or history")
+        self.assert_refused("--list", "failed", "--state", "s", "in", cause="takes no PATH")
+        self.assert_refused("--list", "failed", "--state", "s", "-r", cause="--list and --recur")
+
+    def test_an_empty_list_of_files_to_retry_does_not_mean_all(self):
+        self.assert_refused("--control", "s", "--send", "retry", "--fromfile", "/dev/null",
+                            cause="no PATH to retry")
+
     def test_restart_with_what_it_cannot_honour(self):
         self.assert_refused("in", "--restart", "-x", "true", cause="--restart needs -X")
         for option, *value in (["--state", "s"], ["--move-done", "d"], ["--move-failed", "d"],
