@@ -136,8 +136,8 @@ void Reporter::private_name(const Directory& directory, std::string_view name, E
 void Reporter::note_guess(const std::string& path) {
   if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
   listener_.on_status(
-      sys::formatted("Cannot take a lease on {}, so it is a guess when such a file is finished; to "
-                     "be sure, run as its owner or with CAP_LEASE.",
+      sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
+                     "sure, let dirwatch read it, and run as its owner or with CAP_LEASE.",
                      path));
 }
 

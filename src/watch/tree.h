@@ -88,6 +88,7 @@ struct Root {
   ScanMode mode;  ///< For its next scan.
   Location location;
   std::vector<int> anchor_watches;  ///< As in WatchedLocation.
+  std::set<IgnoreWatch> ignore_watches;
   Phase phase = Phase::Unlocated;
   bool may_overlap = false;  ///< Another PATH has led to, into or above it.
 

@@ -71,7 +71,7 @@ Watcher::Task Watcher::next_task() const {
   if (roots_.locating()) return Task::FinishLocating;
   if (reconciler_.has_findings()) return has_room() ? Task::ReportFindings : Task::AwaitRoom;
   if (rescans_.has_roots()) return Task::Locate;
-  if (rescans_.has_scans() && (events_before_scan_ == 0 || !may_dispatch())) return Task::StartScan;
+  if (rescans_.has_scans() && (rescans_.is_urgent() || !may_dispatch())) return Task::StartScan;
   if (chores_due_) return Task::Chores;
   if (may_dispatch()) return Task::Dispatch;
   return catching_up_ && !catching_up_->grace_until ? Task::LastLook : Task::None;
@@ -91,11 +91,7 @@ size_t Watcher::perform(Task task) {
       if (context_.options.until == Until::Ready) check_condition();
       return count;
     }
-    case Task::Locate:
-      // Until a PATH is scanned, its watches may be on what it used to lead to.
-      events_before_scan_ = 0;
-      roots_.locate();
-      break;
+    case Task::Locate: roots_.locate(); break;
     case Task::StartScan:
       // A directory that left and is back gets a new watch, so the events that it had while it was
       // elsewhere are dropped.
@@ -110,7 +106,7 @@ size_t Watcher::perform(Task task) {
       scanner_.poll();
       break;
     case Task::Dispatch:
-      events_before_scan_ = rescans_.has_scans() ? events_before_scan_ - 1 : kStepBudget;
+      rescans_.on_event();
       if (catching_up_) --catching_up_->events_left;
       dispatcher_.dispatch();
       break;

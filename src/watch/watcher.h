@@ -153,8 +153,6 @@ class Watcher {
   Instant next_check_;
   size_t markers_owed_ = 0;
   std::optional<CatchUp> catching_up_;
-  /// New directories are gathered for one scan; it starts after this many more events at most.
-  size_t events_before_scan_ = 0;
   bool chores_due_ = false;
 };
 

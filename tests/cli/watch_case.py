@@ -12,7 +12,8 @@ from harness import Case, lines_of, wait_until, write
 #: An mtime so old that nobody is taken to be writing the file any more.
 LONG_AGO = 1_000_000_000
 OVERFLOWED = "queue overflowed"
-STATUS_LINES = ("dirwatch: Watches established", "dirwatch: Stopped.")
+GUESSING = "dirwatch: Cannot take a lease"
+STATUS_LINES = ("dirwatch: Watches established", "dirwatch: Stopped.", GUESSING)
 
 
 def write_old(*paths):

@@ -8,6 +8,7 @@ namespace dirwatch {
 namespace {
 
 constexpr uint32_t kWatchEnds = IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT | IN_IGNORED;
+constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE;
 
 }  // namespace
 
@@ -24,10 +25,19 @@ void Dispatcher::dispatch() {
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
     for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event, was_closed);
   }
+  const bool may_change_rules = (event.mask & (kRulesChange | kWatchEnds)) != 0;
+  if (may_change_rules) {
+    for (Root* root : watches_.roots_ruled_by(event.wd, event.name)) {
+      if (root->top.device != 0) rescans_.request(root->top, Rescan::NewRules);
+    }
+  }
   // Handling the event for one directory can unbind another, so each is looked up afresh.
   served_.clear();
   while (Directory* directory = watches_.directory_of(event.wd, served_)) {
     served_.push_back(directory);
+    if (may_change_rules && directory->root.scope->is_ignore_file(event.name)) {
+      rescans_.request(*directory, Rescan::NewRules);
+    }
     if (event.name.empty()) {
       on_self(*directory, event.mask);
     } else if ((event.mask & IN_ISDIR) != 0) {

@@ -34,7 +34,20 @@ void WatchTable::bind_anchors(Root& root) {
   }
 }
 
+void WatchTable::bind_ignore_watch(Root& root, const IgnoreWatch& watch) {
+  if (watch.wd <= 0) return;
+  const auto [kept, is_new] = root.ignore_watches.insert(watch);
+  if (!is_new) return;
+  ignore_files_.emplace(std::pair(kept->wd, std::string_view(kept->name)), &root);
+  ++users_[watch.wd];
+}
+
 void WatchTable::unbind_anchors(Root& root) {
+  for (const auto& [wd, name] : root.ignore_watches) {
+    erase_pair(ignore_files_, std::pair(wd, std::string_view(name)), &root);
+    release(wd);
+  }
+  root.ignore_watches.clear();
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
     const int wd = root.anchor_watches[i];
     if (wd <= 0) continue;
@@ -63,13 +76,21 @@ Directory* WatchTable::directory_of(int wd, const std::vector<Directory*>& excep
 }
 
 std::vector<Root*> WatchTable::roots_at(int wd, std::string_view name) const {
-  std::vector<Root*> roots;
-  for (auto at = anchors_.lower_bound({wd, name});
-       at != anchors_.end() && at->first.first == wd && (name.empty() || at->first.second == name);
+  return find(anchors_, wd, name);
+}
+
+std::vector<Root*> WatchTable::roots_ruled_by(int wd, std::string_view name) const {
+  return find(ignore_files_, wd, name);
+}
+
+std::vector<Root*> WatchTable::find(const RootsByName& roots, int wd, std::string_view name) {
+  std::vector<Root*> found;
+  for (auto at = roots.lower_bound({wd, name});
+       at != roots.end() && at->first.first == wd && (name.empty() || at->first.second == name);
        ++at) {
-    roots.push_back(at->second);
+    found.push_back(at->second);
   }
-  return roots;
+  return found;
 }
 
 void WatchTable::release(int wd) {

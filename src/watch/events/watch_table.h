@@ -20,8 +20,9 @@ class WatchTable {
 
   /// Makes `wd` the directory's watch; 0 or less leaves it with none.
   void bind(Directory& directory, int wd);
-  /// Binds or unbinds the root's anchor watches.
   void bind_anchors(Root& root);
+  void bind_ignore_watch(Root& root, const IgnoreWatch& watch);
+  /// Its ignore watches go too. The scan that follows a new location brings them back.
   void unbind_anchors(Root& root);
   /// Notes a watch that was added and may have found no user.
   void discard(int wd);
@@ -31,17 +32,23 @@ class WatchTable {
   Directory* directory_of(int wd, const std::vector<Directory*>& except) const;
   /// The roots with an anchor on this name; with no name, on any name in the directory.
   std::vector<Root*> roots_at(int wd, std::string_view name) const;
+  /// The same for the roots with an ignore watch.
+  std::vector<Root*> roots_ruled_by(int wd, std::string_view name) const;
   /// Whether the watch has lost its last user since the last sweep.
   bool was_released(int wd) const { return released_.contains(wd); }
   size_t size() const { return users_.size(); }
 
  private:
+  using RootsByName = std::multimap<std::pair<int, std::string_view>, Root*>;
+
+  static std::vector<Root*> find(const RootsByName& roots, int wd, std::string_view name);
   void release(int wd);
 
   Kernel& kernel_;
   std::unordered_map<int, int> users_;
   std::unordered_multimap<int, Directory*> directories_;
-  std::multimap<std::pair<int, std::string_view>, Root*> anchors_;
+  RootsByName anchors_;
+  RootsByName ignore_files_;
   std::vector<int> unused_;
   std::unordered_set<int> released_;
 };

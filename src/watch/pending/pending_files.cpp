@@ -427,6 +427,12 @@ std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory) const {
   return left == left_.end() ? std::nullopt : std::optional(left->second);
 }
 
+std::vector<std::string> PendingFiles::names_in(Directory& directory) const {
+  std::vector<std::string> names;
+  for (const auto& [name, hold] : holds_.in(directory)) names.emplace_back(name);
+  return names;
+}
+
 void PendingFiles::drop_all(Directory& directory) {
   holds_.erase_all(directory);
   left_.erase(&directory);

@@ -62,6 +62,7 @@ class PendingFiles {
   std::vector<Obstacle> obstacles(size_t limit) const { return holds_.obstacles(limit); }
   /// One file directly in the directory that is held, or that a single scan has left.
   std::optional<Obstacle> obstacle_in(Directory& directory) const;
+  std::vector<std::string> names_in(Directory& directory) const;
   size_t size() const { return holds_.size(); }
   /// Whether a file that a scan saw is only waiting for its second look.
   bool delays_scan() const;

@@ -11,10 +11,18 @@ bool is_directory(const FileEntry& entry) {
   return entry.type == FileType::Directory;
 }
 
+/// What has come to be ignored is missing from listings, but is not gone.
+bool is_ignored(const Directory& directory, std::string_view name, bool is_directory) {
+  const Root& root = directory.root;
+  return root.scope->ignore_tree() != nullptr &&
+         root.scope->is_ignored(root.below(directory.path(name)), is_directory);
+}
+
 }  // namespace
 
 void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
   watches_.discard(listing.watch);
+  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.discard(watch.wd);
   Root* root = tree_.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
@@ -35,6 +43,7 @@ void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
   }
   if (directory->polled) polls_.note(*directory, listing);
   root->recount();
+  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.bind_ignore_watch(*root, watch);
   for (const std::string& name : listing.own_names) {
     reporter_.private_name(*directory, name, EventKind::Existing);
   }
@@ -153,10 +162,17 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);
   }
 
+  if (root.scope->ignore_tree() != nullptr) {
+    for (const std::string& name : pending_.names_in(directory)) {
+      if (is_ignored(directory, name, false)) pending_.drop(directory, name);
+    }
+  }
+
   FileTable gone;
   for (FileEntry& entry : known) {
     if (entry.matched) continue;
     const std::string_view name = known.name(entry);
+    if (is_ignored(directory, name, is_directory(entry))) continue;
     const bool no_evidence = listing.error != 0 || directory.mount_gone;
     if (entry.announced && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
@@ -234,11 +250,18 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
   const std::set<std::string_view> listed(listing.subdirectories.begin(),
                                           listing.subdirectories.end());
   std::vector<Directory*> absent;
+  std::vector<Directory*> ignored;
   for (const auto& [name, child] : directory.children) {
-    if (!listed.contains(name) && proves_gone(listing, name, true) &&
-        !detach_if_departing(*child)) {
+    if (listed.contains(name)) continue;
+    if (is_ignored(directory, name, true)) {
+      ignored.push_back(child.get());
+    } else if (proves_gone(listing, name, true) && !detach_if_departing(*child)) {
       absent.push_back(child.get());
     }
+  }
+  for (Directory* child : ignored) {
+    detach(*child);
+    directory.children.erase(directory.children.find(child->name));
   }
   for (Directory* child : absent) remove(*child, EventKind::Deleted);
 }

@@ -10,6 +10,7 @@ void RescanQueue::request(Directory& directory, Reason reason) {
   switch (reason) {
     case Reason::Appeared: scans_[&directory] = EventKind::Existing; break;
     case Reason::MovedIn: scans_[&directory] = EventKind::MovedTo; break;
+    case Reason::NewRules: events_left_ = 0; [[fallthrough]];
     case Reason::Doubt: scans_.emplace(&directory, EventKind::Existing); break;
     case Reason::Failure: failed_.insert(&directory); break;
     case Reason::PathMoved: roots_.insert(directory.root.id); break;
@@ -41,6 +42,11 @@ void RescanQueue::cancel(Directory& directory) {
 
 bool RescanQueue::has_unreadable() const {
   return std::ranges::any_of(failed_, &Directory::is_unreadable);
+}
+
+std::set<uint64_t> RescanQueue::take_roots() {
+  events_left_ = 0;  // Until a PATH is scanned, its watches may be on what it used to lead to.
+  return std::exchange(roots_, {});
 }
 
 std::vector<CrawlTarget> RescanQueue::take_scans() {

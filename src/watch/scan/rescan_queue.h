@@ -11,6 +11,7 @@ class RescanQueue {
     Appeared,   ///< Its files will be EXISTING.
     MovedIn,    ///< Its files will be MOVED_TO.
     Doubt,      ///< It may differ from the tree. An earlier request keeps its event.
+    NewRules,   ///< An ignore file has changed, so no further event can be judged without it.
     Failure,    ///< It could not be read or watched, so it waits for the next sync.
     PathMoved,  ///< Its PATH may lead somewhere new: locate that, and then scan it whole.
   };
@@ -30,18 +31,24 @@ class RescanQueue {
 
   bool has_roots() const { return !roots_.empty(); }
   bool has_scans() const { return !scans_.empty(); }
+  /// New directories are gathered for one scan while events keep coming, but not for long.
+  bool is_urgent() const { return events_left_ == 0; }
+  void on_event() { events_left_ = scans_.empty() ? kMostEvents : events_left_ - 1; }
   bool has_unreadable() const;
-  std::set<uint64_t> take_roots() { return std::exchange(roots_, {}); }
+  std::set<uint64_t> take_roots();
   /// Leaves out the directories that lie below another.
   std::vector<CrawlTarget> take_scans();
 
  private:
+  static constexpr size_t kMostEvents = 2048;
+
   const WatchOptions& options_;
   Reporter& reporter_;
   std::set<uint64_t> roots_;
   std::map<Directory*, EventKind> scans_;
   std::map<Directory*, EventKind> postponed_;
   std::set<Directory*> failed_;
+  size_t events_left_ = 0;
 };
 
 using Rescan = RescanQueue::Reason;
