@@ -21,7 +21,7 @@ Report every finished file in a directory, once.
   -l, --long            Print time, change, size and path, for people
       --json            Print one JSON object a line
   -n, --count N         Exit after N events
-      --until WHAT      Exit when each PATH is ready, exists, is gone or empty
+      --until WHAT      Wait for every PATH: ready, exists, gone or empty
   -t, --timeout T       Give up after T, such as 30s or 5m, with status 2
       --scan-only       Look once and exit
       --state FILE      Remember across runs what was reported

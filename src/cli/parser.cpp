@@ -37,7 +37,14 @@ class Parser {
     constexpr size_t kNameColumn = 32;
     CLI::Formatter formatter;
     formatter.column_width(kNameColumn);
-    return formatter.make_groups(&app_, CLI::AppFormatMode::Normal);
+    std::string text;
+    for (const std::string& title : app_.get_groups()) {
+      const auto is_member = [&](const CLI::Option* option) {
+        return option->get_group() == title;
+      };
+      text += formatter.make_group(title, false, app_.get_options(is_member));
+    }
+    return text;
   }
 
  private:
