@@ -13,16 +13,6 @@ namespace {
 constexpr const char* kManagerVariable = "NOTIFY_SOCKET";
 constexpr Duration kFirstProgress = 1s;
 constexpr Duration kProgressInterval = 250ms;
-constexpr size_t kMostNamed = 3;
-
-/// "a is open; b is empty; and 7 more".
-std::string listed(const std::vector<Obstacle>& named, size_t total) {
-  std::string text;
-  for (const Obstacle& it : named)
-    text += sys::formatted("{}{} {}", text.empty() ? "" : "; ", it.subject, it.reason);
-  return total > named.size() ? sys::formatted("{}; and {} more", text, total - named.size())
-                              : text;
-}
 
 }  // namespace
 
@@ -36,7 +26,7 @@ Announcer::Announcer(const Config& config)
 }
 
 void Announcer::say(std::string_view line) const {
-  if (!config_.quiet) sys::log_line(line);
+  if (!config_.quiet && !line.empty()) sys::log_line(line);
 }
 
 void Announcer::established(size_t available, size_t requested, size_t skipped) {
@@ -63,13 +53,6 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
 void Announcer::stopped() {
   say("Stopped.");
   notify_ready();
-}
-
-void Announcer::left_held(const Watcher& watcher) const {
-  if (const size_t count = watcher.held_files(); count > 0) {
-    say(sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
-                       listed(watcher.held(kMostNamed), count)));
-  }
 }
 
 void Announcer::set_halt(std::string_view cause) {

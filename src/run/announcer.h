@@ -2,7 +2,6 @@
 
 #include "run/config.h"
 #include "sys/text.h"
-#include "watch/watcher.h"
 
 namespace dirwatch {
 
@@ -12,15 +11,13 @@ class Announcer {
   /// Takes $NOTIFY_SOCKET out of the environment, so it must be made before any thread is.
   explicit Announcer(const Config& config);
 
-  /// A status line, which -q silences.
+  /// A status line, which -q silences. An empty one is no line.
   void say(std::string_view line) const;
   void established(size_t available, size_t requested, size_t skipped);
   void stopped();
   /// Tells the service manager that delivery is halted, and why; or, with no `cause`, that it is
   /// not.
   void set_halt(std::string_view cause);
-  /// Counts and names the files that the watcher has not reported, if there are any.
-  void left_held(const Watcher& watcher) const;
 
   /// Shows how many files a long scan has seen, if stderr is a terminal.
   void show_progress(Instant now, bool scanning, size_t files);

@@ -1,5 +1,6 @@
 #include "run/controller.h"
 
+#include "run/shortfall.h"
 #include "run/status.h"
 #include "sys/error.h"
 
@@ -128,7 +129,7 @@ Controller::Result Controller::start(Order& order, Cue cue) {
 Controller::Result Controller::stop(Order& order) {
   if (pipeline_.is_started()) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
-    announcer_.left_held(pipeline_.watcher());
+    announcer_.say(held_files_text(pipeline_.watcher()));
     pipeline_.stop();
     order.progress = Progress::Applied;
   }

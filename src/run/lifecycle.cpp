@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "run/shortfall.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 
@@ -233,9 +234,11 @@ std::optional<Lifecycle::Reason> Lifecycle::reason_to_end() {
     const bool is_through = is_idle && pipeline_.scan_reported();
     if (pipeline_.delivery().count_met()) return Reason::Count;
     if (config_.watch.scan_only && is_through) return Reason::ScanOver;
-    if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return Reason::Idle;
-    if (now_ >= idle_at()) {
-      fire(Trigger::Idle);
+    if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return Reason::Met;
+    const bool is_fulfilled = phase_ == Phase::Running && watcher.condition_met();
+    if (is_fulfilled && !config_.watch.scan_only) pipeline_.refuse_changes();
+    if (is_fulfilled || now_ >= idle_at()) {
+      fire(Trigger::Met);
       return std::nullopt;
     }
   }
@@ -266,8 +269,7 @@ void Lifecycle::drain() {
   // Delivery must have had its turn to start a last batch.
   if (pipeline_.is_drained() && pipeline_.has_run_under(flow())) {
     if (phase_ == Phase::Closing) return save();
-    undelivered_ = pipeline_.delivery().queued();
-    pipeline_.delivery().close();
+    pipeline_.close();
     fire(Trigger::Done, std::max(deadline_, now_ + kMoment));
   } else if (now_ >= deadline_) {
     note(drain_failure(config_));
@@ -294,49 +296,74 @@ void Lifecycle::note(const Failure& failure) {
 void Lifecycle::finish() {
   fire(Trigger::Done);
   const Recorder& recorder = pipeline_.recorder();
-  const size_t undelivered = std::max(undelivered_, pipeline_.queued());
   const std::optional<std::string>& problem = recorder.problem();
   if (!recorder.has_stopped()) {
     note({Failure::Kind::Command,
           "gave up waiting for the disk; the last records and checkpoint may be missing"});
   }
-  const bool has_state = pipeline_.state() != nullptr;
   const bool has_reader = !failure_ || failure_->kind != Failure::Kind::ReaderGone;
   if (failure_ && has_reader) note(*failure_);
   if (problem && !(failure_ && has_reader) && !cause_) note({Failure::Kind::Write, *problem});
   if (cause_) outcome_.status = std::max(outcome_.status, status_for(*cause_));
-  if (!has_reader) {
-    if (has_state)
-      sys::log("the reader of stdout has gone; records that it had not read count as delivered");
-    return;
+  if (has_reader) return judge();
+  if (pipeline_.state() != nullptr)
+    sys::log("the reader of stdout has gone; records that it had not read count as delivered");
+  if (outcome_.status == ExitStatus::Done && config_.watch.until &&
+      !pipeline_.watcher().condition_met()) {
+    outcome_.status = ExitStatus::Timeout;
+    explain_timeout();
   }
-  if (reason_ == Reason::Signal || reason_ == Reason::Duration)
-    announcer_.left_held(pipeline_.watcher());
-  if (!has_state && !pipeline_.delivery().count_met() && !failure_) {
-    if (undelivered > 0) {
-      sys::log("exiting with {} not delivered (--state keeps them for the next run)",
-               sys::counted(undelivered, "event"));
-    } else if (fell_behind_) {
-      sys::log(
-          "exiting while behind; later events are not delivered (--state keeps them for the next "
-          "run)");
+}
+
+/// Decides the status by what was delivered, and says what was not.
+void Lifecycle::judge() {
+  if (pipeline_.failed() > 0) outcome_.status = ExitStatus::Undelivered;
+  if (outcome_.status == ExitStatus::Done) {
+    if (config_.watch.scan_only && pipeline_.watcher().sees_trouble()) {
+      outcome_.status = ExitStatus::Error;
+    } else if (is_unmet()) {
+      outcome_.status = ExitStatus::Timeout;
     }
   }
-  if (pipeline_.failed() > 0) outcome_.status = ExitStatus::Undelivered;
-  if (outcome_.status != ExitStatus::Done) return;
-  if (config_.watch.scan_only && pipeline_.watcher().sees_trouble()) {
-    outcome_.status = ExitStatus::Error;
-  } else if (is_unmet()) {
-    outcome_.status = ExitStatus::Timeout;
+  if (outcome_.status == ExitStatus::Timeout && outcome_.signal == 0) {
+    explain_timeout();
+  } else if (reason_ == Reason::Signal || reason_ == Reason::Duration ||
+             reason_ == Reason::Timeout) {
+    announcer_.say(held_files_text(pipeline_.watcher()));
+  }
+  if (pipeline_.state() != nullptr || pipeline_.delivery().count_met() || failure_) return;
+  if (const size_t undelivered = pipeline_.undelivered(); undelivered > 0) {
+    sys::log("exiting with {} not delivered (--state keeps them for the next run)",
+             sys::counted(undelivered, "event"));
+  } else if (fell_behind_) {
+    sys::log(
+        "exiting while behind; later events are not delivered (--state keeps them for the next "
+        "run)");
   }
 }
 
 bool Lifecycle::is_unmet() const {
+  // Whatever has ended the run, a wait must not look like a success if its condition never held.
+  if (config_.watch.until)
+    return !pipeline_.watcher().condition_met() ||
+           (reason_ != Reason::ScanOver && pipeline_.undelivered() > 0);
   const bool has_count = config_.delivery.count.has_value();
   if (pipeline_.delivery().count_met()) return false;
   if (reason_ != Reason::Timeout) return reason_ == Reason::ScanOver && has_count;
   return has_count || config_.idle || config_.watch.scan_only ||
          pipeline_.recorder().delivered() == 0;
+}
+
+void Lifecycle::explain_timeout() const {
+  const std::optional<Duration> limit =
+      reason_ == Reason::Duration ? config_.duration : config_.timeout;
+  const std::string when = reason_ == Reason::ScanOver ? "after one scan"
+                           : reason_ == Reason::Failure
+                               ? "the reader of stdout has gone"
+                               : "timed out after " + duration_text(limit.value_or(0s));
+  const Lack lack = lack_of(config_, pipeline_);
+  announcer_.say(when + ": " + lack.text);
+  announcer_.say(lack.hint);
 }
 
 void require_paths(const std::vector<std::string>& paths) {

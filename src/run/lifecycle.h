@@ -35,7 +35,7 @@ class Lifecycle {
   const Outcome& outcome() const { return outcome_; }
 
  private:
-  enum class Reason : uint8_t { Signal, Duration, Timeout, Count, Idle, ScanOver, Failure };
+  enum class Reason : uint8_t { Signal, Duration, Timeout, Count, Met, ScanOver, Failure };
 
   void fire(Trigger trigger, Instant deadline = kNever);
   void advance();
@@ -55,7 +55,9 @@ class Lifecycle {
   void save();
   void finish();
   void note(const Failure& failure);
+  void judge();
   bool is_unmet() const;
+  void explain_timeout() const;
 
   const Config& config_;
   Pipeline& pipeline_;
@@ -81,7 +83,6 @@ class Lifecycle {
   Reason reason_ = Reason::Signal;
   Instant explain_at_ = kNever;
   bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.
-  size_t undelivered_ = 0;    ///< What delivery had left when it was closed.
   Outcome outcome_;
 };
 

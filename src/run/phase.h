@@ -9,8 +9,8 @@ namespace dirwatch {
 enum class Phase : uint8_t {
   Delayed,  ///< By --init-delay.
   Running,
-  Flushing,    ///< --idle is met. The run ends when the last batch is through, retries and all.
-  Salvaging,   ///< After a failure, what was delivered is saved, so that it is not repeated.
+  Flushing,   ///< --idle or --until is met. The run ends when delivery is through, retries and all.
+  Salvaging,  ///< After a failure, what was delivered is saved, so that it is not repeated.
   BackingOff,  ///< A reset waits for its time, and for the commands to be gone.
   Rewinding,   ///< A reset opens the output again, and reads the state.
   Rescanning,  ///< A reset's scan against the last checkpoint.
@@ -25,7 +25,7 @@ enum class Phase : uint8_t {
 
 enum class Trigger : uint8_t {
   Done,  ///< What the phase was there for has happened.
-  Idle,
+  Met,
   Failure,
   Reset,
   GiveUp,
@@ -60,7 +60,7 @@ inline std::optional<Phase> phase_after(Phase phase, Trigger trigger) {
   };
   static constexpr Transition kTransitions[] = {
       {phases(Delayed, Rescanning), Trigger::Done, Running},
-      {phases(Running), Trigger::Idle, Flushing},
+      {phases(Running), Trigger::Met, Flushing},
 
       {kWorking, Trigger::Failure, Salvaging},
       {kWorking | kSuspended, Trigger::Reset, BackingOff},

@@ -181,10 +181,16 @@ void Pipeline::remove(const std::string& path) {
   if (state() != nullptr) state()->set_added(path, false);
 }
 
+void Pipeline::close() {
+  left_at_close_ = queued();
+  delivery_->close();
+}
+
 void Pipeline::suspend() {
   delivery_->abort(kKillGrace);
   told_of_batch_ = true;
   content_.reset();
+  takes_changes_ = true;
   earlier_overflows_ = overflows();
   renew_watcher();
 }
@@ -204,6 +210,7 @@ bool Pipeline::is_drained() const {
 }
 
 void Pipeline::on_change(Change&& change) {
+  if (!takes_changes_) return;
   ++traffic_;
   content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
 }

@@ -56,12 +56,18 @@ class Pipeline final : private WatchListener {
   }
   /// Whether all that the scans have found has reached delivery.
   bool scan_reported() const {
-    return watcher_->scan_reported() && (!content_ || content_->is_caught_up());
+    return (watcher_->scan_reported() || !takes_changes_) &&
+           (!content_ || content_->is_caught_up());
   }
   bool lacks_baseline() const;
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
   bool note_baselines();
 
+  /// Drops all further changes, which stay owed. Watching goes on, since delivery asks about
+  /// writers.
+  void refuse_changes() { takes_changes_ = false; }
+  /// Ends every batch, once no command runs.
+  void close();
   /// Ends watching and all commands.
   void suspend();
   /// Goes on from the last checkpoint, if the recorder has got back there. Returns whether it has.
@@ -76,6 +82,8 @@ class Pipeline final : private WatchListener {
     return is_drained() && delivery_->is_idle() && (!content_ || content_->is_idle());
   }
   size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
+  /// The same, with what delivery had left when it was closed.
+  size_t undelivered() const { return std::max(left_at_close_, queued()); }
   uint64_t failed() const { return earlier_failures_ + delivery_->failed(); }
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }
@@ -153,6 +161,8 @@ class Pipeline final : private WatchListener {
   Flow flow_ = Flow::Hold;
   std::optional<Cue> cue_;
   bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
+  bool takes_changes_ = true;
+  size_t left_at_close_ = 0;
   size_t markers_owed_ = 0;
   uint64_t earlier_failures_ = 0;
   uint64_t traffic_ = 0;

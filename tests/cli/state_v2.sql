@@ -8,7 +8,7 @@ CREATE TABLE files (path BLOB PRIMARY KEY, type INTEGER NOT NULL, identity INTEG
                     size INTEGER NOT NULL, mtime INTEGER NOT NULL, hash TEXT) WITHOUT ROWID;
 INSERT INTO files VALUES (CAST('/HERE/in/same' AS BLOB), 0, 0, 4, 1000000000000000000, NULL);
 INSERT INTO files VALUES (CAST('/HERE/in/touched' AS BLOB), 0, 0, 4, 999999999000000000,
-                          'HASH');
+                          '9a4dea864648af82823c8c03e6dd2202');
 
 CREATE TABLE paths (path BLOB NOT NULL, added INTEGER NOT NULL, has_baseline INTEGER NOT NULL);
 INSERT INTO paths VALUES (CAST('/HERE/in' AS BLOB), 0, 1);

@@ -9,7 +9,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from delivery_case import STATE, DeliveryCase, contents, numbered, put, query, remembered
+from delivery_case import STATE, DeliveryCase, contents, numbered, put, query, remembered, sh
 from harness import write
 
 
@@ -184,6 +184,11 @@ class Migration(DeliveryCase):
 
 
 class Acceptance(DeliveryCase):
+    def load(self, name):
+        dump = Path(__file__).with_name(name).read_text()
+        with connect() as database:
+            database.executescript(dump.replace("'/HERE/", f"'{self.dir}/"))
+
     def test_an_empty_file_or_database_is_a_new_state(self):
         put("a")
         for script in ("", "VACUUM", "CREATE TABLE t (x); DROP TABLE t"):
@@ -212,9 +217,7 @@ class Acceptance(DeliveryCase):
         self.assertEqual(watcher.finish(), [])
 
     def test_every_table_of_a_version_1_state_is_honoured(self):
-        dump = Path(__file__).with_name("state_v1.sql").read_text()
-        with connect() as database:
-            database.executescript(dump.replace("'/HERE/", f"'{self.dir}/"))
+        self.load("state_v1.sql")
         for path in ("in/same", os.fsdecode(b"in/caf\xe9"), "in/resized", "in/retimed",
                      "in/replaced", "in/new", "added/news", "added-without-baseline/old",
                      "dropped/unseen"):
@@ -235,3 +238,50 @@ class Acceptance(DeliveryCase):
         self.assertIn(self.path("disk"), run.err.text)
         self.assertIn("unmounted", remembered())
         self.assertEqual(contents("logs"), {"events_000040.log": "committed\n"})
+
+    def test_a_version_1_state_can_be_listed_and_previewed_and_stays_as_it_is(self):
+        self.load("state_v1.sql")
+        write("in/same", "1234", mtime=1000000000)
+        write("in/new", mtime=1000000000)
+        os.mkdir("added")
+        os.mkdir("added-without-baseline")
+        part = write("logs/.dirwatch-0123456789abcdef-0123456789abcdef.part", "committed\nmore\n")
+        before = Path("s.db").read_bytes()
+        self.assertEqual(self.complete(*STATE, "--list", "history").lines, [])
+        self.assertEqual(self.complete("in", *STATE, "--dry-run", "-f", "%f").lines, ["new"])
+        self.assertTrue(Path("s.db").read_bytes() == before)
+        self.assertEqual(contents("logs"), {part.name: "committed\nmore\n"})
+
+    def test_the_hashes_outputs_and_owed_moves_of_a_version_2_state_are_honoured(self):
+        self.load("state_v2.sql")
+        for path in "in/same", "in/touched", "in/stuck", "in/new":
+            write(path, "1234", mtime=1000000000)
+        write("out/new", "of another")
+        self.assertEqual(self.scan(*STATE, "--compare", "content", "--exclude", "stuck", "-f", "%f",
+                                   "--output-dir", "out").lines, ["new.1"])
+        self.assertEqual(contents("out"), {"new": "of another", "new.1": "1234"})
+        self.assertEqual(self.scan(*STATE, "--move-done", "done", "-x", *sh("echo ran")).lines, [])
+        self.assertEqual(contents("done"), {"stuck": "1234"})
+
+    def test_the_guess_of_a_version_2_state_is_honoured(self):
+        self.load("state_v2.sql")
+        write("done/upload", "it went on", mtime=1000000000)
+        watcher = self.start("in", *STATE, "--move-done", "done", "-n", 1, "-x", "cat")
+        self.assertEqual((watcher.wait(), watcher.out.text), (0, "it went on"))
+
+    def test_the_failures_and_history_of_a_version_2_state_are_listed(self):
+        self.load("state_v2.sql")
+        utc = {"env": {**os.environ, "TZ": "UTC"}}
+        self.assertEqual(self.complete(*STATE, "--list", "failed", **utc).lines, [
+            "TIME                 OUTCOME  TRIES   SECONDS  FILE",
+            f"2001-09-09 01:46:43  failed       2     1.500  {self.path('bad')}"
+            f" -> {self.dir}/failed/bad  (load: exit status 7)",
+            f"2001-09-09 01:46:44  failed       1     0.000  {self.path('stuck')}"
+            "  (cannot move it)"])
+        self.assertNotIn("\x1b", self.complete(*STATE, "--list", "history").out.text)
+        rows = self.complete(*STATE, "--list", "history", "--json", **utc).lines
+        self.assertEqual(json.loads(rows[0]), {
+            "time": "2001-09-09T01:46:42+00:00", "path": self.path("caf\ufffd\x1b"),
+            "path_hex": (os.fsencode(self.path("caf")) + b"\xe9\x1b").hex(), "outcome": "done",
+            "error": None, "exit": 0, "attempts": 1, "seconds": 0.25, "moved_to": None})
+        self.assertEqual(len(rows), 2)
