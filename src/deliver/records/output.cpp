@@ -52,7 +52,7 @@ void Output::end_batch(const std::string& batch) {
 void Output::print(const std::string& batch, const std::function<void(std::string&)>& append) {
   if (pieces_.empty() || pieces_.back().kind != Piece::Kind::Records ||
       (options_.rolls_output() && pieces_.back().batch != batch)) {
-    pieces_.push_back({Piece::Kind::Records, batch});
+    pieces_.push_back({Piece::Kind::Records, batch, std::exchange(spare_, {})});
   }
   std::string& records = pieces_.back().records;
   const size_t before = records.size();
@@ -78,6 +78,7 @@ Output::Progress Output::write(Sink& sink, Progress progress) {
         const size_t size = sink.write(piece.records, piece.batch);
         progress.written += size;
         if (!piece.records.erase(0, size).empty()) break;
+        progress.spare.swap(piece.records);
       }
     }
   } catch (const std::exception&) {
@@ -110,6 +111,7 @@ void Output::take_in(Progress progress) {
   pieces_.splice(pieces_.begin(), progress.rest);
   complete_files_ = progress.complete_files;
   written_ += progress.written;
+  if (progress.spare.capacity() > spare_.capacity()) spare_.swap(progress.spare);
   for (; !pending_.empty() && pending_.front().after <= written_; pending_.pop_front()) {
     delivered_ = pending_.front().delivered;
     if (acknowledge_) acknowledge_(*pending_.front().receipt);

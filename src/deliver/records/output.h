@@ -74,6 +74,7 @@ class Output {
     size_t complete_files;
     uint64_t written = 0;
     std::exception_ptr error{};
+    std::string spare{};
   };
   struct Pending {
     uint64_t after;      ///< So many bytes.
@@ -93,6 +94,7 @@ class Output {
   Formatter formatter_;
   sys::Background<Progress> job_;
   std::list<Piece> pieces_;
+  std::string spare_;  ///< The memory of a piece that is written, for the next one.
   std::deque<Pending> pending_;
   uint64_t printed_ = 0;
   uint64_t written_ = 0;
