@@ -102,6 +102,7 @@ void Lifecycle::advance() {
     case Phase::CatchingUp:
       if (is_late || failure_ || (pipeline_.catch_up(false) && !delivery.is_ageing())) {
         fire(Trigger::End, now_ + config_.drain_timeout);
+        explain_at_ = std::max(explain_at_, now_ + kMoment);
       }
       break;
     case Phase::Draining:

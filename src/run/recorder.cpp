@@ -110,9 +110,12 @@ void Recorder::drop_guess(const Guess& guess) {
 
 void Recorder::step(Instant now, uint64_t last_batch) {
   now_ = now;
+  const bool was_saving = job_.running();
   collect();
   if (is_busy() || now < paused_until_) return;
-  if (now >= checkpoint_at()) begin_checkpoint(last_batch);
+  // Checkpoints may be due without a break, so records have their turn after each.
+  if (was_saving) output_->start();
+  if (!is_busy() && now >= checkpoint_at()) begin_checkpoint(last_batch);
   if (!job_.running()) output_->start();
 }
 
