@@ -10,6 +10,7 @@
 #include "cli/options.h"
 #include "cli/path_list.h"
 #include "cli/values.h"
+#include "deliver/files/companions.h"
 #include "deliver/records/format.h"
 #include "model/own_names.h"
 #include "sys/log.h"
@@ -96,7 +97,10 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
-  delivery.settle = watch.settle;
+  delivery.settle = delivery.sets.folders ? 0s : watch.settle;
+  delivery.min_size = watch.min_size;
+  delivery.forgets_consumed = watch.new_only || !watch.events.overlaps(kRemoved);
+  delivery.stores_each = settings.config.checkpoint_trigger == CheckpointTrigger::Delivery;
   if (delivery.sets.folders && line.has("--settle")) delivery.sets.settle = watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();
   if (!delivery.exec_batch.empty()) {
@@ -113,7 +117,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
 
 void complete_watch_options(Settings& settings) {
   Config& config = settings.config;
-  const DeliveryOptions& delivery = config.delivery;
+  DeliveryOptions& delivery = config.delivery;
   WatchOptions& watch = config.watch;
   if (delivery.sets.folders) {
     // A folder settles as a whole, in delivery.
@@ -121,12 +125,15 @@ void complete_watch_options(Settings& settings) {
     watch.settle = {};
   }
   if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
-  watch.filter = std::make_shared<Filter>(settings.rules, warn_of_runaways());
+  settings.rules.companions = deliver::Companions(delivery.sets).globs();
+  delivery.sets.filter = watch.filter =
+      std::make_shared<Filter>(settings.rules, warn_of_runaways());
   watch.own_files = own_files(delivery);
   watch.compare_mtime = settings.compare == Comparison::Mtime;
   config.compares_content = settings.compare == Comparison::Content;
-  // Like the state, the content filter has to hear of the files that are not reported.
-  watch.keeps_state = delivery.keeps_state() || config.compares_content;
+  // Like the state, the content filter and companions have to hear of the files that are not
+  // reported.
+  watch.keeps_state = delivery.keeps_state() || config.compares_content || delivery.sets.enabled();
   watch.tracks_renames = shows_renames(config);
   watch.sort_by_nanoseconds = delivery.records.nanoseconds;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "deliver/exec/placeholders.h"
+#include "deliver/exec/template.h"
 #include "deliver/records/format.h"
 #include "sys/log.h"
 
@@ -147,7 +147,7 @@ void hint_at_option_in_command(const std::vector<std::string>& command) {
 
 void hint_at_placeholder_in_batch(const std::vector<std::string>& command) {
   const auto found = std::ranges::find_if(command, [](const std::string& word) {
-    return word.find_first_of(" (=") == kNotFound && Template(word).has_placeholders();
+    return word.find_first_of(" (=") == kNotFound && deliver::Template(word).has_placeholders();
   });
   if (found == command.end() || std::ranges::count(command, "-I") > 0 ||
       involves(command,
@@ -165,7 +165,7 @@ void hint_at_template_in_directory(const CommandLine& line, std::string_view opt
     const bool has_date =
         std::ranges::any_of(std::array{"%Y", "%y", "%m", "%F", "{date"},
                             [&](const char* part) { return directory.find(part) != kNotFound; });
-    if (!has_date && !Template(directory).has_placeholders()) continue;
+    if (!has_date && !deliver::Template(directory).has_placeholders()) continue;
     sys::log("{} takes '{}' literally; for names that vary, use {}, as in '{{date:%Y/%m}}/{{rel}}'",
              option, directory, template_option);
   }

@@ -2,85 +2,142 @@
 
 #include <algorithm>
 
-#include "deliver/queue/batch_handler.h"
-#include "deliver/queue/file_handler.h"
-#include "deliver/queue/print_handler.h"
+namespace dirwatch::deliver {
+namespace {
 
-namespace dirwatch {
+constexpr size_t kMaxIntake = 8192;
 
-Delivery::Delivery(const DeliveryOptions& options, DeliveryListener& listener,
-                   std::shared_ptr<System> system, std::shared_ptr<sys::Executor> executor,
-                   Ledger ledger, uint64_t delivered)
-    : shift_{options,
-             listener,
-             std::move(system),
-             std::move(executor),
-             Batches(options.batches, listener, ledger.last_batch),
-             options.count.value_or(UINT64_MAX) - delivered} {
-  if (options.works_per_file()) {
-    handler_ = std::make_unique<FileHandler>(shift_);
-  } else if (shift_.actions->batch_command) {
-    handler_ = std::make_unique<BatchHandler>(shift_);
-  } else {
-    handler_ = std::make_unique<PrintHandler>(shift_);
+}  // namespace
+
+Delivery::Delivery(DeliveryListener& listener, const std::shared_ptr<Actions>& actions,
+                   std::shared_ptr<sys::Executor> executor, const Ledger& ledger,
+                   uint64_t delivered)
+    : options_(actions->options),
+      listener_(listener),
+      remaining_(options_.count.value_or(UINT64_MAX) - delivered),
+      batches_(options_.batches, std::max(ledger.last_batch, actions->highest_batch()),
+               [&listener](const std::string& label) { listener.on_batch_end(label); }) {
+  if (options_.has_work()) {
+    scheduler_.emplace(actions, std::move(executor), listener, batches_, ledger, remaining_);
   }
 }
 
 bool Delivery::has_room() const {
-  constexpr size_t kMaxIntake = 8192;
-  return intake_.size() < kMaxIntake && handler_->has_room();
+  return intake_.size() < kMaxIntake && listener_.has_room() &&
+         (!scheduler_ || scheduler_->has_room());
 }
 
-void Delivery::pass(Receipt&& unreported, Instant now) {
-  if (unreported.outcome == Receipt::Outcome::Retimed) unreported.change.kind = EventKind::Restamp;
-  take({std::move(unreported.change), true, unreported.former_mtime}, now);
+bool Delivery::may_admit() const {
+  return !is_aborted_ && listener_.has_room() && (!scheduler_ || scheduler_->has_room());
 }
 
 /// A stamp that is stored as delivered must cover every write that can share it. So with a state,
-/// a fresh file waits until its tick is over.
-void Delivery::take(Event&& event, Instant now) {
-  shift_.now = now;
-  const bool is_fresh = shift_.options.keeps_state() && !event.silent && event.is_added_file() &&
-                        event.stamp.modified_within(kStampTick, event.time);
-  if (!is_fresh && intake_.empty() && !aborted_ && handler_->has_room()) {
-    handler_->take(std::move(event));
+/// a fresh file waits until that step of the file system's clock is over.
+void Delivery::accept(Change&& change, Instant now) {
+  const Duration step = change.file_system.mtime_step();
+  const bool is_fresh = options_.keeps_state() && change.is_added_file() &&
+                        change.stamp.modified_within(step, change.time);
+  const Duration age = std::max<Duration>(change.time - change.stamp.mtime - kStampTick, 0s);
+  take(Entry{.change = std::move(change)}, now, is_fresh ? now + step - age : now);
+}
+
+void Delivery::pass(Receipt&& unreported, Instant now) {
+  take(Entry{.change = std::move(unreported.change),
+             .outcome = unreported.outcome,
+             .former_mtime = unreported.former_mtime},
+       now, now);
+}
+
+void Delivery::take(std::optional<Entry>&& entry, Instant now, Instant due) {
+  if (due == now && intake_.empty() && may_admit()) {
+    admit(std::move(entry), now);
   } else {
-    intake_.push_back({std::move(event), is_fresh ? now + kStampTick : now});
+    intake_.push_back({std::move(entry), due});
   }
+}
+
+void Delivery::admit(std::optional<Entry>&& entry, Instant now) {
+  if (scheduler_) {
+    entry ? scheduler_->add(std::move(*entry), now) : scheduler_->add_marker();
+  } else if (entry) {
+    print(std::move(*entry), now);
+  } else if (!count_met()) {
+    listener_.on_scan_end(batches_.open());
+  }
+}
+
+void Delivery::print(Entry&& entry, Instant now) {
+  if (count_met() && entry.outcome != Receipt::Outcome::Retimed) return;
+  const bool is_record = entry.is_work();
+  Receipt receipt = std::move(entry).receipt();
+  if (is_record) --remaining_;
+  if (!is_record || !options_.batches.enabled()) return listener_.on_receipt(std::move(receipt));
+  const std::string label = receipt.batch = batches_.join(now);
+  listener_.on_receipt(std::move(receipt));
+  batches_.leave(label);
+}
+
+void Delivery::add_leftover(const Change& found, Instant now) {
+  if (scheduler_) scheduler_->add_leftover(found, now);
+}
+
+size_t Delivery::retry(const std::vector<Change>& files, Instant now) {
+  return scheduler_ ? scheduler_->retry(files, now) : 0;
 }
 
 void Delivery::collect(Instant now) {
-  shift_.now = now;
-  handler_->collect();
+  if (scheduler_) scheduler_->collect(now);
   for (; is_ageing() && intake_.front().due <= now; intake_.pop_front()) {
-    handler_->take(std::move(intake_.front().event));
+    admit(std::move(intake_.front().entry), now);
   }
-  shift_.batches.expire(now);
+  batches_.expire(now);
 }
 
 void Delivery::start() {
-  if (!aborted_ && !shift_.failure) handler_->start();
+  if (scheduler_ && !is_aborted_) scheduler_->start(flow_);
 }
 
 Instant Delivery::next_step() const {
-  const bool may_act = running() || (!aborted_ && !shift_.failure);
-  return std::min({shift_.batches.closes_at(), may_act ? handler_->next_step() : kNever,
-                   is_ageing() ? intake_.front().due : kNever});
+  return std::min({batches_.closes_at(), is_ageing() ? intake_.front().due : kNever,
+                   scheduler_ ? scheduler_->next_step(flow_) : kNever});
 }
 
 void Delivery::abort(Duration grace) {
-  aborted_ = true;
-  handler_->cancel(grace);
+  is_aborted_ = true;
+  if (scheduler_) scheduler_->abort(grace);
 }
 
 void Delivery::close() {
-  handler_ = std::make_unique<PrintHandler>(shift_);  // The old one may be holding batches open.
-  shift_.batches.close();
+  if (scheduler_) scheduler_->close();
+  batches_.end_all();
+}
+
+std::optional<std::string> Delivery::failed_batch() const {
+  return scheduler_ ? scheduler_->failed_batch() : std::nullopt;
 }
 
 size_t Delivery::queued() const {
-  const auto is_for_user = [](const Arrival& it) { return it.event.is_for_user(); };
-  return static_cast<size_t>(std::ranges::count_if(intake_, is_for_user)) + handler_->queued();
+  const auto is_work = [](const Arrival& it) { return it.entry && it.entry->is_work(); };
+  return static_cast<size_t>(std::ranges::count_if(intake_, is_work)) +
+         (scheduler_ ? scheduler_->queued() : 0);
 }
 
-}  // namespace dirwatch
+std::vector<Waiting> Delivery::waiting(size_t limit) const {
+  std::vector<Waiting> waiting = scheduler_ ? scheduler_->waiting(limit) : std::vector<Waiting>();
+  for (auto at = intake_.begin(); at != intake_.end() && waiting.size() < limit; ++at) {
+    if (at->entry && at->entry->is_work()) {
+      waiting.push_back({at->entry->change.path, "waits for its turn"});
+    }
+  }
+  return waiting;
+}
+
+std::optional<WallTime> Delivery::oldest_owed() const {
+  std::optional<WallTime> oldest = scheduler_ ? scheduler_->oldest_owed() : std::nullopt;
+  for (auto at = intake_.begin(); at != intake_.end() && !oldest; ++at) {
+    if (at->entry && at->entry->is_work()) oldest = at->entry->change.time;
+  }
+  return oldest;
+}
+
+}  // namespace dirwatch::deliver

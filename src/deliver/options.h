@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/filter.h"
 #include "sys/clock.h"
 
 namespace dirwatch {
@@ -46,6 +47,7 @@ struct SetOptions {
   std::vector<std::string> without{};  ///< Templates for the names that hold a file back.
   bool folders = false;                ///< Each directory directly in a PATH is one unit.
   Duration settle = 5s;                ///< How long nothing in a folder must have changed.
+  std::shared_ptr<const Filter> filter = std::make_shared<Filter>();  ///< The watcher's.
 
   bool enabled() const { return folders || !with.empty() || !without.empty(); }
 };
@@ -80,12 +82,21 @@ struct DeliveryOptions {
 
   std::optional<uint64_t> count{};
   std::string state_file{};
+  bool stores_each = false;  ///< Each delivery is stored before the next begins.
   bool scan_only = false;
+  uint64_t min_size = 0;
+  /// A file that its command has removed is forgotten at once, and so gets no DELETED later.
+  bool forgets_consumed = true;
 
   bool keeps_state() const { return !state_file.empty(); }
   bool works_per_file() const { return !exec.empty() || !output_dir.empty(); }
   bool rolls_output() const { return !output_file.empty() && batches.enabled(); }
   bool moves_files() const { return !move_done.empty() || !move_failed.empty(); }
+  bool consumes_files() const { return !move_done.empty() || delete_done; }
+  bool takes_files() const { return moves_files() || delete_done; }
+  /// Whether anything is done to a file but to print its record.
+  bool acts() const { return works_per_file() || !exec_batch.empty() || takes_files(); }
+  bool has_work() const { return acts() || sets.enabled(); }
   bool uses_stdout() const {
     return ((prints_records || prints_markers) && output_file.empty()) || !exec_batch.empty() ||
            (!exec.empty() && output_dir.empty());

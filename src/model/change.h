@@ -18,13 +18,11 @@ enum class EventKind : uint8_t {
   Delete,
   MovedFrom,
   Deleted,
-  ScanEnd,  ///< The marker after a scan; it has no path.
-  Restamp,  ///< Only the mtime was set. Always silent.
 };
 
 constexpr std::string_view name_of(EventKind kind) {
-  constexpr std::array kNames = {"CLOSE_WRITE", "MOVED_TO", "EXISTING", "DELETE",
-                                 "MOVED_FROM",  "DELETED",  "SCAN_END", "RESTAMP"};
+  constexpr std::array kNames = {"CLOSE_WRITE", "MOVED_TO",   "EXISTING",
+                                 "DELETE",      "MOVED_FROM", "DELETED"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -88,6 +86,8 @@ struct Change {
   }
   /// A PATH is followed by name; a symlink below one is not followed.
   sys::Follow follow() const { return is_root ? sys::Follow::Yes : sys::Follow::No; }
+  /// The half of a rename that leaves has no old path to give, so to a script it is a removal.
+  Novelty reported_novelty() const { return kRemoved.has(kind) ? Novelty::Removed : novelty; }
   bool is_added_file() const { return kAdded.has(kind) && type != FileType::Directory; }
 };
 

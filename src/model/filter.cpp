@@ -28,6 +28,9 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
   for (const auto& regex : rules.excludes) {
     unwanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
   }
+  for (const auto& glob : rules.companions) {
+    companions_.push_back({Pattern::glob(glob, false), Subject::Name});
+  }
   for (std::string glob : rules.excluded_directories) {
     while (glob.ends_with('/')) glob.pop_back();
     unwanted_directories_.push_back(glob_rule(glob));
@@ -39,7 +42,8 @@ bool Filter::matches(std::string_view below) const {
 }
 
 bool Filter::selects(std::string_view below) const {
-  return !(ignore_temp_ && is_temporary(sys::base_name(below))) && matches(below);
+  return (!(ignore_temp_ && is_temporary(sys::base_name(below))) && matches(below)) ||
+         is_companion(below);
 }
 
 bool Filter::allows_directory(std::string_view below) const {

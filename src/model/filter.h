@@ -18,6 +18,7 @@ struct FilterRules {
   bool ignore_temp = false;
   uint64_t max_depth = 1;  ///< 1 is a PATH's own files.
   bool gitignore = false;
+  std::vector<std::string> companions{};  ///< Globs for base names that no other rule may hide.
 };
 
 /// Which files are selected and which directories are entered. Each question is about a path
@@ -32,8 +33,9 @@ class Filter {
 
   /// Whether the regexes and globs select it.
   bool matches(std::string_view below) const;
-  /// Whether it matches and is not an ignored temporary file.
+  /// Whether it matches and is not an ignored temporary file, or is a companion.
   bool selects(std::string_view below) const;
+  bool is_companion(std::string_view below) const { return any_matches(companions_, below); }
   /// Whether a sub-directory is in view at all, even if it is too deep to enter.
   bool allows_directory(std::string_view below) const;
   /// Whether files at this depth are in view.
@@ -66,6 +68,7 @@ class Filter {
   RunawayHandler on_runaway_;
   std::vector<std::string> demands_;
   std::vector<Rule> wanted_;  ///< Those of the demands come first.
+  std::vector<Rule> companions_;
   std::vector<Rule> unwanted_;
   std::vector<Rule> unwanted_directories_;
 };

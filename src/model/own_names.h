@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <string>
 #include <string_view>
 
@@ -54,6 +55,21 @@ inline std::string_view label_in(std::string_view name, std::string_view prefix,
   const bool is_label = name.size() >= kShortestLabel &&
                         name.find_first_not_of("0123456789_.") == std::string_view::npos;
   return is_label ? name : std::string_view();
+}
+
+/// The highest counted label among the names, or 0.
+inline uint64_t highest_label(const std::vector<std::string>& names, std::string_view prefix,
+                              std::string_view suffix) {
+  constexpr size_t kLongestCounter = 18;
+  uint64_t highest = 0;
+  for (const std::string& name : names) {
+    const std::string_view label = label_in(name, prefix, suffix);
+    if (label.size() > kLongestCounter || label.find('_') != std::string_view::npos) continue;
+    uint64_t number = 0;
+    std::from_chars(label.data(), label.data() + label.size(), number);
+    highest = std::max(highest, number);
+  }
+  return highest;
 }
 
 }  // namespace dirwatch

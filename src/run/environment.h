@@ -12,7 +12,7 @@ struct Environment {
   std::shared_ptr<sys::Executor> executor;
   /// Called at start, and for each reset.
   std::function<std::shared_ptr<Kernel>()> new_kernel;
-  std::shared_ptr<System> system;
+  deliver::System system{};
   /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.

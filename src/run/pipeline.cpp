@@ -9,6 +9,7 @@ namespace dirwatch {
 
 Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
     : config_(config), environment_(std::move(environment)), paths_(config.paths), now_(now) {
+  actions_ = std::make_shared<deliver::Actions>(config.delivery, paths_, environment_.system);
   recorder_ = std::make_unique<Recorder>(config, environment_, receipts_, now);
   if (state() != nullptr) {
     const std::set<std::string> given(paths_.begin(), paths_.end());
@@ -16,7 +17,7 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
       if (!given.contains(path)) paths_.push_back(std::move(path));
     }
   }
-  environment_.system->set_inputs(paths_);
+  if (paths_.size() > config.paths.size()) actions_->set_inputs(paths_);
   renew_watcher();
   renew_delivery(recorder_->take_ledger().value());
 }
@@ -28,11 +29,9 @@ void Pipeline::renew_watcher() {
   for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
 }
 
-void Pipeline::renew_delivery(Ledger ledger) {
-  ledger.last_batch = std::max(ledger.last_batch, environment_.system->highest_batch());
-  delivery_ =
-      std::make_unique<Delivery>(config_.delivery, receipts_, environment_.system,
-                                 environment_.executor, std::move(ledger), recorder_->delivered());
+void Pipeline::renew_delivery(const Ledger& ledger) {
+  delivery_ = std::make_unique<Delivery>(receipts_, actions_, environment_.executor, ledger,
+                                         recorder_->delivered());
   told_of_batch_ = false;
   if (!config_.compares_content) return;
   content_ = std::make_unique<ContentFilter>(intake_, environment_.executor);
@@ -68,7 +67,7 @@ Instant Pipeline::next_delivery(Flow flow) const {
 }
 
 std::optional<Failure> Pipeline::take_failure() {
-  const std::optional<std::string>& batch = delivery_->failed_batch();
+  const std::optional<std::string> batch = delivery_->failed_batch();
   if (batch && !std::exchange(told_of_batch_, true)) return Failure{Failure::Kind::Command, *batch};
   return recorder_->take_failure();
 }
@@ -155,11 +154,11 @@ std::optional<Change> Pipeline::file_at(const std::string& path) const {
 }
 
 std::function<std::string()> Pipeline::resolver(const std::string& typed, bool adds) const {
-  return [typed, adds, paths = paths_, system = environment_.system]() mutable {
+  return [typed, adds, paths = paths_, actions = actions_]() mutable {
     std::string path = sys::parse_path(typed);
     const bool was_there = std::erase(paths, path) > 0;
     if (adds) paths.push_back(path);
-    if (adds != was_there) system->set_inputs(paths);
+    if (adds != was_there) actions->set_inputs(paths);
     return path;
   };
 }
@@ -200,7 +199,7 @@ bool Pipeline::resume() {
   if (!ledger) return false;
   sys::ensure(!delivery_->running(), "no command outlives its delivery");
   earlier_failures_ = failed();
-  renew_delivery(std::move(*ledger));
+  renew_delivery(*ledger);
   proceed();
   return true;
 }
@@ -218,6 +217,10 @@ void Pipeline::on_change(Change&& change) {
 void Pipeline::on_unreported(Receipt&& receipt) {
   ++traffic_;
   content_ ? content_->pass(std::move(receipt)) : intake_.on_unreported(std::move(receipt));
+}
+
+void Pipeline::on_private_name(Change&& found) {
+  delivery_->add_leftover(found, now_);
 }
 
 void Pipeline::on_scan_end() {

@@ -7,6 +7,9 @@
 
 namespace dirwatch {
 
+using deliver::Delivery;
+using deliver::kKillGrace;
+
 /// Joins the stages: the watcher's changes go to delivery, by way of the content filter if there is
 /// one, and its receipts to the recorder. It keeps the PATHs, and whether they are to be watched,
 /// across resets.
@@ -132,6 +135,7 @@ class Pipeline final : private WatchListener {
   void on_change(Change&& change) override;
   void on_unreported(Receipt&& receipt) override;
   void on_scan_end() override;
+  void on_private_name(Change&& found) override;
   void on_warning(const std::string& message) override;
   void on_status(const std::string& message) override;
   Recall recaller() override { return state() != nullptr ? state()->recaller() : Recall(); }
@@ -140,7 +144,7 @@ class Pipeline final : private WatchListener {
 
   Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
   void renew_watcher();
-  void renew_delivery(Ledger ledger);
+  void renew_delivery(const Ledger& ledger);
   void recall_hashes(const std::string& path);
   void owe_marker();
   ScanMode mode_for(const std::string& path, Cue cue);
@@ -152,6 +156,7 @@ class Pipeline final : private WatchListener {
   std::set<std::string> baselines_;  ///< Used without a state.
   Receipts receipts_{*this};
   Intake intake_{*this};
+  std::shared_ptr<deliver::Actions> actions_;
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Delivery> delivery_;
   std::unique_ptr<ContentFilter> content_;  ///< Only for --compare content.

@@ -64,7 +64,6 @@ class Session {
                   return kernel_ =
                              std::make_shared<LinuxKernel>(config_.watch.uses_inotify(), pool_);
                 },
-            .system = open_system(config_.delivery),
             .open_sink = std::bind_front(&open_sink, config_.delivery),
             .store = store_};
   }

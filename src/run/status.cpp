@@ -20,7 +20,7 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                 .available_watches = pipeline.available_paths(),
                 .kernel_watches = watcher.kernel_watches(),
                 .known = watcher.known_files(),
-                .held = watcher.held_files(),
+                .held = watcher.held_files() + pipeline.delivery().parked(),
                 .queued = pipeline.queued() + (recorder.delivered() - delivered),
                 .delivered = delivered,
                 .failed = pipeline.failed(),
@@ -37,7 +37,7 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
   for (Obstacle& file : watcher.held(kMostWaiting)) {
     status.waiting.push_back({std::move(file.subject), std::move(file.reason)});
   }
-  for (Delivery::Waiting& file : delivery.waiting(kMostWaiting - status.waiting.size())) {
+  for (deliver::Waiting& file : delivery.waiting(kMostWaiting - status.waiting.size())) {
     status.waiting.push_back({std::move(file.path), std::move(file.reason)});
   }
   return status;

@@ -118,6 +118,16 @@ std::string replaced(std::string_view text, char old, std::string_view replaceme
   return out;
 }
 
+bool is_plain_in_shell(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+         std::string_view("/._-+:@,").find(c) != std::string_view::npos;
+}
+
+std::string shell_quoted(std::string_view word) {
+  if (!word.empty() && std::ranges::all_of(word, is_plain_in_shell)) return std::string(word);
+  return '\'' + replaced(word, '\'', "'\\''") + '\'';
+}
+
 std::string lower_case(std::string_view text) {
   std::string out(text);
   for (char& c : out) {

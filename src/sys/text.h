@@ -43,6 +43,8 @@ std::string short_size(uint64_t bytes);
 
 std::string_view trimmed(std::string_view text);
 std::string replaced(std::string_view text, char old, std::string_view replacement);
+bool is_plain_in_shell(char c);
+std::string shell_quoted(std::string_view word);
 std::string lower_case(std::string_view text);
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view hex);

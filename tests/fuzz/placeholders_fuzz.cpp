@@ -1,10 +1,12 @@
 // A word without placeholders stays as it is, and no name is taken for a placeholder.
 
-#include "deliver/exec/placeholders.h"
+#include "deliver/exec/template.h"
 #include "fuzz.h"
 #include "sys/text.h"
 
 namespace dirwatch {
+
+using deliver::Template;
 
 void fuzz(std::string_view input) {
   const Template word(input);

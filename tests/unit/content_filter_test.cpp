@@ -1,6 +1,7 @@
 #include "watch/content/content_filter.h"
 
 #include <filesystem>
+#include <utility>
 #include <fstream>
 
 #include "checks.h"

@@ -6,7 +6,7 @@
 #include "sys/calendar.h"
 #include "sys/error.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 namespace {
 
 bool is_shell(std::string_view word) {
@@ -29,6 +29,17 @@ std::optional<size_t> script_of(const std::vector<std::string>& words, size_t sh
   return has_script && at < words.size() ? std::optional(at) : std::nullopt;
 }
 
+/// A program may depend on the file. But 'wc -l {}' is a whole line, in quotes by mistake.
+void refuse_whole_line(const Template& program, const std::string& typed) {
+  const std::string& head = program.head();
+  const size_t blank = head.find_first_of(" \t");
+  if (!program.has_placeholders() || blank == std::string::npos) return;
+  const std::string directory(sys::directory_prefix(head));
+  if (blank < directory.size() && sys::stat_path(directory, sys::Follow::Yes).error == 0) return;
+  throw sys::Error(
+      "command not found: '{}' (there is no shell: give each word by itself, or use sh -c)", typed);
+}
+
 }  // namespace
 
 Command::Command(const std::vector<std::string>& words, bool takes_path)
@@ -47,6 +58,7 @@ Command::Command(const std::vector<std::string>& words, bool takes_path)
     ends_with_script = *script + 1 == words.size();
   }
   if (!words_.front().has_placeholders()) program_ = sys::find_program(words.front());
+  refuse_whole_line(words_.front(), words.front());
   if (takes_path && std::ranges::none_of(words_, &Template::has_placeholders)) {
     if (ends_with_script) words_.emplace_back(PROGRAM_NAME);  // The script's $0.
     words_.emplace_back("{}");
@@ -59,13 +71,15 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
   arguments.reserve(words_.size());
   for (const Template& word : words_) {
     std::string& argument = arguments.emplace_back(word.expand(event));
-    if (argument.starts_with('-') && word.starts_with_placeholder()) argument.insert(0, "./");
+    if (argument.starts_with('-') && word.head().empty()) argument.insert(0, "./");
   }
   std::vector<std::string> variables = run_variables(label, attempt);
   const auto set = [&](std::string_view name, const auto& value) {
     variables.push_back(sys::formatted("DIRWATCH_{}={}", name, value));
   };
   set("EVENT", name_of(event.kind));
+  set("CHANGE", name_of(event.reported_novelty()));
+  set("FROM", event.from);
   set("PATH", event.path);
   set("NAME", event.name());
   set("DIR", event.directory());
@@ -75,9 +89,15 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
   return {std::move(program), std::move(arguments), std::move(variables)};
 }
 
+std::string shown(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + sys::shell_quoted(word);
+  return line;
+}
+
 std::vector<std::string> run_variables(std::string_view label, uint64_t attempt) {
   return {sys::formatted("DIRWATCH_BATCH={}", label),
           sys::formatted("DIRWATCH_ATTEMPT={}", attempt)};
 }
 
-}  // namespace dirwatch
+}  // namespace dirwatch::deliver

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "deliver/exec/placeholders.h"
+#include "deliver/exec/template.h"
 #include "sys/process.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 
 /// The command that is run for each event. No name can become code or an option in it.
 class Command {
@@ -20,7 +20,10 @@ class Command {
   std::optional<std::string> program_;  ///< Empty if it depends on the file.
 };
 
+/// The words as a shell user would type them.
+std::string shown(const std::vector<std::string>& words);
+
 /// The variables that a command for a whole batch gets too.
 std::vector<std::string> run_variables(std::string_view label, uint64_t attempt);
 
-}  // namespace dirwatch
+}  // namespace dirwatch::deliver

@@ -1,55 +1,55 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <memory>
 
 #include "sys/clock.h"
 #include "sys/process.h"
 #include "sys/thread_pool.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 
 /// Between SIGTERM and SIGKILL.
 constexpr Duration kKillGrace = 2s;
 
-/// What the work of a job may ask of it.
-class Worker {
- public:
-  /// Runs the job's one command. Returns what went wrong, if anything did.
-  std::optional<std::string> run(const sys::Launch& launch);
-  bool cancelled() const { return cancelled_; }
+/// What a job's work shares with the event loop.
+struct Worker {
+  /// Runs the job's one command. Its time limit counts from here.
+  sys::Exit run(const sys::Launch& launch);
 
- private:
-  friend class Job;
-
-  sys::Child child_;
-  std::atomic<bool> cancelled_ = false;
-  std::atomic<bool> done_ = false;
+  std::unique_ptr<sys::Process> process;
+  std::shared_ptr<sys::Executor> timer;  ///< To be woken at the start, if there is a time limit.
+  std::atomic<bool> has_started = false;
+  std::atomic<bool> has_begun = false;  ///< It has found something to work on.
+  std::atomic<bool> is_signalled = false;
+  std::atomic<bool> is_cancelled = false;
+  std::atomic<bool> is_done = false;
 };
 
-/// Work that blocks, on a thread of its own: a command, and the copying, syncing and moving around
-/// it. That reads from top to bottom, while the event loop keeps the time and sends the signals.
+/// Work that blocks, off the event loop: a command, and the copying, syncing and moving around it.
+/// That reads from top to bottom, while the event loop keeps the time and sends the signals.
 class Job {
  public:
-  /// Nobody waits for the thread, since it may hang on a dead mount: `work` must own all that it
-  /// uses. Its command is ended at `deadline`.
-  Job(std::function<void(Worker&)> work, std::shared_ptr<sys::Executor> wakeup, Instant deadline);
+  /// `work` must own all that it uses. Its command is ended after `time_limit`.
+  Job(const std::shared_ptr<sys::Executor>& executor, std::unique_ptr<sys::Process> process,
+      std::function<void(Worker&)> work, std::optional<Duration> time_limit = {});
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   /// Kills a command that still runs.
   ~Job();
 
-  bool done() const { return worker_->done_; }
-  bool cancelled() const { return worker_->cancelled_; }
+  bool has_begun() const { return worker_->has_begun; }
+  bool is_done() const { return worker_->is_done; }
+  bool is_cancelled() const { return worker_->is_cancelled; }
   void step(Instant now);
   Instant next_step() const { return signal_at_; }
   void cancel(Instant now, Duration grace);
 
  private:
+  void signal(int number);
+
   std::shared_ptr<Worker> worker_ = std::make_shared<Worker>();
-  Instant signal_at_;
-  bool terminated_ = false;
+  std::optional<Duration> time_limit_;  ///< Until it has become `signal_at_`.
+  Instant signal_at_ = kNever;
 };
 
-}  // namespace dirwatch
+}  // namespace dirwatch::deliver

@@ -1,98 +1,116 @@
 #include "deliver/files/place.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <algorithm>
 #include <climits>
 #include <cstdio>
+#include <mutex>
 
-#include "sys/directory.h"
-#include "sys/error.h"
+namespace dirwatch::deliver {
 
-namespace dirwatch {
-namespace {
-
-/// Enough for renaming, and needs no permission to read.
-constexpr int kPathOnly = O_PATH | O_DIRECTORY | O_CLOEXEC;
+Place Place::sibling(std::string_view name) const {
+  return {directory, std::string(sys::directory_prefix(path)).append(name)};
+}
 
 /// The stem is cut short if the name would be too long.
-std::string numbered(std::string_view name, uint64_t number) {
+Place Place::numbered(uint64_t number) const {
+  if (number == 0) return *this;
+  const std::string_view name = sys::base_name(path);
   size_t stem = sys::extension_at(name);
   if (name.size() - stem > NAME_MAX / 2) stem = name.size();
   const std::string tail = sys::formatted(".{}{}", number, name.substr(stem));
-  return std::string(name.substr(0, std::min(stem, NAME_MAX - tail.size()))) + tail;
+  return sibling(std::string(name.substr(0, std::min(stem, NAME_MAX - tail.size()))) + tail);
 }
 
-}  // namespace
-
-Place::Place(const std::string& top, std::string_view relative)
-    : directory_(sys::open_file(top, kPathOnly)), directory_path_(top) {
-  if (!directory_) sys::throw_errno("cannot write in {}", top);
-  std::vector<std::string_view> names = sys::split_path(relative);
-  if (names.empty() || std::ranges::count(names, "..") > 0) {
-    throw sys::Error("'{}' is not a name inside {}", relative, top);
-  }
-  name_ = names.back();
-  names.pop_back();
-  for (const std::string_view name : names) enter(std::string(name));
+sys::FileInfo Place::stat(sys::Follow follow) const {
+  return files().stat(directory->get(), name(), follow);
 }
 
-void Place::enter(const std::string& name) {
-  const std::string path = sys::join(directory_path_, name);
-  if (::mkdirat(directory_.get(), name.c_str(), 0777) == 0) {
-    sync();
-  } else if (errno != EEXIST) {
-    sys::throw_errno("cannot create {}", path);
-  }
-  directory_ = sys::Fd(::openat(directory_.get(), name.c_str(), kPathOnly | O_NOFOLLOW));
-  if (!directory_) sys::throw_errno("cannot write in {}", path);
-  directory_path_ = path;
+Descriptor Place::open(int flags, mode_t mode) const {
+  return {files(), files().open(directory->get(), name(), flags, mode)};
 }
 
-int Place::replace_with(const std::string& source) const {
-  return ::renameat(AT_FDCWD, source.c_str(), directory_.get(), name_.c_str()) == 0 ? 0 : errno;
+Descriptor Place::open_to_read(sys::Follow follow) const {
+  // O_NONBLOCK is for a FIFO that has taken the file's place. Regular files ignore it.
+  Descriptor file = open(O_RDONLY | O_NONBLOCK | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
+  checked(file.get(), "cannot read it");
+  if (file.stat().type != sys::FileType::File) throw sys::Error("it is not a regular file");
+  return file;
 }
 
-int Place::claim_for(const std::string& source) {
-  const std::string wanted = name_;
-  for (;; name_ = free_variant_of(wanted)) {
-    const int error = rename_unless_taken(source, directory_.get(), name_);
-    if (error != EEXIST) return error;
-  }
+std::vector<Place> Place::children() const {
+  check_depth(*this);
+  const auto inside = std::make_shared<const Descriptor>(open(kDirectoryOnly));
+  std::vector<std::string> names;
+  checked(*inside ? files().list(inside->get(), names) : inside->get(), "cannot read {}", path);
+  std::vector<Place> places;
+  places.reserve(names.size());
+  for (const std::string& name : names) places.push_back({inside, sys::join(path, name)});
+  return places;
 }
 
-/// Trying each number in turn would make the thousandth file of a name cost a thousand looks.
-std::string Place::free_variant_of(std::string_view name) const {
-  const auto is_taken = [&](uint64_t number) {
-    return sys::stat_at(directory_.get(), numbered(name, number).c_str(), sys::Follow::No).error ==
-           0;
-  };
-  uint64_t taken = 0;
-  uint64_t free = 1;
-  while (is_taken(free)) taken = std::exchange(free, 2 * free);
-  while (free - taken > 1) {
-    const uint64_t middle = taken + (free - taken) / 2;
-    (is_taken(middle) ? taken : free) = middle;
-  }
-  return numbered(name, free);
+std::vector<std::string> Place::neighbours() const {
+  std::vector<std::string> names;
+  files().list(directory->get(), names);
+  return names;
 }
 
-void Place::sync() const {
-  sys::sync_directory(directory_path_);
+int Place::rename_over(const Place& target) const {
+  return files().rename(directory->get(), name(), target.directory->get(), target.name(), 0);
 }
 
-int rename_unless_taken(const std::string& source, int directory, const std::string& target) {
-  if (::renameat2(AT_FDCWD, source.c_str(), directory, target.c_str(), RENAME_NOREPLACE) == 0) {
+int Place::rename_to(const Place& target) const {
+  const int from = directory->get();
+  const int to = target.directory->get();
+  const int renamed = files().rename(from, name(), to, target.name(), RENAME_NOREPLACE);
+  if (renamed != -EINVAL) return renamed;
+
+  // NFS and many FUSE file systems lack that flag. A link refuses a taken name too.
+  const int linked = files().link(from, name(), to, target.name());
+  if (linked == -EEXIST) return linked;
+  if (linked == 0) {
+    unlink();
     return 0;
   }
-  if (errno != EINVAL) return errno;
-  // NFS and many FUSE file systems lack the flag; a link refuses a taken name too.
-  if (::linkat(AT_FDCWD, source.c_str(), directory, target.c_str(), 0) != 0) return errno;
-  if (::unlink(source.c_str()) == 0) return 0;
-  const int error = errno;
-  ::unlinkat(directory, target.c_str(), 0);
-  return error;
+  // Some have no links either, and another user's file may refuse one. mv(1) then looks first.
+  static std::mutex between_look_and_rename;
+  const std::lock_guard lock(between_look_and_rename);
+  const int error = target.stat().error;
+  return error == ENOENT ? rename_over(target) : error == 0 ? -EEXIST : -error;
 }
 
-}  // namespace dirwatch
+int Place::rename_to_free(Place& target) const {
+  const Place wanted = target;
+  constexpr int kMaxRaces = 1000;
+  int result = rename_to(target);
+  for (int races = 0; result == -EEXIST && races < kMaxRaces; ++races) {
+    target =
+        wanted.numbered(free_number([&](uint64_t it) { return wanted.numbered(it).exists(); }));
+    result = rename_to(target);
+  }
+  return result;
+}
+
+void Place::remove_all() const {
+  int result = unlink();
+  if (result == -EISDIR) {
+    if (stat().starts_mount(directory->stat().device)) checked(-EBUSY, "cannot delete {}", path);
+    for (const Place& child : children()) child.remove_all();
+    result = files().unlink(directory->get(), name(), AT_REMOVEDIR);
+  }
+  if (result != -ENOENT) checked(result, "cannot delete {}", path);
+}
+
+/// A directory that may be written but not read cannot be opened for this. Some network file
+/// systems have no such operation, and need none.
+void Place::sync_directory() const {
+  const Descriptor readable(files(), files().open(directory->get(), ".", O_RDONLY, 0));
+  const int result = readable ? files().sync(readable.get()) : readable.get();
+  if (result != -EACCES && result != -EINVAL) {
+    checked(result, "cannot write in {}", sys::parent_of(path));
+  }
+}
+
+void check_depth(const Place& place) {
+  if (place.path.size() >= PATH_MAX) checked(-ENAMETOOLONG, "cannot enter {:.60}...", place.path);
+}
+
+}  // namespace dirwatch::deliver

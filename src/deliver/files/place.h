@@ -1,38 +1,107 @@
 #pragma once
 
-#include <string>
+#include <utility>
 
-#include "sys/fd.h"
+#include "deliver/files/file_ops.h"
+#include "sys/error.h"
 #include "sys/path.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 
-/// A name in an open directory, which a file is to be given by renaming.
-class Place {
+/// A file operation that failed, worded as the step and its cause.
+class FileError : public sys::Error {
  public:
-  /// Makes the directories on the way from `top`. Follows no symlink below `top`, so the place is
-  /// sure to be inside it. Throws on failure.
-  Place(const std::string& top, std::string_view relative);
-
-  std::string path() const { return sys::join(directory_path_, name_); }
-
-  // These two return 0 or an errno value.
-  int replace_with(const std::string& source) const;
-  /// Never overwrites: if the name is taken, the place changes to `name.N.ext`.
-  int claim_for(const std::string& source);
-
-  void sync() const;
+  FileError(int code, std::string_view step)
+      : sys::Error("{}: {}", step, sys::describe(code)), code_(code) {}
+  int code() const { return code_; }
 
  private:
-  void enter(const std::string& name);
-  std::string free_variant_of(std::string_view name) const;
-
-  sys::Fd directory_;
-  std::string directory_path_;
-  std::string name_;
+  int code_;
 };
 
-/// rename(2), but EEXIST if the target is taken. Returns 0 or an errno value.
-int rename_unless_taken(const std::string& source, int directory, const std::string& target);
+/// Passes on the result of a file operation, or throws if that has failed.
+template <typename... Args>
+int checked(int result, fmt::format_string<Args...> step, Args&&... args) {
+  if (result >= 0) return result;
+  throw FileError(-result, sys::vformatted(step, fmt::make_format_args(args...)));
+}
 
-}  // namespace dirwatch
+/// Owns what FileOps::open() has returned, which may be an error.
+class Descriptor {
+ public:
+  Descriptor(FileOps& files, int fd) : files_(&files), fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : files_(other.files_), fd_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  FileOps& files() const { return *files_; }
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  sys::FileInfo stat() const { return files_->stat(fd_, "", sys::Follow::No); }
+  int close() { return fd_ < 0 ? 0 : files_->close(release()); }
+
+ private:
+  int release() { return std::exchange(fd_, -EBADF); }
+
+  FileOps* files_;
+  int fd_;
+};
+
+/// Enough to work inside a directory, and needs no permission to read it.
+constexpr int kDirectoryOnly = O_PATH | O_DIRECTORY | O_NOFOLLOW;
+
+/// A name in an open directory. Whatever becomes of the path that led there, all that is done to
+/// the name is done in that directory. Results are as those of FileOps.
+struct Place {
+  std::shared_ptr<const Descriptor> directory{};
+  std::string path{};
+
+  FileOps& files() const { return directory->files(); }
+  std::string name() const { return std::string(sys::base_name(path)); }
+  Place sibling(std::string_view name) const;
+  /// `name.N.ext`, or the place itself for 0.
+  Place numbered(uint64_t number) const;
+
+  sys::FileInfo stat(sys::Follow follow = sys::Follow::No) const;
+  bool exists() const { return stat().error == 0; }
+  Descriptor open(int flags, mode_t mode = 0) const;
+  /// Throws unless it is a regular file.
+  Descriptor open_to_read(sys::Follow follow = sys::Follow::No) const;
+  /// The names in the directory at this place. Throws on failure.
+  std::vector<Place> children() const;
+  /// The names beside it, and its own.
+  std::vector<std::string> neighbours() const;
+
+  int rename_over(const Place& target) const;
+  /// EEXIST if the target is taken. Nobody else may be using this name.
+  int rename_to(const Place& target) const;
+  /// The same, but a target that is taken changes to a numbered one.
+  int rename_to_free(Place& target) const;
+  int unlink() const { return files().unlink(directory->get(), name(), 0); }
+  /// A file, or a directory with all that it holds. Throws on failure.
+  void remove_all() const;
+  /// Makes the names in the directory outlast a power cut. Throws on failure.
+  void sync_directory() const;
+};
+
+/// A low number from 1 up that is not taken. Trying each in turn would make the thousandth file
+/// of a name cost a thousand looks.
+template <typename Predicate>
+uint64_t free_number(Predicate is_taken) {
+  uint64_t taken = 0;
+  uint64_t free = 1;
+  while (is_taken(free)) taken = std::exchange(free, 2 * free);
+  while (free - taken > 1) {
+    const uint64_t middle = taken + (free - taken) / 2;
+    (is_taken(middle) ? taken : free) = middle;
+  }
+  return free;
+}
+
+/// Throws for a directory that is nested so deep that walking it could exhaust the stack.
+void check_depth(const Place& place);
+
+}  // namespace dirwatch::deliver

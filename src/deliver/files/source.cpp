@@ -1,71 +1,108 @@
 #include "deliver/files/source.h"
 
-#include <fcntl.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
+#include <algorithm>
 
-#include <array>
-
-#include "sys/error.h"
-
-namespace dirwatch {
+namespace dirwatch::deliver {
 namespace {
 
-/// A cancelled copy ends after this much at most.
-constexpr size_t kCopyStep = size_t{16} << 20U;
+using sys::Writer;
 
-void copy_content(const Event& file, int from, const Partial& copy, const Worker& worker) {
-  // copy_file_range(2) can share blocks or copy on the server, but refuses most pairs of mounts.
-  bool by_range = true;
-  while (!worker.cancelled()) {
-    const ssize_t copied = by_range
-                               ? ::copy_file_range(from, nullptr, copy.fd(), nullptr, kCopyStep, 0)
-                               : ::sendfile(copy.fd(), from, nullptr, kCopyStep);
-    if (copied > 0 || std::exchange(by_range, false)) continue;
-    if (copied == 0) return;
-    sys::throw_errno("cannot copy {} to {}", file.name(), sys::parent_of(copy.path()));
+uint64_t digest_of(std::string_view name, const sys::FileInfo& info) {
+  return std::hash<std::string>{}(
+      sys::formatted("{}/{}/{}", name, info.size, info.mtime.time_since_epoch().count()));
+}
+
+sys::Probe look_at_entry(const Place& place, const Change& file, sys::Follow follow) {
+  if (file.may_probe) return place.files().probe(place.directory->get(), place.name(), follow);
+  const sys::FileInfo info = place.stat(follow);
+  return {info.type == FileType::File ? Writer::Unknown : Writer::None, info};
+}
+
+void add_contents(const Place& directory, size_t below_at, const Change& folder, sys::Probe& sum) {
+  for (const Place& child : directory.children()) {
+    const auto [writer, info] = look_at_entry(child, folder, sys::Follow::No);
+    if (sys::is_absent(info.error)) continue;
+    checked(-info.error, "cannot look at {}", child.path);
+    if (writer != Writer::None && sum.writer != Writer::Present) sum.writer = writer;
+    sum.info.inode += digest_of(std::string_view(child.path).substr(below_at), info);
+    sum.info.mtime = std::max(sum.info.mtime, info.mtime);
+    sum.info.ctime = std::max(sum.info.ctime, info.ctime);
+    if (info.type == FileType::Directory) {
+      add_contents(child, below_at, folder, sum);
+    } else {
+      sum.info.size += info.size;
+    }
   }
-  throw sys::Error("the copy was cancelled");
 }
 
 }  // namespace
 
-sys::Probe look_at(const Event& file) {
-  if (file.may_probe) return sys::probe_writer(file.path, file.follow());
-  const sys::FileInfo info = sys::stat_path(file.path, file.follow());
-  return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
+sys::Probe look_at(const Place& place, const Change& file) {
+  sys::Probe probe = look_at_entry(place, file, file.follow());
+  if (probe.info.type != FileType::Directory || file.type != FileType::Directory) return probe;
+  probe.info.size = probe.info.inode = 0;
+  probe.info.mtime = probe.info.birth = {};
+  add_contents(place, place.path.size(), file, probe);
+  return probe;
 }
 
-Condition condition_of(const Event& file) {
-  const sys::Probe probe = look_at(file);
-  if (sys::is_absent(probe.info.error)) return Condition::Gone;
-  const bool same = file.stamp.same_version(Stamp::of(probe.info, file.file_system));
-  return same && probe.writer != sys::Writer::Present ? Condition::Same : Condition::Changed;
-}
-
-sys::Fd open_source(const Event& file) {
-  if (file.type == FileType::Symlink) throw sys::Error("a symlink is not followed for its content");
-  // O_NONBLOCK is for a FIFO that has taken the file's place.
-  const int no_follow = file.follow() == sys::Follow::Yes ? 0 : O_NOFOLLOW;
-  sys::Fd source = sys::open_file(file.path, O_RDONLY | O_NONBLOCK | no_follow);
-  if (!source || ::fcntl(source.get(), F_SETFL, 0) != 0) sys::throw_errno("cannot read it");
-  if (sys::stat_fd(source.get()).type != FileType::File) throw sys::Error("not a regular file");
-  return source;
-}
-
-void copy_source(const Event& file, Partial& copy, const Worker& worker) {
-  if (file.type == FileType::Symlink) {
-    copy.link_to(sys::read_link(file.path));
-  } else {
-    const sys::Fd source = open_source(file);
-    copy_content(file, source.get(), copy, worker);
-    // As with cp -p, a file system that has no modes or times is no reason to fail.
-    ::fchmod(copy.fd(), sys::stat_fd(source.get()).permissions);
+Stamp combined_stamp(std::span<const sys::FileInfo> members) {
+  Stamp stamp{.size = 0, .mtime = WallTime::min()};
+  for (const sys::FileInfo& info : members) {
+    stamp.size += static_cast<int64_t>(info.size);
+    stamp.mtime = std::max(stamp.mtime, info.mtime);
   }
-  const WallTime mtime = file.stamp.mtime;
-  const std::array<timespec, 2> times{
-      {{0, UTIME_OMIT}, {epoch_seconds(mtime), nanosecond_part(mtime)}}};
-  ::utimensat(AT_FDCWD, copy.path().c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+  return stamp;
 }
 
-}  // namespace dirwatch
+Duration Source::guard(const Place& place, bool may_watch) {
+  FileOps& files = place.files();
+  guarded_at = files.now();
+  if (seen.info.type == FileType::Symlink) return {};
+  if (may_watch && seen.info.type == FileType::File && file.file_system.inotify_sees_all()) {
+    watch = files.watch(place.directory->get(), place.name(), file.follow());
+    if (watch && place.stat(file.follow()).inode == seen.info.inode) return {};
+    watch.reset();
+  }
+  // Within one step of the file system's clock, a write would leave no trace.
+  const Duration step = file.file_system.mtime_step();
+  const auto is_fresh = [&](WallTime it) {
+    return it > guarded_at - step && it < guarded_at + step;
+  };
+  return is_fresh(seen.info.mtime) || is_fresh(seen.info.ctime) ? step : 0s;
+}
+
+Source::Condition Source::compare(const Place& place) {
+  // The kernel queues a close before it drops the writer, so events are read after the lease.
+  const sys::Probe probe = look_at(place, file);
+  const sys::FileInfo& now = probe.info;
+  if (sys::is_absent(now.error)) return Condition::Gone;
+  checked(-now.error, "cannot look at it");
+  const bool is_folder = now.type == FileType::Directory;
+  const Stamp before = Stamp::of(seen.info, file.file_system);
+  // A server or a FUSE daemon may renumber an inode, but that leaves its ctime as it is.
+  const bool is_other = now.inode != seen.info.inode && (is_folder || now.ctime != seen.info.ctime);
+  if (now.type != seen.info.type || is_other ||
+      before.is_other_file(Stamp::of(now, file.file_system))) {
+    return is_folder ? Condition::Rewritten : Condition::Replaced;
+  }
+  if (probe.writer == Writer::Present || now.size != seen.info.size) return Condition::Rewritten;
+
+  const std::optional<FileWatch::Activity> activity = watch ? watch->activity() : std::nullopt;
+  const auto [modified, closed, attributes] = activity.value_or(FileWatch::Activity{});
+  const Duration step = file.file_system.mtime_step();
+  const bool is_retimed = now.mtime != seen.info.mtime;
+  // A write gives mtime and ctime the same value, and setting a chosen mtime does not.
+  const bool may_be_open = modified && probe.writer == Writer::Unknown;
+  const bool may_hide_write = watch && !activity && before.modified_within(step, guarded_at);
+  if (may_hide_write || (modified && closed) ||
+      (may_be_open && (!is_retimed || now.mtime == now.ctime)) ||
+      (is_retimed && (closed || (!modified && !attributes)))) {
+    return Condition::Rewritten;
+  }
+  is_guess = is_guess || may_be_open;
+  seen = probe;
+  return Condition::Same;
+}
+
+}  // namespace dirwatch::deliver

@@ -1,26 +1,34 @@
 #pragma once
 
-#include "deliver/event.h"
-#include "deliver/exec/job.h"
-#include "deliver/files/partial.h"
+#include <span>
 
-namespace dirwatch {
+#include "deliver/files/place.h"
+#include "model/change.h"
 
-// What is done with the file that an event names.
+namespace dirwatch::deliver {
 
-/// Its stamp now, and its writer as far as that can be known.
-sys::Probe look_at(const Event& file);
+/// A file's details and its writer, as far as that can be known. For a directory they are those
+/// of all that it holds: the total size, the latest times, and as the inode a digest.
+sys::Probe look_at(const Place& place, const Change& file);
 
-enum class Condition : uint8_t { Same, Changed, Gone };
+/// One stamp for a file and its companions.
+Stamp combined_stamp(std::span<const sys::FileInfo> members);
 
-/// Compares it with the event's stamp. One that has a writer counts as changed.
-Condition condition_of(const Event& file);
+/// The version of a file, or of a whole folder, that is being worked on.
+struct Source {
+  enum class Condition : uint8_t { Same, Rewritten, Replaced, Gone };
 
-/// Opens it for reading. Throws unless it is a regular file.
-sys::Fd open_source(const Event& file);
+  Change file;
+  sys::Probe seen{};
+  uint32_t companion = 0;  ///< Which one it is, from 1; 0 for the file itself.
+  bool is_guess = false;
+  std::unique_ptr<FileWatch> watch{};
+  WallTime guarded_at{};
 
-/// Copies its content, mode and mtime within the kernel; a symlink stays a symlink. Throws on
-/// failure, and when the job is cancelled.
-void copy_source(const Event& file, Partial& copy, const Worker& worker);
+  /// Makes sure that any later write will show. Returns how long to wait if it cannot yet.
+  Duration guard(const Place& place, bool may_watch);
+  /// Takes another look. Setting the mtime is no rewrite, where inotify can tell.
+  Condition compare(const Place& place);
+};
 
-}  // namespace dirwatch
+}  // namespace dirwatch::deliver

@@ -1,42 +1,51 @@
 #include "deliver/queue/batches.h"
 
-#include <charconv>
+#include <utility>
 
-#include "model/own_names.h"
 #include "sys/calendar.h"
-#include "sys/directory.h"
 #include "sys/text.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 
-Batch Batches::join(Instant now) {
-  if (!options_.enabled()) return nullptr;
+std::string Batches::join(Instant now) {
+  if (!options_.enabled()) return {};
   expire(now);
-  if (!open_) {
-    open_ = make();
+  if (!open_.empty() && batches_.at(open_).size == options_.count) close();
+  if (open_.empty()) {
+    open_ = next_label();
+    batches_[open_].number = last_number_;
     if (options_.duration) closes_at_ = now + *options_.duration;
   }
-  Batch batch = open_;
-  if (++size_ == options_.count) close();
-  return batch;
+  Counts& counts = batches_.at(open_);
+  ++counts.size;
+  ++counts.pending;
+  return open_;
 }
 
-Batch Batches::make() {
-  const auto named = [&listener = listener_](std::string label) {
-    return Batch(new std::string(std::move(label)), [&listener](const std::string* it) {
-      listener.on_batch_end(*it);
-      delete it;
-    });
-  };
-  if (options_.label == LabelStyle::Counter) {
-    return named(sys::formatted("{:06}", ++last_number_));
-  }
+std::string Batches::make() {
+  std::string label = next_label();
+  batches_[label] = {1, 1, last_number_};
+  return label;
+}
+
+void Batches::leave(const std::string& label, bool came_to_nothing) {
+  const auto found = batches_.find(label);
+  if (found == batches_.end()) return;
+  Counts& counts = found->second;
+  --counts.pending;
+  if (came_to_nothing) --counts.size;
+  if (label != open_) return end_if_complete(label);
+  if (counts.pending == 0 && (counts.size == 0 || counts.size == options_.count)) close();
+}
+
+std::string Batches::next_label() {
+  if (options_.label == LabelStyle::Counter) return sys::formatted("{:06}", ++last_number_);
   // Labels must differ and sort, even within one millisecond or when the clock steps back.
   const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
   last_date_ = std::max<WallTime>(now, last_date_ + 1ms);
-  return named(sys::formatted("{}_{:03}",
-                              sys::format_time(last_date_, "%Y_%m_%d_%H_%M_%S", sys::Zone::Utc),
-                              Duration(nanosecond_part(last_date_)) / 1ms));
+  return sys::formatted("{}_{:03}",
+                        sys::format_time(last_date_, "%Y_%m_%d_%H_%M_%S", sys::Zone::Utc),
+                        Duration(nanosecond_part(last_date_)) / 1ms);
 }
 
 void Batches::expire(Instant now) {
@@ -44,23 +53,24 @@ void Batches::expire(Instant now) {
 }
 
 void Batches::close() {
-  open_.reset();
-  size_ = 0;
   closes_at_ = kNever;
+  if (!open_.empty()) end_if_complete(std::exchange(open_, {}));
 }
 
-uint64_t highest_label(const std::string& directory, std::string_view prefix,
-                       std::string_view suffix) {
-  constexpr size_t kLongestCounter = 18;
-  uint64_t highest = 0;
-  for (const std::string& name : sys::names_in(directory)) {
-    const std::string_view label = label_in(name, prefix, suffix);
-    if (label.size() > kLongestCounter || label.find('_') != std::string_view::npos) continue;
-    uint64_t number = 0;
-    std::from_chars(label.data(), label.data() + label.size(), number);
-    highest = std::max(highest, number);
+void Batches::end_if_complete(const std::string& label) {
+  if (batches_.at(label).pending > 0) return;
+  const auto batch = batches_.extract(label);
+  const Counts& counts = batch.mapped();
+  if (counts.size > 0) {
+    on_end_(batch.key());
+  } else if (options_.label == LabelStyle::Counter && counts.number == last_number_) {
+    --last_number_;
   }
-  return highest;
 }
 
-}  // namespace dirwatch
+void Batches::end_all() {
+  close();
+  for (const auto& [label, counts] : std::exchange(batches_, {})) on_end_(label);
+}
+
+}  // namespace dirwatch::deliver

@@ -1,52 +1,53 @@
 #pragma once
 
-#include <memory>
-
-#include "deliver/listener.h"
+#include <functional>
+#include <map>
 
 #include "deliver/options.h"
 
-namespace dirwatch {
+namespace dirwatch::deliver {
 
-/// A batch, by its label; null when there are no batches. It is complete once nobody holds it:
-/// it has been closed, and the work on each of its events is over.
-using Batch = std::shared_ptr<const std::string>;
-
-inline std::string_view label_of(const Batch& batch) {
-  return batch ? *batch : std::string_view();
-}
-
-/// Cuts the stream of events into batches, and names them.
+/// Cuts the stream of events into batches, and names them. A batch ends when it has been closed,
+/// and each event that has joined it has left.
 class Batches {
  public:
   /// Counted labels go on from `last_number`.
-  Batches(const BatchOptions& options, DeliveryListener& listener, uint64_t last_number)
-      : options_(options), listener_(listener), last_number_(last_number) {}
+  Batches(const BatchOptions& options, uint64_t last_number,
+          std::function<void(const std::string& label)> on_end)
+      : options_(options), last_number_(last_number), on_end_(std::move(on_end)) {}
 
-  /// The batch that one more event belongs to.
-  Batch join(Instant now);
-  /// A new batch, for a caller that does its own cutting.
-  Batch make();
+  /// The label for one more event; empty if there are no batches.
+  std::string join(Instant now);
+  /// A batch that is closed already, for a caller that does its own cutting. That leaves it once.
+  std::string make();
+  /// An event that came to nothing gives its place, or the whole batch's label, to the next.
+  void leave(const std::string& label, bool came_to_nothing = false);
   /// Closes the open batch if its time is up.
   void expire(Instant now);
   void close();
+  void end_all();
 
-  const Batch& open() const { return open_; }
+  const std::string& open() const { return open_; }
   Instant closes_at() const { return closes_at_; }
   uint64_t last_number() const { return last_number_; }
 
  private:
+  struct Counts {
+    uint64_t size = 0;
+    uint64_t pending = 0;
+    uint64_t number = 0;
+  };
+
+  std::string next_label();
+  void end_if_complete(const std::string& label);
+
   const BatchOptions& options_;
-  DeliveryListener& listener_;
   uint64_t last_number_;
+  std::function<void(const std::string&)> on_end_;
   WallTime last_date_{};
-  Batch open_;
-  uint64_t size_ = 0;
+  std::map<std::string, Counts> batches_;
+  std::string open_;
   Instant closes_at_ = kNever;
 };
 
-/// The highest counted label among the names in `directory`, or 0.
-uint64_t highest_label(const std::string& directory, std::string_view prefix,
-                       std::string_view suffix);
-
-}  // namespace dirwatch
+}  // namespace dirwatch::deliver

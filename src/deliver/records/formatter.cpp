@@ -26,16 +26,6 @@ std::optional<std::string_view> name_for(char conversion, const Change& event) {
   }
 }
 
-/// Only the arrival of a rename has the old path, so its departure is a removal like any other.
-Novelty novelty_of(const Change& event) {
-  return kRemoved.has(event.kind) ? Novelty::Removed : event.novelty;
-}
-
-bool is_plain_in_shell(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-         std::string_view("/._-+:@,").find(c) != kNone;
-}
-
 }  // namespace
 
 Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
@@ -90,7 +80,7 @@ void Formatter::append_json(std::string& out, const Change& event, const Receipt
   record["mtime"] = if_known(epoch_seconds(stamp.mtime));
   if (options_.nanoseconds) record["mtime_nsec"] = if_known(nanosecond_part(stamp.mtime));
   record["time"] = sys::iso_time(event.time, options_.nanoseconds);
-  record["change"] = name_of(novelty_of(event));
+  record["change"] = name_of(event.reported_novelty());
   if (!event.from.empty()) put_path("from", event.from);
   if (!receipt.batch.empty()) record["batch"] = receipt.batch;
   if (!receipt.moved_to.empty()) put_path("moved_to", receipt.moved_to);
@@ -117,7 +107,7 @@ void Formatter::append_text(std::string& out, const Change& event, std::string_v
 void Formatter::append_long(std::string& out, const Change& event) const {
   // In the order of Novelty: green, yellow, cyan and red.
   constexpr std::array kColours = {32, 33, 36, 31};
-  const Novelty novelty = novelty_of(event);
+  const Novelty novelty = event.reported_novelty();
   std::string change = sys::formatted("{:7}", name_of(novelty));
   if (on_terminal_ && options_.allows_colour) {
     change = sys::formatted("\033[{}m{}\033[m", kColours[static_cast<size_t>(novelty)], change);
@@ -170,14 +160,12 @@ void Formatter::append_quoted(std::string& out, std::string_view name) const {
     // With no quote inside, this is harmless even in a shell that does not know $'...'.
     out += "$'";
     for (const char c : name) {
-      out += is_plain_in_shell(c) ? std::string(1, c)
-                                  : sys::formatted("\\{:03o}", static_cast<unsigned char>(c));
+      out += sys::is_plain_in_shell(c) ? std::string(1, c)
+                                       : sys::formatted("\\{:03o}", static_cast<unsigned char>(c));
     }
     out += '\'';
-  } else if (std::ranges::all_of(name, is_plain_in_shell)) {
-    out += name;
-  } else {
-    out += '\'' + sys::replaced(name, '\'', "'\\''") + '\'';
+  } else if (!name.empty()) {
+    out += sys::shell_quoted(name);
   }
 }
 
@@ -185,7 +173,7 @@ std::string Formatter::value_of(char conversion, const Change& event,
                                 std::string_view label) const {
   switch (conversion) {
     case 'e': return std::string(name_of(event.kind));
-    case 'c': return std::string(name_of(novelty_of(event)));
+    case 'c': return std::string(name_of(event.reported_novelty()));
     case 's': return std::to_string(event.stamp.size_or_zero());
     case 't': return sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
     case 'M': return calendar_time(event.stamp.mtime);

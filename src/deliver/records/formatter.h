@@ -26,10 +26,6 @@ class Formatter {
   void append(std::string& out, const Receipt& receipt);
   /// SCAN_END.
   void append_marker(std::string& out) const;
-  void append(std::string& out, const Change& event, std::string_view label) {
-    if (name_of(event.kind) == "SCAN_END") return append_marker(out);
-    append(out, {.change = event, .batch = std::string(label)});
-  }
 
  private:
   void append_text(std::string& out, const Change& event, std::string_view label);
@@ -51,7 +47,3 @@ class Formatter {
 };
 
 }  // namespace dirwatch
-
-#if __has_include("deliver/listener.h")
-#include "deliver/listener.h"
-#endif

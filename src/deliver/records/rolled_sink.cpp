@@ -2,20 +2,26 @@
 
 #include <fcntl.h>
 
-#include "deliver/files/place.h"
-#include "deliver/queue/batches.h"
 #include "sys/directory.h"
 #include "sys/error.h"
 
 namespace dirwatch {
 namespace {
 
-void give_name(const std::string& partial_path, const std::string& final_path) {
-  Place place(std::string(sys::parent_of(final_path)), sys::base_name(final_path));
-  if (const int error = place.claim_for(partial_path)) {
-    throw sys::Error("cannot create {}: {}", final_path, sys::describe(error));
-  }
-  place.sync();
+using deliver::Place;
+
+Place place_at(const std::string& path) {
+  static const auto& files = *new std::shared_ptr(deliver::linux_file_ops());
+  const std::string directory(sys::parent_of(path));
+  const int fd = deliver::checked(files->open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0),
+                                  "cannot write in {}", directory);
+  return {std::make_shared<const deliver::Descriptor>(*files, fd), path};
+}
+
+void give_name(const Place& partial, const std::string& final_path) {
+  Place place = partial.sibling(sys::base_name(final_path));
+  deliver::checked(partial.rename_to_free(place), "cannot create {}", final_path);
+  place.sync_directory();
 }
 
 }  // namespace
@@ -25,9 +31,10 @@ RolledSink::RolledSink(const DeliveryOptions& options)
       // The leftovers of a run with another state may hold records that nobody will send again.
       tag_(sys::formatted(
           "{:016x}", std::hash<std::string>{}(options.output_file + '\0' + options.state_file))),
-      highest_batch_(highest_label(names_.directory, names_.prefix, names_.suffix)) {
-  Partial::remove_leftovers(names_.directory, tag_);
-  const Partial trial(names_.directory, tag_);
+      highest_batch_(highest_label(sys::names_in(names_.directory), names_.prefix, names_.suffix)) {
+  const Place place = place_at(options.output_file);
+  deliver::TemporaryFile::remove_leftovers(place, tag_);
+  const deliver::TemporaryFile trial(place, tag_, 0600);
 }
 
 void RolledSink::recover(const std::vector<Segment>& unpublished) {
@@ -45,7 +52,7 @@ void RolledSink::recover(const std::vector<Segment>& unpublished) {
       sys::throw_errno("cannot finish {}", segment.final_path);
     }
     file.close();
-    give_name(path, segment.final_path);
+    give_name(place_at(path), segment.final_path);
   }
 }
 
@@ -54,7 +61,8 @@ size_t RolledSink::write(std::string_view records, const std::string& batch) {
     stray_ += records;
     return records.size();
   }
-  File& file = files_.try_emplace(batch, names_.directory, tag_).first->second;
+  if (!files_.contains(batch)) files_.try_emplace(batch, place_at(names_.path_for(batch)), tag_);
+  File& file = files_.at(batch);
   const int fd = file.partial.fd();
   if (!sys::write_all(fd, stray_) || !sys::write_all(fd, records)) {
     const int error = errno;
@@ -79,7 +87,7 @@ std::vector<Segment> RolledSink::sync() {
   for (auto& [batch, file] : files_) {
     file.is_complete ? file.partial.close() : file.partial.sync();
     file.partial.keep();
-    segments.push_back({file.partial.path(), names_.path_for(batch), file.length});
+    segments.push_back({file.partial.place().path, names_.path_for(batch), file.length});
   }
   if (!segments.empty()) sys::sync_directory(names_.directory);
   return segments;
@@ -88,7 +96,7 @@ std::vector<Segment> RolledSink::sync() {
 void RolledSink::publish() {
   for (auto entry = files_.begin(); entry != files_.end();) {
     const auto& [batch, file] = *entry;
-    if (file.is_complete) give_name(file.partial.path(), names_.path_for(batch));
+    if (file.is_complete) give_name(file.partial.place(), names_.path_for(batch));
     entry = file.is_complete ? files_.erase(entry) : std::next(entry);
   }
 }

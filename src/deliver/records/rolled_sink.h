@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "deliver/files/partial.h"
+#include "deliver/files/temporary_file.h"
 #include "deliver/options.h"
 #include "deliver/records/sink.h"
 #include "model/own_names.h"
@@ -32,9 +32,9 @@ class RolledSink final : public Sink {
 
  private:
   struct File {
-    File(const std::string& directory, std::string_view tag) : partial(directory, tag) {}
+    File(const deliver::Place& neighbour, std::string_view tag) : partial(neighbour, tag, 0666) {}
 
-    Partial partial;
+    deliver::TemporaryFile partial;
     uint64_t length = 0;
     bool is_complete = false;
   };

@@ -1,0 +1,122 @@
+#include "deliver/actions.h"
+
+#include <unistd.h>
+
+#include "deliver/files/claim.h"
+#include "model/own_names.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+/// The other half is for scans, records and the control socket.
+uint64_t descriptors_for_jobs() {
+  return static_cast<uint64_t>(::sysconf(_SC_OPEN_MAX)) / 2;
+}
+
+uint64_t affordable_jobs(const DeliveryOptions& options) {
+  constexpr uint64_t kDescriptorsPerJob = 5;
+  const uint64_t most = std::max<uint64_t>(1, descriptors_for_jobs() / kDescriptorsPerJob);
+  if (options.jobs <= most || (options.output_dir.empty() && !options.takes_files())) {
+    return options.jobs;
+  }
+  sys::log("running only {} at once (raise the limit on open files, ulimit -n)",
+           sys::counted(most, "job"));
+  return most;
+}
+
+std::optional<Command> command_for(const DeliveryOptions& options) {
+  if (options.exec.empty()) return std::nullopt;
+  return Command(options.exec, options.output_dir.empty());
+}
+
+std::optional<sys::Launch> batch_command_for(const DeliveryOptions& options) {
+  if (options.exec_batch.empty()) return std::nullopt;
+  return sys::Launch{sys::find_program(options.exec_batch.front()), options.exec_batch};
+}
+
+std::optional<Destination> destination(const std::string& path, std::string_view option,
+                                       const std::optional<std::string>& name) {
+  if (path.empty()) return std::nullopt;
+  return Destination{path, option, Template(name.value_or("{rel}"), Template::Dates::Yes)};
+}
+
+/// A PATH that is missing now fails in the same way later, for each file.
+void try_lock(Resolver& resolver, const std::string& path) {
+  Place place;
+  try {
+    place = resolver.below(path, sys::formatted("{}", ::getpid()), Resolver::Missing::Fail);
+  } catch (const sys::Error&) {
+    return;
+  }
+  Claim::take(place);
+}
+
+}  // namespace
+
+Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system)
+    : options(std::move(given)),
+      system(std::move(system)),
+      companions(options.sets),
+      jobs(affordable_jobs(options)),
+      open_files(std::max<uint64_t>(1, descriptors_for_jobs() / jobs / 2)),
+      command(command_for(options)),
+      batch_command(batch_command_for(options)),
+      output(destination(options.output_dir, "--output-dir", options.output_name)),
+      done(destination(options.move_done, "--move-done", options.move_name)),
+      failed(destination(options.move_failed, "--move-failed", options.move_name)) {
+  set_inputs(paths);
+  Resolver resolver = this->resolver();
+  for (const Destination* it : destinations()) {
+    if (!options.dry_run) it->prepare(resolver);
+  }
+  if (output && options.batches.enabled() &&
+      this->system.files->stat(AT_FDCWD, output->path, sys::Follow::Yes).error == 0) {
+    highest_batch_ = highest_label(output->inside(resolver).neighbours(), kBatchPrefix, "");
+  }
+}
+
+void Actions::set_inputs(const std::vector<std::string>& paths) {
+  if (!options.has_work()) return;
+  if (output && !options.output_name && paths.size() > 1) {
+    throw sys::Error(
+        "with several PATHs, --output-dir needs --output-name, such as '{{root}}/{{rel}}'");
+  }
+  const auto inputs = std::make_shared<Inputs>();
+  for (const std::string& path : paths) {
+    inputs->add(path);
+    if (!destinations().empty()) inputs->add(system.files->real_path(path));
+  }
+  for (const Destination* it : destinations()) {
+    if (inputs->has(system.files->real_path(it->path))) {
+      throw sys::Error("{} {} is itself watched; choose another directory, or one inside it",
+                       it->option, it->path);
+    }
+  }
+  if (options.shared && !options.dry_run) {
+    Resolver resolver(*system.files, inputs);
+    for (const std::string& path : paths) try_lock(resolver, path);
+  }
+  const std::lock_guard lock(mutex_);
+  inputs_ = inputs;
+}
+
+Resolver Actions::resolver() const {
+  const std::lock_guard lock(mutex_);
+  return {*system.files, inputs_};
+}
+
+std::vector<const Destination*> Actions::move_destinations() const {
+  std::vector<const Destination*> all;
+  if (done) all.push_back(&*done);
+  if (failed) all.push_back(&*failed);
+  return all;
+}
+
+std::vector<const Destination*> Actions::destinations() const {
+  std::vector<const Destination*> all = move_destinations();
+  if (output) all.push_back(&*output);
+  return all;
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "deliver/exec/command.h"
+#include "deliver/files/companions.h"
+#include "deliver/files/destination.h"
+#include "deliver/files/output_names.h"
+
+namespace dirwatch::deliver {
+
+/// All that delivery asks of the system, so that tests can put a hostile one in its place.
+struct System {
+  std::shared_ptr<FileOps> files = linux_file_ops();
+  std::function<std::unique_ptr<sys::Process>()> new_process = sys::new_child;
+};
+
+/// The commands and destinations that the options name, checked at start. It outlasts resets, and
+/// jobs share it, so any thread may use it.
+class Actions {
+ public:
+  static constexpr std::string_view kBatchPrefix = "batch=";
+
+  /// It blocks. Throws if a command is not found, or a destination cannot be used.
+  Actions(DeliveryOptions options, const std::vector<std::string>& paths, System system = {});
+
+  /// It blocks. Throws if the destinations do not go with these PATHs.
+  void set_inputs(const std::vector<std::string>& paths);
+  Resolver resolver() const;
+  /// Those that files are moved to.
+  std::vector<const Destination*> move_destinations() const;
+  /// The highest counted batch in --output-dir at start.
+  uint64_t highest_batch() const { return highest_batch_; }
+
+  const DeliveryOptions options;
+  const System system;
+  const Companions companions;
+  const uint64_t jobs;        ///< How many may run at once.
+  const uint64_t open_files;  ///< How many files one job may keep open.
+  const std::optional<Command> command;
+  const std::optional<sys::Launch> batch_command;
+  const std::optional<Destination> output;
+  const std::optional<Destination> done;
+  const std::optional<Destination> failed;
+  OutputNames output_names;
+
+ private:
+  std::vector<const Destination*> destinations() const;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Inputs> inputs_ = std::make_shared<Inputs>();
+  uint64_t highest_batch_ = 0;
+};
+
+}  // namespace dirwatch::deliver

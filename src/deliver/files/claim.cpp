@@ -1,0 +1,34 @@
+#include "deliver/files/claim.h"
+
+#include "deliver/files/private_name.h"
+#include "model/own_names.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+constexpr std::string_view kClaimPrefix = ".dirwatch-claim-";
+
+}  // namespace
+
+std::unique_ptr<Claim> Claim::take(const Place& file) {
+  return lock(file.sibling(
+      sys::formatted("{}{:016x}{}", kClaimPrefix, lasting_hash(file.name()), kPartialSuffix)));
+}
+
+void Claim::clear(const Place& place) {
+  if (place.name().starts_with(kClaimPrefix) && place.exists()) lock(place);
+}
+
+std::unique_ptr<Claim> Claim::lock(const Place& place) {
+  Descriptor file = place.open(O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0666);
+  const int result = file ? place.files().lock(file.get(), FileOps::Lock::Descriptor) : file.get();
+  if (result == -EAGAIN || result == -ESTALE) return nullptr;
+  if (result < 0 && file) place.unlink();
+  checked(result, "cannot take a lock for --shared in {}", sys::parent_of(place.path));
+  // Whoever had the lock removed the file before letting go, so this may be one that nobody sees.
+  const sys::FileInfo named = place.stat();
+  if (named.error != 0 || named.inode != file.stat().inode) return nullptr;
+  return std::make_unique<Claim>(place, std::move(file));
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,95 @@
+#include "deliver/files/companions.h"
+
+#include <algorithm>
+
+#include "sys/error.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+std::string escaped(std::string_view literal) {
+  std::string glob;
+  for (const char c : literal) {
+    if (std::string_view("\\*?[{").find(c) != std::string_view::npos) glob += '\\';
+    glob += c;
+  }
+  return glob;
+}
+
+}  // namespace
+
+/// No name has a NUL, so in the result for a file that is called so, it marks that file's part.
+Companions::Rule::Rule(std::string_view option, const std::string& text) : text(text), name(text) {
+  const std::string sample = name.expand({.below_at = 3, .path = {"/\0/\0", 4}});
+  const std::string_view last = sys::base_name(sample);
+  prefix = last.substr(0, last.find('\0'));
+  if (prefix.size() < last.size()) suffix = last.substr(last.rfind('\0') + 1);
+  if (prefix.empty() && suffix.value_or("").empty()) {
+    throw sys::Error("{}: '{}' would take every name for a companion; try '{{}}.done'", option,
+                     text);
+  }
+}
+
+Change Companions::Rule::name_for(const Change& file) const {
+  const std::string_view top = sys::parent_of(std::string_view(file.path).substr(0, file.below_at));
+  std::string expanded = name.expand(file);
+  if (!expanded.starts_with('/')) {
+    expanded = sys::join(text.starts_with("{rel}") ? top : file.directory(), expanded);
+  }
+  std::string path = "/";
+  const std::vector<std::string_view> names = sys::split_path(expanded);
+  for (const std::string_view part : names) path = sys::join(path, part);
+  if (std::ranges::count(names, "..") > 0 || !sys::is_within(path, top) || path == top) {
+    throw sys::Error("its companion {} is outside {}", expanded, top);
+  }
+  return {.file_system = file.file_system,
+          .may_probe = file.may_probe,
+          .is_guess = true,
+          .below_at = file.below_at,
+          .path = std::move(path)};
+}
+
+Companions::Companions(const SetOptions& options) {
+  for (const std::string& text : options.with) with_.emplace_back("--with", text);
+  for (const std::string& text : options.without) without_.emplace_back("--without", text);
+}
+
+std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& rules,
+                                                     const Change& file) {
+  std::vector<Companion> companions;
+  for (uint32_t number = 1; number <= rules.size(); ++number) {
+    const Rule& rule = rules[number - 1];
+    const bool is_inside = rule.text.starts_with("{}/");
+    if (is_inside && file.type != FileType::Directory) continue;
+    Change companion = rule.name_for(file);
+    const auto is_same = [&](const Companion& it) { return it.file.path == companion.path; };
+    if (companion.path == file.path || std::ranges::any_of(companions, is_same)) continue;
+    companions.push_back({std::move(companion), number, !is_inside && rule.suffix.has_value()});
+  }
+  return companions;
+}
+
+Change Companions::numbered(const Change& file, uint32_t number) const {
+  return number == 0 ? file : with_.at(number - 1).name_for(file);
+}
+
+bool Companions::fit(std::string_view name) const {
+  const auto fits = [name](const Rule& rule) {
+    if (!rule.suffix) return name == rule.prefix;
+    return name.size() > rule.prefix.size() + rule.suffix->size() &&
+           name.starts_with(rule.prefix) && name.ends_with(*rule.suffix);
+  };
+  return std::ranges::any_of(with_, fits) || std::ranges::any_of(without_, fits);
+}
+
+std::vector<std::string> Companions::globs() const {
+  std::vector<std::string> globs;
+  for (const std::vector<Rule>* rules : {&with_, &without_}) {
+    for (const Rule& rule : *rules) {
+      globs.push_back(escaped(rule.prefix) + (rule.suffix ? "?*" + escaped(*rule.suffix) : ""));
+    }
+  }
+  return globs;
+}
+
+}  // namespace dirwatch::deliver

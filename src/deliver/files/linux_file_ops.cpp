@@ -1,0 +1,304 @@
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "deliver/files/file_ops.h"
+#include "sys/directory.h"
+#include "sys/inotify.h"
+#include "sys/mount.h"
+#include "sys/path.h"
+#include "sys/text.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+/// A cancelled copy ends after this much at most.
+constexpr off_t kCopyStep = off_t{16} << 20U;
+constexpr const char* kAcl = "system.posix_acl_access";
+
+int result_of(ssize_t value) {
+  return value < 0 ? -errno : static_cast<int>(value);
+}
+
+std::array<timespec, 2> only_mtime(WallTime mtime) {
+  return {{{0, UTIME_OMIT}, {epoch_seconds(mtime), nanosecond_part(mtime)}}};
+}
+
+struct flock whole_file() {
+  return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0};
+}
+
+/// Copies from `at` up to `end`, or to the end of the file, to where `to` stands.
+int copy_range(int from, int to, off_t at, off_t end, const std::atomic<bool>& cancelled) {
+  // copy_file_range(2) can share blocks or copy on the server, but refuses most pairs of mounts.
+  for (ssize_t copied = 1; copied > 0 && at < end && !cancelled;) {
+    const auto size = static_cast<size_t>(std::min(end - at, kCopyStep));
+    copied = ::copy_file_range(from, &at, to, nullptr, size, 0);
+  }
+  std::array<char, size_t{128} * 1024> buffer;
+  while (at < end && !cancelled) {
+    const auto wanted = static_cast<size_t>(std::min<off_t>(end - at, buffer.size()));
+    const ssize_t size = ::pread(from, buffer.data(), wanted, at);
+    if (size <= 0) return result_of(size);
+    if (!sys::write_all(to, {buffer.data(), static_cast<size_t>(size)})) return -errno;
+    at += size;
+  }
+  return cancelled ? -ECANCELED : 0;
+}
+
+int copy_sparse(int from, int to, off_t size, const std::atomic<bool>& cancelled) {
+  for (off_t end = 0, at = 0; (at = ::lseek(from, end, SEEK_DATA)) >= 0;) {
+    end = ::lseek(from, at, SEEK_HOLE);
+    if (end < 0 || ::lseek(to, at, SEEK_SET) < 0) return -errno;
+    if (const int error = copy_range(from, to, at, end, cancelled)) return error;
+  }
+  return errno == ENXIO ? result_of(::ftruncate(to, size)) : -errno;
+}
+
+/// Returns whether the source has an ACL that the copy lacks.
+bool copy_extended_attributes(int from, int to) {
+  ::fremovexattr(to, kAcl);  // One that it has inherited from its directory.
+  if (::flistxattr(from, nullptr, 0) <= 0) return false;
+  std::string names(XATTR_LIST_MAX, '\0');
+  std::string value(XATTR_SIZE_MAX, '\0');
+  const ssize_t size = ::flistxattr(from, names.data(), names.size());
+  names.resize(static_cast<size_t>(std::max<ssize_t>(size, 1) - 1));
+  bool lacks_acl = false;
+  for (const std::string_view listed : sys::split(names, '\0')) {
+    const std::string name(listed);
+    if (!name.starts_with("user.") && !name.starts_with("system.")) continue;
+    const ssize_t length = ::fgetxattr(from, name.c_str(), value.data(), value.size());
+    const bool copied = length >= 0 && ::fsetxattr(to, name.c_str(), value.data(),
+                                                   static_cast<size_t>(length), 0) == 0;
+    lacks_acl = lacks_acl || (!copied && name == kAcl);
+  }
+  return lacks_acl;
+}
+
+/// One inotify instance for all the files that are being worked on.
+class Watches {
+ public:
+  struct Counts {
+    int users = 0;
+    uint64_t modified = 0;
+    uint64_t closed = 0;
+    uint64_t attributes = 0;
+    uint64_t gaps = 0;
+  };
+
+  /// Adding may block on the mount, so it is done outside the lock.
+  int add(const std::string& path, sys::Follow follow) {
+    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
+    return inotify_.add(path, mask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
+  }
+
+  /// Two links to one file share a watch, so its users are counted.
+  Counts update(int wd, int users) {
+    const std::lock_guard lock(mutex_);
+    Counts& entry = counts_[wd];
+    read_events();
+    entry.users += users;
+    Counts counts = entry;
+    counts.gaps += overflows_;
+    if (counts.users == 0) {
+      inotify_.remove(wd);
+      counts_.erase(wd);
+    }
+    return counts;
+  }
+
+ private:
+  void read_events() {
+    std::deque<sys::InotifyEvent> events;
+    inotify_.read(events);
+    for (const sys::InotifyEvent& event : events) {
+      const auto has = [&](uint32_t bit) { return (event.mask & bit) != 0 ? 1U : 0U; };
+      overflows_ += has(IN_Q_OVERFLOW);
+      const auto found = counts_.find(event.wd);
+      if (found == counts_.end()) continue;
+      found->second.modified += has(IN_MODIFY);
+      found->second.closed += has(IN_CLOSE_WRITE);
+      found->second.attributes += has(IN_ATTRIB);
+      found->second.gaps += has(IN_IGNORED);
+    }
+  }
+
+  sys::Inotify inotify_;
+  std::mutex mutex_;
+  std::unordered_map<int, Counts> counts_;
+  uint64_t overflows_ = 0;
+};
+
+class LinuxWatch final : public FileWatch {
+ public:
+  LinuxWatch(Watches& watches, int wd) : watches_(watches), wd_(wd), last_(watches.update(wd, 1)) {}
+  ~LinuxWatch() override { watches_.update(wd_, -1); }
+
+  std::optional<Activity> activity() override {
+    const Watches::Counts now = watches_.update(wd_, 0);
+    const Watches::Counts last = std::exchange(last_, now);
+    if (now.gaps != last.gaps) return std::nullopt;
+    return Activity{now.modified != last.modified, now.closed != last.closed,
+                    now.attributes != last.attributes};
+  }
+
+ private:
+  Watches& watches_;
+  int wd_;
+  Watches::Counts last_;
+};
+
+class LinuxFileOps final : public FileOps {
+ public:
+  int open(int directory, const std::string& name, int flags, mode_t mode) override {
+    return result_of(::openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+  }
+
+  int open_scratch() override {
+    const char* directory = std::getenv("TMPDIR");
+    std::string path = sys::join(directory != nullptr ? directory : "/var/tmp", "dirwatch-XXXXXX");
+    const int fd = result_of(::mkostemp(path.data(), O_CLOEXEC));
+    if (fd >= 0) ::unlink(path.c_str());
+    return fd;
+  }
+
+  int open_text(std::string_view content) override {
+    const int fd = ::memfd_create("batch", MFD_CLOEXEC);
+    if (fd >= 0 && sys::write_all(fd, content) && ::lseek(fd, 0, SEEK_SET) == 0) return fd;
+    const int error = errno;
+    ::close(fd);
+    return -error;
+  }
+
+  int close(int fd) override { return result_of(::close(fd)); }
+
+  sys::FileInfo stat(int directory, const std::string& name, sys::Follow follow) override {
+    return name.empty() ? sys::stat_fd(directory, sys::Cache::Bypass)
+                        : sys::stat_at(directory, name.c_str(), follow, sys::Cache::Bypass);
+  }
+
+  sys::Probe probe(int directory, const std::string& name, sys::Follow follow) override {
+    return sys::probe_writer_at(directory, name.c_str(), follow);
+  }
+
+  std::unique_ptr<FileWatch> watch(int directory, const std::string& name,
+                                   sys::Follow follow) override {
+    std::call_once(has_watches_, [this] { watches_ = std::make_unique<Watches>(); });
+    const int wd = watches_->add(sys::formatted("/proc/self/fd/{}/{}", directory, name), follow);
+    return wd < 0 ? nullptr : std::make_unique<LinuxWatch>(*watches_, wd);
+  }
+
+  int list(int directory, std::vector<std::string>& names) override {
+    const sys::Fd readable(::openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!readable) return -errno;
+    return -sys::read_directory(readable.get(),
+                                [&](std::string_view name, auto) { names.emplace_back(name); });
+  }
+
+  std::string read_link(int directory, const std::string& name) override {
+    std::array<char, PATH_MAX> target;
+    const ssize_t size = ::readlinkat(directory, name.c_str(), target.data(), target.size());
+    return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+  }
+
+  std::string real_path(const std::string& path) override { return sys::real_path(path); }
+
+  bool is_remote(int fd) override {
+    const sys::MountType type = sys::mount_type(fd);
+    return type == sys::MountType::Fuse || type == sys::MountType::Remote;
+  }
+
+  int check_writable(int directory) override {
+    return result_of(::faccessat(directory, ".", W_OK | X_OK, AT_EACCESS));
+  }
+
+  int make_directory(int directory, const std::string& name, mode_t mode) override {
+    return result_of(::mkdirat(directory, name.c_str(), mode));
+  }
+
+  int make_symlink(int directory, const std::string& name, const std::string& target,
+                   WallTime mtime) override {
+    if (::symlinkat(target.c_str(), directory, name.c_str()) != 0) return -errno;
+    ::utimensat(directory, name.c_str(), only_mtime(mtime).data(), AT_SYMLINK_NOFOLLOW);
+    return 0;
+  }
+
+  int rename(int directory, const std::string& name, int to, const std::string& new_name,
+             unsigned flags) override {
+    return result_of(::renameat2(directory, name.c_str(), to, new_name.c_str(), flags));
+  }
+
+  int link(int directory, const std::string& name, int to, const std::string& new_name) override {
+    return result_of(::linkat(directory, name.c_str(), to, new_name.c_str(), 0));
+  }
+
+  int unlink(int directory, const std::string& name, int flags) override {
+    return result_of(::unlinkat(directory, name.c_str(), flags));
+  }
+
+  int copy(int from, int to, const std::atomic<bool>& cancelled) override {
+    struct stat info {};
+    if (::fstat(from, &info) != 0) return -errno;
+    // Some FUSE file systems take writes only in sequence, and say so by refusing to grow a file.
+    const bool keeps_holes = info.st_blocks * S_BLKSIZE < info.st_size &&
+                             ::lseek(from, 0, SEEK_HOLE) < info.st_size &&
+                             (!is_remote(to) || ::fallocate(to, FALLOC_FL_KEEP_SIZE, 0, 1) == 0);
+    return keeps_holes ? copy_sparse(from, to, info.st_size, cancelled)
+                       : copy_range(from, to, 0, std::numeric_limits<off_t>::max(), cancelled);
+  }
+
+  void copy_attributes(int from, int to, Owner owner) override {
+    const sys::FileInfo info = sys::stat_fd(from);
+    if (owner == Owner::Kept && ::fchown(to, info.owner, info.group) != 0) {
+      std::ignore = ::fchown(to, static_cast<uid_t>(-1), info.group);
+    }
+    // With an ACL the group's bits are its mask, and without it they would give the group access.
+    const bool lacks_acl = copy_extended_attributes(from, to);
+    ::fchmod(to, info.permissions & (lacks_acl ? ~uint32_t{S_IRWXG} : ~0U));
+    ::futimens(to, only_mtime(info.mtime).data());
+  }
+
+  int check_room(int fd) override {
+    constexpr off_t kPastTheLastBlock = off_t{64} * 1024;
+    const auto size = static_cast<off_t>(sys::stat_fd(fd).size);
+    if (::pwrite(fd, "", 1, size + kPastTheLastBlock) != 1) return -errno;
+    return result_of(::ftruncate(fd, size));
+  }
+
+  void start_sync(int fd) override { ::sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE); }
+  int sync(int fd) override { return result_of(::fsync(fd)); }
+
+  int lock(int fd, Lock lock) override {
+    const struct flock range = whole_file();
+    const int result =
+        result_of(::fcntl(fd, lock == Lock::Process ? F_SETLK : F_OFD_SETLK, &range));
+    return result == -EACCES ? -EAGAIN : result;
+  }
+
+  bool is_locked(int fd) override {
+    struct flock range = whole_file();
+    return ::fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  }
+
+  WallTime now() override { return std::chrono::system_clock::now(); }
+  void pause(Duration duration) override { std::this_thread::sleep_for(duration); }
+
+ private:
+  std::once_flag has_watches_;
+  std::unique_ptr<Watches> watches_;
+};
+
+}  // namespace
+
+std::shared_ptr<FileOps> linux_file_ops() {
+  return std::make_shared<LinuxFileOps>();
+}
+
+}  // namespace dirwatch::deliver

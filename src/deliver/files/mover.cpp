@@ -1,0 +1,404 @@
+#include "deliver/files/mover.h"
+
+#include <mutex>
+#include <ranges>
+
+#include "deliver/files/temporary_file.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Phase = PrivateName::Phase;
+
+uint32_t in_epoch_seconds(WallTime time) {
+  return static_cast<uint32_t>(epoch_seconds(time));
+}
+
+uint32_t short_hash(std::string_view text) {
+  return static_cast<uint32_t>(lasting_hash(text));
+}
+
+uint32_t short_hash(const Stamp& stamp) {
+  return short_hash(sys::formatted("{}/{}", stamp.size, stamp.mtime.time_since_epoch().count()));
+}
+
+/// `file` as it is, or would be, at `path` in a destination.
+Change moved_file(const Change& file, const Destination& at, std::string path) {
+  Change moved = file;
+  moved.is_root = moved.may_probe = false;
+  moved.below_at = static_cast<uint32_t>(sys::join(at.path, "").size());
+  moved.path = std::move(path);
+  return moved;
+}
+
+/// A folder is deleted whole or not at all, so what would stop that half way has to show first.
+void check_removable(const Place& place, uint64_t device) {
+  const sys::FileInfo info = place.stat();
+  if (info.type != FileType::Directory) return;
+  const int result = info.starts_mount(device)
+                         ? -EBUSY
+                         : place.files().check_writable(place.open(kDirectoryOnly).get());
+  checked(result, "cannot delete in its sub-directory {}", place.name());
+  for (const Place& child : place.children()) check_removable(child, info.device);
+}
+
+void tell_of_growth(const Change& file) {
+  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
+           file.path);
+}
+
+}  // namespace
+
+void Mover::take(std::span<Source> sources, const Destination* to) {
+  const uint64_t id = new_id();
+  try {
+    for (Source& source : sources) {
+      if (!hide(source, id) && members_.empty()) return;
+    }
+    if (!are_unchanged()) return put_back();
+    if (to == nullptr) return discard();
+    send(*to, members_.front().home.files().now(), std::nullopt);
+  } catch (const std::exception&) {
+    put_back();
+    throw;
+  }
+}
+
+/// Returns whether it was still there.
+bool Mover::hide(Source& source, uint64_t id) {
+  Member member{.file = source.file, .home = resolver_.source(source.file), .name{}};
+  member.source = &source;
+  member.name = {.phase = source.companion == 0 ? Phase::Taken : Phase::With,
+                 .id = id,
+                 .number = source.companion,
+                 .original = member.home.name()};
+  const std::optional<std::string> overflow = member.name.overflow();
+  int result =
+      overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
+  if (result >= 0) result = member.home.rename_over(member.hidden());
+  if (result < 0) unhide(member);
+  if (result == -ENOENT) return false;
+  checked(result, "cannot take {} out of its directory",
+          source.companion == 0 ? "it" : member.file.path);
+
+  // Another machine's clock proves nothing.
+  const WallTime now = member.home.files().now();
+  const WallTime quiet_since =
+      source.file.file_system.is_remote ? now : std::min(source.seen.info.ctime, now);
+  if (source.is_guess && quiet_since + kGuessQuiet > now) {
+    keep_until_ = std::max(keep_until_.value_or(now), quiet_since + kGuessQuiet);
+  }
+  members_.push_back(std::move(member));
+  return true;
+}
+
+/// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
+bool Mover::are_unchanged() {
+  return std::ranges::all_of(members_, [](const Member& member) {
+    if (member.source == nullptr) return true;
+    const sys::Probe& seen = member.source->seen;
+    const WallTime mtime = seen.info.mtime;
+    return member.source->compare(member.hidden()) == Source::Condition::Same &&
+           (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
+  });
+}
+
+/// One rename of the file settles what a crash would mean for all.
+void Mover::enter_phase(Phase phase, uint32_t time, uint32_t digest, uint32_t number) {
+  Member& file = members_.front();
+  const PrivateName name{phase, file.name.id, time, digest, number, file.name.original};
+  checked(file.hidden().rename_over(file.home.sibling(name.text())), "cannot rename it in {}",
+          file.file.directory());
+  file.name = name;
+}
+
+/// `number` is given when a move that a crash has cut short is resumed.
+void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> number) {
+  const Change& file = members_.front().file;
+  const Change wanted = moved_file(file, to, sys::join(to.path, to.relative_name(file, when)));
+  const Locate locate = [&](const Change& it) {
+    return resolver_.destination(to.path, it.below());
+  };
+  std::vector<uint32_t> companions;
+  std::vector<Place> contents;
+  for (const Member& member : members_) companions.push_back(member.companion());
+  std::vector<Place> targets;
+
+  const auto try_to_place = [&] {
+    // Two sets that want the same names must not choose the same number.
+    static std::mutex choosing;
+    std::unique_lock lock(choosing, std::defer_lock);
+    uint64_t chosen = number.value_or(0);
+    if (members_.size() > 1 && !number) {
+      lock.lock();
+      chosen = free_number_for(wanted, companions, locate);
+      enter_phase(Phase::Sent, in_epoch_seconds(when), short_hash(to.path),
+                  static_cast<uint32_t>(chosen));
+    }
+    targets = matching_places(wanted, chosen, companions, locate);
+    return place_all(targets, contents, number.has_value());
+  };
+
+  if (try_to_place()) {
+    for (Member& member : members_) unhide(member);
+    moves_ = {.is_taken = true, .moved_to = targets.front().path};
+    if (keep_until_) note_guess(moves_.moved_to);
+    return;
+  }
+
+  std::vector<std::unique_ptr<TemporaryFile>> copies;
+  for (const Member& member : members_) {
+    check_removable(member.hidden(), member.home.directory->stat().device);
+    copies.push_back(TemporaryFile::copy_of(member.hidden(), member.file.follow(),
+                                            to.inside(resolver_), FileOps::Owner::Kept,
+                                            cancelled_));
+    copies.back()->close();
+    contents.push_back(copies.back()->place());
+  }
+  if (!are_unchanged()) return put_back();
+  if (!try_to_place()) checked(-EXDEV, "cannot move it to {}", targets.front().path);
+  try {
+    for (const Place& target : targets) target.sync_directory();
+    discard();
+  } catch (const std::exception&) {
+    if (moves_.is_taken) throw;
+    for (const Place& target : targets) target.remove_all();
+    throw;
+  }
+  if (moves_.is_taken) moves_.moved_to = targets.front().path;
+}
+
+/// Renames the members to their targets, or their copies if there are any. Returns false, with
+/// nothing renamed, if the targets are on another mount.
+bool Mover::place_all(std::vector<Place>& targets, const std::vector<Place>& copies, bool resumes) {
+  const auto content = [&](size_t i) { return copies.empty() ? members_[i].hidden() : copies[i]; };
+  const auto has_arrived = [&](size_t i) {
+    const sys::FileInfo there = targets[i].stat();
+    const sys::FileInfo here = content(i).stat();
+    return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
+  };
+  for (size_t i = members_.size(); i-- > 0;) {
+    if (resumes && !copies.empty() && has_arrived(i)) continue;
+    // Across mounts, rename(2) says so before it looks at any name.
+    const int result = content(i).rename_to_free(targets[i]);
+    if (result == 0) continue;
+    for (size_t placed = i + 1; placed < members_.size(); ++placed) {
+      targets[placed].rename_over(content(placed));
+    }
+    if (result == -EXDEV) return false;
+    checked(result, "cannot move it to {}", targets[i].path);
+  }
+  return true;
+}
+
+void Mover::discard() {
+  Member& file = members_.front();
+  if (!are_unchanged()) return put_back();
+  const bool is_one_file = members_.size() == 1 && file.file.type != FileType::Directory;
+  if (!is_one_file) check_removable(file.hidden(), file.home.directory->stat().device);
+  if (keep_until_) {
+    enter_phase(Phase::Kept, in_epoch_seconds(*keep_until_ + 1s), short_hash(handled_stamp()));
+    moves_.is_taken = true;
+    return note_guess(file.hidden().path);
+  }
+  if (!is_one_file) {
+    enter_phase(Phase::Spent);
+    moves_.is_taken = true;
+  }
+  for (Member& member : members_ | std::views::reverse) {
+    member.hidden().remove_all();
+    unhide(member);
+  }
+  moves_.is_taken = true;
+}
+
+Stamp Mover::handled_stamp() const {
+  std::vector<sys::FileInfo> infos;
+  infos.reserve(members_.size());
+  for (const Member& member : members_) infos.push_back(member.source->seen.info);
+  Stamp stamp = combined_stamp(infos);
+  const Change& file = members_.front().file;
+  if (file.type != FileType::Directory) {
+    stamp.identity = Stamp::of(infos.front(), file.file_system).identity;
+  }
+  return stamp;
+}
+
+void Mover::note_guess(std::string kept_at) {
+  Change file = members_.front().file;
+  file.stamp = handled_stamp();
+  moves_.guess = {std::move(file), std::move(kept_at), keep_until_.value() - kGuessQuiet};
+}
+
+/// Clears up after a member that no longer has its private name.
+void Mover::unhide(Member& member) {
+  if (const auto overflow = member.name.overflow()) member.home.sibling(*overflow).unlink();
+  member.is_hidden = false;
+}
+
+void Mover::put_back() {
+  if (members_.empty() || !members_.front().is_hidden) return;
+  Member& file = members_.front();
+  const auto strand = [&] {
+    moves_.stranded = file.file;
+    moves_.stranded->path = file.hidden().path;
+  };
+  if (moves_.is_taken) return strand();
+  try {
+    if (file.name.phase == Phase::Sent) enter_phase(Phase::Taken);
+    for (Member& member : members_ | std::views::reverse) {
+      if (!member.is_hidden) continue;
+      Place home = member.home;
+      const sys::FileInfo info = member.hidden().stat();
+      // Where a rename is a link and an unlink, a crash can leave both names.
+      const bool is_back =
+          info.links > 1 && home.stat().inode == info.inode && info.type != FileType::Directory;
+      const int result = is_back ? member.hidden().unlink() : member.hidden().rename_to_free(home);
+      if (result != -ENOENT) checked(result, "cannot give {} its name back", member.hidden().path);
+      unhide(member);
+      if (result != 0) continue;
+      if (home.path != member.file.path) {
+        sys::log("{} was replaced before it was handled; it is now {}", member.file.path,
+                 home.path);
+      }
+      if (&member != &file) continue;
+      moves_.returned = file.file;
+      moves_.returned->path = home.path;
+      moves_.returned->stamp = Stamp::of(info, file.file.file_system);
+    }
+  } catch (const std::exception& error) {
+    sys::log_line(error.what());
+    strand();
+  }
+}
+
+void Mover::recover(const Change& found, const PrivateName& name,
+                    std::span<const Destination* const> destinations) {
+  Member file{.file = found, .home = resolver_.source(found), .name = name};
+  const sys::FileInfo info = file.hidden().stat();
+  if (sys::is_absent(info.error)) return;
+  checked(-info.error, "cannot look at {}", file.hidden().path);
+  file.file.type = info.type;
+  members_.push_back(file);
+  std::vector<sys::FileInfo> infos{look_at(file.hidden(), file.file).info};
+  for (const Companions::Companion& companion : companions_.with(file.file)) {
+    if (!companion.moves || name.phase == Phase::With) continue;
+    Member member{.file = companion.file, .home = resolver_.source(companion.file), .name{}};
+    member.name = {Phase::With, name.id, 0, 0, companion.number, member.home.name()};
+    const sys::FileInfo its = member.hidden().stat();
+    if (sys::is_absent(its.error)) continue;
+    infos.push_back(its);
+    members_.push_back(std::move(member));
+  }
+  for (const sys::FileInfo& it : infos) checked(-it.error, "cannot look at {}", file.hidden().path);
+
+  const WallTime time{std::chrono::seconds(name.time)};
+  const auto to = std::ranges::find(destinations, name.digest,
+                                    [](const Destination* it) { return short_hash(it->path); });
+  if (name.phase == Phase::Sent && to != destinations.end()) {
+    send(**to, time, name.number);
+  } else if (name.phase == Phase::Spent) {
+    discard();
+  } else if (name.phase != Phase::Kept || short_hash(combined_stamp(infos)) != name.digest) {
+    put_back();
+    if (name.phase == Phase::Kept && moves_.returned) tell_of_growth(file.file);
+  } else if (file.home.files().now() < time) {
+    moves_.guess = {file.file, file.hidden().path, time - kGuessQuiet};
+  } else {
+    sys::trace("deleting {}, which has had its five quiet minutes", file.hidden().path);
+    discard();
+  }
+}
+
+void Mover::review(const Guess& guess, const Destination& at) {
+  const Change moved = moved_file(guess.change, at, guess.kept_at);
+  const auto members = members_at(moved, at);
+  if (members.empty()) return;
+  std::vector<sys::FileInfo> infos;
+  for (const auto& [number, place] : members) infos.push_back(look_at(place, moved).info);
+  const Stamp& before = guess.change.stamp;
+  const Stamp now = combined_stamp(infos);
+  if (before.is_other_file(Stamp::of(infos.front(), moved.file_system))) return;
+  if (now.size > before.size || now.mtime > before.mtime) {
+    restore(guess.change, guess.kept_at, at);
+    tell_of_growth(guess.change);
+  } else if (members.front().second.files().now() < guess.since + kGuessQuiet) {
+    moves_.guess = guess;
+  }
+}
+
+void Mover::restore(const Change& file, const std::string& moved_to, const Destination& from) {
+  const auto members = members_at(moved_file(file, from, moved_to), from);
+  if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
+  std::vector<uint32_t> companions;
+  for (const auto& [number, place] : members) companions.push_back(number);
+  const Locate locate = [&](const Change& it) {
+    return resolver_.source(it, Resolver::Missing::Create);
+  };
+  std::vector<Place> homes =
+      matching_places(file, free_number_for(file, companions, locate), companions, locate);
+  for (size_t i = members.size(); i-- > 0;) {
+    const Place& place = members[i].second;
+    int result = place.rename_to_free(homes[i]);
+    if (result == -EXDEV) {
+      const auto copy = TemporaryFile::copy_of(place, sys::Follow::No, homes[i],
+                                               FileOps::Owner::Kept, cancelled_);
+      copy->close();
+      result = copy->place().rename_to_free(homes[i]);
+      homes[i].sync_directory();
+      if (result == 0) place.remove_all();
+    }
+    checked(result, "cannot bring it back from {}", place.path);
+  }
+  moves_.returned = file;
+  moves_.returned->path = homes.front().path;
+}
+
+/// The file and those of its companions that are with it; nothing if the file is not there.
+std::vector<std::pair<uint32_t, Place>> Mover::members_at(const Change& moved,
+                                                          const Destination& at) {
+  std::vector<std::pair<uint32_t, Place>> members;
+  const auto add = [&](uint32_t number, const Change& file) {
+    try {
+      Place place = resolver_.below(at.path, file.below(), Resolver::Missing::Fail);
+      checked(-place.stat().error, "cannot look at {}", place.path);
+      members.emplace_back(number, std::move(place));
+    } catch (const FileError& error) {
+      if (!sys::is_absent(error.code())) throw;
+    }
+  };
+  add(0, moved);
+  for (const Companions::Companion& companion : companions_.with(moved)) {
+    if (companion.moves && !members.empty()) add(companion.number, companion.file);
+  }
+  return members;
+}
+
+/// If a.csv becomes a.1.csv, then a.csv.md5 becomes a.1.csv.md5.
+std::vector<Place> Mover::matching_places(const Change& wanted, uint64_t number,
+                                          const std::vector<uint32_t>& companions,
+                                          const Locate& locate) {
+  Change file = wanted;
+  file.path = locate(wanted).numbered(number).path;
+  std::vector<Place> places;
+  places.reserve(companions.size());
+  for (const uint32_t it : companions) places.push_back(locate(companions_.numbered(file, it)));
+  return places;
+}
+
+uint64_t Mover::free_number_for(const Change& wanted, const std::vector<uint32_t>& companions,
+                                const Locate& locate) {
+  const std::vector<Place> plain = matching_places(wanted, 0, companions, locate);
+  if (std::ranges::none_of(plain, &Place::exists)) return 0;
+  return free_number([&](uint64_t number) {
+    const std::vector<Place> places = matching_places(wanted, number, companions, locate);
+    // A number can vanish from a companion's name: {.} takes that of a.1 for an extension.
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i].path != plain[i].path && places[i].exists()) return true;
+    }
+    return false;
+  });
+}
+
+}  // namespace dirwatch::deliver

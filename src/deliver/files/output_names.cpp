@@ -1,0 +1,78 @@
+#include "deliver/files/output_names.h"
+
+#include <charconv>
+
+namespace dirwatch::deliver {
+namespace {
+
+size_t hash_of(std::string_view path) {
+  return std::hash<std::string_view>{}(path);
+}
+
+}  // namespace
+
+void OutputNames::recall(const std::vector<Ledger::Output>& outputs) {
+  std::call_once(recalled_, [&] {
+    for (const Ledger::Output& output : outputs) note(output.path, output.source);
+  });
+}
+
+int OutputNames::publish(const Place& content, Place& wanted, const std::string& source) {
+  const std::lock_guard lock(mutex_);
+  const size_t maker = hash_of(source);
+  for (auto [at, end] = numbers_.equal_range(maker); at != end; ++at) {
+    if (!is_made_by(wanted.numbered(at->second), maker)) continue;
+    wanted = wanted.numbered(at->second);
+    break;
+  }
+  if (is_made_by(wanted, maker)) return content.rename_over(wanted);
+
+  // A name stays with its source even when a consumer has taken the file away.
+  const auto is_reserved = [&](const Place& it) { return makers_.contains(hash_of(it.path)); };
+  int result = -EEXIST;
+  if (!is_reserved(wanted)) {
+    result = content.rename_to(wanted);
+    if (result == -EEXIST && is_spelled_so(wanted)) result = content.rename_over(wanted);
+  }
+  if (result == -EEXIST) {
+    wanted = wanted.numbered(free_number([&](uint64_t number) {
+      return is_reserved(wanted.numbered(number)) || wanted.numbered(number).exists();
+    }));
+    result = content.rename_to_free(wanted);
+  }
+  if (result == 0) note(wanted.path, source);
+  return result;
+}
+
+/// The number that an output may have been given is its last extension, or the one before.
+void OutputNames::note(const std::string& output, const std::string& source) {
+  makers_[hash_of(output)] = hash_of(source);
+  std::string_view name = sys::base_name(output);
+  for (int extensions = 0; extensions < 2 && sys::extension_at(name) < name.size(); ++extensions) {
+    const size_t dot = sys::extension_at(name);
+    uint64_t number = 0;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + dot + 1, end, number).ptr == end && number > 0) {
+      numbers_.emplace(hash_of(source), number);
+    }
+    name = name.substr(0, dot);
+  }
+}
+
+bool OutputNames::is_made_by(const Place& place, size_t source) const {
+  const auto found = makers_.find(hash_of(place.path));
+  return found != makers_.end() && found->second == source;
+}
+
+/// Where letter case is ignored, a.txt is taken by A.txt, which is some other source's output.
+/// Only a listing tells which of the two is there.
+bool OutputNames::is_spelled_so(const Place& place) {
+  if (listed_.insert(hash_of(sys::directory_prefix(place.path))).second) {
+    for (const std::string& name : place.neighbours()) {
+      listed_.insert(hash_of(place.sibling(name).path));
+    }
+  }
+  return listed_.contains(hash_of(place.path));
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,109 @@
+#include "deliver/files/private_name.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <random>
+
+#include "model/own_names.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+constexpr auto kPhases =
+    std::to_array<std::string_view>({"taken", "sent", "kept", "spent", "with", "more"});
+/// So much of a name fits within NAME_MAX, beside all else at its longest.
+constexpr size_t kRoom = 188;
+constexpr size_t kLongestCharacter = 4;
+constexpr unsigned kCounterBits = 32;
+
+uint64_t first_id() {
+  static const uint64_t id = uint64_t{std::random_device()()} << kCounterBits;
+  return id;
+}
+
+/// Some file systems refuse a name with half a UTF-8 character in it.
+size_t cut_at(std::string_view name) {
+  if (name.size() <= kRoom) return name.size();
+  size_t at = kRoom;
+  while (at > kRoom - kLongestCharacter && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) {
+    --at;
+  }
+  return at;
+}
+
+template <typename Number>
+bool take_hex(std::string_view& text, Number& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, 16);
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  if (error != std::errc() || !text.starts_with('-')) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+}  // namespace
+
+uint64_t new_id() {
+  static std::atomic<uint32_t> count;
+  return first_id() + ++count;
+}
+
+bool is_own_id(uint64_t id) {
+  return id >> kCounterBits == first_id() >> kCounterBits;
+}
+
+uint64_t lasting_hash(std::string_view bytes) {
+  return XXH64(bytes.data(), bytes.size(), 0);
+}
+
+std::optional<PrivateName> PrivateName::parse(std::string_view name) {
+  if (!is_partial_name(name)) return std::nullopt;
+  name.remove_prefix(kPartialPrefix.size());
+  name.remove_suffix(kPartialSuffix.size());
+  const auto* const phase = std::ranges::find(kPhases, name.substr(0, name.find('-')));
+  if (phase == kPhases.end() || phase->size() == name.size()) return std::nullopt;
+  name.remove_prefix(phase->size() + 1);
+  PrivateName parsed{.phase = static_cast<Phase>(phase - kPhases.begin())};
+  if (!take_hex(name, parsed.id) || !take_hex(name, parsed.time) ||
+      !take_hex(name, parsed.digest) || !take_hex(name, parsed.number) || name.empty()) {
+    return std::nullopt;
+  }
+  if (parsed.phase != Phase::More && (name == "." || name == "..")) return std::nullopt;
+  parsed.original = name;
+  return parsed;
+}
+
+std::string PrivateName::text() const {
+  return sys::formatted("{}{}-{:x}-{:x}-{:x}-{:x}-{}{}", kPartialPrefix,
+                        kPhases[static_cast<size_t>(phase)], id, time, digest, number,
+                        original.substr(0, cut_at(original)), kPartialSuffix);
+}
+
+bool PrivateName::may_be_cut() const {
+  return original.size() >= kRoom - kLongestCharacter;
+}
+
+std::optional<std::string> PrivateName::overflow() const {
+  if (original.size() <= kRoom) return std::nullopt;
+  return PrivateName{.phase = Phase::More,
+                     .id = id,
+                     .number = phase == Phase::With ? number : 0,
+                     .original = original.substr(cut_at(original))}
+      .text();
+}
+
+void PrivateName::complete(const std::vector<std::string>& neighbours) {
+  for (const std::string& name : neighbours) {
+    const std::optional<PrivateName> rest = parse(name);
+    if (rest && rest->phase == Phase::More && rest->id == id &&
+        rest->number == (phase == Phase::With ? number : 0)) {
+      original += rest->original;
+      return;
+    }
+  }
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "deliver/files/place.h"
+
+namespace dirwatch::deliver {
+
+/// Differs from every other in this process and, all but surely, from those of any other.
+uint64_t new_id();
+bool is_own_id(uint64_t id);
+/// The same in every build and on every machine, which std::hash need not be.
+uint64_t lasting_hash(std::string_view bytes);
+
+/// The name that a source has while dirwatch moves or deletes it. It says all that a later run
+/// needs to finish or undo that, with or without a state, and renaming needs no free space.
+struct PrivateName {
+  enum class Phase : uint8_t {
+    Taken,  ///< It may not be the version that was handled. It goes back.
+    Sent,   ///< It and its companions are handled, and some may have moved. The rest follow.
+    Kept,   ///< It is handled on a guess. It goes back if it changes, and away at `time`.
+    Spent,  ///< It is handled, and is being deleted.
+    With,   ///< A companion. It shares the fate of the file that has its id.
+    More,   ///< An empty file that holds the end of a name which is too long to fit.
+  };
+
+  Phase phase = Phase::Taken;
+  uint64_t id = 0;
+  uint32_t time = 0;    ///< Sent: when, for {date}. In seconds since 1970.
+  uint32_t digest = 0;  ///< Sent: of the destination's path. Kept: of size and mtime.
+  uint32_t number = 0;  ///< Sent: that of the name at the destination. With, More: which companion.
+  std::string original{};
+
+  /// Empty if the name is none of these. `original` is whole unless it may_be_cut().
+  static std::optional<PrivateName> parse(std::string_view name);
+  std::string text() const;
+  bool may_be_cut() const;
+  /// The name that holds the end of `original`, if text() cannot.
+  std::optional<std::string> overflow() const;
+  /// Completes `original` from the names beside it.
+  void complete(const std::vector<std::string>& neighbours);
+};
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,132 @@
+#include "deliver/files/resolver.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace dirwatch::deliver {
+
+std::string_view Inputs::around(std::string_view path) const {
+  for (; !has(path); path = sys::parent_of(path)) {
+    if (path == "/") return {};
+  }
+  return path;
+}
+
+Place Resolver::source(const Change& file, Missing missing) {
+  const std::string top(file.is_root ? file.directory() : file.root());
+  // What leads to a PATH is up to the user, and so to the kernel, unless it lies in another PATH.
+  if (!opened_.contains(top) && inputs_->around(sys::parent_of(top)).empty()) {
+    Descriptor directory(files_, files_.open(AT_FDCWD, top, O_PATH | O_DIRECTORY, 0));
+    checked(directory.get(), "cannot enter {}", top);
+    remember(top, {std::make_shared<const Descriptor>(std::move(directory)), top});
+  }
+  return below(top, file.below(), missing);
+}
+
+Place Resolver::below(const std::string& top, std::string_view relative, Missing missing) {
+  std::vector<std::string_view> names = sys::split_path(relative);
+  if (names.empty() || std::ranges::count(names, "..") > 0) {
+    throw sys::Error("'{}' is not a name inside {}", relative, top);
+  }
+  std::string path = top;
+  for (const std::string_view name : names) path = sys::join(path, name);
+  names.pop_back();
+  if (names.empty()) return {open_top(top, missing).directory, path};
+
+  // The slash keeps a directory that was reached in this stricter way apart from a top.
+  const std::string key(sys::directory_prefix(path));
+  if (const auto known = opened_.find(key); known != opened_.end()) {
+    return {known->second.directory, path};
+  }
+  Opened here = open_top(top, missing);
+  for (const std::string_view step : names) {
+    const std::string name(step);
+    int result = enter(here, name, missing);
+    if (result == -ENOTDIR && !files_.read_link(here.directory->get(), name).empty())
+      result = -ELOOP;
+    checked(result, "cannot enter {}", sys::join(here.real, name));
+  }
+  remember(key, here);
+  return {here.directory, path};
+}
+
+Place Resolver::destination(const std::string& top, std::string_view relative) {
+  const std::string real_top = open_top(top, Missing::Create).real;
+  std::string real = real_top;
+  for (const std::string_view name : sys::split_path(relative)) real = sys::join(real, name);
+  if (inputs_->around(real).size() >= real_top.size()) {
+    throw sys::Error("{} would be a watched input", real);
+  }
+  return below(top, relative, Missing::Create);
+}
+
+Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
+  if (const auto known = opened_.find(top); known != opened_.end()) return known->second;
+  Opened here = open_root();
+  std::string typed = "/";
+  int links = 0;
+  for (const std::string_view name : sys::split_path(top)) {
+    follow(here, std::string(name), missing, !inputs_->around(typed).empty(), links);
+    typed = sys::join(typed, name);
+  }
+  remember(top, here);
+  return here;
+}
+
+void Resolver::follow(Opened& here, const std::string& name, Missing missing, bool in_input,
+                      int& links) {
+  constexpr int kMaxLinks = 40;  // The kernel's own limit, from path_resolution(7).
+  const int entered = enter(here, name, missing);
+  if (entered == 0) return;
+  const Place place{here.directory, sys::join(here.real, name)};
+  // The owner and the target have to be those of one and the same symlink.
+  const Descriptor link = place.open(O_PATH | O_NOFOLLOW);
+  const sys::FileInfo info = link.stat();
+  if (info.type != FileType::Symlink) checked(entered, "cannot enter {}", place.path);
+  if (++links > kMaxLinks) checked(-ELOOP, "cannot enter {}", place.path);
+  if ((in_input || !inputs_->around(here.real).empty()) && info.owner != 0 &&
+      info.owner != ::geteuid()) {
+    throw sys::Error("{} is another user's symlink in a watched directory, and is not followed",
+                     place.path);
+  }
+  // The links in /proc do not lead where their text says.
+  if (sys::is_within(here.real, "/proc")) {
+    here = {std::make_shared<const Descriptor>(place.open(O_PATH | O_DIRECTORY)), place.path};
+    checked(here.directory->get(), "cannot enter {}", place.path);
+    return;
+  }
+  const std::string target = files_.read_link(link.get(), "");
+  if (target.starts_with('/')) here = open_root();
+  for (const std::string_view step : sys::split_path(target)) {
+    follow(here, std::string(step), Missing::Fail, false, links);
+  }
+}
+
+int Resolver::enter(Opened& here, const std::string& name, Missing missing) {
+  const Place place{here.directory, sys::join(here.real, name)};
+  Descriptor next = place.open(kDirectoryOnly);
+  if (next.get() == -ENOENT && missing == Missing::Create) {
+    const int made = files_.make_directory(here.directory->get(), name, 0777);
+    if (made != -EEXIST) checked(made, "cannot create {}", place.path);
+    place.sync_directory();
+    next = place.open(kDirectoryOnly);
+  }
+  if (!next) return next.get();
+  here = {std::make_shared<const Descriptor>(std::move(next)),
+          name == ".." ? std::string(sys::parent_of(here.real)) : place.path};
+  return 0;
+}
+
+Resolver::Opened Resolver::open_root() {
+  const int fd = checked(files_.open(AT_FDCWD, "/", kDirectoryOnly, 0), "cannot enter /");
+  return {std::make_shared<const Descriptor>(files_, fd), "/"};
+}
+
+void Resolver::remember(std::string path, const Opened& opened) {
+  constexpr size_t kMaxOpened = 6;
+  if (opened_.size() == kMaxOpened) forget();
+  opened_.emplace(std::move(path), opened);
+}
+
+}  // namespace dirwatch::deliver

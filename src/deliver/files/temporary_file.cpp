@@ -1,0 +1,163 @@
+#include "deliver/files/temporary_file.h"
+
+#include "deliver/files/private_name.h"
+#include "model/own_names.h"
+#include "sys/process.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+std::string prefix_for(std::string_view tag) {
+  return sys::formatted("{}{}-", kPartialPrefix, tag);
+}
+
+Place random_place(const Place& neighbour, std::string_view tag) {
+  return neighbour.sibling(
+      sys::formatted("{}{:016x}{}", prefix_for(tag), new_id(), kPartialSuffix));
+}
+
+void remove_quietly(const Place& place) {
+  try {
+    place.remove_all();
+  } catch (const std::exception&) {
+    return;  // The next start tries again.
+  }
+}
+
+}  // namespace
+
+TemporaryFile::TemporaryFile(Place place)
+    : place_(std::move(place)), file_(place_.files(), -EBADF) {}
+
+TemporaryFile::TemporaryFile(const Place& neighbour, std::string_view tag, mode_t mode)
+    : TemporaryFile(random_place(neighbour, tag)) {
+  create(place_, mode);
+}
+
+TemporaryFile::~TemporaryFile() {
+  file_.close();
+  if (!kept_) remove_quietly(place_);
+}
+
+std::unique_ptr<TemporaryFile> TemporaryFile::copy_of(const Place& source, sys::Follow follow,
+                                                      const Place& neighbour, FileOps::Owner owner,
+                                                      const std::atomic<bool>& cancelled) {
+  return write(neighbour,
+               [&](TemporaryFile& it) { it.copy(source, follow, it.place_, owner, cancelled); });
+}
+
+std::unique_ptr<TemporaryFile> TemporaryFile::copy_of(const Descriptor& source,
+                                                      const Place& neighbour,
+                                                      const std::atomic<bool>& cancelled) {
+  return write(neighbour, [&](TemporaryFile& it) {
+    it.create(it.place_, 0666);
+    it.fill(source, cancelled);
+  });
+}
+
+/// A command that is being started closes its copy of every descriptor. Some FUSE file systems
+/// take that for the end of the file, or tell only that close of an error. So a file that goes
+/// wrong on a remote mount is written once more, while no command starts.
+std::unique_ptr<TemporaryFile> TemporaryFile::write(
+    const Place& neighbour, const std::function<void(TemporaryFile&)>& content) {
+  const auto attempt = [&](bool closes) {
+    std::unique_ptr<TemporaryFile> file(new TemporaryFile(random_place(neighbour, kFileTag)));
+    content(*file);
+    if (closes) file->close_at_once();
+    return file;
+  };
+  if (!neighbour.files().is_remote(neighbour.directory->get())) return attempt(false);
+  const uint64_t spawns = sys::spawns_so_far();
+  try {
+    std::unique_ptr<TemporaryFile> file = attempt(true);
+    if (sys::spawns_so_far() == spawns || file->is_whole()) return file;
+  } catch (const FileError&) {
+    if (sys::spawns_so_far() == spawns) throw;
+  }
+  const auto no_spawns = sys::hold_spawns();
+  return attempt(true);
+}
+
+/// The last file stays open, so that the caller can sync many at once.
+void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& target,
+                         FileOps::Owner owner, const std::atomic<bool>& cancelled) {
+  FileOps& files = place_.files();
+  const sys::FileInfo info = source.stat(follow);
+  checked(-info.error, "cannot read it");
+  if (info.type == sys::FileType::Symlink) {
+    const std::string text = files.read_link(source.directory->get(), source.name());
+    check(files.make_symlink(target.directory->get(), target.name(), text, info.mtime));
+  } else if (info.type == sys::FileType::Directory) {
+    check(files.make_directory(target.directory->get(), target.name(), 0700));
+    const auto inside = std::make_shared<const Descriptor>(target.open(kDirectoryOnly));
+    check(inside->get());
+    for (const Place& child : source.children()) {
+      copy(child, follow, {inside, sys::join(target.path, child.name())}, owner, cancelled);
+      close_at_once();
+    }
+    file_ = target.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    files.copy_attributes(source.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW).get(), fd(), owner);
+  } else {
+    const Descriptor content = source.open_to_read(follow);
+    create(target, 0600);
+    fill(content, cancelled);
+    files.copy_attributes(content.get(), fd(), owner);
+  }
+}
+
+void TemporaryFile::create(const Place& target, mode_t mode) {
+  file_ = target.open(O_WRONLY | O_CREAT | O_EXCL, mode);
+  check(fd());
+  place_.files().lock(fd(), FileOps::Lock::Process);
+}
+
+void TemporaryFile::fill(const Descriptor& source, const std::atomic<bool>& cancelled) {
+  checked(place_.files().copy(source.get(), fd(), cancelled), "cannot copy it to {}",
+          sys::parent_of(place_.path));
+  size_ = source.stat().size;
+}
+
+void TemporaryFile::sync() const {
+  const int result = file_ ? place_.files().sync(fd()) : 0;
+  if (result != -EINVAL) check(result);  // That says that there is no such operation.
+}
+
+bool TemporaryFile::is_whole() const {
+  const sys::FileInfo info = place_.stat();
+  return info.error == 0 && (info.type != sys::FileType::File || info.size == size_);
+}
+
+void TemporaryFile::close_at_once() {
+  sync();
+  check(file_.close());
+}
+
+void TemporaryFile::close() {
+  close_at_once();
+  // Otherwise the last close could come under the final name, and look like a second write.
+  sys::hold_spawns();
+}
+
+void TemporaryFile::check(int result) const {
+  checked(result, "cannot write in {}", sys::parent_of(place_.path));
+}
+
+void TemporaryFile::remove_leftovers(const Place& neighbour, std::string_view tag) {
+  const std::string prefix = prefix_for(tag);
+  for (const std::string& name : neighbour.neighbours()) {
+    if (!name.starts_with(prefix) || !is_partial_name(name)) continue;
+    const Place leftover = neighbour.sibling(name);
+    const sys::FileInfo info = leftover.stat();
+    // No lock shows whether a directory is being filled, and opening a file that is being written
+    // hangs on some FUSE mounts. Only age tells there.
+    const bool goes_by_age = info.type == sys::FileType::Directory ||
+                             neighbour.files().is_remote(neighbour.directory->get());
+    const bool is_live =
+        goes_by_age
+            ? neighbour.files().now() - std::max(info.ctime, info.mtime) < 1h
+            : neighbour.files().is_locked(leftover.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get());
+    if (!is_live) remove_quietly(leftover);
+  }
+}
+
+}  // namespace dirwatch::deliver

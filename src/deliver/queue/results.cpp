@@ -1,0 +1,399 @@
+// What the results of a job mean: the half of Scheduler that gives receipts and further turns.
+
+#include <algorithm>
+
+#include "deliver/queue/scheduler.h"
+#include "model/finished.h"
+#include "sys/ensure.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Outcome = Receipt::Outcome;
+using Result = Task::Result;
+
+constexpr Duration kLongestNotNow = 1min;
+constexpr Duration kShortagePause = 100ms;
+/// A single scan cannot wait for ever: for the system, or for a file that keeps changing.
+constexpr uint64_t kMaxShortages = 50;
+constexpr uint64_t kMaxLooks = 4;
+/// A file that changes during so many runs in a row, and never between them, changes itself.
+constexpr uint64_t kMaxReruns = 8;
+/// A name that the watcher does not report is looked for once a second, or at this pace.
+constexpr Duration kTimePerRecheck = 5ms;
+
+bool has_failed(const Task& task) {
+  return task.result == Result::Failed || task.result == Result::NotNow;
+}
+
+bool is_taken(const Task& task) {
+  return task.moves && task.moves->is_taken;
+}
+
+}  // namespace
+
+/// Returns whether the run is over, which a batch that is to be tried again is not.
+bool Scheduler::conclude(Run& run) {
+  WorkItem& item = *run.item;
+  const std::unique_ptr<Job> job = std::move(run.job);
+  interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
+  const bool goes_on = is_batched_ && retries_batch(run);
+  if (is_batched_ && !goes_on) fail_batch(run);
+
+  std::vector<std::optional<Outcome>> outcomes(item.tasks.size());
+  for (size_t i = 0; i < item.tasks.size(); ++i) {
+    Task& task = item.tasks[i];
+    if (run.lanes[i] == nullptr || (goes_on && has_failed(task))) continue;
+    outcomes[i] = decide(run, task, *run.lanes[i]);
+    if (!outcomes[i]) run.lanes[i] = nullptr;
+  }
+  for (const size_t i : run.order) {
+    if (!outcomes[i]) continue;
+    Task& task = item.tasks[i];
+    Receipt receipt = receipt_for(run, task, *outcomes[i]);
+    Change change = queue_.pop(*run.lanes[i]).change;
+    if (run.lanes[i]->taken > 0) {
+      receipt.source = Receipt::Source::Stays;
+      receipt.change = std::move(change);
+    } else if (task.result == Result::Done && !is_taken(task) && task.is_fresh) {
+      receipt.change.stamp = change.stamp;  // A write in that step of the clock would go unnoticed.
+    }
+    if (*outcomes[i] != Outcome::Skipped) --remaining_;
+    issue(std::move(receipt), task.reason.starts_with(kChangesItself));
+  }
+  for (size_t i = 0; i < item.tasks.size(); ++i) {
+    if (outcomes[i])
+      release(run, item.tasks[i], *std::exchange(run.lanes[i], nullptr), *outcomes[i]);
+  }
+  if (!goes_on) {
+    const bool has_run = std::ranges::any_of(item.tasks, [](const Task& it) {
+      return it.has_run || it.result == Result::Done || it.result == Result::Unmoved;
+    });
+    batches_.leave(run.label, !has_run && item.attempt == 1);
+    return true;
+  }
+  for (size_t i = 0; i < item.tasks.size(); ++i) {
+    Task& task = item.tasks[i];
+    task.result = run.lanes[i] != nullptr ? Result::Open : Result::Gone;
+    task.has_run = false;
+    task.rerun = {};
+  }
+  ++item.attempt;
+  item.exit.reset();
+  return false;
+}
+
+/// A batch is tried again with the same label and no later file, and no other runs meanwhile.
+bool Scheduler::retries_batch(Run& run) {
+  const auto failed = std::ranges::find_if(run.item->tasks, has_failed);
+  if (failed == run.item->tasks.end() || is_closed_) return false;
+  const bool is_not_now = failed->result == Result::NotNow;
+  if (is_not_now ? options_.scan_only : run.item->is_last_attempt) return false;
+  if (std::ranges::any_of(run.item->tasks, is_taken)) return false;
+  const Duration delay = retry_delay(*failed, is_not_now ? run.item->attempt - 1 : run.failures++);
+  sys::log("failed on batch {} of {}: {}; trying again in {:g}s", run.label,
+           sys::counted(run.order.size(), "event"), failed->reason, in_seconds(delay));
+  run.retry_at = now_ + delay;
+  return true;
+}
+
+/// A reset finds the files of a failed batch again, unless they have all been moved away.
+void Scheduler::fail_batch(const Run& run) {
+  const std::vector<Task>& tasks = run.item->tasks;
+  const auto by_command = [](const Task& it) {
+    return has_failed(it) && !it.reason.starts_with(kChangesItself);
+  };
+  const auto failed = std::ranges::find_if(tasks, by_command);
+  if (failed == tasks.end()) return;
+  const auto count = static_cast<uint64_t>(
+      std::ranges::count_if(run.order, [&](size_t i) { return by_command(tasks[i]); }));
+  const auto moved = static_cast<uint64_t>(
+      std::ranges::count_if(tasks, [&](const Task& it) { return by_command(it) && is_taken(it); }));
+  const bool some_stay = std::ranges::any_of(
+      tasks, [&](const Task& it) { return by_command(it) && !is_taken(it) && !it.is_consumed; });
+  std::string message = sys::formatted("failed on batch {} of {}: {}", run.label,
+                                       sys::counted(count, "event"), failed->reason);
+  if (moved > 0) {
+    message +=
+        sys::formatted("; {} moved to {}", sys::counted(moved, "file"), options_.move_failed);
+  }
+  if (options_.keeps_state() && some_stay && failed->result == Result::Failed) {
+    failed_batch_ = std::move(message);
+  } else {
+    sys::log_line(message);
+  }
+}
+
+/// Returns the outcome of the task's changes, or has their lane come up again.
+std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
+  if (task.moves) {
+    housekeeper_.add_moves(task.change, *task.moves, now_);
+    const std::optional<Change>& returned = task.moves->returned;
+    if (returned && returned->path == task.change.path) {
+      echoes_.expect_return(*returned, now_);
+    } else if (returned) {
+      add_again(*returned);
+    }
+  }
+  if (is_taken(task) && task.change.type != FileType::Directory &&
+      listener_.on_moved(task.change)) {
+    echoes_.expect_removal(task.change);
+  } else if (task.is_consumed && options_.forgets_consumed) {
+    listener_.on_moved(task.change);
+  }
+  queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
+  if (task.result != Result::Shortage && task.has_run) {
+    shortages_ = 0;
+    if (job_limit_ < actions_->jobs && now_ >= short_until_ + 1s) {
+      ++job_limit_;
+      short_until_ = now_;
+    }
+  }
+
+  switch (task.result) {
+    case Result::Open: sys::ensure(false, "a job leaves each task with a result"); break;
+    case Result::Done: return Outcome::Done;
+    case Result::Gone: sys::trace("skipping {}: it {}", task.change.path, task.reason); break;
+    case Result::Failed:
+    case Result::Troubled:
+    case Result::Unmoved:
+    case Result::NotNow: return on_failure(run, task, lane);
+    case Result::Rewritten:
+    case Result::Replaced: return on_change(run, task, lane);
+    case Result::Shortage: return on_shortage(run, task, lane);
+    case Result::Cancelled: postpone(task, lane, Lane::State::Delayed, now_, now_); return {};
+    case Result::Incomplete: park(run, task, lane); return {};
+    case Result::Unfinished:
+    case Result::Held:
+      if (options_.scan_only &&
+          (task.result == Result::Held || ++lane.progress().looks > kMaxLooks)) {
+        sys::trace("leaving {} for the next run: it {}", task.change.path, task.reason);
+        break;
+      }
+      if (task.result == Result::Held) queue_.stop_holding_markers(lane);
+      // Each look at a folder reads all of it, so its events do not bring the next one forward.
+      postpone(task, lane, Lane::State::Delayed, now_ + task.wait,
+               now_ + (task.change.type == FileType::Directory ? task.wait : kFirstLook));
+      return {};
+  }
+  return Outcome::Skipped;
+}
+
+std::optional<Outcome> Scheduler::on_failure(Run& run, Task& task, Lane& lane) {
+  Progress& progress = lane.progress();
+  const bool is_not_now = task.result == Result::NotNow;
+  const bool is_hopeless = task.reason.starts_with(kChangesItself);
+  const bool is_batchs = is_batched_ && has_failed(task) && !is_hopeless;
+  const bool has_tries = is_not_now ? !options_.scan_only : progress.failures < options_.retries;
+  if (has_tries && !is_batchs && !is_hopeless && !is_taken(task) && !is_closed_) {
+    const Duration delay = retry_delay(task, is_not_now ? progress.attempts : progress.failures++);
+    if (task.result == Result::Unmoved) {
+      issue(receipt_for(run, task, Outcome::Failed));
+    } else {
+      ++progress.attempts;
+    }
+    sys::log("failed on {}: {}; trying again in {:g}s", task.change.path, task.reason,
+             in_seconds(delay));
+    task.reason = sys::formatted("is to be tried again, after: {}", task.reason);
+    postpone(task, lane, Lane::State::Delayed, now_ + delay, now_);
+    return {};
+  }
+  if (!is_batchs) {
+    sys::log("failed on {}: {}{}", task.change.path, task.reason,
+             is_not_now && options_.scan_only ? "; it is left for the next run" : "");
+  }
+  if (!is_batchs || !failed_batch_ || is_taken(task)) failed_ += lane.taken;
+  if (!is_taken(task) && task.change.is_added_file()) listener_.on_failed(task.change);
+  return Outcome::Failed;
+}
+
+std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
+  Progress& progress = lane.progress();
+  const bool is_rewritten = task.result == Result::Rewritten;
+  const uint64_t runs = progress.reruns + 1;
+  if (runs >= (options_.scan_only ? Reruns::kLoop : kMaxReruns)) {
+    if (options_.scan_only && !options_.takes_files()) return Outcome::Skipped;
+    task.result = Result::Troubled;
+    task.reason = kChangesItself;
+    task.change.stamp = task.seen;
+    return on_failure(run, task, lane);
+  }
+  progress.rewrites = is_rewritten ? progress.rewrites + 1 : 0;
+  reruns_.count(task.change.path, progress, progress.reruns,
+                is_rewritten ? "it changed during its command" : "another file has taken its name");
+  // A batch that has succeeded counts as delivered, and the file joins a later one.
+  const std::optional<sys::Exit>& exit = run.item->exit;
+  if (is_batched_ && task.has_run && exit && exit->problem.empty()) return Outcome::Done;
+  progress.failures = progress.attempts = 0;
+  const Instant due = now_ + rerun_delay(progress);
+  task.reason = "has changed during its command";
+  postpone(task, lane, Lane::State::Delayed, due, due);
+  return {};
+}
+
+Duration Scheduler::rerun_delay(const Progress& progress) {
+  return progress.reruns < Reruns::kLoop ? 0s : doubled(100ms, progress.reruns - Reruns::kLoop);
+}
+
+std::optional<Outcome> Scheduler::on_shortage(Run& run, Task& task, Lane& lane) {
+  const auto others = static_cast<uint64_t>(
+      std::ranges::count_if(runs_, [](const Run& it) { return it.job != nullptr; }));
+  if (others == 0 && now_ >= short_until_) ++shortages_;
+  if (options_.scan_only && shortages_ > kMaxShortages) {
+    task.result = task.handled ? Result::Unmoved : Result::Troubled;
+    return on_failure(run, task, lane);
+  }
+  if (!std::exchange(told_of_shortage_, true)) {
+    sys::log("{} has to wait: {}; going on with fewer jobs", task.change.path, task.reason);
+  }
+  job_limit_ = std::clamp<uint64_t>(others, 1, job_limit_);
+  short_until_ = others == 0 ? now_ + kShortagePause : now_;
+  if (task.handled) {
+    task.result = Result::Unmoved;
+    issue(receipt_for(run, task, Outcome::Failed));
+  }
+  postpone(task, lane, Lane::State::Delayed, now_, now_);
+  return {};
+}
+
+/// The watcher reports a finished companion beside its file. Other names have to be looked for.
+void Scheduler::park(const Run& run, const Task& task, Lane& lane) {
+  const Change& file = task.change;
+  queue_.stop_holding_markers(lane);
+  sets_.await(file.path, task.awaited);
+  if (sets_.has_news(task.awaited, run.news)) {
+    return postpone(task, lane, Lane::State::Delayed, now_, now_);
+  }
+  const auto is_awaited = [&](const auto& it) { return it.file.path == task.awaited; };
+  const bool is_in_view =
+      sys::parent_of(task.awaited) == file.directory() || sys::is_within(task.awaited, file.path);
+  const bool is_reported =
+      is_in_view && !file.is_root && std::ranges::any_of(task.companions, is_awaited);
+  const Duration interval =
+      std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck);
+  postpone(task, lane, Lane::State::Parked,
+           is_reported || options_.scan_only ? kNever : now_ + interval, now_);
+}
+
+void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instant due,
+                         Instant earliest) {
+  Progress& progress = lane.progress();
+  if (progress.reason != task.reason && !task.reason.empty()) {
+    sys::trace("{} {}", task.change.path, task.reason);
+  }
+  progress.reason = task.reason;
+  progress.earliest = earliest;
+  progress.is_parked = state == Lane::State::Parked;
+  if (!std::exchange(progress.seen, task.seen).same_version(task.seen)) progress.seen_since = now_;
+  if (task.has_run && task.result != Result::Rewritten && task.result != Result::Replaced) {
+    progress.rerun = {};
+  }
+  if (!is_batched_ && (task.has_run || task.result == Result::Unmoved)) {
+    progress.label = task.label;
+  } else if (!is_batched_) {
+    batches_.leave(task.label, true);
+  }
+  if (queue_.delay(lane, state, due)) progress.failures = progress.attempts = 0;
+}
+
+Receipt Scheduler::receipt_for(const Run& run, Task& task, Outcome outcome) {
+  Receipt receipt{.change = task.change, .outcome = outcome};
+  if (outcome == Outcome::Skipped) return receipt;
+  const WorkItem& item = *run.item;
+  receipt.batch = task.label;
+  if (options_.dry_run) {
+    if (outcome == Outcome::Done) receipt.plan = task.reason;
+    return receipt;
+  }
+  if (options_.acts()) receipt.attempts = item.attempt;
+  receipt.took = item.took;
+  if (item.exit && task.has_run) receipt.exit_status = item.exit->status;
+  if (outcome == Outcome::Failed) receipt.error = task.reason;
+  if (task.output) receipt.output = *task.output;
+  if (task.moves) receipt.moved_to = task.moves->moved_to;
+  if (is_taken(task) ||
+      (task.is_consumed && options_.forgets_consumed && outcome == Outcome::Done)) {
+    receipt.source = Receipt::Source::Taken;
+  } else if (task.result == Result::Unmoved) {
+    receipt.source = Receipt::Source::Stuck;
+  }
+  return receipt;
+}
+
+void Scheduler::issue(Receipt&& receipt, bool is_given_up) {
+  const std::string& path = receipt.change.path;
+  const auto failure = failures_.find(path);
+  if (failure != failures_.end() && receipt.attempts > 0 && !receipt.output &&
+      failure->second.receipt.source == Receipt::Source::Stuck &&
+      failure->second.receipt.change.stamp.same_version(receipt.change.stamp)) {
+    receipt.output = failure->second.receipt.output;
+  }
+  if (receipt.outcome == Outcome::Failed) {
+    failures_[path] = {receipt, is_given_up};
+  } else if (receipt.outcome == Outcome::Done && failure != failures_.end() &&
+             (kAdded.has(receipt.change.kind) ||
+              failure->second.receipt.source != Receipt::Source::Taken)) {
+    failures_.erase(failure);
+  }
+  listener_.on_receipt(std::move(receipt));
+}
+
+/// Ends the work on a lane's running changes, and lets the next ones have their turn.
+void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome outcome) {
+  const Change& file = task.change;
+  if (!is_batched_) batches_.leave(task.label, outcome == Outcome::Skipped && !task.has_run);
+  if (task.result == Result::Gone && lane.has_new_content) missed_.put(file.path, true, now_);
+  if (options_.sets.folders && file.type == FileType::Directory) release_members(run, task);
+  const bool stays = task.has_run && !is_taken(task) && !task.is_consumed && options_.acts();
+  const bool has_changed = outcome == Outcome::Done && task.result != Result::Done;
+  const Progress progress = lane.history ? *lane.history : Progress{};
+  if (stays && !has_changed && !task.reason.starts_with(kChangesItself) && !options_.scan_only &&
+      !restarter_) {
+    reruns_.note_end(file.path, progress.reruns, actions_->system.files->now(), now_);
+  }
+  if (has_changed && std::ranges::none_of(lane.entries, &Entry::is_work)) {
+    queue_.add({.change = file, .is_stand_in = true});
+  }
+  if (queue_.ready_work() == 0) first_arrival_ = now_;
+  if (!queue_.release(lane, file.path)) {
+    if (options_.sets.enabled()) sets_.drop_user(file);
+  } else if (has_changed) {
+    lane.progress() = {
+        .reruns = progress.reruns, .rewrites = progress.rewrites, .rerun = progress.rerun};
+    last_arrival_ = std::max(last_arrival_, now_);
+  } else {
+    reruns_.recognise(lane, now_);
+  }
+}
+
+/// The state hears of a folder's files only when the folder is done, so that until then it is owed.
+void Scheduler::release_members(const Run& run, const Task& task) {
+  const std::string& path = task.change.path;
+  const bool is_away = is_taken(task) || task.is_consumed;
+  if (task.result == Result::Done && !is_away) {
+    folders_[path] = task.change.stamp;
+  } else if (task.result != Result::Gone || !task.is_unchanged) {
+    folders_.erase(path);
+  }
+  if (task.result != Result::Done && task.result != Result::Gone && !is_away) return;
+  const bool is_handled = task.result == Result::Done || task.is_unchanged;
+  for (Entry& member : sets_.take_members(path, run.news)) {
+    const bool is_removal = kRemoved.has(member.change.kind);
+    if (is_away && !is_removal) listener_.on_moved(member.change);
+    Receipt receipt = std::move(member).receipt();
+    if (is_away) {
+      receipt.source = Receipt::Source::Taken;
+    } else if (!is_handled && !is_removal) {
+      receipt.outcome = Outcome::Skipped;
+    }
+    listener_.on_receipt(std::move(receipt));
+  }
+}
+
+Duration Scheduler::retry_delay(const Task& task, uint64_t earlier) const {
+  const Duration delay = doubled(options_.retry_delay, earlier);
+  return task.result == Result::NotNow ? std::min(delay, kLongestNotNow) : delay;
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,108 @@
+#include "deliver/queue/sets.h"
+
+#include "sys/error.h"
+
+namespace dirwatch::deliver {
+
+std::vector<std::string> Sets::note_companion(const Change& companion) {
+  Known& known = known_[companion.path];
+  known.stamp = kRemoved.has(companion.kind) ? Stamp{} : companion.stamp;
+  known.is_guess = companion.is_guess;
+  known.news = ++news_;
+  std::vector<std::string> waiting(known.waiting.begin(), known.waiting.end());
+  known.waiting.clear();
+  drop_if_unused(companion.path);
+  return waiting;
+}
+
+/// A template that leads outside is reported when the file has its turn.
+std::vector<Companions::Companion> Sets::all_of(const Change& file) const {
+  try {
+    std::vector<Companions::Companion> all = companions_.with(file);
+    for (Companions::Companion& it : companions_.without(file)) all.push_back(std::move(it));
+    return all;
+  } catch (const sys::Error&) {
+    return {};
+  }
+}
+
+void Sets::note_user(const Change& file) {
+  for (const Companions::Companion& companion : all_of(file)) {
+    Known& known = known_[companion.file.path];
+    known.users.insert(file.path);
+    known.is_shared = known.is_shared || known.users.size() > 1;
+  }
+}
+
+void Sets::drop_user(const Change& file) {
+  for (const Companions::Companion& companion : all_of(file)) {
+    const auto known = known_.find(companion.file.path);
+    if (known == known_.end()) continue;
+    known->second.users.erase(file.path);
+    known->second.waiting.erase(file.path);
+    drop_if_unused(companion.file.path);
+  }
+}
+
+void Sets::drop_if_unused(const std::string& companion) {
+  const Known& known = known_.at(companion);
+  if (known.users.empty() && !known.stamp.known()) known_.erase(companion);
+}
+
+std::vector<Companions::Companion> Sets::companions_of(const Change& file) const {
+  std::vector<Companions::Companion> companions = companions_.with(file);
+  for (Companions::Companion& companion : companions) {
+    const auto known = known_.find(companion.file.path);
+    if (known == known_.end()) continue;
+    companion.file.stamp = known->second.stamp;
+    companion.file.is_guess = known->second.is_guess;
+    companion.moves = companion.moves && !known->second.is_shared;
+  }
+  return companions;
+}
+
+void Sets::await(const std::string& path, const std::string& companion) {
+  known_[companion].waiting.insert(path);
+}
+
+bool Sets::has_news(const std::string& companion, uint64_t since) const {
+  const auto known = known_.find(companion);
+  return known != known_.end() && known->second.news > since;
+}
+
+std::optional<Change> Sets::folder_of(const Change& file) const {
+  const size_t end = options_.folders ? file.path.find('/', file.below_at) : std::string::npos;
+  if (end == std::string::npos) return std::nullopt;
+  return Change{.type = FileType::Directory,
+                .novelty = file.novelty == Novelty::New ? Novelty::New : Novelty::Changed,
+                .file_system = file.file_system,
+                .may_probe = file.may_probe,
+                .is_guess = true,
+                .below_at = file.below_at,
+                .path = file.path.substr(0, end),
+                .time = file.time};
+}
+
+void Sets::add_member(const std::string& folder, Entry&& entry) {
+  auto& members = members_[folder];
+  const auto [member, is_new] = members.try_emplace(entry.change.path);
+  if (!is_new && entry.outcome == Receipt::Outcome::Retimed)
+    entry.outcome = Receipt::Outcome::Noted;
+  if (entry.is_work()) entry.outcome = Receipt::Outcome::Noted;
+  entry.turn = ++news_;
+  member->second = std::move(entry);
+}
+
+std::vector<Entry> Sets::take_members(const std::string& folder, uint64_t until) {
+  std::vector<Entry> taken;
+  const auto found = members_.find(folder);
+  if (found == members_.end()) return taken;
+  std::erase_if(found->second, [&](const auto& member) {
+    if (member.second.turn <= until) taken.push_back(member.second);
+    return member.second.turn <= until;
+  });
+  if (found->second.empty()) members_.erase(found);
+  return taken;
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "deliver/files/companions.h"
+#include "deliver/queue/queue.h"
+
+namespace dirwatch::deliver {
+
+/// What is known of companions and of the files in folders. Neither gets work of its own: a
+/// companion wakes the lanes that wait for it, and a file in a folder stands for that folder.
+class Sets {
+ public:
+  Sets(const SetOptions& options, const Companions& companions)
+      : options_(options), companions_(companions) {}
+
+  /// Takes note of a change to a companion. Returns the paths that were waiting for it.
+  std::vector<std::string> note_companion(const Change& companion);
+  /// Takes note that a file has come that needs its companions, or has no more need of them.
+  void note_user(const Change& file);
+  void drop_user(const Change& file);
+  /// The file's companions, each with what the watcher has reported of it.
+  std::vector<Companions::Companion> companions_of(const Change& file) const;
+  void await(const std::string& path, const std::string& companion);
+  /// It grows with each note_companion().
+  uint64_t news() const { return news_; }
+  bool has_news(const std::string& companion, uint64_t since) const;
+
+  /// The folder that the file is part of, if that is a unit.
+  std::optional<Change> folder_of(const Change& file) const;
+  bool has_members(const std::string& folder) const { return members_.contains(folder); }
+  /// Keeps a file's change until its folder has been handled.
+  void add_member(const std::string& folder, Entry&& entry);
+  /// Gives up those that were added up to a value of news().
+  std::vector<Entry> take_members(const std::string& folder, uint64_t until);
+
+ private:
+  struct Known {
+    Stamp stamp{};  ///< Unknown unless it has been reported, and not removed since.
+    bool is_guess = true;
+    bool is_shared = false;
+    uint64_t news = 0;
+    std::unordered_set<std::string> users{};
+    std::unordered_set<std::string> waiting{};
+  };
+
+  std::vector<Companions::Companion> all_of(const Change& file) const;
+  void drop_if_unused(const std::string& companion);
+
+  const SetOptions& options_;
+  const Companions& companions_;
+  std::unordered_map<std::string, Known> known_;
+  std::unordered_map<std::string, std::unordered_map<std::string, Entry>> members_;
+  uint64_t news_ = 0;
+};
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,399 @@
+#include "deliver/work.h"
+
+#include <algorithm>
+
+#include "deliver/check.h"
+#include "deliver/files/temporary_file.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Result = Task::Result;
+
+/// The user's inotify watches are limited, and the watcher needs them more.
+constexpr size_t kMaxWatchedTasks = 1024;
+
+bool is_shortage(int error) {
+  return error == EAGAIN || sys::is_shortage(error);
+}
+
+class Attempt {
+ public:
+  Attempt(WorkItem& item, Actions& actions, Worker& worker)
+      : item_(item),
+        actions_(actions),
+        options_(actions.options),
+        files_(*actions.system.files),
+        worker_(worker),
+        resolver_(actions.resolver()),
+        held_(item.tasks.size()) {}
+
+  void perform() {
+    const WallTime began = files_.now();
+    for_each(Result::Open, [&](Task& task, Held& held) { prepare(task, held); });
+    if (options_.dry_run)
+      return for_each(Result::Open, [&](Task& task, Held& held) { plan(task, held); });
+    tell_of_runs();
+    if (actions_.batch_command) {
+      run_batch();
+    } else {
+      for_each(Result::Open, [&](Task& task, Held& held) { run(task, held); });
+    }
+    for_each(Result::Open, [&](Task& task, Held& held) { verify(task, held); });
+    for_each(Result::Failed, [&](Task& task, Held& held) { verify(task, held); });
+    if (actions_.output) publish_outputs();
+    for_each(Result::Failed, [&](Task& task, Held& held) { set_aside(task, held); });
+    for_each(Result::Open, [&](Task& task, Held& held) { finish(task, held); });
+    item_.took = files_.now() - began;
+  }
+
+ private:
+  struct Held : Checked {
+    std::unique_ptr<TemporaryFile> content;
+  };
+
+  /// Takes each task that has come so far through one step. What a step throws is dirwatch's
+  /// trouble and not the file's.
+  template <typename Step>
+  void for_each(Result so_far, Step step) {
+    for (size_t i = 0; i < held_.size(); ++i) {
+      Task& task = item_.tasks[i];
+      if (task.result != so_far) continue;
+      try {
+        step(task, held_[i]);
+      } catch (const FileError& error) {
+        note_trouble(task, error.code(), error.what());
+      } catch (const std::bad_alloc&) {
+        note_trouble(task, ENOMEM, "dirwatch is out of memory");
+      } catch (const std::exception& error) {
+        note_trouble(task, 0, error.what());
+      }
+    }
+  }
+
+  void note_trouble(Task& task, int error, std::string_view what) {
+    if (task.result == Result::Failed) {
+      task.reason += sys::formatted("; {}", what);
+      return;
+    }
+    task.reason = what;
+    task.result = is_shortage(error)     ? Result::Shortage
+                  : task.handled         ? Result::Unmoved
+                  : worker_.is_cancelled ? Result::Cancelled
+                                         : Result::Troubled;
+  }
+
+  void prepare(Task& task, Held& held) {
+    const std::optional<Stamp> handled = std::exchange(task.handled, std::nullopt);
+    if (worker_.is_cancelled) throw sys::Error("it was cancelled");
+    static_cast<Checked&>(held) = check(task, actions_, resolver_, watched_++ < kMaxWatchedTasks);
+    if (task.result != Result::Open) return;
+    worker_.has_begun = true;
+    if (handled && !held.sources.empty() && handled->same_version(task.change.stamp)) {
+      task.handled = handled;
+    }
+    task.has_run = !task.handled;
+  }
+
+  void tell_of_runs() const {
+    const Task* first = nullptr;
+    size_t reruns = 0;
+    for (const Task& task : item_.tasks) {
+      if (!task.has_run || !options_.acts()) continue;
+      sys::trace("running {}, attempt {}", task.change.path, item_.attempt);
+      if (!task.rerun.empty() && reruns++ == 0) first = &task;
+    }
+    if (first == nullptr) return;
+    sys::log("running {} again: {}{}", first->change.path, first->rerun,
+             reruns > 1 ? sys::formatted(" (and {} more of this batch)", reruns - 1) : "");
+  }
+
+  void run(Task& task, Held& held) {
+    if (!task.has_run) return;
+    if (!actions_.output) {
+      if (actions_.command) judge_exit(task, start(launch_for(task)));
+      return;
+    }
+    const Change& file = task.change;
+    const Place source = resolver_.source(file);
+    const Place inside = actions_.output->inside(resolver_);
+    try {
+      held.content = actions_.command
+                         ? filter(task, source, inside)
+                         : TemporaryFile::copy_of(source, file.follow(), inside,
+                                                  FileOps::Owner::Ours, worker_.is_cancelled);
+    } catch (const FileError&) {
+      if (task.result != Result::Open || !sys::is_absent(source.stat().error)) throw;
+      task.result = Result::Gone;
+      return;
+    }
+    if (held.content && held_.size() > 1) files_.start_sync(held.content->fd());
+  }
+
+  /// On a remote mount a command's own close could end the file, or be the only one to hear of an
+  /// error. So there its output is kept locally first.
+  std::unique_ptr<TemporaryFile> filter(Task& task, const Place& source, const Place& inside) {
+    if (task.change.type == FileType::Symlink) {
+      throw sys::Error("a symlink is not followed for its content");
+    }
+    const Descriptor input = source.open_to_read(task.change.follow());
+    const bool spools = files_.is_remote(inside.directory->get());
+    const Descriptor spool(files_, spools ? files_.open_scratch() : -EBADF);
+    auto content =
+        spools ? nullptr : std::make_unique<TemporaryFile>(inside, TemporaryFile::kFileTag, 0666);
+    sys::Launch launch = launch_for(task);
+    launch.input = input.get();
+    launch.output = spools ? checked(spool.get(), "cannot write in $TMPDIR") : content->fd();
+    const sys::Exit exit = start(launch);
+    checked(files_.check_room(launch.output), "cannot write in {}",
+            spools ? "$TMPDIR" : actions_.output->path);
+    judge_exit(task, exit);
+    if (task.result != Result::Open) return nullptr;
+    return spools ? TemporaryFile::copy_of(spool, inside, worker_.is_cancelled)
+                  : std::move(content);
+  }
+
+  sys::Launch launch_for(const Task& task) const {
+    return actions_.command->launch_for(task.change, task.label, item_.attempt,
+                                        options_.records.nanoseconds);
+  }
+
+  /// The records are in a file, not a pipe, so a command need not read them.
+  void run_batch() {
+    const auto first = std::ranges::find_if(item_.tasks, &Task::has_run);
+    if (first == item_.tasks.end()) return;
+    std::string text;
+    size_t begin = 0;
+    for (const auto [task, end] : item_.records) {
+      if (item_.tasks[task].has_run) text.append(item_.text, begin, end - begin);
+      begin = end;
+    }
+    const Descriptor input(files_, files_.open_text(text));
+    sys::Launch launch = actions_.batch_command.value();
+    launch.variables = run_variables(first->label, item_.attempt);
+    launch.input = input.get();
+    const sys::Exit exit = input ? start(launch) : sys::Exit{.start_error = -input.get()};
+    for (Task& task : item_.tasks) {
+      if (task.has_run) judge_exit(task, exit);
+    }
+  }
+
+  sys::Exit start(const sys::Launch& launch) {
+    resolver_.forget();
+    sys::Exit exit = worker_.run(launch);
+    // One that is told to end has not done its work, whatever its exit status says.
+    if (worker_.is_signalled && (exit.start_error == 0 || exit.start_error == ECANCELED)) {
+      exit = {.problem = "it timed out"};
+    }
+    if (exit.start_error != 0) {
+      exit.problem = "it cannot be started: " + sys::describe(exit.start_error);
+    }
+    if (!exit.problem.empty()) exit.problem.insert(0, launch.arguments.front() + ": ");
+    item_.exit = exit;
+    return exit;
+  }
+
+  void judge_exit(Task& task, const sys::Exit& exit) {
+    if (exit.start_error != 0) {
+      task.has_run = false;
+      return note_trouble(task, exit.start_error, exit.problem);
+    }
+    if (exit.problem.empty() && !exit.interrupted) return;
+    task.reason = exit.problem;
+    const bool is_not_now = exit.status && std::ranges::count(options_.retry_on, *exit.status) > 0;
+    task.result = worker_.is_cancelled || exit.interrupted ? Result::Cancelled
+                  : is_not_now                             ? Result::NotNow
+                                                           : Result::Failed;
+  }
+
+  /// Sees whether the work was done on the version that is there now.
+  void verify(Task& task, Held& held) {
+    const bool matters = options_.takes_files() || actions_.output;
+    if (held.sources.empty() || !(matters || (options_.acts() && options_.forgets_consumed)))
+      return;
+    // From here on, a failure must not make the work be done again.
+    if (task.result == Result::Open && !actions_.output && matters)
+      task.handled = task.change.stamp;
+    for (auto source = held.sources.begin(); source != held.sources.end();) {
+      const Source::Condition condition = condition_of(*source, matters);
+      if (condition == Source::Condition::Gone && source->companion == 0) {
+        task.is_consumed = true;
+        return held.sources.clear();
+      }
+      if (condition == Source::Condition::Gone) {
+        source = held.sources.erase(source);
+      } else if (condition == Source::Condition::Same) {
+        ++source;
+      } else {
+        return note_change(task, held, condition);
+      }
+    }
+    if (!matters) return;
+    task.change.stamp = Stamp::of(held.sources.front().seen.info, task.change.file_system);
+    if (task.handled) task.handled = task.change.stamp;
+  }
+
+  Source::Condition condition_of(Source& source, bool compares) {
+    try {
+      const Place place = resolver_.source(source.file);
+      if (compares) return source.compare(place);
+      if (!sys::is_absent(place.stat(source.file.follow()).error)) return Source::Condition::Same;
+    } catch (const FileError& error) {
+      if (!sys::is_absent(error.code()) && error.code() != ELOOP) {
+        if (compares) throw;
+        return Source::Condition::Same;
+      }
+    }
+    return Source::Condition::Gone;
+  }
+
+  void note_change(Task& task, Held& held, Source::Condition condition) {
+    task.handled.reset();
+    task.result = condition == Source::Condition::Replaced ? Result::Replaced : Result::Rewritten;
+    Source& source = held.sources.front();
+    const sys::Probe probe = look_at(resolver_.source(source.file), source.file);
+    task.seen = Stamp::of(probe.info, source.file.file_system);
+    if (task.may_change || task.result == Result::Replaced) return;
+    task.result = Result::Failed;
+    task.reason = kChangesItself;
+    task.change.stamp = task.seen;
+    task.ignored = task.seen;
+    for (Source& each : held.sources) {
+      each.seen = look_at(resolver_.source(each.file), each.file);
+      each.watch.reset();
+    }
+  }
+
+  /// All are synced, then all are named, and then each directory is synced once.
+  void publish_outputs() {
+    std::map<std::string, Place> directories;
+    for_each(Result::Open, [&](Task& /*task*/, Held& held) {
+      if (held.content) held.content->sync();
+    });
+    for_each(Result::Open, [&](Task& task, Held& held) {
+      if (!held.content) return;
+      const Place place = publish(task, *held.content);
+      held.content.reset();
+      directories.emplace(sys::parent_of(place.path), place);
+    });
+    for_each(Result::Open, [&](Task& task, Held& /*held*/) {
+      const auto unsynced =
+          task.output ? directories.find(std::string(task.output->directory())) : directories.end();
+      if (unsynced != directories.end()) {
+        unsynced->second.sync_directory();
+        directories.erase(unsynced);
+      }
+      task.handled = task.change.stamp;
+    });
+  }
+
+  Place publish(Task& task, TemporaryFile& content) {
+    const Destination& output = *actions_.output;
+    content.close();
+    const sys::FileInfo info = content.place().stat();
+    checked(-info.error, "cannot write in {}", output.path);
+    Place place = resolver_.destination(output.path, output_name(task));
+    // When the sources are consumed, an output is all that is left of one, and is never replaced.
+    checked(options_.consumes_files()
+                ? content.place().rename_to_free(place)
+                : actions_.output_names.publish(content.place(), place, task.change.path),
+            "cannot create {}", place.path);
+    content.keep();
+    task.output = std::make_unique<Change>(task.change);
+    Change& made = *task.output;
+    made.type = info.type;
+    made.stamp = Stamp::of(info);
+    made.is_root = false;
+    made.path = place.path;
+    made.below_at = static_cast<uint32_t>(sys::join(output.path, "").size());
+    sys::trace("made {} from {}", made.path, task.change.path);
+    return place;
+  }
+
+  std::string output_name(const Task& task) const {
+    const std::string name = actions_.output->relative_name(task.change, files_.now());
+    return task.label.empty() ? name
+                              : sys::formatted("{}{}/{}", Actions::kBatchPrefix, task.label, name);
+  }
+
+  void set_aside(Task& task, Held& held) {
+    const bool is_final = item_.is_last_attempt || task.reason == kChangesItself;
+    if (is_final && actions_.failed && !held.sources.empty()) take(task, held, &*actions_.failed);
+  }
+
+  void finish(Task& task, Held& held) {
+    if (options_.consumes_files() && !held.sources.empty()) {
+      take(task, held, actions_.done ? &*actions_.done : nullptr);
+    }
+    if (task.result == Result::Open) task.result = Result::Done;
+    held = {};
+  }
+
+  void take(Task& task, Held& held, const Destination* to) {
+    task.moves = std::make_unique<Moves>();
+    const Moves& moves = *task.moves;
+    Mover(resolver_, actions_.companions, worker_.is_cancelled, *task.moves).take(held.sources, to);
+    if (moves.is_taken) {
+      sys::trace("{} {}{}", to == nullptr ? "deleted" : "moved", task.change.path,
+                 to == nullptr ? "" : " to " + moves.moved_to);
+    } else if (moves.returned || moves.stranded) {
+      task.handled.reset();
+      task.result = Result::Replaced;
+    } else {
+      task.is_consumed = true;
+    }
+  }
+
+  void plan(Task& task, const Held& held) {
+    std::string& lines = task.reason;
+    const auto add = [&](const std::string& line) {
+      lines += sys::printable("would " + line) + '\n';
+    };
+    const std::string& path = task.change.path;
+    if (task.has_run && actions_.command) {
+      add("run " + shown(launch_for(task).arguments) + (actions_.output ? " < " + path : ""));
+    } else if (task.has_run && actions_.batch_command) {
+      add(sys::formatted("run {} on batch {}, with {}", shown(options_.exec_batch), task.label,
+                         path));
+    }
+    if (task.has_run && actions_.output) {
+      add(sys::formatted("make {} from {}", sys::join(actions_.output->path, output_name(task)),
+                         path));
+    }
+    for (const Source& source : held.sources) {
+      if (options_.delete_done) add("delete " + source.file.path);
+      if (!actions_.done) continue;
+      Change moved = task.change;
+      moved.below_at = static_cast<uint32_t>(sys::join(actions_.done->path, "").size());
+      moved.path =
+          sys::join(actions_.done->path, actions_.done->relative_name(task.change, files_.now()));
+      add(sys::formatted("move {} to {}", source.file.path,
+                         actions_.companions.numbered(moved, source.companion).path));
+    }
+    task.result = Result::Done;
+  }
+
+  WorkItem& item_;
+  Actions& actions_;
+  const DeliveryOptions& options_;
+  FileOps& files_;
+  Worker& worker_;
+  Resolver resolver_;
+  std::vector<Held> held_;
+  size_t watched_ = 0;
+};
+
+}  // namespace
+
+void perform(WorkItem& item, Actions& actions, Worker& worker) noexcept {
+  try {
+    Attempt(item, actions, worker).perform();
+  } catch (const std::bad_alloc&) {
+    for (Task& task : item.tasks) {
+      if (task.result == Result::Open) task.result = Result::Shortage;
+    }
+  }
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "deliver/files/companions.h"
+#include "deliver/files/mover.h"
+#include "sys/process.h"
+
+namespace dirwatch::deliver {
+
+/// Why a file fails that is never left alone for long enough.
+constexpr std::string_view kChangesItself =
+    "it changed during its command three times in a row"
+    " (to make a new file from each one, use --output-dir)";
+
+/// One path's share of a work item: what the event loop knows of it, and what the job has found.
+struct Task {
+  enum class Result : uint8_t {
+    Open,  ///< Nothing has stopped it so far.
+    Done,
+    Failed,      ///< Its command has, or a step before that.
+    Troubled,    ///< dirwatch has, so the file stays where it is.
+    Unmoved,     ///< It is handled, and only the move or deletion has failed.
+    NotNow,      ///< The command's exit status is one of --retry-on.
+    Shortage,    ///< Of processes, descriptors or memory.
+    Gone,        ///< Or no longer something to work on.
+    Unfinished,  ///< For `reason`. It is worth another look after `wait`.
+    Held,        ///< The same, but that may take long.
+    Incomplete,  ///< It waits for `awaited` to come or to go.
+    Rewritten,   ///< During its command, so nothing was published or moved.
+    Replaced,    ///< The same, by another file.
+    Cancelled,
+  };
+
+  /// The job puts in the version that it finds.
+  Change change;
+  std::string label{};
+  std::vector<Companions::Companion> companions{};
+  std::optional<Stamp> handled{};  ///< This version has only its move or deletion to come.
+  std::optional<Stamp> ignored{};  ///< This version is not to be worked on again.
+  Stamp seen{};                    ///< The file and its companions, at the last look.
+  Duration quiet{};                ///< How long they have been so.
+  bool may_change = true;          ///< A rewrite would get another run.
+  std::string_view rerun{};        ///< Why this is not its first run, if the user is to be told.
+
+  Result result = Result::Open;
+  bool has_run = false;
+  bool is_fresh = false;      ///< The version that was found is within one step of the clock.
+  bool is_unchanged = false;  ///< It is the one in `ignored`.
+  bool is_consumed = false;   ///< The command has taken the file away itself.
+  std::string reason{};       ///< Or the step that failed, and the cause; or a dry run's plan.
+  Duration wait{};
+  std::string awaited{};
+  std::unique_ptr<Change> output{};
+  std::unique_ptr<Moves> moves{};
+};
+
+/// The changes that one job works on: one for -x, a batch for -X, and for plain copies as many as
+/// can share a sync. While the job runs, nothing else touches it.
+struct WorkItem {
+  /// One event's record, for the stdin of -X.
+  struct Record {
+    size_t task;
+    size_t end;  ///< In `text`.
+  };
+
+  std::vector<Task> tasks;
+  std::vector<Record> records{};
+  std::string text{};
+  uint64_t attempt = 1;
+  bool is_last_attempt = true;
+
+  std::optional<sys::Exit> exit{};  ///< If a command was started.
+  Duration took{};
+};
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,61 @@
+#include "sys/terminal.h"
+
+#include <fcntl.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "sys/clock.h"
+#include "sys/signals.h"
+
+namespace dirwatch::sys {
+namespace {
+
+std::atomic<bool> is_on_loan = false;
+
+}  // namespace
+
+std::unique_ptr<TerminalLoan> TerminalLoan::lend_to(pid_t group,
+                                                    const std::function<bool()>& gives_up) {
+  while (is_on_loan.exchange(true)) {
+    if (gives_up()) return nullptr;
+    std::this_thread::sleep_for(10ms);
+  }
+  Fd terminal = open_file("/dev/tty", O_RDWR);
+  if (::tcgetpgrp(terminal.get()) == ::getpgrp() && !gives_up()) {
+    return std::make_unique<TerminalLoan>(std::move(terminal), group);
+  }
+  is_on_loan = false;
+  return nullptr;
+}
+
+TerminalLoan::TerminalLoan(Fd terminal, pid_t group)
+    : terminal_(std::move(terminal)), group_(group) {
+  // Taking it back is done from the background, which would otherwise stop this process.
+  block_signals({SIGTTOU});
+  ::tcgetattr(terminal_.get(), &settings_);
+  ::tcsetpgrp(terminal_.get(), group);
+}
+
+TerminalLoan::~TerminalLoan() {
+  // If this process was stopped meanwhile, the shell has taken the terminal, and keeps it.
+  const pid_t holder = ::tcgetpgrp(terminal_.get());
+  if (holder == group_ || ::kill(-holder, 0) != 0) {
+    ::tcsetpgrp(terminal_.get(), ::getpgrp());
+    ::tcsetattr(terminal_.get(), TCSANOW, &settings_);
+  }
+  is_on_loan = false;
+}
+
+void suspend_own_group() {
+  // Any thread may get the signal. Unblocking it makes this one look, before it goes on.
+  sigset_t stop;
+  ::sigemptyset(&stop);
+  ::sigaddset(&stop, SIGTSTP);
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  ::kill(0, SIGTSTP);
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+}
+
+}  // namespace dirwatch::sys

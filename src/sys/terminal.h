@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+#include <termios.h>
+
+#include <functional>
+#include <memory>
+
+#include "sys/fd.h"
+
+namespace dirwatch::sys {
+
+/// The controlling terminal, on loan to one process group at a time, as a shell would give it.
+class TerminalLoan {
+ public:
+  /// Waits for any other loan to end. Null if this process is not in the terminal's foreground, or
+  /// once `gives_up` says so.
+  static std::unique_ptr<TerminalLoan> lend_to(pid_t group, const std::function<bool()>& gives_up);
+
+  TerminalLoan(Fd terminal, pid_t group);
+  TerminalLoan(const TerminalLoan&) = delete;
+  TerminalLoan& operator=(const TerminalLoan&) = delete;
+  /// Takes the terminal back, with the settings that it had.
+  ~TerminalLoan();
+
+ private:
+  Fd terminal_;
+  pid_t group_;
+  termios settings_{};
+};
+
+/// Stops this process's group, as Ctrl-Z would have, and returns when it is continued.
+void suspend_own_group();
+
+}  // namespace dirwatch::sys
