@@ -32,7 +32,6 @@ struct RunFixture {
         config,
         Environment{.executor = executor,
                     .new_kernel = [this] { return kernel; },
-                    .system = open_system(config.delivery),
                     .open_sink = [this](const std::vector<Segment>&) { return open_sink(); },
                     .store = store},
         now());
