@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 #include <fstream>
+#include <utility>
 
 #include "checks.h"
 
