@@ -59,8 +59,9 @@ bool add_class(ByteSet& set, std::string_view name) {
 std::optional<ByteSet> take_set(std::string_view& pattern) {
   const bool is_negated = take_prefix(pattern, "!") || take_prefix(pattern, "^");
   ByteSet set;
-  std::optional<uint8_t> previous;  // A byte that may start a range.
-  size_t close = 0;                 // The size of `pattern` at the next "]", once that is known.
+  uint8_t previous = 0;
+  bool may_start_range = false;
+  size_t close = 0;  // The size of `pattern` at the next "]", once that is known.
   for (bool is_first = true; is_first || !take_prefix(pattern, "]"); is_first = false) {
     if (pattern.starts_with("[:")) {
       if (close == 0 || close > pattern.size()) {
@@ -71,16 +72,18 @@ std::optional<ByteSet> take_set(std::string_view& pattern) {
       if (inside.ends_with(':')) {
         if (!add_class(set, inside.substr(0, inside.size() - 1))) return std::nullopt;
         pattern.remove_prefix(inside.size() + 3);
-        previous.reset();
+        may_start_range = false;
         continue;
       }
     }
-    const bool is_range = previous && !pattern.starts_with("-]") && take_prefix(pattern, "-");
+    const bool is_range =
+        may_start_range && !pattern.starts_with("-]") && take_prefix(pattern, "-");
     take_prefix(pattern, "\\");
     if (pattern.empty()) return std::nullopt;
     const uint8_t byte = take_byte(pattern);
-    add_range(set, is_range ? *previous : byte, byte);
-    previous = is_range ? std::nullopt : std::optional(byte);
+    add_range(set, is_range ? previous : byte, byte);
+    previous = byte;
+    may_start_range = !is_range;
   }
   return is_negated ? ~set : set;
 }
