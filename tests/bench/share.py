@@ -32,6 +32,9 @@ def mounted(bench: Bench, backing: Path) -> Iterator[Path]:
     if subprocess.run([slowfs, backing, share, "1000"]).returncode != 0:
         raise Skipped("FUSE cannot be mounted")
     try:
+        # FUSE looks up a directory's names one at a time until the kernel has met them, which would
+        # count against whichever program ran first.
+        subprocess.run(fd(share, "-j32"), stdout=subprocess.DEVNULL, check=True)
         yield share
     finally:
         subprocess.run([tool("fusermount3"), "-uz", share], check=True)

@@ -31,16 +31,28 @@ std::span<const Findings::Item> Findings::take(size_t limit) {
   taken_ += items.size();
   // Findings in mtime order lie all over memory, and reading one misses the cache four times: its
   // group, table, entry and name. Prefetching each level for all items lets those waits overlap.
+  // Most of them straddle two cache lines, so both ends are fetched.
   // This is not a function of its own because GCC drops one that does nothing but prefetch.
+  for (const Item& item : items) {
+    __builtin_prefetch(&group_of(item));
+    __builtin_prefetch(&group_of(item).just_arrived);
+  }
   for (const Item& item : items) {
     const Group& group = group_of(item);
     __builtin_prefetch(group.files);
     __builtin_prefetch(group.prefix.data());
+    __builtin_prefetch(group.prefix.data() + group.prefix.size());
     __builtin_prefetch(group.directory);
     if (group.directory != nullptr) __builtin_prefetch(&group.directory->polled);
   }
-  for (const Item& item : items) __builtin_prefetch(&entry_of(item));
-  for (const Item& item : items) __builtin_prefetch(name_of(item).data());
+  for (const Item& item : items) {
+    __builtin_prefetch(&entry_of(item).stamp);
+    __builtin_prefetch(&entry_of(item).type);
+  }
+  for (const Item& item : items) {
+    __builtin_prefetch(name_of(item).data());
+    __builtin_prefetch(name_of(item).data() + name_of(item).size());
+  }
   return items;
 }
 

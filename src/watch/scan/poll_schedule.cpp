@@ -73,8 +73,9 @@ std::vector<CrawlTarget> PollSchedule::next_targets(bool everything, const Faile
     files += directory->files.size();
     sorted.emplace_back(directory, &record);
   }
-  // The order of the scan keeps neighbours together, and so their parents in the kernel's cache.
-  std::ranges::sort(sorted, {}, [](const auto& it) { return it.second->order; });
+  // A crawl starts with its last target. Parents go first, so that the ways to their children are
+  // in the kernel's cache, and not asked for by many threads at once.
+  std::ranges::sort(sorted, std::greater{}, [](const auto& it) { return it.second->order; });
 
   std::vector<CrawlTarget> targets;
   targets.reserve(sorted.size());
