@@ -13,7 +13,7 @@ class Background {
  public:
   void start(const std::shared_ptr<Kernel>& kernel, std::function<Result(Kernel&)> job) {
     slot_ = std::make_shared<Slot>();
-    kernel->run_in_background([kernel, slot = slot_, job = std::move(job)] {
+    kernel->submit([kernel, slot = slot_, job = std::move(job)] {
       slot->result = job(*kernel);
       slot->done = true;
       kernel->wake();

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <memory>
 #include <set>
 
 #include "model/file_system.h"
 #include "sys/directory.h"
 #include "sys/inotify.h"
+#include "sys/thread_pool.h"
 
 namespace dirwatch {
 
@@ -24,10 +24,8 @@ class OpenDirectory {
 
 /// All that the watcher asks of the system, so that tests can put a hostile one in its place.
 /// Every call but read_events() may come from a background job.
-class Kernel {
+class Kernel : public sys::Executor {
  public:
-  virtual ~Kernel() = default;
-
   virtual std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                         sys::Follow follow) = 0;
   virtual sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) = 0;
@@ -48,10 +46,6 @@ class Kernel {
 
   /// How many threads should list directories of this file system at once.
   virtual size_t parallelism(const FileSystem& file_system) = 0;
-  /// A job may hang on a dead mount, so nobody waits for it, and it owns all that it uses.
-  virtual void run_in_background(std::function<void()> job) = 0;
-  /// Tells the event loop that a job has results.
-  virtual void wake() = 0;
 };
 
 }  // namespace dirwatch

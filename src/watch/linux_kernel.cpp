@@ -115,7 +115,7 @@ size_t LinuxKernel::parallelism(const FileSystem& file_system) {
   return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&allowed)), 1, kMostLocal);
 }
 
-void LinuxKernel::run_in_background(std::function<void()> job) {
+void LinuxKernel::submit(std::function<void()> job) {
   executor_->submit(std::move(job));
 }
 

@@ -33,7 +33,7 @@ class LinuxKernel final : public Kernel {
   void remove_watch(int wd) override;
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& file_system) override;
-  void run_in_background(std::function<void()> job) override;
+  void submit(std::function<void()> job) override;
   void wake() override;
 
  private:

@@ -34,7 +34,7 @@ class FakeKernel final : public Kernel {
   void remove_watch(int wd) override { disk.remove_watch(wd); }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& /*file_system*/) override { return 2; }
-  void run_in_background(std::function<void()> job) override { jobs.push_back(std::move(job)); }
+  void submit(std::function<void()> job) override { jobs.push_back(std::move(job)); }
   void wake() override { woken = true; }
 };
 

@@ -40,7 +40,7 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
     size_t wanted = tasks - std::min(tasks, workers_);
     workers_ += wanted;
     lock.unlock();
-    while (wanted-- > 0) kernel_->run_in_background([self = shared_from_this()] { self->work(); });
+    while (wanted-- > 0) kernel_->submit([self = shared_from_this()] { self->work(); });
   }
 
   void start() { add_workers(std::unique_lock(mutex_)); }
