@@ -1,5 +1,7 @@
 #include "cli/checks.h"
 
+#include <glob.h>
+
 #include <algorithm>
 
 #include "deliver/records/format.h"
@@ -64,10 +66,25 @@ void check_watching(const CommandLine& line, const Config& config) {
   }
 }
 
+/// No file has the name '*.lock', so waiting for it to go would succeed while the locks are there.
+void refuse_glob_as_gone(const std::string& path) {
+  if (path.find_first_of("*?") == std::string::npos ||
+      sys::stat_path(path, sys::Follow::No).error == 0) {
+    return;
+  }
+  glob_t matches{};
+  const bool has_matches = ::glob(path.c_str(), GLOB_NOSORT, nullptr, &matches) == 0;
+  ::globfree(&matches);
+  if (!has_matches) return;
+  throw sys::Error(
+      "--until gone takes '{}' as a name, not as a glob; use --until empty -g GLOB DIR", path);
+}
+
 void check_until(const CommandLine& line, const WatchOptions& watch) {
   if (!watch.until) return;
   refuse_together(line, "--until", {"--count", "--idle"});
   if (watch.sync_interval == 0s) throw_conflict("--until", "--sync-interval 0");
+  if (watch.until == Until::Gone) std::ranges::for_each(line.operands, refuse_glob_as_gone);
   if (watch.until != Until::Exists && watch.until != Until::Gone) return;
   // These look only at the PATHs themselves, and have no records.
   refuse_all_but(line, watch.until == Until::Exists ? "--until exists" : "--until gone",

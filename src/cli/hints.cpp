@@ -45,16 +45,14 @@ void hint_at_idle_options(const CommandLine& line, const Config& config) {
   }
 }
 
-void hint_at_glob_in_path(const std::string& path, const CommandLine& line) {
+void hint_at_glob_in_path(const std::string& path, const WatchOptions& watch) {
   const size_t wildcard = path.find_first_of("*?");
   if (wildcard == kNotFound || exists(path.substr(0, path.find('/', wildcard)))) return;
   const std::string top(sys::directory_prefix(std::string_view(path).substr(0, wildcard)));
   const std::string glob = path.substr(top.size());
-  const bool awaits_absence = std::ranges::any_of(
-      line.values("--until"), [](const auto& value) { return sys::lower_case(value) == "gone"; });
   sys::log("the PATH '{}' is taken as a name, not as a glob; you may mean {}{}-g '{}' {}", path,
-           awaits_absence ? "--until empty " : "", glob.find('/') == kNotFound ? "" : "-r ", glob,
-           top.empty() ? "." : top);
+           watch.until == Until::Gone ? "--until empty " : "",
+           glob.find('/') == kNotFound ? "" : "-r ", glob, top.empty() ? "." : top);
 }
 
 /// People write the path as they would for the shell.
@@ -175,7 +173,7 @@ void hint_at_template_in_directory(const CommandLine& line, std::string_view opt
 
 void give_hints(const CommandLine& line, const Settings& settings) {
   const Config& config = settings.config;
-  for (const std::string& path : line.operands) hint_at_glob_in_path(path, line);
+  for (const std::string& path : line.operands) hint_at_glob_in_path(path, config.watch);
   for (const std::string& glob : settings.rules.globs) hint_at_glob(glob, line, config);
   for (const std::string& glob : settings.rules.excluded_directories) {
     hint_at_whole_path(glob, config.paths);

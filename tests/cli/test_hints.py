@@ -115,5 +115,11 @@ class Refusals(WatchCase):
         for typed in "--bogus", "--foo", "-Z", "--" + "x" * 100_000:
             self.assert_refused("in", typed, cause="; see dirwatch --help")
 
+    def test_a_glob_is_not_gone_while_it_has_matches(self):
+        write_old("in/a.lock")
+        self.assert_refused("--until", "gone", "in/*.lock", cause="--until empty -g")
+        os.unlink("in/a.lock")
+        self.assert_one_warning(self.complete("--until", "gone", "in/*.lock"), "--until empty -g")
+
     def test_create_points_to_the_default_first(self):
         self.assert_refused("in", "-e", "create", cause="new files leave out -e.*--inotifywait")
