@@ -38,8 +38,9 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
     say(sys::formatted("Watches established ({} of {} paths).", available, requested));
   }
   if (const std::optional<int> fd = std::exchange(ready_fd_, std::nullopt)) {
-    if (!sys::write_all(*fd, "\n"))
+    if (!sys::write_all(*fd, "\n")) {
       sys::log("cannot write to --ready-fd: {}", sys::describe(errno));
+    }
     if (*fd > STDERR_FILENO) {
       ::close(*fd);
     } else {

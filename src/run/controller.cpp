@@ -1,7 +1,7 @@
 #include "run/controller.h"
 
-#include "run/shortfall.h"
 #include "run/status.h"
+#include "run/verdict.h"
 #include "sys/error.h"
 
 namespace dirwatch {
@@ -37,8 +37,9 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
     awaiting_reset_.push_back(std::move(order));
   } else {
     // Of a flood of signals, the last one counts.
-    if (orders_.size() >= kMaxOrders && !order.respond && !orders_.back().respond)
+    if (orders_.size() >= kMaxOrders && !order.respond && !orders_.back().respond) {
       orders_.pop_back();
+    }
     orders_.push_back(std::move(order));
   }
 }
@@ -81,8 +82,9 @@ void Controller::note_establishment() {
     return;
   }
   if (establishment_ == Establishment::Scanning) {
-    if (recorder.state() != nullptr && !pipeline_.is_filtered() && pipeline_.lacks_baseline())
+    if (recorder.state() != nullptr && !pipeline_.is_filtered() && pipeline_.lacks_baseline()) {
       return;
+    }
     scan_records_ = recorder.output().printed();
     establishment_ = Establishment::Writing;
   }
@@ -180,8 +182,9 @@ Controller::Result Controller::change_paths(Order& order) {
   const bool adds = order.request.verb == Verb::Add;
   const std::string& path = order.request.path;
   if (order.progress == Progress::Resolved) {
-    if (!adds && !pipeline_.has_path(path))
+    if (!adds && !pipeline_.has_path(path)) {
       return Reply{MessageId::UnknownPath, path + " is not being watched"};
+    }
     if (!pipeline_.catch_up(false)) return std::nullopt;
     adds ? pipeline_.add(path) : pipeline_.remove(path);
     pipeline_.carry_on();
@@ -207,24 +210,24 @@ Controller::Result Controller::checkpoint(Order& order, Instant now) {
   pipeline_.carry_on();
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (lifecycle_.watches() && !pipeline_.is_drained()) lifecycle_.on_drain_timeout();
-  if (const auto& trouble = lifecycle_.trouble())
+  if (const auto& trouble = lifecycle_.trouble()) {
     return Reply{MessageId::CheckpointFailed, trouble->message};
+  }
   return once_saved(order, success);
 }
 
 Controller::Result Controller::once_saved(Order& order, Reply success) {
   Recorder& recorder = pipeline_.recorder();
-  if (std::exchange(order.progress, Progress::Saving) != Progress::Saving)
+  if (std::exchange(order.progress, Progress::Saving) != Progress::Saving) {
     order.ticket = recorder.request_checkpoint();
+  }
   if (!recorder.is_over(order.ticket)) return std::nullopt;
   if (const auto& problem = recorder.problem()) return Reply{MessageId::CheckpointFailed, *problem};
   return success;
 }
 
 void Controller::answer_resets() {
-  if (lifecycle_.is(
-          phases(Phase::Salvaging, Phase::BackingOff, Phase::Rewinding, Phase::Rescanning)))
-    return;
+  if (lifecycle_.is(kResetting)) return;
   for (const Order& order : std::exchange(awaiting_reset_, {})) {
     order.answer(lifecycle_.phase() == Phase::Halted ? halted(lifecycle_)
                                                      : Reply{MessageId::Reset, "Reset."});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "run/shortfall.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 
@@ -54,7 +53,7 @@ void Lifecycle::on_signal(int number, Instant now) {
   if (++signals_ == 1) {
     outcome_.signal = number;
     explain_at_ = now + kMoment;
-    if (!is(kExiting)) end(Reason::Signal);
+    if (!is(kExiting)) end(EndReason::Signal);
   } else if (phase_ == Phase::Saving) {
     deadline_ = std::min(deadline_, now + kHurriedSave);
   } else {
@@ -85,9 +84,7 @@ void Lifecycle::step(Instant now) {
   advance();
   if (failure_ && !is(kExiting)) answer_failure();
   if (is(kExiting)) return;
-  if (const std::optional<Reason> reason = reason_to_end()) {
-    end(*reason);
-  }
+  if (const std::optional<EndReason> reason = reason_to_end()) end(*reason);
 }
 
 /// Does what the phase is there for.
@@ -117,8 +114,9 @@ void Lifecycle::advance() {
   }
   if (now_ >= explain_at_ && is(phases(Phase::Draining, Phase::Closing, Phase::Saving))) {
     explain_at_ = kNever;
-    if (signals_ == 1)
+    if (signals_ == 1) {
       announcer_.say("Waiting for commands and output; a second signal ends them.");
+    }
   }
 }
 
@@ -177,8 +175,9 @@ void Lifecycle::answer_failure() {
   const Failure failure = failure_.value();
   const bool is_curable =
       failure.kind == Failure::Kind::Write || failure.kind == Failure::Kind::Command;
-  if (!is_curable || pipeline_.state() == nullptr || phase_ == Phase::Delayed)
-    return end(Reason::Failure);
+  if (!is_curable || pipeline_.state() == nullptr || phase_ == Phase::Delayed) {
+    return end(EndReason::Failure);
+  }
   if (is(kWorking)) {
     pipeline_.suspend();
     pipeline_.recorder().finish();
@@ -220,22 +219,22 @@ void Lifecycle::begin_reset(Instant due) {
   fire(Trigger::Reset, due + config_.reset_timeout);
 }
 
-std::optional<Lifecycle::Reason> Lifecycle::reason_to_end() {
+std::optional<EndReason> Lifecycle::reason_to_end() {
   const Watcher& watcher = pipeline_.watcher();
   const bool is_idle = pipeline_.is_idle() && pipeline_.has_run_under(flow());
   idle_since_ = is_idle ? std::min(idle_since_, now_) : kNever;
   if (config_.control_socket.empty()) {
-    if (phase_ == Phase::Halted) return Reason::Failure;
-    if (watcher.has_nothing_left()) {
+    if (phase_ == Phase::Halted) return EndReason::Failure;
+    if (watcher.has_nothing_left() && !watcher.condition_met()) {
       on_failure({Failure::Kind::Fatal, "no PATH is left to watch"});
-      return Reason::Failure;
+      return EndReason::Failure;
     }
   }
   if (is(phases(Phase::Running, Phase::Flushing))) {
     const bool is_through = is_idle && pipeline_.scan_reported();
-    if (pipeline_.delivery().count_met()) return Reason::Count;
-    if (config_.watch.scan_only && is_through) return Reason::ScanOver;
-    if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return Reason::Met;
+    if (pipeline_.delivery().count_met()) return EndReason::Count;
+    if (config_.watch.scan_only && is_through) return EndReason::ScanOver;
+    if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return EndReason::Met;
     const bool is_fulfilled = phase_ == Phase::Running && watcher.condition_met();
     if (is_fulfilled && !config_.watch.scan_only) pipeline_.refuse_changes();
     if (is_fulfilled || now_ >= idle_at()) {
@@ -243,8 +242,8 @@ std::optional<Lifecycle::Reason> Lifecycle::reason_to_end() {
       return std::nullopt;
     }
   }
-  if (now_ >= after(config_.duration)) return Reason::Duration;
-  if (now_ >= after(config_.timeout)) return Reason::Timeout;
+  if (now_ >= after(config_.duration)) return EndReason::Duration;
+  if (now_ >= after(config_.timeout)) return EndReason::Timeout;
   return std::nullopt;
 }
 
@@ -253,12 +252,11 @@ Instant Lifecycle::idle_at() const {
   return pipeline_.watcher().quiet_at(idle_since_, *config_.idle);
 }
 
-void Lifecycle::end(Reason reason) {
+void Lifecycle::end(EndReason reason) {
   reason_ = reason;
-  const bool is_cut_off = is(kWorking) && (reason == Reason::Signal || reason == Reason::Duration ||
-                                           reason == Reason::Timeout);
-  fell_behind_ = is_cut_off && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
-  if (is_cut_off && pipeline_.watcher().established() && !fell_behind_) {
+  const bool was_at_work = is(kWorking) && is_cut_off(reason);
+  fell_behind_ = was_at_work && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
+  if (was_at_work && pipeline_.watcher().established() && !fell_behind_) {
     fire(Trigger::CutOff, now_ + kLastLook);
   } else {
     fire(Trigger::End, now_ + config_.drain_timeout);
@@ -302,69 +300,32 @@ void Lifecycle::finish() {
     note({Failure::Kind::Command,
           "gave up waiting for the disk; the last records and checkpoint may be missing"});
   }
-  const bool has_reader = !failure_ || failure_->kind != Failure::Kind::ReaderGone;
-  if (failure_ && has_reader) note(*failure_);
-  if (problem && !(failure_ && has_reader) && !cause_) note({Failure::Kind::Write, *problem});
+  if (failure_ && failure_->kind == Failure::Kind::ReaderGone) {
+    failure_.reset();
+    reason_ = EndReason::ReaderGone;
+  }
+  if (failure_) note(*failure_);
+  if (problem && !failure_ && !cause_) note({Failure::Kind::Write, *problem});
   if (cause_) outcome_.status = std::max(outcome_.status, status_for(*cause_));
-  if (has_reader) return judge();
-  if (pipeline_.state() != nullptr)
-    sys::log("the reader of stdout has gone; records that it had not read count as delivered");
-  if (outcome_.status == ExitStatus::Done && config_.watch.until &&
-      !pipeline_.watcher().condition_met()) {
-    outcome_.status = ExitStatus::Timeout;
-    explain_timeout();
-  }
+  outcome_.status = pass_verdict(config_, pipeline_, announcer_, reason_, outcome_);
+  warn_of_undelivered();
 }
 
-/// Decides the status by what was delivered, and says what was not.
-void Lifecycle::judge() {
-  if (pipeline_.failed() > 0) outcome_.status = ExitStatus::Undelivered;
-  if (outcome_.status == ExitStatus::Done) {
-    if (config_.watch.scan_only && pipeline_.watcher().sees_trouble()) {
-      outcome_.status = ExitStatus::Error;
-    } else if (is_unmet()) {
-      outcome_.status = ExitStatus::Timeout;
+void Lifecycle::warn_of_undelivered() const {
+  constexpr std::string_view kCure = "(--state keeps them for the next run)";
+  const bool has_state = pipeline_.state() != nullptr;
+  if (reason_ == EndReason::ReaderGone) {
+    if (has_state) {
+      sys::log("the reader of stdout has gone; records that it had not read count as delivered");
     }
+    return;
   }
-  if (outcome_.status == ExitStatus::Timeout && outcome_.signal == 0) {
-    explain_timeout();
-  } else if (reason_ == Reason::Signal || reason_ == Reason::Duration ||
-             reason_ == Reason::Timeout) {
-    announcer_.say(held_files_text(pipeline_.watcher()));
-  }
-  if (pipeline_.state() != nullptr || pipeline_.delivery().count_met() || failure_) return;
+  if (has_state || pipeline_.delivery().count_met() || failure_) return;
   if (const size_t undelivered = pipeline_.undelivered(); undelivered > 0) {
-    sys::log("exiting with {} not delivered (--state keeps them for the next run)",
-             sys::counted(undelivered, "event"));
+    sys::log("exiting with {} not delivered {}", sys::counted(undelivered, "event"), kCure);
   } else if (fell_behind_) {
-    sys::log(
-        "exiting while behind; later events are not delivered (--state keeps them for the next "
-        "run)");
+    sys::log("exiting while behind; later events are not delivered {}", kCure);
   }
-}
-
-bool Lifecycle::is_unmet() const {
-  // Whatever has ended the run, a wait must not look like a success if its condition never held.
-  if (config_.watch.until)
-    return !pipeline_.watcher().condition_met() ||
-           (reason_ != Reason::ScanOver && pipeline_.undelivered() > 0);
-  const bool has_count = config_.delivery.count.has_value();
-  if (pipeline_.delivery().count_met()) return false;
-  if (reason_ != Reason::Timeout) return reason_ == Reason::ScanOver && has_count;
-  return has_count || config_.idle || config_.watch.scan_only ||
-         pipeline_.recorder().delivered() == 0;
-}
-
-void Lifecycle::explain_timeout() const {
-  const std::optional<Duration> limit =
-      reason_ == Reason::Duration ? config_.duration : config_.timeout;
-  const std::string when = reason_ == Reason::ScanOver ? "after one scan"
-                           : reason_ == Reason::Failure
-                               ? "the reader of stdout has gone"
-                               : "timed out after " + duration_text(limit.value_or(0s));
-  const Lack lack = lack_of(config_, pipeline_);
-  announcer_.say(when + ": " + lack.text);
-  announcer_.say(lack.hint);
 }
 
 void require_paths(const std::vector<std::string>& paths) {

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "run/announcer.h"
-#include "run/exit_status.h"
 #include "run/phase.h"
-#include "run/pipeline.h"
+#include "run/verdict.h"
 
 namespace dirwatch {
 
-/// Takes a run through its phases: the start, resets after a failure, and the way out, with its
-/// exit status. Nothing else changes the phase.
+/// Takes a run through its phases: the start, resets after a failure, and the way out.
+/// Nothing else changes the phase.
 class Lifecycle {
  public:
   Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announcer, Instant now);
@@ -35,8 +33,6 @@ class Lifecycle {
   const Outcome& outcome() const { return outcome_; }
 
  private:
-  enum class Reason : uint8_t { Signal, Duration, Timeout, Count, Met, ScanOver, Failure };
-
   void fire(Trigger trigger, Instant deadline = kNever);
   void advance();
   void begin();
@@ -44,20 +40,18 @@ class Lifecycle {
   Instant rewind_at() const;
   void answer_failure();
   void begin_reset(Instant due);
-  std::optional<Reason> reason_to_end();
+  std::optional<EndReason> reason_to_end();
   Instant after(const std::optional<Duration>& limit) const {
     return limit ? start_ + *limit : kNever;
   }
   Instant idle_at() const;
-  void end(Reason reason);
+  void end(EndReason reason);
   void drain();
   void abort(Duration grace);
   void save();
   void finish();
   void note(const Failure& failure);
-  void judge();
-  bool is_unmet() const;
-  void explain_timeout() const;
+  void warn_of_undelivered() const;
 
   const Config& config_;
   Pipeline& pipeline_;
@@ -80,7 +74,7 @@ class Lifecycle {
   Instant idle_since_;  ///< Never, while delivery has something to do.
   int signals_ = 0;
   bool is_interrupted_ = false;
-  Reason reason_ = Reason::Signal;
+  EndReason reason_ = EndReason::Signal;
   Instant explain_at_ = kNever;
   bool fell_behind_ = false;  ///< Delivery was full at the end, so the watcher had no last look.
   Outcome outcome_;

@@ -47,6 +47,8 @@ constexpr unsigned kWorking = phases(Phase::Running, Phase::Flushing, Phase::Res
 /// Delivery has been dropped, until a reset makes a new one.
 constexpr unsigned kSuspended =
     phases(Phase::Salvaging, Phase::BackingOff, Phase::Rewinding, Phase::Halted);
+constexpr unsigned kResetting =
+    phases(Phase::Salvaging, Phase::BackingOff, Phase::Rewinding, Phase::Rescanning);
 constexpr unsigned kExiting = phases(Phase::CatchingUp, Phase::Draining, Phase::Closing,
                                      Phase::Aborting, Phase::Saving, Phase::Over);
 

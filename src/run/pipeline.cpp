@@ -141,8 +141,9 @@ std::optional<Change> Pipeline::file_at(const std::string& path) const {
       std::ranges::find_if(paths_, [&](const std::string& it) { return sys::is_within(path, it); });
   if (root == paths_.end()) return std::nullopt;
   for (const std::string* place : {&options.move_done, &options.move_failed, &options.output_dir}) {
-    if (!place->empty() && sys::is_within(*place, *root) && sys::is_within(path, *place))
+    if (!place->empty() && sys::is_within(*place, *root) && sys::is_within(path, *place)) {
       return std::nullopt;
+    }
   }
   const bool is_root = path == *root;
   const size_t below_at =

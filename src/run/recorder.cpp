@@ -120,8 +120,9 @@ void Recorder::step(Instant now, uint64_t last_batch) {
 }
 
 void Recorder::collect() {
-  if (const std::optional<std::shared_ptr<Checkpoint>> checkpoint = job_.take())
+  if (const std::optional<std::shared_ptr<Checkpoint>> checkpoint = job_.take()) {
     end_checkpoint(**checkpoint);
+  }
   try {
     output_->collect();
   } catch (const ReaderGone& error) {
@@ -136,8 +137,9 @@ void Recorder::collect() {
 
 void Recorder::wait_out(std::string_view shortage) {
   constexpr Duration kBetweenWarnings = 60s;
-  if (paused_until_ == Instant{} || now_ > paused_until_ + kBetweenWarnings)
+  if (paused_until_ == Instant{} || now_ > paused_until_ + kBetweenWarnings) {
     sys::log("{}; trying again", shortage);
+  }
   paused_until_ = now_ + kRetryPause;
 }
 
@@ -149,8 +151,9 @@ Instant Recorder::next_step() const {
 Instant Recorder::checkpoint_at() const {
   if (wanted_ > begun_ || mode_ == Mode::Rewinding) return {};
   if (mode_ == Mode::Stopped) return kNever;
-  if (output_->awaits_checkpoint() || (saves_each_delivery() && delivered() > committed_))
+  if (output_->awaits_checkpoint() || (saves_each_delivery() && delivered() > committed_)) {
     return {};
+  }
   if (mode_ == Mode::Finishing) return output_->is_writing() ? kNever : Instant{};
   if (state_ && state_->changed()) return period_start_ + config_.checkpoint_period;
   return is_diverted_ ? period_start_ + kRetryPause : kNever;
@@ -167,7 +170,7 @@ bool Recorder::holds_commands() const {
 
 void Recorder::begin_checkpoint(uint64_t last_batch) {
   const std::shared_ptr<Sink>& sink = output_->sink();
-  const auto checkpoint = std::make_shared<Checkpoint>(Checkpoint{
+  auto checkpoint = std::make_shared<Checkpoint>(Checkpoint{
       .mode = mode_ == Mode::Finishing && output_->is_writing() ? Mode::Recording : mode_,
       .store = environment_.store,
       // Without a state, nothing is promised of an appended file that would be worth a sync.
@@ -180,8 +183,9 @@ void Recorder::begin_checkpoint(uint64_t last_batch) {
     if (!checkpoint->has_deliveries()) state_->roll_back();
     checkpoint->commit = state_->begin_commit();
     checkpoint->saved_mark = state_->mark();
-    if (checkpoint->has_deliveries() && delivered() > committed_)
+    if (checkpoint->has_deliveries() && delivered() > committed_) {
       checkpoint->commit.last_delivered = last_delivered_;
+    }
   }
   ++begun_;
   if (!checkpoint->store && !checkpoint->sink) return end_checkpoint(*checkpoint);

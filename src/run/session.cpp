@@ -19,8 +19,9 @@ namespace {
 std::shared_ptr<Store> open_store(const DeliveryOptions& options) {
   static auto& store = *new std::shared_ptr<Store>;
   if (!options.keeps_state()) return nullptr;
-  if (!options.dry_run)
+  if (!options.dry_run) {
     return store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+  }
   const bool is_new = sys::is_absent(sys::stat_path(options.state_file, sys::Follow::Yes).error);
   store = is_new ? std::make_shared<Store>()
                  : std::make_shared<Store>(options.state_file, Store::Access::Copy);
@@ -46,8 +47,9 @@ class Session {
         watches_reader_ = false;
         run_.lifecycle().on_failure({Failure::Kind::ReaderGone, ""});
       }
-      if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_)))
+      if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_))) {
         return *outcome;
+      }
       take_requests(now);
       heap_.step(now, run_.pipeline().traffic());
       prepare();
@@ -99,8 +101,9 @@ class Session {
     poller_.add(signals_.fd(), POLLIN);
     poller_.add(pool_->fd(), POLLIN);
     if (watches_reader_) poller_.add(STDOUT_FILENO, 0);
-    if (const int fd = run_.pipeline().recorder().output().blocked_fd(); fd >= 0)
+    if (const int fd = run_.pipeline().recorder().output().blocked_fd(); fd >= 0) {
       poller_.add(fd, POLLOUT);
+    }
     kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
     poller_.wake_at(std::min(run_.next_step(), heap_.next_step()));

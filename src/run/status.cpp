@@ -32,8 +32,9 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
   if (const std::optional<WallTime> unwritten = recorder.output().oldest_unacknowledged()) {
     status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
   }
-  for (PathStatus& path : watcher.paths())
+  for (PathStatus& path : watcher.paths()) {
     status.paths.push_back({std::move(path.path), path.condition});
+  }
   for (Obstacle& file : watcher.held(kMostWaiting)) {
     status.waiting.push_back({std::move(file.subject), std::move(file.reason)});
   }
@@ -55,10 +56,12 @@ Reply health_of(const Status& status, const Lifecycle& lifecycle) {
     if (path.condition != "missing" && path.condition != "unreadable") continue;
     if (++lost == 1) add(sys::formatted("{} is {}", path.path, path.condition));
   }
-  if (lost > 1)
+  if (lost > 1) {
     add(sys::formatted("{} of {} paths are missing or unreadable", lost, status.paths.size()));
-  if (status.failed_files > 0)
+  }
+  if (status.failed_files > 0) {
     add(sys::counted(status.failed_files, "file") + " failed and did not succeed since");
+  }
   return troubles.empty() ? Reply{MessageId::Healthy, "Healthy."}
                           : Reply{MessageId::Unhealthy, troubles};
 }
@@ -72,8 +75,9 @@ Reply halted(const Lifecycle& lifecycle) {
 Reply report(Verb question, const Pipeline& pipeline, const Lifecycle& lifecycle) {
   Status status = status_of(pipeline, lifecycle);
   if (question == Verb::Health) return health_of(status, lifecycle);
-  if (question == Verb::Metrics)
+  if (question == Verb::Metrics) {
     return {MessageId::Metrics, metrics_of(status, std::chrono::system_clock::now())};
+  }
   std::string message = sys::formatted("{}, watching {} of {} paths", status.state,
                                        status.available_watches, status.paths.size());
   return {MessageId::Status, std::move(message), std::move(status)};

@@ -54,8 +54,8 @@ void Database::roll_back() {
 }
 
 void Database::copy_from(Database& source) {
-  if (path_ == kInMemory)
-    path_ = source.path_;  // What is wrong with the copy is wrong with the file.
+  // What is wrong with a copy is wrong with the file, so messages name that.
+  if (path_ == kInMemory) path_ = source.path_;
   sqlite3_backup* backup = sqlite3_backup_init(handle_.get(), "main", source.handle_.get(), "main");
   if (backup == nullptr) check(sqlite3_errcode(handle_.get()));
   const int result = sqlite3_backup_step(backup, -1);

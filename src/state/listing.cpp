@@ -56,8 +56,9 @@ void print_list(const ListOptions& options) {
       options.what == ListOptions::What::Failed ? store.failures() : store.history();
   std::string text;
   // With nothing to list there is no heading either, so that cron has nothing to mail.
-  if (!options.as_json && !entries.empty())
+  if (!options.as_json && !entries.empty()) {
     text = table_line("TIME", "OUTCOME", "TRIES", "SECONDS", "FILE");
+  }
   for (const Entry& entry : entries) text += options.as_json ? json_line(entry) : table_line(entry);
   sys::print(text);
 }

@@ -186,8 +186,9 @@ void FileUpdate::merge(const FileUpdate& later) {
 }
 
 void write_rows(Database& database, const Commit& commit) {
-  for (const std::shared_ptr<const Update>& update : commit.updates)
+  for (const std::shared_ptr<const Update>& update : commit.updates) {
     write_update(database, *update);
+  }
   if (commit.lists) write_lists(database, *commit.lists);
   if (commit.mark) write_mark(database, *commit.mark);
   if (commit.last_delivered) {

@@ -29,8 +29,9 @@ void recall_from(Store& store, const Updates& updates, const std::string& path,
   };
   auto next = unsaved.begin();
   store.visit(path, [&](const KnownFile& saved) {
-    for (; next != unsaved.end() && next->first < saved.path; ++next)
+    for (; next != unsaved.end() && next->first < saved.path; ++next) {
       visit(next->first, next->second);
+    }
     FileUpdate file{FileUpdate::Kind::Store, saved.type, saved.stamp, {}, saved.hash};
     if (next != unsaved.end() && next->first == saved.path) file.merge(next++->second);
     visit(saved.path, file);

@@ -105,8 +105,9 @@ void Store::transact(const std::function<void(Database&)>& write) {
 void Store::divert() {
   refuse_writers(main_);
   // Beside an empty database, the next start would not trust the copy.
-  if (format_of(main_) == 0)
+  if (format_of(main_) == 0) {
     throw sys::InUse("the state file {} is locked by another process", main_.path());
+  }
   const std::string path = next_path_of(main_.path());
   ::unlink(path.c_str());
   if (!sys::open_file(path, O_WRONLY | O_CREAT | O_EXCL, sys::stat_fd(lock_.get()).permissions)) {

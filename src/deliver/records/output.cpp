@@ -41,8 +41,9 @@ void Output::take(Receipt&& receipt) {
 }
 
 void Output::end_scan(const std::string& batch) {
-  if (options_.prints_markers)
+  if (options_.prints_markers) {
     print(batch, [&](std::string& out) { formatter_.append_marker(out); });
+  }
 }
 
 void Output::end_batch(const std::string& batch) {

@@ -1,4 +1,4 @@
-#include "run/shortfall.h"
+#include "run/verdict.h"
 
 #include "sys/text.h"
 
@@ -17,6 +17,17 @@ std::string listed(const std::vector<Obstacle>& named, size_t total) {
   for (const Obstacle& it : named) add_part(text, it.subject + ' ' + it.reason);
   if (total > named.size()) add_part(text, sys::formatted("and {} more", total - named.size()));
   return text;
+}
+
+/// As a user would type it: "5m", "1.5s", "50ms".
+std::string duration_text(Duration duration) {
+  for (const auto& [unit, name] : {std::pair<Duration, char>{24h, 'd'}, {1h, 'h'}, {1min, 'm'}}) {
+    if (duration >= unit && duration % unit == 0s) {
+      return sys::formatted("{}{}", duration / unit, name);
+    }
+  }
+  if (duration > 0s && duration < 1s) return sys::formatted("{:g}ms", in_seconds(1000 * duration));
+  return sys::formatted("{:g}s", in_seconds(duration));
 }
 
 std::string_view word_for(Until until) {
@@ -52,15 +63,47 @@ std::string obstacles_text(const Config& config, Watcher& watcher, std::string& 
 
   const Shortfall shortfall = watcher.shortfall(kMostNamed);
   std::string text;
-  if (until)
+  if (until) {
     text =
         sys::formatted("{} of {} paths {}", shortfall.paths_met, shortfall.paths, word_for(*until));
+  }
   add_part(text, until || shortfall.lacking > 0
                      ? listed(shortfall.obstacles, shortfall.lacking)
                      : listed(watcher.held(kMostNamed), watcher.held_files()));
-  if (shortfall.exists_would_do)
+  if (shortfall.exists_would_do) {
     hint = "to wait for a socket, or for a file that stays open, use --until exists";
+  }
   return text;
+}
+
+void explain_timeout(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
+                     EndReason reason) {
+  const std::optional<Duration> limit =
+      reason == EndReason::Duration ? config.duration : config.timeout;
+  std::string when = "timed out after " + duration_text(limit.value_or(0s));
+  if (reason == EndReason::ScanOver) when = "after one scan";
+  if (reason == EndReason::ReaderGone) when = "the reader of stdout has gone";
+
+  std::string text = progress_text(config, pipeline);
+  std::string hint;
+  add_part(text, obstacles_text(config, pipeline.watcher(), hint));
+  if (const size_t count = pipeline.undelivered(); count > 0) {
+    add_part(text, sys::counted(count, "event") + " not delivered");
+  }
+  announcer.say(when + ": " + text);
+  announcer.say(hint);
+}
+
+bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) {
+  if (config.watch.until) {
+    // Whatever has ended the run, a wait must not look like a success if its condition never held.
+    return !pipeline.watcher().condition_met() ||
+           (is_cut_off(reason) && pipeline.undelivered() > 0);
+  }
+  const bool has_count = config.delivery.count.has_value();
+  if (pipeline.delivery().count_met()) return false;
+  if (reason != EndReason::Timeout) return reason == EndReason::ScanOver && has_count;
+  return has_count || config.idle || config.watch.scan_only || pipeline.recorder().delivered() == 0;
 }
 
 }  // namespace
@@ -72,22 +115,23 @@ std::string held_files_text(const Watcher& watcher) {
                         listed(watcher.held(kMostNamed), count));
 }
 
-Lack lack_of(const Config& config, const Pipeline& pipeline) {
-  Lack lack{progress_text(config, pipeline), {}};
-  add_part(lack.text, obstacles_text(config, pipeline.watcher(), lack.hint));
-  if (const size_t count = pipeline.undelivered(); count > 0) {
-    add_part(lack.text, sys::counted(count, "event") + " not delivered");
+ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
+                        EndReason reason, const Outcome& so_far) {
+  const bool has_reader = reason != EndReason::ReaderGone;
+  ExitStatus status = has_reader && pipeline.failed() > 0 ? ExitStatus::Undelivered : so_far.status;
+  if (status == ExitStatus::Done) {
+    if (has_reader && config.watch.scan_only && pipeline.watcher().sees_trouble()) {
+      status = ExitStatus::Error;
+    } else if (is_unmet(config, pipeline, reason)) {
+      status = ExitStatus::Timeout;
+    }
   }
-  return lack;
-}
-
-std::string duration_text(Duration duration) {
-  for (const auto& [unit, name] : {std::pair<Duration, char>{24h, 'd'}, {1h, 'h'}, {1min, 'm'}}) {
-    if (duration >= unit && duration % unit == 0s)
-      return sys::formatted("{}{}", duration / unit, name);
+  if (status == ExitStatus::Timeout && so_far.signal == 0) {
+    explain_timeout(config, pipeline, announcer, reason);
+  } else if (is_cut_off(reason)) {
+    announcer.say(held_files_text(pipeline.watcher()));
   }
-  if (duration > 0s && duration < 1s) return sys::formatted("{:g}ms", in_seconds(1000 * duration));
-  return sys::formatted("{:g}s", in_seconds(duration));
+  return status;
 }
 
 }  // namespace dirwatch

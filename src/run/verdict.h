@@ -1,0 +1,35 @@
+#pragma once
+
+#include "run/announcer.h"
+#include "run/exit_status.h"
+#include "run/pipeline.h"
+
+namespace dirwatch {
+
+/// Why a run has ended.
+enum class EndReason : uint8_t {
+  Signal,
+  Duration,
+  Timeout,
+  Count,
+  Met,
+  ScanOver,
+  ReaderGone,
+  Failure
+};
+
+/// Whether the end came from outside, at a moment that has nothing to do with the work.
+inline bool is_cut_off(EndReason reason) {
+  return reason == EndReason::Signal || reason == EndReason::Duration ||
+         reason == EndReason::Timeout;
+}
+
+/// Decides the exit status of a run that is over, and says what the run has left undone. `so_far`
+/// is the outcome by signals and failures alone.
+ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
+                        EndReason reason, const Outcome& so_far);
+
+/// Counts and names the files that the watcher has not reported. Empty if there are none.
+std::string held_files_text(const Watcher& watcher);
+
+}  // namespace dirwatch
