@@ -131,7 +131,7 @@ Controller::Result Controller::start(Order& order, Cue cue) {
 Controller::Result Controller::stop(Order& order) {
   if (pipeline_.is_started()) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
-    announcer_.say(held_files_text(pipeline_.watcher()));
+    announcer_.say(held_files_text(pipeline_));
     pipeline_.stop();
     order.progress = Progress::Applied;
   }

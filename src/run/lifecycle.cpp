@@ -234,9 +234,13 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
     const bool is_through = is_idle && pipeline_.scan_reported();
     if (pipeline_.delivery().count_met()) return EndReason::Count;
     if (config_.watch.scan_only && is_through) return EndReason::ScanOver;
-    if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) return EndReason::Met;
+    // For --until, a file that waits for a companion has yet to get its record.
+    const bool awaits_companion = config_.watch.until && pipeline_.delivery().parked() > 0;
+    if (phase_ == Phase::Flushing && is_through && !awaits_companion && pipeline_.queued() == 0)
+      return EndReason::Met;
     const bool is_fulfilled = phase_ == Phase::Running && watcher.condition_met();
-    if (is_fulfilled && !config_.watch.scan_only) pipeline_.refuse_changes();
+    if (is_fulfilled && !config_.watch.scan_only && !config_.delivery.sets.enabled())
+      pipeline_.refuse_changes();
     if (is_fulfilled || now_ >= idle_at()) {
       fire(Trigger::Met);
       return std::nullopt;

@@ -87,6 +87,7 @@ class Pipeline final : private WatchListener {
   size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
   /// The same, with what delivery had left when it was closed.
   size_t undelivered() const { return std::max(left_at_close_, queued()); }
+  /// The events that have failed, and that no reset has brought back.
   uint64_t failed() const { return earlier_failures_ + delivery_->failed(); }
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }

@@ -93,7 +93,10 @@ void Recorder::take(Receipt&& receipt) {
   const WallTime time = has_work_behind_it ? std::chrono::system_clock::now() : receipt.change.time;
   if (receipt.outcome == Receipt::Outcome::Done) last_delivered_ = time;
   if (state_) state_->note_outcome(receipt, time);
-  if (receipt.outcome == Receipt::Outcome::Failed && saves_each_delivery()) request_checkpoint();
+  if (receipt.outcome == Receipt::Outcome::Failed) {
+    ++failed_;
+    if (saves_each_delivery()) request_checkpoint();
+  }
   output_->take(std::move(receipt));
 }
 

@@ -65,6 +65,8 @@ class Recorder {
   uint64_t delivered() const { return earlier_delivered_ + output_->delivered(); }
   /// As of the last checkpoint.
   uint64_t committed() const { return committed_; }
+  /// Events, whether or not a reset has brought them back since.
+  uint64_t failed() const { return failed_; }
   std::optional<WallTime> last_delivered() const { return last_delivered_; }
 
  private:
@@ -105,6 +107,7 @@ class Recorder {
   bool is_diverted_ = false;
   uint64_t earlier_delivered_ = 0;
   uint64_t committed_ = 0;
+  uint64_t failed_ = 0;
   std::optional<WallTime> last_delivered_;
 };
 

@@ -23,7 +23,7 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                 .held = watcher.held_files() + pipeline.delivery().parked(),
                 .queued = pipeline.queued() + (recorder.delivered() - delivered),
                 .delivered = delivered,
-                .failed = pipeline.failed(),
+                .failed = recorder.failed(),
                 .failed_files = delivery.failed_files(),
                 .overflows = pipeline.overflows(),
                 .resets = lifecycle.resets(),

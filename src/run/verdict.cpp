@@ -19,6 +19,23 @@ std::string listed(const std::vector<Obstacle>& named, size_t total) {
   return text;
 }
 
+/// The files that wait for a companion, after those of `named`, which stand for `total`.
+std::string with_parked(const Delivery& delivery, std::vector<Obstacle> named, size_t total) {
+  // Among other queued files, the first few need not be these.
+  if (delivery.queued() == 0) {
+    for (deliver::Waiting& file :
+         delivery.waiting(std::min(delivery.parked(), kMostNamed - named.size()))) {
+      named.push_back({std::move(file.path), std::move(file.reason)});
+    }
+  }
+  return listed(named, total + delivery.parked());
+}
+
+std::string held_list(const Pipeline& pipeline) {
+  const Watcher& watcher = pipeline.watcher();
+  return with_parked(pipeline.delivery(), watcher.held(kMostNamed), watcher.held_files());
+}
+
 /// As a user would type it: "5m", "1.5s", "50ms".
 std::string duration_text(Duration duration) {
   for (const auto& [unit, name] : {std::pair<Duration, char>{24h, 'd'}, {1h, 'h'}, {1min, 'm'}}) {
@@ -52,14 +69,17 @@ std::string progress_text(const Config& config, const Pipeline& pipeline) {
 }
 
 /// What is in the way below the PATHs.
-std::string obstacles_text(const Config& config, Watcher& watcher, std::string& hint) {
+std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::string& hint) {
   const std::optional<Until> until = config.watch.until;
+  Watcher& watcher = pipeline.watcher();
   if (watcher.stopped()) return "no PATH was being watched";
-  if (until && watcher.condition_met()) return "the condition held";
+  if (until && watcher.condition_met()) {
+    return pipeline.delivery().parked() > 0 ? held_list(pipeline) : "the condition held";
+  }
   // Without --until, a PATH that has no file is an obstacle only if new files are waited for.
   const bool wants_files = config.watch.events.overlaps(kAdded) &&
                            (config.delivery.count || !(config.idle || config.watch.scan_only));
-  if (!until && !wants_files) return listed(watcher.held(kMostNamed), watcher.held_files());
+  if (!until && !wants_files) return held_list(pipeline);
 
   const Shortfall shortfall = watcher.shortfall(kMostNamed);
   std::string text;
@@ -68,8 +88,8 @@ std::string obstacles_text(const Config& config, Watcher& watcher, std::string& 
         sys::formatted("{} of {} paths {}", shortfall.paths_met, shortfall.paths, word_for(*until));
   }
   add_part(text, until || shortfall.lacking > 0
-                     ? listed(shortfall.obstacles, shortfall.lacking)
-                     : listed(watcher.held(kMostNamed), watcher.held_files()));
+                     ? with_parked(pipeline.delivery(), shortfall.obstacles, shortfall.lacking)
+                     : held_list(pipeline));
   if (shortfall.exists_would_do) {
     hint = "to wait for a socket, or for a file that stays open, use --until exists";
   }
@@ -86,7 +106,7 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
 
   std::string text = progress_text(config, pipeline);
   std::string hint;
-  add_part(text, obstacles_text(config, pipeline.watcher(), hint));
+  add_part(text, obstacles_text(config, pipeline, hint));
   if (const size_t count = pipeline.undelivered(); count > 0) {
     add_part(text, sys::counted(count, "event") + " not delivered");
   }
@@ -97,7 +117,7 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
 bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) {
   if (config.watch.until) {
     // Whatever has ended the run, a wait must not look like a success if its condition never held.
-    return !pipeline.watcher().condition_met() ||
+    return !pipeline.watcher().condition_met() || pipeline.delivery().parked() > 0 ||
            (is_cut_off(reason) && pipeline.undelivered() > 0);
   }
   const bool has_count = config.delivery.count.has_value();
@@ -108,11 +128,11 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
 
 }  // namespace
 
-std::string held_files_text(const Watcher& watcher) {
-  const size_t count = watcher.held_files();
+std::string held_files_text(const Pipeline& pipeline) {
+  const size_t count = pipeline.watcher().held_files() + pipeline.delivery().parked();
   if (count == 0) return {};
   return sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
-                        listed(watcher.held(kMostNamed), count));
+                        held_list(pipeline));
 }
 
 ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
@@ -129,7 +149,7 @@ ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const An
   if (status == ExitStatus::Timeout && so_far.signal == 0) {
     explain_timeout(config, pipeline, announcer, reason);
   } else if (is_cut_off(reason)) {
-    announcer.say(held_files_text(pipeline.watcher()));
+    announcer.say(held_files_text(pipeline));
   }
   return status;
 }

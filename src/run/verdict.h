@@ -29,7 +29,7 @@ inline bool is_cut_off(EndReason reason) {
 ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
                         EndReason reason, const Outcome& so_far);
 
-/// Counts and names the files that the watcher has not reported. Empty if there are none.
-std::string held_files_text(const Watcher& watcher);
+/// Counts and names the files that are unfinished or wait for a companion. Empty if there are none.
+std::string held_files_text(const Pipeline& pipeline);
 
 }  // namespace dirwatch

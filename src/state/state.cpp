@@ -77,9 +77,11 @@ void State::note_failure(const Receipt& receipt, WallTime now) {
   if (standing == failures_.end()) return;
   if (receipt.outcome == Receipt::Outcome::Retimed) open_.retimed_failures.push_back(receipt);
   // A failed file that dirwatch has moved away is still there to be seen to, though its name is
-  // gone.
-  const bool is_over = kRemoved.has(change.kind) ? standing->second != Receipt::Source::Taken
-                                                 : receipt.outcome == Receipt::Outcome::Done;
+  // gone. Only a removal that is marked as Taken too is about the place where it now lies.
+  const bool is_set_aside =
+      standing->second == Receipt::Source::Taken && receipt.source != Receipt::Source::Taken;
+  const bool is_over =
+      kRemoved.has(change.kind) ? !is_set_aside : receipt.outcome == Receipt::Outcome::Done;
   if (!is_over) return;
   failures_.erase(standing);
   open_.failures[change.path].reset();

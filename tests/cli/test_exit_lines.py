@@ -73,6 +73,18 @@ class Until(ExitLineCase):
         run = self.complete("in", "--until", "empty", "--move-done", "done", "-x", *sh(NAME))
         self.assertEqual((run.lines, os.listdir("in")), (["a", "b"], []))
 
+    def test_a_file_is_not_ready_without_its_companion(self):
+        put("a")
+        args = ("in", *READY, "--with", "{}.sum")
+        self.assertRegex(self.lack(*args, "--scan-only"), "^after one scan: in/a .*in/a.sum")
+        watcher = self.start(*args, *CONTROL)
+        wait_for_status(held=1)
+        stopped = self.start("in", "--with", "{}.sum")
+        stopped.finish()
+        self.assertRegex(self.said(stopped)[0], "^1 file held and not reported: in/a .*in/a.sum")
+        write("in/a.sum")
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["a"]))
+
     def test_a_file_that_the_state_knows_is_ready_too(self):
         put("a")
         self.scan(*STATE)

@@ -164,6 +164,8 @@ TEST_CASE_FIXTURE(StateFixture,
   remove("/in/set aside");
   give(receipt_for("/in/noted", Outcome::Noted));
   CHECK(failed() == Words{"/in/set aside", "/in/noted"});
+  give({.change = {.kind = EventKind::Deleted, .path = "/in/set aside"}, .source = Source::Taken});
+  CHECK(failed() == Words{"/in/noted"});
 }
 
 TEST_CASE_FIXTURE(StateFixture,
