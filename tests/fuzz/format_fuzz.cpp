@@ -17,7 +17,8 @@ struct NoPaths final : PathCounts {
 std::ptrdiff_t lines_for(const RecordOptions& options, const std::string& path) {
   const NoPaths paths;
   std::string out;
-  Formatter(options, paths, false).append(out, {.below_at = 4, .path = path}, "1");
+  Formatter(options, paths, false)
+      .append(out, {.change = {.below_at = 4, .path = path}, .batch = "1"});
   return std::ranges::count(out, '\n');
 }
 
