@@ -12,6 +12,7 @@ from pathlib import Path
 from delivery_case import (BEGIN, CONTROL, PASS_GATE, SLOW, STATE, DeliveryCase, Gate, ask, put,
                            query, sh, wait_for_status)
 from facilities import require_tool, working
+from families import children_of
 from harness import PATIENCE, lines_of, wait_until, write
 
 ONLY_GOOD = ("-x", "grep", "-q", "good")
@@ -174,10 +175,9 @@ class Lists(DeliveryCase):
 
 class ProcessOne(DeliveryCase):
     def spawn_as_init(self, *args):
-        require_tool("pgrep")
         wrapper = working(["unshare", "-Urpf", "--kill-child"], "a PID namespace")
         outer = self.spawn(*args, wrapper=wrapper)
-        return outer, int(wait_until(lambda: children_of(outer.pid), "process 1")[0])
+        return outer, wait_until(lambda: children_of(outer.pid), "process 1")[0]
 
     def test_it_reaps_orphans_leaves_commands_their_status_and_ends_on_sigterm(self):
         put(*map(str, range(20)))
@@ -198,8 +198,3 @@ class ProcessOne(DeliveryCase):
         with open("list", "w"):
             os.kill(pid, signal.SIGTERM)
             self.assertEqual(outer.wait(), 128 + signal.SIGTERM)
-
-
-def children_of(pid):
-    """Zombies too."""
-    return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()

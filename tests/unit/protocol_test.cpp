@@ -28,6 +28,19 @@ TEST_CASE("each kind of bad request has its own id") {
   CHECK(refusal_of(R"({"command":"add","path_hex":"2"})") == MessageId::BadPath);
 }
 
+TEST_CASE("a retry may lack a path, but one that is no path does not stand for all files") {
+  CHECK(std::get<Request>(decode_request(encode_request({Verb::Retry}))).path.empty());
+  CHECK(std::get<Request>(decode_request(encode_request({Verb::Retry, "/a"}))).path == "/a");
+  CHECK(refusal_of(R"({"command":"retry","path":""})") == MessageId::BadPath);
+  CHECK(refusal_of(R"({"command":"retry","path":["/a"]})") == MessageId::BadPath);
+}
+
+TEST_CASE("metrics keep their lines, and no other reply can steer a terminal") {
+  CHECK(decode_reply(encode_reply({MessageId::Metrics, "a 1\nb 2\n"}, "")).text == "a 1\nb 2");
+  const Reply reply{MessageId::Unhealthy, "/a\n\x1b is missing"};
+  CHECK(decode_reply(encode_reply(reply, "")).text.find_first_of("\n\x1b") == std::string::npos);
+}
+
 TEST_CASE("nesting that could overflow the stack is refused, and not echoed") {
   const std::string line =
       R"({"command":"stop","a":)" + std::string(30'000, '[') + std::string(30'000, ']') + '}';

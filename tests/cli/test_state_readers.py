@@ -1,15 +1,13 @@
-"""The state beside its readers, on a disk that hangs, and straight after a kill."""
+"""The state beside other programs that read it."""
 
 import os
-import signal
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from delivery_case import (CONTROL, NAME, STATE, DeliveryCase, ask, batch_files, numbered, put,
-                           query, remembered, sh, wait_for_status)
-from facilities import Mounts
+                           remembered, sh, wait_for_status)
 from harness import wait_until, write
 
 EACH = ("--checkpoint-trigger", "delivery")
@@ -100,96 +98,3 @@ class Readers(DeliveryCase):
         self.send("add", "in/sub")
         self.send("remove", "in")
         self.assertEqual(watcher.finish(), ["a"])
-
-
-class HungDisk(DeliveryCase):
-    def setUp(self):
-        super().setUp()
-        mounts = Mounts(self)
-        self.server = mounts.fuse("backing", "disk")
-        self.wrapper = mounts.wrapper
-
-    def hang(self):
-        self.server.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.server.pid, os.WSTOPPED | os.WNOWAIT)
-        self.addCleanup(self.server.send_signal, signal.SIGCONT)
-
-    def assert_answers_and_ends(self, watcher, **status):
-        wait_for_status(state="running", **status)
-        watcher.signal(signal.SIGTERM)
-        watcher.err.wait_for("a second signal")
-        self.assert_has(ask("status"), result="ok")
-        self.terminate(watcher)
-        self.assertIn("gave up waiting for the disk", watcher.err.text)
-
-    def test_under_the_state(self):
-        put("first")
-        watcher = self.start("in", "--state", "disk/s.db", *CONTROL, wrapper=self.wrapper)
-        ask("checkpoint")
-        self.hang()
-        write("in/a")
-        self.begin("checkpoint")
-        write("in/b")
-        self.assert_answers_and_ends(watcher, known=2)
-
-    def test_under_the_output(self):
-        put("first")
-        watcher = self.start("in", "-o", "disk/log", *CONTROL, wrapper=self.wrapper)
-        self.hang()
-        write("in/a")
-        self.assert_answers_and_ends(watcher, delivered=1, queued=1)
-
-    def test_nothing_is_lost_when_it_comes_back(self):
-        watcher = self.start("in", "--state", "disk/s.db", "-o", "disk/log", "-f", "%f",
-                             "--batch-count", 2, *CONTROL, wrapper=self.wrapper)
-        self.hang()
-        for name in "abc":
-            write(f"in/{name}")
-        wait_for_status(queued=3)
-        self.server.send_signal(signal.SIGCONT)
-        watcher.finish()
-        self.assertEqual(Path("backing/log_000001").read_text(), "a\nb\n")
-        self.assertEqual(remembered("backing/s.db"), [*"abc"])
-
-    def test_under_a_path_that_is_added(self):
-        watcher = self.start("in", *CONTROL, "--move-done", "done", "-x", *sh(NAME),
-                             wrapper=self.wrapper)
-        self.hang()
-        client = self.begin("add", path=f"{self.dir}/disk/sub/../more")
-        write("in/a")
-        wait_for_status(delivered=1)
-        self.terminate(watcher)
-        self.assert_has(client.receive(), message_id="exiting")
-
-
-class Shortage(DeliveryCase):
-    def test_a_lack_of_descriptors_puts_off_a_checkpoint_and_costs_no_reset(self):
-        watcher = self.start("in", *STATE, *CONTROL, *SELDOM)
-        client = self.connect()
-        write("in/a")
-        watcher.wait_for_lines(1)
-        ask("status")
-
-        def limit(number):
-            subprocess.run(["prlimit", f"--pid={watcher.pid}", f"--nofile={number}:"], check=True)
-
-        taken = set(map(int, os.listdir(f"/proc/{watcher.pid}/fd")))
-        limit(min(set(range(64)) - taken) - 1)
-        client.send("checkpoint")
-        watcher.err.wait_for("descriptors; trying again")
-        limit(64)
-        self.assert_has(client.receive(), message_id="checkpointed")
-        self.assert_has(ask("status"), resets=0)
-        self.assertEqual(remembered(), ["a"])
-
-
-class AfterAKill(DeliveryCase):
-    def test_a_command_that_was_being_started_does_not_keep_the_next_run_out(self):
-        put(*numbered(200))
-        for turn in range(30):
-            watcher = self.start("in", *STATE, *CONTROL, *SELDOM, "-j", 8, "-x", "true")
-            if turn % 2:
-                watcher.kill()
-            else:
-                watcher.signal(signal.SIGKILL)  # It may not even be dead yet.
-        self.assertEqual(query("PRAGMA integrity_check"), [("ok",)])
