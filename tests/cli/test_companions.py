@@ -155,6 +155,11 @@ class GoingAlong(LoadCase):
         self.scan(*SUM, "--with", "{.}.xml", "--delete-done", *self.load())
         self.assertEqual((self.loads(), contents("in")), (["a.tif=a.tif"], {}))
 
+    def test_one_whose_file_the_command_took_is_not_left_to_vouch_for_the_next(self):
+        put("a", "a.sum")
+        self.scan(*SUM, *DONE, *self.load('rm "$file"'))
+        self.assertEqual((contents("in"), contents("done")), ({}, {"a.sum": "a.sum"}))
+
     def test_a_marker_of_several_files_stays(self):
         put("a", "b", "_SUCCESS")
         self.scan("--with", "{//}/_SUCCESS", *DONE, *self.load())

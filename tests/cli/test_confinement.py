@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import disks
 from delivery_case import Gate, contents, put
@@ -134,7 +135,9 @@ class Links(PrivateCase):
         os.symlink("../private/f", f"in/{hidden}")
         for wrapper in [], at_time("+1h"):
             self.scan("-r", "--output-dir", "out", *DONE, wrapper=wrapper)
-            self.assertEqual((contents("private"), os.listdir("out")), (PRIVATE, []))
+            self.assertEqual(contents("private"), PRIVATE)
+            made = [*Path("out").iterdir(), *Path("done").glob("f.*")]
+            self.assertEqual([path for path in made if not path.is_symlink()], [])
 
 
 @in_every_way

@@ -24,7 +24,7 @@ class Deletion(LoadCase):
         self.assertEqual((contents("in"), contents("failed")), ({}, {"bad": "bad"}))
 
     def test_a_deleted_file_leaves_the_state_and_is_not_reported_as_gone(self):
-        args = (*STATE, "-e", "both", "--new-only", DELETE, *self.load())
+        args = (*STATE, "-e", "both", "-f", "%p", "--new-only", DELETE, *self.load())
         for text in "12":
             write("in/f", text)
             self.scan(*args)

@@ -35,10 +35,10 @@ class DryRun(LoadCase):
         self.assert_lines(self.preview("-x", "cp", "{}", "{/.}.bak"),
                           r"^would run.*cp in/a\.txt a\.bak", r"^would run.*cp in/b\.txt b\.bak")
 
-    def test_each_batch_is_one_command(self):
+    def test_each_file_is_shown_with_its_batch(self):
         put(*"abc")
-        lines = self.preview("--batch-count", 2, "-X", *MARK)
-        self.assertEqual(sum(line.startswith("would run") for line in lines), 2, lines)
+        self.assert_lines(self.preview("--batch-count", 2, "-X", *MARK), "^would run.*000001.*in/a",
+                          "^would run.*000001.*in/b", "^would run.*000002.*in/c")
 
     def test_moves_are_shown_and_their_destinations_are_not_made(self):
         put("d/a")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import time
 
 import disks
@@ -95,6 +96,20 @@ class Reports(LoadCase):
         os.remove("in/shrunk/sub/c")
         self.assertCountEqual(self.scan(*args).lines, ["edited", "shrunk"])
 
+    def test_a_folder_that_has_gone_is_reported_if_removals_are_selected(self):
+        put_folder("run")
+        args = ("--folders", "--settle", 0, *STATE, "-e", "both", "-f", "%c %P")
+        self.assertEqual(self.scan(*args).lines, ["new run"])
+        shutil.rmtree("in/run")
+        self.assertEqual(self.scan(*args).lines, ["removed run"])
+
+    def test_a_folder_under_a_new_name_is_not_called_changed(self):
+        put_folder("run")
+        watcher = self.start("in", *FOLDERS, "-f", "%c %P")
+        watcher.wait_for_lines(1)
+        os.rename("in/run", "in/other")
+        self.assertIn(watcher.wait_for_lines(2)[1], ("new other", "renamed other"))
+
     def test_a_scan_leaves_a_folder_that_is_young_or_has_a_writer(self):
         put_folder("run")
         self.assertEqual(self.scan("--folders", "--settle", "1h").lines, [])
@@ -152,6 +167,14 @@ class Moves(LoadCase):
         files = put_folder("run")
         self.assertIn("No space left", self.handle_one(*DONE, *COUNT, status=3).err.text)
         self.assertEqual((contents("in"), os.listdir("done")), (files, ["ballast"]))
+
+    def test_a_file_that_cannot_be_copied_is_named_and_the_folder_stays_whole(self):
+        disks.elsewhere(self, "done")
+        files = put_folder("run")
+        os.mkfifo("in/run/sub/pipe")
+        self.assertIn("pipe", self.handle_one(*DONE, *COUNT, status=3).err.text)
+        os.remove("in/run/sub/pipe")
+        self.assertEqual((contents("in"), os.listdir("done")), (files, []))
 
     def check_a_change_during_the_command(self, change, count):
         put_folder("run")

@@ -43,9 +43,11 @@ class NotNow(LoadCase):
         put("f", "g")
         watcher = self.start("in", "--retry-on", 75, "--retry-delay", "1h", *FAILED, *self.singly,
                              *self.load(f'[ "$name" = g ] || {NOT_NOW}'))
-        self.wait_for_load("f=f", "g=g")
+        watcher.err.wait_for("again in")
+        if self.way != "-X":  # Batches keep their order.
+            self.wait_for_load("g=g")
         self.terminate(watcher)
-        self.assertIn(re.findall(r"again in (\w+)", watcher.err.text), (["60s"], ["1m"]))
+        self.assertEqual(re.findall(r"again in (\w+)", watcher.err.text), ["60s"])
         self.assertEqual(contents("failed"), {})
 
 

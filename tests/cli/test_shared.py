@@ -62,14 +62,13 @@ class Sharing(LoadCase):
 
 class Claims(LoadCase):
     def test_a_failure_is_set_aside_once(self):
-        args = (*SHARED, *DONE, *FAILED, "--retries", 2, "--retry-delay", "100ms",
-                *self.load(FAIL_IF_BAD))
+        args = (*SHARED, *DONE, *FAILED, *self.load(FAIL_IF_BAD))
         watchers = [self.start(*args) for _ in range(2)]
         write("in/f", "bad")
         self.wait_for_files("failed", {"f": "bad"})
         for watcher in watchers:
             watcher.finish()
-        self.assertEqual(self.loads(), ["f=bad"] * 3)
+        self.assertEqual(self.loads(), ["f=bad"])
 
     def test_a_scan_passes_over_a_claimed_file_in_silence(self):
         put("slow")
@@ -104,7 +103,7 @@ class Claims(LoadCase):
     def test_a_mount_without_locks_gets_one_line_and_no_file_is_run(self):
         put("a", "b", "c")
         run = self.spawn("--scan-only", "in", "--shared", *DONE, *FAILED, *self.load(),
-                         wrapper=injecting("flock", "error=ENOLCK"))
+                         wrapper=injecting("flock,fcntl", "error=ENOLCK"))
         self.assertIn(run.wait(), (1, 3))
         [line] = lines_of(run.err.text)
         self.assertIn("lock", line)
