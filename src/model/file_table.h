@@ -23,6 +23,9 @@ struct FileEntry {
   bool is_spent : 1 = false;
   /// Scratch, for comparing two tables.
   bool matched : 1 = false;
+
+  /// For a file that is leaving: a version that was never reported is no first half of a rename.
+  void disown_if_unreported() { is_unheard_of = is_unheard_of || !current; }
 };
 static_assert(sizeof(FileEntry) == 32);
 

@@ -17,12 +17,23 @@ bool any_above(const std::multimap<std::string_view, Root*>& roots, std::string_
   }
 }
 
-bool covers(Root& root, const std::string& real, FileType type) {
-  if (!root.found() || root.is_file != (real == root.location.real)) return false;
-  if (root.is_file) return root.scope->selects_file(root.below(root.path));
-  const std::string below = real.substr(sys::join(root.location.real, "").size() - 1);
-  return !root.reach(below).first->is_unreadable() &&
-         root.scope->covers(below, type == FileType::Directory);
+/// Whether `root` reports the file at `real`, which is at or below where it leads.
+bool covers(Root& root, const std::string& real, FileType type, const WatchOptions& options) {
+  const bool is_file = real == root.location.real;
+  if (is_file && type != FileType::File) return false;
+  const std::string below = is_file ? root.path.substr(root.path.rfind('/'))
+                                    : real.substr(sys::join(root.location.real, "").size() - 1);
+  const auto selects = [&](const Scope& scope) {
+    return scope.covers(below, type == FileType::Directory);
+  };
+  if (root.found() && root.is_file == is_file) {
+    return selects(*root.scope) && (is_file || !root.reach(below).first->is_unreadable());
+  }
+  // The PATH has only just come to lead here, and its own scan is about to find the file.
+  const bool is_awaited =
+      root.found() || (root.phase == Root::Phase::Missing && sys::is_absent(root.location.error));
+  return is_awaited && options.sync_interval > 0s && options.events.has(EventKind::Existing) &&
+         selects(Scope(options.filter, options.own_files, root.location.real, is_file));
 }
 
 }  // namespace
@@ -165,8 +176,9 @@ std::vector<Directory*> Tree::directories_of(std::string_view path) {
 bool Tree::is_covered_earlier(const Root& root, std::string_view path, FileType type) const {
   if (!root.may_overlap) return false;
   const std::string real = root.real_path_of(path);
-  return any_above(by_real_path_, real,
-                   [&](Root& other) { return other.id < root.id && covers(other, real, type); });
+  return any_above(by_real_path_, real, [&](Root& other) {
+    return other.id < root.id && covers(other, real, type, options_);
+  });
 }
 
 }  // namespace dirwatch

@@ -123,6 +123,8 @@ struct Root {
 /// The PATHs, each with all that is known below it.
 class Tree {
  public:
+  explicit Tree(const WatchOptions& options) : options_(options) {}
+
   Root& add(const std::string& path, ScanMode mode);
   void remove(Root& root);
   void relocate(Root& root, Location location);
@@ -139,6 +141,7 @@ class Tree {
   bool is_covered_earlier(const Root& root, std::string_view path, FileType type) const;
 
  private:
+  const WatchOptions& options_;
   std::map<uint64_t, Root> roots_;
   std::multimap<std::string_view, Root*> by_path_;
   std::multimap<std::string_view, Root*> by_real_path_;

@@ -131,7 +131,7 @@ class Watcher {
   // Each part owns its state, and uses only those above it.
   WatchContext context_;
   WatchListener& listener_;
-  Tree tree_;
+  Tree tree_{context_.options};
   FailedFiles failed_;
   Reporter reporter_{context_, tree_, failed_, listener_};
   EventQueue queue_{context_};

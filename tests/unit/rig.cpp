@@ -16,6 +16,15 @@ Rig::Rig(const WatchOptions& options) : watcher(options, kernel, *this) {
   watcher.add(kPath, ScanMode::Report);
 }
 
+Rig::Rig(const WatchOptions& options, Rig& earlier, const std::vector<std::string>& paths)
+    : kernel(earlier.kernel), state(earlier.state), watcher(options, kernel, *this) {
+  kernel->jobs.clear();
+  disk.remove_watch(disk.find("/")->wd);
+  for (const FakeDisk::Handle& node : disk.below("/")) disk.remove_watch(node->wd);
+  disk.queue.clear();
+  for (const std::string& path : paths) watcher.add(path, ScanMode::Report);
+}
+
 Rig::~Rig() {
   kernel->jobs.clear();  // They own the kernel.
 }
@@ -59,7 +68,29 @@ std::vector<std::string> Rig::take() {
 
 void Rig::on_change(Change&& event) {
   observe(event);
+  save(event);
   events.push_back(std::move(event));
+}
+
+void Rig::on_unreported(Receipt&& receipt) {
+  save(receipt.change);
+  unreported.push_back(std::move(receipt));
+}
+
+void Rig::save(const Change& change) {
+  if (kRemoved.has(change.kind)) {
+    state.erase(change.path);
+  } else {
+    state[change.path] = change;
+  }
+}
+
+Recall Rig::recaller() {
+  return [this](const std::string& root, const auto& visit) {
+    for (const auto& [path, file] : state) {
+      if (sys::is_within(path, root)) visit({path, file.type, file.stamp});
+    }
+  };
 }
 
 }  // namespace dirwatch::test

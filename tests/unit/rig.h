@@ -15,6 +15,8 @@ class Rig final : private WatchListener {
   static WatchOptions everything();
 
   explicit Rig(const WatchOptions& options = everything());
+  /// The run after `earlier`, which has crashed: the same disk and state, and these PATHs.
+  Rig(const WatchOptions& options, Rig& earlier, const std::vector<std::string>& paths);
   ~Rig() override;
 
   void start(ScanMode mode = ScanMode::Report);
@@ -30,19 +32,26 @@ class Rig final : private WatchListener {
   FakeDisk& disk = kernel->disk;
   bool is_stalled = false;
   std::vector<Change> events;
+  std::vector<Receipt> unreported;
   std::vector<std::string> warnings;
+  std::vector<std::string> status_lines;
+  /// Each change counts as delivered and saved at once.
+  std::map<std::string, Change> state;
   std::function<void(const Change&)> observe = [](const Change&) {};
   Watcher watcher;
 
  private:
   Instant now() const { return Instant(disk.now.time_since_epoch()); }
 
+  void save(const Change& change);
+
   bool has_room() const override { return !is_stalled; }
   void on_change(Change&& event) override;
-  void on_unreported(Receipt&& /*receipt*/) override {}
+  void on_unreported(Receipt&& receipt) override;
   void on_scan_end() override {}
   void on_warning(const std::string& message) override { warnings.push_back(message); }
-  Recall recaller() override { return {}; }
+  void on_status(const std::string& message) override { status_lines.push_back(message); }
+  Recall recaller() override;
   std::set<std::string> recall_mounts() override { return {}; }
   void on_mount(const std::string& /*mount_point*/) override {}
 };

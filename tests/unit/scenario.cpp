@@ -1,5 +1,6 @@
 #include "scenario.h"
 
+#include <algorithm>
 #include <random>
 
 #include "rig.h"
@@ -19,7 +20,10 @@ WatchOptions random_options(Random& random) {
   WatchOptions options = Rig::everything();
   options.directories = one_in(random, 5);
   if (one_in(random, 8)) options.settle = 300ms;
-  if (one_in(random, 10)) options.poll = PollMode::Always;
+  if (one_in(random, 8)) options.poll = PollMode::Always;
+  if (one_in(random, 3)) options.poll_interval = 200ms;
+  options.tracks_renames = one_in(random, 2);
+  options.keeps_state = true;
   return options;
 }
 
@@ -27,20 +31,32 @@ class Scenario {
  public:
   explicit Scenario(uint32_t seed) : random_(seed), options_(random_options(random_)) {
     disk_.make_directory("/w/out");
-    rig_.kernel->grants_leases = !one_in(random_, 4);
+    kernel_.grants_leases = !one_in(random_, 4);
     if (one_in(random_, 2)) disk_.queue_limit = 4 + random_() % 30;
     if (one_in(random_, 10)) disk_.watch_limit = 2 + random_() % 3;
-    rig_.observe = [this](const Change& event) { check(event); };
-    tell("dirs {}, settle {}, poll {}, leases {}, queue {}, watches {}", options_.directories,
-         options_.settle > 0s, options_.poll == PollMode::Always, rig_.kernel->grants_leases,
-         disk_.queue_limit, disk_.watch_limit);
+    if (one_in(random_, 4)) disk_.file_system.mtimes = FileSystem::Mtimes::Seconds;
+    if (one_in(random_, 12))
+      disk_.file_system = {.is_remote = true, .mtimes = disk_.file_system.mtimes};
+    if (one_in(random_, 3)) paths_.emplace_back("/w/two");
+    const bool is_nested = one_in(random_, 6) && !options_.directories;
+    if (is_nested) paths_.emplace_back("/w/in/a");
+    std::ranges::shuffle(paths_, random_);
+    // A PATH that changes between file and directory while no watcher runs gives no removals.
+    restarts_ = one_in(random_, 3) && !is_nested;
+    tell(
+        "dirs {}, settle {}, poll {}, renames {}, leases {}, queue {}, watches {}, step {} ms, "
+        "remote {}",
+        options_.directories, options_.settle > 0s, options_.poll == PollMode::Always,
+        options_.tracks_renames, kernel_.grants_leases, disk_.queue_limit, disk_.watch_limit,
+        disk_.file_system.mtime_step() / 1ms, disk_.file_system.is_remote);
+    for (const std::string& path : paths_) tell("PATH {}", path);
   }
 
   std::string play() {
     try {
       stir();
       // Without a lease, a file that an exchange makes look unclosed is held for five minutes.
-      rig_.run_for(rig_.kernel->grants_leases ? 40s : 6min);
+      rig_->run_for(kernel_.grants_leases ? 40s : 6min);
       check_end();
       return {};
     } catch (const std::exception& error) {
@@ -52,28 +68,43 @@ class Scenario {
   void stir() {
     for (size_t count = random_() % 20; count > 0; --count) act();
     const size_t calm = size_t{4} << random_() % 6;
-    rig_.kernel->interfere = [this, calm] {
+    kernel_.interfere = [this, calm] {
       if (actions_left_ > 0 && one_in(random_, calm)) act();
     };
-    rig_.start();
+    restart();
     for (actions_left_ = 10 + random_() % 150; actions_left_ > 0;) {
       for (size_t count = 1 + random_() % 6; count > 0 && actions_left_ > 0; --count) act();
-      if (one_in(random_, rig_.is_stalled ? 2 : 10)) rig_.is_stalled = !rig_.is_stalled;
-      for (size_t count = random_() % 8; count > 0; --count) rig_.turn();
-      if (one_in(random_, 3)) rig_.run_for(1ms * (1U << random_() % 13));
+      if (one_in(random_, rig_->is_stalled ? 2 : 10)) rig_->is_stalled = !rig_->is_stalled;
+      for (size_t count = random_() % 8; count > 0; --count) rig_->turn();
+      if (one_in(random_, 3)) rig_->run_for(1ms * (1U << random_() % 13));
+      if (restarts_ && one_in(random_, 12)) restart();
     }
-    rig_.is_stalled = false;
+    rig_->is_stalled = false;
     while (!open_.empty()) close();
-    if (!disk_.find(Rig::kPath)) make_directory(Rig::kPath);
+    for (const std::string& path : std::set(paths_.begin(), paths_.end())) {
+      if (!disk_.find(path)) make_directory(path);
+    }
+  }
+
+  /// As after kill -9, with a state that has all that was reported.
+  void restart() {
+    tell("start");
+    rig_->sleep(disk_.file_system.mtime_step());
+    const auto interfere = std::exchange(kernel_.interfere, [] {});
+    rig_ = std::make_unique<Rig>(options_, *rig_, paths_);
+    disk_.queue.clear();
+    kernel_.interfere = interfere;
+    rig_->observe = [this](const Change& event) { check(event); };
+    rig_->start();
   }
 
   void act() {
     actions_left_ -= std::min<size_t>(actions_left_, 1);
-    rig_.sleep(100us * (random_() % 30));
+    rig_->sleep(100us * (random_() % 30));
     const std::string path = random_path();
     const Handle node = disk_.find(path);
-    const bool is_writable = path != Rig::kPath && (!node || node->type == FileType::File);
-    const size_t choice = random_() % 20;
+    const bool is_writable = !is_top(path) && (!node || node->type == FileType::File);
+    const size_t choice = random_() % 21;
     if (choice < 7 && is_writable && (!node || node->writers == 0)) {
       tell("open {}", path);
       open_.push_back(disk_.open(path));
@@ -87,18 +118,28 @@ class Scenario {
       make_directory(path);
     } else if (choice == 13 && !node && is_writable) {
       tell("link {}", path);
-      disk_.link(path, one_in(random_, 2) ? FileType::File : FileType::Symlink);
+      // The fake follows no symlink, so none may come to be a PATH.
+      const bool is_nested = !std::ranges::all_of(paths_, is_top);
+      disk_.link(path, one_in(random_, 2) || is_nested ? FileType::File : FileType::Symlink);
       note_arrival(path);
     } else if (choice >= 14 && choice < 16 && node) {
       tell("remove {}", path);
       disk_.remove_all(path);
+    } else if (choice == 20 && node) {
+      tell("chmod {}", path);
+      disk_.change_mode(path, 0600 + random_() % 2);
     } else if (choice >= 16 && node) {
       move(path, random_path());
     }
   }
 
+  /// Whether it is a PATH that lies in no other. Those are always directories.
+  static bool is_top(std::string_view path) { return path == Rig::kPath || path == "/w/two"; }
+
   std::string random_path() {
-    if (one_in(random_, disk_.find(Rig::kPath) ? 60 : 3)) return Rig::kPath;
+    for (const std::string& path : paths_) {
+      if (is_top(path) && one_in(random_, disk_.find(path) ? 60 : 3)) return path;
+    }
     std::vector<Handle> directories = disk_.below("/w");
     std::erase_if(directories, [](const Handle& it) { return it->type != FileType::Directory; });
     return sys::join(pick(directories)->path(), std::string(1, "abc"[random_() % 3]));
@@ -125,12 +166,12 @@ class Scenario {
   void move(const std::string& from, const std::string& to) {
     const auto is_directory = [&](const std::string& path) {
       const Handle node = disk_.find(path);
-      return node ? node->type == FileType::Directory : path == Rig::kPath;
+      return node ? node->type == FileType::Directory : is_top(path);
     };
     if (sys::is_within(from, to) || sys::is_within(to, from)) return;
     const Handle target = disk_.find(to);
     const bool are_alike = is_directory(from) == is_directory(to);
-    if (!are_alike && (to == Rig::kPath || (target && from == Rig::kPath))) return;
+    if (!are_alike && (is_top(to) || (target && is_top(from)))) return;
     if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
       tell("rename {} {}", from, to);
       disk_.rename(from, to);
@@ -149,43 +190,78 @@ class Scenario {
     for (const Handle& node : nodes) {
       if (node->type == FileType::Directory) continue;
       ++arrivals_[node->path()];
-      if (node->writers == 0) finished_.insert(version_of(Stamp::of(node->info())));
+      if (node->writers == 0)
+        finished_.insert(version_of(Stamp::of(node->info(), disk_.file_system)));
     }
   }
 
   void check(const Change& event) {
     const std::string& path = event.path;
-    tell("    -> {} {} {}", name_of(event.kind), name_of(event.type), path);
+    tell("    -> {} {} {} {} {}", name_of(event.kind), name_of(event.type), path,
+         name_of(event.novelty), event.from);
     const bool is_directory = event.type == FileType::Directory;
     if (is_directory && !options_.directories) return;
     if (kRemoved.has(event.kind)) {
       if (replay_.erase(path) == 0) throw sys::Error("{} was removed but never added", path);
       return;
     }
+    check_novelty(event);
     replay_[path] = event.stamp;
+    history_[path].push_back(event.stamp);
+    if (const Handle node = disk_.find(path)) contents_[path] = node->content;
     if (is_directory) return;
     // Without a lease, a look takes an upload that stalls as finished.
-    if (!rig_.kernel->grants_leases && event.kind != EventKind::CloseWrite) return;
+    const bool has_leases = kernel_.grants_leases && !disk_.file_system.is_remote;
+    if (!has_leases && event.kind == EventKind::Existing && event.type == FileType::File &&
+        !event.is_guess) {
+      throw sys::Error("{} was not called a guess", path);
+    }
+    if (!has_leases && event.kind != EventKind::CloseWrite) return;
     if (--arrivals_[path] < 0) throw sys::Error("{} was reported twice", path);
     if (event.kind == EventKind::Existing && !finished_.contains(version_of(event.stamp))) {
       throw sys::Error("{} was reported half-written", path);
     }
   }
 
+  void check_novelty(const Change& event) {
+    if (event.novelty == Novelty::Renamed) {
+      const auto is_it = [&](const Stamp& it) { return !event.stamp.is_other_file(it); };
+      if (event.type != FileType::Directory && std::ranges::none_of(history_[event.from], is_it)) {
+        throw sys::Error("{} was never reported as {}", event.path, event.from);
+      }
+    } else if (replay_.contains(event.path) != (event.novelty == Novelty::Changed)) {
+      throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
+    }
+  }
+
   void check_end() {
-    size_t directories = 1;
-    for (const Handle& node : disk_.below(Rig::kPath)) {
+    size_t directories = 0;
+    std::vector<Handle> nodes;
+    for (const std::string& path : paths_) {
+      if (!is_top(path)) continue;
+      ++directories;
+      for (const Handle& node : disk_.below(path)) nodes.push_back(node);
+    }
+    // A poll cannot see a rewrite that leaves the stamp alone, so it must not report too early.
+    const bool checks_content = options_.poll == PollMode::Always && !disk_.file_system.is_remote;
+    for (const Handle& node : nodes) {
       const bool is_directory = node->type == FileType::Directory;
       directories += is_directory ? 1 : 0;
       if (is_directory && !options_.directories) continue;
       const auto reported = replay_.extract(node->path());
       if (!reported) throw sys::Error("{} was missed", node->path());
-      if (!is_directory && !reported.mapped().same_version(Stamp::of(node->info()))) {
+      if (!is_directory &&
+          !reported.mapped().same_version(Stamp::of(node->info(), disk_.file_system))) {
         throw sys::Error("the last version of {} was missed", node->path());
       }
+      if (!is_directory && checks_content && contents_[node->path()] != node->content) {
+        throw sys::Error("the last write to {} was missed", node->path());
+      }
     }
+    if (rig_->watcher.available_paths() != paths_.size())
+      throw sys::Error("a PATH is not available");
     if (!replay_.empty()) throw sys::Error("the removal of {} was missed", replay_.begin()->first);
-    if (rig_.watcher.held_files() > 0) throw sys::Error("a file is still held");
+    if (rig_->watcher.held_files() > 0) throw sys::Error("a file is still held");
     if (disk_.watches() > directories + 1) throw sys::Error("a watch was left behind");
   }
 
@@ -202,8 +278,11 @@ class Scenario {
 
   Random random_;
   const WatchOptions options_;
-  Rig rig_{options_};
-  FakeDisk& disk_ = rig_.disk;
+  std::unique_ptr<Rig> rig_ = std::make_unique<Rig>(options_);
+  FakeKernel& kernel_ = *rig_->kernel;
+  FakeDisk& disk_ = rig_->disk;
+  std::vector<std::string> paths_{Rig::kPath};
+  bool restarts_ = false;
   size_t actions_left_ = 0;
   std::vector<Handle> open_;
   std::string story_;
@@ -211,6 +290,8 @@ class Scenario {
   std::map<std::string, int> arrivals_;
   std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
   std::map<std::string, Stamp> replay_;
+  std::map<std::string, std::vector<Stamp>> history_;
+  std::map<std::string, uint64_t> contents_;  ///< What a reader found when each was last reported.
 };
 
 }  // namespace

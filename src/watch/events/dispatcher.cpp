@@ -123,7 +123,7 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
     const bool is_still_there = is_directory(parent, name);
     depart(parent, name, EventKind::MovedFrom, new_place_of(parent, event));
     // After an exchange of two names, this one is still there, and no further event says so.
-    if (is_still_there && !queue_.touches(parent, name)) {
+    if (is_still_there && !queue_.alters(parent, name)) {
       arrive(parent, name, EventKind::MovedTo);
     }
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {

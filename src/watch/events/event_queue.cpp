@@ -83,13 +83,18 @@ bool EventQueue::touches(const Directory& directory, std::string_view name) {
   return has_any_since_look() && (counts_for(directory, name).all > 0 || departing(directory));
 }
 
+bool EventQueue::alters(const Directory& directory, std::string_view name) {
+  const Counts counts = counts_for(directory, name);
+  return counts.all > counts.attributes || departing(directory);
+}
+
 bool EventQueue::has_close(const Directory& directory, std::string_view name) {
   return counts_for(directory, name).closes > 0;
 }
 
 bool EventQueue::only_closes(const Directory& directory, std::string_view name) {
   const Counts counts = counts_for(directory, name);
-  return counts.all > 0 && counts.all == counts.closes;
+  return counts.closes > 0 && counts.all == counts.closes + counts.attributes;
 }
 
 const sys::InotifyEvent* EventQueue::other_half(uint32_t cookie) {
@@ -133,6 +138,7 @@ void EventQueue::count(const sys::InotifyEvent& event, int step) {
   Counts& counts = entry->second;
   counts.all += step;
   if ((event.mask & IN_CLOSE_WRITE) != 0) counts.closes += step;
+  if ((event.mask & IN_ATTRIB) != 0) counts.attributes += step;
   if ((event.mask & (IN_DELETE | IN_MOVE)) != 0) counts.departures += step;
   if (counts.all == 0) counts_.erase(entry);
 }

@@ -28,8 +28,10 @@ class EventQueue {
 
   /// Whether an event is waiting for this file, or the directory is departing.
   bool touches(const Directory& directory, std::string_view name);
+  /// The same, but for changes of mode, owner or times.
+  bool alters(const Directory& directory, std::string_view name);
   bool has_close(const Directory& directory, std::string_view name);
-  /// Whether events are waiting for this file and all of them are closes.
+  /// Whether a close is waiting for this file, and nothing else that alters it.
   bool only_closes(const Directory& directory, std::string_view name);
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.
   bool departing(const Directory& directory);
@@ -60,6 +62,7 @@ class EventQueue {
   struct Counts {
     int all = 0;
     int closes = 0;
+    int attributes = 0;
     int departures = 0;
   };
 

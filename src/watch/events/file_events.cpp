@@ -87,7 +87,7 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
     const FileEntry* entry = file.entry();
     const bool is_reported =
         entry != nullptr && entry->current && entry->stamp.same_version(file.stamp_of(info));
-    if ((just_moved_in || is_reported) && !queue_.touches(file.directory, file.name)) return;
+    if ((just_moved_in || is_reported) && !queue_.alters(file.directory, file.name)) return;
   }
   if (move_.cookie != cookie) move_ = {cookie};
   if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
@@ -165,6 +165,7 @@ void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
   pending_.drop(file.directory, file.name);
   FileEntry* entry = file.entry();
   if (entry == nullptr || entry->type == FileType::Directory) return;
+  entry->disown_if_unreported();
   if (entry->announced) reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back);
   file.directory.files.erase(*entry);
 }

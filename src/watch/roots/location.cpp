@@ -52,6 +52,8 @@ class Walk {
                       .mount_point = last.mount_point,
                       .anchors = std::move(anchors_)};
     if (info.error != 0) {
+      for (; !names_.empty(); names_.pop_back())
+        location.real = sys::join(location.real, names_.back());
       location.is_dangling = location.anchors.size() > 1 && sys::is_absent(info.error) &&
                              kernel_.stat(path, sys::Follow::No).error == 0;
       return location;

@@ -85,8 +85,8 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
 bool Reconciler::has_former_name(Directory& directory, int watch) {
   if (queue_.has_gap() && watches_.was_released(watch)) return true;
   const Directory* other = watches_.directory_of(watch, {&directory});
-  return other != nullptr && &other->root == &directory.root &&
-         (queue_.has_gap() || queue_.departing(*other));
+  return other != nullptr &&
+         ((queue_.has_gap() && &other->root == &directory.root) || queue_.departing(*other));
 }
 
 void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
@@ -356,8 +356,7 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   if (files.empty()) return;
   Root& root = directory.root;
   if (root.mode == ScanMode::Report) {
-    // A version that was never reported cannot be the first half of a rename.
-    for (FileEntry& entry : files) entry.is_unheard_of = entry.is_unheard_of || !entry.current;
+    for (FileEntry& entry : files) entry.disown_if_unreported();
     departures_.add_departed(root, directory.path(), std::move(files), kind);
     return;
   }
