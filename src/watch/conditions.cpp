@@ -86,9 +86,10 @@ bool ConditionCheck::is_ready(Root& root) {
 }
 
 bool ConditionCheck::is_finished(Directory& directory, const FileEntry& entry) {
+  const std::string_view name = directory.files.name(entry);
   if (entry.type == FileType::Directory || !entry.announced || !entry.current ||
       !entry.stamp.known() || !reporter_.why_unwanted(entry, context_.wall_time).empty() ||
-      pending_.find(directory, directory.files.name(entry)) != nullptr) {
+      pending_.find(directory, name) != nullptr || reporter_.is_companion(directory, name)) {
     return false;
   }
   if (!asks_leases_ || !pending_.has_writer(directory, directory.path(entry))) return true;
@@ -122,19 +123,19 @@ Obstacle ConditionCheck::why_not_ready(Root& root) {
 }
 
 bool ConditionCheck::is_empty(Root& root) {
-  // An entry that is current and was never announced is too small or too old to be selected.
-  const auto is_there = [&](const FileEntry& entry) {
-    ++cost_;
-    return entry.type != FileType::Directory &&
-           (entry.announced || (!entry.current && entry.stamp.known()));
-  };
   return !any_directory(root.top, [&](Directory& directory) {
     ++cost_;
     if (!is_in_sight(directory)) return !lacks_sight(directory.shown_path(), directory.error);
     if (const std::optional<Obstacle> held = pending_.obstacle_in(directory)) {
       return !lacks(held->subject, held->reason);
     }
-    const auto file = std::ranges::find_if(directory.files, is_there);
+    // An entry that is current and was never announced is too small or too old to be selected.
+    const auto file = std::ranges::find_if(directory.files, [&](const FileEntry& entry) {
+      ++cost_;
+      return entry.type != FileType::Directory &&
+             (entry.announced || (!entry.current && entry.stamp.known())) &&
+             !reporter_.is_companion(directory, directory.files.name(entry));
+    });
     return file != directory.files.end() && !lacks(directory.path(*file), "is still there");
   });
 }

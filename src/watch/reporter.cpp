@@ -10,7 +10,8 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
                      const Arrival& arrival) {
   failed_.erase(path);
   entry.current = true;
-  if (const auto why = why_unwanted(entry, context_.wall_time - arrival.held_for); !why.empty()) {
+  if (const auto why = why_unwanted(entry, context_.wall_time - arrival.held_for);
+      !why.empty() && !is_companion(directory, sys::base_name(path))) {
     sys::trace("skipped {}: it {}", path, why);
     return;
   }
@@ -20,7 +21,7 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
   entry.announced = true;
   entry.is_spent = false;
   entry.is_unheard_of = !was_known && !is_selected;
-  if (is_rewrite && options_.new_only) {
+  if (is_rewrite && options_.new_only && !is_companion(directory, sys::base_name(path))) {
     sys::trace("skipped {}: it is not new", path);
     return;
   }
@@ -52,6 +53,10 @@ void Reporter::find_novelty(Change& change, bool was_known, const Arrival& arriv
   change.from = std::move(from);
 }
 
+bool Reporter::is_companion(const Directory& directory, std::string_view name) const {
+  return options_.filter->is_companion(directory.root.below(directory.path(name)));
+}
+
 std::string_view Reporter::why_unwanted(const FileEntry& entry, WallTime found_at) const {
   const Stamp& stamp = entry.stamp;
   if (entry.type == FileType::Directory) return {};
@@ -69,15 +74,20 @@ bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
          why_unwanted(entry, context_.wall_time).empty();
 }
 
-bool Reporter::is_alike(const FileEntry& before, const Stamp& now) const {
+bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
+                        const Stamp& now) const {
   return options_.compare_mtime && before.announced && before.current && !before.is_spent &&
-         now.known() && before.stamp.size == now.size && before.stamp.mtime == now.mtime;
+         now.known() && before.stamp.size == now.size && before.stamp.mtime == now.mtime &&
+         !is_companion(directory, name);
 }
 
 void Reporter::absorbed(const Directory& directory, FileEntry& entry) {
   entry.current = true;
   // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
-  if (!why_unwanted(entry, entry.stamp.mtime).empty()) return;
+  if (!why_unwanted(entry, entry.stamp.mtime).empty() &&
+      !is_companion(directory, directory.files.name(entry))) {
+    return;
+  }
   entry.announced = true;
   if (sys::is_tracing())
     sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));

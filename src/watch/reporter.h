@@ -41,12 +41,15 @@ class Reporter {
   void displaced(const Directory& directory, std::string_view name, const FileEntry& former);
   void forget_old_departures();
 
+  /// A companion stands for its file, so no rule of size, age or novelty may hide it.
+  bool is_companion(const Directory& directory, std::string_view name) const;
   /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
   std::string_view why_unwanted(const FileEntry& entry, WallTime found_at) const;
   /// Whether this version would count as renamed, if it came back as `kind` under another name.
   bool can_come_back(const FileEntry& entry, EventKind kind) const;
   /// Whether a file that was known as `before` counts as unchanged for --compare mtime.
-  bool is_alike(const FileEntry& before, const Stamp& now) const;
+  bool is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
+                const Stamp& now) const;
 
   void private_name(const Directory& directory, std::string_view name, EventKind kind);
 

@@ -205,7 +205,8 @@ class Settling(WatchCase):
 
     def test_a_scan_takes_the_files_that_have_settled(self):
         old = write("in/old")
-        wait_until(lambda: time.time() - old.stat().st_ctime > 1.1, "the file to age")
+        # A whole-second ctime may be up to a second early.
+        wait_until(lambda: time.time() - old.stat().st_ctime > 2.1, "the file to age")
         self.assertEqual(self.scan("in", "--settle", "1s"), ["old"])
 
     def test_a_file_that_was_just_written_is_young_whatever_its_mtime_says(self):

@@ -4,7 +4,7 @@ import os
 import shutil
 
 from harness import write
-from watch_case import WatchCase, frozen, repoint, warnings_of, write_old
+from watch_case import LONG_AGO, WatchCase, frozen, repoint, warnings_of, write_many, write_old
 
 #: With this, a change is noticed at once or not at all.
 NO_SYNC = ("--sync-interval", "1d")
@@ -213,3 +213,20 @@ class SeveralPaths(WatchCase):
         for name in names:
             write(f"{name}/{name}")
         self.assertEqual(process.finish(), names)
+
+
+class ManyPaths(WatchCase):
+    def test_ten_thousand_files_are_each_followed_and_counted(self):
+        paths = [f"in/{name}" for name in write_many("in", 10_000, LONG_AGO)]
+        write("list", "\n".join(paths))
+        process = self.start("--fromfile", "list", "--no-initial-scan", "-f", "%f %A")
+        for path in paths[::500]:
+            os.rename(write("draft"), path)
+            self.expect(process, f"{path[3:]} 10000")
+
+    def test_a_file_that_appears_inside_a_later_path_is_reported_once(self):
+        process = self.start("in/a", "in", "-f", "%f")
+        with frozen(process):
+            os.rename(write("draft"), "in/a")
+        self.expect(process, "a")
+        self.expect_no_more(process)

@@ -1,12 +1,14 @@
 """Directories that cannot be read, and a user who is not root and does not own the files."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import time
 
-from facilities import as_stranger, without_privilege
+from facilities import NOBODY, as_stranger, without_privilege
 from harness import wait_until, write
-from watch_case import WatchCase, unseen, upload, write_old
+from watch_case import GUESSING, WatchCase, frozen, unseen, upload, write_old
 
 
 class Unreadable(WatchCase):
@@ -97,6 +99,24 @@ class Stranger(WatchCase):
         self.expect_in_any_order(process, "old", "written", "moved", "link", *paths)
         self.expect_no_more(process)
 
+    def test_setting_the_mtime_between_close_and_rename_does_not_hold_a_file(self):
+        process = self.start("in", "-e", "moved_to", "-f", "%P")
+        for name, pause in ("a", frozen(process)), ("b", contextlib.nullcontext()):
+            with pause:
+                write("in/draft")
+                subprocess.run(["touch", "-cm", "-d", "2020-01-01", "in/draft"], check=True)
+                os.rename("in/draft", f"in/{name}")
+            self.expect(process, name)
+
+    def test_a_directory_that_is_moved_in_just_before_a_signal_is_reported(self):
+        process = self.watch("in", "-r")
+        write("d/a")
+        write("d/b")
+        os.rename("d", "in/d")
+        process.signal(signal.SIGTERM)
+        process.wait()
+        self.assertCountEqual(process.lines, ["MOVED_TO d/a", "MOVED_TO d/b"])
+
     def test_an_upload_that_pauses_is_held_until_its_close(self):
         process = self.watch("in")
         with upload("in/begun"), open("in/empty", "w"):
@@ -117,3 +137,48 @@ class Stranger(WatchCase):
             process = self.spawn("in", "--scan-only", "-f", "%P")
             wait_until(lambda: file.write(b".") and not process.is_running, "the scan")
         self.assertEqual((process.wait(), process.lines), (0, ["fresh"]))
+
+
+class WithoutCapLease(WatchCase):
+    """Root as it is in a container, and another user's upload."""
+
+    def setUp(self):
+        super().setUp()
+        if os.geteuid() != 0:
+            self.skipTest("needs root, to give a file away")
+        for name in "a", "b":
+            self.hold(upload(f"in/{name}"))
+            os.chown(f"in/{name}", NOBODY, NOBODY)
+            os.chmod(f"in/{name}", 0o644)
+
+    def test_the_first_guess_gets_one_line_with_the_cure(self):
+        process = self.watch("in", wrapper=without_privilege())
+        self.expect_in_any_order(process, "EXISTING a", "EXISTING b")
+        self.assertEqual(process.err.text.count(GUESSING), 1)
+        self.assertIn("CAP_LEASE", process.err.text)
+
+    def test_a_single_scan_and_a_quiet_run_say_nothing(self):
+        for options in ["--scan-only"], ["-q", "-n", 2]:
+            process = self.complete("in", *options, wrapper=without_privilege())
+            self.assertEqual((len(process.lines), process.err.text), (2, ""))
+
+
+class FailedForItsMode(WatchCase):
+    def check_run_again(self, *options):
+        process = self.start("in", *options, "-x", "cat", wrapper=without_privilege())
+        write("a", "whole\n").chmod(0)
+        os.rename("a", "in/a")
+        process.err.wait_for("exit")
+        os.chmod("in/a", 0o644)
+        self.expect(process, "whole")
+        os.chmod("in/a", 0o600)
+        self.expect_no_more(process)
+
+    def test_a_chmod_has_it_run_again(self):
+        self.check_run_again()
+
+    def test_so_it_does_in_a_polled_directory(self):
+        self.check_run_again("--poll", "always", "--poll-interval", "20ms")
+
+    def test_and_with_a_state_and_new_files_only(self):
+        self.check_run_again("--state", "s.db", "--new-only")

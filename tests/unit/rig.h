@@ -28,6 +28,17 @@ class Rig final : private WatchListener {
   /// The events since the last call, as "EVENT path below PATH".
   std::vector<std::string> take();
 
+  /// Runs for a time, and takes the events.
+  std::vector<std::string> after(Duration time) {
+    run_for(time);
+    return take();
+  }
+  /// Starts, and drops the events of the scan.
+  void start_quietly() {
+    start();
+    after(1s);
+  }
+
   const std::shared_ptr<FakeKernel> kernel = std::make_shared<FakeKernel>();
   FakeDisk& disk = kernel->disk;
   bool is_stalled = false;

@@ -96,7 +96,8 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
     drop(file.directory, file.name);
   }
   FileEntry& entry = file.directory.files.find_or_add(file.name);
-  const bool is_alike = entry.type == type && !arrival.origin && reporter_.is_alike(entry, stamp);
+  const bool is_alike = entry.type == type && !arrival.origin &&
+                        reporter_.is_alike(file.directory, file.name, entry, stamp);
   entry.type = type;
   // A file that is renamed twice in a row is never seen under the name in between.
   entry.stamp = !stamp.known() && arrival.origin ? arrival.origin->stamp : stamp;

@@ -147,7 +147,8 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     bool unchanged = false;
     if (before != nullptr && is_directory(*before) == is_directory(entry)) {
       unchanged = is_directory(entry) || before->stamp.same_version(entry.stamp) ||
-                  (before->type == entry.type && reporter_.is_alike(*before, entry.stamp));
+                  (before->type == entry.type &&
+                   reporter_.is_alike(directory, known.name(*before), *before, entry.stamp));
       if (!unchanged && before->stamp.is_other_file(entry.stamp)) {
         reporter_.displaced(directory, known.name(*before), *before);
       }
@@ -156,7 +157,8 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       entry.is_unheard_of = before->is_unheard_of;
       entry.is_spent = before->is_spent;
       entry.current = (unchanged && before->current) ||
-                      (options_.new_only && entry.announced && !entry.is_spent);
+                      (options_.new_only && entry.announced && !entry.is_spent &&
+                       !reporter_.is_companion(directory, known.name(*before)));
     }
     // One that was held when watching stopped, and is as it was then, is still owed.
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);

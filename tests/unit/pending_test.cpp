@@ -1,0 +1,219 @@
+#include <algorithm>
+
+#include "checks.h"
+#include "rig.h"
+
+namespace dirwatch::test {
+
+TEST_CASE("without a lease, a change says whether it is a guess") {
+  WatchOptions options = Rig::everything();
+  options.filter = std::make_shared<Filter>(FilterRules{.ignore_temp = true});
+  Rig rig(options);
+  rig.kernel->grants_leases = false;
+  rig.start_quietly();
+  const auto is_guess = [&] {
+    rig.run_for(2s);
+    REQUIRE(rig.events.size() == 1);
+    return std::exchange(rig.events, {})[0].is_guess;
+  };
+
+  SUBCASE("a close is proof") {
+    rig.disk.put("/w/in/a");
+    CHECK(!is_guess());
+  }
+  SUBCASE("so is a close under a name that is not selected, two renames before") {
+    rig.disk.put("/w/in/a.part");
+    rig.disk.change_mode("/w/in/a.part");
+    rig.disk.rename("/w/in/a.part", "/w/in/a.tmp");
+    rig.disk.rename("/w/in/a.tmp", "/w/in/a");
+    CHECK(!is_guess());
+    CHECK(rig.status_lines.empty());
+  }
+  SUBCASE("but not if it has been written since") {
+    rig.disk.put("/w/in/a.part");
+    rig.disk.open("/w/in/a.part");
+    rig.disk.rename("/w/in/a.part", "/w/in/a");
+    CHECK(is_guess());
+  }
+  SUBCASE("a rename from elsewhere is a guess, and the first is mentioned") {
+    for (const std::string name : {"a", "b"}) {
+      rig.disk.put("/w/" + name);
+      rig.disk.rename("/w/" + name, "/w/in/" + name);
+      CHECK(is_guess());
+    }
+    CHECK(rig.status_lines.size() == 1);
+  }
+  SUBCASE("unless a lease is granted") {
+    rig.kernel->grants_leases = true;
+    rig.disk.put("/w/a");
+    rig.disk.rename("/w/a", "/w/in/a");
+    CHECK(!is_guess());
+  }
+}
+
+TEST_CASE("an mtime that is set is told from a write, with no lease") {
+  WatchOptions options = Rig::everything();
+  options.keeps_state = true;
+  Rig rig(options);
+  rig.kernel->grants_leases = false;
+  rig.start_quietly();
+  rig.disk.put("/w/in/a");
+  CHECK(rig.after(100ms) == Words{"CLOSE_WRITE a"});
+
+  SUBCASE("it only retimes the file") {
+    for (const Duration offset : {Duration(-24h), Duration(-5s), Duration(3s)}) {
+      rig.disk.set_mtime("/w/in/a", rig.disk.now + offset);
+      CHECK(rig.after(100ms).empty());
+      CHECK(!rig.watcher.holds("/w/in/a"));
+      REQUIRE(rig.unreported.size() == 1);
+      CHECK((std::exchange(rig.unreported, {})[0].outcome == Receipt::Outcome::Retimed));
+    }
+  }
+  SUBCASE("it does not hold up a rename") {
+    rig.disk.set_mtime("/w/in/a", rig.disk.now - 5s);
+    rig.disk.rename("/w/in/a", "/w/in/b");
+    CHECK(rig.after(100ms) == Words{"MOVED_FROM a", "MOVED_TO b"});
+  }
+  SUBCASE("a write of the same size still waits for its close") {
+    rig.disk.write(rig.disk.open("/w/in/a"), 1);
+    rig.disk.rename("/w/in/a", "/w/in/b");
+    CHECK(rig.after(1min) == Words{"MOVED_FROM a"});
+  }
+  SUBCASE("and so does one whose writer sets the mtime while it is at work") {
+    rig.disk.write(rig.disk.open("/w/in/a"), 2);
+    rig.disk.set_mtime("/w/in/a", rig.disk.now - 24h);
+    CHECK(rig.after(1min).empty());
+    CHECK(rig.watcher.holds("/w/in/a"));
+  }
+}
+
+TEST_CASE("--settle counts from the ctime") {
+  WatchOptions options = Rig::everything();
+  options.settle = 1min;
+  SUBCASE("watched") {}
+  SUBCASE("with no leases") {
+    options.use_leases = false;
+  }
+  SUBCASE("polled") {
+    options.poll = PollMode::Always;
+  }
+  Rig rig(options);
+  rig.disk.put("/w/in/old");
+  rig.disk.set_times("/w/in/old", rig.disk.now - 48h);
+  rig.sleep(2min);
+  rig.disk.put("/w/in/young");
+  rig.disk.set_times("/w/in/young", WallTime{});
+  rig.start();
+  CHECK(rig.after(30s) == Words{"EXISTING old"});
+  rig.disk.put("/w/in/young");
+  rig.disk.set_times("/w/in/young", WallTime{});
+  CHECK(rig.after(59s).empty());
+  CHECK(rig.after(6s).size() == 1);
+}
+
+TEST_CASE("on whole-second mtimes, the quiet second starts when the second ends") {
+  Rig rig;
+  rig.kernel->grants_leases = false;
+  rig.disk.file_system.mtimes = FileSystem::Mtimes::Seconds;
+  rig.sleep(990ms);
+  rig.disk.put("/w/in/a");
+  rig.sleep(20ms);
+  rig.start();
+  CHECK(rig.after(900ms).empty());
+  CHECK(rig.after(200ms) == Words{"EXISTING a"});
+}
+
+TEST_CASE("catching up gives files their second, and names those that need more") {
+  Rig rig;
+  rig.kernel->grants_leases = false;
+  rig.start_quietly();
+  rig.disk.make_directory("/w/d");
+  rig.disk.put("/w/d/a");
+  rig.disk.rename("/w/d", "/w/in/d");
+  rig.disk.write(rig.disk.open("/w/in/open"), 1);
+  rig.watcher.catch_up(false);
+  CHECK(rig.after(900ms).empty());
+  CHECK(!rig.watcher.caught_up());
+  CHECK(rig.watcher.holds("/w/in/d"));
+  CHECK(rig.after(200ms) == Words{"MOVED_TO d/a"});
+  CHECK(rig.watcher.caught_up());
+  CHECK(!rig.watcher.holds("/w/in/d"));
+  const std::vector<Obstacle> held = rig.watcher.held(3);
+  REQUIRE(held.size() == 1);
+  CHECK(held[0].subject == "/w/in/open");
+  CHECK(mentions(held[0].reason, "not been closed"));
+}
+
+TEST_CASE("a failed file is reported again when its mode changes, and only then") {
+  WatchOptions options = Rig::everything();
+  bool comes_first = false;
+  size_t queue_limit = 100;
+  SUBCASE("watched") {}
+  SUBCASE("polled") {
+    options.poll = PollMode::Always;
+  }
+  SUBCASE("in a gap") {
+    queue_limit = 0;
+  }
+  SUBCASE("before the failure is known") {
+    comes_first = true;
+  }
+  Rig rig(options);
+  rig.disk.put("/w/in/a");
+  rig.start();
+  rig.run_for(5s);
+  Change failed = std::exchange(rig.events, {}).at(0);
+  failed.access = rig.disk.find("/w/in/a")->info().access();
+  rig.disk.queue_limit = queue_limit;
+  if (!comes_first) {
+    rig.watcher.renew(failed);
+    rig.disk.change_mode("/w/in/a", failed.access->permissions);
+    CHECK(rig.after(10s).empty());
+  }
+  rig.disk.change_mode("/w/in/a", 0666);
+  rig.run_for(10s);
+  if (comes_first) rig.watcher.renew(failed);
+  rig.run_for(1s);
+  CHECK(name_of(rig.events.at(0).novelty) == "new");
+  CHECK(rig.take() == Words{"EXISTING a"});
+  rig.disk.change_mode("/w/in/a", 0600);
+  CHECK(rig.after(10s).empty());
+}
+
+TEST_CASE("for --new-only, a name is new once its command has deleted the file, in a gap too") {
+  WatchOptions options = Rig::everything();
+  options.new_only = true;
+  Rig rig(options);
+  rig.disk.put("/w/in/a");
+  rig.start();
+  rig.run_for(1s);
+  rig.disk.queue_limit = 0;
+  rig.disk.remove_all("/w/in/a");
+  rig.watcher.forget(std::exchange(rig.events, {}).at(0));
+  rig.disk.put("/w/in/a");
+  CHECK(rig.after(1s) == Words{"EXISTING a"});
+}
+
+TEST_CASE("a file that is written at every turn starves no other") {
+  Rig rig;
+  rig.start_quietly();
+  const FakeDisk::Handle log = rig.disk.open("/w/in/log");
+  rig.kernel->interfere = [&] {
+    rig.disk.write(log, log->size + 1);
+    rig.disk.put("/w/in/rewritten");
+  };
+  rig.disk.make_directory("/w/in/d");
+  rig.disk.put("/w/in/d/scanned");
+  rig.disk.link("/w/in/linked", FileType::File);
+  rig.disk.put("/w/in/closed");
+  for (int turn = 0; turn < 20; ++turn) {
+    rig.turn();
+    rig.sleep(10ms);
+  }
+  Words others = rig.take();
+  std::erase(others, "CLOSE_WRITE rewritten");
+  std::ranges::sort(others);
+  CHECK(others == Words{"CLOSE_WRITE closed", "EXISTING d/scanned", "EXISTING linked"});
+}
+
+}  // namespace dirwatch::test
