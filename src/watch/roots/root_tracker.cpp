@@ -16,21 +16,17 @@ void RootTracker::locate() {
     }
   }
   auto job = [work = std::move(work), options = context_.options, recall = listener_.recaller(),
-              with_mounts = !mount_points_ && wants_mounts()](Kernel& kernel) mutable {
-    try {
-      if (with_mounts) work.mount_points = kernel.mount_points();
-      for (Found& found : work.roots) {
-        found.place = options.uses_inotify()
-                          ? locate_and_watch(kernel, found.path)
-                          : WatchedLocation{dirwatch::locate(kernel, found.path)};
-        const Location& location = found.place.location;
-        if (location.error != 0) continue;
-        found.scope = std::make_shared<Scope>(options.filter, options.own_files, location.real,
-                                              location.is_file);
-        if (found.needs_recall && recall) found.recall(recall, options);
-      }
-    } catch (const std::exception&) {
-      work.failure = std::current_exception();
+              with_mounts = !mount_points_ && wants_mounts(), system = context_.kernel]() mutable {
+    Kernel& kernel = *system;
+    if (with_mounts) work.mount_points = kernel.mount_points();
+    for (Found& found : work.roots) {
+      found.place = options.uses_inotify() ? locate_and_watch(kernel, found.path)
+                                           : WatchedLocation{dirwatch::locate(kernel, found.path)};
+      const Location& location = found.place.location;
+      if (location.error != 0) continue;
+      found.scope = std::make_shared<Scope>(options.filter, options.own_files, location.real,
+                                            location.is_file);
+      if (found.needs_recall && recall) found.recall(recall, options);
     }
     return std::move(work);
   };
@@ -65,7 +61,6 @@ void RootTracker::Found::recall(const Recall& recall, const WatchOptions& option
 bool RootTracker::finish_locating() {
   std::optional<Result> result = queue_.look([&] { return locating_.take(); });
   if (!result) return false;
-  if (result->failure) std::rethrow_exception(result->failure);
   if (result->mount_points) mount_points_ = std::move(result->mount_points);
   for (Found& found : result->roots) {
     if (Root* root = tree_.find(found.id)) {
@@ -177,7 +172,9 @@ void RootTracker::sync() {
   next_sync_ = context_.now + context_.options.time_between_syncs();
   Result work;
   for (const auto& [id, root] : tree_.roots()) work.roots.push_back({root.id, root.path});
-  auto job = [work = std::move(work), with_mounts = wants_mounts()](Kernel& kernel) mutable {
+  auto job = [work = std::move(work), with_mounts = wants_mounts(),
+              system = context_.kernel]() mutable {
+    Kernel& kernel = *system;
     if (with_mounts) work.mount_points = kernel.mount_points();
     for (Found& found : work.roots) found.place.location = dirwatch::locate(kernel, found.path);
     return std::move(work);
@@ -206,7 +203,7 @@ bool RootTracker::wants_mounts() const {
 
 void RootTracker::stop() {
   for (auto& [id, root] : tree_.roots()) let_go(root);
-  syncing_.abandon();
+  syncing_ = {};
   next_sync_ = kNever;
   mount_points_.reset();
 }

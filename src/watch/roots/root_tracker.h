@@ -1,8 +1,6 @@
 #pragma once
 
-#include <exception>
-
-#include "watch/background.h"
+#include "sys/background.h"
 #include "watch/scan/reconciler.h"
 
 namespace dirwatch {
@@ -53,7 +51,6 @@ class RootTracker {
   struct Result {
     std::vector<Found> roots;
     std::optional<std::set<std::string>> mount_points;
-    std::exception_ptr failure;
   };
 
   void adopt(Root& root, Found found);
@@ -71,8 +68,8 @@ class RootTracker {
   Mounts& mounts_;
   Reconciler& reconciler_;
 
-  Background<Result> locating_;
-  Background<Result> syncing_;
+  sys::Background<Result> locating_;
+  sys::Background<Result> syncing_;
   std::vector<uint64_t> awaiting_scan_;
   Instant next_sync_ = kNever;
   std::optional<std::set<std::string>> mount_points_;
