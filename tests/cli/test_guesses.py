@@ -162,6 +162,13 @@ class HiddenSources(UploadCase):
             self.scan(*DONE, *self.load(), wrapper=at_time("+1d"))
         self.assertEqual(self.loads(), ["f=head", "f=head+tail"])
 
+    def test_a_run_that_selects_other_files_leaves_one_to_the_run_that_selects_it(self):
+        self.stall(*GUESSING, *DONE, *self.load()).finish()
+        self.finish_upload()
+        self.scan("-g", "*.csv", "--move-done", "others", *self.load())
+        self.assertEqual((self.loads(), contents("others")), (["f=head"], {}))
+        self.assert_delivered_whole(self.start("in", *DONE, *self.load()))
+
     def test_a_lease_or_a_close_leaves_nothing_hidden(self):
         put("leased")
         self.scan(*DONE, *self.load())

@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 
+import disks
 from delivery_case import CONTROL, STATE, Gate, contents, put, wait_for_status
 from facilities import as_stranger
-from harness import lines_of, write
+from faults import injecting
+from harness import lines_of, wait_until, write
 from loading import DONE, FAILED, WAIT, LoadCase, in_every_way
 
 
@@ -106,6 +108,19 @@ class FailedMoves(LoadCase):
         write("in/d/f", "newer")
         self.scan(*args)
         self.assertEqual((self.loads(), contents("done")), (["f=d/f", "f=newer"], {"d/f": "newer"}))
+
+
+class Neighbours(LoadCase):
+    def test_a_move_in_progress_is_left_alone_by_a_run_that_selects_other_files(self):
+        disks.elsewhere(self, "done")
+        put("f")
+        mover = self.spawn("--scan-only", "in", *DONE, *self.load(),
+                           wrapper=injecting("fsync", "delay_enter=500ms"))
+        wait_until(lambda: not os.path.exists("in/f"), "the move to begin")
+        self.scan("-g", "*.csv", "--move-done", "others", *self.load())
+        self.assertEqual(mover.wait(), 0)
+        self.assertEqual((self.loads(), contents("done"), contents("others"), os.listdir("in")),
+                         (["f=f"], {"f": "f"}, {}, []))
 
 
 @in_every_way
