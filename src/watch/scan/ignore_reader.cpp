@@ -69,9 +69,9 @@ void IgnoreReader::add_above(const std::string& directory) {
 /// of a linked work tree in turn names the one that all work trees share.
 void IgnoreReader::add_excludes(const std::string& top, const std::string& way_down) {
   std::string repository = sys::join(top, kGitDirectoryName);
-  if (std::string named = follow_pointer(repository, "gitdir: "); !named.empty()) {
+  if (const std::string named = follow_pointer(repository, "gitdir: "); !named.empty()) {
     const std::string common = follow_pointer(sys::join(named, "commondir"), "");
-    repository = common.empty() ? std::move(named) : common;
+    repository = common.empty() ? named : common;
   }
   add_outside(sys::join(repository, "info/exclude"), sys::Follow::Yes, way_down);
   add_global(way_down);
