@@ -62,6 +62,7 @@ class Check {
   /// A batch that only hears of events hears of this one too, since its removal may follow.
   bool note_absence() {
     if (actions_.batch_command && !options_.takes_files() && !options_.sets.enabled()) return false;
+    task_.is_absent = true;
     return stop(Result::Gone, "is gone");
   }
 
@@ -195,6 +196,7 @@ class Check {
     const Stamp stamp = Stamp::of(source.seen.info, file_.file_system);
     if (!file_.stamp.same_version(stamp)) {
       file_.hash.reset();
+      task_.is_ahead = true;
       task_.is_fresh = file_.stamp.known() &&
                        stamp.modified_within(file_.file_system.mtime_step(), files_.now());
     }

@@ -137,7 +137,8 @@ void Housekeeper::add_leftover(const Change& found, Instant now) {
   // A name that has just appeared is some dirwatch's move in progress, and so is one of this run.
   const bool is_live = found.kind == EventKind::MovedTo;
   if ((is_live && !options.shared) || (!name && !options.shared) ||
-      (name && is_own_id(name->id) && (is_live || name->phase != Phase::Kept))) {
+      (name && actions_->system.files->is_own_id(name->id) &&
+       (is_live || name->phase != Phase::Kept))) {
     return;
   }
   const bool waits = is_live || (options.shared && !options.scan_only);

@@ -14,6 +14,8 @@ using Result = Task::Result;
 /// The user's inotify watches are limited, and the watcher needs them more.
 constexpr size_t kMaxWatchedTasks = 1024;
 
+constexpr std::string_view kOutput = "the output";
+
 bool is_shortage(int error) {
   return error == EAGAIN || sys::is_shortage(error);
 }
@@ -38,13 +40,17 @@ class Attempt {
     if (actions_.batch_command) {
       run_batch();
     } else {
-      for_each(Result::Open, [&](Task& task, Held& held) { run(task, held); });
+      for_each(
+          Result::Open, [&](Task& task, Held& held) { run(task, held); }, kOutput);
     }
     for_each(Result::Open, [&](Task& task, Held& held) { verify(task, held); });
     for_each(Result::Failed, [&](Task& task, Held& held) { verify(task, held); });
     if (actions_.output) publish_outputs();
-    for_each(Result::Failed, [&](Task& task, Held& held) { set_aside(task, held); });
-    for_each(Result::Open, [&](Task& task, Held& held) { finish(task, held); });
+    for_each(
+        Result::Failed, [&](Task& task, Held& held) { set_aside(task, held); }, "the move");
+    for_each(
+        Result::Open, [&](Task& task, Held& held) { finish(task, held); },
+        options_.delete_done ? "the deletion" : "the move");
     item_.took = files_.now() - began;
   }
 
@@ -56,18 +62,21 @@ class Attempt {
   /// Takes each task that has come so far through one step. What a step throws is dirwatch's
   /// trouble and not the file's.
   template <typename Step>
-  void for_each(Result so_far, Step step) {
+  void for_each(Result so_far, Step step, std::string_view name = {}) {
     for (size_t i = 0; i < held_.size(); ++i) {
       Task& task = item_.tasks[i];
       if (task.result != so_far) continue;
+      const auto told = [&](const char* what) {
+        return name.empty() ? std::string(what) : sys::formatted("{} failed: {}", name, what);
+      };
       try {
         step(task, held_[i]);
       } catch (const FileError& error) {
-        note_trouble(task, error.code(), error.what());
+        note_trouble(task, error.code(), told(error.what()));
       } catch (const std::bad_alloc&) {
-        note_trouble(task, ENOMEM, "dirwatch is out of memory");
+        note_trouble(task, ENOMEM, told("dirwatch is out of memory"));
       } catch (const std::exception& error) {
-        note_trouble(task, 0, error.what());
+        note_trouble(task, 0, told(error.what()));
       }
     }
   }
@@ -268,24 +277,34 @@ class Attempt {
   /// All are synced, then all are named, and then each directory is synced once.
   void publish_outputs() {
     std::map<std::string, Place> directories;
-    for_each(Result::Open, [&](Task& /*task*/, Held& held) {
-      if (held.content) held.content->sync();
-    });
-    for_each(Result::Open, [&](Task& task, Held& held) {
-      if (!held.content) return;
-      const Place place = publish(task, *held.content);
-      held.content.reset();
-      directories.emplace(sys::parent_of(place.path), place);
-    });
-    for_each(Result::Open, [&](Task& task, Held& /*held*/) {
-      const auto unsynced =
-          task.output ? directories.find(std::string(task.output->directory())) : directories.end();
-      if (unsynced != directories.end()) {
-        unsynced->second.sync_directory();
-        directories.erase(unsynced);
-      }
-      task.handled = task.change.stamp;
-    });
+    for_each(
+        Result::Open,
+        [&](Task& /*task*/, Held& held) {
+          if (held.content) held.content->sync();
+        },
+        kOutput);
+    for_each(
+        Result::Open,
+        [&](Task& task, Held& held) {
+          if (!held.content) return;
+          const Place place = publish(task, *held.content);
+          held.content.reset();
+          directories.emplace(sys::parent_of(place.path), place);
+        },
+        kOutput);
+    for_each(
+        Result::Open,
+        [&](Task& task, Held& /*held*/) {
+          const auto unsynced = task.output
+                                    ? directories.find(std::string(task.output->directory()))
+                                    : directories.end();
+          if (unsynced != directories.end()) {
+            unsynced->second.sync_directory();
+            directories.erase(unsynced);
+          }
+          task.handled = task.change.stamp;
+        },
+        kOutput);
   }
 
   Place publish(Task& task, TemporaryFile& content) {
@@ -295,9 +314,9 @@ class Attempt {
     checked(-info.error, "cannot write in {}", output.path);
     Place place = resolver_.destination(output.path, output_name(task));
     // When the sources are consumed, an output is all that is left of one, and is never replaced.
-    checked(options_.consumes_files()
-                ? content.place().rename_to_free(place)
-                : actions_.output_names.publish(content.place(), place, task.change.path),
+    checked(options_.consumes_files() ? content.place().rename_to_free(place)
+                                      : actions_.output_names.publish(
+                                            content.place(), place, output.path, task.change.path),
             "cannot create {}", place.path);
     content.keep();
     task.output = std::make_unique<Change>(task.change);

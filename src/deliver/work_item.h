@@ -43,6 +43,8 @@ struct Task {
 
   Result result = Result::Open;
   bool has_run = false;
+  bool is_absent = false;
+  bool is_ahead = false;      ///< It has found a later version than the event tells of.
   bool is_fresh = false;      ///< The version that was found is within one step of the clock.
   bool is_unchanged = false;  ///< It is the one in `ignored`.
   bool is_consumed = false;   ///< The command has taken the file away itself.

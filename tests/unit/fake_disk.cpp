@@ -114,7 +114,7 @@ void FakeDisk::rename(const std::string& from, const std::string& to) {
 
 void FakeDisk::exchange(const std::string& a, const std::string& b) {
   const std::array nodes{find(a), find(b)};
-  const std::array<Node, 2> before{
+  std::array<Node, 2> before{
       {{.type = nodes[0]->type, .parent = nodes[0]->parent, .name = nodes[0]->name},
        {.type = nodes[1]->type, .parent = nodes[1]->parent, .name = nodes[1]->name}}};
   attach(nodes[0], b);
@@ -195,7 +195,8 @@ void FakeDisk::destroy(const Handle& node) {
   if (node->writers == 0) used_inodes_.erase(node->inode);
 }
 
-void FakeDisk::notify_parent(const Node& node, uint32_t mask, uint32_t cookie) {
+void FakeDisk::notify_parent(Node& node, uint32_t mask, uint32_t cookie) {
+  node.events.push_back(mask);
   if (node.parent == nullptr) return;
   notify(*node.parent, mask | (node.type == FileType::Directory ? IN_ISDIR : 0), cookie, node.name);
 }

@@ -26,7 +26,8 @@ class FakeDisk {
     uint64_t content = 0;  ///< Stands for its bytes: each write gives it a new number.
     uint32_t permissions = 0644;
     int writers = 0;
-    Node* parent = nullptr;  ///< Null once it is unlinked.
+    std::vector<uint32_t> events{};  ///< All that a watch on it would have had.
+    Node* parent = nullptr;          ///< Null once it is unlinked.
     std::string name{};
     std::map<std::string, std::shared_ptr<Node>, std::less<>> children{};
     int wd = 0;
@@ -79,7 +80,7 @@ class FakeDisk {
   void touch(Node& directory) const;
   void detach(const Handle& node);
   void destroy(const Handle& node);
-  void notify_parent(const Node& node, uint32_t mask, uint32_t cookie = 0);
+  void notify_parent(Node& node, uint32_t mask, uint32_t cookie = 0);
   void notify(const Node& watched, uint32_t mask, uint32_t cookie = 0,
               const std::string& name = {});
   void enqueue(sys::InotifyEvent event);

@@ -69,7 +69,8 @@ int FakeKernel::add_watch(const std::string& path, uint32_t mask) {
 
 void FakeKernel::read_events(std::deque<sys::InotifyEvent>& events) {
   interfere();
-  for (; !disk.queue.empty(); disk.queue.pop_front()) events.push_back(disk.queue.front());
+  for (; has_inotify && !disk.queue.empty(); disk.queue.pop_front())
+    events.push_back(disk.queue.front());
 }
 
 }  // namespace dirwatch::test

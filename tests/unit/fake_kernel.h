@@ -10,6 +10,7 @@ class FakeKernel final : public Kernel {
  public:
   FakeDisk disk;
   bool grants_leases = true;
+  bool has_inotify = true;
   /// Called before each look at the disk, so that it can change between any two.
   std::function<void()> interfere = [] {};
   /// Asked of each name as a directory is read.

@@ -23,7 +23,7 @@ void Destination::prepare(Resolver& resolver) const {
   try {
     const Place place = inside(resolver);
     TemporaryFile::remove_leftovers(place, TemporaryFile::kFileTag);
-    const TemporaryFile trial(place, TemporaryFile::kFileTag, 0600);
+    TemporaryFile::try_writing(place, TemporaryFile::kFileTag);
   } catch (const sys::Error& error) {
     throw sys::Error("{}: {}", option, error.what());
   }

@@ -37,7 +37,13 @@ class FileOps {
   };
   enum class Owner : bool { Ours, Kept };
 
+  /// `instance` tells this dirwatch from any other.
+  explicit FileOps(uint32_t instance) : instance_(instance) {}
   virtual ~FileOps() = default;
+
+  /// For a private name.
+  uint64_t new_id() { return uint64_t{instance_} << 32U | ++ids_; }
+  bool is_own_id(uint64_t id) const { return id >> 32U == instance_; }
 
   virtual int open(int directory, const std::string& name, int flags, mode_t mode) = 0;
   /// A file with no name, on a local disk or, for `content`, in memory.
@@ -79,6 +85,10 @@ class FileOps {
 
   virtual WallTime now() = 0;
   virtual void pause(Duration duration) = 0;
+
+ private:
+  const uint32_t instance_;
+  std::atomic<uint32_t> ids_ = 0;
 };
 
 std::shared_ptr<FileOps> linux_file_ops();

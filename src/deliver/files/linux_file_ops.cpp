@@ -11,6 +11,7 @@
 
 #include "deliver/files/file_ops.h"
 #include "sys/directory.h"
+#include "sys/error.h"
 #include "sys/inotify.h"
 #include "sys/mount.h"
 #include "sys/path.h"
@@ -29,6 +30,12 @@ int result_of(ssize_t value) {
 
 std::array<timespec, 2> only_mtime(WallTime mtime) {
   return {{{0, UTIME_OMIT}, {epoch_seconds(mtime), nanosecond_part(mtime)}}};
+}
+
+uint32_t random_number() {
+  uint32_t number = 0;
+  if (::getentropy(&number, sizeof number) != 0) sys::throw_errno("cannot make a random name");
+  return number;
 }
 
 struct flock whole_file() {
@@ -157,6 +164,8 @@ class LinuxWatch final : public FileWatch {
 
 class LinuxFileOps final : public FileOps {
  public:
+  LinuxFileOps() : FileOps(random_number()) {}
+
   int open(int directory, const std::string& name, int flags, mode_t mode) override {
     return result_of(::openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
   }

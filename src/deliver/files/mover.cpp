@@ -51,14 +51,14 @@ void tell_of_growth(const Change& file) {
 }  // namespace
 
 void Mover::take(std::span<Source> sources, const Destination* to) {
-  const uint64_t id = new_id();
+  const uint64_t id = resolver_.files().new_id();
   try {
     for (Source& source : sources) {
       if (!hide(source, id) && members_.empty()) return;
     }
     if (!are_unchanged()) return put_back();
     if (to == nullptr) return discard();
-    send(*to, members_.front().home.files().now(), std::nullopt);
+    send(*to, resolver_.files().now(), std::nullopt);
   } catch (const std::exception&) {
     put_back();
     throw;

@@ -17,7 +17,8 @@ void OutputNames::recall(const std::vector<Ledger::Output>& outputs) {
   });
 }
 
-int OutputNames::publish(const Place& content, Place& wanted, const std::string& source) {
+int OutputNames::publish(const Place& content, Place& wanted, std::string_view top,
+                         const std::string& source) {
   const std::lock_guard lock(mutex_);
   const size_t maker = hash_of(source);
   for (auto [at, end] = numbers_.equal_range(maker); at != end; ++at) {
@@ -32,7 +33,7 @@ int OutputNames::publish(const Place& content, Place& wanted, const std::string&
   int result = -EEXIST;
   if (!is_reserved(wanted)) {
     result = content.rename_to(wanted);
-    if (result == -EEXIST && is_spelled_so(wanted)) result = content.rename_over(wanted);
+    if (result == -EEXIST && is_spelled_so(wanted, top)) result = content.rename_over(wanted);
   }
   if (result == -EEXIST) {
     wanted = wanted.numbered(free_number([&](uint64_t number) {
@@ -65,14 +66,18 @@ bool OutputNames::is_made_by(const Place& place, size_t source) const {
 }
 
 /// Where letter case is ignored, a.txt is taken by A.txt, which is some other source's output.
-/// Only a listing tells which of the two is there.
-bool OutputNames::is_spelled_so(const Place& place) {
+/// Only a listing tells which of the two is there, and the same goes for each directory above.
+bool OutputNames::is_spelled_so(const Place& place, std::string_view top) {
   if (listed_.insert(hash_of(sys::directory_prefix(place.path))).second) {
     for (const std::string& name : place.neighbours()) {
       listed_.insert(hash_of(place.sibling(name).path));
     }
   }
-  return listed_.contains(hash_of(place.path));
+  if (!listed_.contains(hash_of(place.path))) return false;
+  const std::string_view parent = sys::parent_of(place.path);
+  if (parent == top) return true;
+  const auto above = std::make_shared<const Descriptor>(place.sibling("..").open(kDirectoryOnly));
+  return is_spelled_so({above, std::string(parent)}, top);
 }
 
 }  // namespace dirwatch::deliver

@@ -16,12 +16,12 @@ class OutputNames {
   /// Takes in those of earlier runs. Only the first call counts, and it comes before any job.
   void recall(const std::vector<Ledger::Output>& outputs);
   /// Renames `content` to `wanted`, or changes that to a numbered name. Returns as FileOps does.
-  int publish(const Place& content, Place& wanted, const std::string& source);
+  int publish(const Place& content, Place& wanted, std::string_view top, const std::string& source);
 
  private:
   void note(const std::string& output, const std::string& source);
   bool is_made_by(const Place& place, size_t source) const;
-  bool is_spelled_so(const Place& place);
+  bool is_spelled_so(const Place& place, std::string_view top);
 
   std::once_flag recalled_;
   std::mutex mutex_;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <random>
 
 #include "model/own_names.h"
 
@@ -18,12 +17,6 @@ constexpr auto kPhases =
 /// So much of a name fits within NAME_MAX, beside all else at its longest.
 constexpr size_t kRoom = 188;
 constexpr size_t kLongestCharacter = 4;
-constexpr unsigned kCounterBits = 32;
-
-uint64_t first_id() {
-  static const uint64_t id = uint64_t{std::random_device()()} << kCounterBits;
-  return id;
-}
 
 /// Some file systems refuse a name with half a UTF-8 character in it.
 size_t cut_at(std::string_view name) {
@@ -45,15 +38,6 @@ bool take_hex(std::string_view& text, Number& number) {
 }
 
 }  // namespace
-
-uint64_t new_id() {
-  static std::atomic<uint32_t> count;
-  return first_id() + ++count;
-}
-
-bool is_own_id(uint64_t id) {
-  return id >> kCounterBits == first_id() >> kCounterBits;
-}
 
 uint64_t lasting_hash(std::string_view bytes) {
   return XXH64(bytes.data(), bytes.size(), 0);

@@ -4,9 +4,6 @@
 
 namespace dirwatch::deliver {
 
-/// Differs from every other in this process and, all but surely, from those of any other.
-uint64_t new_id();
-bool is_own_id(uint64_t id);
 /// The same in every build and on every machine, which std::hash need not be.
 uint64_t lasting_hash(std::string_view bytes);
 

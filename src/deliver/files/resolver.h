@@ -37,6 +37,7 @@ class Resolver {
   /// The same, with the directories made, and refused if it would be a watched input.
   Place destination(const std::string& top, std::string_view relative);
 
+  FileOps& files() const { return files_; }
   const Inputs& inputs() const { return *inputs_; }
   /// Closes the directories, so that the next places are found afresh.
   void forget() { opened_.clear(); }

@@ -1,6 +1,5 @@
 #include "deliver/files/temporary_file.h"
 
-#include "deliver/files/private_name.h"
 #include "model/own_names.h"
 #include "sys/process.h"
 
@@ -13,7 +12,7 @@ std::string prefix_for(std::string_view tag) {
 
 Place random_place(const Place& neighbour, std::string_view tag) {
   return neighbour.sibling(
-      sys::formatted("{}{:016x}{}", prefix_for(tag), new_id(), kPartialSuffix));
+      sys::formatted("{}{:016x}{}", prefix_for(tag), neighbour.files().new_id(), kPartialSuffix));
 }
 
 void remove_quietly(const Place& place) {
@@ -140,6 +139,16 @@ void TemporaryFile::close() {
 
 void TemporaryFile::check(int result) const {
   checked(result, "cannot write in {}", sys::parent_of(place_.path));
+}
+
+/// Some FUSE file systems store an empty file only after its close, and so after its removal.
+void TemporaryFile::try_writing(const Place& neighbour, std::string_view tag) {
+  const TemporaryFile trial(neighbour, tag, 0600);
+  FileOps& files = neighbour.files();
+  const std::atomic<bool> cancelled = false;
+  if (files.is_remote(trial.fd())) {
+    files.copy(Descriptor(files, files.open_text("\n")).get(), trial.fd(), cancelled);
+  }
 }
 
 void TemporaryFile::remove_leftovers(const Place& neighbour, std::string_view tag) {

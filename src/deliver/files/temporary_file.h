@@ -37,6 +37,7 @@ class TemporaryFile {
   /// For when it has been renamed, or a checkpoint has recorded it.
   void keep() { kept_ = true; }
 
+  static void try_writing(const Place& neighbour, std::string_view tag);
   static void remove_leftovers(const Place& neighbour, std::string_view tag);
 
  private:

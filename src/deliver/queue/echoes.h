@@ -5,12 +5,14 @@
 
 namespace dirwatch::deliver {
 
-/// The events that dirwatch's own renames and deletions are about to cause. They are no news.
+/// The events that are to come and are no news, most of them for dirwatch's own renames.
 class Echoes {
  public:
   void expect_removal(const Change& file) { taken_[file.path] = file.stamp; }
   /// For a file that has had a private name for a moment: it leaves, and it arrives.
   void expect_return(const Change& file, Instant now) { returned_.put(file.path, file.stamp, now); }
+  /// For a version that a job has found and handled before its event was read.
+  void expect_arrival(const Change& file, Instant now) { handled_.put(file.path, file.stamp, now); }
   void expect_pruning(const std::string& path, Instant now) { pruned_.put(path, true, now); }
   void cancel_pruning(const std::string& path) { pruned_.erase(path); }
 
@@ -34,12 +36,17 @@ class Echoes {
                change.kind != EventKind::Delete && entry.outcome != Receipt::Outcome::Retimed) {
       entry.outcome = Receipt::Outcome::Skipped;
       if (!is_removal) returned_.erase(change.path);
+    } else if (const Stamp* handled = handled_.find(change.path, now);
+               handled != nullptr && entry.is_work()) {
+      if (!is_removal && is_about(*handled)) entry.outcome = Receipt::Outcome::Noted;
+      if (is_removal || !entry.is_work()) handled_.erase(change.path);
     }
   }
 
  private:
   std::unordered_map<std::string, Stamp> taken_;
-  // A poll may see neither of these.
+  // A poll may see none of these.
+  Recent<Stamp> handled_{1h};
   Recent<Stamp> returned_{10s};
   Recent<bool> pruned_{10min};
 };

@@ -142,6 +142,10 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
   } else if (task.is_consumed && options_.forgets_consumed) {
     listener_.on_moved(task.change);
   }
+  if (task.result == Result::Done && task.is_ahead && !task.is_fresh && !is_batched_ &&
+      !is_taken(task) && task.change.is_added_file() && !lane.entries.front().is_stand_in) {
+    echoes_.expect_arrival(task.change, now_);
+  }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
   if (task.result != Result::Shortage && task.has_run) {
     shortages_ = 0;
@@ -342,6 +346,9 @@ void Scheduler::issue(Receipt&& receipt, bool is_given_up) {
 /// Ends the work on a lane's running changes, and lets the next ones have their turn.
 void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome outcome) {
   const Change& file = task.change;
+  if (task.is_absent && failures_.contains(file.path)) {
+    pass({.change = {.kind = EventKind::Deleted, .path = file.path}, .outcome = Outcome::Noted});
+  }
   if (!is_batched_) batches_.leave(task.label, outcome == Outcome::Skipped && !task.has_run);
   if (task.result == Result::Gone && lane.has_new_content) missed_.put(file.path, true, now_);
   if (options_.sets.folders && file.type == FileType::Directory) release_members(run, task);

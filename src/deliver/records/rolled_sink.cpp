@@ -34,7 +34,7 @@ RolledSink::RolledSink(const DeliveryOptions& options)
       highest_batch_(highest_label(sys::names_in(names_.directory), names_.prefix, names_.suffix)) {
   const Place place = place_at(options.output_file);
   deliver::TemporaryFile::remove_leftovers(place, tag_);
-  const deliver::TemporaryFile trial(place, tag_, 0600);
+  deliver::TemporaryFile::try_writing(place, tag_);
 }
 
 void RolledSink::recover(const std::vector<Segment>& unpublished) {

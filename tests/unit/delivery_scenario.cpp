@@ -1,0 +1,350 @@
+#include "delivery_scenario.h"
+
+#include <csignal>
+#include <random>
+
+#include "delivery_oracle.h"
+#include "delivery_rig.h"
+#include "model/own_names.h"
+
+namespace dirwatch::test {
+namespace {
+
+class DeliveryScenario {
+ public:
+  explicit DeliveryScenario(uint32_t seed) : random_(seed) {
+    for (const char* path : {"/w", "/w/a", "/w/b", "/w/a/d", "/w/stage", "/far"}) {
+      disk_.make_directory(path);
+    }
+    kernel_->grants_leases = !chance(4);
+    if (chance(8)) disk_.file_system.mtimes = FileSystem::Mtimes::Seconds;
+    if (chance(8)) disk_.queue_limit = 8 + random_() % 30;
+    Config config = random_config();
+    oracle_.emplace(disk_, config.delivery, kernel_->grants_leases);
+    all_.emplace_back(kernel_, locks_, config);
+    config.watch.poll = PollMode::Always;
+    if (config.delivery.shared) all_.emplace_back(kernel_, locks_, config);
+    for (Dirwatch& it : all_) equip(it);
+  }
+
+  std::string play() {
+    try {
+      stir();
+      calm_down();
+      return {};
+    } catch (const std::exception& error) {
+      return story_ + log_.take() + (oracle_->breach().empty() ? error.what() : oracle_->breach());
+    }
+  }
+
+ private:
+  using Handle = FakeDisk::Handle;
+
+  bool chance(size_t odds) { return random_() % odds == 0; }
+  const DeliveryOptions& options() const { return all_.front().config.delivery; }
+
+  Config random_config() {
+    Config config = Dirwatch::config_for({"/w/a", "/w/b"}, !chance(3));
+    DeliveryOptions& options = config.delivery;
+    const size_t way = random_() % 6;
+    if (way < 2) options.exec_batch = {"/bin/true"};
+    if (way >= 2 && way < 5) options.exec = {"/bin/true"};
+    if (way >= 4) options.output_dir = "/w/out";
+    if (way >= 4) options.output_name = "{root}/{rel}";
+    options.jobs = way < 2 ? 1 : 1 + random_() % 3;
+    options.records.format = "%p";
+    const size_t fate = random_() % 5;
+    if (fate < 3) options.move_done = fate == 0 ? "/far/done" : "/w/done";
+    options.delete_done = fate == 3;
+    if (chance(3)) options.move_failed = chance(2) ? "/far/failed" : "/w/failed";
+    options.retries = random_() % 3;
+    options.retry_delay = 100ms;
+    options.exec_timeout = 3s;
+    options.retry_on = {75};
+    options.shared = options.consumes_files() && chance(6);
+    options.prune = options.consumes_files() && chance(4);
+    if (chance(5)) options.sets.with = {"{}.sum"};
+    options.sets.folders = way < 4 && options.sets.with.empty() && chance(5);
+    options.sets.settle = 200ms;
+    config.watch.keeps_state = config.watch.keeps_state || options.sets.enabled();
+    if (chance(8)) config.watch.poll = PollMode::Always;
+    if (chance(4)) config.watch.events.add(kRemoved);
+    options.forgets_consumed = !config.watch.events.overlaps(kRemoved);
+    options.stores_each = chance(3);
+    if (options.stores_each) config.checkpoint_trigger = CheckpointTrigger::Delivery;
+    config.max_resets = 1000;
+    config.control_socket = "/socket";
+    tell(
+        "way {}, fate {}, failed '{}', state {}, jobs {}, shared {}, with {}, folders {}, poll {}, "
+        "leases {}, step {}, queue {}",
+        way, fate, options.move_failed, options.keeps_state(), options.jobs, options.shared,
+        options.sets.with.size(), options.sets.folders, !config.watch.uses_inotify(),
+        kernel_->grants_leases, in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit);
+    return config;
+  }
+
+  void equip(Dirwatch& dirwatch) {
+    dirwatch.command = [this, &dirwatch](const sys::Launch& launch, const int& signal) {
+      return run_command(dirwatch, launch, signal);
+    };
+    dirwatch.on_start = [this, &dirwatch](FakeFiles& files) {
+      files.interfere = [this, &dirwatch](std::string_view call) { return meddle(dirwatch, call); };
+      files.on_destroy = [this](const Handle& file) { oracle_->on_destroy(file); };
+    };
+  }
+
+  /// Between two file operations, anything can happen.
+  int meddle(Dirwatch& dirwatch, std::string_view call) {
+    if (actions_left_ == 0) return 0;
+    const bool is_critical = call == "rename" || call == "unlink";
+    if (chance(is_critical ? 6 : calm_)) act();
+    if (chance(10)) dirwatch.turn(false);
+    if (has_crashes_ && chance(is_critical ? 25 : 400)) {
+      crash(dirwatch);
+    } else if (has_errors_ && chance(is_critical ? 12 : 80)) {
+      tell("  {} fails", call);
+      oracle_->on_error(call);
+      return chance(3) ? EMFILE : EIO;
+    }
+    return 0;
+  }
+
+  sys::Exit run_command(Dirwatch& dirwatch, const sys::Launch& launch, const int& signal) {
+    FakeFiles& files = *dirwatch.files;
+    const bool is_wild = actions_left_ > 0 && has_failures_;
+    if (files.is_dead()) return {.start_error = EIO};
+    if (is_wild && chance(20)) return {.start_error = chance(2) ? EAGAIN : ENOENT};
+    std::vector<std::string> paths;
+    if (options().exec.empty()) {
+      for (const auto line : sys::split(files.text_of(launch.input), '\n'))
+        paths.emplace_back(line);
+      paths.pop_back();
+    }
+    for (const std::string& variable : launch.variables) {
+      if (variable.starts_with("DIRWATCH_PATH=")) paths = {variable.substr(variable.find('=') + 1)};
+    }
+    const bool is_filter = launch.output >= 0;
+    const DeliveryOracle::Reading reading =
+        oracle_->read(paths, is_filter ? files.node_of(launch.input) : nullptr);
+    if (is_filter) files.copy(launch.input, launch.output, false);
+    tell("  run {}", reading.text);
+
+    const Instant end =
+        is_wild && chance(15) ? kNever : dirwatch.now() + 1ms * (1U << random_() % 9);
+    if (!hog_.empty() && std::ranges::count(paths, hog_) > 0) put(hog_);
+    // The jobs that start meanwhile run inside this one, so there is a limit to that.
+    for (++depth_; dirwatch.now() < end && signal == 0 && dirwatch.is_running();) {
+      if (actions_left_ > 0 && chance(8)) act();
+      if (!turn_all(depth_ < 3)) sleep_until(std::min(end, dirwatch.now() + 1s));
+    }
+    --depth_;
+    const int status = signal != 0 || !dirwatch.is_running() ? 143
+                       : is_wild && chance(4)                ? (chance(3) ? 75 : 1)
+                                                             : 0;
+    tell("  exit {} for {}", status, reading.text);
+    oracle_->on_exit(reading, status == 0);
+    return {.status = status, .problem = status == 0 ? "" : "it has failed"};
+  }
+
+  bool turn_all(bool with_jobs = true) {
+    if (++turns_ > 300'000) throw sys::Error("dirwatch never comes to rest");
+    oracle_->check();
+    bool has_moved = false;
+    for (Dirwatch& it : all_) has_moved = it.turn(with_jobs) || has_moved;
+    return has_moved;
+  }
+
+  void sleep_until(Instant end) {
+    for (const Dirwatch& it : all_) end = std::min(end, it.next_step());
+    disk_.now += std::max<Duration>(end - all_.front().now(), 0s);
+  }
+
+  void run_for(Duration time) {
+    const Instant end = all_.front().now() + time;
+    while (all_.front().now() < end) {
+      for (Dirwatch& it : all_) {
+        if (!it.is_running()) restart(it);
+      }
+      if (!turn_all()) sleep_until(end);
+    }
+  }
+
+  void restart(Dirwatch& dirwatch) {
+    tell("start");
+    if (dirwatch.outcome && dirwatch.outcome->signal == 0) throw sys::Error("the run has ended");
+    dirwatch.stop();
+    oracle_->on_start();
+    dirwatch.start();
+  }
+
+  void crash(Dirwatch& dirwatch) {
+    tell("crash");
+    oracle_->on_crash();
+    dirwatch.kill();
+  }
+
+  void stir() {
+    calm_ = size_t{8} << random_() % 4;
+    has_errors_ = chance(3);
+    has_crashes_ = chance(3);
+    has_failures_ = chance(2);
+    if (disk_.queue_limit < 100 || !all_.back().config.watch.uses_inotify()) oracle_->allow_gaps();
+    for (size_t count = random_() % 5; count > 0; --count) act();
+    if (chance(2)) disk_.now += 10min;
+    for (actions_left_ = 5 + random_() % 40; actions_left_ > 0;) {
+      act();
+      run_for(100us * (1U << random_() % 15));
+      Dirwatch& one = all_[random_() % all_.size()];
+      if (!one.is_running()) continue;
+      if (has_crashes_ && chance(20)) {
+        crash(one);
+      } else if (chance(25)) {
+        tell("SIGTERM");
+        one.run->lifecycle().on_signal(SIGTERM, one.now());
+      } else if (options().keeps_state() && has_crashes_ && chance(20)) {
+        tell("reset");
+        oracle_->on_crash();
+        one.run->controller().take({Verb::Reset}, {}, one.now());
+      }
+    }
+  }
+
+  /// All goes well from here on, but that one file may change whenever it is run.
+  void calm_down() {
+    tell("calm");
+    while (!uploads_.empty()) close(0);
+    for (const Handle& file : disk_.below("/w")) {
+      if (oracle_->lacks_companion(file)) put(file->path() + ".sum");
+    }
+    if (!options().sets.enabled() && !(options().exec.empty() && options().exec_batch.empty()) &&
+        chance(6)) {
+      put(hog_ = "/w/b/hog");
+      for (const char* path : {"/w/b/x", "/w/b/y"}) put(path);
+      hog_runs_left_ = 40;
+      run_for(20s);
+      oracle_->check_turns({"/w/b/x", "/w/b/y"}, hog_runs_left_ > 0);
+      put(std::exchange(hog_, {}));
+    }
+    run_for(40s);
+    // Without a lease, a file whose close was lost is held for five minutes.
+    if (!kernel_->grants_leases) run_for(6min);
+    if (!has_errors_ && !has_failures_) oracle_->check_all_handled(false);
+
+    for (Dirwatch& it : all_) it.run->lifecycle().on_signal(SIGTERM, it.now());
+    run_for(kernel_->grants_leases ? 20s : 6min);
+    oracle_->check_all_handled(true);
+  }
+
+  void act() {
+    actions_left_ -= std::min<size_t>(actions_left_, 1);
+    disk_.now += 100us * (random_() % 30);
+    const std::string path = random_path();
+    const Handle file = disk_.find(path);
+    const bool is_free = !file || file->writers == 0;
+    const bool has_sets = options().sets.enabled();
+    const size_t choice = random_() % 16;
+    if (choice < 4 && is_free) {
+      put(path);
+    } else if (choice < 7) {
+      tell("replace {}", path);
+      disk_.put("/w/stage/next", 1 + random_() % 2);
+      oracle_->on_version(disk_.find("/w/stage/next"));
+      rename("/w/stage/next", path);
+    } else if (choice == 7 && is_free) {
+      uploads_.push_back(open(path));
+    } else if (choice == 8 && !uploads_.empty()) {
+      append(uploads_[random_() % uploads_.size()]);
+    } else if (choice == 9 && !uploads_.empty()) {
+      close(random_() % uploads_.size());
+    } else if (choice >= 10 && choice < 12 && file && is_free) {
+      tell("touch {}", path);
+      disk_.set_times(path, disk_.now - 24h);
+      oracle_->on_touch(file);
+    } else if (choice == 12 && file && !has_sets) {
+      tell("remove {}", path);
+      oracle_->on_withdrawn(file);
+      disk_.remove_all(path);
+    } else if (const std::string to = random_path();
+               choice == 13 && file && !has_sets && to != path) {
+      tell("rename {} {}", path, to);
+      oracle_->on_renamed(file);
+      rename(path, to);
+    } else if (choice >= 12 && !options().sets.with.empty() && !disk_.find(path + ".sum")) {
+      put(path + ".sum");
+    }
+  }
+
+  std::string random_path() {
+    static constexpr std::array kPaths = {"/w/a/f", "/w/a/g", "/w/a/d/f", "/w/a/d/g", "/w/b/f"};
+    if (!disk_.find("/w/a/d")) disk_.make_directory("/w/a/d");
+    return kPaths[random_() % kPaths.size()];
+  }
+
+  void rename(const std::string& from, const std::string& to) {
+    if (const Handle replaced = disk_.find(to)) oracle_->on_withdrawn(replaced);
+    disk_.rename(from, to);
+  }
+
+  Handle open(const std::string& path) {
+    Handle file = disk_.open(path);
+    disk_.write(file, 1 + random_() % 2);
+    oracle_->on_version(file);
+    tell("open {} as {}", path, file->content);
+    return file;
+  }
+
+  void append(const Handle& file) {
+    disk_.write(file, file->size + 1);
+    oracle_->on_version(file);
+    tell("append {} as {}", file->path(), file->content);
+  }
+
+  void close(size_t position) {
+    const Handle file = uploads_[position];
+    uploads_.erase(uploads_.begin() + static_cast<std::ptrdiff_t>(position));
+    tell("close {}", file->path());
+    oracle_->on_closed(file);
+    disk_.close(file);
+  }
+
+  void put(const std::string& path) {
+    if (path == hog_ && hog_runs_left_ > 0 && --hog_runs_left_ == 0) hog_.clear();
+    disk_.close(open(path));
+  }
+
+  template <typename... Args>
+  void tell(fmt::format_string<Args...> format, Args&&... args) {
+    story_ += log_.take();
+    story_ += sys::formatted("{:9.3f} ", in_seconds(disk_.now - began_));
+    story_ += sys::vformatted(format, fmt::make_format_args(args...)) + '\n';
+  }
+
+  std::mt19937 random_;
+  CapturedLog log_;
+  const std::shared_ptr<FakeKernel> kernel_ = std::make_shared<FakeKernel>();
+  FakeDisk& disk_ = kernel_->disk;
+  const WallTime began_ = disk_.now;
+  FakeFiles::Locks locks_;
+  std::optional<DeliveryOracle> oracle_;
+  std::string story_;
+
+  size_t actions_left_ = 0;
+  size_t calm_ = 1;
+  bool has_errors_ = false;
+  bool has_crashes_ = false;
+  bool has_failures_ = false;
+  std::vector<Handle> uploads_;
+  std::string hog_;
+  size_t hog_runs_left_ = 0;
+  size_t depth_ = 0;
+  size_t turns_ = 0;
+  std::deque<Dirwatch> all_;
+};
+
+}  // namespace
+
+std::string play_delivery_scenario(uint32_t seed) {
+  return DeliveryScenario(seed).play();
+}
+
+}  // namespace dirwatch::test

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace dirwatch::test {
+
+/// Plays uploads, failures, resets and crashes against a whole dirwatch on a fake disk. Returns the
+/// promise that was broken and the story of it; empty if none was.
+std::string play_delivery_scenario(uint32_t seed);
+
+}  // namespace dirwatch::test

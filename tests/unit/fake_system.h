@@ -1,0 +1,102 @@
+#pragma once
+
+#include "deliver/actions.h"
+#include "fake_kernel.h"
+
+namespace dirwatch::test {
+
+/// One dirwatch's file operations on a FakeDisk. Each directory at the top is a mount of its own.
+class FakeFiles final : public deliver::FileOps {
+ public:
+  using Handle = FakeDisk::Handle;
+  /// Who has each lock. The dirwatches on a disk share this.
+  using Locks = std::map<Handle, int>;
+
+  FakeFiles(FakeKernel& kernel, Locks& locks, uint32_t instance)
+      : FileOps(instance), kernel_(kernel), disk_(kernel.disk), locks_(locks) {}
+
+  /// Called before each operation, with its name. An errno value other than 0 makes that fail.
+  std::function<int(std::string_view call)> interfere = [](std::string_view) { return 0; };
+  /// Told before a file loses its last name.
+  std::function<void(const Handle&)> on_destroy = [](const Handle&) {};
+  bool lacks_noreplace = false;
+
+  /// From here on, nothing that this dirwatch does has any effect.
+  void die();
+  bool is_dead() const { return is_dead_; }
+  Handle node_of(int fd) const { return open_.at(fd).node; }
+  const std::string& text_of(int fd) const { return open_.at(fd).text; }
+
+  int open(int directory, const std::string& name, int flags, mode_t mode) override;
+  int open_scratch() override { return -ENOSPC; }
+  int open_text(std::string_view content) override;
+  int close(int fd) override;
+  sys::FileInfo stat(int directory, const std::string& name, sys::Follow follow) override;
+  sys::Probe probe(int directory, const std::string& name, sys::Follow follow) override;
+  std::unique_ptr<deliver::FileWatch> watch(int directory, const std::string& name,
+                                            sys::Follow follow) override;
+  int list(int directory, std::vector<std::string>& names) override;
+  std::string read_link(int /*directory*/, const std::string& /*name*/) override { return {}; }
+  std::string real_path(const std::string& path) override { return path; }
+  bool is_remote(int /*fd*/) override { return false; }
+  int check_writable(int /*directory*/) override { return -enter("access"); }
+  int make_directory(int directory, const std::string& name, mode_t mode) override;
+  int make_symlink(int, const std::string&, const std::string&, WallTime) override {
+    return -EPERM;
+  }
+  int rename(int directory, const std::string& name, int to, const std::string& new_name,
+             unsigned flags) override;
+  int link(int, const std::string&, int, const std::string&) override { return -EPERM; }
+  int unlink(int directory, const std::string& name, int flags) override;
+  int copy(int from, int to, const std::atomic<bool>& cancelled) override;
+  void copy_attributes(int from, int to, Owner owner) override;
+  int check_room(int /*fd*/) override { return -enter("room"); }
+  void start_sync(int /*fd*/) override {}
+  int sync(int /*fd*/) override { return -enter("sync"); }
+  int lock(int fd, Lock lock) override;
+  bool is_locked(int fd) override { return open_.contains(fd) && locks_.contains(node_of(fd)); }
+  WallTime now() override { return disk_.now; }
+  void pause(Duration duration) override { disk_.now += duration; }
+
+ private:
+  struct Open {
+    Handle node{};
+    bool writes = false;
+    std::string text{};
+  };
+
+  int enter(std::string_view call);
+  int add(Open open);
+  Handle find(int directory, const std::string& name) const;
+  /// Empty if the directory has been removed.
+  std::string path_of(int directory, const std::string& name) const;
+
+  FakeKernel& kernel_;
+  FakeDisk& disk_;
+  Locks& locks_;
+  std::map<int, Open> open_;
+  bool is_dead_ = false;
+};
+
+/// A command that is a function of the test. That gets the last signal, which is 0 until one comes.
+class FakeProcess final : public sys::Process {
+ public:
+  using Command = std::function<sys::Exit(const sys::Launch&, const int& signal)>;
+
+  explicit FakeProcess(Command command) : command_(std::move(command)) {}
+
+  sys::Exit run(const sys::Launch& launch) override {
+    return signal_ != 0 ? sys::Exit{.start_error = ECANCELED} : command_(launch, signal_);
+  }
+  sys::Exit supervise(const sys::Launch& launch,
+                      const std::function<void(const sys::Exit&)>& /*on_exit*/) override {
+    return run(launch);
+  }
+  void signal(int number) override { signal_ = number; }
+
+ private:
+  Command command_;
+  int signal_ = 0;
+};
+
+}  // namespace dirwatch::test
