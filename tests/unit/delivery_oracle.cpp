@@ -15,7 +15,7 @@ bool is_in_a_path(const std::string& path) {
 }  // namespace
 
 void DeliveryOracle::on_version(const Handle& file) {
-  files_.insert(file);
+  if (file->parent != nullptr) files_.insert(file);
   versions_[file->content] = {
       .written = disk_.now, .at = ++clock_, .is_companion = file->name.ends_with(".sum")};
 }

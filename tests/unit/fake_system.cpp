@@ -123,6 +123,7 @@ int FakeFiles::rename(int directory, const std::string& name, int to, const std:
   if (mount_of(from) != mount_of(target)) return -EXDEV;
   if (flags != 0 && lacks_noreplace) return -EINVAL;
   if (!find(directory, name)) return -ENOENT;
+  if (from == target) return 0;
   if (const Handle replaced = find(to, new_name)) {
     if ((flags & RENAME_NOREPLACE) != 0) return -EEXIST;
     on_destroy(replaced);
