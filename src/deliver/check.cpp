@@ -185,8 +185,9 @@ class Check {
     });
     if ((!options_.takes_files() && !actions_.output) || options_.dry_run) return true;
     for (Source& source : checked_.sources) {
-      const Duration wait = source.guard(resolver_.source(source.file), may_watch);
-      if (wait > task_.quiet) return stop(Result::Unfinished, "has only just been written", wait);
+      const std::optional<Duration> needed = source.guard(resolver_.source(source.file), may_watch);
+      if (needed && *needed <= task_.quiet) continue;
+      return stop(Result::Unfinished, "has only just been written", needed.value_or(1ms));
     }
     return true;
   }

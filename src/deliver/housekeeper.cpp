@@ -47,6 +47,8 @@ class Housekeeper::Round {
       Mover mover(resolver_, actions_.companions, cancelled_, chore.moves);
       if (chore.kind == Chore::Kind::Prune) {
         prune(chore);
+      } else if (chore.kind == Chore::Kind::Failure) {
+        chore.is_lost = is_gone(chore);
       } else if (is_partial_name(sys::base_name(chore.key()))) {
         recover(chore, mover);
       } else if (const Destination* at = destination_of(chore.key()); at == nullptr) {
@@ -59,7 +61,8 @@ class Housekeeper::Round {
       }
     } catch (const FileError& error) {
       const bool is_gone = sys::is_absent(error.code()) || error.code() == ELOOP;
-      if (!is_gone || chore.kind == Chore::Kind::Restore) note_failure(chore, error.what());
+      chore.is_lost = is_gone && chore.kind == Chore::Kind::Restore;
+      if (!is_gone || chore.is_lost) note_failure(chore, error.what());
     } catch (const std::exception& error) {
       note_failure(chore, error.what());
     }
@@ -70,6 +73,14 @@ class Housekeeper::Round {
     if (chore.kind == Chore::Kind::Prune) return sys::trace("{}", what);
     if (!std::exchange(chore.has_warned, true)) sys::log("failed on {}: {}", chore.key(), what);
     if (chore.kind != Chore::Kind::Restore) chore.again = kAfterFailure;
+  }
+
+  /// A directory that is missing may be an unmounted one, and proves nothing.
+  bool is_gone(const Chore& chore) const {
+    FileOps& files = resolver_.files();
+    const std::string& path = chore.key();
+    return files.stat(AT_FDCWD, path, sys::Follow::No).error == ENOENT &&
+           files.stat(AT_FDCWD, std::string(sys::parent_of(path)), sys::Follow::Yes).error == 0;
   }
 
   const Destination* destination_of(std::string_view path) const {
@@ -158,6 +169,14 @@ void Housekeeper::add_moves(const Change& file, const Moves& moves, Instant now)
   if (moves.is_taken) add_prune(file, now);
 }
 
+void Housekeeper::add_failure(const Receipt& failure) {
+  schedule({.kind = Chore::Kind::Failure,
+            .file = failure.change,
+            .guess = {.change{}, .kept_at = failure.moved_to},
+            .is_urgent = true},
+           {});
+}
+
 void Housekeeper::add_restore(const Change& file, const std::string& moved_to, Instant now) {
   schedule({.kind = Chore::Kind::Restore,
             .file = file,
@@ -213,22 +232,23 @@ void Housekeeper::start(Instant now) {
   });
 }
 
-std::vector<Change> Housekeeper::collect(Instant now) {
-  std::vector<Change> returned;
+Housekeeper::Findings Housekeeper::collect(Instant now) {
+  Findings findings;
   if (std::optional<std::vector<Chore>> chores = job_.take()) {
-    for (Chore& chore : *chores) conclude(std::move(chore), now, returned);
+    for (Chore& chore : *chores) conclude(std::move(chore), now, findings);
   }
-  return returned;
+  return findings;
 }
 
-void Housekeeper::conclude(Chore chore, Instant now, std::vector<Change>& returned) {
+void Housekeeper::conclude(Chore chore, Instant now, Findings& findings) {
   keys_.erase(chore.key());
   const std::optional<PrivateName> name = private_name_of(chore.key());
   if (name && !is_follower(*name)) ids_.erase(ids_.find(name->id));
   if (std::exchange(chore.is_urgent, false)) --urgent_;
 
   const Moves moves = std::exchange(chore.moves, {});
-  if (moves.returned) returned.push_back(*moves.returned);
+  if (moves.returned) findings.returned.push_back(*moves.returned);
+  if (chore.is_lost) findings.lost.push_back(chore.file.path);
   if (moves.stranded) {
     add({.kind = Chore::Kind::Leftover, .file = *moves.stranded}, now + kAfterFailure);
   }

@@ -15,6 +15,11 @@ namespace dirwatch::deliver {
 /// pruning, and bringing files back for `retry`. It runs one job at a time, beside the commands.
 class Housekeeper {
  public:
+  struct Findings {
+    std::vector<Change> returned;   ///< These are back, and are to be delivered again.
+    std::vector<std::string> lost;  ///< These have failed, and are no longer where they were left.
+  };
+
   Housekeeper(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor,
               DeliveryListener& listener, Echoes& echoes)
       : actions_(std::move(actions)),
@@ -28,10 +33,11 @@ class Housekeeper {
   void add_guess(const Guess& guess, Instant now, bool is_recalled = false);
   /// For what a job has done to the names of `file`.
   void add_moves(const Change& file, const Moves& moves, Instant now);
+  /// For a failure of an earlier run, whose file may have been thrown away since.
+  void add_failure(const Receipt& failure);
   void add_restore(const Change& file, const std::string& moved_to, Instant now);
 
-  /// Returns the files that have come back, and are to be delivered again.
-  std::vector<Change> collect(Instant now);
+  Findings collect(Instant now);
   void start(Instant now);
   /// For the end of the run: prunes without waiting, and does nothing else.
   void close();
@@ -45,11 +51,11 @@ class Housekeeper {
 
  private:
   struct Chore {
-    enum class Kind : uint8_t { Leftover, Guess, Restore, Prune };
+    enum class Kind : uint8_t { Leftover, Guess, Restore, Failure, Prune };
 
     Kind kind;
     Change file;    ///< Under its private name for a Leftover; the directory for Prune.
-    Guess guess{};  ///< For a Guess; for a Restore, only `kept_at`.
+    Guess guess{};  ///< For a Guess; for a Restore or a Failure, only `kept_at`.
     bool is_urgent = false;
     bool has_warned = false;
 
@@ -57,6 +63,7 @@ class Housekeeper {
     Moves moves{};
     std::optional<Duration> again{};
     bool is_pruned = false;
+    bool is_lost = false;
 
     const std::string& key() const { return guess.kept_at.empty() ? file.path : guess.kept_at; }
   };
@@ -65,7 +72,7 @@ class Housekeeper {
   void add(Chore chore, Instant due);
   void schedule(Chore chore, Instant due);
   void add_prune(const Change& inside, Instant now);
-  void conclude(Chore chore, Instant now, std::vector<Change>& returned);
+  void conclude(Chore chore, Instant now, Findings& findings);
   Duration guess_interval() const;
 
   std::shared_ptr<Actions> actions_;

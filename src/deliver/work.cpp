@@ -51,7 +51,8 @@ class Attempt {
     for_each(
         Result::Open, [&](Task& task, Held& held) { finish(task, held); },
         options_.delete_done ? "the deletion" : "the move");
-    item_.took = files_.now() - began;
+    item_.ended = files_.now();
+    item_.took = item_.ended - began;
   }
 
  private:
@@ -380,15 +381,16 @@ class Attempt {
       add(sys::formatted("make {} from {}", sys::join(actions_.output->path, output_name(task)),
                          path));
     }
-    for (const Source& source : held.sources) {
-      if (options_.delete_done) add("delete " + source.file.path);
-      if (!actions_.done) continue;
-      Change moved = task.change;
-      moved.below_at = static_cast<uint32_t>(sys::join(actions_.done->path, "").size());
-      moved.path =
-          sys::join(actions_.done->path, actions_.done->relative_name(task.change, files_.now()));
-      add(sys::formatted("move {} to {}", source.file.path,
-                         actions_.companions.numbered(moved, source.companion).path));
+    Moves none;
+    const std::vector<std::string> targets =
+        actions_.done && !held.sources.empty()
+            ? Mover(resolver_, actions_.companions, worker_.is_cancelled, none)
+                  .plan(held.sources, *actions_.done)
+            : std::vector<std::string>();
+    for (size_t i = 0; i < held.sources.size(); ++i) {
+      const std::string& source = held.sources[i].file.path;
+      if (options_.delete_done) add("delete " + source);
+      if (actions_.done) add(sys::formatted("move {} to {}", source, targets[i]));
     }
     task.result = Result::Done;
   }

@@ -72,6 +72,7 @@ struct WorkItem {
 
   std::optional<sys::Exit> exit{};  ///< If a command was started.
   Duration took{};
+  WallTime ended{};
 };
 
 }  // namespace dirwatch::deliver

@@ -191,13 +191,14 @@ class Child final : public Process {
   }
 
   bool is_ctrl_c(int status) const {
-    return loan_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+    return had_terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   }
 
   /// A process in the background is stopped, with its whole group, when it uses the terminal.
   void on_stop(int number) {
     if (number == SIGTTIN || number == SIGTTOU) {
       if (!loan_) loan_ = TerminalLoan::lend_to(group_, [this] { return last_signal() != 0; });
+      had_terminal_ = had_terminal_ || loan_;
       if (loan_ && sentinel_ == 0) sentinel_ = start_sentinel(group_);
       lacks_terminal_ = lacks_terminal_ || (!loan_ && last_signal() == 0);
       ::kill(-group_, loan_ ? SIGCONT : SIGKILL);
@@ -264,6 +265,7 @@ class Child final : public Process {
   // Only for the thread that runs it.
   pid_t sentinel_ = 0;
   std::unique_ptr<TerminalLoan> loan_;
+  bool had_terminal_ = false;
   bool lacks_terminal_ = false;
   bool interrupted_ = false;
 };

@@ -16,8 +16,7 @@ bool is_in_a_path(const std::string& path) {
 
 void DeliveryOracle::on_version(const Handle& file) {
   if (file->parent != nullptr) files_.insert(file);
-  versions_[file->content] = {
-      .written = disk_.now, .at = ++clock_, .is_companion = file->name.ends_with(".sum")};
+  versions_[file->content] = {.written = disk_.now, .is_companion = file->name.ends_with(".sum")};
 }
 
 /// What was taken as finished on a guess is reported again at its close.
@@ -33,7 +32,7 @@ void DeliveryOracle::on_touch(const Handle& file) {
 
 DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& paths,
                                              const Handle& input) {
-  Reading reading{.began = ++clock_};
+  Reading reading;
   for (const std::string& path : std::set(paths.begin(), paths.end())) {
     std::vector<Handle> nodes = disk_.below(path);
     nodes.push_back(input ? input : disk_.find(path));
@@ -44,6 +43,8 @@ DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& pat
       reading.text += sys::formatted("({}) ", node->content);
       Version& version = versions_[node->content];
       version.was_tried = true;
+      // It has come back under a number, since its name was taken while it was set aside.
+      if (path.find('.') != std::string::npos) excuse(node);
       // Its own event is still to come, and within one step of the clock that may be another's.
       if (disk_.now - version.written <= disk_.file_system.mtime_step() + 10ms) excuse(node);
     }
@@ -53,10 +54,12 @@ DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& pat
 
 void DeliveryOracle::on_exit(const Reading& reading, bool has_succeeded) {
   if (!has_succeeded) return;
+  // A set is run again when any of it changes, and a batch has a record for each event.
+  const bool may_repeat =
+      options_.sets.enabled() || (!options_.exec_batch.empty() && !options_.consumes_files());
   for (const auto& [node, content] : reading.files) {
     Version& version = versions_[content];
-    // A set is run again when any of it changes.
-    if (++version.successes > 1 + version.excuses && !options_.sets.enabled()) {
+    if (++version.successes > 1 + version.excuses && !may_repeat) {
       note_breach(sys::formatted("version {} was run again for no reason", content));
     }
   }
@@ -69,10 +72,12 @@ void DeliveryOracle::on_destroy(const Handle& file) {
   note_breach(sys::formatted("version {} was destroyed unread", file->content));
 }
 
-/// An output that could not be published is made again, and a look that fails proves nothing.
+/// An output that could not be published is made again, a look that fails proves nothing, and
+/// after two errors a file may not get its name back.
 void DeliveryOracle::on_error(std::string_view call) {
-  has_erred_ = true;
-  if (!options_.output_dir.empty() || (call != "rename" && call != "unlink")) excuse_all();
+  const bool is_second = std::exchange(has_erred_, true);
+  if (is_second || !options_.output_dir.empty() || (call != "rename" && call != "unlink"))
+    excuse_all();
 }
 
 void DeliveryOracle::on_crash() {
@@ -81,7 +86,7 @@ void DeliveryOracle::on_crash() {
 }
 
 void DeliveryOracle::on_start() {
-  if (!options_.keeps_state() && clock_ > 0) on_crash();
+  if (std::exchange(has_started_, true) && !options_.keeps_state()) on_crash();
   for (const auto& [file, time] : touched_) excuse(file);
   touched_.clear();
 }

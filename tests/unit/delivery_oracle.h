@@ -18,7 +18,6 @@ class DeliveryOracle {
     };
     std::vector<File> files{};
     std::string text{};
-    uint64_t began = 0;
   };
 
   DeliveryOracle(FakeDisk& disk, DeliveryOptions options, bool has_leases)
@@ -52,7 +51,6 @@ class DeliveryOracle {
  private:
   struct Version {
     WallTime written{};
-    uint64_t at = 0;
     int successes = 0;
     int excuses = 0;  ///< For running it again.
     bool was_tried = false;
@@ -75,7 +73,7 @@ class DeliveryOracle {
   std::set<Handle> files_;  ///< Those that others have made, and not taken back.
   std::map<uint64_t, Version> versions_;
   std::map<Handle, WallTime> touched_;
-  uint64_t clock_ = 0;
+  bool has_started_ = false;
   std::string breach_;
 };
 

@@ -50,6 +50,7 @@ class FakeFiles final : public deliver::FileOps {
   int unlink(int directory, const std::string& name, int flags) override;
   int copy(int from, int to, const std::atomic<bool>& cancelled) override;
   void copy_attributes(int from, int to, Owner owner) override;
+  void set_mode(int /*fd*/, mode_t /*mode*/) override {}
   int check_room(int /*fd*/) override { return -enter("room"); }
   void start_sync(int /*fd*/) override {}
   int sync(int /*fd*/) override { return -enter("sync"); }

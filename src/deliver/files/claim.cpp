@@ -20,7 +20,12 @@ void Claim::clear(const Place& place) {
 }
 
 std::unique_ptr<Claim> Claim::lock(const Place& place) {
-  Descriptor file = place.open(O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0666);
+  Descriptor file = place.open(O_RDWR | O_CREAT | O_EXCL, 0666);
+  if (file) place.files().set_mode(file.get(), 0666);  // The others may run as other users.
+  if (file.get() == -EEXIST) {
+    file = place.open(O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+    if (file.get() == -ENOENT || file.get() == -EACCES) return nullptr;
+  }
   const int result = file ? place.files().lock(file.get(), FileOps::Lock::Descriptor) : file.get();
   if (result == -EAGAIN || result == -ESTALE) return nullptr;
   if (result < 0 && file) place.unlink();

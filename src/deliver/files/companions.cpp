@@ -21,6 +21,9 @@ std::string escaped(std::string_view literal) {
 /// No name has a NUL, so in the result for a file that is called so, it marks that file's part.
 Companions::Rule::Rule(std::string_view option, const std::string& text) : text(text), name(text) {
   const std::string sample = name.expand({.below_at = 3, .path = {"/\0/\0", 4}});
+  if (std::ranges::count(sys::split_path(text), "..") > 0) {
+    throw sys::Error("{}: '{}' leads outside the file's folder", option, text);
+  }
   const std::string_view last = sys::base_name(sample);
   prefix = last.substr(0, last.find('\0'));
   if (prefix.size() < last.size()) suffix = last.substr(last.rfind('\0') + 1);

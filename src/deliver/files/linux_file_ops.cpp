@@ -274,6 +274,8 @@ class LinuxFileOps final : public FileOps {
     ::futimens(to, only_mtime(info.mtime).data());
   }
 
+  void set_mode(int fd, mode_t mode) override { ::fchmod(fd, mode); }
+
   int check_room(int fd) override {
     constexpr off_t kPastTheLastBlock = off_t{64} * 1024;
     const auto size = static_cast<off_t>(sys::stat_fd(fd).size);

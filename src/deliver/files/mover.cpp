@@ -32,6 +32,10 @@ Change moved_file(const Change& file, const Destination& at, std::string path) {
   return moved;
 }
 
+Change wanted_in(const Destination& to, const Change& file, WallTime when) {
+  return moved_file(file, to, sys::join(to.path, to.relative_name(file, when)));
+}
+
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
 void check_removable(const Place& place, uint64_t device) {
   const sys::FileInfo info = place.stat();
@@ -115,8 +119,7 @@ void Mover::enter_phase(Phase phase, uint32_t time, uint32_t digest, uint32_t nu
 
 /// `number` is given when a move that a crash has cut short is resumed.
 void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> number) {
-  const Change& file = members_.front().file;
-  const Change wanted = moved_file(file, to, sys::join(to.path, to.relative_name(file, when)));
+  const Change wanted = wanted_in(to, members_.front().file, when);
   const Locate locate = [&](const Change& it) {
     return resolver_.destination(to.path, it.below());
   };
@@ -216,7 +219,8 @@ void Mover::discard() {
 Stamp Mover::handled_stamp() const {
   std::vector<sys::FileInfo> infos;
   infos.reserve(members_.size());
-  for (const Member& member : members_) infos.push_back(member.source->seen.info);
+  for (const Member& it : members_)
+    infos.push_back(it.source != nullptr ? it.source->seen.info : it.found);
   Stamp stamp = combined_stamp(infos);
   const Change& file = members_.front().file;
   if (file.type != FileType::Directory) {
@@ -280,27 +284,25 @@ void Mover::recover(const Change& found, const PrivateName& name,
   if (sys::is_absent(info.error)) return;
   checked(-info.error, "cannot look at {}", file.hidden().path);
   file.file.type = info.type;
+  file.found = look_at(file.hidden(), file.file).info;
   members_.push_back(file);
-  std::vector<sys::FileInfo> infos{look_at(file.hidden(), file.file).info};
   for (const Companions::Companion& companion : companions_.with(file.file)) {
     if (!companion.moves || name.phase == Phase::With) continue;
     Member member{.file = companion.file, .home = resolver_.source(companion.file), .name{}};
     member.name = {Phase::With, name.id, 0, 0, companion.number, member.home.name()};
-    const sys::FileInfo its = member.hidden().stat();
-    if (sys::is_absent(its.error)) continue;
-    infos.push_back(its);
-    members_.push_back(std::move(member));
+    member.found = member.hidden().stat();
+    if (!sys::is_absent(member.found.error)) members_.push_back(std::move(member));
   }
-  for (const sys::FileInfo& it : infos) checked(-it.error, "cannot look at {}", file.hidden().path);
+  for (const Member& it : members_) checked(-it.found.error, "cannot look at {}", it.hidden().path);
 
   const WallTime time{std::chrono::seconds(name.time)};
   const auto to = std::ranges::find(destinations, name.digest,
                                     [](const Destination* it) { return short_hash(it->path); });
   if (name.phase == Phase::Sent && to != destinations.end()) {
-    send(**to, time, name.number);
+    resume(**to);
   } else if (name.phase == Phase::Spent) {
     discard();
-  } else if (name.phase != Phase::Kept || short_hash(combined_stamp(infos)) != name.digest) {
+  } else if (name.phase != Phase::Kept || short_hash(handled_stamp()) != name.digest) {
     put_back();
     if (name.phase == Phase::Kept && moves_.returned) tell_of_growth(file.file);
   } else if (file.home.files().now() < time) {
@@ -309,6 +311,39 @@ void Mover::recover(const Change& found, const PrivateName& name,
     sys::trace("deleting {}, which has had its five quiet minutes", file.hidden().path);
     discard();
   }
+}
+
+/// The name does not say whether the set was handled on a guess, so without a lease it counts as
+/// one. A write after the move began then shows as growth.
+void Mover::resume(const Destination& to) {
+  Member& file = members_.front();
+  const WallTime began{std::chrono::seconds(file.name.time)};
+  if (look_at(file.hidden(), file.file).writer != sys::Writer::None) {
+    keep_until_ = resolver_.files().now() + kGuessQuiet;
+    if (!file.file.file_system.is_remote) file.found.mtime = std::min(file.found.mtime, began + 1s);
+  }
+  send(to, began, file.name.number);
+}
+
+std::vector<std::string> Mover::plan(std::span<const Source> sources, const Destination& to) {
+  // No directory may be made, and in one that is missing no name is taken.
+  const auto nowhere = std::make_shared<const Descriptor>(resolver_.files(), -EBADF);
+  const Locate locate = [&](const Change& it) -> Place {
+    try {
+      return resolver_.below(to.path, it.below(), Resolver::Missing::Fail);
+    } catch (const FileError&) {
+      return {nowhere, it.path};
+    }
+  };
+  const Change wanted = wanted_in(to, sources.front().file, resolver_.files().now());
+  std::vector<uint32_t> companions;
+  for (const Source& source : sources) companions.push_back(source.companion);
+  std::vector<std::string> paths;
+  const uint64_t number = free_number_for(wanted, companions, locate);
+  for (const Place& place : matching_places(wanted, number, companions, locate)) {
+    paths.push_back(place.path);
+  }
+  return paths;
 }
 
 void Mover::review(const Guess& guess, const Destination& at) {

@@ -39,6 +39,8 @@ class Mover {
   /// Finishes or undoes what left a private name, or sees to a file that is kept on a guess.
   void recover(const Change& found, const PrivateName& name,
                std::span<const Destination* const> destinations);
+  /// Where take() would put them, if nothing came between.
+  std::vector<std::string> plan(std::span<const Source> sources, const Destination& to);
   /// Brings a guess back from its destination if it has grown. Otherwise it stands, or is over.
   void review(const Guess& guess, const Destination& at);
   /// Brings a file and its companions back from where they were moved.
@@ -50,6 +52,7 @@ class Mover {
     Place home;
     PrivateName name;
     Source* source = nullptr;  ///< Null for one that was found under its private name.
+    sys::FileInfo found{};     ///< For such a one.
     bool is_hidden = true;
 
     Place hidden() const { return home.sibling(name.text()); }
@@ -62,6 +65,7 @@ class Mover {
   void enter_phase(PrivateName::Phase phase, uint32_t time = 0, uint32_t digest = 0,
                    uint32_t number = 0);
   void send(const Destination& to, WallTime when, std::optional<uint64_t> number);
+  void resume(const Destination& to);
   bool place_all(std::vector<Place>& targets, const std::vector<Place>& copies, bool resumes);
   void discard();
   void put_back();

@@ -55,14 +55,17 @@ Stamp combined_stamp(std::span<const sys::FileInfo> members) {
   return stamp;
 }
 
-Duration Source::guard(const Place& place, bool may_watch) {
+std::optional<Duration> Source::guard(const Place& place, bool may_watch) {
   FileOps& files = place.files();
   guarded_at = files.now();
-  if (seen.info.type == FileType::Symlink) return {};
+  if (seen.info.type == FileType::Symlink) return 0s;
   if (may_watch && seen.info.type == FileType::File && file.file_system.inotify_sees_all()) {
     watch = files.watch(place.directory->get(), place.name(), file.follow());
-    if (watch && place.stat(file.follow()).inode == seen.info.inode) return {};
-    watch.reset();
+  }
+  if (watch) {
+    const sys::FileInfo now = place.stat(file.follow());
+    const bool is_same = now.inode == seen.info.inode && now.mtime == seen.info.mtime;
+    return is_same ? std::optional<Duration>(0s) : std::nullopt;
   }
   // Within one step of the file system's clock, a write would leave no trace.
   const Duration step = file.file_system.mtime_step();

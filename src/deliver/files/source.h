@@ -25,8 +25,9 @@ struct Source {
   std::unique_ptr<FileWatch> watch{};
   WallTime guarded_at{};
 
-  /// Makes sure that any later write will show. Returns how long to wait if it cannot yet.
-  Duration guard(const Place& place, bool may_watch);
+  /// Makes sure that any later write will show. Returns how long it must first have been quiet
+  /// for that, or nothing if it has changed already.
+  std::optional<Duration> guard(const Place& place, bool may_watch);
   /// Takes another look. Setting the mtime is no rewrite, where inotify can tell.
   Condition compare(const Place& place);
 };

@@ -8,8 +8,8 @@ namespace dirwatch::deliver {
 void Reruns::recognise(Lane& lane, Instant now) {
   const Change& change = lane.entries.front().change;
   const End* end = ended_.find(change.path, now);
-  if (end == nullptr || !change.is_added_file() || change.time > end->time + 50ms ||
-      change.stamp.mtime > end->time) {
+  if (end == nullptr || !change.is_added_file() || change.time < end->began ||
+      change.time > end->time + 50ms || change.stamp.mtime > end->time) {
     return;
   }
   count(change.path, lane.progress(), end->reruns, "it was written during its command");

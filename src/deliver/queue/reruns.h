@@ -13,8 +13,9 @@ class Reruns {
   static constexpr uint64_t kLoop = 3;
 
   /// A run has ended at `time`, after `reruns` others in a row, and the file is still in place.
-  void note_end(const std::string& path, uint64_t reruns, WallTime time, Instant now) {
-    ended_.put(path, {reruns, time}, now);
+  void note_end(const std::string& path, uint64_t reruns, WallTime time, Duration took,
+                Instant now) {
+    ended_.put(path, {reruns, time - took, time}, now);
   }
   /// If the lane's first change happened during its last run, counts that in its progress.
   void recognise(Lane& lane, Instant now);
@@ -24,6 +25,7 @@ class Reruns {
  private:
   struct End {
     uint64_t reruns;
+    WallTime began;
     WallTime time;
   };
 

@@ -346,8 +346,9 @@ void Scheduler::issue(Receipt&& receipt, bool is_given_up) {
 /// Ends the work on a lane's running changes, and lets the next ones have their turn.
 void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome outcome) {
   const Change& file = task.change;
-  if (task.is_absent && failures_.contains(file.path)) {
-    pass({.change = {.kind = EventKind::Deleted, .path = file.path}, .outcome = Outcome::Noted});
+  if (const auto failure = failures_.find(file.path);
+      task.is_absent && failure != failures_.end() && failure->second.receipt.moved_to.empty()) {
+    drop_failure(file.path);
   }
   if (!is_batched_) batches_.leave(task.label, outcome == Outcome::Skipped && !task.has_run);
   if (task.result == Result::Gone && lane.has_new_content) missed_.put(file.path, true, now_);
@@ -357,7 +358,7 @@ void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome ou
   const Progress progress = lane.history ? *lane.history : Progress{};
   if (stays && !has_changed && !task.reason.starts_with(kChangesItself) && !options_.scan_only &&
       !restarter_) {
-    reruns_.note_end(file.path, progress.reruns, actions_->system.files->now(), now_);
+    reruns_.note_end(file.path, progress.reruns, run.item->ended, run.item->took, now_);
   }
   if (has_changed && std::ranges::none_of(lane.entries, &Entry::is_work)) {
     queue_.add({.change = file, .is_stand_in = true});

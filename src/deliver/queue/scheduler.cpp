@@ -36,7 +36,10 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
       housekeeper_(actions_, executor_, listener, echoes_),
       job_limit_(actions_->jobs) {
   actions_->output_names.recall(ledger.outputs);
-  for (const Receipt& receipt : ledger.failures) failures_[receipt.change.path] = {receipt};
+  for (const Receipt& receipt : ledger.failures) {
+    failures_[receipt.change.path] = {receipt};
+    if (kAdded.has(receipt.change.kind) && !options_.dry_run) housekeeper_.add_failure(receipt);
+  }
   if (options_.takes_files() && !options_.dry_run) {
     for (const Guess& guess : ledger.guesses) housekeeper_.add_guess(guess, {}, true);
   }
@@ -85,6 +88,13 @@ void Scheduler::route(Entry&& entry) {
 
 void Scheduler::enqueue(Entry&& entry) {
   Change& change = entry.change;
+  // A file that has had no event for its arrival has none for its removal.
+  if (const Lane* lane = options_.sets.enabled() ? queue_.find(change.path) : nullptr;
+      lane != nullptr && entry.is_work() && kRemoved.has(change.kind) && lane->has_new_content &&
+      lane->entries.front().change.novelty == Novelty::New &&
+      (lane->state != Lane::State::Running || !options_.acts())) {
+    entry.outcome = Outcome::Noted;
+  }
   if (!entry.is_work()) return queue_.add(std::move(entry));
   if (const Lane* old = queue_.find(change.from);
       old == nullptr || old->state != Lane::State::Running) {
@@ -149,6 +159,13 @@ void Scheduler::pass(Entry&& entry) {
   listener_.on_receipt(std::move(entry).receipt());
 }
 
+/// For a file that has been thrown away, which the watcher cannot report if it never knew of it.
+void Scheduler::drop_failure(const std::string& path) {
+  if (failures_.erase(path) == 0) return;
+  listener_.on_receipt(
+      {.change = {.kind = EventKind::Deleted, .path = path}, .source = Receipt::Source::Taken});
+}
+
 void Scheduler::add_leftover(const Change& found, Instant now) {
   if (options_.takes_files() && !options_.dry_run) housekeeper_.add_leftover(found, now);
 }
@@ -186,7 +203,9 @@ void Scheduler::collect(Instant now) {
     run.job->step(now);
     return run.job->is_done() && conclude(run);
   });
-  for (Change& file : housekeeper_.collect(now)) add_again(std::move(file));
+  Housekeeper::Findings found = housekeeper_.collect(now);
+  for (Change& file : found.returned) add_again(std::move(file));
+  for (const std::string& path : found.lost) drop_failure(path);
   if (queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
 }

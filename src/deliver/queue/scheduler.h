@@ -73,6 +73,7 @@ class Scheduler {
   void enqueue(Entry&& entry);
   void doubt_rename(Change& change);
   void add_again(Change file);
+  void drop_failure(const std::string& path);
   void pass(Entry&& entry);
   size_t capacity() const { return remaining_ - queue_.taken(); }
   uint64_t full_batch() const;
