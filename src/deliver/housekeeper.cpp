@@ -92,18 +92,32 @@ class Housekeeper::Round {
     return innermost;
   }
 
+  static bool has_leader(const Place& hidden, const PrivateName& name) {
+    return std::ranges::any_of(hidden.neighbours(), [&](const std::string& neighbour) {
+      const std::optional<PrivateName> other = PrivateName::parse(neighbour);
+      return other && other->id == name.id && other->phase != Phase::More &&
+             other->phase != name.phase;
+    });
+  }
+
+  /// Two dirwatches can serve one directory, each for files of its own.
+  bool is_selected(const Change& file, FileType type) const {
+    const SetOptions& sets = actions_.options.sets;
+    if (file.is_root) return true;
+    const std::string_view below = std::string_view(file.path).substr(file.below_at - 1);
+    return type == FileType::Directory ? sets.folders && sets.filter->allows_directory(below)
+                                       : sets.filter->selects(below);
+  }
+
   void recover(Chore& chore, Mover& mover) {
     Change file = chore.file;
     file.path = chore.key();
     const Place hidden = resolver_.source(file);
     std::optional<PrivateName> name = PrivateName::parse(hidden.name());
     if (!name) return Claim::clear(hidden);
+    if (is_follower(*name) && has_leader(hidden, *name)) return;
     if (name->phase == Phase::More) {
-      const auto needs_it = [&](const std::string& neighbour) {
-        const std::optional<PrivateName> other = PrivateName::parse(neighbour);
-        return other && other->id == name->id && other->phase != Phase::More;
-      };
-      if (std::ranges::none_of(hidden.neighbours(), needs_it)) hidden.unlink();
+      hidden.unlink();
       return;
     }
     if (name->may_be_cut()) name->complete(hidden.neighbours());
@@ -111,6 +125,10 @@ class Housekeeper::Round {
     file.path = home.path;
     file.kind = EventKind::Existing;
     file.is_guess = true;
+    if (chore.kind == Chore::Kind::Leftover && !resolver_.files().is_own_id(name->id) &&
+        !is_selected(file, hidden.stat().type)) {
+      return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
+    }
     std::unique_ptr<Claim> claim;
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
     const bool only_looks = name->phase == Phase::Kept || !hidden.exists();
@@ -167,6 +185,7 @@ void Housekeeper::add_moves(const Change& file, const Moves& moves, Instant now)
   if (moves.guess) add_guess(*moves.guess, now);
   if (moves.stranded) add({.kind = Chore::Kind::Leftover, .file = *moves.stranded}, now + 1s);
   if (moves.is_taken) add_prune(file, now);
+  for (const Moves& orphan : moves.of_orphans) add_moves(file, orphan, now);
 }
 
 void Housekeeper::add_failure(const Receipt& failure) {

@@ -227,19 +227,16 @@ class Attempt {
       task.handled = task.change.stamp;
     for (auto source = held.sources.begin(); source != held.sources.end();) {
       const Source::Condition condition = condition_of(*source, matters);
-      if (condition == Source::Condition::Gone && source->companion == 0) {
-        task.is_consumed = true;
-        return held.sources.clear();
-      }
-      if (condition == Source::Condition::Gone) {
-        source = held.sources.erase(source);
-      } else if (condition == Source::Condition::Same) {
+      if (condition == Source::Condition::Same) {
         ++source;
+      } else if (condition == Source::Condition::Gone || task.is_consumed) {
+        task.is_consumed = task.is_consumed || source->companion == 0;
+        source = held.sources.erase(source);
       } else {
         return note_change(task, held, condition);
       }
     }
-    if (!matters) return;
+    if (!matters || task.is_consumed) return;
     task.change.stamp = Stamp::of(held.sources.front().seen.info, task.change.file_system);
     if (task.handled) task.handled = task.change.stamp;
   }
@@ -265,9 +262,7 @@ class Attempt {
     const sys::Probe probe = look_at(resolver_.source(source.file), source.file);
     task.seen = Stamp::of(probe.info, source.file.file_system);
     if (task.may_change || task.result == Result::Replaced) return;
-    task.result = Result::Failed;
-    task.reason = kChangesItself;
-    task.change.stamp = task.seen;
+    task.give_up(Result::Failed);
     task.ignored = task.seen;
     for (Source& each : held.sources) {
       each.seen = look_at(resolver_.source(each.file), each.file);
@@ -338,7 +333,7 @@ class Attempt {
   }
 
   void set_aside(Task& task, Held& held) {
-    const bool is_final = item_.is_last_attempt || task.reason == kChangesItself;
+    const bool is_final = item_.is_last_attempt || task.is_given_up();
     if (is_final && actions_.failed && !held.sources.empty()) take(task, held, &*actions_.failed);
   }
 
@@ -352,6 +347,7 @@ class Attempt {
 
   void take(Task& task, Held& held, const Destination* to) {
     task.moves = std::make_unique<Moves>();
+    if (task.is_consumed) return take_companions(*task.moves, held, to);
     const Moves& moves = *task.moves;
     Mover(resolver_, actions_.companions, worker_.is_cancelled, *task.moves).take(held.sources, to);
     if (moves.is_taken) {
@@ -362,6 +358,15 @@ class Attempt {
       task.result = Result::Replaced;
     } else {
       task.is_consumed = true;
+    }
+  }
+
+  /// Their file has been taken by its command. Left behind, they would vouch for its successor.
+  void take_companions(Moves& moves, Held& held, const Destination* to) {
+    for (Source& source : held.sources) {
+      source.companion = 0;
+      Mover(resolver_, actions_.companions, worker_.is_cancelled, moves.of_orphans.emplace_back())
+          .take({&source, 1}, to);
     }
   }
 

@@ -7,9 +7,7 @@
 namespace dirwatch::deliver {
 
 /// Why a file fails that is never left alone for long enough.
-constexpr std::string_view kChangesItself =
-    "it changed during its command three times in a row"
-    " (to make a new file from each one, use --output-dir)";
+constexpr std::string_view kChangesItself = "it changed during its command three times in a row";
 
 /// One path's share of a work item: what the event loop knows of it, and what the job has found.
 struct Task {
@@ -53,6 +51,16 @@ struct Task {
   std::string awaited{};
   std::unique_ptr<Change> output{};
   std::unique_ptr<Moves> moves{};
+
+  bool is_given_up() const { return reason.starts_with(kChangesItself); }
+  void give_up(Result how) {
+    result = how;
+    reason = kChangesItself;
+    if (change.type != FileType::Directory) {
+      reason += " (to make a new file from each one, use --output-dir)";
+    }
+    change.stamp = seen;
+  }
 };
 
 /// The changes that one job works on: one for -x, a batch for -X, and for plain copies as many as

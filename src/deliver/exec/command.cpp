@@ -91,7 +91,10 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
 
 std::string shown(const std::vector<std::string>& words) {
   std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + sys::shell_quoted(word);
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    line += sys::shell_quoted(word);
+  }
   return line;
 }
 

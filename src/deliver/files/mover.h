@@ -20,6 +20,7 @@ struct Moves {
   std::optional<Guess> guess{};
   std::optional<Change> returned{};  ///< The file is back, under this name.
   std::optional<Change> stranded{};  ///< It could not go back, and has this private name.
+  std::vector<Moves> of_orphans{};   ///< Companions that had to go without their file.
 };
 
 /// Moves or deletes a file with its companions, or a folder.

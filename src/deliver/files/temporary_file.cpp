@@ -91,6 +91,9 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
     const auto inside = std::make_shared<const Descriptor>(target.open(kDirectoryOnly));
     check(inside->get());
     for (const Place& child : source.children()) {
+      if (child.stat().type == sys::FileType::Other) {
+        throw sys::Error("cannot copy {}, which is a special file", child.name());
+      }
       copy(child, follow, {inside, sys::join(target.path, child.name())}, owner, cancelled);
       close_at_once();
     }

@@ -20,7 +20,7 @@ class Reruns {
   /// If the lane's first change happened during its last run, counts that in its progress.
   void recognise(Lane& lane, Instant now);
   /// Counts a run that is to follow.
-  void count(const std::string& path, Progress& progress, uint64_t earlier, std::string_view why);
+  void count(const Change& change, Progress& progress, uint64_t earlier, std::string_view why);
 
  private:
   struct End {

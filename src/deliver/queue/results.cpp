@@ -60,7 +60,7 @@ bool Scheduler::conclude(Run& run) {
       receipt.change.stamp = change.stamp;  // A write in that step of the clock would go unnoticed.
     }
     if (*outcomes[i] != Outcome::Skipped) --remaining_;
-    issue(std::move(receipt), task.reason.starts_with(kChangesItself));
+    issue(std::move(receipt), task.is_given_up());
   }
   for (size_t i = 0; i < item.tasks.size(); ++i) {
     if (outcomes[i])
@@ -101,9 +101,7 @@ bool Scheduler::retries_batch(Run& run) {
 /// A reset finds the files of a failed batch again, unless they have all been moved away.
 void Scheduler::fail_batch(const Run& run) {
   const std::vector<Task>& tasks = run.item->tasks;
-  const auto by_command = [](const Task& it) {
-    return has_failed(it) && !it.reason.starts_with(kChangesItself);
-  };
+  const auto by_command = [](const Task& it) { return has_failed(it) && !it.is_given_up(); };
   const auto failed = std::ranges::find_if(tasks, by_command);
   if (failed == tasks.end()) return;
   const auto count = static_cast<uint64_t>(
@@ -187,7 +185,7 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
 std::optional<Outcome> Scheduler::on_failure(Run& run, Task& task, Lane& lane) {
   Progress& progress = lane.progress();
   const bool is_not_now = task.result == Result::NotNow;
-  const bool is_hopeless = task.reason.starts_with(kChangesItself);
+  const bool is_hopeless = task.is_given_up();
   const bool is_batchs = is_batched_ && has_failed(task) && !is_hopeless;
   const bool has_tries = is_not_now ? !options_.scan_only : progress.failures < options_.retries;
   if (has_tries && !is_batchs && !is_hopeless && !is_taken(task) && !is_closed_) {
@@ -218,13 +216,11 @@ std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
   const uint64_t runs = progress.reruns + 1;
   if (runs >= (options_.scan_only ? Reruns::kLoop : kMaxReruns)) {
     if (options_.scan_only && !options_.takes_files()) return Outcome::Skipped;
-    task.result = Result::Troubled;
-    task.reason = kChangesItself;
-    task.change.stamp = task.seen;
+    task.give_up(Result::Troubled);
     return on_failure(run, task, lane);
   }
   progress.rewrites = is_rewritten ? progress.rewrites + 1 : 0;
-  reruns_.count(task.change.path, progress, progress.reruns,
+  reruns_.count(task.change, progress, progress.reruns,
                 is_rewritten ? "it changed during its command" : "another file has taken its name");
   // A batch that has succeeded counts as delivered, and the file joins a later one.
   const std::optional<sys::Exit>& exit = run.item->exit;
@@ -352,12 +348,18 @@ void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome ou
   }
   if (!is_batched_) batches_.leave(task.label, outcome == Outcome::Skipped && !task.has_run);
   if (task.result == Result::Gone && lane.has_new_content) missed_.put(file.path, true, now_);
-  if (options_.sets.folders && file.type == FileType::Directory) release_members(run, task);
+  if (options_.sets.folders && file.type == FileType::Directory && kAdded.has(file.kind)) {
+    release_members(run, task);
+    const bool is_last = std::ranges::none_of(lane.entries, &Entry::is_work);
+    if (auto removal = is_last ? sets_.take_removal(file) : std::nullopt;
+        removal && task.is_absent) {
+      queue_.add({.change = std::move(*removal)});
+    }
+  }
   const bool stays = task.has_run && !is_taken(task) && !task.is_consumed && options_.acts();
   const bool has_changed = outcome == Outcome::Done && task.result != Result::Done;
   const Progress progress = lane.history ? *lane.history : Progress{};
-  if (stays && !has_changed && !task.reason.starts_with(kChangesItself) && !options_.scan_only &&
-      !restarter_) {
+  if (stays && !has_changed && !task.is_given_up() && !options_.scan_only && !restarter_) {
     reruns_.note_end(file.path, progress.reruns, run.item->ended, run.item->took, now_);
   }
   if (has_changed && std::ranges::none_of(lane.entries, &Entry::is_work)) {
@@ -388,7 +390,9 @@ void Scheduler::release_members(const Run& run, const Task& task) {
   const bool is_handled = task.result == Result::Done || task.is_unchanged;
   for (Entry& member : sets_.take_members(path, run.news)) {
     const bool is_removal = kRemoved.has(member.change.kind);
-    if (is_away && !is_removal) listener_.on_moved(member.change);
+    if (is_away && !is_removal && listener_.on_moved(member.change)) {
+      echoes_.expect_removal(member.change);
+    }
     Receipt receipt = std::move(member).receipt();
     if (is_away) {
       receipt.source = Receipt::Source::Taken;

@@ -51,7 +51,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
 }
 
 bool Scheduler::has_room() const {
-  return is_batched_ ? queue_.ready_work() < BatchOptions::kLargestForCommand
+  return is_batched_ ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
                      : queue_.ready_lanes() < kMaxReady;
 }
 
@@ -230,9 +230,9 @@ void Scheduler::start(Flow flow) {
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
 
-uint64_t Scheduler::full_batch() const {
+uint64_t Scheduler::largest_batch() const {
   const uint64_t most = options_.shared ? actions_->open_files : BatchOptions::kLargestForCommand;
-  return std::min({options_.batches.count.value_or(most), most, capacity()});
+  return std::min({options_.batches.count.value_or(most), most});
 }
 
 Instant Scheduler::starts_at(Flow flow) const {

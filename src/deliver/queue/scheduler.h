@@ -76,7 +76,8 @@ class Scheduler {
   void drop_failure(const std::string& path);
   void pass(Entry&& entry);
   size_t capacity() const { return remaining_ - queue_.taken(); }
-  uint64_t full_batch() const;
+  uint64_t largest_batch() const;
+  uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;
   bool gather(Run& run);
   bool describe(Task& task, Lane& lane);

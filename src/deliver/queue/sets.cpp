@@ -73,13 +73,16 @@ bool Sets::has_news(const std::string& companion, uint64_t since) const {
 std::optional<Change> Sets::folder_of(const Change& file) const {
   const size_t end = options_.folders ? file.path.find('/', file.below_at) : std::string::npos;
   if (end == std::string::npos) return std::nullopt;
+  const std::string folder = file.path.substr(0, end);
+  const bool has_come = file.novelty == Novelty::New ||
+                        (file.novelty == Novelty::Renamed && !sys::is_within(file.from, folder));
   return Change{.type = FileType::Directory,
-                .novelty = file.novelty == Novelty::New ? Novelty::New : Novelty::Changed,
+                .novelty = has_come && kAdded.has(file.kind) ? Novelty::New : Novelty::Changed,
                 .file_system = file.file_system,
                 .may_probe = file.may_probe,
                 .is_guess = true,
                 .below_at = file.below_at,
-                .path = file.path.substr(0, end),
+                .path = folder,
                 .time = file.time};
 }
 
@@ -88,6 +91,12 @@ void Sets::add_member(const std::string& folder, Entry&& entry) {
   const auto [member, is_new] = members.try_emplace(entry.change.path);
   if (!is_new && entry.outcome == Receipt::Outcome::Retimed)
     entry.outcome = Receipt::Outcome::Noted;
+  const Change& earlier = member->second.change;
+  const bool is_unreported = !is_new && kAdded.has(earlier.kind) && earlier.novelty == Novelty::New;
+  if (is_unreported && kAdded.has(entry.change.kind)) entry.change.novelty = Novelty::New;
+  if (!is_unreported && entry.is_work() && kRemoved.has(entry.change.kind)) {
+    removals_[folder] = entry.change.kind;
+  }
   if (entry.is_work()) entry.outcome = Receipt::Outcome::Noted;
   entry.turn = ++news_;
   member->second = std::move(entry);
@@ -103,6 +112,15 @@ std::vector<Entry> Sets::take_members(const std::string& folder, uint64_t until)
   });
   if (found->second.empty()) members_.erase(found);
   return taken;
+}
+
+std::optional<Change> Sets::take_removal(const Change& folder) {
+  const auto found = removals_.extract(folder.path);
+  if (!found) return std::nullopt;
+  Change removal = folder;
+  removal.kind = found.mapped();
+  removal.novelty = Novelty::Removed;
+  return removal;
 }
 
 }  // namespace dirwatch::deliver

@@ -33,6 +33,9 @@ class Sets {
   void add_member(const std::string& folder, Entry&& entry);
   /// Gives up those that were added up to a value of news().
   std::vector<Entry> take_members(const std::string& folder, uint64_t until);
+  /// The event for a folder that turns out to be gone, if files that it was reported with have
+  /// left.
+  std::optional<Change> take_removal(const Change& folder);
 
  private:
   struct Known {
@@ -51,6 +54,7 @@ class Sets {
   const Companions& companions_;
   std::unordered_map<std::string, Known> known_;
   std::unordered_map<std::string, std::unordered_map<std::string, Entry>> members_;
+  std::unordered_map<std::string, EventKind> removals_;  ///< By folder.
   uint64_t news_ = 0;
 };
 
