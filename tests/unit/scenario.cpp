@@ -21,7 +21,7 @@ WatchOptions random_options(Random& random) {
   options.directories = one_in(random, 5);
   if (one_in(random, 8)) options.settle = 300ms;
   if (one_in(random, 8)) options.poll = PollMode::Always;
-  if (one_in(random, 3)) options.poll_interval = 200ms;
+  if (one_in(random, 3)) options.poll_interval = 700ms;
   options.tracks_renames = one_in(random, 2);
   options.keeps_state = true;
   return options;

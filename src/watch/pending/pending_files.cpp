@@ -287,8 +287,9 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   if (options_.settle > 0s && probe.info.ctime <= context_.wall_time) {
     hold.quiet_since = std::max(hold.quiet_since, now - (context_.wall_time - probe.info.ctime));
   }
-  if (hold.before && was_only_retimed(file, hold, probe.info))
+  if (hold.before && was_only_retimed(file, hold, probe.info)) {
     hold.last_seen = hold.before->last_seen;
+  }
   hold.before.reset();
 
   const Evidence evidence = Evidence::of(probe, hold.last_seen, now - hold.quiet_since);
