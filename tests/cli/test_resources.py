@@ -29,6 +29,7 @@ class Idling(WatchCase):
         write_old("in/sub/a")
         sleepers = [self.start("in", "missing", "-r", "--sync-interval", "1h", *options)
                     for options in ([], ["--settle", 1, "--idle", "1h", "-t", "1h"], [])]
+        sleepers[1].wait_for_lines(1)  # The file is young, whatever its mtime says.
         sleepers[-1].stop()
         began = time.monotonic()
         syncing = self.start("in", "-r", "--sync-interval", "100ms")

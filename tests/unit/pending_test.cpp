@@ -123,6 +123,19 @@ TEST_CASE("on whole-second mtimes, the quiet second starts when the second ends"
   CHECK(rig.after(200ms) == Words{"EXISTING a"});
 }
 
+TEST_CASE("on whole-second mtimes, a poll reports no version that a rewrite could look like") {
+  WatchOptions options = Rig::everything();
+  options.poll = PollMode::Always;
+  options.poll_interval = 100ms;
+  Rig rig(options);
+  rig.disk.file_system.mtimes = FileSystem::Mtimes::Seconds;
+  rig.start_quietly();
+  rig.disk.put("/w/in/a");
+  CHECK(rig.after(900ms).empty());
+  rig.disk.put("/w/in/a");
+  CHECK(rig.after(300ms) == Words{"EXISTING a"});
+}
+
 TEST_CASE("catching up gives files their second, and names those that need more") {
   Rig rig;
   rig.kernel->grants_leases = false;

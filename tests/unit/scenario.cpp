@@ -21,7 +21,7 @@ WatchOptions random_options(Random& random) {
   options.directories = one_in(random, 5);
   if (one_in(random, 8)) options.settle = 300ms;
   if (one_in(random, 8)) options.poll = PollMode::Always;
-  if (one_in(random, 3)) options.poll_interval = 700ms;
+  if (one_in(random, 2) && options.poll == PollMode::Always) options.poll_interval = 100ms;
   options.tracks_renames = one_in(random, 2);
   options.keeps_state = true;
   return options;
@@ -56,7 +56,9 @@ class Scenario {
     try {
       stir();
       // Without a lease, a file that an exchange makes look unclosed is held for five minutes.
-      rig_->run_for(kernel_.grants_leases ? 40s : 6min);
+      const Duration longest_hold = kernel_.grants_leases ? 40s : 6min;
+      rig_->run_for(options_.poll == PollMode::Always ? 5s + 4 * options_.poll_interval
+                                                      : longest_hold);
       check_end();
       return {};
     } catch (const std::exception& error) {
