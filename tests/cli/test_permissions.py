@@ -171,6 +171,7 @@ class FailedForItsMode(WatchCase):
         process.err.wait_for("exit")
         os.chmod("in/a", 0o644)
         self.expect(process, "whole")
+        self.assertIn("in/a again: its mode or owner has changed", process.err.text)
         os.chmod("in/a", 0o600)
         self.expect_no_more(process)
 

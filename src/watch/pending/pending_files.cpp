@@ -65,7 +65,7 @@ void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& inf
   FileEntry* entry = file.entry();
   const std::optional<Change> failed = failed_.take_if_mended(file.path, info);
   if (!failed || entry == nullptr) return;
-  sys::trace("{} has a new mode or owner since it failed", file.path);
+  reporter_.warn("running {} again: its mode or owner has changed since it failed", file.path);
   entry->current = false;
   if (file.directory.polled || find(file.directory, file.name) != nullptr) return;
   restart(file, failed->is_guess ? LastSeen::Placed : LastSeen::Closed, failed->kind);
