@@ -7,8 +7,8 @@ from pathlib import Path
 import disks
 from delivery_case import Gate, contents, put
 from facilities import NOBODY
-from faults import at_time
-from harness import write
+from faults import at_time, injecting
+from harness import wait_until, write
 from loading import (DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, WAIT_IF_SLOW, LoadCase,
                      in_every_way)
 
@@ -89,17 +89,15 @@ class Sources(PrivateCase):
 
 class Links(PrivateCase):
     def test_a_copy_does_not_follow_a_directory_that_became_a_symlink(self):
-        put("slow", "d/f")
-        reader, writer = self.small_pipe()
-        for number in range(3000):
-            os.link("in/slow", f"in/{number:0200}")
-        # The records fill the pipe, which holds up the copies after them.
-        run = self.spawn("--scan-only", "-r", "in", "--output-dir", "out", stdout=writer)
-        writer.close()
-        reader.read(1)
+        put("large", "d/f")
+        os.truncate("in/large", 64 << 20)
+        os.utime("in/large", (1, 1))
+        run = self.spawn("--scan-only", "-r", "in", "--output-dir", "out",
+                         wrapper=injecting("fsync", "delay_enter=200ms"))
+        wait_until(lambda: "fsync" in Path("trace").read_text(), "the first copy")
         self.redirect("in/d")
-        reader.read()
         self.assertEqual(run.wait(), 0)
+        os.remove("out/large")
         self.assert_untouched()
 
     def test_a_file_that_becomes_a_symlink_while_it_waits_gives_no_output_of_the_target(self):

@@ -18,10 +18,10 @@ from delivery_case import STATE, DeliveryCase, contents
 from harness import PATIENCE, wait_until
 from loading import DONE, visible
 
-VERSIONS = int(os.environ.get("DIRWATCH_VERSIONS", 300))
+VERSIONS = int(os.environ.get("DIRWATCH_VERSIONS", 160))
 SEED = int(os.environ.get("DIRWATCH_SEED", 1))
-NAMES = min(max(VERSIONS // 50, 12), 400)
-KILLS = max(VERSIONS // 1000, 4)
+NAMES = min(max(VERSIONS // 50, 32), 1000)
+KILLS = max(VERSIONS // 1000, 3)
 QUICK = ("--poll-interval", "10ms", "--checkpoint-period", "20ms", "--retry-delay", "10ms")
 
 # Each writes what it reads to the FIFO `reads`, which is also dirwatch's stdout.

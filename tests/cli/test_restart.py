@@ -3,10 +3,12 @@
 import contextlib
 import os
 import signal
+import sys
 import time
 
 from delivery_case import CONTROL, STATE, DeliveryCase, ask, is_alive, put, sh
-from harness import wait_until, write
+from harness import PATIENCE, wait_until, write
+from pasting import PR_SET_CHILD_SUBREAPER
 
 # Each prints its own process id and its child's, once it has set its traps.
 SERVER = sh("sleep 1000 & echo $$ $!", "wait")
@@ -51,6 +53,18 @@ class Restart(DeliveryCase):
         write("in/a")
         self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
         self.assertGreaterEqual(time.monotonic() - began, 2)
+
+    def test_its_orphans_are_reaped_even_where_no_init_would_do_it(self):
+        # Like the first process of many a container, this adopts orphans and never waits for them.
+        adopter = [sys.executable, "-c", "import ctypes, subprocess, sys;"
+                   f"ctypes.CDLL(None).prctl({PR_SET_CHILD_SUBREAPER}, ctypes.c_ulong(1));"
+                   "subprocess.run(sys.argv[1:])"]
+        watcher = self.serve("-n", 2, "-t", PATIENCE, wrapper=adopter)
+        write("in/a")
+        old = watcher.wait_for_lines(2)[0].split()
+        left = [pid for pid in old if os.path.exists(f"/proc/{pid}")]
+        write("in/b")
+        self.assertEqual((watcher.wait(), left), (0, []))
 
     def test_a_command_that_is_stopped_is_ended_too(self):
         watcher = self.serve()

@@ -86,7 +86,7 @@ class Changes(LoadCase):
         disks.elsewhere(self, "done")
         put("f")
         gate = Gate(self)
-        self.start("in", *DONE, *self.singly, *self.load(WAIT))
+        watcher = self.start("in", *DONE, *self.singly, *self.load(WAIT))
         self.wait_for_load("f=f")
         with open("in/f", "ab", buffering=0) as writer:
             write("in/later", "later")
@@ -94,7 +94,7 @@ class Changes(LoadCase):
             wait_until(lambda: os.path.exists("done/later"), "the move of a later file")
             writer.write(b"+more")
         self.wait_for_load("f=f+more")
-        self.wait_for_files("in", {})
+        watcher.finish()
         self.assertIn("f+more", visible("done").values())
 
 
