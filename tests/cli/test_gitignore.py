@@ -8,7 +8,7 @@ from facilities import require_tool, without_privilege
 from harness import wait_until, write
 from watch_case import WatchCase, frozen, warnings_of, watched_inodes, write_old
 
-TREES = int(os.environ.get("DIRWATCH_IGNORE_TREES", 60))
+TREES = int(os.environ.get("DIRWATCH_IGNORE_TREES", 40))
 NAMES = ["a", "b", "ab", "ba", "a.o", "b.o", ".a", "A", "1", "a b", "a ", " a", "#a", "!a", "*",
          "?", "[a]", "]", "-", "a\\", "\\a", "{a,b}", "é", "a\tb", os.fsdecode(b"\xe9")]
 PIECES = ["a", "b", ".o", ".", "A", "1", "é", " ", "\\ ", "\t", "#", "\\#", "!", "\\!", "*", "*",

@@ -167,15 +167,6 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
   size_t workers_ = 0;
 };
 
-bool Listing::proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const {
-  if (!may_skip_names) return true;
-  // The files of a baseline were looked up as the listing was made.
-  if (file_system.is_remote) return target->baseline.files && !is_directory;
-  const sys::FileInfo info = kernel.stat(prefix + std::string(name), sys::Follow::No);
-  if (info.error != 0) return sys::is_absent(info.error);
-  return info.type == FileType::Other || (info.type == FileType::Directory) != is_directory;
-}
-
 Crawl::Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan)
     : shared_(std::make_shared<Shared>(std::move(kernel), std::move(targets), plan)) {
   shared_->start();

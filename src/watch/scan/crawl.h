@@ -47,10 +47,12 @@ struct Listing {
   FileSystem file_system{};
   bool starts_mount = false;
   bool has_long_paths = false;  ///< Names were skipped because their paths pass PATH_MAX.
-  /// Names came or went while they were read. btrfs, for one, then skips a file that is replaced.
+  /// Names may have come or gone while they were read; btrfs, for one, then skips a file that is
+  /// replaced. A local disk is not asked until proves_gone() needs to know.
   bool may_skip_names = false;
+  mutable std::optional<bool> has_changed{};
   WallTime time{};                              ///< When it was opened.
-  DirectoryStamp stamp = DirectoryStamp::None;  ///< None if the directory changed meanwhile.
+  DirectoryStamp stamp = DirectoryStamp::None;  ///< From before it was read.
   bool is_stamp_young = false;                  ///< A further change could leave it as it is.
   FileTable files{};
   std::vector<std::string> subdirectories{};

@@ -105,12 +105,12 @@ void Lister::check_for_change(const sys::FileInfo& before) {
   const FileSystem& file_system = listing_.file_system;
   listing_.stamp = directory_stamp(before, file_system);
   listing_.is_stamp_young = before.ctime > listing_.time - file_system.mtime_step();
-  // On a remote mount the second look is one more request, which a long-quiet directory is spared.
-  if (file_system.is_remote && before.ctime < listing_.time - 1h) return;
-  const bool changed =
+  listing_.may_skip_names = !file_system.is_remote;
+  // A second look at a remote directory is one more request, which a long-quiet one is spared.
+  if (!file_system.is_remote || before.ctime < listing_.time - 1h) return;
+  listing_.may_skip_names =
       directory_stamp(directory_->info(sys::Cache::Bypass), file_system) != listing_.stamp;
-  if (changed) listing_.stamp = DirectoryStamp::None;
-  listing_.may_skip_names = changed || (listing_.is_stamp_young && !file_system.is_remote);
+  if (listing_.may_skip_names) listing_.stamp = DirectoryStamp::None;
 }
 
 /// If the directory is as it was, known files keep their stamps, and stamp() passes them over. If
@@ -169,6 +169,19 @@ void Lister::note_failure(int error) {
   if (error == 0 || sys::is_absent(error)) return;
   const std::lock_guard lock(mutex_);
   listing_.error = error;
+}
+
+bool Listing::proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const {
+  if (!may_skip_names) return true;
+  // The files of a baseline were looked up as the listing was made.
+  if (file_system.is_remote) return target->baseline.files && !is_directory;
+  if (!has_changed) {
+    has_changed = directory_stamp(kernel.stat(prefix, sys::Follow::Yes), file_system) != stamp;
+  }
+  if (!*has_changed && !is_stamp_young) return true;
+  const sys::FileInfo info = kernel.stat(prefix + std::string(name), sys::Follow::No);
+  if (info.error != 0) return sys::is_absent(info.error);
+  return info.type == FileType::Other || (info.type == FileType::Directory) != is_directory;
 }
 
 bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
