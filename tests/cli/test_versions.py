@@ -66,6 +66,21 @@ class Changes(LoadCase):
         self.wait_for_files("done", {"f": "good"})
         self.assertEqual(contents("failed"), {})
 
+    def check_replacements_during_four_runs_in_a_row(self):
+        write("in/f", "+")
+        self.start("in", "--poll-interval", "20ms", *DONE, *FAILED, *self.load(
+            '[ $text = +++++ ] || { printf $text+ > in/../next; mv in/../next "$file"; }'))
+        self.wait_for_load("f=+++++")
+        self.wait_for_files("done", {"f": "+++++"})
+
+    def test_a_name_that_is_taken_again_during_run_after_run_is_no_failure(self):
+        self.check_replacements_during_four_runs_in_a_row()
+
+    def test_nor_on_a_mount_whose_inode_numbers_do_not_last(self):
+        disks.bindfs(self, "mount")
+        disks.move_onto("mount", "in")
+        self.check_replacements_during_four_runs_in_a_row()
+
     def test_a_file_that_is_reopened_before_its_turn_waits_for_its_writer(self):
         put("slow")
         gate = Gate(self)
