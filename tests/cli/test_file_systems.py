@@ -14,7 +14,7 @@ from pathlib import Path
 import disks
 import faults
 from harness import wait_until, write
-from watch_case import WatchCase, status_field, upload, warnings_of, write_many, write_old
+from watch_case import WatchCase, status_field, unseen, upload, write_many, write_old
 
 QUICKLY = ("--poll-interval", "20ms")
 
@@ -51,12 +51,10 @@ class Overlay(WatchCase):
         process = self.watch("in/top", "--no-initial-scan", "--sync-interval", "0")
         write("in/top/new")
         self.expect(process, "CLOSE_WRITE new")
-        os.chmod("in/top", 0o700)
-        write("in/top/gone")
-        os.unlink("in/top/gone")
-        write("in/top/last")
-        process.out.wait_for("last")
-        self.assertEqual(warnings_of(process), [])
+        with unseen(process, "in/top"):  # An overflow has the PATH looked up again.
+            write_old("in/top/unseen")
+        self.expect(process, "EXISTING unseen")
+        self.assert_one_warning(process, "overflowed")
 
     def test_a_file_of_the_lower_layer_is_run_once_and_moved(self):
         process = self.complete("--scan-only", "in/top", "--move-done", "in/done", "-x", "cat")
