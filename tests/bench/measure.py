@@ -57,7 +57,10 @@ class Bench:
 
     def _print(self, line: Line, peer: str, medians: dict[str, float]) -> None:
         def figure(name: str) -> str:
-            return f"{medians[name] * UNITS[line.unit]:.4g} {line.unit}" if name in medians else ""
+            if name not in medians:
+                return ""
+            value = medians[name] * UNITS[line.unit]
+            return f"{value:{',.0f' if value >= 100 else '.3g'}} {line.unit}".rstrip()
 
         def ratio(name: str) -> str:
             return f"{medians['ours'] / medians[name]:.2f}" if medians.get(name) else ""
