@@ -1,0 +1,248 @@
+#include "checks.h"
+#include "delivery_rig.h"
+#include "model/own_names.h"
+
+namespace dirwatch::test {
+namespace {
+
+/// A dirwatch on /w/in whose command notes what it is given, and then does as `behave` says.
+struct HotFolder {
+  HotFolder() {
+    for (const char* path : {"/w", "/w/in", "/far"}) disk.make_directory(path);
+    options.exec = {"/bin/true"};
+    dirwatch.command = [this](const sys::Launch& launch, const int& /*signal*/) {
+      std::string names = launch.input >= 0 ? dirwatch.files->text_of(launch.input) : "";
+      if (launch.input < 0) names = launch.arguments.back() + '\n';
+      std::string run;
+      for (const auto line : sys::split(names, '\n')) run += sys::base_name(line);
+      runs.push_back(run);
+      times.push_back(disk.now);
+      return behave(run);
+    };
+    dirwatch.on_start = [this](FakeFiles& files) {
+      files.interfere = [this](std::string_view call) { return interfere(call); };
+    };
+  }
+
+  static sys::Exit exits(int status) {
+    return {.status = status, .problem = status == 0 ? "" : "it has failed"};
+  }
+
+  void use_batches() { options.exec_batch = std::exchange(options.exec, {}); }
+
+  /// Starts, or starts again, with these files finished in that order.
+  void start(const Words& names = {}) {
+    dirwatch.stop();
+    for (const std::string& name : names) {
+      disk.put("/w/in/" + name);
+      disk.now += 10ms;
+    }
+    disk.now += 2s;
+    dirwatch.start();
+  }
+
+  void pass(Duration duration) {
+    const Instant end = dirwatch.now() + duration;
+    while (dirwatch.now() < end) {
+      if (dirwatch.turn()) continue;
+      disk.now += std::min(dirwatch.next_step(), end) - dirwatch.now();
+    }
+  }
+
+  Words names_in(const std::string& directory) const {
+    Words names;
+    for (const auto& [name, node] : disk.find(directory)->children) {
+      names.push_back(is_partial_name(name) ? "(hidden)" : name);
+    }
+    return names;
+  }
+
+  std::shared_ptr<FakeKernel> kernel = std::make_shared<FakeKernel>();
+  FakeDisk& disk = kernel->disk;
+  FakeFiles::Locks locks;
+  CapturedLog log;
+  Dirwatch dirwatch{kernel, locks, Dirwatch::config_for({"/w/in"}, true)};
+  DeliveryOptions& options = dirwatch.config.delivery;
+  std::function<sys::Exit(const std::string&)> behave = [](auto&) { return exits(0); };
+  std::function<int(std::string_view)> interfere = [](auto) { return 0; };
+  Words runs;
+  std::vector<WallTime> times;
+};
+
+TEST_CASE_FIXTURE(HotFolder, "a retry waits twice as long each time, and holds up no other file") {
+  options.retries = 2;
+  options.move_failed = "/w/failed";
+  behave = [](const std::string& name) { return exits(name == "a" ? 1 : 0); };
+  start({"a", "b"});
+  pass(1min);
+  REQUIRE(runs == Words{"a", "b", "a", "a"});
+  CHECK(times[2] - times[0] == 1s);
+  CHECK(times[3] - times[2] == 2s);
+  CHECK(names_in("/w/failed") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "not now is tried again a minute apart at most, and never fails") {
+  options.retry_on = {75};
+  options.move_failed = "/w/failed";
+  behave = [](auto&) { return exits(75); };
+  start({"a"});
+  pass(1h);
+  REQUIRE(runs.size() > 60);
+  CHECK(times.back() - times[times.size() - 2] == 1min);
+  CHECK(names_in("/w/in") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a batch is tried again without the files that came meanwhile") {
+  use_batches();
+  options.retries = 1;
+  behave = [&](auto&) {
+    if (runs.size() == 1) disk.put("/w/in/c");
+    return exits(runs.size() == 1 ? 1 : 0);
+  };
+  start({"a", "b"});
+  pass(1min);
+  CHECK(runs == Words{"ab", "ab", "c"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a file that takes the name during the command is a new arrival") {
+  options.delete_done = true;
+  SUBCASE("-x") {}
+  SUBCASE("-X") {
+    use_batches();
+  }
+  behave = [&](auto&) {
+    if (runs.size() == 1) {
+      disk.put("/w/next", 2);
+      disk.rename("/w/next", "/w/in/a");
+    }
+    return exits(0);
+  };
+  start({"a"});
+  pass(1min);
+  CHECK(runs == Words{"a", "a"});
+  CHECK(names_in("/w/in").empty());
+}
+
+TEST_CASE_FIXTURE(HotFolder, "so is one that takes it between the last look and the deletion") {
+  options.delete_done = true;
+  interfere = [&, is_first = true](std::string_view call) mutable {
+    if (call == "rename" && std::exchange(is_first, false)) {
+      disk.put("/w/next", 2);
+      disk.rename("/w/next", "/w/in/a");
+    }
+    return 0;
+  };
+  start({"a"});
+  pass(1min);
+  CHECK(runs == Words{"a", "a"});
+  CHECK(names_in("/w/in").empty());
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a command that sets its file's mtime or mode is run once") {
+  options.move_done = "/w/done";
+  behave = [&](auto&) {
+    disk.set_mtime("/w/in/a", disk.now - 1h);
+    disk.change_mode("/w/in/a", 0600);
+    return exits(0);
+  };
+  start({"a"});
+  pass(1min);
+  CHECK(runs == Words{"a"});
+  CHECK(names_in("/w/done") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "if only the move has failed, the next start does only that") {
+  options.move_done = "/w/done";
+  interfere = [](std::string_view call) { return call == "rename" ? EACCES : 0; };
+  start({"a"});
+  pass(1h);
+  REQUIRE(names_in("/w/in") == Words{"a"});
+  interfere = [](auto) { return 0; };
+  start();
+  pass(1min);
+  CHECK(runs == Words{"a"});
+  CHECK(names_in("/w/done") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a shortage costs no attempt, and sends nothing to --move-failed") {
+  options.move_done = "/w/done";
+  options.move_failed = "/w/failed";
+  behave = [&](auto&) { return runs.size() < 100 ? sys::Exit{.start_error = EAGAIN} : exits(0); };
+  start({"a"});
+  pass(1min);
+  CHECK(names_in("/w/done") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a file that is written during each of its runs starves no other") {
+  behave = [&](const std::string& name) {
+    if (name == "a" && runs.size() < 5) disk.put("/w/in/a", runs.size() + 1);
+    for (const WallTime end = disk.now + 50ms; disk.now < end; disk.now += 10ms) {
+      while (dirwatch.turn(false)) {
+      }
+    }
+    return exits(0);
+  };
+  start({"a", "b", "c"});
+  pass(1min);
+  CHECK(runs == Words{"a", "b", "c", "a", "a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a guess keeps its inode for five quiet minutes") {
+  kernel->grants_leases = false;
+  options.move_done = "/far/done";
+  const FakeDisk::Handle upload = disk.open("/w/in/a");
+  disk.write(upload, 1);
+  start();
+  pass(4min);
+  REQUIRE(names_in("/far/done") == Words{"a"});
+  REQUIRE(names_in("/w/in") == Words{"(hidden)"});
+
+  SUBCASE("and is then deleted") {
+    pass(2min);
+    CHECK(runs == Words{"a"});
+  }
+  SUBCASE("and is delivered again if it grows") {
+    disk.write(upload, 2);
+    disk.close(upload);
+    pass(10min);
+    CHECK(runs == Words{"a", "a"});
+    CHECK(names_in("/far/done") == Words{"a", "a.1"});
+    CHECK(mentions(log.take(), "went on growing"));
+  }
+  CHECK(names_in("/w/in").empty());
+}
+
+TEST_CASE_FIXTURE(HotFolder, "wherever a crash cuts a move, a file and its companion stay a pair") {
+  options.sets.with = {"{}.sum"};
+  SUBCASE("on one file system") {
+    options.move_done = "/w/done";
+  }
+  SUBCASE("across two") {
+    options.move_done = "/far/done";
+  }
+  bool has_crashed = true;
+  for (int cut = 1; has_crashed; ++cut) {
+    CAPTURE(cut);
+    has_crashed = false;
+    interfere = [&, calls = 0](std::string_view call) mutable {
+      if ((call == "rename" || call == "unlink") && ++calls == cut) {
+        has_crashed = true;
+        dirwatch.kill();
+      }
+      return 0;
+    };
+    const std::string name = sys::formatted("f{}.csv", cut);
+    start({name, name + ".sum"});
+    pass(10s);
+    interfere = [](auto) { return 0; };
+    start();
+    pass(10s);
+    CHECK(names_in("/w/in").empty());
+    CHECK(disk.find(sys::join(options.move_done, name)));
+    CHECK(disk.find(sys::join(options.move_done, name + ".sum")));
+    CHECK(names_in(options.move_done).size() == 2U * static_cast<size_t>(cut));
+  }
+}
+
+}  // namespace
+}  // namespace dirwatch::test
