@@ -4,6 +4,7 @@
 
 #include "deliver/check.h"
 #include "deliver/files/temporary_file.h"
+#include "deliver/queue/reruns.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -183,7 +184,10 @@ class Attempt {
     sys::Launch launch = actions_.batch_command.value();
     launch.variables = run_variables(first->label, item_.attempt);
     launch.input = input.get();
-    const sys::Exit exit = input ? start(launch) : sys::Exit{.start_error = -input.get()};
+    const sys::Exit exit =
+        input ? start(launch)
+              : sys::Exit{.start_error = -input.get(),
+                          .problem = "cannot prepare its batch: " + sys::describe(-input.get())};
     for (Task& task : item_.tasks) {
       if (task.has_run) judge_exit(task, exit);
     }
@@ -262,7 +266,7 @@ class Attempt {
     const sys::Probe probe = look_at(resolver_.source(source.file), source.file);
     task.seen = Stamp::of(probe.info, source.file.file_system);
     if (task.may_change || task.result == Result::Replaced) return;
-    task.give_up(Result::Failed);
+    task.give_up(Result::Failed, Reruns::kLoop);
     task.ignored = task.seen;
     for (Source& each : held.sources) {
       each.seen = look_at(resolver_.source(each.file), each.file);
@@ -333,7 +337,7 @@ class Attempt {
   }
 
   void set_aside(Task& task, Held& held) {
-    const bool is_final = item_.is_last_attempt || task.is_given_up();
+    const bool is_final = item_.is_last_attempt || task.is_given_up;
     if (is_final && actions_.failed && !held.sources.empty()) take(task, held, &*actions_.failed);
   }
 

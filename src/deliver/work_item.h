@@ -3,11 +3,9 @@
 #include "deliver/files/companions.h"
 #include "deliver/files/mover.h"
 #include "sys/process.h"
+#include "sys/text.h"
 
 namespace dirwatch::deliver {
-
-/// Why a file fails that is never left alone for long enough.
-constexpr std::string_view kChangesItself = "it changed during its command three times in a row";
 
 /// One path's share of a work item: what the event loop knows of it, and what the job has found.
 struct Task {
@@ -46,16 +44,18 @@ struct Task {
   bool is_fresh = false;      ///< The version that was found is within one step of the clock.
   bool is_unchanged = false;  ///< It is the one in `ignored`.
   bool is_consumed = false;   ///< The command has taken the file away itself.
+  bool is_given_up = false;   ///< It changes during every run, so it gets no more.
   std::string reason{};       ///< Or the step that failed, and the cause; or a dry run's plan.
   Duration wait{};
   std::string awaited{};
   std::unique_ptr<Change> output{};
   std::unique_ptr<Moves> moves{};
 
-  bool is_given_up() const { return reason.starts_with(kChangesItself); }
-  void give_up(Result how) {
+  void give_up(Result how, uint64_t runs) {
     result = how;
-    reason = kChangesItself;
+    is_given_up = true;
+    reason = sys::formatted("it changed during its command {} times in a row",
+                            runs == 3 ? "three" : std::to_string(runs));
     if (change.type != FileType::Directory) {
       reason += " (to make a new file from each one, use --output-dir)";
     }

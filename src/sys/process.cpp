@@ -14,6 +14,7 @@
 #include "sys/error.h"
 #include "sys/file.h"
 #include "sys/path.h"
+#include "sys/signals.h"
 #include "sys/terminal.h"
 
 namespace dirwatch::sys {
@@ -137,7 +138,11 @@ class Child final : public Process {
  public:
   Exit run(const Launch& launch) override { return run(launch, nullptr); }
   Exit supervise(const Launch& launch, const std::function<void(const Exit&)>& on_exit) override {
-    return run(launch, &on_exit);
+    // In many a container nobody reaps orphans, and a zombie would keep its group in being.
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
+    const Exit exit = run(launch, &on_exit);
+    reap_orphans();
+    return exit;
   }
 
   void signal(int number) override {
@@ -231,15 +236,15 @@ class Child final : public Process {
     interrupted_ = interrupted_ || is_ctrl_c(status);
   }
 
-  /// Grandchildren cannot be waited for, so this looks for them. After SIGKILL it does not look for
-  /// long, since one that nobody reaps stays in the group.
+  /// Only adopted grandchildren can be waited for, so this looks for them. After SIGKILL it does
+  /// not look for long, since one that nobody reaps stays in the group.
   void await_group() {
     constexpr int kLooksAfterKill = 200;
     std::unique_lock lock(mutex_);
     for (int looks = 0; signal_ != 0 && looks < kLooksAfterKill && ::kill(-group_, 0) == 0;) {
       if (signal_ == SIGKILL) ++looks;
       lock.unlock();
-      std::this_thread::sleep_for(1ms);
+      if (::waitpid(-group_, nullptr, WNOHANG) <= 0) std::this_thread::sleep_for(1ms);
       lock.lock();
     }
     is_over_ = true;

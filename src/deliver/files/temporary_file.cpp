@@ -23,6 +23,17 @@ void remove_quietly(const Place& place) {
   }
 }
 
+/// No lock shows whether a directory is being filled, and opening a file that is being written
+/// hangs on some FUSE mounts. Only age tells there.
+bool is_live(const Place& temporary) {
+  FileOps& files = temporary.files();
+  const sys::FileInfo info = temporary.stat();
+  if (info.type == sys::FileType::Directory || files.is_remote(temporary.directory->get())) {
+    return files.now() - std::max(info.ctime, info.mtime) < 1h;
+  }
+  return files.is_locked(temporary.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get());
+}
+
 }  // namespace
 
 TemporaryFile::TemporaryFile(Place place)
@@ -154,21 +165,18 @@ void TemporaryFile::try_writing(const Place& neighbour, std::string_view tag) {
   }
 }
 
+/// A live file has no lock for a moment after it is made, and between its close and its rename. So
+/// one that seems dead gets a second look.
 void TemporaryFile::remove_leftovers(const Place& neighbour, std::string_view tag) {
   const std::string prefix = prefix_for(tag);
+  std::vector<Place> suspects;
   for (const std::string& name : neighbour.neighbours()) {
     if (!name.starts_with(prefix) || !is_partial_name(name)) continue;
-    const Place leftover = neighbour.sibling(name);
-    const sys::FileInfo info = leftover.stat();
-    // No lock shows whether a directory is being filled, and opening a file that is being written
-    // hangs on some FUSE mounts. Only age tells there.
-    const bool goes_by_age = info.type == sys::FileType::Directory ||
-                             neighbour.files().is_remote(neighbour.directory->get());
-    const bool is_live =
-        goes_by_age
-            ? neighbour.files().now() - std::max(info.ctime, info.mtime) < 1h
-            : neighbour.files().is_locked(leftover.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get());
-    if (!is_live) remove_quietly(leftover);
+    if (!is_live(neighbour.sibling(name))) suspects.push_back(neighbour.sibling(name));
+  }
+  if (!suspects.empty()) neighbour.files().pause(200ms);
+  for (const Place& suspect : suspects) {
+    if (!is_live(suspect)) remove_quietly(suspect);
   }
 }
 

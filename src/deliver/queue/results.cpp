@@ -18,8 +18,10 @@ constexpr Duration kShortagePause = 100ms;
 /// A single scan cannot wait for ever: for the system, or for a file that keeps changing.
 constexpr uint64_t kMaxShortages = 50;
 constexpr uint64_t kMaxLooks = 4;
-/// A file that changes during so many runs in a row, and never between them, changes itself.
-constexpr uint64_t kMaxReruns = 8;
+/// A file that changes during so many runs in a row, and never between them, changes itself. For
+/// fewer, it may be a producer that sends the next version as soon as one has been read.
+constexpr uint64_t kMaxReruns = 30;
+constexpr Duration kLongestRerunDelay = 2s;
 /// A name that the watcher does not report is looked for once a second, or at this pace.
 constexpr Duration kTimePerRecheck = 5ms;
 
@@ -60,7 +62,7 @@ bool Scheduler::conclude(Run& run) {
       receipt.change.stamp = change.stamp;  // A write in that step of the clock would go unnoticed.
     }
     if (*outcomes[i] != Outcome::Skipped) --remaining_;
-    issue(std::move(receipt), task.is_given_up());
+    issue(std::move(receipt), task.is_given_up);
   }
   for (size_t i = 0; i < item.tasks.size(); ++i) {
     if (outcomes[i])
@@ -76,7 +78,7 @@ bool Scheduler::conclude(Run& run) {
   for (size_t i = 0; i < item.tasks.size(); ++i) {
     Task& task = item.tasks[i];
     task.result = run.lanes[i] != nullptr ? Result::Open : Result::Gone;
-    task.has_run = false;
+    task.has_run = task.is_given_up = false;
     task.rerun = {};
   }
   ++item.attempt;
@@ -101,7 +103,7 @@ bool Scheduler::retries_batch(Run& run) {
 /// A reset finds the files of a failed batch again, unless they have all been moved away.
 void Scheduler::fail_batch(const Run& run) {
   const std::vector<Task>& tasks = run.item->tasks;
-  const auto by_command = [](const Task& it) { return has_failed(it) && !it.is_given_up(); };
+  const auto by_command = [](const Task& it) { return has_failed(it) && !it.is_given_up; };
   const auto failed = std::ranges::find_if(tasks, by_command);
   if (failed == tasks.end()) return;
   const auto count = static_cast<uint64_t>(
@@ -185,7 +187,7 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
 std::optional<Outcome> Scheduler::on_failure(Run& run, Task& task, Lane& lane) {
   Progress& progress = lane.progress();
   const bool is_not_now = task.result == Result::NotNow;
-  const bool is_hopeless = task.is_given_up();
+  const bool is_hopeless = task.is_given_up;
   const bool is_batchs = is_batched_ && has_failed(task) && !is_hopeless;
   const bool has_tries = is_not_now ? !options_.scan_only : progress.failures < options_.retries;
   if (has_tries && !is_batchs && !is_hopeless && !is_taken(task) && !is_closed_) {
@@ -216,7 +218,7 @@ std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
   const uint64_t runs = progress.reruns + 1;
   if (runs >= (options_.scan_only ? Reruns::kLoop : kMaxReruns)) {
     if (options_.scan_only && !options_.takes_files()) return Outcome::Skipped;
-    task.give_up(Result::Troubled);
+    task.give_up(Result::Troubled, runs);
     return on_failure(run, task, lane);
   }
   progress.rewrites = is_rewritten ? progress.rewrites + 1 : 0;
@@ -233,7 +235,8 @@ std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
 }
 
 Duration Scheduler::rerun_delay(const Progress& progress) {
-  return progress.reruns < Reruns::kLoop ? 0s : doubled(100ms, progress.reruns - Reruns::kLoop);
+  if (progress.reruns < Reruns::kLoop) return 0s;
+  return std::min(doubled(100ms, progress.reruns - Reruns::kLoop), kLongestRerunDelay);
 }
 
 std::optional<Outcome> Scheduler::on_shortage(Run& run, Task& task, Lane& lane) {
@@ -359,7 +362,7 @@ void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome ou
   const bool stays = task.has_run && !is_taken(task) && !task.is_consumed && options_.acts();
   const bool has_changed = outcome == Outcome::Done && task.result != Result::Done;
   const Progress progress = lane.history ? *lane.history : Progress{};
-  if (stays && !has_changed && !task.is_given_up() && !options_.scan_only && !restarter_) {
+  if (stays && !has_changed && !task.is_given_up && !options_.scan_only && !restarter_) {
     reruns_.note_end(file.path, progress.reruns, run.item->ended, run.item->took, now_);
   }
   if (has_changed && std::ranges::none_of(lane.entries, &Entry::is_work)) {
