@@ -124,7 +124,9 @@ std::string text_of(const Json& reply) {
   if (reply.at("message_id") != "metrics") return sys::printable(message);
   std::string text;
   for (const std::string_view line : sys::split(message, '\n')) {
-    if (!line.empty()) text += (text.empty() ? "" : "\n") + sys::printable(line);
+    if (line.empty()) continue;
+    if (!text.empty()) text += '\n';
+    text += sys::printable(line);
   }
   return text;
 }
