@@ -1,6 +1,7 @@
 #include "deliver/queue/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sys/ensure.h"
 

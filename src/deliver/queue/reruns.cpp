@@ -1,5 +1,7 @@
 #include "deliver/queue/reruns.h"
 
+#include <utility>
+
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
