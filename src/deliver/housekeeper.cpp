@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "deliver/files/claim.h"
+#include "deliver/files/restorer.h"
 #include "model/own_names.h"
 #include "sys/log.h"
 
@@ -44,20 +45,20 @@ class Housekeeper::Round {
 
   void perform(Chore& chore) {
     try {
-      Mover mover(resolver_, actions_.companions, cancelled_, chore.moves);
+      Restorer restorer(resolver_, actions_.companions, cancelled_);
       if (chore.kind == Chore::Kind::Prune) {
         prune(chore);
       } else if (chore.kind == Chore::Kind::Failure) {
         chore.is_lost = is_gone(chore);
       } else if (is_partial_name(sys::base_name(chore.key()))) {
-        recover(chore, mover);
+        recover(chore);
       } else if (const Destination* at = destination_of(chore.key()); at == nullptr) {
         if (chore.kind == Chore::Kind::Restore)
           throw sys::Error("it is in no destination of this run");
       } else if (chore.kind == Chore::Kind::Guess) {
-        mover.review(chore.guess, *at);
+        chore.moves = restorer.review(chore.guess, *at);
       } else {
-        mover.restore(chore.file, chore.key(), *at);
+        chore.moves = restorer.restore(chore.file, chore.key(), *at);
       }
     } catch (const FileError& error) {
       const bool is_gone = sys::is_absent(error.code()) || error.code() == ELOOP;
@@ -109,7 +110,7 @@ class Housekeeper::Round {
                                        : sets.filter->selects(below);
   }
 
-  void recover(Chore& chore, Mover& mover) {
+  void recover(Chore& chore) {
     Change file = chore.file;
     file.path = chore.key();
     const Place hidden = resolver_.source(file);
@@ -136,7 +137,8 @@ class Housekeeper::Round {
       chore.again = kOthersMove;
       return;
     }
-    mover.recover(file, *name, actions_.move_destinations());
+    Mover(resolver_, actions_.companions, cancelled_, chore.moves)
+        .recover(file, *name, actions_.move_destinations());
   }
 
   /// Each name that comes or goes changes the mtime of the directory.

@@ -29,4 +29,11 @@ void Destination::prepare(Resolver& resolver) const {
   }
 }
 
+Change Destination::file_at(Change file, std::string inside) const {
+  file.is_root = file.may_probe = false;
+  file.below_at = static_cast<uint32_t>(sys::join(path, "").size());
+  file.path = std::move(inside);
+  return file;
+}
+
 }  // namespace dirwatch::deliver

@@ -17,6 +17,8 @@ struct Destination {
   std::string relative_name(const Change& file, WallTime now) const;
   /// Creates it, tests it for writing, and removes what a crash left in it. Throws on failure.
   void prepare(Resolver& resolver) const;
+  /// `file` as it is, or would be, at a path inside.
+  Change file_at(Change file, std::string inside) const;
 };
 
 }  // namespace dirwatch::deliver

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <ranges>
 
+#include "deliver/files/restorer.h"
+#include "deliver/files/set_names.h"
 #include "deliver/files/temporary_file.h"
 #include "sys/log.h"
 
@@ -23,17 +25,8 @@ uint32_t short_hash(const Stamp& stamp) {
   return short_hash(sys::formatted("{}/{}", stamp.size, stamp.mtime.time_since_epoch().count()));
 }
 
-/// `file` as it is, or would be, at `path` in a destination.
-Change moved_file(const Change& file, const Destination& at, std::string path) {
-  Change moved = file;
-  moved.is_root = moved.may_probe = false;
-  moved.below_at = static_cast<uint32_t>(sys::join(at.path, "").size());
-  moved.path = std::move(path);
-  return moved;
-}
-
 Change wanted_in(const Destination& to, const Change& file, WallTime when) {
-  return moved_file(file, to, sys::join(to.path, to.relative_name(file, when)));
+  return to.file_at(file, sys::join(to.path, to.relative_name(file, when)));
 }
 
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
@@ -45,11 +38,6 @@ void check_removable(const Place& place, uint64_t device) {
                          : place.files().check_writable(place.open(kDirectoryOnly).get());
   checked(result, "cannot delete in its sub-directory {}", place.name());
   for (const Place& child : place.children()) check_removable(child, info.device);
-}
-
-void tell_of_growth(const Change& file) {
-  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
-           file.path);
 }
 
 }  // namespace
@@ -120,12 +108,10 @@ void Mover::enter_phase(Phase phase, uint32_t time, uint32_t digest, uint32_t nu
 /// `number` is given when a move that a crash has cut short is resumed.
 void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> number) {
   const Change wanted = wanted_in(to, members_.front().file, when);
-  const Locate locate = [&](const Change& it) {
-    return resolver_.destination(to.path, it.below());
-  };
-  std::vector<uint32_t> companions;
+  SetNames names(companions_, wanted,
+                 [&](const Change& it) { return resolver_.destination(to.path, it.below()); });
   std::vector<Place> contents;
-  for (const Member& member : members_) companions.push_back(member.companion());
+  for (const Member& member : members_) names.add(member.companion());
   std::vector<Place> targets;
 
   const auto try_to_place = [&] {
@@ -135,11 +121,11 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
     uint64_t chosen = number.value_or(0);
     if (members_.size() > 1 && !number) {
       lock.lock();
-      chosen = free_number_for(wanted, companions, locate);
+      chosen = names.first_free();
       enter_phase(Phase::Sent, in_epoch_seconds(when), short_hash(to.path),
                   static_cast<uint32_t>(chosen));
     }
-    targets = matching_places(wanted, chosen, companions, locate);
+    targets = names.places(chosen);
     return place_all(targets, contents, number.has_value());
   };
 
@@ -328,7 +314,7 @@ void Mover::resume(const Destination& to) {
 std::vector<std::string> Mover::plan(std::span<const Source> sources, const Destination& to) {
   // No directory may be made, and in one that is missing no name is taken.
   const auto nowhere = std::make_shared<const Descriptor>(resolver_.files(), -EBADF);
-  const Locate locate = [&](const Change& it) -> Place {
+  const auto locate = [&](const Change& it) -> Place {
     try {
       return resolver_.below(to.path, it.below(), Resolver::Missing::Fail);
     } catch (const FileError&) {
@@ -336,104 +322,11 @@ std::vector<std::string> Mover::plan(std::span<const Source> sources, const Dest
     }
   };
   const Change wanted = wanted_in(to, sources.front().file, resolver_.files().now());
-  std::vector<uint32_t> companions;
-  for (const Source& source : sources) companions.push_back(source.companion);
+  SetNames names(companions_, wanted, locate);
+  for (const Source& source : sources) names.add(source.companion);
   std::vector<std::string> paths;
-  const uint64_t number = free_number_for(wanted, companions, locate);
-  for (const Place& place : matching_places(wanted, number, companions, locate)) {
-    paths.push_back(place.path);
-  }
+  for (const Place& place : names.places(names.first_free())) paths.push_back(place.path);
   return paths;
-}
-
-void Mover::review(const Guess& guess, const Destination& at) {
-  const Change moved = moved_file(guess.change, at, guess.kept_at);
-  const auto members = members_at(moved, at);
-  if (members.empty()) return;
-  std::vector<sys::FileInfo> infos;
-  for (const auto& [number, place] : members) infos.push_back(look_at(place, moved).info);
-  const Stamp& before = guess.change.stamp;
-  const Stamp now = combined_stamp(infos);
-  if (before.is_other_file(Stamp::of(infos.front(), moved.file_system))) return;
-  if (now.size > before.size || now.mtime > before.mtime) {
-    restore(guess.change, guess.kept_at, at);
-    tell_of_growth(guess.change);
-  } else if (members.front().second.files().now() < guess.since + kGuessQuiet) {
-    moves_.guess = guess;
-  }
-}
-
-void Mover::restore(const Change& file, const std::string& moved_to, const Destination& from) {
-  const auto members = members_at(moved_file(file, from, moved_to), from);
-  if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
-  std::vector<uint32_t> companions;
-  for (const auto& [number, place] : members) companions.push_back(number);
-  const Locate locate = [&](const Change& it) {
-    return resolver_.source(it, Resolver::Missing::Create);
-  };
-  std::vector<Place> homes =
-      matching_places(file, free_number_for(file, companions, locate), companions, locate);
-  for (size_t i = members.size(); i-- > 0;) {
-    const Place& place = members[i].second;
-    int result = place.rename_to_free(homes[i]);
-    if (result == -EXDEV) {
-      const auto copy = TemporaryFile::copy_of(place, sys::Follow::No, homes[i],
-                                               FileOps::Owner::Kept, cancelled_);
-      copy->close();
-      result = copy->place().rename_to_free(homes[i]);
-      homes[i].sync_directory();
-      if (result == 0) place.remove_all();
-    }
-    checked(result, "cannot bring it back from {}", place.path);
-  }
-  moves_.returned = file;
-  moves_.returned->path = homes.front().path;
-}
-
-/// The file and those of its companions that are with it; nothing if the file is not there.
-std::vector<std::pair<uint32_t, Place>> Mover::members_at(const Change& moved,
-                                                          const Destination& at) {
-  std::vector<std::pair<uint32_t, Place>> members;
-  const auto add = [&](uint32_t number, const Change& file) {
-    try {
-      Place place = resolver_.below(at.path, file.below(), Resolver::Missing::Fail);
-      checked(-place.stat().error, "cannot look at {}", place.path);
-      members.emplace_back(number, std::move(place));
-    } catch (const FileError& error) {
-      if (!sys::is_absent(error.code())) throw;
-    }
-  };
-  add(0, moved);
-  for (const Companions::Companion& companion : companions_.with(moved)) {
-    if (companion.moves && !members.empty()) add(companion.number, companion.file);
-  }
-  return members;
-}
-
-/// If a.csv becomes a.1.csv, then a.csv.md5 becomes a.1.csv.md5.
-std::vector<Place> Mover::matching_places(const Change& wanted, uint64_t number,
-                                          const std::vector<uint32_t>& companions,
-                                          const Locate& locate) {
-  Change file = wanted;
-  file.path = locate(wanted).numbered(number).path;
-  std::vector<Place> places;
-  places.reserve(companions.size());
-  for (const uint32_t it : companions) places.push_back(locate(companions_.numbered(file, it)));
-  return places;
-}
-
-uint64_t Mover::free_number_for(const Change& wanted, const std::vector<uint32_t>& companions,
-                                const Locate& locate) {
-  const std::vector<Place> plain = matching_places(wanted, 0, companions, locate);
-  if (std::ranges::none_of(plain, &Place::exists)) return 0;
-  return free_number([&](uint64_t number) {
-    const std::vector<Place> places = matching_places(wanted, number, companions, locate);
-    // A number can vanish from a companion's name: {.} takes that of a.1 for an extension.
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i].path != plain[i].path && places[i].exists()) return true;
-    }
-    return false;
-  });
 }
 
 }  // namespace dirwatch::deliver

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "deliver/files/companions.h"
 #include "deliver/files/destination.h"
 #include "deliver/files/private_name.h"
@@ -42,10 +40,6 @@ class Mover {
                std::span<const Destination* const> destinations);
   /// Where take() would put them, if nothing came between.
   std::vector<std::string> plan(std::span<const Source> sources, const Destination& to);
-  /// Brings a guess back from its destination if it has grown. Otherwise it stands, or is over.
-  void review(const Guess& guess, const Destination& at);
-  /// Brings a file and its companions back from where they were moved.
-  void restore(const Change& file, const std::string& moved_to, const Destination& from);
 
  private:
   struct Member {
@@ -59,7 +53,6 @@ class Mover {
     Place hidden() const { return home.sibling(name.text()); }
     uint32_t companion() const { return name.phase == PrivateName::Phase::With ? name.number : 0; }
   };
-  using Locate = std::function<Place(const Change&)>;
 
   bool hide(Source& source, uint64_t id);
   bool are_unchanged();
@@ -73,12 +66,6 @@ class Mover {
   static void unhide(Member& member);
   Stamp handled_stamp() const;
   void note_guess(std::string kept_at);
-
-  std::vector<Place> matching_places(const Change& wanted, uint64_t number,
-                                     const std::vector<uint32_t>& companions, const Locate& locate);
-  uint64_t free_number_for(const Change& wanted, const std::vector<uint32_t>& companions,
-                           const Locate& locate);
-  std::vector<std::pair<uint32_t, Place>> members_at(const Change& moved, const Destination& at);
 
   Resolver& resolver_;
   const Companions& companions_;

@@ -1,0 +1,76 @@
+#include "deliver/files/restorer.h"
+
+#include "deliver/files/set_names.h"
+#include "deliver/files/temporary_file.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+
+Moves Restorer::review(const Guess& guess, const Destination& at) {
+  const Change moved = at.file_at(guess.change, guess.kept_at);
+  const auto members = members_at(moved, at);
+  if (members.empty()) return {};
+  std::vector<sys::FileInfo> infos;
+  for (const auto& [number, place] : members) infos.push_back(look_at(place, moved).info);
+  const Stamp& before = guess.change.stamp;
+  const Stamp now = combined_stamp(infos);
+  if (before.is_other_file(Stamp::of(infos.front(), moved.file_system))) return {};
+  if (now.size > before.size || now.mtime > before.mtime) {
+    Moves moves = restore(guess.change, guess.kept_at, at);
+    tell_of_growth(guess.change);
+    return moves;
+  }
+  return resolver_.files().now() < guess.since + kGuessQuiet ? Moves{.guess = guess} : Moves{};
+}
+
+Moves Restorer::restore(const Change& file, const std::string& moved_to, const Destination& from) {
+  const auto members = members_at(from.file_at(file, moved_to), from);
+  if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
+  SetNames names(companions_, file,
+                 [&](const Change& it) { return resolver_.source(it, Resolver::Missing::Create); });
+  for (const auto& [number, place] : members) names.add(number);
+  std::vector<Place> homes = names.places(names.first_free());
+  for (size_t i = members.size(); i-- > 0;) {
+    const Place& place = members[i].second;
+    int result = place.rename_to_free(homes[i]);
+    if (result == -EXDEV) {
+      const auto copy = TemporaryFile::copy_of(place, sys::Follow::No, homes[i],
+                                               FileOps::Owner::Kept, cancelled_);
+      copy->close();
+      result = copy->place().rename_to_free(homes[i]);
+      homes[i].sync_directory();
+      if (result == 0) place.remove_all();
+    }
+    checked(result, "cannot bring it back from {}", place.path);
+  }
+  Change returned = file;
+  returned.path = homes.front().path;
+  return {.returned = std::move(returned)};
+}
+
+/// The file and those of its companions that are with it; nothing if the file is not there.
+std::vector<std::pair<uint32_t, Place>> Restorer::members_at(const Change& moved,
+                                                             const Destination& at) {
+  std::vector<std::pair<uint32_t, Place>> members;
+  const auto add = [&](uint32_t number, const Change& file) {
+    try {
+      Place place = resolver_.below(at.path, file.below(), Resolver::Missing::Fail);
+      checked(-place.stat().error, "cannot look at {}", place.path);
+      members.emplace_back(number, std::move(place));
+    } catch (const FileError& error) {
+      if (!sys::is_absent(error.code())) throw;
+    }
+  };
+  add(0, moved);
+  for (const Companions::Companion& companion : companions_.with(moved)) {
+    if (companion.moves && !members.empty()) add(companion.number, companion.file);
+  }
+  return members;
+}
+
+void tell_of_growth(const Change& file) {
+  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
+           file.path);
+}
+
+}  // namespace dirwatch::deliver
