@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "control/protocol.h"
 #include "sys/text.h"
 

@@ -1,6 +1,7 @@
 #include "deliver/check.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/finished.h"
 #include "model/own_names.h"

@@ -1,6 +1,7 @@
 #include "deliver/housekeeper.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/files/claim.h"
 #include "deliver/files/restorer.h"

@@ -1,6 +1,7 @@
 #include "deliver/work.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/check.h"
 #include "deliver/files/temporary_file.h"

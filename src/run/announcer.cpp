@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "sys/error.h"
 #include "sys/log.h"
 #include "sys/unix_socket.h"

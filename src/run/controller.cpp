@@ -1,5 +1,7 @@
 #include "run/controller.h"
 
+#include <utility>
+
 #include "run/status.h"
 #include "run/verdict.h"
 #include "sys/error.h"

@@ -1,6 +1,7 @@
 #include "run/pipeline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sys/ensure.h"
 #include "sys/log.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "deliver/records/output.h"
 #include "run/config.h"
 #include "run/environment.h"

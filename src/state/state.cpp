@@ -1,5 +1,7 @@
 #include "state/state.h"
 
+#include <utility>
+
 #include "sys/ensure.h"
 
 namespace dirwatch {

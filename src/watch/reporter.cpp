@@ -1,6 +1,7 @@
 #include "watch/reporter.h"
 
 #include <climits>
+#include <utility>
 
 #include "sys/log.h"
 

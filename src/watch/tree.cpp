@@ -1,6 +1,7 @@
 #include "watch/tree.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch {
 namespace {

@@ -1,7 +1,6 @@
 #include "watch/content/content_filter.h"
 
 #include <filesystem>
-#include <utility>
 #include <fstream>
 #include <utility>
 

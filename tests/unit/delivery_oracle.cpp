@@ -1,6 +1,7 @@
 #include "delivery_oracle.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/own_names.h"
 #include "sys/error.h"

@@ -1,5 +1,7 @@
 #include "delivery_rig.h"
 
+#include <utility>
+
 #include <sys/mman.h>
 
 namespace dirwatch::test {

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <random>
+#include <utility>
 
 #include "delivery_oracle.h"
 #include "delivery_rig.h"

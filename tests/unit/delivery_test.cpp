@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "checks.h"
 #include "delivery_rig.h"
 #include "model/own_names.h"

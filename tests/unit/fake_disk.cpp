@@ -1,6 +1,7 @@
 #include "fake_disk.h"
 
 #include <array>
+#include <utility>
 
 #include "sys/path.h"
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "checks.h"
 #include "rig.h"

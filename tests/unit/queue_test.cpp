@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "deliver/queue/queue.h"
 
 #include "checks.h"

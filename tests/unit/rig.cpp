@@ -1,6 +1,7 @@
 #include "rig.h"
 
 #include <stdexcept>
+#include <utility>
 
 namespace dirwatch::test {
 

@@ -1,6 +1,7 @@
 #include "run/run.h"
 
 #include <csignal>
+#include <utility>
 
 #include "checks.h"
 #include "fake_kernel.h"

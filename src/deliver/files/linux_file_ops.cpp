@@ -8,6 +8,7 @@
 #include <mutex>
 #include <thread>
 #include <unordered_map>
+#include <utility>
 
 #include "deliver/files/file_ops.h"
 #include "sys/directory.h"

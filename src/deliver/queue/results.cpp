@@ -1,6 +1,7 @@
 // What the results of a job mean: the half of Scheduler that gives receipts and further turns.
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/queue/scheduler.h"
 #include "model/finished.h"

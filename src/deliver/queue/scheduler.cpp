@@ -1,6 +1,7 @@
 #include "deliver/queue/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/work.h"
 #include "model/finished.h"

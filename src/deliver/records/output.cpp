@@ -1,6 +1,7 @@
 #include "deliver/records/output.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/records/rolled_sink.h"
 #include "deliver/records/stream_sink.h"

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 #include "sys/directory.h"
 #include "sys/error.h"
 

@@ -1,6 +1,7 @@
 #include "watch/events/watch_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch {
 

@@ -1,6 +1,7 @@
 #include "watch/roots/root_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sys/error.h"
 

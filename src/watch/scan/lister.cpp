@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <climits>
+#include <utility>
 
 #include "sys/log.h"
 #include "watch/roots/location.h"

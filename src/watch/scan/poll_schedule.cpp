@@ -1,6 +1,7 @@
 #include "watch/scan/poll_schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch {
 namespace {

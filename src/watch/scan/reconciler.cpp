@@ -1,6 +1,7 @@
 #include "watch/scan/reconciler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sys/error.h"
 

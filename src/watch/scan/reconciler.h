@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "watch/events/watch_table.h"
 #include "watch/pending/pending_files.h"
 #include "watch/roots/mounts.h"

@@ -1,6 +1,7 @@
 #include "watch/scan/rescan_queue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sys/error.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "watch/reporter.h"
 
 namespace dirwatch {

@@ -1,6 +1,7 @@
 #include "watch/scan/scanner.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch {
 
