@@ -113,10 +113,10 @@ void DeliveryOracle::check() const {
   if (!breach_.empty()) throw sys::Error("{}", breach_);
 }
 
-void DeliveryOracle::check_turns(const std::vector<std::string>& paths, bool is_in_time) {
+void DeliveryOracle::check_turns(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     const Handle file = disk_.find(path);
-    if (file && !is_handled(file->content) && is_in_time) note_breach(path + " got no turn");
+    if (file && !is_handled(file->content)) note_breach(path + " got no turn");
   }
   check();
 }

@@ -43,7 +43,7 @@ class DeliveryOracle {
   /// The first broken promise. Each check throws if there is one.
   const std::string& breach() const { return breach_; }
   void check() const;
-  void check_turns(const std::vector<std::string>& paths, bool is_in_time);
+  void check_turns(const std::vector<std::string>& paths);
   /// With `is_tidy`, nothing may be left in the PATHs that was to be moved or deleted.
   void check_all_handled(bool is_tidy);
   bool lacks_companion(const Handle& file) const;

@@ -96,7 +96,7 @@ class DeliveryScenario {
 
   /// Between two file operations, anything can happen.
   int meddle(Dirwatch& dirwatch, std::string_view call) {
-    if (actions_left_ == 0) return 0;
+    if (actions_left_ == 0) return is_sticky_ && call == "rename" ? EPERM : 0;
     const bool is_critical = call == "rename" || call == "unlink";
     if (chance(is_critical ? 6 : calm_)) act();
     if (chance(10)) dirwatch.turn(false);
@@ -210,23 +210,18 @@ class DeliveryScenario {
     }
   }
 
-  /// All goes well from here on, but that one file may change whenever it is run.
+  /// Nothing goes wrong at random from here on.
   void calm_down() {
     tell("calm");
     while (!uploads_.empty()) close(0);
     for (const Handle& file : disk_.below("/w")) {
       if (oracle_->lacks_companion(file)) put(file->path() + ".sum");
     }
-    if (!options().sets.enabled() && !(options().exec.empty() && options().exec_batch.empty()) &&
-        chance(6)) {
-      put(hog_ = "/w/b/hog");
-      for (const char* path : {"/w/b/x", "/w/b/y"}) put(path);
-      hog_runs_left_ = 40;
-      run_for(20s);
-      oracle_->check_turns({"/w/b/x", "/w/b/y"}, hog_runs_left_ > 0);
-      put(std::exchange(hog_, {}));
-    }
     run_for(40s);
+    if (!options().sets.enabled() && !(options().exec.empty() && options().exec_batch.empty())) {
+      if (chance(3)) play_hog();
+      if (chance(2)) play_sticky_inbox();
+    }
     // Without a lease, a file whose close was lost is held for five minutes.
     if (!kernel_->grants_leases) run_for(6min);
     if (!has_errors_ && !has_failures_) oracle_->check_all_handled(false);
@@ -234,6 +229,35 @@ class DeliveryScenario {
     for (Dirwatch& it : all_) it.run->lifecycle().on_signal(SIGTERM, it.now());
     run_for(kernel_->grants_leases ? 20s : 6min);
     oracle_->check_all_handled(true);
+  }
+
+  /// One file changes whenever it is run.
+  void play_hog() {
+    put(hog_ = "/w/b/hog");
+    for (const char* path : {"/w/b/x", "/w/b/y"}) put(path);
+    run_for(10s);
+    oracle_->check_turns({"/w/b/x", "/w/b/y"});
+    put(std::exchange(hog_, {}));
+    run_for(40s);
+  }
+
+  /// A file can be read but not moved, for three runs of dirwatch.
+  void play_sticky_inbox() {
+    if (!options().consumes_files() || !options().keeps_state() || options().shared ||
+        !options().output_dir.empty() || !kernel_->grants_leases) {
+      return;
+    }
+    put("/w/stage/stuck");
+    run_for(3s);
+    tell("sticky");
+    is_sticky_ = true;
+    rename("/w/stage/stuck", "/w/b/stuck");
+    for (int runs = 0; runs < 3; ++runs) {
+      run_for(10s);
+      is_sticky_ = runs < 2;
+      all_.front().run->lifecycle().on_signal(SIGTERM, all_.front().now());
+    }
+    run_for(10s);
   }
 
   void act() {
@@ -308,10 +332,7 @@ class DeliveryScenario {
     disk_.close(file);
   }
 
-  void put(const std::string& path) {
-    if (path == hog_ && hog_runs_left_ > 0 && --hog_runs_left_ == 0) hog_.clear();
-    disk_.close(open(path));
-  }
+  void put(const std::string& path) { disk_.close(open(path)); }
 
   template <typename... Args>
   void tell(fmt::format_string<Args...> format, Args&&... args) {
@@ -336,7 +357,7 @@ class DeliveryScenario {
   bool has_failures_ = false;
   std::vector<Handle> uploads_;
   std::string hog_;
-  size_t hog_runs_left_ = 0;
+  bool is_sticky_ = false;
   size_t depth_ = 0;
   size_t turns_ = 0;
   std::deque<Dirwatch> all_;
