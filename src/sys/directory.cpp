@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -28,6 +29,9 @@ Fd open_directory(const std::string& path, Follow follow) {
 
 int read_directory(int directory, const NameVisitor& visit) {
   alignas(dirent64) std::array<char, size_t{32} * 1024> buffer;
+  // btrfs lists no name that is newer than the open or the last rewind. A directory is watched
+  // between its open and this, so without a rewind such a name would have no event either.
+  ::lseek(directory, 0, SEEK_SET);
   for (;;) {
     const ssize_t size = ::getdents64(directory, buffer.data(), buffer.size());
     if (size <= 0) return size == 0 ? 0 : errno;

@@ -75,8 +75,20 @@ class Overlay(WatchCase):
 
 
 class Btrfs(WatchCase):
-    def test_files_that_are_replaced_during_a_scan_are_not_deleted(self):
+    def setUp(self):
+        super().setUp()
         disks.mount(self, "disk", "-o", "loop", disks.image("disk", "mkfs.btrfs", size=128 << 20))
+
+    def test_a_file_that_comes_between_a_directorys_open_and_its_watch_is_reported(self):
+        os.mkdir("disk/in")
+        process = self.start("disk/in", "-r", "-f", "%P",
+                             wrapper=faults.injecting("inotify_add_watch", "delay_enter=200ms"))
+        os.mkdir("disk/in/new")
+        wait_until(lambda: "/in/new" in Path("trace").read_text(), "the watch to be asked for")
+        write("disk/in/new/a")
+        self.assertEqual(process.wait_for_lines(1), ["new/a"])
+
+    def test_files_that_are_replaced_during_a_scan_are_not_deleted(self):
         names = write_many("disk/in", 3000, mtime=1)
         arguments = ("--scan-only", "disk/in", "--state", "s.db", "-e", "both", "-f", "%e %P")
         self.complete(*arguments)
