@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import tty
 import unittest
@@ -120,3 +121,9 @@ class Terminal:
             return text.encode() in self._shown
         wait_until(has_come, f"{text!r} on the terminal")
         return os.fsdecode(self._shown)
+
+
+def halt(server):
+    """Stops a FUSE server. If it took a request while stopping, nothing could end the asker."""
+    server.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WNOWAIT)

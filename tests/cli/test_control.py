@@ -6,7 +6,7 @@ import signal
 
 from delivery_case import (CONTROL, SLOW, STATE, DeliveryCase, Gate, ask, numbered, put,
                            wait_for_status)
-from facilities import Mounts
+from facilities import Mounts, halt
 from harness import ESTABLISHED, lines_of, write
 
 WATCH = ("in", *CONTROL, "-e", "both", "-f", "%e %f")
@@ -221,8 +221,7 @@ class WhileBusy(DeliveryCase):
         """Returns a wrapper, and the server of a FUSE mount that answers only after SIGCONT."""
         mounts = Mounts(self)
         server = mounts.fuse("backing", target)
-        server.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WNOWAIT)
+        halt(server)
         return mounts.wrapper, server
 
     def test_it_answers_during_the_init_delay(self):

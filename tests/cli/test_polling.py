@@ -3,9 +3,9 @@
 import os
 import shutil
 import time
-from signal import SIGCONT, SIGSTOP, SIGTERM
+from signal import SIGCONT, SIGTERM
 
-from facilities import Mounts, Terminal, with_inotify_limit
+from facilities import Mounts, Terminal, halt, with_inotify_limit
 from harness import ESTABLISHED, wait_until, write
 from watch_case import (WatchCase, frozen, upload, wait_for_event_loop, warnings_of,
                         watched_inodes, write_old)
@@ -153,7 +153,7 @@ class Fuse(PollingCase):
         self.assertEqual(process.finish(), ["EXISTING remote/a"])
 
     def test_a_server_that_hangs_blocks_no_signal_and_no_timeout(self):
-        self.server.send_signal(SIGSTOP)
+        halt(self.server)
         # A leak check at exit would wait for the thread that is stuck.
         unchecked = {**os.environ, "LSAN_OPTIONS": "detect_leaks=0"}
         for paths in ["in", "-r"], ["in/remote"]:
@@ -165,7 +165,7 @@ class Fuse(PollingCase):
 
     def test_a_slow_scan_shows_progress_on_a_terminal_and_nowhere_else(self):
         terminal = Terminal(self)
-        self.server.send_signal(SIGSTOP)
+        halt(self.server)
         piped = self.spawn("in", "-r", "--scan-only")
         wait_for_event_loop(piped)
         self.spawn("in", "-r", stderr=terminal.fd)

@@ -92,7 +92,9 @@ class OneFileSystem(DeliveryCase):
                     self.fail(f"DIRWATCH_SEED={SEED}: {sorted(publisher.unread)} were never read; "
                               f"left in place: {visible('in')}; {watchers[-1].err.text[-2000:]}")
         watchers[-1].err.wait_for("Watches established")
-        wait_until(lambda: all(name.startswith(".") for name in os.listdir("in")), "an empty inbox")
+        # A file under any other hidden name may yet come back.
+        wait_until(lambda: all(name.startswith((".dirwatch-kept-", ".fuse"))
+                               for name in os.listdir("in")), "an empty inbox")
         watchers[-1].finish()
         for watcher in watchers:
             self.assertIn(watcher.wait(), (-signal.SIGKILL, -signal.SIGTERM))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from delivery_case import (CONTROL, NAME, STATE, DeliveryCase, ask, numbered, put, query,
                            remembered, sh, wait_for_status)
-from facilities import Mounts, working
+from facilities import Mounts, halt, working
 from families import children_of
 from harness import wait_until, write
 
@@ -22,8 +22,7 @@ class HungDisk(DeliveryCase):
         self.wrapper = mounts.wrapper
 
     def hang(self):
-        self.server.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.server.pid, os.WSTOPPED | os.WNOWAIT)
+        halt(self.server)
         self.addCleanup(self.server.send_signal, signal.SIGCONT)
 
     def assert_answers_and_ends(self, watcher, **status):
@@ -47,6 +46,7 @@ class HungDisk(DeliveryCase):
     def test_under_the_output(self):
         put("first")
         watcher = self.start("in", "-o", "disk/log", *CONTROL, wrapper=self.wrapper)
+        wait_for_status(delivered=1)
         self.hang()
         write("in/a")
         self.assert_answers_and_ends(watcher, delivered=1, queued=1)
