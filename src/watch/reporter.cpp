@@ -115,6 +115,9 @@ void Reporter::removed(const Root& root, const FileEntry& entry, std::string pat
   }
   Change change = change_for(root, entry, std::move(path), kind);
   change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
+  // With --folders, a removal has the rest of its folder looked at.
+  change.file_system = root.top.file_system;
+  change.may_probe = options_.may_probe(change.file_system);
   pass_on(root, std::move(change), options_.events.has(kind));
 }
 

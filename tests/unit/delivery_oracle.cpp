@@ -17,18 +17,25 @@ bool is_in_a_path(const std::string& path) {
 
 void DeliveryOracle::on_version(const Handle& file) {
   if (file->parent != nullptr) files_.insert(file);
-  versions_[file->content] = {.written = disk_.now, .is_companion = file->name.ends_with(".sum")};
+  const bool shares_mtime = std::exchange(mtimes_[file], file->mtime) == file->mtime;
+  // In a gap and without a lease, nothing tells this upload from the version that was closed.
+  if (shares_mtime && !has_leases_) blurred_.insert(file);
+  versions_[file->content] = {.written = disk_.now,
+                              .is_companion = file->name.ends_with(".sum"),
+                              .shares_mtime = shares_mtime};
 }
 
-/// What was taken as finished on a guess is reported again at its close.
+/// What was taken as finished on a guess is reported again at its close. So is what was found in
+/// the place of an earlier version, and could not be told from that.
 void DeliveryOracle::on_closed(const Handle& file) {
-  if (!has_leases_) excuse(file);
+  if (!has_leases_ || versions_[file->content].shares_mtime) excuse(file);
 }
 
-/// After a gap a new mtime is a change, and it is to any dirwatch that starts later.
+/// After a gap a new mtime is a change, and it is to any dirwatch that starts later. Without
+/// a lease, it also is during a move.
 void DeliveryOracle::on_touch(const Handle& file) {
   touched_[file] = disk_.now;
-  if (has_gaps_ || has_erred_) excuse(file);
+  if (has_gaps_ || has_erred_ || !has_leases_) excuse(file);
 }
 
 DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& paths,
@@ -127,7 +134,7 @@ void DeliveryOracle::check_all_handled(bool is_tidy) {
     const bool has_moved = file->parent != nullptr && !is_in_a_path(path);
     const uint64_t content = file->content;
     // An upload that goes on at its destination is followed only by a dirwatch that remembers it.
-    if (versions_[content].is_companion || is_handled(content) ||
+    if (versions_[content].is_companion || is_handled(content) || blurred_.contains(file) ||
         is_below(options_.move_failed, content) || (has_moved && !has_leases_ && has_forgotten_) ||
         (!is_tidy && is_in_a_path(path) &&
          (lacks_companion(file) || versions_[content].was_tried))) {
@@ -159,7 +166,7 @@ void DeliveryOracle::check_destination(const std::string& directory, bool needs_
     if (!options_.sets.with.empty() && !disk_.find(other) && !has_erred_) {
       note_breach(sys::formatted("{} is there without {}", path, other));
     }
-    if (needs_success && !is_companion && !is_handled(file->content) &&
+    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file) &&
         (has_leases_ || !has_forgotten_)) {
       note_breach(sys::formatted("version {} is in {}, but was not handled", file->content, path));
     }

@@ -55,6 +55,7 @@ class DeliveryOracle {
     int excuses = 0;  ///< For running it again.
     bool was_tried = false;
     bool is_companion = false;
+    bool shares_mtime = false;  ///< With the version before it.
   };
 
   void excuse(const Handle& file) { ++versions_[file->content].excuses; }
@@ -73,6 +74,8 @@ class DeliveryOracle {
   std::set<Handle> files_;  ///< Those that others have made, and not taken back.
   std::map<uint64_t, Version> versions_;
   std::map<Handle, WallTime> touched_;
+  std::map<Handle, WallTime> mtimes_;
+  std::set<Handle> blurred_;
   bool has_started_ = false;
   std::string breach_;
 };

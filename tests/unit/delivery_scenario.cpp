@@ -53,7 +53,7 @@ class DeliveryScenario {
     if (way >= 4) options.output_dir = "/w/out";
     if (way >= 4) options.output_name = "{root}/{rel}";
     options.jobs = way < 2 ? 1 : 1 + random_() % 3;
-    options.records.format = "%p";
+    options.records.format = "%c %p";
     const size_t fate = random_() % 5;
     if (fate < 3) options.move_done = fate == 0 ? "/far/done" : "/w/done";
     options.delete_done = fate == 3;
@@ -117,17 +117,19 @@ class DeliveryScenario {
     if (is_wild && chance(20)) return {.start_error = chance(2) ? EAGAIN : ENOENT};
     std::vector<std::string> paths;
     if (options().exec.empty()) {
-      for (const auto line : sys::split(files.text_of(launch.input), '\n'))
-        paths.emplace_back(line);
-      paths.pop_back();
+      for (const auto line : sys::split(files.text_of(launch.input), '\n')) {
+        if (!line.empty() && !line.starts_with("removed"))
+          paths.emplace_back(line.substr(line.find('/')));
+      }
     }
     for (const std::string& variable : launch.variables) {
       if (variable.starts_with("DIRWATCH_PATH=")) paths = {variable.substr(variable.find('=') + 1)};
     }
+    if (std::ranges::count(launch.variables, "DIRWATCH_CHANGE=removed") > 0) paths.clear();
     const bool is_filter = launch.output >= 0;
     const DeliveryOracle::Reading reading =
         oracle_->read(paths, is_filter ? files.node_of(launch.input) : nullptr);
-    if (is_filter) files.copy(launch.input, launch.output, false);
+    const bool has_copied = !is_filter || files.copy(launch.input, launch.output, false) == 0;
     tell("  run {}", reading.text);
 
     const Instant end =
@@ -140,6 +142,7 @@ class DeliveryScenario {
     }
     --depth_;
     const int status = signal != 0 || !dirwatch.is_running() ? 143
+                       : !has_copied                         ? 1
                        : is_wild && chance(4)                ? (chance(3) ? 75 : 1)
                                                              : 0;
     tell("  exit {} for {}", status, reading.text);
@@ -191,7 +194,11 @@ class DeliveryScenario {
     has_failures_ = chance(2);
     if (disk_.queue_limit < 100 || !all_.back().config.watch.uses_inotify()) oracle_->allow_gaps();
     for (size_t count = random_() % 5; count > 0; --count) act();
-    if (chance(2)) disk_.now += 10min;
+    if (chance(2)) {
+      // Without a lease, nothing is promised for an upload that stalls for over five minutes.
+      while (!kernel_->grants_leases && !uploads_.empty()) close(0);
+      disk_.now += 10min;
+    }
     for (actions_left_ = 5 + random_() % 40; actions_left_ > 0;) {
       act();
       run_for(100us * (1U << random_() % 15));

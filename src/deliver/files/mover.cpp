@@ -29,6 +29,12 @@ Change wanted_in(const Destination& to, const Change& file, WallTime when) {
   return to.file_at(file, sys::join(to.path, to.relative_name(file, when)));
 }
 
+bool are_alike(const Place& copy, const Place& original) {
+  const sys::FileInfo there = copy.stat();
+  const sys::FileInfo here = original.stat();
+  return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
+}
+
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
 void check_removable(const Place& place, uint64_t device) {
   const sys::FileInfo info = place.stat();
@@ -114,6 +120,14 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
   for (const Member& member : members_) names.add(member.companion());
   std::vector<Place> targets;
 
+  // A crash may have left the number unused, and another set may have had it since.
+  if (number && members_.size() > 1) {
+    const std::vector<Place> places = names.places(*number);
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i].exists() && !are_alike(places[i], members_[i].hidden())) number.reset();
+    }
+  }
+
   const auto try_to_place = [&] {
     // Two sets that want the same names must not choose the same number.
     static std::mutex choosing;
@@ -162,13 +176,8 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
 /// nothing renamed, if the targets are on another mount.
 bool Mover::place_all(std::vector<Place>& targets, const std::vector<Place>& copies, bool resumes) {
   const auto content = [&](size_t i) { return copies.empty() ? members_[i].hidden() : copies[i]; };
-  const auto has_arrived = [&](size_t i) {
-    const sys::FileInfo there = targets[i].stat();
-    const sys::FileInfo here = content(i).stat();
-    return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
-  };
   for (size_t i = members_.size(); i-- > 0;) {
-    if (resumes && !copies.empty() && has_arrived(i)) continue;
+    if (resumes && !copies.empty() && are_alike(targets[i], content(i))) continue;
     // Across mounts, rename(2) says so before it looks at any name.
     const int result = content(i).rename_to_free(targets[i]);
     if (result == 0) continue;

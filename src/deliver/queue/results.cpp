@@ -148,6 +148,12 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
     echoes_.expect_arrival(task.change, now_);
   }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
+  // A rewrite may have left the stamp as it was, so only its close shows that there is more to do.
+  const auto is_rewrite = [&](const Entry& it) {
+    return it.turn > lane.turn && it.change.kind == EventKind::CloseWrite &&
+           it.change.time >= run.item->ended - run.item->took;
+  };
+  if (std::ranges::any_of(lane.entries, is_rewrite)) task.handled.reset();
   if (task.result != Result::Shortage && task.has_run) {
     shortages_ = 0;
     if (job_limit_ < actions_->jobs && now_ >= short_until_ + 1s) {
@@ -319,7 +325,7 @@ Receipt Scheduler::receipt_for(const Run& run, Task& task, Outcome outcome) {
   if (is_taken(task) ||
       (task.is_consumed && options_.forgets_consumed && outcome == Outcome::Done)) {
     receipt.source = Receipt::Source::Taken;
-  } else if (task.result == Result::Unmoved) {
+  } else if (task.result == Result::Unmoved && task.handled) {
     receipt.source = Receipt::Source::Stuck;
   }
   return receipt;

@@ -314,9 +314,19 @@ bool Scheduler::describe(Task& task, Lane& lane) {
     task.seen = progress->seen;
     task.quiet = now_ - progress->seen_since;
     task.rerun = progress->rerun;
-    task.may_change = !options_.takes_files() || progress->rewrites + 1 < Reruns::kLoop;
+    task.may_change = !options_.takes_files() || (!actions_->command && !is_batched_) ||
+                      progress->rewrites + 1 < Reruns::kLoop;
   }
-  if (kRemoved.has(file.kind)) return true;
+  const auto hold = [&](std::string reason) {
+    task.result = Task::Result::Held;
+    task.reason = std::move(reason);
+    task.wait = std::min<Duration>(doubled(kFirstLook, lane.progress().looks++), 1s);
+    return false;
+  };
+  // A batch can list a file that has come and gone, whose name a new upload may have by now.
+  if (kRemoved.has(file.kind)) {
+    return lane.taken == 1 || !listener_.is_unfinished(file.path) || hold("is being written");
+  }
   if (const auto found = failures_.find(file.path); found != failures_.end()) {
     const Receipt& failed = found->second.receipt;
     if (failed.source == Receipt::Source::Stuck) task.handled = failed.change.stamp;
@@ -325,12 +335,6 @@ bool Scheduler::describe(Task& task, Lane& lane) {
   if (const auto found = folders_.find(file.path); found != folders_.end()) {
     task.ignored = found->second;
   }
-  const auto hold = [&](std::string reason) {
-    task.result = Task::Result::Held;
-    task.reason = std::move(reason);
-    task.wait = std::min<Duration>(doubled(kFirstLook, lane.progress().looks++), 1s);
-    return false;
-  };
   const bool is_unit = file.type != FileType::Directory || options_.sets.folders;
   if (is_unit && listener_.is_unfinished(file.path)) return hold("is being written");
   if (!is_unit || !options_.sets.enabled()) return true;
