@@ -177,8 +177,11 @@ class Attempt {
     if (first == item_.tasks.end()) return;
     std::string text;
     size_t begin = 0;
-    for (const auto [task, end] : item_.records) {
-      if (item_.tasks[task].has_run) text.append(item_.text, begin, end - begin);
+    for (const auto [index, end, is_addition] : item_.records) {
+      const Task& task = item_.tasks[index];
+      // A file that has come and gone has had no check, and its name may be another's by now.
+      const bool is_void = is_addition && kRemoved.has(task.change.kind) && options_.takes_files();
+      if (task.has_run && !is_void) text.append(item_.text, begin, end - begin);
       begin = end;
     }
     const Descriptor input(files_, files_.open_text(text));

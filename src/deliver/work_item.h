@@ -70,6 +70,7 @@ struct WorkItem {
   struct Record {
     size_t task;
     size_t end;  ///< In `text`.
+    bool is_addition;
   };
 
   std::vector<Task> tasks;

@@ -86,6 +86,7 @@ void DeliveryOracle::on_error(std::string_view call) {
   const bool is_second = std::exchange(has_erred_, true);
   if (is_second || !options_.output_dir.empty() || (call != "rename" && call != "unlink"))
     excuse_all();
+  for (const auto& [file, time] : touched_) excuse(file);
 }
 
 void DeliveryOracle::on_crash() {

@@ -42,6 +42,7 @@ class DeliveryOracle {
 
   /// The first broken promise. Each check throws if there is one.
   const std::string& breach() const { return breach_; }
+  void note_breach(std::string breach);
   void check() const;
   void check_turns(const std::vector<std::string>& paths);
   /// With `is_tidy`, nothing may be left in the PATHs that was to be moved or deleted.
@@ -63,7 +64,6 @@ class DeliveryOracle {
   bool is_handled(uint64_t content);
   bool is_below(const std::string& directory, uint64_t content) const;
   void check_destination(const std::string& directory, bool needs_success);
-  void note_breach(std::string breach);
 
   FakeDisk& disk_;
   const DeliveryOptions options_;

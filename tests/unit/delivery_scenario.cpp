@@ -136,7 +136,8 @@ class DeliveryScenario {
         is_wild && chance(15) ? kNever : dirwatch.now() + 1ms * (1U << random_() % 9);
     if (!hog_.empty() && std::ranges::count(paths, hog_) > 0) put(hog_);
     // The jobs that start meanwhile run inside this one, so there is a limit to that.
-    for (++depth_; dirwatch.now() < end && signal == 0 && dirwatch.is_running();) {
+    for (++depth_; dirwatch.now() < end && signal == 0 && dirwatch.is_running() &&
+                   oracle_->breach().empty();) {
       if (actions_left_ > 0 && chance(8)) act();
       if (!turn_all(depth_ < 3)) sleep_until(std::min(end, dirwatch.now() + 1s));
     }
@@ -151,8 +152,8 @@ class DeliveryScenario {
   }
 
   bool turn_all(bool with_jobs = true) {
-    if (++turns_ > 300'000) throw sys::Error("dirwatch never comes to rest");
-    oracle_->check();
+    if (++turns_ > 300'000) oracle_->note_breach("dirwatch never comes to rest");
+    if (depth_ == 0) oracle_->check();  // A job lets no exception through.
     bool has_moved = false;
     for (Dirwatch& it : all_) has_moved = it.turn(with_jobs) || has_moved;
     return has_moved;

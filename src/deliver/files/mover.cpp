@@ -309,13 +309,15 @@ void Mover::recover(const Change& found, const PrivateName& name,
 }
 
 /// The name does not say whether the set was handled on a guess, so without a lease it counts as
-/// one. A write after the move began then shows as growth.
+/// one. A write that may have come after the move began then shows as growth.
 void Mover::resume(const Destination& to) {
   Member& file = members_.front();
   const WallTime began{std::chrono::seconds(file.name.time)};
   if (look_at(file.hidden(), file.file).writer != sys::Writer::None) {
     keep_until_ = resolver_.files().now() + kGuessQuiet;
-    if (!file.file.file_system.is_remote) file.found.mtime = std::min(file.found.mtime, began + 1s);
+    const FileSystem& file_system = file.file.file_system;
+    if (!file_system.is_remote)
+      file.found.mtime = std::min(file.found.mtime, began - file_system.mtime_step());
   }
   send(to, began, file.name.number);
 }

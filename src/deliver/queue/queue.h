@@ -11,6 +11,9 @@
 
 namespace dirwatch::deliver {
 
+/// These show that a file is another version, even if it has the stamp of the one before.
+constexpr EventSet kLiveArrivals{EventKind::CloseWrite, EventKind::MovedTo};
+
 /// A change that waits for its receipt.
 struct Entry {
   Change change;

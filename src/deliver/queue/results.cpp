@@ -61,6 +61,8 @@ bool Scheduler::conclude(Run& run) {
       receipt.change = std::move(change);
     } else if (task.result == Result::Done && !is_taken(task) && task.is_fresh) {
       receipt.change.stamp = change.stamp;  // A write in that step of the clock would go unnoticed.
+    } else if (task.result == Result::Rewritten || task.result == Result::Replaced) {
+      receipt.change.stamp.mtime += 1ns;  // What is there now is owed, even with the same stamp.
     }
     if (*outcomes[i] != Outcome::Skipped) --remaining_;
     issue(std::move(receipt), task.is_given_up);
@@ -148,9 +150,9 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
     echoes_.expect_arrival(task.change, now_);
   }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
-  // A rewrite may have left the stamp as it was, so only its close shows that there is more to do.
+  // A rewrite may have left the stamp as it was, so only its event shows that there is more to do.
   const auto is_rewrite = [&](const Entry& it) {
-    return it.turn > lane.turn && it.change.kind == EventKind::CloseWrite &&
+    return it.turn > lane.turn && kLiveArrivals.has(it.change.kind) && it.is_work() &&
            it.change.time >= run.item->ended - run.item->took;
   };
   if (std::ranges::any_of(lane.entries, is_rewrite)) task.handled.reset();
@@ -288,6 +290,12 @@ void Scheduler::park(const Run& run, const Task& task, Lane& lane) {
 
 void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instant due,
                          Instant earliest) {
+  // Only an event can tell a fresh file that is handled from its successor, and that may be late.
+  const Duration step = task.change.file_system.mtime_step();
+  if (task.handled && task.handled->modified_within(step, actions_->system.files->now())) {
+    earliest = std::max(earliest, now_ + 2 * step);
+    due = std::max(due, earliest);
+  }
   Progress& progress = lane.progress();
   if (progress.reason != task.reason && !task.reason.empty()) {
     sys::trace("{} {}", task.change.path, task.reason);
@@ -397,6 +405,7 @@ void Scheduler::release_members(const Run& run, const Task& task) {
     folders_.erase(path);
   }
   if (task.result != Result::Done && task.result != Result::Gone && !is_away) return;
+  if (task.is_unchanged && failures_.contains(path)) return;
   const bool is_handled = task.result == Result::Done || task.is_unchanged;
   for (Entry& member : sets_.take_members(path, run.news)) {
     const bool is_removal = kRemoved.has(member.change.kind);

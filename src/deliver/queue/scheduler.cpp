@@ -103,7 +103,7 @@ void Scheduler::enqueue(Entry&& entry) {
   }
   if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
   const auto failure = failures_.find(change.path);
-  if (failure != failures_.end() && change.kind == EventKind::CloseWrite &&
+  if (failure != failures_.end() && kLiveArrivals.has(change.kind) &&
       failure->second.receipt.source == Receipt::Source::Stuck) {
     failure->second.receipt.source = Receipt::Source::Stays;
   }
@@ -281,7 +281,7 @@ bool Scheduler::gather(Run& run) {
     if (actions_->output) bytes += entry->change.stamp.size_or_zero();
     if (!formatter_) continue;
     formatter_->append(item.text, {.change = entry->change, .batch = run.label});
-    item.records.push_back({place, item.text.size()});
+    item.records.push_back({place, item.text.size(), entry->change.is_added_file()});
   }
 
   bool has_work = false;
