@@ -53,6 +53,12 @@ class Attempt {
     for_each(
         Result::Open, [&](Task& task, Held& held) { finish(task, held); },
         options_.delete_done ? "the deletion" : "the move");
+    for (const Result unmoved : {Result::Unmoved, Result::Shortage}) {
+      for_each(unmoved, [&](Task& task, Held& held) {
+        const auto lasts = [&](const Source& it) { return it.outlasts_its_step(files_); };
+        if (task.handled && !std::ranges::all_of(held.sources, lasts)) task.handled.reset();
+      });
+    }
     item_.ended = files_.now();
     item_.took = item_.ended - began;
   }

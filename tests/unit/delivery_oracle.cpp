@@ -81,10 +81,11 @@ void DeliveryOracle::on_destroy(const Handle& file) {
 }
 
 /// An output that could not be published is made again, a look that fails proves nothing, and
-/// after two errors a file may not get its name back.
+/// after two errors a file may not get its name back. No dirwatch knows of another's failed move.
 void DeliveryOracle::on_error(std::string_view call) {
   const bool is_second = std::exchange(has_erred_, true);
-  if (is_second || !options_.output_dir.empty() || (call != "rename" && call != "unlink"))
+  if (is_second || options_.shared || !options_.output_dir.empty() ||
+      (call != "rename" && call != "unlink"))
     excuse_all();
   for (const auto& [file, time] : touched_) excuse(file);
 }

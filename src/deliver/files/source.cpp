@@ -75,6 +75,14 @@ std::optional<Duration> Source::guard(const Place& place, bool may_watch) {
   return is_fresh(seen.info.mtime) || is_fresh(seen.info.ctime) ? step : 0s;
 }
 
+bool Source::outlasts_its_step(FileOps& files) const {
+  const Duration step = file.file_system.mtime_step();
+  if (!watch || !Stamp::of(seen.info).modified_within(step, guarded_at)) return true;
+  files.pause(std::clamp<Duration>(seen.info.mtime + step - files.now(), 0s, 2 * step));
+  const std::optional<FileWatch::Activity> activity = watch->activity();
+  return activity && !activity->modified;
+}
+
 Source::Condition Source::compare(const Place& place) {
   // The kernel queues a close before it drops the writer, so events are read after the lease.
   const sys::Probe probe = look_at(place, file);

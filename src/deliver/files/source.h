@@ -30,6 +30,9 @@ struct Source {
   std::optional<Duration> guard(const Place& place, bool may_watch);
   /// Takes another look. Setting the mtime is no rewrite, where inotify can tell.
   Condition compare(const Place& place);
+  /// After a failed move, the next try goes by the stamp alone. So this waits until no write can
+  /// share that stamp, and returns whether none has.
+  bool outlasts_its_step(FileOps& files) const;
 };
 
 }  // namespace dirwatch::deliver

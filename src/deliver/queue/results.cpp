@@ -150,12 +150,6 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
     echoes_.expect_arrival(task.change, now_);
   }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
-  // A rewrite may have left the stamp as it was, so only its event shows that there is more to do.
-  const auto is_rewrite = [&](const Entry& it) {
-    return it.turn > lane.turn && kLiveArrivals.has(it.change.kind) && it.is_work() &&
-           it.change.time >= run.item->ended - run.item->took;
-  };
-  if (std::ranges::any_of(lane.entries, is_rewrite)) task.handled.reset();
   if (task.result != Result::Shortage && task.has_run) {
     shortages_ = 0;
     if (job_limit_ < actions_->jobs && now_ >= short_until_ + 1s) {
@@ -290,12 +284,6 @@ void Scheduler::park(const Run& run, const Task& task, Lane& lane) {
 
 void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instant due,
                          Instant earliest) {
-  // Only an event can tell a fresh file that is handled from its successor, and that may be late.
-  const Duration step = task.change.file_system.mtime_step();
-  if (task.handled && task.handled->modified_within(step, actions_->system.files->now())) {
-    earliest = std::max(earliest, now_ + 2 * step);
-    due = std::max(due, earliest);
-  }
   Progress& progress = lane.progress();
   if (progress.reason != task.reason && !task.reason.empty()) {
     sys::trace("{} {}", task.change.path, task.reason);
