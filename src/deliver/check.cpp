@@ -173,7 +173,9 @@ class Check {
     const Duration age = trusts_ctime ? files_.now() - info.ctime : 0s;
     const Evidence evidence =
         Evidence::of(source.seen, LastSeen::Nothing, std::max(task_.quiet, age));
-    const Duration settle = info.type == FileType::Directory ? options_.sets.settle
+    // Within one step of the clock, a folder can change and keep its stamp.
+    const Duration step = options_.scan_only ? 0s : file.file_system.mtime_step();
+    const Duration settle = info.type == FileType::Directory ? std::max(options_.sets.settle, step)
                             : source.companion != 0          ? options_.settle
                                                              : 0s;
     return judge(evidence, {.settle = settle});

@@ -276,6 +276,7 @@ void Housekeeper::conclude(Chore chore, Instant now, Findings& findings) {
   }
   if (chore.kind == Chore::Kind::Prune && !chore.is_pruned) echoes_.cancel_pruning(chore.file.path);
   if (moves.is_taken || chore.is_pruned) add_prune(chore.file, now);
+  if (moves.guess && moves.guess->kept_at != chore.key()) return add_guess(*moves.guess, now);
   const std::optional<Duration> again =
       moves.guess ? guess_interval() : std::exchange(chore.again, std::nullopt);
   if (again) {

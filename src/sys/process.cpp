@@ -203,9 +203,10 @@ class Child final : public Process {
   /// A process in the background is stopped, with its whole group, when it uses the terminal.
   void on_stop(int number) {
     if (number == SIGTTIN || number == SIGTTOU) {
+      // SIGCONT undoes a Ctrl-Z, so nothing slow may come between the loan and that.
+      if (sentinel_ == 0 && !lacks_terminal_) sentinel_ = start_sentinel(group_);
       if (!loan_) loan_ = TerminalLoan::lend_to(group_, [this] { return last_signal() != 0; });
       had_terminal_ = had_terminal_ || loan_;
-      if (loan_ && sentinel_ == 0) sentinel_ = start_sentinel(group_);
       lacks_terminal_ = lacks_terminal_ || (!loan_ && last_signal() == 0);
       ::kill(-group_, loan_ ? SIGCONT : SIGKILL);
     } else if (loan_) {

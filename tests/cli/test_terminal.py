@@ -94,6 +94,9 @@ class TerminalCase(RecipeCase):
     def wait_until_the_command_has_the_terminal(self):
         wait_until(lambda: os.tcgetpgrp(self._screen) == os.getpgid(self.command_pid()),
                    "the command to get the terminal")
+        # The SIGCONT that follows would undo a Ctrl-Z.
+        stat = Path(f"/proc/{self.command_pid()}/stat")
+        wait_until(lambda: ") T " not in stat.read_text(), "the command to go on")
 
 
 class Prompts(TerminalCase):
