@@ -38,6 +38,12 @@ void DeliveryOracle::on_touch(const Handle& file) {
   if (has_gaps_ || has_erred_ || !has_leases_) excuse(file);
 }
 
+/// With a new mtime too, it may be taken for a change of the file that it replaces.
+void DeliveryOracle::on_renamed(const Handle& file, bool replaces) {
+  excuse(file);
+  if (replaces) excuse(file);
+}
+
 DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& paths,
                                              const Handle& input) {
   Reading reading;

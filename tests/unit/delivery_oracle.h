@@ -27,7 +27,7 @@ class DeliveryOracle {
   void on_version(const Handle& file);
   void on_closed(const Handle& file);
   void on_touch(const Handle& file);
-  void on_renamed(const Handle& file) { excuse(file); }
+  void on_renamed(const Handle& file, bool replaces);
   void on_withdrawn(const Handle& file) { files_.erase(file); }
   void allow_gaps() { has_gaps_ = true; }
 

@@ -300,7 +300,7 @@ class DeliveryScenario {
     } else if (const std::string to = random_path();
                choice == 13 && file && !has_sets && to != path) {
       tell("rename {} {}", path, to);
-      oracle_->on_renamed(file);
+      oracle_->on_renamed(file, disk_.find(to) != nullptr);
       rename(path, to);
     } else if (choice >= 12 && !options().sets.with.empty() && !disk_.find(path + ".sum")) {
       put(path + ".sum");
