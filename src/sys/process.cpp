@@ -141,7 +141,7 @@ class Child final : public Process {
   Exit supervise(const Launch& launch, const std::function<void(const Exit&)>& on_exit) override {
     // In many a container nobody reaps orphans, and a zombie would keep its group in being.
     ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
-    const Exit exit = run(launch, &on_exit);
+    Exit exit = run(launch, &on_exit);
     reap_orphans();
     return exit;
   }
