@@ -20,7 +20,7 @@ class Actions {
   static constexpr std::string_view kBatchPrefix = "batch=";
 
   /// It blocks. Throws if a command is not found, or a destination cannot be used.
-  Actions(DeliveryOptions options, const std::vector<std::string>& paths, System system = {});
+  Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system = {});
 
   /// It blocks. Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths);

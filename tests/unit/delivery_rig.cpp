@@ -6,9 +6,9 @@
 
 namespace dirwatch::test {
 
-Dirwatch::Dirwatch(std::shared_ptr<FakeKernel> kernel, FakeFiles::Locks& locks, Config given)
-    : config(std::move(given)),
-      store(config.delivery.keeps_state() ? std::make_shared<Store>() : nullptr),
+Dirwatch::Dirwatch(std::shared_ptr<FakeKernel> kernel, FakeFiles::Locks& locks, Config config)
+    : config(std::move(config)),
+      store(this->config.delivery.keeps_state() ? std::make_shared<Store>() : nullptr),
       kernel_(std::move(kernel)),
       locks_(locks) {}
 

@@ -1,7 +1,7 @@
 #include "deliver/files/mover.h"
 
+#include <algorithm>
 #include <mutex>
-#include <ranges>
 
 #include "deliver/files/restorer.h"
 #include "deliver/files/set_names.h"
@@ -204,7 +204,8 @@ void Mover::discard() {
     enter_phase(Phase::Spent);
     moves_.is_taken = true;
   }
-  for (Member& member : members_ | std::views::reverse) {
+  for (size_t i = members_.size(); i-- > 0;) {
+    Member& member = members_[i];
     member.hidden().remove_all();
     unhide(member);
   }
@@ -246,7 +247,8 @@ void Mover::put_back() {
   if (moves_.is_taken) return strand();
   try {
     if (file.name.phase == Phase::Sent) enter_phase(Phase::Taken);
-    for (Member& member : members_ | std::views::reverse) {
+    for (size_t i = members_.size(); i-- > 0;) {
+      Member& member = members_[i];
       if (!member.is_hidden) continue;
       Place home = member.home;
       const sys::FileInfo info = member.hidden().stat();
