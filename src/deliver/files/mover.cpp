@@ -121,10 +121,12 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
   std::vector<Place> targets;
 
   // A crash may have left the number unused, and another set may have had it since.
-  if (number && members_.size() > 1) {
-    const std::vector<Place> places = names.places(*number);
+  uint64_t chosen = number.value_or(0);
+  bool resumes = number.has_value();
+  if (resumes && members_.size() > 1) {
+    const std::vector<Place> places = names.places(chosen);
     for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i].exists() && !are_alike(places[i], members_[i].hidden())) number.reset();
+      if (places[i].exists() && !are_alike(places[i], members_[i].hidden())) resumes = false;
     }
   }
 
@@ -132,15 +134,14 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
     // Two sets that want the same names must not choose the same number.
     static std::mutex choosing;
     std::unique_lock lock(choosing, std::defer_lock);
-    uint64_t chosen = number.value_or(0);
-    if (members_.size() > 1 && !number) {
+    if (members_.size() > 1 && !resumes) {
       lock.lock();
       chosen = names.first_free();
       enter_phase(Phase::Sent, in_epoch_seconds(when), short_hash(to.path),
                   static_cast<uint32_t>(chosen));
     }
     targets = names.places(chosen);
-    return place_all(targets, contents, number.has_value());
+    return place_all(targets, contents, resumes);
   };
 
   if (try_to_place()) {

@@ -11,6 +11,7 @@ Moves Restorer::review(const Guess& guess, const Destination& at) {
   const auto members = members_at(moved, at);
   if (members.empty()) return {};
   std::vector<sys::FileInfo> infos;
+  infos.reserve(members.size());
   for (const auto& [number, place] : members) infos.push_back(look_at(place, moved).info);
   const Stamp& before = guess.change.stamp;
   const Stamp now = combined_stamp(infos);
