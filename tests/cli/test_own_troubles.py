@@ -9,7 +9,7 @@ import disks
 from delivery_case import NAME, contents, numbered, put, sh
 from facilities import without_privilege
 from faults import injecting, with_processes
-from harness import lines_of, write
+from harness import lines_of, wait_until, write
 from loading import DONE, FAILED, LoadCase, in_every_way
 
 WAYS = (["-x"], ["-X"], ["--output-dir", "out", "-x"])
@@ -80,7 +80,11 @@ class Shortages(LoadCase):
         watcher = self.start("in", "--retry-delay", "20ms", *DONE, *FAILED, *self.load())
         write("in/first", "first")
         self.wait_for_files("done", {"first": "first"})
-        taken = {int(fd) for fd in os.listdir(f"/proc/{watcher.pid}/fd")}
+        # A descriptor that the job gave back later would let a command start, under this limit.
+        fds = f"/proc/{watcher.pid}/fd"
+        wait_until(lambda: not any(os.path.isdir(f"{fds}/{fd}") for fd in os.listdir(fds)),
+                   "the end of the first job")
+        taken = set(map(int, os.listdir(fds)))
         limits = resource.prlimit(watcher.pid, resource.RLIMIT_NOFILE)
         lowest_free = min(set(range(len(taken) + 1)) - taken)
         resource.prlimit(watcher.pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
