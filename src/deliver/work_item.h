@@ -51,6 +51,8 @@ struct Task {
   std::unique_ptr<Change> output{};
   std::unique_ptr<Moves> moves{};
 
+  bool has_changed() const { return result == Result::Rewritten || result == Result::Replaced; }
+
   void give_up(Result how, uint64_t runs) {
     result = how;
     is_given_up = true;

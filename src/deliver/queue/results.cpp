@@ -1,9 +1,8 @@
-// What the results of a job mean: the half of Scheduler that gives receipts and further turns.
+#include "deliver/queue/results.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "deliver/queue/scheduler.h"
 #include "model/finished.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
@@ -15,9 +14,7 @@ using Outcome = Receipt::Outcome;
 using Result = Task::Result;
 
 constexpr Duration kLongestNotNow = 1min;
-constexpr Duration kShortagePause = 100ms;
-/// A single scan cannot wait for ever: for the system, or for a file that keeps changing.
-constexpr uint64_t kMaxShortages = 50;
+/// A single scan cannot wait for ever for a file that keeps changing.
 constexpr uint64_t kMaxLooks = 4;
 /// A file that changes during so many runs in a row, and never between them, changes itself. For
 /// fewer, it may be a producer that sends the next version as soon as one has been read.
@@ -34,13 +31,16 @@ bool is_taken(const Task& task) {
   return task.moves && task.moves->is_taken;
 }
 
+Duration rerun_delay(const Progress& progress) {
+  if (progress.reruns < Reruns::kLoop) return 0s;
+  return std::min(doubled(100ms, progress.reruns - Reruns::kLoop), kLongestRerunDelay);
+}
+
 }  // namespace
 
-/// Returns whether the run is over, which a batch that is to be tried again is not.
-bool Scheduler::conclude(Run& run) {
+bool Results::conclude(Run& run, const Moment& moment) {
+  moment_ = moment;
   WorkItem& item = *run.item;
-  const std::unique_ptr<Job> job = std::move(run.job);
-  interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
   const bool goes_on = is_batched_ && retries_batch(run);
   if (is_batched_ && !goes_on) fail_batch(run);
 
@@ -48,6 +48,7 @@ bool Scheduler::conclude(Run& run) {
   for (size_t i = 0; i < item.tasks.size(); ++i) {
     Task& task = item.tasks[i];
     if (run.lanes[i] == nullptr || (goes_on && has_failed(task))) continue;
+    note_moves(task, *run.lanes[i]);
     outcomes[i] = decide(run, task, *run.lanes[i]);
     if (!outcomes[i]) run.lanes[i] = nullptr;
   }
@@ -61,11 +62,11 @@ bool Scheduler::conclude(Run& run) {
       receipt.change = std::move(change);
     } else if (task.result == Result::Done && !is_taken(task) && task.is_fresh) {
       receipt.change.stamp = change.stamp;  // A write in that step of the clock would go unnoticed.
-    } else if (task.result == Result::Rewritten || task.result == Result::Replaced) {
+    } else if (task.has_changed()) {
       receipt.change.stamp.mtime += 1ns;  // What is there now is owed, even with the same stamp.
     }
     if (*outcomes[i] != Outcome::Skipped) --remaining_;
-    issue(std::move(receipt), task.is_given_up);
+    failures_.issue(std::move(receipt), task.is_given_up);
   }
   for (size_t i = 0; i < item.tasks.size(); ++i) {
     if (outcomes[i])
@@ -90,9 +91,9 @@ bool Scheduler::conclude(Run& run) {
 }
 
 /// A batch is tried again with the same label and no later file, and no other runs meanwhile.
-bool Scheduler::retries_batch(Run& run) {
+bool Results::retries_batch(Run& run) {
   const auto failed = std::ranges::find_if(run.item->tasks, has_failed);
-  if (failed == run.item->tasks.end() || is_closed_) return false;
+  if (failed == run.item->tasks.end() || moment_.is_closed) return false;
   const bool is_not_now = failed->result == Result::NotNow;
   if (is_not_now ? options_.scan_only : run.item->is_last_attempt) return false;
   if (std::ranges::any_of(run.item->tasks, is_taken)) return false;
@@ -104,7 +105,7 @@ bool Scheduler::retries_batch(Run& run) {
 }
 
 /// A reset finds the files of a failed batch again, unless they have all been moved away.
-void Scheduler::fail_batch(const Run& run) {
+void Results::fail_batch(const Run& run) {
   const std::vector<Task>& tasks = run.item->tasks;
   const auto by_command = [](const Task& it) { return has_failed(it) && !it.is_given_up; };
   const auto failed = std::ranges::find_if(tasks, by_command);
@@ -128,15 +129,16 @@ void Scheduler::fail_batch(const Run& run) {
   }
 }
 
-/// Returns the outcome of the task's changes, or has their lane come up again.
-std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
+/// Tells the others what the job has done to the file's name, so that the events for it are no
+/// news.
+void Results::note_moves(const Task& task, Lane& lane) {
   if (task.moves) {
     housekeeper_.add_moves(task.change, *task.moves, now_);
     const std::optional<Change>& returned = task.moves->returned;
     if (returned && returned->path == task.change.path) {
       echoes_.expect_return(*returned, now_);
     } else if (returned) {
-      add_again(*returned);
+      returned_.push_back(*returned);
     }
   }
   if (is_taken(task) && task.change.type != FileType::Directory &&
@@ -150,14 +152,11 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
     echoes_.expect_arrival(task.change, now_);
   }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });
-  if (task.result != Result::Shortage && task.has_run) {
-    shortages_ = 0;
-    if (job_limit_ < actions_->jobs && now_ >= short_until_ + 1s) {
-      ++job_limit_;
-      short_until_ = now_;
-    }
-  }
+}
 
+/// Returns the outcome of the task's changes, or has their lane come up again.
+std::optional<Outcome> Results::decide(Run& run, Task& task, Lane& lane) {
+  if (task.result != Result::Shortage && task.has_run) job_limit_.note_success(now_);
   switch (task.result) {
     case Result::Open: sys::ensure(false, "a job leaves each task with a result"); break;
     case Result::Done: return Outcome::Done;
@@ -187,16 +186,16 @@ std::optional<Outcome> Scheduler::decide(Run& run, Task& task, Lane& lane) {
   return Outcome::Skipped;
 }
 
-std::optional<Outcome> Scheduler::on_failure(Run& run, Task& task, Lane& lane) {
+std::optional<Outcome> Results::on_failure(Run& run, Task& task, Lane& lane) {
   Progress& progress = lane.progress();
   const bool is_not_now = task.result == Result::NotNow;
   const bool is_hopeless = task.is_given_up;
   const bool is_batchs = is_batched_ && has_failed(task) && !is_hopeless;
   const bool has_tries = is_not_now ? !options_.scan_only : progress.failures < options_.retries;
-  if (has_tries && !is_batchs && !is_hopeless && !is_taken(task) && !is_closed_) {
+  if (has_tries && !is_batchs && !is_hopeless && !is_taken(task) && !moment_.is_closed) {
     const Duration delay = retry_delay(task, is_not_now ? progress.attempts : progress.failures++);
     if (task.result == Result::Unmoved) {
-      issue(receipt_for(run, task, Outcome::Failed));
+      failures_.issue(receipt_for(run, task, Outcome::Failed));
     } else {
       ++progress.attempts;
     }
@@ -215,7 +214,7 @@ std::optional<Outcome> Scheduler::on_failure(Run& run, Task& task, Lane& lane) {
   return Outcome::Failed;
 }
 
-std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
+std::optional<Outcome> Results::on_change(Run& run, Task& task, Lane& lane) {
   Progress& progress = lane.progress();
   const bool is_rewritten = task.result == Result::Rewritten;
   const uint64_t runs = progress.reruns + 1;
@@ -237,34 +236,25 @@ std::optional<Outcome> Scheduler::on_change(Run& run, Task& task, Lane& lane) {
   return {};
 }
 
-Duration Scheduler::rerun_delay(const Progress& progress) {
-  if (progress.reruns < Reruns::kLoop) return 0s;
-  return std::min(doubled(100ms, progress.reruns - Reruns::kLoop), kLongestRerunDelay);
-}
-
-std::optional<Outcome> Scheduler::on_shortage(Run& run, Task& task, Lane& lane) {
-  const auto others = static_cast<uint64_t>(
-      std::ranges::count_if(runs_, [](const Run& it) { return it.job != nullptr; }));
-  if (others == 0 && now_ >= short_until_) ++shortages_;
-  if (options_.scan_only && shortages_ > kMaxShortages) {
+std::optional<Outcome> Results::on_shortage(Run& run, Task& task, Lane& lane) {
+  if (options_.scan_only && job_limit_.is_exhausted()) {
     task.result = task.handled ? Result::Unmoved : Result::Troubled;
     return on_failure(run, task, lane);
   }
   if (!std::exchange(told_of_shortage_, true)) {
     sys::log("{} has to wait: {}; going on with fewer jobs", task.change.path, task.reason);
   }
-  job_limit_ = std::clamp<uint64_t>(others, 1, job_limit_);
-  short_until_ = others == 0 ? now_ + kShortagePause : now_;
+  job_limit_.note_shortage(moment_.other_jobs, now_);
   if (task.handled) {
     task.result = Result::Unmoved;
-    issue(receipt_for(run, task, Outcome::Failed));
+    failures_.issue(receipt_for(run, task, Outcome::Failed));
   }
   postpone(task, lane, Lane::State::Delayed, now_, now_);
   return {};
 }
 
 /// The watcher reports a finished companion beside its file. Other names have to be looked for.
-void Scheduler::park(const Run& run, const Task& task, Lane& lane) {
+void Results::park(const Run& run, const Task& task, Lane& lane) {
   const Change& file = task.change;
   queue_.stop_holding_markers(lane);
   sets_.await(file.path, task.awaited);
@@ -282,8 +272,8 @@ void Scheduler::park(const Run& run, const Task& task, Lane& lane) {
            is_reported || options_.scan_only ? kNever : now_ + interval, now_);
 }
 
-void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instant due,
-                         Instant earliest) {
+void Results::postpone(const Task& task, Lane& lane, Lane::State state, Instant due,
+                       Instant earliest) {
   Progress& progress = lane.progress();
   if (progress.reason != task.reason && !task.reason.empty()) {
     sys::trace("{} {}", task.change.path, task.reason);
@@ -292,7 +282,7 @@ void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instan
   progress.earliest = earliest;
   progress.is_parked = state == Lane::State::Parked;
   if (!std::exchange(progress.seen, task.seen).same_version(task.seen)) progress.seen_since = now_;
-  if (task.has_run && task.result != Result::Rewritten && task.result != Result::Replaced) {
+  if (task.has_run && !task.has_changed()) {
     progress.rerun = {};
   }
   if (!is_batched_ && (task.has_run || task.result == Result::Unmoved)) {
@@ -303,7 +293,7 @@ void Scheduler::postpone(const Task& task, Lane& lane, Lane::State state, Instan
   if (queue_.delay(lane, state, due)) progress.failures = progress.attempts = 0;
 }
 
-Receipt Scheduler::receipt_for(const Run& run, Task& task, Outcome outcome) {
+Receipt Results::receipt_for(const Run& run, Task& task, Outcome outcome) {
   Receipt receipt{.change = task.change, .outcome = outcome};
   if (outcome == Outcome::Skipped) return receipt;
   const WorkItem& item = *run.item;
@@ -327,31 +317,10 @@ Receipt Scheduler::receipt_for(const Run& run, Task& task, Outcome outcome) {
   return receipt;
 }
 
-void Scheduler::issue(Receipt&& receipt, bool is_given_up) {
-  const std::string& path = receipt.change.path;
-  const auto failure = failures_.find(path);
-  if (failure != failures_.end() && receipt.attempts > 0 && !receipt.output &&
-      failure->second.receipt.source == Receipt::Source::Stuck &&
-      failure->second.receipt.change.stamp.same_version(receipt.change.stamp)) {
-    receipt.output = failure->second.receipt.output;
-  }
-  if (receipt.outcome == Outcome::Failed) {
-    failures_[path] = {receipt, is_given_up};
-  } else if (receipt.outcome == Outcome::Done && failure != failures_.end() &&
-             (kAdded.has(receipt.change.kind) ||
-              failure->second.receipt.source != Receipt::Source::Taken)) {
-    failures_.erase(failure);
-  }
-  listener_.on_receipt(std::move(receipt));
-}
-
 /// Ends the work on a lane's running changes, and lets the next ones have their turn.
-void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome outcome) {
+void Results::release(const Run& run, const Task& task, Lane& lane, Outcome outcome) {
   const Change& file = task.change;
-  if (const auto failure = failures_.find(file.path);
-      task.is_absent && failure != failures_.end() && failure->second.receipt.moved_to.empty()) {
-    drop_failure(file.path);
-  }
+  if (task.is_absent) failures_.drop_if_unmoved(file.path);
   if (!is_batched_) batches_.leave(task.label, outcome == Outcome::Skipped && !task.has_run);
   if (task.result == Result::Gone && lane.has_new_content) missed_.put(file.path, true, now_);
   if (options_.sets.folders && file.type == FileType::Directory && kAdded.has(file.kind)) {
@@ -365,32 +334,30 @@ void Scheduler::release(const Run& run, const Task& task, Lane& lane, Outcome ou
   const bool stays = task.has_run && !is_taken(task) && !task.is_consumed && options_.acts();
   const bool has_changed = outcome == Outcome::Done && task.result != Result::Done;
   const Progress progress = lane.history ? *lane.history : Progress{};
-  if (stays && !has_changed && !task.is_given_up && !options_.scan_only && !restarter_) {
+  if (stays && !has_changed && !task.is_given_up && !options_.scan_only && !options_.restart) {
     reruns_.note_end(file.path, progress.reruns, run.item->ended, run.item->took, now_);
   }
   if (has_changed && std::ranges::none_of(lane.entries, &Entry::is_work)) {
     queue_.add({.change = file, .is_stand_in = true});
   }
-  if (queue_.ready_work() == 0) first_arrival_ = now_;
   if (!queue_.release(lane, file.path)) {
     if (options_.sets.enabled()) sets_.drop_user(file);
   } else if (has_changed) {
     lane.progress() = {
         .reruns = progress.reruns, .rewrites = progress.rewrites, .rerun = progress.rerun};
-    last_arrival_ = std::max(last_arrival_, now_);
   } else {
     reruns_.recognise(lane, now_);
   }
 }
 
 /// The state hears of a folder's files only when the folder is done, so that until then it is owed.
-void Scheduler::release_members(const Run& run, const Task& task) {
+void Results::release_members(const Run& run, const Task& task) {
   const std::string& path = task.change.path;
   const bool is_away = is_taken(task) || task.is_consumed;
   if (task.result == Result::Done && !is_away) {
-    folders_[path] = task.change.stamp;
+    sets_.note_delivered(task.change);
   } else if (task.result != Result::Gone || !task.is_unchanged) {
-    folders_.erase(path);
+    sets_.forget_delivery(path);
   }
   if (task.result != Result::Done && task.result != Result::Gone && !is_away) return;
   if (task.is_unchanged && failures_.contains(path)) return;
@@ -410,7 +377,7 @@ void Scheduler::release_members(const Run& run, const Task& task) {
   }
 }
 
-Duration Scheduler::retry_delay(const Task& task, uint64_t earlier) const {
+Duration Results::retry_delay(const Task& task, uint64_t earlier) const {
   const Duration delay = doubled(options_.retry_delay, earlier);
   return task.result == Result::NotNow ? std::min(delay, kLongestNotNow) : delay;
 }

@@ -32,13 +32,9 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
       batches_(batches),
       remaining_(remaining),
       is_batched_(actions_->batch_command.has_value()),
-      queue_(!is_batched_, [this](Entry&& entry) { pass(std::move(entry)); }),
-      sets_(options_.sets, actions_->companions),
-      housekeeper_(actions_, executor_, listener, echoes_),
-      job_limit_(actions_->jobs) {
+      failures_(listener, ledger.failures) {
   actions_->output_names.recall(ledger.outputs);
   for (const Receipt& receipt : ledger.failures) {
-    failures_[receipt.change.path] = {receipt};
     if (kAdded.has(receipt.change.kind) && !options_.dry_run) housekeeper_.add_failure(receipt);
   }
   if (options_.takes_files() && !options_.dry_run) {
@@ -77,7 +73,6 @@ void Scheduler::route(Entry&& entry) {
   if (std::optional<Change> folder = sets_.folder_of(change);
       folder && (is_news || sets_.has_members(folder->path))) {
     sets_.add_member(folder->path, std::move(entry));
-    if (folders_.contains(folder->path)) folder->novelty = Novelty::Changed;
     if (is_news) enqueue({.change = std::move(*folder)});
     return;
   }
@@ -102,11 +97,7 @@ void Scheduler::enqueue(Entry&& entry) {
     doubt_rename(change);
   }
   if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
-  const auto failure = failures_.find(change.path);
-  if (failure != failures_.end() && kLiveArrivals.has(change.kind) &&
-      failure->second.receipt.source == Receipt::Source::Stuck) {
-    failure->second.receipt.source = Receipt::Source::Stays;
-  }
+  failures_.note_arrival(change);
 
   Lane* lane = queue_.find(change.path);
   if (lane != nullptr && lane->state == Lane::State::Delayed) {
@@ -130,7 +121,7 @@ void Scheduler::enqueue(Entry&& entry) {
 void Scheduler::doubt_rename(Change& change) {
   if (change.from.empty()) return;
   const Lane* old = queue_.find(change.from);
-  if ((old != nullptr && old->has_new_content) || missed_.find(change.from, now_) != nullptr ||
+  if ((old != nullptr && old->has_new_content) || results_.was_missed(change.from, now_) ||
       failures_.contains(change.from)) {
     change.novelty = Novelty::New;
     change.from.clear();
@@ -146,69 +137,56 @@ void Scheduler::add_again(Change file) {
   if (queue_.find(file.path) == nullptr) route({.change = std::move(file), .is_stand_in = true});
 }
 
-void Scheduler::pass(Entry&& entry) {
-  const auto failure = failures_.find(entry.change.path);
-  if (failure != failures_.end()) {
-    Receipt& failed = failure->second.receipt;
-    if (entry.outcome == Outcome::Retimed && failed.change.stamp.mtime == entry.former_mtime) {
-      failed.change.stamp.mtime = entry.change.stamp.mtime;
-    } else if (entry.outcome == Outcome::Noted && kRemoved.has(entry.change.kind) &&
-               failed.source != Receipt::Source::Taken) {
-      failures_.erase(failure);
-    }
-  }
-  listener_.on_receipt(std::move(entry).receipt());
-}
-
-/// For a file that has been thrown away, which the watcher cannot report if it never knew of it.
-void Scheduler::drop_failure(const std::string& path) {
-  if (failures_.erase(path) == 0) return;
-  listener_.on_receipt(
-      {.change = {.kind = EventKind::Deleted, .path = path}, .source = Receipt::Source::Taken});
-}
-
 void Scheduler::add_leftover(const Change& found, Instant now) {
   if (options_.takes_files() && !options_.dry_run) housekeeper_.add_leftover(found, now);
 }
 
 size_t Scheduler::retry(const std::vector<Change>& files, Instant now) {
   now_ = now;
-  const auto run_again = [&](Change file, const std::string& moved_to) {
+  std::vector<Failures::Retry> chosen = failures_.to_retry(files);
+  for (auto& [file, moved_to] : chosen) {
     file.is_guess = true;
-    folders_.erase(file.path);
-    if (!moved_to.empty()) return housekeeper_.add_restore(file, moved_to, now);
-    if (kRemoved.has(file.kind)) return route({.change = std::move(file)});
-    Lane* lane = queue_.find(file.path);
-    lane == nullptr ? add_again(std::move(file)) : queue_.wake(*lane);
-  };
-  std::unordered_map<std::string_view, const Change*> wanted;
-  for (const Change& file : files) wanted.emplace(file.path, &file);
-  std::vector<std::pair<Change, std::string>> chosen;
-  for (auto& [path, failure] : failures_) {
-    Receipt& failed = failure.receipt;
-    if (!files.empty() && wanted.erase(path) + wanted.erase(failed.moved_to) == 0) continue;
-    failure.is_given_up = false;
-    chosen.emplace_back(failed.change, failed.moved_to);
+    sets_.forget_delivery(file.path);
+    if (!moved_to.empty()) {
+      housekeeper_.add_restore(file, moved_to, now);
+    } else if (kRemoved.has(file.kind)) {
+      route({.change = std::move(file)});
+    } else if (Lane* lane = queue_.find(file.path)) {
+      queue_.wake(*lane);
+    } else {
+      add_again(std::move(file));
+    }
   }
-  for (const auto& [path, file] : wanted) chosen.emplace_back(*file, "");
-  std::ranges::sort(chosen, {}, [](const auto& it) { return it.first.path; });
-  for (auto& [file, moved_to] : chosen) run_again(std::move(file), moved_to);
   return chosen.size();
 }
 
 void Scheduler::collect(Instant now) {
   now_ = now;
   if (restarter_) restarter_->step(now);
-  runs_.remove_if([&](Run& run) {
+  const bool had_ready_work = queue_.ready_work() > 0;
+  runs_.remove_if([&](Active& run) {
     if (!run.job) return false;
     run.job->step(now);
     return run.job->is_done() && conclude(run);
   });
   Housekeeper::Findings found = housekeeper_.collect(now);
   for (Change& file : found.returned) add_again(std::move(file));
-  for (const std::string& path : found.lost) drop_failure(path);
-  if (queue_.ready_work() == 0) first_arrival_ = now;
+  for (const std::string& path : found.lost) failures_.drop(path);
+  if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
+}
+
+/// Returns whether the run is over.
+bool Scheduler::conclude(Active& run) {
+  const std::unique_ptr<Job> job = std::move(run.job);
+  const WorkItem& item = *run.item;
+  interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
+  if (std::ranges::any_of(item.tasks, &Task::has_changed)) last_arrival_ = now_;
+  const auto others =
+      std::ranges::count_if(runs_, [](const Active& it) { return it.job != nullptr; });
+  const bool is_over = results_.conclude(run, {now_, static_cast<uint64_t>(others), is_closed_});
+  for (Change& file : results_.take_returned()) add_again(std::move(file));
+  return is_over;
 }
 
 void Scheduler::start(Flow flow) {
@@ -237,29 +215,30 @@ uint64_t Scheduler::largest_batch() const {
 }
 
 Instant Scheduler::starts_at(Flow flow) const {
-  if (is_closed_ || interrupted_ || failed_batch_ || flow == Flow::Hold || !listener_.has_room()) {
+  if (is_closed_ || interrupted_ || failed_batch() || flow == Flow::Hold || !listener_.has_room()) {
     return kNever;
   }
   if (is_batched_ && !runs_.empty()) {
-    const Run& run = runs_.front();
+    const Active& run = runs_.front();
     return run.job ? kNever : flow == Flow::Close ? Instant{} : run.retry_at;
   }
-  if (queue_.ready_lanes() == 0 || capacity() == 0 || runs_.size() >= job_limit_) return kNever;
+  if (queue_.ready_lanes() == 0 || capacity() == 0 || runs_.size() >= job_limit_.value())
+    return kNever;
   if (flow == Flow::Close) {
     const bool is_due = !options_.acts() || (is_batched_ && !restarter_);
     return is_due ? Instant{} : kNever;
   }
   if (!is_batched_ || flow == Flow::Flush || queue_.ready_work() >= full_batch())
-    return short_until_;
+    return job_limit_.paused_until();
   const BatchOptions& batches = options_.batches;
   if (batches.duration) return first_arrival_ + *batches.duration;
   return batches.count ? kNever : std::min(last_arrival_ + kLull, first_arrival_ + kLongestBatch);
 }
 
 /// Takes the next changes from the queue. Returns false if none of them can have a job now.
-bool Scheduler::gather(Run& run) {
+bool Scheduler::gather(Active& run) {
   const bool shares = !actions_->command && !options_.stores_each;
-  const uint64_t share = (queue_.ready_lanes() + job_limit_ - 1) / job_limit_;
+  const uint64_t share = (queue_.ready_lanes() + job_limit_.value() - 1) / job_limit_.value();
   const uint64_t most = is_batched_ ? full_batch()
                         : shares ? std::min({kGroupFiles, actions_->open_files, share, capacity()})
                                  : 1;
@@ -327,14 +306,8 @@ bool Scheduler::describe(Task& task, Lane& lane) {
   if (kRemoved.has(file.kind)) {
     return lane.taken == 1 || !listener_.is_unfinished(file.path) || hold("is being written");
   }
-  if (const auto found = failures_.find(file.path); found != failures_.end()) {
-    const Receipt& failed = found->second.receipt;
-    if (failed.source == Receipt::Source::Stuck) task.handled = failed.change.stamp;
-    if (found->second.is_given_up) task.ignored = failed.change.stamp;
-  }
-  if (const auto found = folders_.find(file.path); found != folders_.end()) {
-    task.ignored = found->second;
-  }
+  failures_.describe(task);
+  if (const std::optional<Stamp> folder = sets_.delivered_as(file.path)) task.ignored = folder;
   const bool is_unit = file.type != FileType::Directory || options_.sets.folders;
   if (is_unit && listener_.is_unfinished(file.path)) return hold("is being written");
   if (!is_unit || !options_.sets.enabled()) return true;
@@ -352,7 +325,7 @@ bool Scheduler::describe(Task& task, Lane& lane) {
   return true;
 }
 
-void Scheduler::launch(Run& run) {
+void Scheduler::launch(Active& run) {
   run.item->is_last_attempt = run.failures >= options_.retries;
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
     perform(*item, *actions, worker);
@@ -365,7 +338,7 @@ Instant Scheduler::next_step(Flow flow) const {
   Instant next = std::min(starts_at(flow), queue_.next_due());
   if (flow != Flow::Hold) next = std::min(next, housekeeper_.next_step());
   if (restarter_) next = std::min(next, restarter_->next_step());
-  for (const Run& run : runs_) {
+  for (const Active& run : runs_) {
     if (run.job) next = std::min(next, run.job->next_step());
   }
   return next;
@@ -375,7 +348,7 @@ void Scheduler::abort(Duration grace) {
   is_closed_ = true;
   housekeeper_.abort();
   if (restarter_) restarter_->end(now_, grace);
-  for (const Run& run : runs_) {
+  for (const Active& run : runs_) {
     if (run.job) run.job->cancel(now_, grace);
   }
 }
@@ -386,12 +359,12 @@ void Scheduler::close() {
 }
 
 bool Scheduler::running() const {
-  return std::ranges::any_of(runs_, [](const Run& run) { return run.job != nullptr; }) ||
+  return std::ranges::any_of(runs_, [](const Active& run) { return run.job != nullptr; }) ||
          housekeeper_.running() || (restarter_ && restarter_->is_ending());
 }
 
 bool Scheduler::busy(Flow flow) const {
-  const auto is_busy = [&](const Run& run) {
+  const auto is_busy = [&](const Active& run) {
     return run.job ? !run.is_recheck || run.job->has_begun() : !is_closed_;
   };
   if (std::ranges::any_of(runs_, is_busy) || housekeeper_.busy()) return true;

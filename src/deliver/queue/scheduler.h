@@ -3,11 +3,7 @@
 #include <list>
 
 #include "deliver/exec/restarter.h"
-#include "deliver/housekeeper.h"
-#include "deliver/queue/batches.h"
-#include "deliver/queue/reruns.h"
-#include "deliver/queue/sets.h"
-#include "deliver/work_item.h"
+#include "deliver/queue/results.h"
 
 namespace dirwatch::deliver {
 
@@ -16,8 +12,8 @@ struct Waiting {
   std::string reason;
 };
 
-/// Decides when the queued changes get a job, and what the job's results mean for each: a receipt,
-/// or another turn. It serves -x, -X and --output-dir, which differ in how many share a job.
+/// Queues the changes, and decides when they get a job. It serves -x, -X and --output-dir, which
+/// differ in how many changes share a job.
 class Scheduler {
  public:
   /// `remaining` is how many events may still be delivered.
@@ -43,62 +39,30 @@ class Scheduler {
   bool interrupted() const { return interrupted_ || (restarter_ && restarter_->interrupted()); }
   size_t queued() const { return queue_.work() - queue_.parked(); }
   size_t parked() const { return queue_.parked(); }
-  uint64_t failed() const { return failed_; }
+  uint64_t failed() const { return results_.failed(); }
   size_t failed_files() const { return failures_.size(); }
-  const std::optional<std::string>& failed_batch() const { return failed_batch_; }
+  const std::optional<std::string>& failed_batch() const { return results_.failed_batch(); }
   std::vector<Waiting> waiting(size_t limit) const;
   std::optional<WallTime> oldest_owed() const;
 
  private:
-  /// A work item, through all its attempts.
-  struct Run {
-    std::shared_ptr<WorkItem> item = std::make_shared<WorkItem>();
-    std::vector<Lane*> lanes{};   ///< One for each task; null once that is concluded.
-    std::vector<size_t> order{};  ///< The task of each change, in the order of the changes.
-    std::string label{};          ///< Of a batch.
-    uint64_t news = 0;            ///< What Sets had heard when it began.
-    uint64_t failures = 0;
-    bool is_recheck = true;  ///< It only looks whether parked files can go ahead.
-    std::unique_ptr<Job> job{};
-    Instant retry_at{};  ///< For a batch that has no job.
+  struct Active : Run {
+    std::unique_ptr<Job> job{};  ///< Null between the attempts at a batch.
+    bool is_recheck = true;      ///< It only looks whether parked files can go ahead.
   };
 
-  struct Failure {
-    Receipt receipt;
-    bool is_given_up = false;  ///< It changes itself, so its last change must not start it again.
-  };
-
-  // Starting: scheduler.cpp.
   void route(Entry&& entry);
   void enqueue(Entry&& entry);
   void doubt_rename(Change& change);
   void add_again(Change file);
-  void drop_failure(const std::string& path);
-  void pass(Entry&& entry);
   size_t capacity() const { return remaining_ - queue_.taken(); }
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;
-  bool gather(Run& run);
+  bool gather(Active& run);
   bool describe(Task& task, Lane& lane);
-  void launch(Run& run);
-
-  // Concluding: results.cpp.
-  bool conclude(Run& run);
-  bool retries_batch(Run& run);
-  void fail_batch(const Run& run);
-  std::optional<Receipt::Outcome> decide(Run& run, Task& task, Lane& lane);
-  std::optional<Receipt::Outcome> on_failure(Run& run, Task& task, Lane& lane);
-  std::optional<Receipt::Outcome> on_change(Run& run, Task& task, Lane& lane);
-  std::optional<Receipt::Outcome> on_shortage(Run& run, Task& task, Lane& lane);
-  void park(const Run& run, const Task& task, Lane& lane);
-  void postpone(const Task& task, Lane& lane, Lane::State state, Instant due, Instant earliest);
-  Receipt receipt_for(const Run& run, Task& task, Receipt::Outcome outcome);
-  void issue(Receipt&& receipt, bool is_given_up = false);
-  void release(const Run& run, const Task& task, Lane& lane, Receipt::Outcome outcome);
-  void release_members(const Run& run, const Task& task);
-  static Duration rerun_delay(const Progress& progress);
-  Duration retry_delay(const Task& task, uint64_t earlier) const;
+  void launch(Active& run);
+  bool conclude(Active& run);
 
   std::shared_ptr<Actions> actions_;
   const DeliveryOptions& options_;
@@ -108,29 +72,25 @@ class Scheduler {
   uint64_t& remaining_;
   const bool is_batched_;
 
-  Queue queue_;
-  Sets sets_;
+  // Each part owns its state, and uses only those above it.
+  Failures failures_;
+  Queue queue_{!is_batched_, [this](Entry&& entry) { failures_.pass(std::move(entry)); }};
+  Sets sets_{options_.sets, actions_->companions};
   Echoes echoes_;
   Reruns reruns_;
-  Housekeeper housekeeper_;
+  JobLimit job_limit_{actions_->jobs};
+  Housekeeper housekeeper_{actions_, executor_, listener_, echoes_};
+  Results results_{options_, listener_, batches_,   queue_,       sets_,     echoes_,
+                   reruns_,  failures_, job_limit_, housekeeper_, remaining_};
   std::optional<Formatter> formatter_;  ///< For the stdin of -X.
   std::optional<Restarter> restarter_;
-  std::list<Run> runs_;
-  std::unordered_map<std::string, Failure> failures_;
-  std::unordered_map<std::string, Stamp> folders_;  ///< As each was when it was delivered.
-  Recent<bool> missed_{10s};                        ///< Files that were gone before their turn.
 
+  std::list<Active> runs_;
   Instant now_{};
   Instant first_arrival_{};
   Instant last_arrival_{};
-  uint64_t job_limit_;  ///< Lower than --jobs after a shortage.
-  Instant short_until_{};
-  uint64_t shortages_ = 0;  ///< In a row.
-  bool told_of_shortage_ = false;
   bool is_closed_ = false;  ///< No further job will start.
   bool interrupted_ = false;
-  uint64_t failed_ = 0;
-  std::optional<std::string> failed_batch_;
 };
 
 }  // namespace dirwatch::deliver

@@ -76,8 +76,9 @@ std::optional<Change> Sets::folder_of(const Change& file) const {
   const std::string folder = file.path.substr(0, end);
   const bool has_come = file.novelty == Novelty::New ||
                         (file.novelty == Novelty::Renamed && !sys::is_within(file.from, folder));
+  const bool is_new = has_come && kAdded.has(file.kind) && !delivered_.contains(folder);
   return Change{.type = FileType::Directory,
-                .novelty = has_come && kAdded.has(file.kind) ? Novelty::New : Novelty::Changed,
+                .novelty = is_new ? Novelty::New : Novelty::Changed,
                 .file_system = file.file_system,
                 .may_probe = file.may_probe,
                 .is_guess = true,
@@ -121,6 +122,11 @@ std::optional<Change> Sets::take_removal(const Change& folder) {
   removal.kind = found.mapped();
   removal.novelty = Novelty::Removed;
   return removal;
+}
+
+std::optional<Stamp> Sets::delivered_as(const std::string& folder) const {
+  const auto found = delivered_.find(folder);
+  return found == delivered_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace dirwatch::deliver

@@ -36,6 +36,10 @@ class Sets {
   /// The event for a folder that turns out to be gone, if files that it was reported with have
   /// left.
   std::optional<Change> take_removal(const Change& folder);
+  /// A folder that stays in place is not delivered again for as long as it has this stamp.
+  void note_delivered(const Change& folder) { delivered_[folder.path] = folder.stamp; }
+  void forget_delivery(const std::string& folder) { delivered_.erase(folder); }
+  std::optional<Stamp> delivered_as(const std::string& folder) const;
 
  private:
   struct Known {
@@ -55,6 +59,7 @@ class Sets {
   std::unordered_map<std::string, Known> known_;
   std::unordered_map<std::string, std::unordered_map<std::string, Entry>> members_;
   std::unordered_map<std::string, EventKind> removals_;  ///< By folder.
+  std::unordered_map<std::string, Stamp> delivered_;
   uint64_t news_ = 0;
 };
 
