@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "deliver/check.h"
-#include "deliver/files/temporary_file.h"
+#include "deliver/files/capture.h"
+#include "deliver/plan.h"
+#include "deliver/publisher.h"
 #include "deliver/queue/reruns.h"
 #include "sys/log.h"
 
@@ -35,30 +37,26 @@ class Attempt {
 
   void perform() {
     const WallTime began = files_.now();
-    for_each(Result::Open, [&](Task& task, Held& held) { prepare(task, held); });
-    if (options_.dry_run)
-      return for_each(Result::Open, [&](Task& task, Held& held) { plan(task, held); });
+    for_each(Result::Open, &Attempt::prepare);
+    if (options_.dry_run) return for_each(Result::Open, &Attempt::plan);
     tell_of_runs();
     if (actions_.batch_command) {
       run_batch();
     } else {
-      for_each(
-          Result::Open, [&](Task& task, Held& held) { run(task, held); }, kOutput);
+      for_each(Result::Open, &Attempt::run, kOutput);
     }
-    for_each(Result::Open, [&](Task& task, Held& held) { verify(task, held); });
-    for_each(Result::Failed, [&](Task& task, Held& held) { verify(task, held); });
-    if (actions_.output) publish_outputs();
-    for_each(
-        Result::Failed, [&](Task& task, Held& held) { set_aside(task, held); }, "the move");
-    for_each(
-        Result::Open, [&](Task& task, Held& held) { finish(task, held); },
-        options_.delete_done ? "the deletion" : "the move");
-    for (const Result unmoved : {Result::Unmoved, Result::Shortage}) {
-      for_each(unmoved, [&](Task& task, Held& held) {
-        const auto lasts = [&](const Source& it) { return it.outlasts_its_step(files_); };
-        if (task.handled && !std::ranges::all_of(held.sources, lasts)) task.handled.reset();
-      });
+    for_each(Result::Open, &Attempt::verify);
+    for_each(Result::Failed, &Attempt::verify);
+    if (actions_.output) {
+      // All are synced, then all are named, and then each directory is synced once.
+      for_each(Result::Open, &Attempt::sync_content, kOutput);
+      for_each(Result::Open, &Attempt::publish, kOutput);
+      for_each(Result::Open, &Attempt::sync_name, kOutput);
     }
+    for_each(Result::Failed, &Attempt::set_aside, "the move");
+    for_each(Result::Open, &Attempt::finish, options_.delete_done ? "the deletion" : "the move");
+    for_each(Result::Unmoved, &Attempt::confirm_handled);
+    for_each(Result::Shortage, &Attempt::confirm_handled);
     item_.ended = files_.now();
     item_.took = item_.ended - began;
   }
@@ -70,8 +68,7 @@ class Attempt {
 
   /// Takes each task that has come so far through one step. What a step throws is dirwatch's
   /// trouble and not the file's.
-  template <typename Step>
-  void for_each(Result so_far, Step step, std::string_view name = {}) {
+  void for_each(Result so_far, void (Attempt::*step)(Task&, Held&), std::string_view name = {}) {
     for (size_t i = 0; i < held_.size(); ++i) {
       Task& task = item_.tasks[i];
       if (task.result != so_far) continue;
@@ -79,7 +76,7 @@ class Attempt {
         return name.empty() ? std::string(what) : sys::formatted("{} failed: {}", name, what);
       };
       try {
-        step(task, held_[i]);
+        (this->*step)(task, held_[i]);
       } catch (const FileError& error) {
         note_trouble(task, error.code(), told(error.what()));
       } catch (const std::bad_alloc&) {
@@ -149,27 +146,19 @@ class Attempt {
     if (held.content && held_.size() > 1) files_.start_sync(held.content->fd());
   }
 
-  /// On a remote mount a command's own close could end the file, or be the only one to hear of an
-  /// error. So there its output is kept locally first.
   std::unique_ptr<TemporaryFile> filter(Task& task, const Place& source, const Place& inside) {
     if (task.change.type == FileType::Symlink) {
       throw sys::Error("a symlink is not followed for its content");
     }
     const Descriptor input = source.open_to_read(task.change.follow());
-    const bool spools = files_.is_remote(inside.directory->get());
-    const Descriptor spool(files_, spools ? files_.open_scratch() : -EBADF);
-    auto content =
-        spools ? nullptr : std::make_unique<TemporaryFile>(inside, TemporaryFile::kFileTag, 0666);
+    Capture capture(inside);
     sys::Launch launch = launch_for(task);
     launch.input = input.get();
-    launch.output = spools ? checked(spool.get(), "cannot write in $TMPDIR") : content->fd();
+    launch.output = capture.fd();
     const sys::Exit exit = start(launch);
-    checked(files_.check_room(launch.output), "cannot write in {}",
-            spools ? "$TMPDIR" : actions_.output->path);
+    capture.check_room();
     judge_exit(task, exit);
-    if (task.result != Result::Open) return nullptr;
-    return spools ? TemporaryFile::copy_of(spool, inside, worker_.is_cancelled)
-                  : std::move(content);
+    return task.result == Result::Open ? std::move(capture).finish(worker_.is_cancelled) : nullptr;
   }
 
   sys::Launch launch_for(const Task& task) const {
@@ -284,66 +273,19 @@ class Attempt {
     }
   }
 
-  /// All are synced, then all are named, and then each directory is synced once.
-  void publish_outputs() {
-    std::map<std::string, Place> directories;
-    for_each(
-        Result::Open,
-        [&](Task& /*task*/, Held& held) {
-          if (held.content) held.content->sync();
-        },
-        kOutput);
-    for_each(
-        Result::Open,
-        [&](Task& task, Held& held) {
-          if (!held.content) return;
-          const Place place = publish(task, *held.content);
-          held.content.reset();
-          directories.emplace(sys::parent_of(place.path), place);
-        },
-        kOutput);
-    for_each(
-        Result::Open,
-        [&](Task& task, Held& /*held*/) {
-          const auto unsynced = task.output
-                                    ? directories.find(std::string(task.output->directory()))
-                                    : directories.end();
-          if (unsynced != directories.end()) {
-            unsynced->second.sync_directory();
-            directories.erase(unsynced);
-          }
-          task.handled = task.change.stamp;
-        },
-        kOutput);
+  void sync_content(Task& /*task*/, Held& held) {
+    if (held.content) held.content->sync();
   }
 
-  Place publish(Task& task, TemporaryFile& content) {
-    const Destination& output = *actions_.output;
-    content.close();
-    const sys::FileInfo info = content.place().stat();
-    checked(-info.error, "cannot write in {}", output.path);
-    Place place = resolver_.destination(output.path, output_name(task));
-    // When the sources are consumed, an output is all that is left of one, and is never replaced.
-    checked(options_.consumes_files() ? content.place().rename_to_free(place)
-                                      : actions_.output_names.publish(
-                                            content.place(), place, output.path, task.change.path),
-            "cannot create {}", place.path);
-    content.keep();
-    task.output = std::make_unique<Change>(task.change);
-    Change& made = *task.output;
-    made.type = info.type;
-    made.stamp = Stamp::of(info);
-    made.is_root = false;
-    made.path = place.path;
-    made.below_at = static_cast<uint32_t>(sys::join(output.path, "").size());
-    sys::trace("made {} from {}", made.path, task.change.path);
-    return place;
+  void publish(Task& task, Held& held) {
+    if (!held.content) return;
+    task.output = std::make_unique<Change>(publisher_.publish(task, *held.content));
+    held.content.reset();
   }
 
-  std::string output_name(const Task& task) const {
-    const std::string name = actions_.output->relative_name(task.change, files_.now());
-    return task.label.empty() ? name
-                              : sys::formatted("{}{}/{}", Actions::kBatchPrefix, task.label, name);
+  void sync_name(Task& task, Held& /*held*/) {
+    if (task.output) publisher_.sync_name(*task.output);
+    task.handled = task.change.stamp;
   }
 
   void set_aside(Task& task, Held& held) {
@@ -384,33 +326,14 @@ class Attempt {
     }
   }
 
-  void plan(Task& task, const Held& held) {
-    std::string& lines = task.reason;
-    const auto add = [&](const std::string& line) {
-      lines += sys::printable("would " + line) + '\n';
-    };
-    const std::string& path = task.change.path;
-    if (task.has_run && actions_.command) {
-      add("run " + shown(launch_for(task).arguments) + (actions_.output ? " < " + path : ""));
-    } else if (task.has_run && actions_.batch_command) {
-      add(sys::formatted("run {} on batch {}, with {}", shown(options_.exec_batch), task.label,
-                         path));
-    }
-    if (task.has_run && actions_.output) {
-      add(sys::formatted("make {} from {}", sys::join(actions_.output->path, output_name(task)),
-                         path));
-    }
-    Moves none;
-    const std::vector<std::string> targets =
-        actions_.done && !held.sources.empty()
-            ? Mover(resolver_, actions_.companions, worker_.is_cancelled, none)
-                  .plan(held.sources, *actions_.done)
-            : std::vector<std::string>();
-    for (size_t i = 0; i < held.sources.size(); ++i) {
-      const std::string& source = held.sources[i].file.path;
-      if (options_.delete_done) add("delete " + source);
-      if (actions_.done) add(sys::formatted("move {} to {}", source, targets[i]));
-    }
+  /// The next try at the move goes by the stamp alone, so no later write may have the same.
+  void confirm_handled(Task& task, Held& held) {
+    const auto lasts = [&](const Source& it) { return it.outlasts_its_step(files_); };
+    if (task.handled && !std::ranges::all_of(held.sources, lasts)) task.handled.reset();
+  }
+
+  void plan(Task& task, Held& held) {
+    task.reason = plan_for(task, held.sources, actions_, resolver_);
     task.result = Result::Done;
   }
 
@@ -420,6 +343,7 @@ class Attempt {
   FileOps& files_;
   Worker& worker_;
   Resolver resolver_;
+  Publisher publisher_{actions_, resolver_};
   std::vector<Held> held_;
   size_t watched_ = 0;
 };

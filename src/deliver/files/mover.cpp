@@ -325,18 +325,19 @@ void Mover::resume(const Destination& to) {
   send(to, began, file.name.number);
 }
 
-std::vector<std::string> Mover::plan(std::span<const Source> sources, const Destination& to) {
+std::vector<std::string> Mover::targets_for(std::span<const Source> sources, const Destination& to,
+                                            Resolver& resolver, const Companions& companions) {
   // No directory may be made, and in one that is missing no name is taken.
-  const auto nowhere = std::make_shared<const Descriptor>(resolver_.files(), -EBADF);
+  const auto nowhere = std::make_shared<const Descriptor>(resolver.files(), -EBADF);
   const auto locate = [&](const Change& it) -> Place {
     try {
-      return resolver_.below(to.path, it.below(), Resolver::Missing::Fail);
+      return resolver.below(to.path, it.below(), Resolver::Missing::Fail);
     } catch (const FileError&) {
       return {nowhere, it.path};
     }
   };
-  const Change wanted = wanted_in(to, sources.front().file, resolver_.files().now());
-  SetNames names(companions_, wanted, locate);
+  const Change wanted = wanted_in(to, sources.front().file, resolver.files().now());
+  SetNames names(companions, wanted, locate);
   for (const Source& source : sources) names.add(source.companion);
   std::vector<std::string> paths;
   for (const Place& place : names.places(names.first_free())) paths.push_back(place.path);

@@ -39,7 +39,9 @@ class Mover {
   void recover(const Change& found, const PrivateName& name,
                std::span<const Destination* const> destinations);
   /// Where take() would put them, if nothing came between.
-  std::vector<std::string> plan(std::span<const Source> sources, const Destination& to);
+  static std::vector<std::string> targets_for(std::span<const Source> sources,
+                                              const Destination& to, Resolver& resolver,
+                                              const Companions& companions);
 
  private:
   struct Member {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "deliver/actions.h"
+#include "deliver/work_item.h"
+
+namespace dirwatch::deliver {
+
+/// One line of what --dry-run prints.
+std::string plan_line(std::string_view action);
+
+/// The lines for a task that has passed its check: what would be run, made, moved and deleted.
+std::string plan_for(const Task& task, std::span<const Source> sources, const Actions& actions,
+                     Resolver& resolver);
+
+}  // namespace dirwatch::deliver
