@@ -63,6 +63,7 @@ class Attempt {
 
  private:
   struct Held : Checked {
+    Stamp handled_before;  ///< By an earlier attempt, whose move failed.
     std::unique_ptr<TemporaryFile> content;
   };
 
@@ -100,13 +101,13 @@ class Attempt {
   }
 
   void prepare(Task& task, Held& held) {
-    const std::optional<Stamp> handled = std::exchange(task.handled, std::nullopt);
+    held.handled_before = std::exchange(task.handled, std::nullopt).value_or(Stamp{});
     if (worker_.is_cancelled) throw sys::Error("it was cancelled");
     static_cast<Checked&>(held) = check(task, actions_, resolver_, watched_++ < kMaxWatchedTasks);
     if (task.result != Result::Open) return;
     worker_.has_begun = true;
-    if (handled && !held.sources.empty() && handled->same_version(task.change.stamp)) {
-      task.handled = handled;
+    if (!held.sources.empty() && held.handled_before.same_version(task.change.stamp)) {
+      task.handled = held.handled_before;
     }
     task.has_run = !task.handled;
   }
