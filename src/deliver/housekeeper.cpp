@@ -5,6 +5,7 @@
 
 #include "deliver/files/claim.h"
 #include "deliver/files/restorer.h"
+#include "deliver/plan.h"
 #include "model/own_names.h"
 #include "sys/log.h"
 
@@ -147,6 +148,12 @@ class Housekeeper::Round {
     FileOps& files = *actions_.system.files;
     const Place place = resolver_.source(chore.file);
     if (resolver_.inputs().has(place.path)) return;
+    if (actions_.options.dry_run) {
+      const std::vector<Place> children = place.children();
+      chore.contents.emplace();
+      for (const Place& child : children) chore.contents->push_back(child.path);
+      return;
+    }
     const Duration quiet = files.now() - place.stat().mtime;
     const Duration needed = prune_delay(actions_.options);
     if (!is_closing_ && quiet >= 0s && quiet < needed) {
@@ -191,6 +198,12 @@ void Housekeeper::add_moves(const Change& file, const Moves& moves, Instant now)
   for (const Moves& orphan : moves.of_orphans) add_moves(file, orphan, now);
 }
 
+void Housekeeper::add_planned(const Change& file, Instant now) {
+  if (!actions_->options.prune) return;
+  planned_.insert(file.path);
+  add_prune(file, now);
+}
+
 void Housekeeper::add_failure(const Receipt& failure) {
   schedule({.kind = Chore::Kind::Failure,
             .file = failure.change,
@@ -213,7 +226,9 @@ void Housekeeper::add_prune(const Change& inside, Instant now) {
        .file = {.type = FileType::Directory,
                 .below_at = inside.below_at,
                 .path = std::string(inside.directory())}},
-      is_closing_ ? now : now + prune_delay(actions_->options));
+      is_closing_                 ? now
+      : actions_->options.dry_run ? kNever
+                                  : now + prune_delay(actions_->options));
 }
 
 /// A later guess at the same place is about another file, so it needs a chore of its own.
@@ -275,7 +290,7 @@ void Housekeeper::conclude(Chore chore, Instant now, Findings& findings) {
     add({.kind = Chore::Kind::Leftover, .file = *moves.stranded}, now + kAfterFailure);
   }
   if (chore.kind == Chore::Kind::Prune && !chore.is_pruned) echoes_.cancel_pruning(chore.file.path);
-  if (moves.is_taken || chore.is_pruned) add_prune(chore.file, now);
+  if (moves.is_taken || chore.is_pruned || plans_pruning(chore)) add_prune(chore.file, now);
   if (moves.guess && moves.guess->kept_at != chore.key()) return add_guess(*moves.guess, now);
   const std::optional<Duration> again =
       moves.guess ? guess_interval() : std::exchange(chore.again, std::nullopt);
@@ -284,6 +299,18 @@ void Housekeeper::conclude(Chore chore, Instant now, Findings& findings) {
   } else if (chore.kind == Chore::Kind::Guess) {
     listener_.on_guess_over(chore.guess);
   }
+}
+
+bool Housekeeper::plans_pruning(const Chore& chore) {
+  const auto would_go = [&](const std::string& path) { return planned_.contains(path); };
+  if (!chore.contents || !std::ranges::all_of(*chore.contents, would_go) ||
+      !planned_.insert(chore.file.path).second) {
+    return false;
+  }
+  listener_.on_receipt({.change = chore.file,
+                        .outcome = Receipt::Outcome::Skipped,
+                        .plan = plan_line("prune " + chore.file.path)});
+  return true;
 }
 
 Duration Housekeeper::guess_interval() const {

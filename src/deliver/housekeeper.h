@@ -33,6 +33,8 @@ class Housekeeper {
   void add_guess(const Guess& guess, Instant now, bool is_recalled = false);
   /// For what a job has done to the names of `file`.
   void add_moves(const Change& file, const Moves& moves, Instant now);
+  /// For a file that a dry run would take away. At its end, it says what would then be pruned.
+  void add_planned(const Change& file, Instant now);
   /// For a failure of an earlier run, whose file may have been thrown away since.
   void add_failure(const Receipt& failure);
   void add_restore(const Change& file, const std::string& moved_to, Instant now);
@@ -64,6 +66,7 @@ class Housekeeper {
     std::optional<Duration> again{};
     bool is_pruned = false;
     bool is_lost = false;
+    std::optional<std::vector<std::string>> contents{};  ///< In place of pruning, in a dry run.
 
     const std::string& key() const { return guess.kept_at.empty() ? file.path : guess.kept_at; }
   };
@@ -72,6 +75,7 @@ class Housekeeper {
   void add(Chore chore, Instant due);
   void schedule(Chore chore, Instant due);
   void add_prune(const Change& inside, Instant now);
+  bool plans_pruning(const Chore& chore);
   void conclude(Chore chore, Instant now, Findings& findings);
   Duration guess_interval() const;
 
@@ -82,6 +86,7 @@ class Housekeeper {
   std::multimap<Instant, Chore> chores_;
   std::unordered_set<std::string> keys_;
   std::unordered_multiset<uint64_t> ids_;  ///< Of the files that companions' private names go with.
+  std::unordered_set<std::string> planned_;  ///< The paths that a dry run would remove.
   size_t urgent_ = 0;
   bool is_closing_ = false;
   sys::Background<std::vector<Chore>> job_;

@@ -58,6 +58,15 @@ class DryRun(LoadCase):
         self.assertCountEqual(re.findall(r"^would delete.*(in/\S*)", "\n".join(lines), re.M),
                               ["in/d/a", "in/d/a.sum"])
 
+    def test_the_directories_that_a_real_run_prunes_are_shown(self):
+        put("d/x/a", "d/x/a.sum", "d/y/b", "d/y/b.sum", "e/c", "e/c.sum", "e/alone")
+        os.mkdir("in/empty")
+        args = ("-r", "--with", "{}.sum", *DONE, "--prune", "-x", "true")
+        pruned = re.findall(r"^would prune (.*)", "\n".join(self.preview(*args)), re.M)
+        self.assertEqual((sorted(pruned[:2]), pruned[2:]), (["in/d/x", "in/d/y"], ["in/d"]))
+        self.scan(*args)
+        self.assertEqual(sorted(os.listdir("in")), ["e", "empty"])
+
     def test_outputs_are_shown(self):
         put("a.gz")
         args = ("--output-dir", "out", "--output-name", "{/.}")

@@ -141,6 +141,12 @@ void Results::note_moves(const Task& task, Lane& lane) {
       returned_.push_back(*returned);
     }
   }
+  if (options_.dry_run && options_.consumes_files() && task.result == Result::Done) {
+    housekeeper_.add_planned(task.change, now_);
+    for (const Companions::Companion& it : task.companions) {
+      if (it.moves) housekeeper_.add_planned(it.file, now_);
+    }
+  }
   if (is_taken(task) && task.change.type != FileType::Directory &&
       listener_.on_moved(task.change)) {
     echoes_.expect_removal(task.change);
