@@ -23,6 +23,8 @@ class DeliveryListener : public PathCounts {
   virtual void on_failed(const Change& file) = 0;
   /// Whether the file has been seen to change since its event, and is not yet finished.
   virtual bool is_unfinished(std::string_view path) = 0;
+  /// Whether a scan has more to report, if only files that wait for their second look.
+  virtual bool is_scanning() const = 0;
 };
 
 }  // namespace dirwatch

@@ -20,6 +20,7 @@ struct Task {
     Gone,        ///< Or no longer something to work on.
     Unfinished,  ///< For `reason`. It is worth another look after `wait`.
     Held,        ///< The same, but that may take long.
+    Undecided,   ///< The same, and a scan that is under way may settle it.
     Incomplete,  ///< It waits for `awaited` to come or to go.
     Rewritten,   ///< During its command, so nothing was published or moved.
     Replaced,    ///< The same, by another file.

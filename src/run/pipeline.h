@@ -112,6 +112,7 @@ class Pipeline final : private WatchListener {
     bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
     void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
     bool is_unfinished(std::string_view path) override { return pipeline.watcher_->holds(path); }
+    bool is_scanning() const override { return !pipeline.watcher_->scan_reported(); }
 
     Pipeline& pipeline;
   };

@@ -8,7 +8,7 @@ import disks
 from delivery_case import CONTROL, STATE, Gate, contents, put, wait_for_status
 from faults import Steps
 from harness import write
-from loading import DONE, FAIL_IF_BAD, FAILED, WAIT, LoadCase, in_every_way, visible
+from loading import DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, LoadCase, in_every_way, visible
 
 SUM = ("--with", "{}.sum")
 
@@ -118,6 +118,20 @@ class Holding(LoadCase):
         os.remove("in/c.lock")
         self.assertCountEqual(self.scan(*args).lines, "abc")
         self.assertEqual(self.scan(*args).lines, [])
+
+    def test_a_scan_gives_a_fresh_companion_its_second_look(self):
+        for guessing in ("--no-lease",), GUESSING:
+            with self.subTest(guessing):
+                write("in/a", mtime=1)
+                write("in/a.sum")
+                self.assertEqual(self.scan(*SUM, *guessing, "-f", "%P").lines, ["a"])
+
+    def test_a_signal_gives_it_that_too(self):
+        write("in/a", mtime=1)
+        write("in/a.sum")
+        self.watch(*SUM, "--no-lease")
+        self.terminate(self.watcher)
+        self.assertEqual(self.watcher.lines, ["a"])
 
     def test_a_path_that_is_a_file_waits_for_a_companion_beside_it(self):
         put("a")

@@ -36,6 +36,12 @@ class Reports(LoadCase):
         self.assert_has(records["run"], event="EXISTING", type="dir", size=7, path=self.path("run"))
         self.assert_has(records["loose"], type="file", size=5)
 
+    def test_a_scan_gives_a_fresh_file_its_second_look(self):
+        put_folder("run")
+        write("in/run/fresh")
+        run = self.scan("--folders", "--settle", 0, "--no-lease", *SIZES)
+        self.assertEqual(run.lines, ["EXISTING run 8"])
+
     def test_it_waits_for_a_selected_file_and_for_every_writer(self):
         watcher = self.start("in", *FOLDERS, "-g", "?", *SIZES)
         os.makedirs("in/empty/sub")

@@ -42,7 +42,8 @@ struct Progress {
   Stamp seen{};          ///< At the last look.
   Instant seen_since{};
   Instant earliest{};  ///< A new event brings it forward no further than this.
-  uint64_t looks = 0;
+  uint64_t looks = 0;  ///< At the disk, which found it unfinished.
+  uint64_t holds = 0;  ///< Turns that it has missed because the watcher held it.
   bool is_parked = false;
 };
 

@@ -184,6 +184,8 @@ std::optional<Outcome> Results::decide(Run& run, Task& task, Lane& lane) {
         break;
       }
       if (task.result == Result::Held) queue_.stop_holding_markers(lane);
+      [[fallthrough]];
+    case Result::Undecided:
       // Each look at a folder reads all of it, so its events do not bring the next one forward.
       postpone(task, lane, Lane::State::Delayed, now_ + task.wait,
                now_ + (task.change.type == FileType::Directory ? task.wait : kFirstLook));

@@ -297,9 +297,9 @@ bool Scheduler::describe(Task& task, Lane& lane) {
                       progress->rewrites + 1 < Reruns::kLoop;
   }
   const auto hold = [&](std::string reason) {
-    task.result = Task::Result::Held;
+    task.result = listener_.is_scanning() ? Task::Result::Undecided : Task::Result::Held;
     task.reason = std::move(reason);
-    task.wait = std::min<Duration>(doubled(kFirstLook, lane.progress().looks++), 1s);
+    task.wait = std::min<Duration>(doubled(kFirstLook, lane.progress().holds++), 1s);
     return false;
   };
   // A batch can list a file that has come and gone, whose name a new upload may have by now.
@@ -320,7 +320,9 @@ bool Scheduler::describe(Task& task, Lane& lane) {
   }
   for (const Companions::Companion& companion : task.companions) {
     const std::string& path = companion.file.path;
-    if (listener_.is_unfinished(path)) return hold("waits for " + path + ", which is unfinished");
+    if (!listener_.is_unfinished(path)) continue;
+    sets_.await(file.path, path);
+    return hold("waits for " + path + ", which is unfinished");
   }
   return true;
 }
