@@ -49,6 +49,7 @@ class Delivery {
   /// The events that are to be worked on, less those that are parked for a companion.
   size_t queued() const;
   size_t parked() const { return scheduler_ ? scheduler_->parked() : 0; }
+  uint64_t jobs_done() const { return scheduler_ ? scheduler_->jobs_done() : 0; }
   /// The events that have failed, and that no reset will bring back.
   uint64_t failed() const { return scheduler_ ? scheduler_->failed() : 0; }
   /// The paths that have failed and not succeeded since, in earlier runs too.

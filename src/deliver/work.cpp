@@ -105,7 +105,6 @@ class Attempt {
     if (worker_.is_cancelled) throw sys::Error("it was cancelled");
     static_cast<Checked&>(held) = check(task, actions_, resolver_, watched_++ < kMaxWatchedTasks);
     if (task.result != Result::Open) return;
-    worker_.has_begun = true;
     if (!held.sources.empty() && held.handled_before.same_version(task.change.stamp)) {
       task.handled = held.handled_before;
     }

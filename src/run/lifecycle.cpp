@@ -39,7 +39,7 @@ Lifecycle::Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announ
       start_(now),
       now_(now),
       deadline_(now + config.init_delay),
-      idle_since_(now) {}
+      work_done_at_(now) {}
 
 void Lifecycle::fire(Trigger trigger, Instant deadline) {
   const std::optional<Phase> next = phase_after(phase_, trigger);
@@ -222,8 +222,10 @@ void Lifecycle::begin_reset(Instant due) {
 
 std::optional<EndReason> Lifecycle::reason_to_end() {
   const Watcher& watcher = pipeline_.watcher();
-  const bool is_idle = pipeline_.is_idle() && pipeline_.has_run_under(flow());
-  idle_since_ = is_idle ? std::min(idle_since_, now_) : kNever;
+  if (is_idle() && work_done_ != pipeline_.work_done()) {
+    work_done_ = pipeline_.work_done();
+    work_done_at_ = now_;
+  }
   if (config_.control_socket.empty()) {
     if (phase_ == Phase::Halted) return EndReason::Failure;
     if (watcher.has_nothing_left() && !watcher.condition_met()) {
@@ -232,7 +234,7 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
     }
   }
   if (is(phases(Phase::Running, Phase::Flushing))) {
-    const bool is_through = is_idle && pipeline_.scan_reported();
+    const bool is_through = is_idle() && pipeline_.scan_reported();
     if (pipeline_.delivery().count_met()) return EndReason::Count;
     if (config_.watch.scan_only && is_through) return EndReason::ScanOver;
     // For --until, a file that waits for a companion has yet to get its record.
@@ -252,9 +254,13 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
   return std::nullopt;
 }
 
+bool Lifecycle::is_idle() const {
+  return pipeline_.is_idle() && pipeline_.has_run_under(flow());
+}
+
 Instant Lifecycle::idle_at() const {
-  if (!config_.idle || idle_since_ == kNever || phase_ != Phase::Running) return kNever;
-  return pipeline_.watcher().quiet_at(idle_since_, *config_.idle);
+  if (!config_.idle || phase_ != Phase::Running || !is_idle()) return kNever;
+  return pipeline_.watcher().quiet_at(work_done_at_, *config_.idle);
 }
 
 void Lifecycle::end(EndReason reason) {

@@ -44,6 +44,7 @@ class Lifecycle {
   Instant after(const std::optional<Duration>& limit) const {
     return limit ? start_ + *limit : kNever;
   }
+  bool is_idle() const;
   Instant idle_at() const;
   void end(EndReason reason);
   void drain();
@@ -71,7 +72,8 @@ class Lifecycle {
   uint64_t resets_in_a_row_ = 0;
   uint64_t committed_at_reset_ = 0;
 
-  Instant idle_since_;  ///< Never, while delivery has something to do.
+  uint64_t work_done_ = 0;
+  Instant work_done_at_;
   int signals_ = 0;
   bool is_interrupted_ = false;
   EndReason reason_ = EndReason::Signal;

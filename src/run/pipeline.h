@@ -84,6 +84,9 @@ class Pipeline final : private WatchListener {
   bool is_idle() const {
     return is_drained() && delivery_->is_idle() && (!content_ || content_->is_idle());
   }
+  /// Changes with each record and each job, but not when delivery only looks at the disk, as it
+  /// keeps doing for a guess or a companion.
+  uint64_t work_done() const { return recorder_->delivered() + delivery_->jobs_done(); }
   size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
   /// The same, with what delivery had left when it was closed.
   size_t undelivered() const { return std::max(left_at_close_, queued()); }

@@ -143,6 +143,11 @@ class Holding(LoadCase):
         put("a")
         self.assertEqual(self.complete("in", *SUM, "--idle", "50ms").lines, [])
 
+    def test_nor_do_the_looks_for_a_blocker_once_a_second(self):
+        put("a", "a.lock", "b", "b.lock", "c")
+        run = self.complete("in", "--without", "{}.lock", "--idle", 1.5, "-f", "%P")
+        self.assertEqual(run.lines, ["c"])
+
     def test_the_status_names_what_a_file_waits_for(self):
         put("a")
         self.watch(*SUM, *CONTROL)

@@ -48,6 +48,11 @@ class Stalls(UploadCase):
         self.check_as_another_user()
         self.assertEqual(contents("done"), {"f": "head+tail"})
 
+    def test_watching_over_a_guess_does_not_keep_the_run_from_being_idle(self):
+        write("in/f")
+        self.complete("in", *GUESSING, *DONE, "--idle", 1.5, *self.load())
+        self.assertEqual(contents("done"), {"f": "x"})
+
     def test_another_users_upload_outlasts_a_move_across_file_systems(self):
         disks.elsewhere(self, "done")
         self.check_as_another_user()

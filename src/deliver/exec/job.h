@@ -19,7 +19,6 @@ struct Worker {
   std::unique_ptr<sys::Process> process;
   std::shared_ptr<sys::Executor> timer;  ///< To be woken at the start, if there is a time limit.
   std::atomic<bool> has_started = false;
-  std::atomic<bool> has_begun = false;  ///< It has found something to work on.
   std::atomic<bool> is_signalled = false;
   std::atomic<bool> is_cancelled = false;
   std::atomic<bool> is_done = false;
@@ -37,7 +36,6 @@ class Job {
   /// Kills a command that still runs.
   ~Job();
 
-  bool has_begun() const { return worker_->has_begun; }
   bool is_done() const { return worker_->is_done; }
   bool is_cancelled() const { return worker_->is_cancelled; }
   void step(Instant now);

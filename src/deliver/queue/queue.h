@@ -44,7 +44,6 @@ struct Progress {
   Instant earliest{};  ///< A new event brings it forward no further than this.
   uint64_t looks = 0;  ///< At the disk, which found it unfinished.
   uint64_t holds = 0;  ///< Turns that it has missed because the watcher held it.
-  bool is_parked = false;
 };
 
 /// The entries of one path. The first is always work.

@@ -288,7 +288,6 @@ void Results::postpone(const Task& task, Lane& lane, Lane::State state, Instant 
   }
   progress.reason = task.reason;
   progress.earliest = earliest;
-  progress.is_parked = state == Lane::State::Parked;
   if (!std::exchange(progress.seen, task.seen).same_version(task.seen)) progress.seen_since = now_;
   if (task.has_run && !task.has_changed()) {
     progress.rerun = {};

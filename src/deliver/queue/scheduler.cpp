@@ -182,6 +182,8 @@ bool Scheduler::conclude(Active& run) {
   const WorkItem& item = *run.item;
   interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
   if (std::ranges::any_of(item.tasks, &Task::has_changed)) last_arrival_ = now_;
+  const auto is_incomplete = [](const Task& it) { return it.result == Task::Result::Incomplete; };
+  if (!std::ranges::all_of(item.tasks, is_incomplete)) ++jobs_done_;
   const auto others =
       std::ranges::count_if(runs_, [](const Active& it) { return it.job != nullptr; });
   const bool is_over = results_.conclude(run, {now_, static_cast<uint64_t>(others), is_closed_});
@@ -268,7 +270,6 @@ bool Scheduler::gather(Active& run) {
     Task& task = item.tasks[i];
     Lane& lane = *run.lanes[i];
     queue_.start(lane);
-    run.is_recheck = run.is_recheck && lane.history && lane.history->is_parked;
     if (is_batched_) {
       task.label = run.label;
     } else if (lane.history) {
@@ -366,9 +367,7 @@ bool Scheduler::running() const {
 }
 
 bool Scheduler::busy(Flow flow) const {
-  const auto is_busy = [&](const Active& run) {
-    return run.job ? !run.is_recheck || run.job->has_begun() : !is_closed_;
-  };
+  const auto is_busy = [&](const Active& run) { return run.job || !is_closed_; };
   if (std::ranges::any_of(runs_, is_busy) || housekeeper_.busy()) return true;
   if (restarter_ && restarter_->is_restarting()) return true;
   if (remaining_ == 0) return false;

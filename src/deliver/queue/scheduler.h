@@ -39,6 +39,8 @@ class Scheduler {
   bool interrupted() const { return interrupted_ || (restarter_ && restarter_->interrupted()); }
   size_t queued() const { return queue_.work() - queue_.parked(); }
   size_t parked() const { return queue_.parked(); }
+  /// How many jobs have done more than find that their files still lack a companion.
+  uint64_t jobs_done() const { return jobs_done_; }
   uint64_t failed() const { return results_.failed(); }
   size_t failed_files() const { return failures_.size(); }
   const std::optional<std::string>& failed_batch() const { return results_.failed_batch(); }
@@ -48,7 +50,6 @@ class Scheduler {
  private:
   struct Active : Run {
     std::unique_ptr<Job> job{};  ///< Null between the attempts at a batch.
-    bool is_recheck = true;      ///< It only looks whether parked files can go ahead.
   };
 
   void route(Entry&& entry);
@@ -89,6 +90,7 @@ class Scheduler {
   Instant now_{};
   Instant first_arrival_{};
   Instant last_arrival_{};
+  uint64_t jobs_done_ = 0;
   bool is_closed_ = false;  ///< No further job will start.
   bool interrupted_ = false;
 };
