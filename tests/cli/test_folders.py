@@ -36,6 +36,11 @@ class Reports(LoadCase):
         self.assert_has(records["run"], event="EXISTING", type="dir", size=7, path=self.path("run"))
         self.assert_has(records["loose"], type="file", size=5)
 
+    def test_a_batch_lists_it_once_however_many_files_it_has(self):
+        put_folder("run")
+        self.assertEqual(self.scan("--folders", "--settle", 0, "-f", "%P", "-X", "cat").lines,
+                         ["run"])
+
     def test_a_scan_gives_a_fresh_file_its_second_look(self):
         put_folder("run")
         write("in/run/fresh")

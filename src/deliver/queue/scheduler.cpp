@@ -73,7 +73,7 @@ void Scheduler::route(Entry&& entry) {
   if (std::optional<Change> folder = sets_.folder_of(change);
       folder && (is_news || sets_.has_members(folder->path))) {
     sets_.add_member(folder->path, std::move(entry));
-    if (is_news) enqueue({.change = std::move(*folder)});
+    if (is_news) enqueue({.change = std::move(*folder), .is_stand_in = true});
     return;
   }
   // An output needs content to be made from.
