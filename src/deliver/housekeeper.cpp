@@ -284,7 +284,10 @@ void Housekeeper::conclude(Chore chore, Instant now, Findings& findings) {
   if (std::exchange(chore.is_urgent, false)) --urgent_;
 
   const Moves moves = std::exchange(chore.moves, {});
-  if (moves.returned) findings.returned.push_back(*moves.returned);
+  if (const std::optional<Change>& back = moves.returned) {
+    const bool is_restored = chore.kind == Chore::Kind::Restore && back->path == chore.file.path;
+    (is_restored ? findings.restored : findings.returned).push_back(*back);
+  }
   if (chore.is_lost) findings.lost.push_back(chore.file.path);
   if (moves.stranded) {
     add({.kind = Chore::Kind::Leftover, .file = *moves.stranded}, now + kAfterFailure);

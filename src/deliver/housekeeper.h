@@ -17,6 +17,7 @@ class Housekeeper {
  public:
   struct Findings {
     std::vector<Change> returned;   ///< These are back, and are to be delivered again.
+    std::vector<Change> restored;   ///< The same, for failed files that have their names again.
     std::vector<std::string> lost;  ///< These have failed, and are no longer where they were left.
   };
 

@@ -5,6 +5,7 @@ import re
 
 import disks
 from delivery_case import CONTROL, STATE, Gate, contents, put, wait_for_status
+from faults import injecting
 from harness import write
 from loading import DONE, FAIL_IF_BAD, FAILED, WAIT_IF_SLOW, LoadCase, in_every_way
 
@@ -67,18 +68,35 @@ class Codes(LoadCase):
 
 @in_every_way
 class Retry(LoadCase):
-    def serve(self, *args):
+    def serve(self, *args, **options):
         return self.start("-r", "in", *CONTROL, "--retry-delay", "10ms", *args, *self.singly,
-                          *self.load(WAIT_IF_SLOW, UNLESS_MENDED))
+                          *self.load(WAIT_IF_SLOW, UNLESS_MENDED), **options)
 
-    def fail_two(self, *args):
+    def fail_two(self, *args, **options):
         write("in/d/a", "bad")
         write("in/b", "bad")
         put("good")
-        watcher = self.serve(*args)
+        watcher = self.serve(*args, **options)
         wait_for_status(failed_files=2, delivered=1, queued=0)
         write("mended")
         return watcher
+
+    def test_one_that_comes_back_and_stays_is_not_run_again_by_the_next_poll(self):
+        self.fail_two(*FAILED, "--poll", "always", "--poll-interval", "300ms")
+        self.send("retry")
+        wait_for_status(failed_files=0)
+        write("in/last")
+        self.wait_for_load("last=x")
+        self.assertCountEqual(self.loads(), ["a=bad", "b=bad"] * 2 + ["good=good", "last=x"])
+
+    def test_one_of_many_that_has_had_its_event_is_not_run_again_when_all_are_back(self):
+        slowly = injecting("renameat2", "delay_enter=300ms")
+        self.fail_two(*FAILED, wrapper=slowly)
+        self.send("retry")
+        wait_for_status(failed_files=0)
+        write("in/last")
+        self.wait_for_load("last=x")
+        self.assertCountEqual(self.loads(), ["a=bad", "b=bad"] * 2 + ["good=good", "last=x"])
 
     def test_files_come_back_from_where_they_were_set_aside(self):
         disks.elsewhere(self, "failed")

@@ -63,6 +63,11 @@ void Failures::note_arrival(const Change& change) {
   }
 }
 
+bool Failures::was_moved(const std::string& path) const {
+  const auto found = by_path_.find(path);
+  return found != by_path_.end() && !found->second.receipt.moved_to.empty();
+}
+
 void Failures::describe(Task& task) const {
   const auto found = by_path_.find(task.change.path);
   if (found == by_path_.end()) return;

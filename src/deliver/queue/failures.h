@@ -33,6 +33,8 @@ class Failures {
   /// What the retry command is to run, sorted by path: `files` or, with none, all that have failed.
   std::vector<Retry> to_retry(const std::vector<Change>& files);
   bool contains(const std::string& path) const { return by_path_.contains(path); }
+  /// Whether the file has failed, and was then moved away.
+  bool was_moved(const std::string& path) const;
   size_t size() const { return by_path_.size(); }
 
  private:

@@ -153,8 +153,13 @@ void Results::note_moves(const Task& task, Lane& lane) {
   } else if (task.is_consumed && options_.forgets_consumed) {
     listener_.on_moved(task.change);
   }
-  if (task.result == Result::Done && task.is_ahead && !task.is_fresh && !is_batched_ &&
-      !is_taken(task) && task.change.is_added_file() && !lane.entries.front().is_stand_in) {
+  // A job can be ahead of the watcher: it has found a later version, or has a file that was brought
+  // back from --move-failed. If that stays, its event must not run it again.
+  const bool is_event_to_come = lane.entries.front().is_stand_in
+                                    ? failures_.was_moved(task.change.path)
+                                    : task.is_ahead && !task.is_fresh && !is_batched_;
+  if (is_event_to_come && task.result == Result::Done && !is_taken(task) &&
+      task.change.is_added_file()) {
     echoes_.expect_arrival(task.change, now_);
   }
   queue_.revise(lane, [&](Entry& entry) { echoes_.muffle(entry, now_); });

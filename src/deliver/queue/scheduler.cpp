@@ -171,6 +171,10 @@ void Scheduler::collect(Instant now) {
   });
   Housekeeper::Findings found = housekeeper_.collect(now);
   for (Change& file : found.returned) add_again(std::move(file));
+  // While the others were being brought back, the first may have had their events, and succeeded.
+  for (Change& file : found.restored) {
+    if (failures_.contains(file.path)) add_again(std::move(file));
+  }
   for (const std::string& path : found.lost) failures_.drop(path);
   if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
