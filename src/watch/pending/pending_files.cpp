@@ -137,24 +137,33 @@ void PendingFiles::note_ctime(Directory& directory, const std::string& name, Wal
   listed_ctimes_[{&directory, name}] = ctime;
 }
 
-/// All leases are taken first, so that the event queue is read once for the lot.
+/// All leases are taken first, so that the event queue is read once for the lot. Findings that need
+/// none, and come before the first that does, go ahead at once.
 void PendingFiles::admit(const Findings& arrivals, std::span<const Findings::Item> items) {
   std::vector<Finding> findings;
-  findings.reserve(items.size());
-  for (const Findings::Item& item : items) findings.push_back(look_at(arrivals, item));
-  for (Finding& finding : findings) {
-    FileRef& file = finding.file;
-    const Verdict verdict = file.directory.polled ? judge_polled(finding) : judge_watched(finding);
-    if (finding.probe) note_verdict(file, *finding.probe, verdict);
-    if (!verdict.finished()) continue;
-    Arrival arrival{finding.group.kind, verdict};
-    if (const Hold* held = find(file.directory, file.name)) {
-      arrival.kind = held->kind.value_or(arrival.kind);
-      arrival.held_for = context_.now - held->since;
-      drop(file.directory, file.name);
+  for (const Findings::Item& item : items) {
+    Finding finding = look_at(arrivals, item);
+    if (findings.empty() && !finding.probe) {
+      admit(finding);
+    } else {
+      findings.push_back(std::move(finding));
     }
-    reporter_.added(file.directory, finding.entry, std::move(file.path), arrival);
   }
+  for (Finding& finding : findings) admit(finding);
+}
+
+void PendingFiles::admit(Finding& finding) {
+  FileRef& file = finding.file;
+  const Verdict verdict = file.directory.polled ? judge_polled(finding) : judge_watched(finding);
+  if (finding.probe) note_verdict(file, *finding.probe, verdict);
+  if (!verdict.finished()) return;
+  Arrival arrival{finding.group.kind, verdict};
+  if (const Hold* held = find(file.directory, file.name)) {
+    arrival.kind = held->kind.value_or(arrival.kind);
+    arrival.held_for = context_.now - held->since;
+    drop(file.directory, file.name);
+  }
+  reporter_.added(file.directory, finding.entry, std::move(file.path), arrival);
 }
 
 PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Findings::Item& item) {

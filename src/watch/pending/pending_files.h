@@ -85,6 +85,7 @@ class PendingFiles {
 
   Hold& restart(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind);
   Finding look_at(const Findings& arrivals, const Findings::Item& item);
+  void admit(Finding& finding);
   Verdict judge_watched(const Finding& finding);
   Verdict judge_polled(const Finding& finding);
   void look_at(const std::vector<Holds::Key>& due);

@@ -4,6 +4,15 @@
 #include <numeric>
 
 namespace dirwatch {
+namespace {
+
+/// Reads a byte at each address. A prefetch is only a hint, and some processors drop most of them.
+template <typename... Types>
+void load(const Types*... addresses) {
+  (static_cast<void>(+*reinterpret_cast<const volatile char*>(addresses)), ...);
+}
+
+}  // namespace
 
 void Findings::add(Group group) {
   const size_t before = items_.size();
@@ -29,31 +38,25 @@ std::span<const Findings::Item> Findings::take(size_t limit) {
   if (taken_ == 0) sort();
   const auto items = std::span(items_).subspan(taken_, std::min(limit, items_.size() - taken_));
   taken_ += items.size();
-  // Findings in mtime order lie all over memory, and reading one misses the cache four times: its
-  // group, table, entry and name. Prefetching each level for all items lets those waits overlap.
-  // Most of them straddle two cache lines, so both ends are fetched.
-  // This is not a function of its own because GCC drops one that does nothing but prefetch.
-  for (const Item& item : items) {
-    __builtin_prefetch(&group_of(item));
-    __builtin_prefetch(&group_of(item).just_arrived);
-  }
+  warm_up(items);
+  return items;
+}
+
+/// Findings in mtime order lie all over memory, and reading one misses the cache four times: its
+/// group, table, entry and name. Loading each level for all items lets those waits overlap. Most of
+/// them straddle two cache lines, so both ends are loaded.
+void Findings::warm_up(std::span<const Item> items) const {
+  for (const Item& item : items) load(&group_of(item), &group_of(item).just_arrived);
   for (const Item& item : items) {
     const Group& group = group_of(item);
-    __builtin_prefetch(group.files);
-    __builtin_prefetch(group.prefix.data());
-    __builtin_prefetch(group.prefix.data() + group.prefix.size());
-    __builtin_prefetch(group.directory);
-    if (group.directory != nullptr) __builtin_prefetch(&group.directory->polled);
+    load(group.prefix.data(), group.prefix.data() + group.prefix.size());
+    load(group.files);
+    if (group.directory != nullptr) load(group.directory, &group.directory->polled);
   }
+  for (const Item& item : items) load(&entry_of(item).stamp, &entry_of(item).type);
   for (const Item& item : items) {
-    __builtin_prefetch(&entry_of(item).stamp);
-    __builtin_prefetch(&entry_of(item).type);
+    load(name_of(item).data(), name_of(item).data() + name_of(item).size());
   }
-  for (const Item& item : items) {
-    __builtin_prefetch(name_of(item).data());
-    __builtin_prefetch(name_of(item).data() + name_of(item).size());
-  }
-  return items;
 }
 
 std::string Findings::path_of(const Item& item) const {

@@ -53,6 +53,7 @@ class Findings {
     uint32_t last_below = 0;
   };
 
+  void warm_up(std::span<const Item> items) const;
   void sort();
   void rank_groups();
   bool path_precedes(const Item& a, const Item& b) const;
