@@ -70,6 +70,7 @@ struct Change {
   bool may_probe = false;  ///< Whether a lease may be used to look for writers.
   bool is_guess = false;   ///< Neither a close nor a lease has shown that its writer is done.
   bool is_root = false;    ///< The file is itself a PATH.
+  bool was_known = false;  ///< A file was reported under this name, before this change.
   uint32_t below_at = 0;   ///< Where, in `path`, the part below PATH starts.
   std::string path{};
   std::string from{};  ///< The old path of a renamed file.

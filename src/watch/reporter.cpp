@@ -36,12 +36,13 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
   change.is_guess = arrival.verdict.is_guess;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
-  find_novelty(change, was_known, arrival);
+  change.was_known = was_known;
+  find_novelty(change, arrival);
   pass_on(directory.root, std::move(change), is_selected);
 }
 
-void Reporter::find_novelty(Change& change, bool was_known, const Arrival& arrival) {
-  change.novelty = was_known ? Novelty::Changed : Novelty::New;
+void Reporter::find_novelty(Change& change, const Arrival& arrival) {
+  change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
   if (!options_.tracks_renames || change.kind == EventKind::CloseWrite) return;
   const std::optional<Origin>& origin = arrival.origin;
   std::string from = departed_.take(change.type, origin ? origin->stamp : change.stamp);
@@ -115,6 +116,7 @@ void Reporter::removed(const Root& root, const FileEntry& entry, std::string pat
   }
   Change change = change_for(root, entry, std::move(path), kind);
   change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
+  change.was_known = true;
   // With --folders, a removal has the rest of its folder looked at.
   change.file_system = root.top.file_system;
   change.may_probe = options_.may_probe(change.file_system);

@@ -64,7 +64,7 @@ class Reporter {
  private:
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
                     EventKind kind) const;
-  void find_novelty(Change& change, bool was_known, const Arrival& arrival);
+  void find_novelty(Change& change, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 
   const WatchContext& context_;

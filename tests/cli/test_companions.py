@@ -5,9 +5,9 @@ import os
 import shutil
 
 import disks
-from delivery_case import CONTROL, STATE, Gate, contents, put, wait_for_status
+from delivery_case import CONTROL, STATE, Gate, contents, put, sh, wait_for_status
 from faults import Steps
-from harness import write
+from harness import wait_until, write
 from loading import DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, LoadCase, in_every_way, visible
 
 SUM = ("--with", "{}.sum")
@@ -100,6 +100,28 @@ class Holding(LoadCase):
         os.remove("in/a")
         write("in/a.sum").unlink()
         self.assert_reported()
+
+    def test_a_reported_name_keeps_its_removal_if_a_waiting_file_is_renamed_over_it(self):
+        put("a", "a.sum", "b")
+        watcher = self.start("in", *SUM, *CONTROL, "-e", "both", "-f", "%c %P")
+        wait_for_status(held=1, delivered=1)
+        os.remove("in/a.sum")
+        os.rename("in/b", "in/a")
+        wait_until(lambda: "a.sum" in str(wait_for_status(held=1)["waiting"]), "a to wait")
+        os.remove("in/a")
+        self.assertEqual(watcher.wait_for_lines(2), ["new a", "removed a"])
+
+    def test_or_if_it_is_removed_twice_behind_a_slow_command(self):
+        gate = Gate(self)
+        put("a", "a.sum", "slow", "slow.sum")
+        script = sh('echo "$DIRWATCH_CHANGE $DIRWATCH_NAME"', f'[ "${{1##*/}}" != slow ] || {WAIT}')
+        watcher = self.start("in", *SUM, *CONTROL, "-e", "both", "-x", *script)
+        watcher.wait_for_lines(2)
+        for change in os.remove, write, os.remove:
+            change("in/a")
+            wait_for_status(known=len(os.listdir("in")))
+        gate.open()
+        self.assertEqual(watcher.wait_for_lines(3), ["new a", "new slow", "removed a"])
 
     def test_polling_sees_a_companion_come_and_a_blocker_go(self):
         put("a", "b", "b.sum", "b.lock")

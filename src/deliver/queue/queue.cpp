@@ -15,6 +15,7 @@ constexpr uint64_t kAfterAll = UINT64_MAX;
 
 /// A file that nobody has been told of is new, however often it has changed.
 void supersede(const Change& earlier, Change& later) {
+  later.was_known = earlier.was_known;
   if (earlier.novelty == Novelty::New && later.novelty == Novelty::Changed) {
     later.novelty = Novelty::New;
   }

@@ -87,7 +87,7 @@ void Scheduler::enqueue(Entry&& entry) {
   // A file that has had no event for its arrival has none for its removal.
   if (const Lane* lane = options_.sets.enabled() ? queue_.find(change.path) : nullptr;
       lane != nullptr && entry.is_work() && kRemoved.has(change.kind) && lane->has_new_content &&
-      lane->entries.front().change.novelty == Novelty::New &&
+      !lane->entries.front().change.was_known &&
       (lane->state != Lane::State::Running || !options_.acts())) {
     entry.outcome = Outcome::Noted;
   }
@@ -123,7 +123,7 @@ void Scheduler::doubt_rename(Change& change) {
   const Lane* old = queue_.find(change.from);
   if ((old != nullptr && old->has_new_content) || results_.was_missed(change.from, now_) ||
       failures_.contains(change.from)) {
-    change.novelty = Novelty::New;
+    change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
     change.from.clear();
   }
 }
