@@ -1,13 +1,15 @@
 """--shared: several dirwatches serve one inbox, and each file goes to one of them."""
 
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import disks
 from delivery_case import Gate, contents, numbered, put
 from facilities import as_stranger
 from faults import injecting
-from harness import lines_of, write
+from harness import lines_of, wait_until, write
 from loading import DONE, FAIL_IF_BAD, FAILED, WAIT, WAIT_IF_SLOW, LoadCase, in_every_way, publish
 
 SHARED = ("in", "--shared", "--sync-interval", "100ms")
@@ -77,6 +79,18 @@ class Claims(LoadCase):
         self.wait_for_load("slow=slow")
         run = self.scan("--shared", *DONE, *self.load())
         self.assertEqual((run.err.text, self.loads()), ("", ["slow=slow"]))
+
+    def test_a_directory_that_goes_just_before_the_claim_is_no_failure(self):
+        watcher = self.start(*SHARED, "-r", *DONE, *self.load(),
+                             wrapper=injecting("openat", "delay_enter=30ms"))
+        claims = Path("trace").read_text().count("-claim-")
+        write("d/f").parent.rename("in/d")
+        wait_until(lambda: Path("trace").read_text().count("-claim-") > claims, "a claim")
+        # On a busy machine this may come after the claim, and then proves less.
+        shutil.rmtree("in/d", ignore_errors=True)
+        publish("in/last", "x")
+        self.wait_for_load("last=x")
+        self.assertNotIn("cannot take a lock", watcher.err.text)
 
     def test_another_user_takes_up_what_a_dead_one_had(self):
         put("slow")

@@ -24,8 +24,10 @@ std::unique_ptr<Claim> Claim::lock(const Place& place) {
   if (file) place.files().set_mode(file.get(), 0666);  // The others may run as other users.
   if (file.get() == -EEXIST) {
     file = place.open(O_RDWR | O_NOFOLLOW | O_NONBLOCK);
-    if (file.get() == -ENOENT || file.get() == -EACCES) return nullptr;
+    if (file.get() == -EACCES) return nullptr;
   }
+  // Another dirwatch has just finished, and has removed its claim or pruned the whole directory.
+  if (file.get() == -ENOENT) return nullptr;
   const int result = file ? place.files().lock(file.get(), FileOps::Lock::Descriptor) : file.get();
   if (result == -EAGAIN || result == -ESTALE) return nullptr;
   if (result < 0 && file) place.unlink();
