@@ -169,6 +169,17 @@ void hint_at_template_in_directory(const CommandLine& line, std::string_view opt
   }
 }
 
+/// The template is the whole name. With only a date or a folder in it, the files lose their own.
+void hint_at_folder_for_name(const std::string& name) {
+  const deliver::Template parsed(name, deliver::Template::Dates::Yes);
+  const auto name_for = [&](const char* path) {
+    return parsed.expand({.below_at = 1, .path = path});
+  };
+  if ((!name.ends_with('/') && !name.ends_with('}')) || name_for("/a") != name_for("/b")) return;
+  sys::log("--move-name '{}' names the file itself; for a folder, write '{}'", name,
+           sys::join(name, "{rel}"));
+}
+
 }  // namespace
 
 void give_hints(const CommandLine& line, const Settings& settings) {
@@ -182,6 +193,7 @@ void give_hints(const CommandLine& line, const Settings& settings) {
   hint_at_option_in_command(config.delivery.exec);
   hint_at_option_in_command(config.delivery.exec_batch);
   hint_at_placeholder_in_batch(config.delivery.exec_batch);
+  if (config.delivery.move_name) hint_at_folder_for_name(*config.delivery.move_name);
   hint_at_template_in_directory(line, "--move-done", "--move-name");
   hint_at_template_in_directory(line, "--move-failed", "--move-name");
   hint_at_template_in_directory(line, "--output-dir", "--output-name");

@@ -97,6 +97,12 @@ class Folders(HintCase):
                 self.assert_hint(f"in {option} {directory} -x true", f"use {cure}")
                 self.assertTrue(os.path.isdir(directory))
 
+    def test_a_folder_as_the_name_after_a_move(self):
+        line = "in --move-done done --move-name '{}' -x true".format
+        self.assert_hint(line("{date}"), "'{date}/{rel}'")
+        self.assert_hint(line("old/"), "'old/{rel}'")
+        self.assert_sound(line("{date}/{/}"), line("report-{date}.csv"), line("{/.}-{date}"))
+
     def test_a_percent_sign_elsewhere(self):
         os.makedirs("%Y/in")
         self.assert_sound("in --move-done 100% -x true", "in --move-done my%20files -x true")
