@@ -198,4 +198,30 @@ void Queue::stop_holding_markers(Lane& lane) {
   lane.since = kAfterAll;
 }
 
+std::vector<Waiting> Queue::waiting(size_t limit) const {
+  std::vector<const Lane*> lanes;
+  for (const auto& [path, lane] : lanes_) lanes.push_back(&lane);
+  const auto end = lanes.begin() + static_cast<std::ptrdiff_t>(std::min(limit, lanes.size()));
+  std::ranges::partial_sort(lanes, end, {},
+                            [](const Lane* it) { return it->entries.front().turn; });
+  lanes.erase(end, lanes.end());
+  std::vector<Waiting> waiting;
+  waiting.reserve(lanes.size());
+  for (const Lane* lane : lanes) {
+    waiting.push_back({lane->path(), lane->state == State::Running ? "is being worked on"
+                                     : lane->state == State::Ready ? "waits for its turn"
+                                                                   : lane->history->reason});
+  }
+  return waiting;
+}
+
+std::optional<WallTime> Queue::oldest_owed() const {
+  std::optional<WallTime> oldest;
+  for (const auto& [path, lane] : lanes_) {
+    const WallTime time = lane.entries.front().change.time;
+    oldest = std::min(oldest.value_or(time), time);
+  }
+  return oldest;
+}
+
 }  // namespace dirwatch::deliver

@@ -68,6 +68,11 @@ struct Lane {
   Progress& progress() { return *(history ? history : history = std::make_unique<Progress>()); }
 };
 
+struct Waiting {
+  std::string path;
+  std::string reason;
+};
+
 /// The changes that wait for a job. Those of one path share a lane, which keeps them in order and
 /// lets them merge. A lane that has to wait holds up no other, and comes back last in line.
 class Queue {
@@ -112,7 +117,9 @@ class Queue {
   size_t ready_lanes() const { return ready_.size(); }
   size_t delayed() const { return delayed_; }
   size_t parked() const { return parked_; }
-  const std::unordered_map<std::string, Lane>& lanes() const { return lanes_; }
+  /// The paths that have waited longest.
+  std::vector<Waiting> waiting(size_t limit) const;
+  std::optional<WallTime> oldest_owed() const;
 
  private:
   struct Marker {

@@ -378,30 +378,4 @@ bool Scheduler::busy(Flow flow) const {
   return queue_.delayed() > 0 || (is_batched_ ? starts_at(flow) <= now_ : queue_.ready_lanes() > 0);
 }
 
-std::vector<Waiting> Scheduler::waiting(size_t limit) const {
-  std::vector<const Lane*> lanes;
-  for (const auto& [path, lane] : queue_.lanes()) lanes.push_back(&lane);
-  const auto end = lanes.begin() + static_cast<std::ptrdiff_t>(std::min(limit, lanes.size()));
-  std::ranges::partial_sort(lanes, end, {},
-                            [](const Lane* it) { return it->entries.front().turn; });
-  lanes.erase(end, lanes.end());
-  std::vector<Waiting> waiting;
-  waiting.reserve(lanes.size());
-  for (const Lane* lane : lanes) {
-    waiting.push_back({lane->path(), lane->state == Lane::State::Running ? "is being worked on"
-                                     : lane->state == Lane::State::Ready ? "waits for its turn"
-                                                                         : lane->history->reason});
-  }
-  return waiting;
-}
-
-std::optional<WallTime> Scheduler::oldest_owed() const {
-  std::optional<WallTime> oldest;
-  for (const auto& [path, lane] : queue_.lanes()) {
-    const WallTime time = lane.entries.front().change.time;
-    oldest = std::min(oldest.value_or(time), time);
-  }
-  return oldest;
-}
-
 }  // namespace dirwatch::deliver

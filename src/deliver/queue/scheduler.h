@@ -7,11 +7,6 @@
 
 namespace dirwatch::deliver {
 
-struct Waiting {
-  std::string path;
-  std::string reason;
-};
-
 /// Queues the changes, and decides when they get a job. It serves -x, -X and --output-dir, which
 /// differ in how many changes share a job.
 class Scheduler {
@@ -44,8 +39,8 @@ class Scheduler {
   uint64_t failed() const { return results_.failed(); }
   size_t failed_files() const { return failures_.size(); }
   const std::optional<std::string>& failed_batch() const { return results_.failed_batch(); }
-  std::vector<Waiting> waiting(size_t limit) const;
-  std::optional<WallTime> oldest_owed() const;
+  std::vector<Waiting> waiting(size_t limit) const { return queue_.waiting(limit); }
+  std::optional<WallTime> oldest_owed() const { return queue_.oldest_owed(); }
 
  private:
   struct Active : Run {
