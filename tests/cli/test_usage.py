@@ -1,5 +1,6 @@
 """The command line: what it accepts, and one line with status 1 for all that it does not."""
 
+import os
 import re
 import subprocess
 
@@ -64,8 +65,11 @@ class Accepted(WatchCase):
         self.assertEqual(self.scan("in", "--event", "Added,MOVED_FROM", "--poll", "NEVER"), ["a"])
 
     def test_a_duration_is_seconds_or_has_a_unit(self):
-        for short in "0.001", "1ms", "1MS", "0.001s", ".00001m", "0.0000003h", "0.00000001d":
-            self.complete("in", "-t", short, status=2)
+        write("in/a", mtime=os.stat("in").st_mtime - 5400)
+        for shorter, longer in [("5000", "6000.5"), ("5000000ms", "6000000MS"), ("5000s", "6000s"),
+                                ("80m", "100m"), ("1h", "2h"), (".05d", "1d")]:
+            self.assertEqual(self.scan("in", "--max-age", shorter), [], shorter)
+            self.assertEqual(self.scan("in", "--max-age", longer), ["a"], longer)
 
     def test_an_option_without_effect_gets_a_warning(self):
         for option, *rest in (["--timefmt", "%Y"], ["--timefmt", "%Y", "-f", "%%T"],
