@@ -43,6 +43,10 @@ class Reporter {
 
   /// A companion stands for its file, so no rule of size, age or novelty may hide it.
   bool is_companion(const Directory& directory, std::string_view name) const;
+  /// Whether an earlier PATH covers the file, so that only that one can tell if it was reported.
+  bool is_anothers(const FileRef& file) const {
+    return tree_.is_covered_earlier(file.directory.root, file.path, FileType::File);
+  }
   /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
   std::string_view why_unwanted(const FileEntry& entry, WallTime found_at) const;
   /// Whether this version would count as renamed, if it came back as `kind` under another name.

@@ -12,3 +12,8 @@ TEST_CASE("whatever happens on disk, replaying the events gives the disk, and no
     REQUIRE_MESSAGE(failure.empty(), "seed ", seed, "\n", failure);
   }
 }
+
+TEST_CASE(
+    "a file that the first of two nested PATHs has not reported yet is no origin of a rename") {
+  CHECK(dirwatch::test::play_scenario(28599) == "");
+}

@@ -101,7 +101,7 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
 /// A file has an origin if it is, so far as events tell, the version that was reported.
 void FileEvents::note_origin(const FileRef& file, const Hold* hold) {
   const FileEntry* entry = file.entry();
-  if (move_.origin) return;  // An earlier PATH covers it too.
+  if (move_.origin || reporter_.is_anothers(file)) return;
   if (hold != nullptr && (hold->kind || (hold->awaits_close() && !hold->before))) {
     move_.origin = hold->origin;
   } else if (entry != nullptr && entry->current && entry->announced && !entry->is_unheard_of &&
