@@ -147,8 +147,8 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     FileEntry* before = known.find(directory.files.name(entry));
     bool unchanged = false;
     if (before != nullptr && is_directory(*before) == is_directory(entry)) {
-      unchanged = is_directory(entry) || before->stamp.same_version(entry.stamp) ||
-                  (before->type == entry.type &&
+      unchanged = before->type == entry.type &&
+                  (is_directory(entry) || before->stamp.same_version(entry.stamp) ||
                    reporter_.is_alike(directory, known.name(*before), *before, entry.stamp));
       if (!unchanged && before->stamp.is_other_file(entry.stamp)) {
         reporter_.displaced(directory, known.name(*before), *before);
