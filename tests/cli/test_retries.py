@@ -81,22 +81,21 @@ class Retry(LoadCase):
         write("mended")
         return watcher
 
-    def test_one_that_comes_back_and_stays_is_not_run_again_by_the_next_poll(self):
-        self.fail_two(*FAILED, "--poll", "always", "--poll-interval", "300ms")
+    def assert_retry_runs_each_once(self):
         self.send("retry")
         wait_for_status(failed_files=0)
         write("in/last")
         self.wait_for_load("last=x")
         self.assertCountEqual(self.loads(), ["a=bad", "b=bad"] * 2 + ["good=good", "last=x"])
 
+    def test_one_that_comes_back_and_stays_is_not_run_again_by_the_next_poll(self):
+        self.fail_two(*FAILED, "--poll", "always", "--poll-interval", "300ms")
+        self.assert_retry_runs_each_once()
+
     def test_one_of_many_that_has_had_its_event_is_not_run_again_when_all_are_back(self):
         slowly = injecting("renameat2", "delay_enter=300ms")
         self.fail_two(*FAILED, wrapper=slowly)
-        self.send("retry")
-        wait_for_status(failed_files=0)
-        write("in/last")
-        self.wait_for_load("last=x")
-        self.assertCountEqual(self.loads(), ["a=bad", "b=bad"] * 2 + ["good=good", "last=x"])
+        self.assert_retry_runs_each_once()
 
     def test_files_come_back_from_where_they_were_set_aside(self):
         disks.elsewhere(self, "failed")
