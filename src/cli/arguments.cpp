@@ -97,11 +97,11 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
-  delivery.settle = delivery.sets.folders ? 0s : watch.settle;
+  delivery.settle = delivery.sets.folders && watch.settle ? 0s : watch.settle;
   delivery.min_size = watch.min_size;
   delivery.forgets_consumed = watch.new_only || !watch.events.overlaps(kRemoved);
   delivery.stores_each = settings.config.checkpoint_trigger == CheckpointTrigger::Delivery;
-  if (delivery.sets.folders && line.has("--settle")) delivery.sets.settle = watch.settle;
+  if (delivery.sets.folders && watch.settle) delivery.sets.settle = *watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();
   if (!delivery.exec_batch.empty()) {
     delivery.prints_records = line.has("--output");
@@ -122,8 +122,10 @@ void complete_watch_options(Settings& settings) {
   if (delivery.sets.folders) {
     // A folder settles as a whole, in delivery.
     settings.rules.max_depth = UINT64_MAX;
-    watch.settle = {};
+    watch.settle = delivery.settle;
   }
+  watch.takes_files = delivery.takes_files();
+  watch.has_companions = !delivery.sets.with.empty();
   if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
   settings.rules.companions = deliver::Companions(delivery.sets).globs();
   delivery.sets.filter = watch.filter =
@@ -144,6 +146,7 @@ void complete_config(const CommandLine& line, Settings& settings) {
   if (!settings.events.empty()) config.watch.events = settings.events;
   if (config.delivery.dry_run) config.watch.scan_only = true;
   if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
+  if (config.delivery.restart && !config.watch.settle) config.watch.settle = 0s;
   if (config.delivery.keeps_state()) config.catch_up = true;
   complete_delivery_options(line, settings);
   complete_watch_options(settings);

@@ -176,7 +176,7 @@ class Check {
     // Within one step of the clock, a folder can change and keep its stamp.
     const Duration step = options_.scan_only ? 0s : file.file_system.mtime_step();
     const Duration settle = info.type == FileType::Directory ? std::max(options_.sets.settle, step)
-                            : source.companion != 0          ? options_.settle
+                            : source.companion != 0          ? options_.settle.value_or(0s)
                                                              : 0s;
     return judge(evidence, {.settle = settle});
   }

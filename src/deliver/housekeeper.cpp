@@ -31,7 +31,7 @@ bool is_follower(const PrivateName& name) {
 }
 
 Duration prune_delay(const DeliveryOptions& options) {
-  return std::max<Duration>(options.settle, 1s);
+  return std::max<Duration>(options.settle.value_or(0s), 1s);
 }
 
 }  // namespace

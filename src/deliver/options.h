@@ -71,7 +71,7 @@ struct DeliveryOptions {
   std::optional<std::string> move_name{};
   bool delete_done = false;
   bool prune = false;
-  Duration settle{};
+  std::optional<Duration> settle{};  ///< Empty for the default waits.
   std::vector<int> retry_on{};
   bool shared = false;
   bool restart = false;

@@ -17,8 +17,10 @@ struct WatchOptions {
   bool new_only = false;
   bool scan_only = false;
   bool use_leases = true;
-  bool keeps_state = false;  ///< Additions that are not reported must still be passed on.
-  Duration settle{};
+  bool keeps_state = false;          ///< Additions that are not reported must still be passed on.
+  std::optional<Duration> settle{};  ///< Empty for the default waits.
+  bool takes_files = false;          ///< Files are moved or deleted once they are reported.
+  bool has_companions = false;       ///< Delivery makes each file wait for those of --with.
   Duration sync_interval = 10s;
   PollMode poll = PollMode::Auto;
   Duration poll_interval = 2s;
@@ -38,7 +40,7 @@ struct WatchOptions {
   std::optional<WallTime> young_since(WallTime now) const {
     constexpr Duration kCoarsest =
         FileSystem{.mtimes = FileSystem::Mtimes::TwoSeconds}.mtime_step();
-    return settle > 0s ? std::optional(now - settle - kCoarsest) : std::nullopt;
+    return settle > 0s ? std::optional(now - *settle - kCoarsest) : std::nullopt;
   }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are. So
   /// is one that --until waits for, since it may be on a mount where inotify is blind.

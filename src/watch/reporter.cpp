@@ -139,7 +139,7 @@ void Reporter::displaced(const Directory& directory, std::string_view name,
 
 /// Under its new name, a file may first have to settle, or to be seen by two polls.
 void Reporter::forget_old_departures() {
-  departed_.expire(context_.now, 5s + options_.settle + 3 * options_.poll_interval);
+  departed_.expire(context_.now, 5s + options_.settle.value_or(0s) + 3 * options_.poll_interval);
 }
 
 void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {

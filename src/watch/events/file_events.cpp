@@ -121,7 +121,7 @@ bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
   const FileRef target{*directory, arrival->name};
   if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
   const Stamp stamp = target.stamp_of(stat(target));
-  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp) : context_.options.settle == 0s;
+  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp) : context_.options.settle <= 0s;
 }
 
 void FileEvents::on_attrib(FileRef& file) {

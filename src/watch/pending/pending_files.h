@@ -107,7 +107,7 @@ class PendingFiles {
   RescanQueue& rescans_;
   FailedFiles& failed_;
   const WatchOptions& options_ = context_.options;
-  const FinishPolicy policy_{options_.settle, options_.time_between_looks()};
+  const FinishPolicy policy_{options_.settle.value_or(0s), options_.time_between_looks()};
 
   Holds holds_;
   std::map<Holds::Key, WallTime> listed_ctimes_;
