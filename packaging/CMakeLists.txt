@@ -6,6 +6,7 @@ install(TARGETS dirwatch COMPONENT program)
 install(FILES ../man/dirwatch.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT common)
 install(FILES ../man/dirwatch.7 ../man/dirwatch-recipes.7
   DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 COMPONENT common)
+install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT common)
 install(FILES ../completions/dirwatch.bash RENAME dirwatch
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT common)
 install(FILES ../completions/dirwatch.fish

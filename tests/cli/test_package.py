@@ -35,6 +35,8 @@ class Package(Case):
         self.assertEqual(output_of(usr / "bin/dirwatch", "-V"), output_of(DIRWATCH, "-V"))
         self.assertEqual(gzip.decompress((usr / "share/man/man1/dirwatch.1.gz").read_bytes()),
                          (REPOSITORY / "man/dirwatch.1").read_bytes())
+        self.assertEqual(gzip.decompress((usr / "share/doc/dirwatch/changelog.gz").read_bytes()),
+                         (REPOSITORY / "packaging/CHANGELOG.md").read_bytes())
         for unit in "system/dirwatch@.service", "user/dirwatch@.service":
             self.assertEqual((usr / "lib/systemd" / unit).read_text(),
                              (REPOSITORY / "packaging" / unit).read_text())
