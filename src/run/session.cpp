@@ -1,5 +1,6 @@
 #include "run/session.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -134,6 +135,8 @@ Outcome run_session(Config config) {
   if (config.delivery.dry_run) config.delivery.output_file.clear();  // Its records go to stdout.
   if (config.must_exist && config.init_delay == 0s) require_paths(config.paths);
   if (!config.delivery.output_file.empty()) sys::block_signals({SIGHUP});
+  // A command that held --ready-fd open would keep its reader from seeing the end.
+  if (config.ready_fd > STDERR_FILENO) ::fcntl(*config.ready_fd, F_SETFD, FD_CLOEXEC);
   std::signal(SIGIO, SIG_IGN);    // From a lease that someone breaks.
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and can be explained.
   std::signal(SIGCHLD, SIG_DFL);  // If ignored, commands would leave no exit status.

@@ -56,7 +56,8 @@ int spawn(const Launch& launch, pid_t& pid) {
   }
   if (launch.output >= 0)
     ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child only.
+  for (const int fd : launch.kept) ::posix_spawn_file_actions_adddup2(&actions, fd, fd);
 
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);

@@ -16,6 +16,7 @@ struct Launch {
   std::vector<std::string> variables{};  ///< NAME=value, on top of this process's own.
   int input = -1;                        ///< Negative for /dev/null.
   int output = -1;                       ///< Negative to share this process's stdout.
+  std::vector<int> kept{};  ///< Close-on-exec descriptors that this child inherits all the same.
 };
 
 /// How a run of a program has ended.
@@ -40,8 +41,9 @@ class Process {
   virtual void signal(int number) = 0;
 };
 
-/// A child in a process group of its own, with default signal handling and no descriptors but the
-/// standard three. If it asks for the terminal, it gets that where this process has it to give.
+/// A child in a process group of its own, with default signal handling and the descriptors that
+/// this process inherited. If it asks for the terminal, it gets that where this process has it to
+/// give.
 std::unique_ptr<Process> new_child();
 
 /// Finds a program as the shell would. Throws if there is none that can be executed.

@@ -137,13 +137,20 @@ class Surroundings(DeliveryCase):
         gate.open()
         self.assertEqual(watcher.wait_for_lines(2), ["new first", "new a"])
 
-    def test_stdin_is_empty_and_no_other_descriptor_is_inherited(self):
+    def test_stdin_is_empty_and_only_inherited_descriptors_are_passed_on(self):
         put("a")
-        with open("in/a") as extra:
-            run = self.scan("--state", "s.db", *CONTROL, "-o", "log",
-                            "-x", *sh("readlink /proc/self/fd/0", "ls /proc/$$/fd", "true"),
-                            stdin=extra, pass_fds=[extra.fileno()])
-        self.assertEqual(run.lines, ["/dev/null", "0", "1", "2"])
+        run = self.scan("--state", "s.db", *CONTROL, "-o", "log", "--ready-fd", 4,
+                        "-x", *sh("readlink /proc/self/fd/0", "ls /proc/$$/fd", "echo mine >&3"),
+                        wrapper=sh('exec "$0" "$@" <in/a 3>third 4>ready'))
+        self.assertEqual(run.lines, ["/dev/null", "0", "1", "2", "3"])
+        self.assertEqual(Path("third").read_text(), "mine\n")
+
+    def test_a_command_that_starts_before_readiness_does_not_hold_the_ready_fd(self):
+        watcher = self.spawn("in", "--ready-fd", 3, "--restart",
+                             "-X", *sh("ls /proc/$$/fd", "echo end"),
+                             wrapper=sh('exec "$0" "$@" 3>ready'))
+        watcher.out.wait_for("end")
+        self.assertEqual(watcher.lines, ["0", "1", "2", "end"])
 
     def test_no_signal_is_blocked_or_ignored(self):
         put("a")
