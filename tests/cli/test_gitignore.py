@@ -4,7 +4,7 @@ import os
 import random
 import subprocess
 
-from facilities import require_tool, without_privilege
+from facilities import NOBODY, require_tool, without_privilege
 from harness import wait_until, write
 from watch_case import WatchCase, frozen, warnings_of, watched_inodes, write_old
 
@@ -222,3 +222,71 @@ class Watching(IgnoreCase):
         os.rename(write("draft", "*.o"), "in/.gitignore")
         self.expect(process, "EXISTING build/b")
         self.expect_no_more(process)
+
+
+class AnotherUsersTree(IgnoreCase):
+    """dirwatch is root. The secret, taken as a pattern, would hide the file of its name."""
+
+    def setUp(self):
+        super().setUp()
+        if os.geteuid() != 0:
+            self.skipTest("needs root")
+        os.chmod(".", 0o755)
+        write_old("in/secret")
+        write("private", "secret\n").chmod(0o600)
+        write("closed/open", "secret\n").chmod(0o644)
+        os.chmod("closed", 0o700)
+        os.chown("in", NOBODY, NOBODY)
+
+    def assert_unread(self, name):
+        run = self.complete("--scan-only", "-f", "%P", "-g", "secret", "in")
+        self.assertEqual(run.lines, ["secret"])
+        self.assert_one_warning(run, f"cannot read .*{name}: not everyone who can write")
+        self.assertNotIn("secret", run.err.text)
+
+    def test_links_from_gits_files(self):
+        for name in ".git", "g/commondir", "g/info/exclude":
+            for target in "private", "closed/open":
+                with self.subTest(name=name, target=target):
+                    write("in/.git", "gitdir: g")
+                    link = write(f"in/{name}")
+                    link.unlink()
+                    link.symlink_to(self.dir / target)
+                    self.assert_unread(name)
+                    link.unlink()
+
+    def test_a_pointer_to_a_private_repository(self):
+        write("closed/info/exclude", "secret\n")
+        write("in/.git", "gitdir: ../closed")
+        self.assert_unread("exclude")
+
+    def test_a_private_file_under_the_name_of_an_ignore_file(self):
+        os.rename("private", "in/.gitignore")
+        self.assert_unread(".gitignore")
+
+    def test_a_folder_of_roots_in_which_others_can_write(self):
+        os.chown("in", 0, 0)
+        os.makedirs("in/.git/info")
+        os.symlink(self.dir / "private", "in/.git/info/exclude")
+        for mode in 0o1777, 0o775:
+            os.chmod("in", mode)
+            self.assert_unread("exclude")
+
+    def test_the_owners_own_files_and_open_ones_count(self):
+        write_old("in/a", "in/b")
+        os.chown(write("in/.gitignore", "a"), NOBODY, NOBODY)
+        os.chmod("in/.gitignore", 0o600)
+        os.chmod("private", 0o644)
+        os.makedirs("in/.git/info")
+        os.symlink(self.dir / "private", "in/.git/info/exclude")
+        self.assertEqual(sorted(self.scan("in")), [".gitignore", "b"])
+
+
+class Limits(IgnoreCase):
+    def test_a_file_with_too_many_rules_is_left_out(self):
+        write_old("in/a")
+        for text in "a\n" * 250_001, "a\n" + "b/" * 250_000:
+            write("in/.gitignore", text)
+            run = self.complete("--scan-only", "-f", "%P", "-g", "a", "in")
+            self.assertEqual(run.lines, ["a"])
+            self.assert_one_warning(run, "more than 250000 lines and slashes")

@@ -30,13 +30,19 @@ class IgnoreReader {
   void add_above(const std::string& directory);
   void add_excludes(const std::string& top, const std::string& way_down);
   void add_global(const std::string& way_down);
-  void add_outside(const std::string& path, sys::Follow follow, const std::string& way_down);
-  std::string follow_pointer(const std::string& file, std::string_view label);
-  std::string text_of(const std::string& path, sys::Follow follow);
+  // `tree` is the directory that has led to the file. It is empty for the user's own files.
+  void add_outside(const std::string& path, sys::Follow follow, const std::string& tree,
+                   const std::string& way_down);
+  std::string follow_pointer(const std::string& file, std::string_view label,
+                             const std::string& top);
+  std::vector<uint32_t> strangers_in(const std::string& tree);
+  sys::FileText read_for(const std::string& tree, const std::string& path, sys::Follow follow);
+  std::string text_of(const std::string& path, sys::Follow follow, const std::string& tree);
 
   Kernel& kernel_;
   const Scope& scope_;
   const bool with_watches_;
+  uint32_t git_owner_ = 0;  ///< Of .git, once the reading has come to that.
   IgnoreTree::Level level_;
   std::vector<IgnoreWatch> watches_;
 };
