@@ -63,6 +63,9 @@ SELECT EXISTS (SELECT 1 FROM (SELECT path, type, event, below_at, source FROM fa
     OR EXISTS (SELECT hash, last_delivered FROM files, counters, outputs, history WHERE 0)
 )"};
 
+/// A state lists names that others may have no right to see. Its journal and its copy get its mode.
+constexpr mode_t kPrivate = 0600;
+
 /// Locks on SMB keep reads out too, so this is past the end of the largest database.
 constexpr off_t kLockStart = off_t{1} << 50U;
 
@@ -88,7 +91,7 @@ std::optional<pid_t> try_lock(int fd, const std::string& path) {
 }
 
 sys::Fd open_regular_file(const std::string& path, int flags) {
-  sys::Fd file = sys::open_file(path, flags | O_NONBLOCK);
+  sys::Fd file = sys::open_file(path, flags | O_NONBLOCK, kPrivate);
   if (!file) sys::throw_errno("cannot open the state file {}", path);
   if (sys::stat_fd(file.get()).type != sys::FileType::File) {
     throw sys::Error("the state file {} is not a regular file", path);
@@ -110,6 +113,50 @@ bool header_is_foreign(const std::string& path) {
          header.find_first_not_of('\0', kSchemaCellsAt) != std::string_view::npos;
 }
 
+std::string columns_of(Database& database) {
+  Statement query(database,
+                  "SELECT group_concat(name) FROM (SELECT t.name || '.' || c.name AS name "
+                  "FROM sqlite_master t, pragma_table_info(t.name) c "
+                  "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY 1)");
+  return query.step() ? query.string(0) : "";
+}
+
+/// The text from sqlite3's .dump lacks the two numbers that mark a state. This returns the format
+/// whose tables the database has, or 0. One with a journal is not asked, which would play that
+/// back.
+int64_t format_by_tables(Database& database) {
+  for (const char* suffix : {"-journal", "-wal"}) {
+    if (sys::stat_path(sys::real_path(database.path()) + suffix, sys::Follow::No).error == 0)
+      return 0;
+  }
+  try {
+    const std::string columns = columns_of(database);
+    Database model(Database::kInMemory);
+    for (size_t step = 0; step < kSteps.size(); ++step) {
+      model.execute(kSteps[step]);
+      if (columns_of(model) == columns) return static_cast<int64_t>(step) + 1;
+    }
+  } catch (const sys::Error&) {
+    return 0;
+  }
+  return 0;
+}
+
+/// A command that has run cannot be taken back, so a full disk has to show before the first one.
+/// This takes the room of a small checkpoint and its journal, and gives it back.
+void require_room(const std::string& path, const std::string& directory) {
+  constexpr size_t kRoom = size_t{64} * 1024;
+  constexpr std::string_view kSuffix = ".part";
+  std::string name = sys::join(directory, ".dirwatch-XXXXXX").append(kSuffix);
+  const sys::Fd file(::mkostemps(name.data(), kSuffix.size(), O_CLOEXEC));
+  if (file) ::unlink(name.c_str());
+  // A share tells of a full disk only at a close.
+  if (!file || !sys::write_all(file.get(), std::string(kRoom, 'x')) ||
+      ::close(::dup(file.get())) != 0) {
+    sys::throw_errno("cannot save the state file {}", path);
+  }
+}
+
 bool has_sound_pages(Database& database) {
   Statement check(database, "PRAGMA quick_check(1)");
   return check.step() && check.bytes(0) == "ok";
@@ -126,14 +173,20 @@ sys::Fd lock_state_file(const std::string& path) {
   if (::eaccess(directory.c_str(), W_OK) != 0) {
     sys::throw_errno("cannot keep the state file's journal in {}", directory);
   }
+  require_room(path, directory);
   return file;
 }
 
 Database open_state_file(const std::string& path, Duration patience) {
   const bool is_foreign = header_is_foreign(path);
   Database database(path, patience);
-  if (is_foreign) database.refuse(Database::kForeign);
-  return database;
+  if (!is_foreign) return database;
+  const int64_t format = format_by_tables(database);
+  if (format == 0) database.refuse(Database::kForeign);
+  database.refuse(
+      sys::formatted("seems to be restored from a dump; to mend it, run sqlite3 {} "
+                     "'PRAGMA application_id = {}; PRAGMA user_version = {}'",
+                     sys::shell_quoted(path), kApplicationId, format));
 }
 
 int64_t format_of(Database& database) {
