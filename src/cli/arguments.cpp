@@ -28,7 +28,7 @@ void gather_paths(const CommandLine& line, Settings& settings) {
     }
   };
   add(line.operands);
-  for (const std::string& file : settings.path_lists) add(read_path_list(file));
+  for (const std::string& file : settings.path_lists) add(read_path_list(with_home(file)));
   if (line.has("--long")) config.delivery.records.typed_paths = std::move(as_typed);
 }
 
@@ -147,7 +147,7 @@ void complete_config(const CommandLine& line, Settings& settings) {
   if (config.delivery.dry_run) config.watch.scan_only = true;
   if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
   if (config.delivery.restart && !config.watch.settle) config.watch.settle = 0s;
-  if (config.delivery.keeps_state()) config.catch_up = true;
+  if (config.delivery.keeps_state() || config.delivery.takes_files()) config.catch_up = true;
   complete_delivery_options(line, settings);
   complete_watch_options(settings);
 }
@@ -158,12 +158,16 @@ Task read_arguments(const std::vector<std::string>& arguments) {
   if (arguments.empty()) return Usage{short_help()};
   Settings settings;
   const std::vector<OptionGroup> table = option_table(settings);
-  const CommandLine line = parse_command_line(table, arguments);
+  CommandLine line = parse_command_line(table, arguments);
   if (line.has("--help")) return full_help(table);
   if (line.has("-h")) return short_help();
   if (line.has("--version")) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
 
   Config& config = settings.config;
+  for (std::string& operand : line.operands) operand = with_home(operand);
+  for (auto* command : {&config.delivery.exec, &config.delivery.exec_batch}) {
+    if (!command->empty()) command->front() = with_home(command->front());
+  }
   if (settings.list) {
     check_list(line);
     return ListOptions{config.delivery.state_file, *settings.list, line.has("--json")};

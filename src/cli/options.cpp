@@ -99,7 +99,7 @@ std::vector<Option> event_options(Settings& settings) {
        parsed(watch.settle, parse_duration)},
       {"--dirs", "", "Also report sub-directories", set(watch.directories, true)},
       {"--state", "FILE", "Remember across runs what was delivered",
-       parsed(settings.config.delivery.state_file, sys::parse_path)},
+       parsed(settings.config.delivery.state_file, parse_typed_path)},
   };
 }
 
@@ -130,7 +130,7 @@ std::vector<Option> output_options(Settings& settings) {
       {"-0,--null", "", "End records with NUL", set(records.terminator, '\0')},
       {"-o,--output,--outfile", "FILE", "Append records to FILE",
        parsed(delivery.output_file,
-              [](const std::string& file) { return file == "-" ? "" : sys::parse_path(file); })},
+              [](const std::string& file) { return file == "-" ? "" : parse_typed_path(file); })},
       {"-q,--quiet", "", "No status lines; -qq, no events either",
        [&](const std::string&) { ++settings.quietness; }},
       {"-v,--verbose", "", "Say why each file is skipped, waits or runs", note},
@@ -162,14 +162,14 @@ std::vector<Option> hot_folder_options(Settings& settings) {
   DeliveryOptions& delivery = settings.config.delivery;
   return {
       {"--move-done", "DIR", "Move files there after success",
-       parsed(delivery.move_done, sys::parse_path)},
+       parsed(delivery.move_done, parse_typed_path)},
       {"--move-failed", "DIR", "Move files there after failure",
-       parsed(delivery.move_failed, sys::parse_path)},
+       parsed(delivery.move_failed, parse_typed_path)},
       {"--move-name", "TEMPLATE", "The name after a move ({rel})", text(delivery.move_name)},
       {"--delete-done", "", "Delete files after success", set(delivery.delete_done, true)},
       {"--prune", "", "Remove sub-directories that this has emptied", set(delivery.prune, true)},
       {"--output-dir", "DIR", "Copy files there, or filter them through CMD",
-       parsed(delivery.output_dir, sys::parse_path)},
+       parsed(delivery.output_dir, parse_typed_path)},
       {"--output-name", "TEMPLATE", "The name in --output-dir ({rel})", text(delivery.output_name)},
       {"--with", "TEMPLATE", "Wait for a companion, such as '{}.sha256'", each(delivery.sets.with)},
       {"--without", "TEMPLATE", "Wait while this exists, such as '{}.lock'",
@@ -194,7 +194,8 @@ std::vector<Option> batch_options(BatchOptions& batches) {
 std::vector<Option> control_options(Settings& settings) {
   Config& config = settings.config;
   return {
-      {"--control", "SOCKET", "Take commands on this Unix socket", text(config.control_socket)},
+      {"--control", "SOCKET", "Take commands on this Unix socket",
+       parsed(config.control_socket, with_home)},
       {"--send", "COMMAND", "Send a command to the dirwatch at --control",
        parsed(settings.send, verb_named)},
       {"--stopped", "", "Start without watching", set(config.starts_stopped, true)},

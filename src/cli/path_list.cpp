@@ -5,6 +5,7 @@
 #include <array>
 #include <climits>
 
+#include "cli/values.h"
 #include "sys/error.h"
 #include "sys/fd.h"
 #include "sys/file.h"
@@ -19,7 +20,7 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 /// Blanks around a path are nearly always a slip, but a name may have them.
 std::string without_stray_blanks(const std::string& line) {
   const std::string bare(sys::trimmed(line));
-  return bare == line || sys::stat_path(line, sys::Follow::No).error == 0 ? line : bare;
+  return bare == line || sys::stat_path(with_home(line), sys::Follow::No).error == 0 ? line : bare;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ std::vector<std::string> read_path_list(const std::string& file) {
   const auto end_line = [&] {
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
     if (line.ends_with('\r')) line.pop_back();
-    if (!sys::trimmed(line).empty()) paths.push_back(without_stray_blanks(line));
+    if (!sys::trimmed(line).empty()) paths.push_back(with_home(without_stray_blanks(line)));
     line.clear();
     ++number;
   };

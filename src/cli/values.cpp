@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "sys/error.h"
+#include "sys/path.h"
 
 namespace dirwatch {
 namespace {
@@ -85,6 +86,19 @@ EventSet events_named(std::string_view text) {
 }
 
 }  // namespace
+
+std::string with_home(const std::string& text) {
+  if (text != "~" && !text.starts_with("~/")) return text;
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') {
+    throw sys::Error("'{}' starts with ~, but HOME is not set", text);
+  }
+  return home + text.substr(1);
+}
+
+std::string parse_typed_path(const std::string& text) {
+  return sys::parse_path(with_home(text));
+}
 
 Duration parse_duration(std::string_view text) {
   const std::chrono::duration<double, std::nano> exact(
