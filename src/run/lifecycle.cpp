@@ -14,6 +14,9 @@ namespace {
 constexpr Duration kLastLook = 4s;
 /// For a killed command to be gone, and before a drain is explained.
 constexpr Duration kMoment = 1s;
+/// One request to stop often comes twice: timeout(1) signals the process and then its group, and a
+/// terminal that closes sends SIGHUP as its shell does.
+constexpr Duration kSameSignal = 250ms;
 /// For the last checkpoint: after a second signal, and otherwise if --drain-timeout is shorter.
 constexpr Duration kHurriedSave = 2s;
 constexpr Duration kShortestSave = 60s;
@@ -51,7 +54,9 @@ void Lifecycle::fire(Trigger trigger, Instant deadline) {
 
 void Lifecycle::on_signal(int number, Instant now) {
   now_ = now;
+  if (signals_ > 0 && now < first_signal_at_ + kSameSignal) return;
   if (++signals_ == 1) {
+    first_signal_at_ = now;
     outcome_.signal = number;
     explain_at_ = now + kMoment;
     if (!is(kExiting)) end(EndReason::Signal);
@@ -281,6 +286,10 @@ void Lifecycle::drain() {
     if (phase_ == Phase::Closing) return save();
     pipeline_.close();
     fire(Trigger::Done, std::max(deadline_, now_ + kMoment));
+  } else if (signals_ == 0 && pipeline_.recorder().output().awaits_reader() &&
+             !pipeline_.delivery().running()) {
+    // A reader may take its time, as a pager does.
+    deadline_ = now_ + config_.drain_timeout;
   } else if (now_ >= deadline_) {
     note(drain_failure(config_));
     abort(kKillGrace);
@@ -324,14 +333,8 @@ void Lifecycle::finish() {
 
 void Lifecycle::warn_of_undelivered() const {
   constexpr std::string_view kCure = "(--state keeps them for the next run)";
-  const bool has_state = pipeline_.state() != nullptr;
-  if (reason_ == EndReason::ReaderGone) {
-    if (has_state) {
-      sys::log("the reader of stdout has gone; records that it had not read count as delivered");
-    }
-    return;
-  }
-  if (has_state || pipeline_.delivery().count_met() || failure_) return;
+  if (reason_ == EndReason::ReaderGone || pipeline_.state() != nullptr) return;
+  if (pipeline_.delivery().count_met() || failure_) return;
   if (const size_t undelivered = pipeline_.undelivered(); undelivered > 0) {
     sys::log("exiting with {} not delivered {}", sys::counted(undelivered, "event"), kCure);
   } else if (fell_behind_) {

@@ -11,7 +11,7 @@ class Lifecycle {
  public:
   Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announcer, Instant now);
 
-  /// A second signal skips the drain.
+  /// A second signal skips the drain, unless it comes right after the first.
   void on_signal(int number, Instant now);
   /// Ctrl-C at the terminal: a SIGINT after which no command starts, not even for a last batch.
   void on_interrupt(Instant now);
@@ -75,6 +75,7 @@ class Lifecycle {
   uint64_t work_done_ = 0;
   Instant work_done_at_;
   int signals_ = 0;
+  Instant first_signal_at_;
   bool is_interrupted_ = false;
   EndReason reason_ = EndReason::Signal;
   Instant explain_at_ = kNever;

@@ -7,6 +7,9 @@ namespace {
 
 /// Between tries: after a shortage, and to copy back a state that a reader holds.
 constexpr Duration kRetryPause = 250ms;
+/// Between looks at a pipe that has unread records. The longer its reader rests, the fewer.
+constexpr Duration kShortestLook = 100us;
+constexpr Duration kLongestLook = 100ms;
 
 }  // namespace
 
@@ -114,7 +117,9 @@ void Recorder::drop_guess(const Guess& guess) {
 void Recorder::step(Instant now, uint64_t last_batch) {
   now_ = now;
   const bool was_saving = job_.running();
+  const uint64_t before = output_->delivered();
   collect();
+  if (!output_->awaits_reader() || output_->delivered() > before) reader_seen_at_ = now;
   if (is_busy() || now < paused_until_) return;
   // Checkpoints may be due without a break, so records have their turn after each.
   if (was_saving) output_->start();
@@ -147,8 +152,13 @@ void Recorder::wait_out(std::string_view shortage) {
 }
 
 Instant Recorder::next_step() const {
-  if (is_busy()) return kNever;
-  return std::max(paused_until_, output_->has_work() ? Instant{} : checkpoint_at());
+  const Instant look_at =
+      output_->awaits_reader()
+          ? now_ + std::clamp<Duration>(now_ - reader_seen_at_, kShortestLook, kLongestLook)
+          : kNever;
+  if (is_busy()) return look_at;
+  return std::min(look_at,
+                  std::max(paused_until_, output_->has_work() ? Instant{} : checkpoint_at()));
 }
 
 Instant Recorder::checkpoint_at() const {

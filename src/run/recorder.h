@@ -105,7 +105,8 @@ class Recorder {
 
   Instant now_;
   Instant period_start_;
-  Instant paused_until_;  ///< After a shortage.
+  Instant paused_until_;    ///< After a shortage.
+  Instant reader_seen_at_;  ///< When the reader of a pipe was last known to keep up.
   bool is_diverted_ = false;
   uint64_t earlier_delivered_ = 0;
   uint64_t committed_ = 0;

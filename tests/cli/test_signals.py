@@ -3,6 +3,7 @@
 import os
 from signal import SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2
 
+from delivery_case import SLOW, Gate
 from harness import ESTABLISHED, wait_until, write
 from watch_case import (WatchCase, frozen, upload, wait_for_event_loop, warnings_of,
                         watched_inodes, write_many, write_old)
@@ -18,6 +19,18 @@ class Ending(WatchCase):
                 process.signal(number)
             self.assertEqual((process.wait(), process.lines), (-number, names))
             self.assertEqual(warnings_of(process), [])
+
+    def test_signals_that_come_together_let_a_command_finish(self):
+        gate = Gate(self)
+        write_old("in/a")
+        process = self.start("in", "-x", *SLOW, wrapper=["env", "--default-signal"])
+        process.err.wait_for("began a")
+        with frozen(process):
+            process.signal(SIGHUP)
+            process.signal(SIGTERM)
+        process.err.wait_for("Waiting for commands")
+        gate.open()
+        self.assertEqual((process.wait(), process.lines), (-SIGHUP, ["a"]))
 
     def test_a_hangup_is_ignored_under_nohup(self):
         process = self.watch("in", wrapper=["nohup"])
@@ -159,3 +172,13 @@ class StopAndResume(WatchCase):
         process = self.spawn("in", "--init-delay", "1h")
         wait_for_event_loop(process)
         self.assertEqual(process.finish(), [])
+
+
+class HotFolder(WatchCase):
+    def test_resume_handles_what_came_meanwhile(self):
+        process = self.start("in", "--settle", 0, "--move-done", "done", "-x", "true")
+        process.stop()
+        write("in/a")
+        process.resume()
+        wait_until(lambda: os.path.exists("done/a"), "the move")
+        self.assertEqual(warnings_of(process), [])

@@ -6,7 +6,7 @@ import shutil
 from delivery_case import (CONTROL, NAME, STATE, DeliveryCase, ask, numbered, put, remembered, sh,
                            wait_for_status)
 from facilities import Mounts
-from harness import write
+from harness import wait_until, write
 
 CHANGES = (*STATE, "-e", "both", "-r", "-f", "%e %P")
 
@@ -205,17 +205,36 @@ class WhatIsOwed(DeliveryCase):
             self.assertIn("No space", self.scan(*STATE, stdout=full, status=1).err.text)
         self.assertEqual(remembered(), [])
 
-    def test_a_reader_that_leaves_gets_a_warning_and_what_was_not_written_is_owed(self):
+    def test_a_reader_that_leaves_a_full_pipe_loses_nothing(self):
         names = numbered(500)
         put(*names)
         reader, writer = self.small_pipe()
         watcher = self.start("in", *STATE, stdout=writer)
         reader.close()
         self.assertEqual(watcher.wait(), 0)
-        self.assertIn("reader", watcher.err.text)
-        written = remembered()
-        self.assertLess(len(written), 500)
-        self.assertEqual(written + self.scan(*STATE, "-f", "%f").lines, names)
+        self.assertEqual(self.scan(*STATE, "-f", "%f").lines, names)
+
+    def test_what_a_reader_leaves_in_the_pipe_is_reported_again(self):
+        put("a", "b", "c")
+        for ending in ["--scan-only"], ["-n", 3]:
+            reader, writer = self.small_pipe()
+            run = self.spawn("in", *STATE, *ending, "-f", "%f", "--drain-timeout", "1ms",
+                             "--checkpoint-period", "1ms", stdout=writer)
+            self.assertEqual(os.read(reader.fileno(), 3), b"a\nb")
+            wait_until(lambda: remembered() == ["a"], "a checkpoint")
+            self.assertTrue(run.is_running)
+            reader.close()
+            self.assertEqual(run.wait(), 0)
+            self.assertEqual(self.scan(*STATE, "-f", "%f").lines, ["b", "c"])
+            os.remove("s.db")
+
+    def test_after_a_signal_the_wait_for_a_reader_is_limited(self):
+        put("a")
+        _, writer = self.small_pipe()
+        watcher = self.start("in", *STATE, "--drain-timeout", "1ms", stdout=writer)
+        self.terminate(watcher)
+        self.assertIn("--drain-timeout", watcher.err.text)
+        self.assertEqual(remembered(), [])
 
     def test_a_path_that_was_added_comes_back_until_it_is_removed(self):
         put("a", directory="more")

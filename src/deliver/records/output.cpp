@@ -32,7 +32,7 @@ void Output::take(Receipt&& receipt) {
   } else if (is_done && options_.prints_records) {
     print(receipt.batch, [&](std::string& out) { formatter_.append(out, receipt); });
   }
-  if (written_ != printed_) {
+  if (received_ != printed_) {
     pending_.push_back({printed_, taken_, receipt.change.time,
                         acknowledge_ ? std::make_unique<Receipt>(std::move(receipt)) : nullptr});
     return;
@@ -92,7 +92,7 @@ Output::Progress Output::write(Sink& sink, Progress progress) {
 void Output::collect() {
   if (std::optional<Progress> progress = job_.take()) {
     take_in(std::move(*progress));
-  } else if (!is_flushed() && !sink_->may_block()) {
+  } else if (!sink_->may_block() && !is_abandoned_ && (!pieces_.empty() || received_ < written_)) {
     take_in(write(*sink_, {std::exchange(pieces_, {}), 0}));
   }
 }
@@ -114,7 +114,12 @@ void Output::take_in(Progress progress) {
   complete_files_ = progress.complete_files;
   written_ += progress.written;
   if (progress.spare.capacity() > spare_.capacity()) spare_.swap(progress.spare);
-  for (; !pending_.empty() && pending_.front().after <= written_; pending_.pop_front()) {
+  // Commands may write to the same pipe. Their bytes make this too low for a while, never too high.
+  const Sink::Backlog backlog =
+      acknowledge_ && !options_.dry_run ? sink_->backlog() : Sink::Backlog();
+  received_ = std::max(received_, written_ - std::min(written_, backlog.bytes));
+  has_reader_ = backlog.has_reader;
+  for (; !pending_.empty() && pending_.front().after <= received_; pending_.pop_front()) {
     delivered_ = pending_.front().delivered;
     if (acknowledge_) acknowledge_(*pending_.front().receipt);
   }

@@ -11,6 +11,9 @@ namespace dirwatch {
 
 /// The last stage: prints the record of each receipt, and acknowledges the receipt once every
 /// record up to its own has been written. A pipe is written at once, and a file by a job.
+///
+/// A reader can die with records still in its pipe. So where acknowledgements are kept, a record in
+/// a pipe counts only once it has been read.
 class Output {
  public:
   using Acknowledge = std::function<void(const Receipt&)>;
@@ -41,9 +44,12 @@ class Output {
   bool is_busy() const { return job_.running(); }
   /// Whether start() would start a job.
   bool has_work() const;
-  bool is_flushed() const { return !is_busy() && (is_abandoned_ || pieces_.empty()); }
+  bool is_flushed() const { return is_written() && !awaits_reader(); }
+  /// Whether acknowledgements wait for the reader of a pipe. Nothing wakes a writer when its pipe
+  /// is read, so collect() has to be called again before long.
+  bool awaits_reader() const { return has_reader_ && !is_abandoned_ && received_ < written_; }
   /// The descriptor that has no room for the rest, or -1.
-  int blocked_fd() const { return is_flushed() || sink_->may_block() ? -1 : sink_->fd(); }
+  int blocked_fd() const { return is_written() || sink_->may_block() ? -1 : sink_->fd(); }
 
   /// How many bytes of records there have been.
   uint64_t printed() const { return printed_; }
@@ -83,6 +89,7 @@ class Output {
     std::unique_ptr<Receipt> receipt;
   };
 
+  bool is_written() const { return !is_busy() && (is_abandoned_ || pieces_.empty()); }
   static Progress write(Sink& sink, Progress progress);
   void print(const std::string& batch, const std::function<void(std::string&)>& append);
   void take_in(Progress progress);
@@ -98,9 +105,11 @@ class Output {
   std::deque<Pending> pending_;
   uint64_t printed_ = 0;
   uint64_t written_ = 0;
+  uint64_t received_ = 0;  ///< Of what is written, all that is known to have left the pipe.
   uint64_t taken_ = 0;
   uint64_t delivered_ = 0;
   size_t complete_files_ = 0;
+  bool has_reader_ = false;
   bool is_abandoned_ = false;
 };
 

@@ -19,10 +19,16 @@ class Sink {
   /// Writes whole records of one batch, or as much as a pipe has room for. Returns how much.
   virtual size_t write(std::string_view records, const std::string& batch) = 0;
   /// Whether its calls can wait for a disk. They are then made by one job at a time, and write()
-  /// never falls short. Of any other sink, only write() is called.
+  /// never falls short. Of any other sink, only write() and backlog() are called.
   virtual bool may_block() const { return false; }
   /// What to poll for room, after a write() that fell short.
   virtual int fd() const { return -1; }
+  struct Backlog {
+    uint64_t bytes = 0;
+    bool has_reader = false;
+  };
+  /// What lies unread in a pipe, whoever has written it.
+  virtual Backlog backlog() const { return {}; }
   virtual bool is_terminal() const { return false; }
   virtual void end_batch(const std::string& /*batch*/) {}
   /// Ends every batch.

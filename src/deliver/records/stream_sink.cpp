@@ -1,6 +1,7 @@
 #include "deliver/records/stream_sink.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <climits>
 
@@ -29,6 +30,7 @@ void StreamSink::open() {
     file_ = std::move(file);
   }
   is_regular_ = sys::stat_fd(fd()).type == FileType::File;
+  is_pipe_ = ::fcntl(fd(), F_GETPIPE_SZ) > 0;
   is_terminal_ = ::isatty(fd()) != 0;
   if (file_ && is_regular_) end_torn_record();
 }
@@ -57,6 +59,15 @@ size_t StreamSink::write(std::string_view records, const std::string& /*batch*/)
     synced_ = false;
   }
   return records.size() - rest.size();
+}
+
+/// The reader is looked for first: once it has gone, the count is final.
+Sink::Backlog StreamSink::backlog() const {
+  if (!is_pipe_) return {};
+  const bool has_reader = (sys::wait_for(fd(), 0) & POLLERR) == 0;
+  int bytes = 0;
+  ::ioctl(fd(), FIONREAD, &bytes);
+  return {static_cast<uint64_t>(bytes), has_reader};
 }
 
 /// A piece ends with a record where it can, since commands may be writing to the same place.

@@ -17,6 +17,7 @@ class StreamSink final : public Sink {
   size_t write(std::string_view records, const std::string& batch) override;
   bool may_block() const override { return may_block_; }
   int fd() const override { return file_ ? file_.get() : STDOUT_FILENO; }
+  Backlog backlog() const override;
   bool is_terminal() const override { return is_terminal_; }
   void reopen() override;
   std::vector<Segment> sync() override;
@@ -33,6 +34,7 @@ class StreamSink final : public Sink {
   sys::Fd file_;
   bool may_block_ = false;
   bool is_regular_ = false;
+  bool is_pipe_ = false;
   bool is_terminal_ = false;
   bool synced_ = true;
 };
