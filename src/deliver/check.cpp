@@ -162,23 +162,38 @@ class Check {
   }
 
   /// The watcher has vouched only for the version that it reported, and never for a whole folder.
+  /// With --with, it has also assumed that a companion would be written after the file.
   Verdict verdict_on(const Source& source) const {
     const Change& file = source.file;
     const sys::FileInfo& info = source.seen.info;
-    if (file.stamp.same_version(Stamp::of(info, file.file_system)) && file.type == info.type &&
-        info.type != FileType::Directory) {
-      return judge(Evidence::of(source.seen, file, task_.quiet));
-    }
-    const bool trusts_ctime = !file.file_system.is_remote || options_.scan_only;
-    const Duration age = trusts_ctime ? files_.now() - info.ctime : 0s;
-    const Evidence evidence =
-        Evidence::of(source.seen, LastSeen::Nothing, std::max(task_.quiet, age));
+    const FileSystem& file_system = file.file_system;
+    const bool is_folder = info.type == FileType::Directory;
+    const bool is_reported = !is_folder && file.type == info.type &&
+                             file.stamp.same_version(Stamp::of(info, file_system));
+    const bool trusts_ctime = !file_system.is_remote || options_.scan_only;
+    const Duration age = files_.now() - info.ctime;
+
+    Evidence evidence =
+        Evidence::of(source.seen, is_folder ? Change{.file_system = file_system} : file,
+                     std::max(task_.quiet, trusts_ctime ? age : 0s));
+    if (!options_.settle && (is_reported || !file.stamp.known()) && !is_folder) evidence.age = age;
+    evidence.is_folder = is_folder;
+    evidence.has_marker = std::ranges::any_of(checked_.sources, [&](const Source& it) {
+      return it.companion != 0 && it.seen.info.ctime >= checked_.sources.front().seen.info.ctime;
+    });
+
     // Within one step of the clock, a folder can change and keep its stamp.
-    const Duration step = options_.scan_only ? 0s : file.file_system.mtime_step();
-    const Duration settle = info.type == FileType::Directory ? std::max(options_.sets.settle, step)
-                            : source.companion != 0          ? options_.settle.value_or(0s)
-                                                             : 0s;
-    return judge(evidence, {.settle = settle});
+    const Duration step = options_.scan_only ? 0s : file_system.mtime_step();
+    FinishPolicy policy{.settle = options_.settle,
+                        .takes_files = options_.takes_files(),
+                        .folder_settle = std::max(options_.sets.settle, step)};
+    const bool lacks_marker = checked_.sources.size() > 1 && !evidence.has_marker;
+    const bool was_watched =
+        is_folder ? !file_system.is_remote && !options_.scan_only : is_reported;
+    const bool has_waited =
+        options_.settle ? is_reported || source.companion == 0 : was_watched && !lacks_marker;
+    if (has_waited) policy.settle = 0s;
+    return judge(evidence, policy);
   }
 
   bool are_guarded(bool may_watch) {

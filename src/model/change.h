@@ -71,6 +71,7 @@ struct Change {
   bool is_guess = false;   ///< Neither a close nor a lease has shown that its writer is done.
   bool is_root = false;    ///< The file is itself a PATH.
   bool was_known = false;  ///< A file was reported under this name, before this change.
+  uint8_t reopenings = 0;  ///< How often it was opened again while it waited.
   uint32_t below_at = 0;   ///< Where, in `path`, the part below PATH starts.
   std::string path{};
   std::string from{};  ///< The old path of a renamed file.

@@ -26,6 +26,8 @@ struct FileSystem {
   /// How a poll gets a directory's times. NFS would serve them from its cache for up to a minute.
   /// FUSE fetches them as it looks the name up, so going past its cache would ask twice.
   sys::Cache directory_times = sys::Cache::Use;
+  /// On a local disk, NFS means that this machine exports the directory.
+  sys::Share share = sys::Share::None;
 
   /// `sample` is any file or directory on the mount. Nobody can set a ctime, so one without a
   /// fraction shows that the file system keeps none.
@@ -43,6 +45,10 @@ struct FileSystem {
     return {true, Identity::None, remote, sys::Cache::Bypass};
   }
 
+  bool is_nfs() const { return share == sys::Share::Nfs; }
+  bool is_exported() const { return is_nfs() && !is_remote; }
+  /// An NFS client trusts a name that it has cached, and would write to a moved file's inode.
+  bool needs_new_inode() const { return is_nfs(); }
   bool inotify_sees_all() const { return !is_remote; }
   /// Whether a lease that is granted shows that nobody is writing the file.
   bool leases_see_writers() const { return !is_remote; }

@@ -21,6 +21,8 @@ struct FileEntry {
   bool is_unheard_of : 1 = false;
   /// It was deleted by its command, or has failed, so for --new-only its next version is new.
   bool is_spent : 1 = false;
+  /// Its listing could not rule out that it is unfinished, so it needs a closer look.
+  bool is_recent : 1 = false;
   /// Scratch, for comparing two tables.
   bool matched : 1 = false;
 

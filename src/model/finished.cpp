@@ -14,6 +14,30 @@ constexpr Duration kOpening = 250ms;
 constexpr Duration kQuietIfUnseen = 1s;
 constexpr Duration kQuietIfUnclosed = 5min;
 
+/// Whether a close or a lease shows that the writer is done. An NFSv3 upload has no writer on the
+/// server between two requests, and may get a close after any of them. Local writers are told from
+/// such uploads only by their timing, which is too weak a sign to take a file away on.
+bool is_proven(const Evidence& evidence, const FinishPolicy& policy) {
+  const FileSystem& file_system = evidence.file_system;
+  if (file_system.is_exported() && (evidence.may_be_nfs || policy.takes_files)) return false;
+  return evidence.writer == sys::Writer::None ||
+         (evidence.last_seen == LastSeen::Closed && !file_system.is_remote);
+}
+
+Duration default_wait(const Evidence& evidence, const FinishPolicy& policy) {
+  const bool has_proof = is_proven(evidence, policy);
+  if (!has_proof && !evidence.has_marker && (policy.takes_files || evidence.file_system.is_nfs())) {
+    return kLongWait;
+  }
+  if (!policy.takes_files) return 0s;
+  // A name that is created with its content in place is a hard link, and as good as a rename.
+  const bool came_whole =
+      evidence.was_renamed || (evidence.last_seen == LastSeen::Created && !evidence.is_blank);
+  if (has_proof && (came_whole || evidence.file_system.is_remote)) return 0s;
+  return evidence.has_marker ? kShortWait
+                             : std::min(doubled(kShortWait, evidence.reopenings), kLongWait);
+}
+
 }  // namespace
 
 Evidence Evidence::of(const sys::Probe& probe, LastSeen last_seen, Duration quiet) {
@@ -21,53 +45,79 @@ Evidence Evidence::of(const sys::Probe& probe, LastSeen last_seen, Duration quie
   return {.writer = probe.writer,
           .last_seen = last_seen,
           .is_blank = info.type == FileType::File && info.size == 0 && info.links == 1,
-          .quiet = quiet};
+          .quiet = quiet,
+          .is_regular = info.type != FileType::Symlink};
+}
+
+Evidence Evidence::of(const sys::Probe& probe, const FileSystem& file_system, LastSeen last_seen,
+                      Duration quiet) {
+  Evidence evidence = of(probe, last_seen, quiet);
+  evidence.file_system = file_system;
+  evidence.is_placeholder = probe.info.is_placeholder();
+  return evidence;
 }
 
 Evidence Evidence::of(const sys::Probe& probe, const Change& reported, Duration quiet) {
   const bool is_same = reported.stamp.same_version(Stamp::of(probe.info, reported.file_system));
-  const LastSeen if_same = reported.is_guess ? LastSeen::Placed : LastSeen::Closed;
-  Evidence evidence = of(probe, is_same ? if_same : LastSeen::Nothing, quiet);
-  evidence.is_blank = false;
+  const bool was_proven = is_same && !reported.is_guess;
+  Evidence evidence =
+      of(probe, reported.file_system, is_same ? LastSeen::Placed : LastSeen::Nothing, quiet);
+  // The proof that the watcher had holds for as long as the version does.
+  if (was_proven && probe.writer == sys::Writer::Unknown) evidence.writer = sys::Writer::None;
+  evidence.is_blank = evidence.is_blank && !is_same;
+  evidence.was_renamed = is_same && reported.kind == EventKind::MovedTo;
+  evidence.may_be_nfs = !was_proven;
+  evidence.reopenings = reported.reopenings;
   return evidence;
 }
 
 Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
   using enum Verdict::State;
   const Duration quiet = evidence.quiet;
+  const Duration age = std::max(quiet, evidence.age);
   const LastSeen last = evidence.last_seen;
-  const auto until = [&](Duration needed, Verdict::State state, std::string_view reason) {
-    return Verdict{.state = state, .reason = reason, .wait = needed - quiet};
+  const bool has_proof = is_proven(evidence, policy);
+  const auto finished = [&](std::string_view reason) {
+    return Verdict{Finished, reason, !has_proof && !(evidence.is_folder && evidence.has_marker)};
   };
-  const auto guess = [](std::string_view reason) { return Verdict{Finished, reason, true}; };
+  const auto wait = [](Duration more, Verdict::State state, std::string_view reason) {
+    return Verdict{.state = state, .reason = reason, .wait = more};
+  };
 
-  if (evidence.writer == sys::Writer::Present) {
-    return until(quiet + std::clamp(quiet, kFirstLook, kLongestLookInterval), Held,
-                 kOpenForWriting);
+  if (evidence.writer == sys::Writer::Present || evidence.is_placeholder) {
+    return wait(std::clamp(quiet, kFirstLook, kLongestLookInterval), Held,
+                evidence.is_placeholder ? "is empty and has mode 000" : kOpenForWriting);
   }
   const bool has_lease = evidence.writer == sys::Writer::None;
   const bool awaits_close =
       !has_lease && (last == LastSeen::Written || (last == LastSeen::Created && evidence.is_blank));
   if (awaits_close && quiet < kQuietIfUnclosed) {
-    return until(kQuietIfUnclosed, Held, "is being written and has not been closed");
+    return wait(kQuietIfUnclosed - quiet, Held, "is being written and has not been closed");
   }
-  if (const Duration age = std::max(quiet, evidence.age); age < policy.settle) {
-    return until(quiet + policy.settle - age, Held, kYoungerThanSettle);
+  const Duration settle = evidence.is_folder ? policy.folder_settle : policy.settle.value_or(0s);
+  if (age < settle && !evidence.is_old) return wait(settle - age, Held, kYoungerThanSettle);
+  if (!evidence.is_regular) return {Finished, "cannot have a writer"};
+  if (evidence.is_old) return finished("was last changed over an hour ago");
+  if (evidence.is_polled && quiet < policy.poll_interval) {
+    return wait(policy.poll_interval - quiet, Soon, "awaits a second poll");
   }
-  if (evidence.is_polled) {
-    return quiet < policy.poll_interval ? until(policy.poll_interval, Soon, "awaits a second poll")
-                                        : guess("has not changed between polls");
+  if (const Duration needed = policy.settle ? 0s : default_wait(evidence, policy); age < needed) {
+    return wait(needed - age, Waiting,
+                has_proof || evidence.has_marker ? "may yet be opened again"
+                                                 : "has not been quiet for 40 seconds");
   }
-  if (last == LastSeen::Closed) return {Finished, "was closed"};
+  if (evidence.is_polled) return finished("has not changed between polls");
+  if (last == LastSeen::Closed) return finished("was closed");
   if (has_lease) {
     return evidence.is_blank && last != LastSeen::Placed && quiet < kOpening
-               ? until(kOpening, Soon, "has only just been created")
-               : Verdict{Finished, "has no writer"};
+               ? wait(kOpening - quiet, Soon, "has only just been created")
+               : finished("has no writer");
   }
-  if (last == LastSeen::Placed) return guess("was put in place");
-  if (awaits_close) return guess("was never closed, but has been quiet for five minutes");
-  return quiet < kQuietIfUnseen ? until(kQuietIfUnseen, Soon, "has not been quiet for a second")
-                                : guess("has been quiet for a second");
+  if (last == LastSeen::Placed) return finished("was put in place");
+  if (awaits_close) return finished("was never closed, but has been quiet for five minutes");
+  return quiet < kQuietIfUnseen
+             ? wait(kQuietIfUnseen - quiet, Soon, "has not been quiet for a second")
+             : finished("has been quiet for a second");
 }
 
 }  // namespace dirwatch

@@ -23,23 +23,37 @@ struct Evidence {
   bool is_blank = false;  ///< Empty and with one name, as a file is while it is being created.
   Duration quiet{};       ///< How long it is known not to have changed.
   Duration age{};         ///< How long ago its ctime is, if that says more than `quiet`.
+  FileSystem file_system{};
+  bool is_regular = true;       ///< If not, it is a symlink or a bare directory, and has no writer.
+  bool is_old = false;          ///< Its ctime is over kLongQuiet ago, so nobody has looked closer.
+  bool is_placeholder = false;  ///< See sys::FileInfo.
+  bool was_renamed = false;     ///< It came by a rename, and has not been written since.
+  bool may_be_nfs = false;      ///< In an exported directory, nothing shows a local writer.
+  bool has_marker = false;      ///< A companion was written after it.
+  bool is_folder = false;       ///< It stands for all the files of a --folders unit.
+  uint8_t reopenings = 0;       ///< How often it was opened again while it waited.
 
   static Evidence of(const sys::Probe& probe, LastSeen last_seen, Duration quiet);
+  static Evidence of(const sys::Probe& probe, const FileSystem& file_system, LastSeen last_seen,
+                     Duration quiet);
   /// For a file that has been reported. `quiet` counts only if it has changed since.
   static Evidence of(const sys::Probe& probe, const Change& reported, Duration quiet);
 };
 
-/// How much quiet the user asks for.
+/// How much quiet the user asks for, and what is at stake.
 struct FinishPolicy {
-  Duration settle{};
+  std::optional<Duration> settle = 0s;  ///< Empty for the default waits.
   Duration poll_interval{};
+  bool takes_files = false;  ///< A finished file is moved or deleted.
+  Duration folder_settle{};  ///< A folder needs this much quiet in any case.
 };
 
 struct Verdict {
   enum class State : uint8_t {
     Finished,
-    Soon,  ///< It needs only a moment's quiet, which is worth waiting for before an exit.
-    Held,  ///< It needs a close, or a long quiet.
+    Soon,     ///< It needs only a moment's quiet, which is worth waiting for before an exit.
+    Waiting,  ///< It is in a default wait, which a single scan sits out.
+    Held,     ///< It needs a close, or a long quiet.
   };
 
   State state = State::Finished;
@@ -50,12 +64,21 @@ struct Verdict {
   bool finished() const { return state == State::Finished; }
 };
 
+/// The default wait for a file that was closed, since its writer may come back to resume.
+constexpr Duration kShortWait = 2s;
+/// The default wait where a writer cannot be seen. The client of a share keeps its writes to
+/// itself for up to 35 seconds.
+constexpr Duration kLongWait = 40s;
+/// A scanned file whose ctime is older than this is not worth the cost of a look for a writer.
+constexpr Duration kLongQuiet = 1h;
+
 /// Most files are closed within this time, so none is looked at sooner or more often.
 constexpr Duration kFirstLook = 50ms;
 
 constexpr std::string_view kOpenForWriting = "is still open for writing";
 constexpr std::string_view kYoungerThanSettle = "is younger than --settle";
 
+/// Decides every wait. The table in dirwatch(7), under DEFAULT WAITS, says the same in words.
 Verdict judge(const Evidence& evidence, const FinishPolicy& policy = {});
 
 }  // namespace dirwatch

@@ -13,6 +13,9 @@ namespace dirwatch {
 namespace {
 
 constexpr const char* kManagerVariable = "NOTIFY_SOCKET";
+constexpr const char* kDefaultWaits =
+    " A file that is written in place waits for 2 quiet seconds, or for 40 if its writer cannot be"
+    " seen; --settle changes that.";
 constexpr Duration kFirstProgress = 1s;
 constexpr Duration kProgressInterval = 250ms;
 
@@ -37,7 +40,9 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
              sys::counted(skipped, "change"));
   }
   if (!config_.watch.scan_only) {
-    say(sys::formatted("Watches established ({} of {} paths).", available, requested));
+    const bool waits = config_.watch.takes_files && !config_.watch.settle;
+    say(sys::formatted("Watches established ({} of {} paths).{}", available, requested,
+                       waits ? kDefaultWaits : ""));
   }
   if (const std::optional<int> fd = std::exchange(ready_fd_, std::nullopt)) {
     if (!sys::write_all(*fd, "\n")) {

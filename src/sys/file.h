@@ -39,6 +39,8 @@ struct FileInfo {
   WallTime birth{};  ///< The epoch, where the file system keeps none.
 
   Access access() const { return {permissions, owner, group}; }
+  /// Empty and with mode 000, as tar leaves a file where it will put a link at the end.
+  bool is_placeholder() const { return type == FileType::File && size == 0 && permissions == 0; }
   bool starts_mount(uint64_t parent_device) const {
     return is_mount_root.value_or(type == FileType::Directory && device != parent_device);
   }

@@ -14,6 +14,9 @@ enum class MountType : uint8_t {
   Remote,  ///< A network or cluster mount; or statfs(2) failed, so it may be one.
 };
 
+/// The protocol by which other machines write to a directory, where it has rules of its own.
+enum class Share : uint8_t { None, Nfs, Smb };
+
 MountType mount_type(int fd);
 MountType mount_type(const std::string& path);
 

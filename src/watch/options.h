@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/change.h"
+#include "model/finished.h"
 #include "model/scope.h"
 
 namespace dirwatch {
@@ -36,12 +36,15 @@ struct WatchOptions {
   }
   bool looks_at_files() const { return until != Until::Exists && until != Until::Gone; }
   bool uses_inotify() const { return !scan_only && poll != PollMode::Always; }
-  /// Listings give the ctime of each file that --settle may find too young.
-  std::optional<WallTime> young_since(WallTime now) const {
+  /// How long after its ctime a file may still have to wait.
+  Duration longest_wait() const {
     constexpr Duration kCoarsest =
         FileSystem{.mtimes = FileSystem::Mtimes::TwoSeconds}.mtime_step();
-    return settle > 0s ? std::optional(now - *settle - kCoarsest) : std::nullopt;
+    return std::max(settle.value_or(0s), kLongWait) + kCoarsest;
   }
+  /// How long a file on a local disk may be held once it is quiet.
+  Duration local_wait() const { return settle.value_or(takes_files ? kLongWait : 0s); }
+  FinishPolicy finish_policy() const { return {settle, time_between_looks(), takes_files}; }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are. So
   /// is one that --until waits for, since it may be on a mount where inotify is blind.
   Duration time_between_syncs() const {

@@ -1,5 +1,7 @@
 #include "watch/reporter.h"
 
+#include <unistd.h>
+
 #include <climits>
 #include <utility>
 
@@ -34,6 +36,7 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
   }
   Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
   change.is_guess = arrival.verdict.is_guess;
+  change.reopenings = arrival.reopenings;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
   change.was_known = was_known;
@@ -139,7 +142,7 @@ void Reporter::displaced(const Directory& directory, std::string_view name,
 
 /// Under its new name, a file may first have to settle, or to be seen by two polls.
 void Reporter::forget_old_departures() {
-  departed_.expire(context_.now, 5s + options_.settle.value_or(0s) + 3 * options_.poll_interval);
+  departed_.expire(context_.now, 5s + options_.local_wait() + 3 * options_.poll_interval);
 }
 
 void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {
@@ -155,6 +158,32 @@ void Reporter::note_guess(const std::string& path) {
       sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
                      "sure, let dirwatch read it, and run as its owner or with CAP_LEASE.",
                      path));
+}
+
+void Reporter::note_share(const Directory& directory) {
+  const FileSystem& file_system = directory.file_system;
+  if (options_.scan_only || options_.settle || options_.has_companions ||
+      !(file_system.is_nfs() || (file_system.is_remote && options_.takes_files)) ||
+      std::exchange(has_told_of_wait_, true)) {
+    return;
+  }
+  const std::string_view which = !file_system.is_nfs()   ? "is on a share, so each file"
+                                 : file_system.is_remote ? "is on NFS, so a file that gets no lease"
+                                 : options_.takes_files  ? "is exported by NFS, so each file"
+                                                         : "is exported by NFS, so a client's file";
+  listener_.on_status(sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
+                                     directory.shown_path(), which, kLongWait / 1s));
+}
+
+/// A single scan prints nothing for cron to mail, but a person should know why it takes so long.
+void Reporter::note_wait(const std::string& path, Duration wait) {
+  if (!options_.scan_only || wait <= kShortWait || std::exchange(has_told_of_wait_, true) ||
+      ::isatty(STDERR_FILENO) == 0) {
+    return;
+  }
+  listener_.on_status(sys::formatted(
+      "Waiting up to {} seconds to see whether {} is finished; --settle changes that.",
+      kLongWait / 1s, path));
 }
 
 void Reporter::note_long_path(Directory& directory) {

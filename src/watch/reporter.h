@@ -16,6 +16,7 @@ struct Arrival {
   Verdict verdict{};
   Duration held_for{};
   std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
+  uint8_t reopenings = 0;
 };
 
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
@@ -63,6 +64,10 @@ class Reporter {
   void warn(fmt::format_string<Args...> format, Args&&... args) {
     listener_.on_warning(sys::vformatted(format, fmt::make_format_args(args...)));
   }
+  /// Tells once of the wait that the files of a share have, if this directory is on one.
+  void note_share(const Directory& directory);
+  /// Tells once that a single scan is sitting out a long wait.
+  void note_wait(const std::string& path, Duration wait);
   void note_long_path(Directory& directory);
 
  private:
@@ -77,6 +82,7 @@ class Reporter {
   FailedFiles& failed_;
   WatchListener& listener_;
   Departed departed_;
+  bool has_told_of_wait_ = false;
   bool has_told_of_guess_ = false;
 };
 

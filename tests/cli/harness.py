@@ -49,6 +49,19 @@ def lines_of(text):
     return text.split("\n")[:-1]
 
 
+def without_waits(args):
+    """Adds --settle 0 where files are moved or deleted, which spares each test the default waits.
+
+    Arguments that have --settle stay as they are. So do those with --folders, where it would
+    also replace the quiet time of a folder.
+    """
+    names = {arg.partition("=")[0] for arg in args}
+    if names & {"--settle", "--folders"}:
+        return args
+    takes_files = names & {"--move-done", "--move-failed", "--delete-done"}
+    return ["--settle", "0", *args] if takes_files else args
+
+
 class Stream:
     """Gathers what a pipe brings, on a thread of its own."""
 
@@ -101,10 +114,11 @@ class Stream:
 class Process:
     """A running dirwatch. `out` and `err` are Streams, unless they were sent elsewhere."""
 
-    def __init__(self, args, wrapper=(), **popen):
+    def __init__(self, args, wrapper=(), default_waits=False, **popen):
+        args = list(map(str, args)) if default_waits else without_waits(list(map(str, args)))
         popen = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                  "stderr": subprocess.PIPE, **popen}
-        self._child = subprocess.Popen([*wrapper, DIRWATCH, *map(str, args)], **popen)
+        self._child = subprocess.Popen([*wrapper, DIRWATCH, *args], **popen)
         self.pid = self._child.pid
         self.out = self._child.stdout and Stream(self._child.stdout)
         self.err = self._child.stderr and Stream(self._child.stderr)

@@ -148,6 +148,7 @@ class Fuse(PollingCase):
     def test_a_server_that_dies_deletes_nothing(self):
         write_old("backing/a")
         process = self.watch("in", "-r", "-e", "both", *QUICKLY)
+        process.wait_for_lines(1)
         self.server.kill()
         process.err.wait_for("cannot read")
         self.assertEqual(process.finish(), ["EXISTING remote/a"])

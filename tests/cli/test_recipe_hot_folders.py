@@ -15,6 +15,11 @@ SERVE, LIST, RETRY = recipe("What failed last night")
 HEALTH, METRICS = recipe("Health and metrics")
 
 
+def at_once(text):
+    """Where another user cannot see a close, a recipe waits for 40 seconds."""
+    return text.replace("dirwatch ", "dirwatch --settle 0 ", 1)
+
+
 def wait_for_paths(*paths):
     wait_until(lambda: all(map(os.path.exists, paths)), " and ".join(paths))
 
@@ -52,7 +57,7 @@ class Sets(UnprivilegedCase):
         self.assertEqual((self.loaded()[1:], len(contents("done"))), (["runs/early"], 18))
 
     def test_the_archive_has_a_folder_for_each_day_and_the_inbox_is_pruned(self):
-        self.paste_watcher(recipe("A dated archive")[0])
+        self.paste_watcher(at_once(recipe("A dated archive")[0]))
         days = {time.strftime("%Y/%m/%d")}
         write("in/acme/a.csv")
         wait_until(lambda: os.listdir("in") == [], "an empty inbox")
@@ -62,7 +67,7 @@ class Sets(UnprivilegedCase):
 
 class Operations(UnprivilegedCase):
     def test_what_failed_is_listed_and_can_be_run_again(self):
-        self.paste_watcher(SERVE)
+        self.paste_watcher(at_once(SERVE))
         write("in/good.csv")
         write("in/bad.csv", "fail")
         wait_for_paths("done/good.csv", "failed/bad.csv")
@@ -89,7 +94,7 @@ class Operations(UnprivilegedCase):
         return job.wait(), job.out.text + job.err.text
 
     def test_health_tells_a_failure_that_stands_and_a_dirwatch_that_is_down(self):
-        job = self.paste_watcher(SERVE)
+        job = self.paste_watcher(at_once(SERVE))
         self.assertEqual(self.health()[0], 0)
         write("in/bad", "fail")
         wait_until(lambda: self.health()[0] == 1, "bad health")

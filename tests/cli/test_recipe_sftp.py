@@ -13,6 +13,8 @@ from loading import visible
 from pasting import UnprivilegedCase, recipe
 
 SERVE, PUT_AND_RENAME, RSYNC = recipe("Uploads by SFTP")
+# Where the server cannot see a close, the recipe waits for 40 seconds.
+SERVE_AT_ONCE = SERVE.replace("dirwatch ", "dirwatch --settle 0 ", 1)
 DATA = "".join(f"{number},a row\n" for number in range(10000))
 # Pieces of shell script: what the line to the server carries.
 WHOLE = "cat"
@@ -76,14 +78,14 @@ class DropFolder(UnprivilegedCase):
 
     def test_one_that_stalls_across_a_restart_is_loaded_whole_in_the_end(self):
         as_stranger()
-        job = self.paste_watcher(SERVE)
+        job = self.paste_watcher(SERVE_AT_ONCE)
         gate, client = self.start_stalled_upload()
         job.end(signal.SIGKILL)
-        job = self.paste_watcher(SERVE)
+        job = self.paste_watcher(SERVE_AT_ONCE)
         self.assert_only_a_part_is_loaded()
         wait_until(lambda: os.path.exists("done/a.csv"), "the move of the part")
         job.end()
-        job = self.paste_watcher(SERVE)
+        job = self.paste_watcher(SERVE_AT_ONCE)
         gate.open()
         self.assertEqual(client.wait(PATIENCE), 0)
         wait_until(lambda: self.whole in self.loaded(), "the load of the whole file")
@@ -112,7 +114,7 @@ class DropFolder(UnprivilegedCase):
         self.assert_only_a_part_is_loaded()
 
     def test_but_not_in_a_partial_directory(self):
-        self.paste_watcher(SERVE)
+        self.paste_watcher(SERVE_AT_ONCE)
         self.assertNotEqual(self.rsync(RSYNC, CUT), 0)
         self.assertTrue(Path("drop/.partial/a.csv").exists())
         self.assert_loads_until_now([])

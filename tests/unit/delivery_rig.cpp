@@ -16,6 +16,7 @@ Config Dirwatch::config_for(std::vector<std::string> paths, bool keeps_state) {
   Config config;
   config.paths = std::move(paths);
   config.quiet = true;
+  config.watch.settle = config.delivery.settle = 0s;
   config.catch_up = config.watch.keeps_state = keeps_state;
   config.delivery.state_file = keeps_state ? "/state" : "";
   config.delivery.sets.filter = config.watch.filter =

@@ -36,7 +36,15 @@ TEST_CASE("the verdict on a file follows from the evidence and the policy") {
       {{Unknown, Written, false, false, 1min}, 0s, {Held, "not been closed", false, 4min}},
       {{Unknown, Written, false, false, 5min}, 0s, {Finished, "never closed", kGuess}},
       {{Unknown, Nothing, kPolled, false, 1500ms}, 0s, {Soon, "second poll", false, 500ms}},
-      {{None, Nothing, kPolled, false, 2s}, 0s, {Finished, "between polls", kGuess}},
+      {{Unknown, Nothing, kPolled, false, 2s}, 0s, {Finished, "between polls", kGuess}},
+      {{None, Nothing, kPolled, false, 2s}, 0s, {Finished, "between polls"}},
+      {{.is_old = true}, 0s, {Finished, "an hour ago", kGuess}},
+      {{.is_polled = true, .is_old = true}, 3s, {Finished, "an hour ago", kGuess}},
+      // What is no file has no writer, and what tar has yet to replace is not finished.
+      {{.is_regular = false}, 0s, {Finished, "cannot have a writer"}},
+      {{.writer = None, .last_seen = Closed, .quiet = 2h, .is_placeholder = true},
+       0s,
+       {Held, "mode 000", false, 2s}},
       // --settle comes on top of each.
       {{None, Closed, false, false, 1s}, 3s, {Held, "--settle", false, 2s}},
       {{Unknown, Closed, false, false, 3s}, 3s, {Finished, "closed"}},
@@ -57,8 +65,81 @@ TEST_CASE("the verdict on a file follows from the evidence and the policy") {
   }
 }
 
+TEST_CASE("the default wait follows from the proof, the file system and what is at stake") {
+  using enum LastSeen;
+  using enum sys::Writer;
+  struct Row {
+    Evidence evidence;
+    Duration to_report;
+    Duration to_take;
+    bool is_guess;  ///< When it is taken.
+  };
+  constexpr bool kGuess = true;
+  constexpr FileSystem kFuse{.is_remote = true};
+  constexpr FileSystem kSmb{.is_remote = true, .share = sys::Share::Smb};
+  constexpr FileSystem kNfs{.is_remote = true, .share = sys::Share::Nfs};
+  constexpr FileSystem kExported{.share = sys::Share::Nfs};
+  const std::vector<Row> rows{
+      // Renamed or linked into place on a local disk, and closed.
+      {{.last_seen = Closed, .was_renamed = true}, 0s, 0s, false},
+      {{.writer = None, .last_seen = Placed, .was_renamed = true}, 0s, 0s, false},
+      {{.writer = None, .last_seen = Created}, 0s, 0s, false},
+      {{.is_regular = false}, 0s, 0s, false},
+      // Written in place.
+      {{.last_seen = Closed}, 0s, 2s, false},
+      {{.writer = None}, 0s, 2s, false},
+      {{.last_seen = Closed, .reopenings = 1}, 0s, 4s, false},
+      {{.last_seen = Closed, .reopenings = 4}, 0s, 32s, false},
+      {{.last_seen = Closed, .reopenings = 255}, 0s, 40s, false},
+      {{.writer = None, .is_polled = true}, 2s, 2s, false},
+      // Guesses.
+      {{}, 1s, 40s, kGuess},
+      {{.last_seen = Placed, .was_renamed = true}, 0s, 40s, kGuess},
+      {{.last_seen = Written}, 5min, 5min, kGuess},
+      {{.is_polled = true, .file_system = kFuse}, 2s, 40s, kGuess},
+      {{.last_seen = Closed, .file_system = kFuse}, 0s, 40s, kGuess},
+      {{.is_polled = true, .file_system = kSmb}, 2s, 40s, kGuess},
+      {{.is_polled = true, .age = 40s, .file_system = kSmb}, 2s, 2s, kGuess},
+      {{.is_old = true}, 0s, 0s, kGuess},
+      // NFS.
+      {{.writer = None, .is_polled = true, .file_system = kNfs}, 2s, 2s, false},
+      {{.is_polled = true, .file_system = kNfs}, 40s, 40s, kGuess},
+      {{.writer = None, .last_seen = Closed, .file_system = kExported, .may_be_nfs = true},
+       40s,
+       40s,
+       kGuess},
+      {{.writer = None, .last_seen = Closed, .file_system = kExported}, 0s, 40s, kGuess},
+      // With a companion that was written after it.
+      {{.has_marker = true}, 1s, 2s, kGuess},
+      {{.last_seen = Closed, .has_marker = true, .reopenings = 3}, 0s, 2s, false},
+      {{.is_polled = true, .file_system = kNfs, .has_marker = true}, 2s, 2s, kGuess},
+      // A folder, which has five seconds of its own.
+      {{.writer = None, .is_folder = true}, 5s, 5s, false},
+      {{.is_folder = true}, 5s, 40s, kGuess},
+      {{.has_marker = true, .is_folder = true}, 5s, 5s, false},
+  };
+  for (size_t row = 0; row < rows.size(); ++row) {
+    CAPTURE(row);
+    const auto verdict = [&](Duration quiet, bool takes_files, std::optional<Duration> settle) {
+      Evidence evidence = rows[row].evidence;
+      evidence.quiet = quiet;
+      return judge(evidence, {settle, 2s, takes_files, 5s});
+    };
+    for (const bool takes_files : {false, true}) {
+      CAPTURE(takes_files);
+      const Duration wait = takes_files ? rows[row].to_take : rows[row].to_report;
+      CHECK(verdict(wait, takes_files, {}).finished());
+      if (wait > 0s) CHECK(verdict(wait - 1ms, takes_files, {}).wait.count() == 1'000'000);
+    }
+    CHECK(verdict(1h, true, {}).is_guess == rows[row].is_guess);
+    // --settle replaces the wait, and leaves a guess a guess.
+    CHECK(verdict(1h, true, 0s).is_guess == rows[row].is_guess);
+    CHECK(verdict(5s, true, 3s).finished() == (rows[row].evidence.last_seen != Written));
+  }
+}
+
 TEST_CASE("a reported file stays finished until it changes or gets a writer") {
-  const sys::FileInfo info{.type = FileType::File, .links = 1, .inode = 7};
+  const sys::FileInfo info{.type = FileType::File, .permissions = 0644, .links = 1, .inode = 7};
   sys::FileInfo grown = info;
   grown.size = 1;
   const Change closed{.stamp = Stamp::of(info)};

@@ -5,6 +5,102 @@
 #include "rig.h"
 
 namespace dirwatch::test {
+namespace {
+
+WatchOptions taking_files() {
+  WatchOptions options = Rig::everything();
+  options.takes_files = true;
+  return options;
+}
+
+}  // namespace
+
+TEST_CASE("a file that is to be moved waits longer each time that its writer comes back") {
+  Rig rig(taking_files());
+  rig.start_quietly();
+  for (const Duration wait : {2s, 4s, 8s, 16s, 32s, 40s, 40s}) {
+    rig.disk.put("/w/in/a");
+    CHECK(rig.after(wait - 1ms).empty());
+  }
+  CHECK(rig.after(1ms) == Words{"CLOSE_WRITE a"});
+  rig.disk.put("/w/in/a");
+  CHECK(rig.after(2s) == Words{"CLOSE_WRITE a"});
+}
+
+TEST_CASE("a file that is to be moved waits by how it came") {
+  Rig rig(taking_files());
+  rig.start_quietly();
+  rig.disk.make_directory("/w/d");
+  rig.disk.put("/w/d/a");
+  SUBCASE("a rename, of the file or of its directory, needs no wait") {
+    rig.disk.put("/w/in/part");
+    rig.disk.rename("/w/in/part", "/w/in/b");
+    rig.disk.rename("/w/d", "/w/in/d");
+    CHECK(rig.after(0s) == Words{"MOVED_TO b", "MOVED_TO d/a"});
+  }
+  SUBCASE("a close is no guess without a lease") {
+    rig.kernel->grants_leases = false;
+    rig.disk.put("/w/in/b");
+    rig.run_for(2s);
+    CHECK(!rig.events.at(0).is_guess);
+  }
+  SUBCASE("a guess takes 40 seconds") {
+    rig.kernel->grants_leases = false;
+    rig.disk.rename("/w/d/a", "/w/in/a");
+    CHECK(rig.after(39s).empty());
+    rig.run_for(1s);
+    CHECK(rig.events.at(0).is_guess);
+  }
+}
+
+TEST_CASE("files that arrive together wait together") {
+  Rig rig(taking_files());
+  rig.start_quietly();
+  for (int number = 0; number < 1000; ++number) rig.disk.put("/w/in/" + std::to_string(number));
+  CHECK(rig.after(1999ms).empty());
+  CHECK(rig.after(1ms).size() == 1000);
+}
+
+TEST_CASE("a single scan sits out a default wait once, counted from the ctime") {
+  WatchOptions options = taking_files();
+  options.scan_only = true;
+  Rig rig(options);
+  SUBCASE("as another user") {
+    rig.kernel->grants_leases = false;
+  }
+  SUBCASE("on a share") {
+    rig.disk.file_system.is_remote = true;
+  }
+  rig.disk.put("/w/in/old");
+  rig.sleep(1min);
+  rig.disk.put("/w/in/quiet");
+  rig.disk.set_times("/w/in/quiet", rig.disk.now - 48h);
+  const FakeDisk::Handle upload = rig.disk.open("/w/in/growing");
+  rig.sleep(10s);
+  rig.start();
+  CHECK(rig.after(20s) == Words{"EXISTING old"});
+  rig.disk.write(upload, 1);
+  CHECK(rig.after(9s).empty());
+  CHECK(!rig.watcher.scan_reported());
+  CHECK(rig.after(2s) == Words{"EXISTING quiet"});
+  CHECK(rig.watcher.scan_reported());
+  CHECK(rig.after(1min).empty());
+}
+
+TEST_CASE("the placeholder that tar leaves for a link is not finished, however old it is") {
+  Rig rig;
+  SUBCASE("on a local disk") {}
+  SUBCASE("on a share") {
+    rig.disk.file_system.is_remote = true;
+  }
+  rig.disk.put("/w/in/a", 0);
+  rig.disk.change_mode("/w/in/a", 0);
+  rig.sleep(2h);
+  rig.start();
+  CHECK(rig.after(1min).empty());
+  rig.disk.change_mode("/w/in/a", 0644);
+  CHECK(rig.after(5s) == Words{"EXISTING a"});
+}
 
 TEST_CASE("without a lease, a change says whether it is a guess") {
   WatchOptions options = Rig::everything();

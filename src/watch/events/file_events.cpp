@@ -64,13 +64,10 @@ void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
     pending_.carry_over(file, *move_.unclosed, move_.origin);
     return;
   }
-  sys::Probe probe{sys::Writer::Unknown, stat(file)};
-  if (pending_.is_recent(file.stamp_of(probe.info))) {
-    probe = queue_.probe(file.directory, file.path);
-    if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
-      pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
-      return;
-    }
+  const sys::Probe probe = queue_.probe(file.directory, file.path);
+  if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
+    pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
+    return;
   }
   arrive(file, {.kind = EventKind::MovedTo, .origin = move_.origin},
          was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
@@ -121,7 +118,8 @@ bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
   const FileRef target{*directory, arrival->name};
   if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
   const Stamp stamp = target.stamp_of(stat(target));
-  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp) : context_.options.settle <= 0s;
+  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp)
+                       : context_.options.local_wait() == 0s;
 }
 
 void FileEvents::on_attrib(FileRef& file) {

@@ -22,10 +22,16 @@ struct Hold {
   std::optional<EventKind> kind{};
   LastSeen last_seen = LastSeen::Nothing;
   bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.
-  Stamp seen{};              ///< At the last look.
-  WallTime ctime{};          ///< At the last poll.
+  bool was_renamed = false;  ///< This and the next two are as in Evidence.
+  bool may_be_nfs = false;
+  uint8_t reopenings = 0;
+  bool has_waited = false;  ///< It has begun a default wait, so a further close is a reopening.
+  Stamp seen{};             ///< At the last look.
+  WallTime ctime{};         ///< At the last poll.
   Instant since{};
   Instant quiet_since{};
+  Duration head_start{};  ///< How old its ctime was when a scan found it on a polled mount.
+  Instant polled_at{};
   Verdict verdict{Verdict::State::Held, "has only just changed"};
   std::optional<Origin> origin{};
   std::optional<Before> before{};  ///< Until a look shows whether that was a write.

@@ -11,14 +11,10 @@ namespace {
 
 using sys::Writer;
 
-/// A scanned file with an older mtime is taken as finished without the cost of a lease.
-constexpr Duration kRecent = 1h;
 /// A server's clock, or the time zone of a FAT disk, can put a ctime this far into the future.
 constexpr Duration kClockError = 26h;
 
 constexpr Verdict kNotYet{Verdict::State::Held};
-constexpr Verdict kLongQuiet{Verdict::State::Finished, "was last written over an hour ago", true};
-constexpr Verdict kNotAFile{Verdict::State::Finished, "cannot have a writer"};
 
 /// Whether the name no longer leads to the regular file that a listing had.
 bool is_gone(const sys::Probe& probe) {
@@ -38,6 +34,9 @@ Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
   Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
   hold = {.kind = kind ? merged(hold.kind, *kind) : hold.kind,
           .last_seen = last_seen,
+          .may_be_nfs = hold.may_be_nfs,
+          .reopenings = hold.reopenings,
+          .has_waited = hold.has_waited,
           .since = hold.since == Instant{} ? context_.now : hold.since,
           .quiet_since = context_.now,
           .verdict = {Verdict::State::Held, hold.verdict.reason},
@@ -75,7 +74,15 @@ void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& inf
 void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
                           const sys::Probe& probe) {
   const Stamp stamp = file.stamp_of(probe.info);
-  const Verdict verdict = judge(Evidence::of(probe, last_seen, 0s), policy_);
+  Hold next{.last_seen = last_seen,
+            .was_renamed = arrival.kind == EventKind::MovedTo,
+            .quiet_since = context_.now};
+  if (Hold* held = holds_.find(file.directory, file.name)) {
+    if (held->has_waited && held->reopenings < UINT8_MAX) ++held->reopenings;
+    next.may_be_nfs = held->may_be_nfs;
+    next.reopenings = held->reopenings;
+  }
+  const Verdict verdict = judge(evidence_of(file, probe, next), policy_);
   if (verdict.finished() && !may_change_unseen(file.directory, stamp)) {
     note_verdict(file, probe, verdict);
     arrival.verdict = verdict;
@@ -83,6 +90,7 @@ void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
             stamp);
   } else {
     Hold& hold = restart(file, last_seen, arrival.kind);
+    hold.was_renamed = next.was_renamed;
     hold.seen = stamp;
     hold.origin = std::move(arrival.origin);
     if (!verdict.finished()) keep(file, hold, verdict);
@@ -94,6 +102,7 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
     if (arrival.kind != EventKind::CloseWrite) arrival.origin = hold->origin;
     arrival.kind = merged(hold->kind, arrival.kind);
     arrival.held_for = context_.now - hold->since;
+    arrival.reopenings = hold->reopenings;
     drop(file.directory, file.name);
   }
   FileEntry& entry = file.directory.files.find_or_add(file.name);
@@ -110,6 +119,11 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
 }
 
 void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict) {
+  if (verdict.state == Verdict::State::Waiting) {
+    hold.has_waited = true;
+    hold.delays_scan = hold.delays_scan && options_.scan_only;
+    reporter_.note_wait(file.path, verdict.wait);
+  }
   if (options_.scan_only && verdict.state == Verdict::State::Held) {
     leave(file, verdict.reason);
   } else if (std::exchange(hold.verdict, verdict).reason != verdict.reason) {
@@ -126,15 +140,40 @@ void PendingFiles::leave(const FileRef& file, std::string_view reason) {
 /// A guess is worth a word only where more privilege would make it unnecessary.
 void PendingFiles::note_verdict(const FileRef& file, const sys::Probe& probe,
                                 const Verdict& verdict) {
-  if ((verdict.is_guess || verdict.state == Verdict::State::Soon) &&
-      probe.writer == Writer::Unknown && !file.directory.polled &&
-      options_.may_probe(file.directory.file_system) && is_recent(file.stamp_of(probe.info))) {
+  const bool is_or_awaits_guess =
+      verdict.finished() ? verdict.is_guess : verdict.state != Verdict::State::Held;
+  if (is_or_awaits_guess && probe.writer == Writer::Unknown && probe.info.type == FileType::File &&
+      !file.directory.polled && !file.directory.file_system.is_exported() &&
+      options_.may_probe(file.directory.file_system)) {
     reporter_.note_guess(file.path);
   }
 }
 
-void PendingFiles::note_ctime(Directory& directory, const std::string& name, WallTime ctime) {
-  listed_ctimes_[{&directory, name}] = ctime;
+void PendingFiles::note_look(Directory& directory, const std::string& name,
+                             const sys::Probe& probe) {
+  listed_looks_[{&directory, name}] = probe;
+}
+
+/// Only delivery can tell whether a companion was written after its file. Until then each file is
+/// given the benefit of that, and delivery adds the rest of the wait if it was not.
+Evidence PendingFiles::evidence_of(const FileRef& file, const sys::Probe& probe,
+                                   const Hold& hold) const {
+  Evidence evidence = Evidence::of(probe, file.directory.file_system, hold.last_seen,
+                                   context_.now - hold.quiet_since);
+  evidence.is_polled = file.directory.polled;
+  evidence.age = evidence.quiet + hold.head_start;
+  evidence.was_renamed = hold.was_renamed;
+  evidence.may_be_nfs = hold.may_be_nfs;
+  evidence.has_marker = options_.has_companions;
+  evidence.reopenings = hold.reopenings;
+  return evidence;
+}
+
+/// For a finding that needed no look.
+Evidence PendingFiles::evidence_of(const Finding& finding) const {
+  return {.file_system = finding.file.directory.file_system,
+          .is_regular = finding.entry.type == FileType::File,
+          .is_old = true};
 }
 
 /// All leases are taken first, so that the event queue is read once for the lot. Findings that need
@@ -172,27 +211,26 @@ PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Find
   Finding finding{
       {directory, arrivals.name_of(item), arrivals.path_of(item)}, arrivals.entry_of(item), group};
   const FileRef& file = finding.file;
-  if (!listed_ctimes_.empty()) {
-    const auto listed = listed_ctimes_.extract({&directory, std::string(file.name)});
-    if (listed) finding.ctime = listed.mapped();
+  if (!listed_looks_.empty()) {
+    const auto listed = listed_looks_.extract({&directory, std::string(file.name)});
+    if (listed) finding.probe = listed.mapped();
   }
-  if (finding.entry.type != FileType::File ||
-      !(group.just_arrived || finding.ctime || is_recent(finding.entry.stamp) ||
-        find(directory, file.name) != nullptr)) {
+  if (finding.entry.type != FileType::File) finding.probe.reset();
+  if (finding.probe || finding.entry.type != FileType::File ||
+      !(group.just_arrived || finding.entry.is_recent || find(directory, file.name) != nullptr)) {
     return finding;
   }
-  finding.probe = sys::Probe{};
-  // A remote mount is not touched from the event loop.
-  if (!options_.may_probe(directory.file_system)) return finding;
-  const sys::Probe& probe = finding.probe.emplace(queue_.probe(directory, file.path));
-  if (is_gone(probe)) return finding;
-  if (probe.writer == Writer::None) finding.entry.stamp = file.stamp_of(probe.info);
-  if (options_.settle > 0s) finding.ctime = probe.info.ctime;
+  // A remote mount is not touched from the event loop. Its listing has details of all young files.
+  finding.probe =
+      directory.file_system.is_remote ? sys::Probe{} : queue_.probe(directory, file.path);
+  if (finding.probe->writer == Writer::None && !is_gone(*finding.probe)) {
+    finding.entry.stamp = file.stamp_of(finding.probe->info);
+  }
   return finding;
 }
 
 Verdict PendingFiles::judge_watched(const Finding& finding) {
-  const auto& [file, entry, group, probe, ctime] = finding;
+  const auto& [file, entry, group, probe] = finding;
   if (find(file.directory, file.name) != nullptr) {
     Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
     hold.kind = hold.kind.value_or(group.kind);
@@ -200,51 +238,60 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   }
   if (queue_.touches(file.directory, file.name) || may_change_unseen(file.directory, entry.stamp) ||
       (probe && is_gone(*probe))) {
-    restart(file, LastSeen::Nothing, group.kind);
+    restart(file, LastSeen::Nothing, group.kind).may_be_nfs = true;
     return kNotYet;
   }
-  if (!probe) return entry.type == FileType::File ? kLongQuiet : kNotAFile;
+  if (!probe) return judge(evidence_of(finding), policy_);
 
-  const Duration age = age_of(entry.stamp.mtime, file.directory, kRecent);
-  Evidence evidence = Evidence::of(*probe, LastSeen::Nothing, group.just_arrived ? 0s : age);
+  // A file in a new directory may be as young as that is, unless its ctime is needed to settle.
+  const Duration age = age_of(probe->info, file.directory);
+  const bool is_quiet =
+      probe->writer != Writer::Present && (!group.just_arrived || options_.settle > 0s);
+  const Hold found{.was_renamed = group.kind == EventKind::MovedTo,
+                   .may_be_nfs = true,
+                   .quiet_since = context_.now - (is_quiet ? age : 0s)};
+  Evidence evidence = evidence_of(file, *probe, found);
   evidence.is_blank = evidence.is_blank && group.just_arrived && age < 1s;
-  // Anyone can set an mtime, so --settle goes by the ctime. A file that has none here is old.
-  if (options_.settle > 0s) {
-    evidence.quiet = age_of(ctime.value_or(WallTime::min()), file.directory, kClockError);
-  }
-  if (probe->writer == Writer::Present) evidence.quiet = 0s;
   const Verdict verdict = judge(evidence, policy_);
   if (verdict.finished()) return verdict;
   Hold& hold = restart(file, LastSeen::Nothing, group.kind);
-  hold.delays_scan = verdict.state == Verdict::State::Soon && !group.just_arrived;
+  hold.delays_scan = verdict.state != Verdict::State::Held && !group.just_arrived;
+  hold.was_renamed = found.was_renamed;
+  hold.may_be_nfs = true;
   hold.seen = entry.stamp;
-  hold.quiet_since -= evidence.quiet;
+  hold.quiet_since = found.quiet_since;
   keep(file, hold, verdict);
   return verdict;
 }
 
 /// In a polled directory the polls are the looks. A file is held from the first that sees it.
 Verdict PendingFiles::judge_polled(const Finding& finding) {
-  const auto& [file, entry, group, probe, ctime] = finding;
-  if (!probe) return entry.type == FileType::File ? kLongQuiet : kNotAFile;
+  const auto& [file, entry, group, probe] = finding;
+  if (!probe) return judge(evidence_of(finding), policy_);
   Hold& hold = holds_.hold(file.directory, file.name, kNever);
+  const WallTime ctime = probe->info.ctime;
   const bool is_new = !hold.seen.same_version(entry.stamp) ||
-                      (ctime && hold.ctime != WallTime{} && hold.ctime != *ctime);
-  hold.ctime = ctime.value_or(hold.ctime);
+                      (options_.settle != 0s && hold.ctime != WallTime{} && hold.ctime != ctime);
+  hold.ctime = ctime;
+  hold.polled_at = context_.now;
   if (is_new) {
+    if (hold.has_waited && hold.reopenings < UINT8_MAX) ++hold.reopenings;
+    hold.has_waited = false;
     hold.kind = hold.kind.value_or(group.kind);
     hold.delays_scan = !group.just_arrived;
+    hold.may_be_nfs = true;
     hold.seen = entry.stamp;
     hold.since = hold.quiet_since = context_.now;
+    // A server's clock may be behind, so a ctime counts only for a file that was there at the
+    // start.
+    // --settle is more wary: it needs an old mtime too, except in a single scan, which cannot wait.
+    const bool trusts_ctime =
+        !group.just_arrived && (!options_.settle || options_.scan_only ||
+                                !entry.stamp.modified_within(kLongQuiet, context_.wall_time));
+    hold.head_start = trusts_ctime ? age_of(probe->info, file.directory) : 0s;
     note_activity();
   }
-  Evidence evidence{
-      .writer = probe->writer, .is_polled = true, .quiet = context_.now - hold.quiet_since};
-  // A server's clock may be behind. So only a single scan, which cannot wait, trusts it.
-  if (options_.scan_only) {
-    evidence.age = age_of(ctime.value_or(WallTime::min()), file.directory, kClockError);
-  }
-  const Verdict verdict = judge(evidence, policy_);
+  const Verdict verdict = judge(evidence_of(file, *probe, hold), policy_);
   if (!verdict.finished()) {
     keep(file, hold, verdict);
     return verdict;
@@ -291,6 +338,11 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
     leave(file, "is still changing");
     return;
   }
+  // A write whose event was lost has undone what a close or a rename had shown.
+  if (changed && !hold.seen.same_but_for_mtime(stamp) && !hold.awaits_close()) {
+    hold.last_seen = LastSeen::Nothing;
+    hold.was_renamed = false;
+  }
   hold.seen = stamp;
   if (changed) hold.quiet_since = now;
   if (changed || probe.writer == Writer::Present) hold.delays_scan = false;
@@ -302,7 +354,7 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   }
   hold.before.reset();
 
-  const Evidence evidence = Evidence::of(probe, hold.last_seen, now - hold.quiet_since);
+  const Evidence evidence = evidence_of(file, probe, hold);
   const bool has_no_lease = probe.writer == Writer::Unknown;
   if (hold.last_seen == LastSeen::Created && evidence.is_blank && has_no_lease) {
     hold.last_seen = LastSeen::Written;
@@ -310,6 +362,9 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   const Verdict verdict = judge(evidence, policy_);
   if (!verdict.finished()) {
     holds_.hold(file.directory, file.name, now + verdict.wait);
+    if (verdict.state == Verdict::State::Waiting && hold.last_seen != LastSeen::Closed) {
+      note_verdict(file, probe, verdict);
+    }
     keep(file, hold, verdict);
     return;
   }
@@ -333,7 +388,8 @@ bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
       hold.kind != EventKind::MovedTo
           ? info.ctime
           : std::max(info.birth, before.mtime < info.ctime ? before.mtime : WallTime{});
-  return info.mtime < earliest_write - step || info.mtime > info.ctime + step || !is_recent(stamp);
+  return info.mtime < earliest_write - step || info.mtime > info.ctime + step ||
+         !stamp.modified_within(kLongQuiet, context_.wall_time);
 }
 
 /// Ends the hold on a finished file. If no event is owed and only its mtime differs, then that was
@@ -387,15 +443,16 @@ void PendingFiles::on_directory_arriving(Directory& top, uint32_t cookie) {
   }
 }
 
-/// A file that is still held after its second poll delays the scan no longer, unless it only waits
-/// for its mtime to grow old enough to be trusted.
-void PendingFiles::on_poll() {
+/// A file that is still held after its second poll delays the scan no longer, unless it is in a
+/// default wait, or only waits for its mtime to grow old enough to be trusted.
+void PendingFiles::on_poll(Instant start) {
   holds_.for_each([&](const Directory& directory, const std::string&, Hold& hold) {
     const Duration young = directory.file_system.mtime_step() + options_.time_between_looks() / 2;
-    if (directory.polled && (hold.verdict.state == Verdict::State::Held ||
-                             !hold.seen.modified_within(young, context_.wall_time))) {
-      hold.delays_scan = false;
-    }
+    const bool is_worth_another = hold.verdict.state == Verdict::State::Waiting
+                                      ? hold.polled_at >= start
+                                      : hold.verdict.state != Verdict::State::Held &&
+                                            hold.seen.modified_within(young, context_.wall_time);
+    if (directory.polled && !is_worth_another) hold.delays_scan = false;
   });
 }
 
@@ -420,10 +477,6 @@ void PendingFiles::on_stop() {
 
 bool PendingFiles::delays_scan() const {
   return holds_.any_of([](const Hold& hold) { return hold.delays_scan; });
-}
-
-bool PendingFiles::is_recent(const Stamp& stamp) const {
-  return stamp.modified_within(kRecent, context_.wall_time);
 }
 
 bool PendingFiles::has_writer(const Directory& directory, const std::string& path) {
@@ -457,13 +510,13 @@ bool PendingFiles::may_change_unseen(const Directory& directory, const Stamp& st
          stamp.modified_within(directory.file_system.mtime_step(), context_.kernel->wall_time());
 }
 
-/// How long ago a file's time is, at least. One in the future counts as now, unless it is too far
-/// ahead for a clock's error: then it was set, and says nothing.
-Duration PendingFiles::age_of(WallTime time, const Directory& directory,
-                              Duration clock_error) const {
+/// How long ago a file's ctime is, at least. One in the future counts as now. But --settle would
+/// then never let a single scan take the file, so there one that no clock's error explains is old.
+Duration PendingFiles::age_of(const sys::FileInfo& info, const Directory& directory) const {
   const WallTime now = context_.wall_time;
-  constexpr Duration kLongAgo = std::chrono::years(200);
-  if (time > now + clock_error || time < now - kLongAgo) return kLongAgo;
+  const WallTime time = info.ctime;
+  constexpr Duration kLongAgo = std::chrono::years(100);
+  if ((options_.settle > 0s && time > now + kClockError) || time < now - kLongAgo) return kLongAgo;
   const Duration rounding = directory.file_system.mtime_step() - FileSystem{}.mtime_step();
   return std::max(now - time - rounding, Duration{});
 }

@@ -27,8 +27,8 @@ class PendingFiles {
   void retry_if_mended(const FileRef& file, const sys::FileInfo& info);
   /// For a file that was closed or renamed into place: reports it, or holds it to settle.
   void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
-  /// Keeps the ctime that a listing has for a finding, until admit() needs it.
-  void note_ctime(Directory& directory, const std::string& name, WallTime ctime);
+  /// Keeps what a listing has learnt of a remote file, until admit() needs it.
+  void note_look(Directory& directory, const std::string& name, const sys::Probe& probe);
   /// Reports or holds each of these findings of a scan or poll.
   void admit(const Findings& arrivals, std::span<const Findings::Item> items);
   /// Reports a finished file and ends its hold.
@@ -48,8 +48,8 @@ class PendingFiles {
   // are being written. These two carry that across; the halves of a rename have the same cookie.
   void on_directory_leaving(Directory& top, uint32_t cookie);
   void on_directory_arriving(Directory& top, uint32_t cookie);
-  /// Tells that the polled directories have had another look.
-  void on_poll();
+  /// Tells that the polled directories have had another look, which began at `start`.
+  void on_poll(Instant start);
   /// Stops waiting for closes, since they may have been lost.
   void on_gap();
   /// Leaves the files that were only waiting to settle owed, as entries that are not current.
@@ -68,8 +68,6 @@ class PendingFiles {
   bool delays_scan() const;
   /// When a selected file was last seen to change.
   Instant last_activity() const { return last_activity_; }
-  /// Whether the mtime is so recent that looking for a writer is worth the cost of a lease.
-  bool is_recent(const Stamp& stamp) const;
   /// Whether a lease shows a writer.
   bool has_writer(const Directory& directory, const std::string& path);
 
@@ -80,12 +78,13 @@ class PendingFiles {
     FileEntry& entry;
     const Findings::Group& group;
     std::optional<sys::Probe> probe{};
-    std::optional<WallTime> ctime{};  ///< If --settle may find it too young.
   };
 
   Hold& restart(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind);
   Finding look_at(const Findings& arrivals, const Findings::Item& item);
   void admit(Finding& finding);
+  Evidence evidence_of(const FileRef& file, const sys::Probe& probe, const Hold& hold) const;
+  Evidence evidence_of(const Finding& finding) const;
   Verdict judge_watched(const Finding& finding);
   Verdict judge_polled(const Finding& finding);
   void look_at(const std::vector<Holds::Key>& due);
@@ -98,7 +97,7 @@ class PendingFiles {
   void leave(const FileRef& file, std::string_view reason);
   void give_up(const FileRef& file, int error);
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
-  Duration age_of(WallTime time, const Directory& directory, Duration clock_error) const;
+  Duration age_of(const sys::FileInfo& info, const Directory& directory) const;
   EventKind merged(std::optional<EventKind> owed, EventKind latest) const;
 
   const WatchContext& context_;
@@ -107,10 +106,10 @@ class PendingFiles {
   RescanQueue& rescans_;
   FailedFiles& failed_;
   const WatchOptions& options_ = context_.options;
-  const FinishPolicy policy_{options_.settle.value_or(0s), options_.time_between_looks()};
+  const FinishPolicy policy_ = options_.finish_policy();
 
   Holds holds_;
-  std::map<Holds::Key, WallTime> listed_ctimes_;
+  std::map<Holds::Key, sys::Probe> listed_looks_;
   std::map<const Directory*, Obstacle> left_;  ///< The first file of each directory.
   Instant last_activity_;
   uint32_t leaving_cookie_ = 0;

@@ -59,7 +59,7 @@ struct Listing {
   std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
   std::vector<IgnoreWatch> ignore_watches{};
   /// For the files that the target or the plan asks for.
-  std::map<std::string, sys::FileInfo, std::less<>> details{};
+  std::map<std::string, sys::Probe, std::less<>> details{};
 
   /// Whether a name that the listing lacks is really gone. If in doubt, a local disk is asked. A
   /// remote one is not, since this is for the event loop; there a later listing has to tell.
@@ -75,7 +75,7 @@ class Crawl {
     bool list_directories = false;  ///< Sub-directories get an entry among the files too.
     bool watch_local = false;
     bool watch_remote = false;
-    std::optional<WallTime> young_since{};  ///< Files with a later ctime get `details`.
+    Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
   };
 
   Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);

@@ -21,8 +21,19 @@ DirectoryStamp directory_stamp(const sys::FileInfo& info, const FileSystem& file
   return static_cast<DirectoryStamp>(hash | 1U);
 }
 
-bool is_young(const sys::FileInfo& info, const Crawl::Plan& plan) {
-  return plan.young_since && info.ctime > *plan.young_since;
+/// Anyone can set an mtime, so age goes by the ctime. One that lies in the future is not old.
+bool may_be_unfinished(const sys::FileInfo& info, const Listing& listing, Duration span) {
+  return info.type == FileType::File && (info.ctime > listing.time - span || info.is_placeholder());
+}
+
+/// Fills in the entry. Returns whether the event loop needs the details too, since it does not
+/// look at a remote file itself.
+bool describe(FileEntry& entry, const sys::FileInfo& info, const Listing& listing,
+              const Crawl::Plan& plan) {
+  entry.type = info.type;
+  entry.stamp = Stamp::of(info, listing.file_system);
+  entry.is_recent = may_be_unfinished(info, listing, std::max(kLongQuiet, plan.longest_wait));
+  return listing.file_system.is_remote && may_be_unfinished(info, listing, plan.longest_wait);
 }
 
 /// A PATH is followed by name; a symlink below one is not followed.
@@ -151,11 +162,9 @@ void Lister::stamp(size_t begin, size_t end) {
     const bool same_nature =
         (info.type == FileType::Directory) == (entry.type == FileType::Directory);
     if (info.type == FileType::Other || !same_nature) continue;
-    entry.type = info.type;
-    entry.stamp = Stamp::of(info, listing_.file_system);
-    if (closely || is_young(info, plan_)) {
+    if (describe(entry, info, listing_, plan_) || closely) {
       const std::lock_guard lock(mutex_);
-      listing_.details.emplace(name, info);
+      listing_.details.emplace(name, sys::Probe{.info = info});
     }
   }
 }
@@ -205,11 +214,13 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   listing.error = info.type == FileType::Directory ? ENOENT : info.error;
   if (listing.error != 0) return listing;
   listing.opened = true;
+  listing.time = kernel.wall_time();
   listing.device = info.device;
   listing.file_system = kernel.file_system(target.path);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
-    listing.files.add(name).stamp = Stamp::of(info, listing.file_system);
-    if (closely || is_young(info, plan)) listing.details.emplace(name, info);
+    if (describe(listing.files.add(name), info, listing, plan) || closely) {
+      listing.details.emplace(name, sys::Probe{.info = info});
+    }
   }
   return listing;
 }

@@ -101,6 +101,7 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   directory.device = listing.device;
   directory.file_system = listing.file_system;
   watches_.bind(directory, watch);
+  reporter_.note_share(directory);
 
   const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||
                                                options_.poll == PollMode::Always
@@ -204,15 +205,15 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Sour
   for (const std::string& name : failed_.names_in(listing.prefix)) {
     const FileRef file{directory, name};
     if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
-      pending_.retry_if_mended(file, listed->second);
+      pending_.retry_if_mended(file, listed->second.info);
     } else if (!directory.polled) {
       pending_.retry_if_mended(file, queue_.stat(file.path, directory.root.follow()));
     }
   }
-  for (const auto& [name, info] : listing.details) {
+  for (const auto& [name, probe] : listing.details) {
     const FileEntry* entry = directory.files.find(name);
-    if (options_.settle > 0s && entry != nullptr && !entry->current) {
-      pending_.note_ctime(directory, name, info.ctime);
+    if (directory.file_system.is_remote && entry != nullptr && !entry->current) {
+      pending_.note_look(directory, name, probe);
     }
   }
   const EventKind kind = listing.target->arrival;
@@ -228,7 +229,7 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Sour
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
   // The close of a file that is being uploaded must not look like the rewrite of a known one.
-  if (options_.new_only && pending_.is_recent(entry.stamp) &&
+  if (options_.new_only && entry.is_recent &&
       pending_.has_writer(directory, directory.path(entry))) {
     return;
   }

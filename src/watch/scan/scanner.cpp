@@ -14,7 +14,7 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
       Crawl::Plan{.list_directories = options.directories,
                   .watch_local = options.uses_inotify(),
                   .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
-                  .young_since = options.young_since(context_.wall_time)});
+                  .longest_wait = options.longest_wait()});
 }
 
 bool Scanner::continue_scan() {
@@ -43,7 +43,7 @@ void Scanner::poll() {
   }
   if (std::exchange(poll_applied_, false)) {
     polled_up_to_ = poll_started_;
-    pending_.on_poll();
+    pending_.on_poll(poll_started_);
   }
   if (!wants_polls()) {
     next_poll_.reset();
@@ -58,7 +58,7 @@ void Scanner::poll() {
                 schedule_.next_targets(std::exchange(polls_everything_, false), failed_),
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
-                            .young_since = options.young_since(context_.wall_time)});
+                            .longest_wait = options.longest_wait()});
 }
 
 bool Scanner::wants_polls() const {
