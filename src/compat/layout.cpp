@@ -7,9 +7,12 @@
 namespace dirwatch::compat {
 namespace {
 
-/// Unlike RFC 4180, inotifywait leaves a carriage return unquoted.
+/// Unlike RFC 4180, inotifywait leaves a carriage return unquoted, and quotes a blank at either
+/// end.
 std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\n") == std::string::npos) return text;
+  if (text.find_first_of(",\"\n") == std::string::npos && !text.starts_with(' ') &&
+      !text.ends_with(' '))
+    return text;
   return '"' + sys::replaced(text, '"', "\"\"") + '"';
 }
 

@@ -8,6 +8,17 @@
 #include <utility>
 
 namespace dirwatch::sys {
+namespace {
+
+/// U+202A to U+202E and U+2066 to U+2069 make a terminal show the text after them in another order.
+bool is_direction_control(std::string_view character) {
+  if (character.size() != 3) return false;
+  const auto last = static_cast<unsigned char>(character.back());
+  return (character.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||
+         (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
+}
+
+}  // namespace
 
 std::string vformatted(fmt::string_view format, fmt::format_args args) {
   return fmt::vformat(format, args);
@@ -42,7 +53,8 @@ std::string printable(std::string_view text) {
     const auto lead = static_cast<unsigned char>(text[0]);
     size_t length = utf8_length(text);
     const bool c1_control = length == 2 && lead == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0;
-    if (length == 0 || lead < 0x20 || lead == 0x7f || c1_control) {
+    if (length == 0 || lead < 0x20 || lead == 0x7f || c1_control ||
+        is_direction_control(text.substr(0, length))) {
       length = 1;
       switch (lead) {
         case '\n': out += "\\n"; break;

@@ -105,6 +105,7 @@ OUTPUT = {
     "timefmt": case("--timefmt '%C%% %z' --format='[%T] %f' d", "touch d/a"),
     "no_newline": case("-m -e create --format %w%f%0 --no-newline d", ODD_NAMES),
     "csv": case("-mc d f", ODD_NAMES, "touch f"),
+    "csv_quotes_outer_blanks": case("-mc d", "touch 'd/a ' 'd/ b' 'd/c d'"),
     "csv_quotes_the_watch": case("--csv a,b", "touch a,b/x", setup="mkdir a,b"),
     "quiet": case("--quiet d", "touch d/a"),
     "very_quiet": case("-qq d", "touch d/a"),

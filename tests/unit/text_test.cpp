@@ -14,6 +14,10 @@ TEST_CASE("overlong forms, surrogates and cut characters are not UTF-8") {
 
 TEST_CASE("printable text has no control characters, and keeps its letters") {
   CHECK(sys::printable("\x1b[2J\n\x7f\xc2\x9b\xe9") == R"(\x1b[2J\n\x7f\xc2\x9b\xe9)");
+  for (const char* tail : {"\x80\xaa", "\x80\xae", "\x81\xa6", "\x81\xa9"}) {
+    CHECK(sys::printable(std::string("\xe2") + tail).starts_with(R"(\xe2\x8)"));
+  }
+  CHECK(sys::printable("\xe2\x80\xa6") == "\xe2\x80\xa6");
   CHECK(sys::printable("caf\xc3\xa9") == "caf\xc3\xa9");
 }
 
