@@ -1,5 +1,6 @@
 #include "run/verdict.h"
 
+#include "sys/log.h"
 #include "sys/text.h"
 
 namespace dirwatch {
@@ -15,6 +16,7 @@ void add_part(std::string& text, const std::string& part) {
 std::string listed(const std::vector<Obstacle>& named, size_t total) {
   std::string text;
   for (const Obstacle& it : named) add_part(text, it.subject + ' ' + it.reason);
+  if (named.empty()) return text;
   if (total > named.size()) add_part(text, sys::formatted("and {} more", total - named.size()));
   return text;
 }
@@ -110,7 +112,7 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
   if (const size_t count = pipeline.undelivered(); count > 0) {
     add_part(text, sys::counted(count, "event") + " not delivered");
   }
-  announcer.say(when + ": " + text);
+  sys::log_line(when + ": " + text);
   announcer.say(hint);
 }
 
@@ -122,6 +124,9 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
   }
   const bool has_count = config.delivery.count.has_value();
   if (pipeline.delivery().count_met()) return false;
+  if (reason == EndReason::Duration && config.watch.scan_only) {
+    return !pipeline.scan_reported() || pipeline.undelivered() > 0;
+  }
   if (reason != EndReason::Timeout) return reason == EndReason::ScanOver && has_count;
   return has_count || config.idle || config.watch.scan_only || pipeline.recorder().delivered() == 0;
 }

@@ -145,8 +145,15 @@ class WhatWasLacking(ExitLineCase):
                 self.assertIn("--until exists", self.said(run)[-1])
                 self.complete("--until", "exists", path)
 
-    def test_quiet_hides_it(self):
-        self.assertEqual(self.complete("in", "-q", "-t", "10ms", status=2).err.text, "")
+    def test_quiet_keeps_it(self):
+        self.assertIn("timed out after 10ms", self.lack("in", "-q", "-t", "10ms"))
+        self.assertIn("in/today.csv", self.lack("-q", "--scan-only", *READY, "in/today.csv"))
+
+    def test_a_scan_that_the_duration_cuts_short(self):
+        put("a")
+        self.assertEqual(self.lack("--scan-only", "in", "--init-delay", "1h", "--duration", "10ms"),
+                         "timed out after 10ms: the scan was not over; no PATH was being watched")
+        self.scan("--duration", "1h")
 
 
 class LeftHeld(ExitLineCase):
