@@ -40,7 +40,7 @@ Usage: {0} [OPTIONS] PATH... [-x|-X CMD...]
        {0} --control SOCKET --send COMMAND [PATH...]
        {0} --inotifywait [INOTIFYWAIT OPTIONS] PATH...
 {1}
-T is seconds, or has a unit: 500ms, 2s, 5m, 1h, 1d. Defaults are in parentheses.
+T is seconds, or has a unit: 500ms, 5m, 1h30m, 1d. Defaults are in parentheses.
 SIZE is bytes, or has a unit: 4k, 1.5M, 2G.
 FMT takes widths as printf does, \n, \t, \0 and these:
   %p path        %P below PATH   %q shell-quoted   %f name   %d directory

@@ -94,12 +94,69 @@ bool was_expanded_by_shell(const std::string& glob, const std::vector<std::strin
   return sys::stat_path(found[2], sys::Follow::Yes).type == FileType::File;
 }
 
+/// "*.@(a|b)" as "*.{a,b}", and "!(a|b)" as "!{a,b}". Empty if the glob has no extglob. Names such
+/// as "a (1).pdf" are common, so after * and ? only a bar tells of one.
+std::string without_extglob(const std::string& glob) {
+  for (size_t open = glob.find('(', 1); open != kNotFound; open = glob.find('(', open + 1)) {
+    const size_t close = glob.find(')', open);
+    if (close == kNotFound) break;
+    const std::string inside = glob.substr(open + 1, close - open - 1);
+    const bool has_bar = inside.find('|') != kNotFound;
+    const char kind = glob[open - 1];
+    if (std::string_view(has_bar ? "@+!*?" : "@+!").find(kind) == kNotFound) continue;
+    const std::string list =
+        (kind == '*' || kind == '?' ? "," : "") + sys::replaced(inside, '|', ",");
+    const std::string rest = glob.substr(close + 1);
+    const std::string mended = without_extglob(rest);
+    return (kind == '!' ? "!" : "") + glob.substr(0, open - 1) +
+           (has_bar ? '{' + list + '}' : list) + (mended.empty() ? rest : mended);
+  }
+  return {};
+}
+
+/// "*.{a, b}" as "*.{a,b}".
+std::string without_blanks_in_braces(std::string_view glob) {
+  std::string out;
+  int depth = 0;
+  for (const char c : glob) {
+    depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+    if (c != ' ' || depth <= 0 || !out.ends_with(',')) out += c;
+  }
+  return out;
+}
+
+/// Returns whether there was a hint.
+bool hint_at_glob_syntax(const std::string& glob) {
+  if (const std::string plain = without_extglob(glob); !plain.empty()) {
+    sys::log("the glob '{}' takes its parentheses literally; you may mean '{}'", glob, plain);
+  } else if (const std::string tight = without_blanks_in_braces(glob); tight != glob) {
+    sys::log("in the glob '{}', a blank after a comma is part of the name; you may mean '{}'", glob,
+             tight);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// The path that --include and --exclude see starts with a slash, so '^build' never matches.
+void hint_at_anchor(const std::string& regex) {
+  if (!regex.starts_with('^')) return;
+  const std::string_view first =
+      std::string_view(regex).substr(std::min(regex.find_first_not_of("(?:", 1), regex.size()));
+  for (const std::string_view may_be_slash : {"/", "\\/", ".*", ".+", "./", "[/", "[^", "!", "="}) {
+    if (first.starts_with(may_be_slash)) return;
+  }
+  sys::log("'{}' is matched against a path that starts with a slash; you may mean '^/{}'", regex,
+           regex.substr(1));
+}
+
 void hint_at_glob(const std::string& glob, const CommandLine& line, const Config& config) {
+  if (hint_at_glob_syntax(glob)) return;
   if (glob.starts_with('!')) {
-    const bool is_extension =
-        glob.starts_with("!*.") && glob.find_first_of("*?[{.", 3) == kNotFound;
-    sys::log("the glob '{}' selects names that start with '!'; to skip files, use --exclude {}",
-             glob, is_extension ? sys::formatted("'\\{}$'", glob.substr(2)) : "REGEX");
+    if (glob.ends_with('/')) {
+      sys::log("the glob '{}' skips no files; for directories, use --exclude-dir '{}'", glob,
+               glob.substr(1));
+    }
   } else if (const std::string globs = as_separate_globs(glob); !globs.empty()) {
     sys::log("'{}' is taken as one glob; you may mean {}", glob, globs);
   } else if (!config.watch.filter->reaches(2) && sys::split_path(glob).size() > 1) {
@@ -187,8 +244,10 @@ void give_hints(const CommandLine& line, const Settings& settings) {
   for (const std::string& path : line.operands) hint_at_glob_in_path(path, config.watch);
   for (const std::string& glob : settings.rules.globs) hint_at_glob(glob, line, config);
   for (const std::string& glob : settings.rules.excluded_directories) {
-    hint_at_whole_path(glob, config.paths);
+    if (!hint_at_glob_syntax(glob)) hint_at_whole_path(glob, config.paths);
   }
+  std::ranges::for_each(settings.rules.includes, hint_at_anchor);
+  std::ranges::for_each(settings.rules.excludes, hint_at_anchor);
   hint_at_idle_options(line, config);
   hint_at_option_in_command(config.delivery.exec);
   hint_at_option_in_command(config.delivery.exec_batch);

@@ -67,7 +67,7 @@ std::vector<Option> selection_options(Settings& settings) {
   return {
       {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
       {"--max-depth", "N", "Recurse this deep; 1 is PATH's own files", number(settings.max_depth)},
-      {"-g,--glob", "GLOB", "Select files by shell glob", each(rules.globs)},
+      {"-g,--glob", "GLOB", "Select files by shell glob; '!GLOB' skips them", each(rules.globs)},
       {"-p,--pattern", "REGEX", "Select files by base name (PCRE2)", each(rules.patterns)},
       {"--include", "REGEX", "Select files by path below PATH", each(rules.includes)},
       {"--exclude", "REGEX", "Skip files by path below PATH", each(rules.excludes)},
@@ -78,8 +78,7 @@ std::vector<Option> selection_options(Settings& settings) {
        set(rules.ignore_temp, true)},
       {"--gitignore", "", "Skip what git would ignore", set(rules.gitignore, true)},
       {"--min-size", "SIZE", "Skip smaller files", parsed(watch.min_size, parse_size)},
-      {"--max-age", "T", "Skip files whose mtime is older",
-       parsed(watch.max_age, parse_positive_duration)},
+      {"--max-age", "T", "Skip files whose mtime is older", parsed(watch.max_age, parse_age)},
       {"--fromfile", "FILE", "Read PATHs from FILE, one a line; - is stdin",
        each(settings.path_lists)},
   };

@@ -117,6 +117,11 @@ class Parser {
   }
 
   std::string suggestion_for(const std::string& unknown) const {
+    // Other watchers have these.
+    if (unknown == "--once") return "for one event give -n 1, and for one scan --scan-only; see";
+    if (unknown == "--clear") return "to clear the screen, run -X sh -c 'clear; CMD'; see";
+    if (unknown == "--ext" || unknown == "--exts")
+      return "to select by extension, give -g '*.{c,h}'; see";
     constexpr size_t kLettersPerSlip = 4;
     constexpr size_t kLongerThanAnyName = 32;
     const std::string typed = sys::lower_case(unknown.substr(2, kLongerThanAnyName));

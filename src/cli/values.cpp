@@ -14,24 +14,24 @@ namespace {
 constexpr std::chrono::days kLongestDuration{36500};
 
 struct Unit {
-  std::string_view name;  ///< In lower case.
+  std::string_view names;  ///< In lower case, between commas.
   double factor;
 };
 
-constexpr auto kNanosecondsIn = std::to_array<Unit>(
-    {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}});
+constexpr auto kNanosecondsIn = std::to_array<Unit>({{"ms,msec,millisecond,milliseconds", 1e6},
+                                                     {",s,sec,secs,second,seconds", 1e9},
+                                                     {"m,min,mins,minute,minutes", 60e9},
+                                                     {"h,hr,hrs,hour,hours", 3600e9},
+                                                     {"d,day,days", 86400e9},
+                                                     {"w,week,weeks", 604800e9}});
 
-constexpr auto kBytesIn = std::to_array<Unit>({{"", 1},
-                                               {"b", 1},
-                                               {"k", 0x1p10},
-                                               {"kb", 0x1p10},
-                                               {"kib", 0x1p10},
-                                               {"m", 0x1p20},
-                                               {"mb", 0x1p20},
-                                               {"mib", 0x1p20},
-                                               {"g", 0x1p30},
-                                               {"gb", 0x1p30},
-                                               {"gib", 0x1p30}});
+constexpr auto kBytesIn = std::to_array<Unit>({{",b", 1},
+                                               {"k,kb,ki,kib", 0x1p10},
+                                               {"m,mb,mi,mib", 0x1p20},
+                                               {"g,gb,gi,gib", 0x1p30},
+                                               {"t,tb,ti,tib", 0x1p40}});
+
+constexpr std::string_view kInNumber = "0123456789.";
 
 constexpr auto kEventNames =
     std::to_array<std::string_view>({"added", "removed", "both", "close_write", "moved_to",
@@ -41,16 +41,19 @@ constexpr auto kKernelOnlyNames = std::to_array<std::string_view>(
     {"access", "attrib", "close", "close_nowrite", "create", "delete_self", "modify", "move",
      "move_self", "open", "unmount"});
 
-/// A decimal number times its unit's factor. `what` is for the error.
-double parse_quantity(std::string_view text, std::span<const Unit> units, std::string_view what) {
+/// A decimal number times its unit's factor. Throws `refusal` for anything else.
+double parse_quantity(std::string_view text, std::span<const Unit> units,
+                      const sys::Error& refusal) {
   const std::string word = sys::lower_case(sys::trimmed(text));
-  const size_t unit_at = std::min(word.find_first_not_of("0123456789."), word.size());
-  const auto unit = std::ranges::find(units, sys::trimmed(word.substr(unit_at)), &Unit::name);
+  const size_t unit_at = std::min(word.find_first_not_of(kInNumber), word.size());
+  const auto unit = std::ranges::find_if(units, [&](const Unit& it) {
+    return std::ranges::count(sys::split(it.names, ','), sys::trimmed(word.substr(unit_at))) > 0;
+  });
   double number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + unit_at, number);
   if (word.starts_with('-')) throw sys::Error("'{}' is negative", text);
   if (error == std::errc::invalid_argument || end != word.data() + unit_at || unit == units.end()) {
-    throw sys::Error("'{}' is not {}", text, what);
+    throw sys::Error(refusal);
   }
   return error == std::errc::result_out_of_range ? HUGE_VAL : number * unit->factor;
 }
@@ -101,8 +104,20 @@ std::string parse_typed_path(const std::string& text) {
 }
 
 Duration parse_duration(std::string_view text) {
-  const std::chrono::duration<double, std::nano> exact(
-      parse_quantity(text, kNanosecondsIn, "a duration, such as 2, 0.5, 500ms, 30s, 5m, 1h or 1d"));
+  const sys::Error refusal("'{}' is not a duration, such as 2, 0.5, 500ms, 30s, 5m, 1h30m or 1d",
+                           text);
+  std::chrono::duration<double, std::nano> exact{};
+  std::string_view rest = sys::trimmed(text);
+  // In 1h30 the last number is not seconds, so only a number by itself may lack a unit.
+  if (rest.find_first_not_of(kInNumber) != std::string_view::npos &&
+      kInNumber.find(rest.back()) != std::string_view::npos && !rest.starts_with('-')) {
+    throw sys::Error(refusal);
+  }
+  do {
+    const size_t next = rest.find_first_of(kInNumber, rest.find_first_not_of("-0123456789."));
+    exact += decltype(exact)(parse_quantity(rest.substr(0, next), kNanosecondsIn, refusal));
+    rest.remove_prefix(std::min(next, rest.size()));
+  } while (!rest.empty());
   if (exact > kLongestDuration) {
     throw sys::Error("'{}' is longer than the limit of {}d", text, kLongestDuration.count());
   }
@@ -115,9 +130,21 @@ Duration parse_positive_duration(std::string_view text) {
   return duration;
 }
 
+Duration parse_age(std::string_view text) {
+  const Duration age = parse_positive_duration(text);
+  for (size_t at = text.find('M'); at != std::string_view::npos; at = text.find('M', at + 1)) {
+    if (at + 1 == text.size() || std::isalpha(static_cast<unsigned char>(text[at + 1])) == 0) {
+      throw sys::Error("the M in '{}' could mean months; write m for minutes, or 30d for a month",
+                       text);
+    }
+  }
+  return age;
+}
+
 uint64_t parse_size(std::string_view text) {
   constexpr double kLargest = 1e9 * 0x1p30;
-  const double bytes = parse_quantity(text, kBytesIn, "a size, such as 1, 500, 4k, 1.5M or 2G");
+  const double bytes = parse_quantity(
+      text, kBytesIn, sys::Error("'{}' is not a size, such as 1, 500, 4k, 1.5M or 2G", text));
   if (bytes > kLargest) throw sys::Error("'{}' is more than the limit of 1000000000G", text);
   return static_cast<uint64_t>(std::ceil(bytes));
 }

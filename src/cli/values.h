@@ -13,10 +13,12 @@ namespace dirwatch {
 std::string with_home(const std::string& text);
 /// A path as it was typed, made absolute and clean.
 std::string parse_typed_path(const std::string& text);
-/// Seconds, or a number with a unit from ms to d.
+/// Seconds, or a sum of numbers with units from ms to w, such as 1h30m.
 Duration parse_duration(std::string_view text);
 Duration parse_positive_duration(std::string_view text);
-/// Bytes, or a number with k, M or G, each 1024 times the one before.
+/// A positive duration, in which a capital M is refused.
+Duration parse_age(std::string_view text);
+/// Bytes, or a number with k, M, G or T, each 1024 times the one before.
 uint64_t parse_size(std::string_view text);
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
 /// A comma-separated list of the statuses with which a command can fail.

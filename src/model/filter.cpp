@@ -19,6 +19,10 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     demands_.push_back("-p " + regex);
   }
   for (const auto& glob : rules.globs) {
+    if (glob.starts_with('!')) {
+      unwanted_.push_back(glob_rule(glob.substr(1)));
+      continue;
+    }
     wanted_.push_back(glob_rule(glob));
     demands_.push_back("-g " + glob);
   }
@@ -47,7 +51,7 @@ bool Filter::selects(std::string_view below) const {
 }
 
 bool Filter::allows_directory(std::string_view below) const {
-  return !(ignore_temp_ && sys::base_name(below).starts_with('.')) &&
+  return !(ignore_temp_ && is_hidden(sys::base_name(below))) &&
          !any_matches(unwanted_directories_, below);
 }
 
@@ -70,12 +74,19 @@ bool Filter::any_matches(const std::vector<Rule>& rules, std::string_view below)
   return std::ranges::any_of(rules, [&](const Rule& rule) { return matches(rule, below); });
 }
 
+/// A Synology server keeps its thumbnails in @eaDir.
+bool Filter::is_hidden(std::string_view name) {
+  return name.starts_with('.') || name == "@eaDir";
+}
+
 bool Filter::is_temporary(std::string_view name) {
   constexpr auto kExtensions = std::to_array<std::string_view>(
-      {".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp"});
-  if (name.starts_with('.') || name.starts_with("~$") || name.ends_with('~')) return true;
-  const std::string_view extension = name.substr(sys::extension_at(name));
-  return std::ranges::count(kExtensions, sys::lower_case(extension)) > 0;
+      {".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp", ".!qb"});
+  if (is_hidden(name) || name.starts_with("~$") || name.ends_with('~')) return true;
+  const std::string lower = sys::lower_case(name);
+  return lower == "thumbs.db" || lower == "desktop.ini" ||
+         std::ranges::count(kExtensions, std::string_view(lower).substr(sys::extension_at(name))) >
+             0;
 }
 
 }  // namespace dirwatch

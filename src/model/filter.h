@@ -10,7 +10,7 @@ namespace dirwatch {
 
 struct FilterRules {
   std::vector<std::string> patterns{};
-  std::vector<std::string> globs{};
+  std::vector<std::string> globs{};  ///< One that starts with ! excludes.
   std::vector<std::string> includes{};
   std::vector<std::string> excludes{};
   std::vector<std::string> excluded_directories{};
@@ -59,6 +59,7 @@ class Filter {
   Rule glob_rule(std::string glob) const;
   bool matches(const Rule& rule, std::string_view below) const;
   bool any_matches(const std::vector<Rule>& rules, std::string_view below) const;
+  static bool is_hidden(std::string_view name);
   static bool is_temporary(std::string_view name);
 
   bool ignore_case_;

@@ -36,16 +36,10 @@ size_t append_bracket(std::string& regex, std::string_view glob) {
   return 0;
 }
 
-bool starts_alternatives(std::string_view glob) {
-  const size_t end = glob.find('}');
-  return end != kNone && glob.find(',') < end && glob.find('{', 1) > end;
-}
-
 }  // namespace
 
 std::string glob_to_regex(std::string_view glob) {
-  std::string regex = "^";
-  bool in_braces = false;
+  std::string regex;
   while (!glob.empty()) {
     const char c = glob[0];
     size_t used = 1;
@@ -59,19 +53,13 @@ std::string glob_to_regex(std::string_view glob) {
       regex += "[^/]";
     } else if (const size_t length = c == '[' ? append_bracket(regex, glob) : 0; length > 0) {
       used = length;
-    } else if (c == '{' && starts_alternatives(glob)) {
-      regex += "(?:";
-      in_braces = true;
-    } else if (in_braces && (c == ',' || c == '}')) {
-      regex += c == ',' ? '|' : ')';
-      in_braces = c == ',';
     } else {
       if (c == '\\' && glob.size() > 1) used = 2;
       append_literal(regex, glob[used - 1]);
     }
     glob.remove_prefix(used);
   }
-  return regex + '$';
+  return regex;
 }
 
 }  // namespace dirwatch

@@ -5,8 +5,8 @@
 
 namespace dirwatch {
 
-/// The PCRE2 form of a shell glob, with `**` and `{a,b}`. fnmatch(3) has neither, and its idea of
-/// a character depends on the locale.
+/// The PCRE2 form of a shell glob whose braces have been expanded, without anchors. fnmatch(3) has
+/// no `**`, and its idea of a character depends on the locale.
 std::string glob_to_regex(std::string_view glob);
 
 }  // namespace dirwatch

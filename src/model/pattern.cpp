@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "model/braces.h"
 #include "model/glob.h"
 #include "sys/error.h"
 
@@ -40,7 +41,8 @@ PCRE2_SPTR bytes_of(std::string_view text) {
 
 Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
   Failure failure;
-  Pattern pattern(regex, regex, ignore_case, failure);
+  Pattern pattern(regex);
+  pattern.add(regex, ignore_case, failure);
   if (failure.message.empty()) return pattern;
   const bool like_glob =
       regex.starts_with('*') || regex.starts_with('?') || regex.find("**") != std::string::npos;
@@ -50,25 +52,36 @@ Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
                 : "");
 }
 
-Pattern Pattern::glob(const std::string& glob, bool ignore_case) {
-  Failure failure;
-  Pattern pattern(glob, glob_to_regex(glob), ignore_case, failure);
-  if (failure.message.empty()) return pattern;
-  throw sys::Error("bad glob '{}': {}", glob, failure.message);
+Pattern Pattern::glob(const std::string& glob, bool ignore_case) try {
+  // PCRE2 limits the size of a compiled regex, so the words of a long range are spread over
+  // several.
+  constexpr size_t kFullRegex = 4096;
+  Pattern pattern(glob);
+  const std::vector<std::string> words = expand_braces(glob);
+  for (auto word = words.begin(); word != words.end();) {
+    std::string regex = "^(?:" + glob_to_regex(*word++);
+    while (word != words.end() && regex.size() < kFullRegex) regex += '|' + glob_to_regex(*word++);
+    Failure failure;
+    pattern.add(regex + ")$", ignore_case, failure);
+    if (!failure.message.empty()) throw sys::Error("{}", failure.message);
+  }
+  return pattern;
+} catch (const sys::Error& error) {
+  throw sys::Error("bad glob '{}': {}", glob, error.what());
 }
 
-Pattern::Pattern(std::string text, const std::string& regex, bool ignore_case, Failure& failure)
-    : text_(std::move(text)) {
+void Pattern::add(const std::string& regex, bool ignore_case, Failure& failure) {
   const uint32_t options = PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | (ignore_case ? PCRE2_CASELESS : 0);
   if (!sys::is_utf8(regex)) {
-    as_characters_ = as_bytes_ = compile(regex, options, failure);
+    as_bytes_.push_back(compile(regex, options, failure));
+    as_characters_.push_back(as_bytes_.back());
     return;
   }
-  as_characters_ = compile(regex, options | PCRE2_UTF | PCRE2_UCP, failure);
+  as_characters_.push_back(compile(regex, options | PCRE2_UTF | PCRE2_UCP, failure));
   // A regex that names a character past U+00FF does not compile for bytes. That is no error: it
   // just matches no name that is not UTF-8.
   Failure only_characters;
-  as_bytes_ = compile(regex, options, only_characters);
+  if (Code code = compile(regex, options, only_characters)) as_bytes_.push_back(std::move(code));
 }
 
 Pattern::Code Pattern::compile(const std::string& regex, uint32_t options, Failure& failure) {
@@ -86,14 +99,15 @@ Pattern::Code Pattern::compile(const std::string& regex, uint32_t options, Failu
 }
 
 Pattern::Result Pattern::match(std::string_view name) const {
-  const Code& code = sys::is_utf8(name) ? as_characters_ : as_bytes_;
-  if (!code) return Result::No;
   thread_local const Matcher matcher;
-  const int result = pcre2_match(code.get(), bytes_of(name), name.size(), 0, 0, matcher.data.get(),
-                                 matcher.context.get());
-  if (result >= 0) return Result::Yes;
-  const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
-  return result == PCRE2_ERROR_NOMATCH || not_utf8 ? Result::No : Result::Runaway;
+  for (const Code& code : sys::is_utf8(name) ? as_characters_ : as_bytes_) {
+    const int result = pcre2_match(code.get(), bytes_of(name), name.size(), 0, 0,
+                                   matcher.data.get(), matcher.context.get());
+    if (result >= 0) return Result::Yes;
+    const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
+    if (result != PCRE2_ERROR_NOMATCH && !not_utf8) return Result::Runaway;
+  }
+  return Result::No;
 }
 
 }  // namespace dirwatch

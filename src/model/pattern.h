@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct pcre2_real_code_8;
 
@@ -30,12 +31,14 @@ class Pattern {
     size_t offset = 0;
   };
 
-  Pattern(std::string text, const std::string& regex, bool ignore_case, Failure& failure);
+  explicit Pattern(std::string text) : text_(std::move(text)) {}
+  void add(const std::string& regex, bool ignore_case, Failure& failure);
   static Code compile(const std::string& regex, uint32_t options, Failure& failure);
 
   std::string text_;
-  Code as_characters_;
-  Code as_bytes_;
+  // A name matches if one of these does.
+  std::vector<Code> as_characters_;
+  std::vector<Code> as_bytes_;
 };
 
 }  // namespace dirwatch

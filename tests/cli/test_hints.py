@@ -52,10 +52,24 @@ class Globs(HintCase):
                           "in -g '*,*.csv'", "in -g '* *.txt'")
 
     def test_a_negated_glob(self):
-        write_old("in/a.csv", "in/bcsv")
-        advice = self.assert_hint("in -g '!*.csv'", "use --exclude").partition("use ")[2]
-        self.assertEqual(self.scan("in", *shlex.split(advice)), ["bcsv"])
-        self.assert_sound(r"in -g '\!*'", "in -g '[!.]*'")
+        self.assert_hint("in -r -g '!build/'", "use --exclude-dir 'build/'")
+        self.assert_sound("in -g '!*.csv'", r"in -g '\!*'", "in -g '[!.]*'")
+
+    def test_an_extglob_and_a_blank_in_braces(self):
+        for typed, meant in (("*.@(a|b)", "*.{a,b}"), ("!(*.o)", "!*.o"), ("*.!(a|b)", "!*.{a,b}"),
+                             ("x?(a|b).@(c)", "x{,a,b}.c"), ("*.{a, b,  c}", "*.{a,b,c}")):
+            self.assert_hint(f"in -g '{typed}'", f"you may mean '{meant}'")
+        self.assert_sound("in -g '*(1).pdf'", "in -g 'Doe, J.{a,b}'")
+
+    def test_a_regex_that_is_anchored_before_the_slash(self):
+        for option in "--exclude", "--include":
+            for rest in "build/", "(a|b)", r"\.git":
+                self.assert_hint(f"in {option} '^{rest}'", f"you may mean '^/{rest}'")
+        self.assert_sound(*(f"in --exclude '{it}'" for it in ("^/a", "^(/a|/b)", "^.*x", "[^a]")))
+
+    def test_the_options_of_other_watchers(self):
+        for option, way in ("--once", "-n 1"), ("--clear", "'clear; CMD'"), ("--ext=c", "-g '*."):
+            self.assert_hint(f"in {option}", way)
 
     def test_a_glob_that_the_shell_has_expanded(self):
         write_old("a.csv", "b.csv", "c.csv")

@@ -119,7 +119,7 @@ class Refused(WatchCase):
         for option in DURATIONS:
             self.assert_refused("in", option, "soon", cause=f"{option}: 'soon' is not a duration")
             self.assert_refused("in", option, "-1", cause=f"{option}: '-1' is negative")
-        for text in "", "s", ".", "1x", "1.2.3", "1,5", "1e3", "inf", "nan", "1h30m":
+        for text in "", "s", ".", "1x", "1.2.3", "1,5", "1e3", "inf", "nan", "1h30":
             self.assert_refused("in", "-t", text, cause="not a duration, such as")
         for text in "99999d", "9" * 400:
             self.assert_refused("in", "-t", text, cause="longer than the limit")
