@@ -31,7 +31,8 @@ _dirwatch() {
     -i --ignore-case --ignore-temp -r --recursive --dirs --new-only --initial-scan
     --no-initial-scan --must-exist --no-lease --scan-only -m --monitor --json -c --csv -0 --null
     --no-newline --nanoseconds --marker -q --quiet --stopped --catch-up -h --help -V --version
-    --gitignore -l --long -v --verbose --restart --dry-run --delete-done --prune --folders --shared'
+    --gitignore -l --long -v --verbose --restart --dry-run --delete-done --prune --folders --shared
+    --dev'
   local with_value='
     -e --events --event -g --glob -p --pattern --include --exclude --max-depth --exclude-dir
     --settle --fromfile --init-delay --sync-interval --poll --poll-interval -n --count -t
@@ -40,7 +41,7 @@ _dirwatch() {
     --move-failed --output-dir --output-name -X --exec-batch --batch-count --batch-duration
     --batch-label --state --checkpoint-trigger --checkpoint-period --max-resets --reset-timeout
     --control --send --min-size --max-age --compare --until --retry-on --move-name --with
-    --without --list'
+    --without --list --debounce --stop-signal --stop-timeout'
   local events='added removed both close_write moved_to existing delete moved_from deleted'
   local commands='status health metrics retry stop resume start add remove checkpoint reset'
   ((cword == 1)) && flags+=' --inotifywait'
@@ -55,6 +56,7 @@ _dirwatch() {
     -e | --events | --event) _dirwatch_offer "$events" "${cur%"${cur##*,}"}" ;;
     --until) _dirwatch_offer 'ready exists gone empty' ;;
     --compare) _dirwatch_offer 'mtime content' ;;
+    --stop-signal) _dirwatch_offer 'TERM INT HUP QUIT KILL USR1 USR2 ABRT ALRM WINCH' ;;
     --list) _dirwatch_offer 'failed history' ;;
     --poll) _dirwatch_offer 'auto always never' ;;
     --batch-label) _dirwatch_offer 'counter date' ;;

@@ -28,6 +28,7 @@ void gather_paths(const CommandLine& line, Settings& settings) {
     }
   };
   add(line.operands);
+  if (line.has("--dev") && line.operands.empty() && !line.has("--fromfile")) add({"."});
   for (const std::string& file : settings.path_lists) add(read_path_list(with_home(file)));
   if (line.has("--long")) config.delivery.records.typed_paths = std::move(as_typed);
 }
@@ -140,13 +141,35 @@ void complete_watch_options(Settings& settings) {
   watch.sort_by_nanoseconds = delivery.records.nanoseconds;
 }
 
+/// --dev only sets defaults, so any other option that is given wins.
+void apply_dev_defaults(const CommandLine& line, Settings& settings) {
+  // Swap, lock, backup and probe files of vim, Emacs, nano, Kate, GNOME's editors and JetBrains'.
+  constexpr const char* kEditorFiles =
+      R"(/(\.[^/]*\.(sw[a-px]|swpx|kate-swp)|\.swp|4913|\.#[^/]*|#[^/]*#|\.goutputstream-\w+)$)"
+      R"(|(~|___jb_(tmp|old)___)$)";
+  Config& config = settings.config;
+  DeliveryOptions& delivery = config.delivery;
+  settings.rules.max_depth = UINT64_MAX;
+  settings.rules.gitignore = true;
+  settings.rules.excludes.emplace_back(kEditorFiles);
+  if (delivery.exec_batch.empty()) return;
+  delivery.restart = true;
+  delivery.edit_loop = {
+      .lets_finish = !line.has("--restart"), .takes_enter = true, .tells_of_runs = !config.quiet};
+}
+
 /// Works out what the options imply.
 void complete_config(const CommandLine& line, Settings& settings) {
   Config& config = settings.config;
+  if (line.has("--dev")) apply_dev_defaults(line, settings);
+  if (line.has_any({"--dev", "--restart"})) {
+    if (settings.events.empty()) settings.events = parse_events("both");
+    if (!config.watch.settle) config.watch.settle = 0s;
+  }
+  if (config.delivery.restart && !line.has("--stop-timeout")) config.delivery.stop.timeout = 10s;
   if (!settings.events.empty()) config.watch.events = settings.events;
   if (config.delivery.dry_run) config.watch.scan_only = true;
   if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
-  if (config.delivery.restart && !config.watch.settle) config.watch.settle = 0s;
   if (config.delivery.keeps_state() || config.delivery.takes_files()) config.catch_up = true;
   complete_delivery_options(line, settings);
   complete_watch_options(settings);

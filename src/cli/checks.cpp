@@ -115,22 +115,42 @@ void check_output(const CommandLine& line, const Config& config) {
   }
 }
 
+void check_restart(const CommandLine& line, const DeliveryOptions& delivery) {
+  if (delivery.exec_batch.empty()) throw sys::Error("--restart needs -X CMD");
+  const char* mode = line.has("--restart") ? "--restart" : "--dev -X";
+  for (const char* name :
+       {"--state", "--move-done", "--move-failed", "--delete-done", "--scan-only", "--dry-run",
+        "--retries", "--retry-on", "--exec-timeout"}) {
+    if (line.has(name)) throw_conflict(mode, name);
+  }
+  // The last event would end the run before its command had started.
+  if (delivery.edit_loop.lets_finish && line.has("--count")) throw_conflict(mode, "--count");
+  for (const char* name : {"--long", "--format", "--json", "--csv", "--null", "--no-newline"}) {
+    if (line.has(name) && !line.has("--output")) {
+      throw sys::Error("{} needs -o with {}, whose command gets no records", name, mode);
+    }
+  }
+  // A program that is missing is waited for, but no wait would mend these.
+  const std::string& program = delivery.exec_batch.front();
+  const bool is_path = program.find('/') != std::string::npos;
+  if (is_path ? sys::stat_path(program, sys::Follow::Yes).error == 0
+              : program.find(' ') != std::string::npos) {
+    sys::find_program(program);
+  }
+}
+
 void check_commands(const CommandLine& line, const DeliveryOptions& delivery) {
   refuse_together(line, "--exec-batch", {"--exec", "--output-dir", "--jobs"});
   require_one_of(line, "--retry-on", {"--exec", "--exec-batch"});
   if (!delivery.exec_batch.empty() && delivery.batches.count > BatchOptions::kLargestForCommand) {
     throw sys::Error("--batch-count: the limit with -X is {}", BatchOptions::kLargestForCommand);
   }
-  if (!delivery.restart) return;
-  if (delivery.exec_batch.empty()) throw sys::Error("--restart needs -X CMD");
-  refuse_together(line, "--restart",
-                  {"--state", "--move-done", "--move-failed", "--delete-done", "--scan-only",
-                   "--dry-run", "--retries", "--retry-on", "--exec-timeout"});
-  for (const char* name : {"--long", "--format", "--json", "--csv", "--null", "--no-newline"}) {
-    if (line.has(name) && !line.has("--output")) {
-      throw sys::Error("{} needs -o with --restart, whose command gets no records", name);
-    }
-  }
+  require_one_of(line, "--debounce", {"--exec-batch"});
+  refuse_together(line, "--debounce", {"--batch-count", "--batch-duration"});
+  if (delivery.debounce > 24h) throw sys::Error("--debounce: the limit is 1d");
+  if (delivery.restart) return check_restart(line, delivery);
+  require_one_of(line, "--stop-signal", {"--restart", "--exec-timeout"});
+  require_one_of(line, "--stop-timeout", {"--restart", "--exec-timeout"});
 }
 
 void check_name(std::string_view option, const std::optional<std::string>& name,

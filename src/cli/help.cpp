@@ -61,7 +61,7 @@ Examples:
   List what has really changed since the last run:
     {0} --scan-only --state s.db -rl -e both --compare content /etc
   Restart a server whenever a source file is saved:
-    {0} -r --gitignore . --restart -X ./server
+    {0} --dev --restart -X ./server
   Load each upload, four at a time, and move it away:
     {0} --state s.db --ignore-temp --move-done done in -j 4 -x ./load {{}}
   Unpack each file into another folder:

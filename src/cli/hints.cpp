@@ -31,7 +31,7 @@ void hint_at_idle_options(const CommandLine& line, const Config& config) {
   if (line.has("--poll-interval") && watch.poll == PollMode::Never && !watch.scan_only) {
     sys::log("--poll-interval has no effect with --poll never");
   }
-  if (!watch.events.has(EventKind::Delete) && !line.has("--folders")) {
+  if (!watch.events.has(EventKind::Delete) && !line.has_any({"--folders", "--dev"})) {
     warn_without({"--exclude-dir"}, {"--recursive", "--max-depth", "--dirs"});
   }
   warn_without({"--jobs"}, {"--exec", "--output-dir"});

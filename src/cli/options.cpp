@@ -143,6 +143,9 @@ std::vector<Option> command_options(DeliveryOptions& delivery) {
        each(delivery.exec_batch)},
       {"--restart", "", "With -X: keep CMD running, restart on change",
        set(delivery.restart, true)},
+      {"--dev", "", "Defaults for a source tree and its edit loop", note},
+      {"--debounce", "T", "Quiet time that closes a batch of -X (100ms)",
+       parsed(delivery.debounce, parse_duration)},
       {"-j,--jobs", "N", "Run this many commands at once (1)", number(delivery.jobs, 1, kMaxJobs)},
       {"--retries", "N", "Try a failed command again this often (0)", number(delivery.retries, 0)},
       {"--retry-on", "CODES", "Retry without limit on these exit codes",
@@ -153,6 +156,10 @@ std::vector<Option> command_options(DeliveryOptions& delivery) {
        parsed(delivery.retry_delay, parse_duration)},
       {"--exec-timeout", "T", "End a command that takes longer",
        parsed(delivery.exec_timeout, parse_duration)},
+      {"--stop-signal", "SIG", "End a command with this signal (TERM)",
+       parsed(delivery.stop.signal, parse_signal)},
+      {"--stop-timeout", "T", "Then kill it after T (2; 10 with --restart)",
+       parsed(delivery.stop.timeout, parse_duration)},
       {"--dry-run", "", "Scan once and only say what would be done", set(delivery.dry_run, true)},
   };
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <csignal>
+#include <cstring>
 
 #include "sys/error.h"
 #include "sys/path.h"
@@ -169,6 +171,16 @@ std::vector<int> parse_exit_statuses(std::string_view text) {
     statuses.push_back(static_cast<int>(parse_number(word, 1, kHighest)));
   }
   return statuses;
+}
+
+int parse_signal(std::string_view text) {
+  const std::string word = sys::lower_case(sys::trimmed(text));
+  for (const int number :
+       {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGKILL, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGWINCH}) {
+    const std::string name = sys::lower_case(::sigabbrev_np(number));
+    if (word == name || word == "sig" + name || word == std::to_string(number)) return number;
+  }
+  throw sys::Error("'{}' is not TERM, INT, HUP, QUIT, KILL, USR1, USR2, ABRT, ALRM or WINCH", text);
 }
 
 size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords) {

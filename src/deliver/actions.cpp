@@ -32,6 +32,8 @@ std::optional<Command> command_for(const DeliveryOptions& options) {
 
 std::optional<sys::Launch> batch_command_for(const DeliveryOptions& options) {
   if (options.exec_batch.empty()) return std::nullopt;
+  // The restarter looks its program up for each start, and waits for one that is missing.
+  if (options.restart) return sys::Launch{{}, options.exec_batch};
   return sys::Launch{sys::find_program(options.exec_batch.front()), options.exec_batch};
 }
 

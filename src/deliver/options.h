@@ -7,6 +7,7 @@
 
 #include "model/filter.h"
 #include "sys/clock.h"
+#include "sys/process.h"
 
 namespace dirwatch {
 
@@ -52,6 +53,13 @@ struct SetOptions {
   bool enabled() const { return folders || !with.empty() || !without.empty(); }
 };
 
+/// What --dev changes about a command that is started afresh for each batch.
+struct EditLoopOptions {
+  bool lets_finish = false;  ///< A batch waits for the command, and does not end it.
+  bool takes_enter = false;
+  bool tells_of_runs = false;
+};
+
 /// Paths are absolute, and empty when not given.
 struct DeliveryOptions {
   RecordOptions records{};
@@ -87,7 +95,12 @@ struct DeliveryOptions {
   uint64_t min_size = 0;
   /// A file that its command has removed is forgotten at once, and so gets no DELETED later.
   bool forgets_consumed = true;
+  Duration debounce = 100ms;  ///< With no other rule, this long without an event closes a batch.
+  sys::StopRule stop{};
+  EditLoopOptions edit_loop{};
 
+  /// How long events that keep coming can hold such a batch open.
+  Duration longest_batch() const { return std::max<Duration>(5s, 10 * debounce); }
   bool keeps_state() const { return !state_file.empty(); }
   bool works_per_file() const { return !exec.empty() || !output_dir.empty(); }
   bool rolls_output() const { return !output_file.empty() && batches.enabled(); }

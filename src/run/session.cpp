@@ -7,9 +7,11 @@
 
 #include "control/server.h"
 #include "run/run.h"
+#include "run/watchdog.h"
 #include "sys/heap.h"
 #include "sys/log.h"
 #include "sys/signals.h"
+#include "sys/stderr_tap.h"
 #include "watch/linux_kernel.h"
 
 namespace dirwatch {
@@ -53,6 +55,7 @@ class Session {
       }
       take_requests(now);
       heap_.step(now, run_.pipeline().traffic());
+      watchdog_.step(now);
       prepare();
     }
   }
@@ -107,11 +110,12 @@ class Session {
     }
     kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
-    poller_.wake_at(std::min(run_.next_step(), heap_.next_step()));
+    poller_.wake_at(std::min({run_.next_step(), heap_.next_step(), watchdog_.next_step()}));
     sys::flush_log(poller_);
   }
 
   const Config& config_;
+  Watchdog watchdog_;
   // What says that another dirwatch is running comes before anything that cleans up after one.
   const std::shared_ptr<Store> store_ = open_store(config_.delivery);
   const std::unique_ptr<ControlServer> server_ =
@@ -140,6 +144,10 @@ Outcome run_session(Config config) {
   std::signal(SIGIO, SIG_IGN);    // From a lease that someone breaks.
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and can be explained.
   std::signal(SIGCHLD, SIG_DFL);  // If ignored, commands would leave no exit status.
+  if (const DeliveryOptions& it = config.delivery;
+      it.keeps_state() && !it.dry_run && !(it.exec.empty() && it.exec_batch.empty())) {
+    sys::StderrTap::enable();
+  }
   return Session(config).loop();
 }
 

@@ -16,7 +16,6 @@ void add_part(std::string& text, const std::string& part) {
 std::string listed(const std::vector<Obstacle>& named, size_t total) {
   std::string text;
   for (const Obstacle& it : named) add_part(text, it.subject + ' ' + it.reason);
-  if (named.empty()) return text;
   if (total > named.size()) add_part(text, sys::formatted("and {} more", total - named.size()));
   return text;
 }
@@ -29,6 +28,10 @@ std::string with_parked(const Delivery& delivery, std::vector<Obstacle> named, s
          delivery.waiting(std::min(delivery.parked(), kMostNamed - named.size()))) {
       named.push_back({std::move(file.path), std::move(file.reason)});
     }
+  }
+  if (named.empty() && delivery.parked() > 0) {
+    return sys::counted(delivery.parked(), "file") +
+           " waiting for the rest of a set (--with, --without)";
   }
   return listed(named, total + delivery.parked());
 }

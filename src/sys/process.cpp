@@ -6,16 +6,19 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstring>
 #include <thread>
 #include <utility>
 
+#include "sys/descendants.h"
 #include "sys/error.h"
 #include "sys/file.h"
 #include "sys/path.h"
 #include "sys/signals.h"
+#include "sys/stderr_tap.h"
 #include "sys/terminal.h"
 
 namespace dirwatch::sys {
@@ -45,8 +48,8 @@ std::vector<char*> environment_with(const std::vector<std::string>& variables) {
   return environment;
 }
 
-/// Returns 0 or an errno value.
-int spawn(const Launch& launch, pid_t& pid) {
+/// Returns 0 or an errno value. `errors` is its stderr, or negative to share this process's.
+int spawn(const Launch& launch, int errors, short separation, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   if (launch.input >= 0) {
@@ -56,6 +59,7 @@ int spawn(const Launch& launch, pid_t& pid) {
   }
   if (launch.output >= 0)
     ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
+  if (errors >= 0) ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child only.
   for (const int fd : launch.kept) ::posix_spawn_file_actions_adddup2(&actions, fd, fd);
 
@@ -68,7 +72,7 @@ int spawn(const Launch& launch, pid_t& pid) {
   std::memset(&signals, 0xff, sizeof signals);
   ::posix_spawnattr_setsigdefault(&attributes, &signals);
   ::posix_spawnattr_setflags(
-      &attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+      &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
   std::vector<char*> arguments = pointers_to(launch.arguments);
   std::vector<char*> environment = environment_with(launch.variables);
@@ -119,10 +123,12 @@ pid_t start_sentinel(pid_t group) {
   for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU})
     ::sigdelset(&signals, number);
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
-  ::sigemptyset(&signals);
-  ::sigaddset(&signals, SIGRTMAX);
   ::prctl(PR_SET_PDEATHSIG, SIGRTMAX);
-  while (::getppid() == parent && ::sigwaitinfo(&signals, nullptr) < 0) continue;
+  for (siginfo_t info{}; ::getppid() == parent && info.si_signo != SIGRTMAX;) {
+    // Whichever signal the parent ends the group with ends this process too.
+    if (info.si_pid == parent && info.si_signo != SIGCONT) ::_exit(0);
+    ::sigwaitinfo(&signals, &info);
+  }
   ::kill(0, SIGKILL);
   ::_exit(0);
 }
@@ -142,6 +148,12 @@ class Child final : public Process {
   Exit supervise(const Launch& launch, const std::function<void(const Exit&)>& on_exit) override {
     // In many a container nobody reaps orphans, and a zombie would keep its group in being.
     ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
+    // A shell that execs this program hands its own children over, such as that of >(tee log).
+    static const std::vector<pid_t> inherited = children_of(::getpid());
+    {
+      const std::lock_guard lock(mutex_);
+      spared_ = &inherited;
+    }
     Exit exit = run(launch, &on_exit);
     reap_orphans();
     return exit;
@@ -158,7 +170,11 @@ class Child final : public Process {
   Exit run(const Launch& launch, const std::function<void(const Exit&)>* on_exit) {
     if (last_signal() != 0) return {.start_error = ECANCELED};
     pid_t leader = 0;
-    if (const int error = spawn(launch, leader)) return {.start_error = error};
+    const std::unique_ptr<StderrTap> tap = launch.keeps_stderr ? StderrTap::open() : nullptr;
+    if (const int error =
+            spawn(launch, tap ? tap->child_end() : -1, POSIX_SPAWN_SETPGROUP, leader)) {
+      return {.start_error = error};
+    }
     if (on_exit != nullptr) sentinel_ = start_sentinel(leader);
     {
       const std::lock_guard lock(mutex_);
@@ -176,7 +192,7 @@ class Child final : public Process {
       } else if (pid == sentinel_) {
         sentinel_ = 0;
         interrupted_ = interrupted_ || is_ctrl_c(status);
-        if (interrupted_) end_group();
+        if (interrupted_) end_group(launch.stop);
       } else if (pid == leader) {
         leader = 0;
         exit = exit_of(status);
@@ -194,11 +210,13 @@ class Child final : public Process {
       exit = {.problem = "it asked for the terminal, and dirwatch is not in the foreground of one"};
     }
     exit.interrupted = interrupted_;
+    if (tap) exit.stderr_tail = tap->finish([this] { return last_signal() != 0; });
     return exit;
   }
 
-  bool is_ctrl_c(int status) const {
-    return had_terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+  bool is_ctrl_c(int status) {
+    return had_terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT &&
+           last_signal() != SIGINT;
   }
 
   /// A process in the background is stopped, with its whole group, when it uses the terminal.
@@ -219,9 +237,9 @@ class Child final : public Process {
   }
 
   /// The event loop hears of a Ctrl-C only when the run is over, so the end is seen to here.
-  void end_group() {
-    signal(SIGTERM);
-    const Instant deadline = std::chrono::steady_clock::now() + 2s;
+  void end_group(const StopRule& stop) {
+    signal(stop.signal);
+    const Instant deadline = std::chrono::steady_clock::now() + stop.timeout;
     siginfo_t info{};
     while (::waitid(P_PID, static_cast<id_t>(group_), &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            info.si_pid == 0 && std::chrono::steady_clock::now() < deadline) {
@@ -244,20 +262,42 @@ class Child final : public Process {
   void await_group() {
     constexpr int kLooksAfterKill = 200;
     std::unique_lock lock(mutex_);
-    for (int looks = 0; signal_ != 0 && looks < kLooksAfterKill && ::kill(-group_, 0) == 0;) {
-      if (signal_ == SIGKILL) ++looks;
+    for (int looks = 0; signal_ != 0 && looks < kLooksAfterKill;) {
+      const std::vector<pid_t> others = strays();
+      if (others.empty() && ::kill(-group_, 0) != 0) break;
+      const bool is_killed = signal_ == SIGKILL;
+      if (is_killed) ++looks;
       lock.unlock();
-      if (::waitpid(-group_, nullptr, WNOHANG) <= 0) std::this_thread::sleep_for(1ms);
+      bool has_reaped = ::waitpid(-group_, nullptr, WNOHANG) > 0;
+      for (const pid_t pid : others) {
+        if (is_killed) ::kill(pid, SIGKILL);
+        has_reaped = ::waitpid(pid, nullptr, WNOHANG) > 0 || has_reaped;
+      }
+      if (!has_reaped) std::this_thread::sleep_for(spared_ == nullptr ? 1ms : 3ms);
       lock.lock();
     }
     is_over_ = true;
   }
 
+  /// What a supervised program has started in other groups, as timeout(1) and shells with job
+  /// control do. A helper that is being started has not left the session yet, so none may be.
+  std::vector<pid_t> strays() const {
+    if (spared_ == nullptr) return {};
+    const auto no_spawns = hold_spawns();
+    std::vector<pid_t> pids = descendants_in_session(*spared_);
+    std::erase_if(pids, [this](pid_t pid) { return ::getpgid(pid) == group_; });
+    return pids;
+  }
+
   /// A process that is stopped does not end until it is continued.
   void send_signal() const {
     if (group_ == 0 || signal_ == 0) return;
-    ::kill(-group_, signal_);
-    ::kill(-group_, SIGCONT);
+    std::vector<pid_t> targets = strays();
+    targets.push_back(-group_);
+    for (const pid_t target : targets) {
+      ::kill(target, signal_);
+      ::kill(target, SIGCONT);
+    }
   }
 
   int last_signal() {
@@ -267,6 +307,7 @@ class Child final : public Process {
 
   std::mutex mutex_;
   pid_t group_ = 0;
+  const std::vector<pid_t>* spared_ = nullptr;  ///< Null unless it is supervised.
   int signal_ = 0;
   bool is_over_ = false;
 
@@ -282,6 +323,26 @@ class Child final : public Process {
 
 std::unique_ptr<Process> new_child() {
   return std::make_unique<Child>();
+}
+
+std::optional<std::string> output_of(Launch launch) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  const Fd reader(ends[0]);
+  Fd writer(ends[1]);
+  launch.output = writer.get();
+  pid_t pid = 0;
+  if (spawn(launch, open_file("/dev/null", O_WRONLY).get(), POSIX_SPAWN_SETSID, pid) != 0)
+    return std::nullopt;
+  writer.close();
+  std::string text;
+  std::array<char, 16384> chunk;
+  for (ssize_t size = 0; (size = ::read(reader.get(), chunk.data(), chunk.size())) > 0;) {
+    text.append(chunk.data(), static_cast<size_t>(size));
+  }
+  int status = -1;
+  ::waitpid(pid, &status, 0);
+  return status == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
 std::string find_program(const std::string& name) {

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <thread>
 
 #include "sys/clock.h"
+#include "sys/poller.h"
 #include "sys/signals.h"
 
 namespace dirwatch::sys {
@@ -46,6 +48,25 @@ TerminalLoan::~TerminalLoan() {
     ::tcsetattr(terminal_.get(), TCSANOW, &settings_);
   }
   is_on_loan = false;
+}
+
+bool discard_typed_input() {
+  const pid_t foreground = ::tcgetpgrp(STDIN_FILENO);
+  if (foreground == ::getpgrp()) ::tcflush(STDIN_FILENO, TCIFLUSH);
+  return foreground > 0;
+}
+
+bool await_enter(int cancel_fd) {
+  // In the background, a read then fails and does not stop this process.
+  block_signals({SIGTTIN});
+  for (;;) {
+    std::array<pollfd, 2> fds{{{cancel_fd, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}}};
+    ::poll(fds.data(), fds.size(), -1);
+    if (fds[0].revents != 0 || (fds[1].revents & ~POLLIN) != 0) return false;
+    char key = 0;
+    if (::read(STDIN_FILENO, &key, 1) < 0) wait_for(cancel_fd, POLLIN, 250ms);
+    if (key == '\n') return true;
+  }
 }
 
 void suspend_own_group() {

@@ -29,6 +29,13 @@ class TerminalLoan {
   termios settings_{};
 };
 
+/// Drops what has been typed and not read, if this process is in the foreground. Returns whether
+/// stdin is its terminal.
+bool discard_typed_input();
+/// Waits for a line on that terminal. Returns false if it hangs up, or once `cancel_fd` is
+/// readable.
+bool await_enter(int cancel_fd);
+
 /// Stops this process's group, as Ctrl-Z would have, and returns when it is continued.
 void suspend_own_group();
 

@@ -74,6 +74,16 @@ class Readiness(WatchCase):
                 manager.setblocking(False)
                 self.assertRaises(BlockingIOError, manager.recv, 100)
 
+    def test_the_watchdog_hears_from_an_idle_loop_and_commands_do_not_inherit_it(self):
+        write_old("in/a")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.bind("notify")
+            manager.settimeout(PATIENCE)
+            process = self.start("in", "-x", "sh", "-c", 'echo "[$WATCHDOG_USEC]"', env={
+                **os.environ, "NOTIFY_SOCKET": f"{self.dir}/notify", "WATCHDOG_USEC": "100000"})
+            self.assertGreaterEqual([manager.recv(100) for _ in range(5)].count(b"WATCHDOG=1"), 4)
+            self.assertEqual(process.wait_for_lines(1), ["[]"])
+
     def test_a_manager_that_is_not_there_costs_only_a_warning(self):
         write_old("in/a")
         process = self.watch("in", env={**os.environ, "NOTIFY_SOCKET": f"{self.dir}/none"})

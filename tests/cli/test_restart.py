@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import sys
-import time
 
 from delivery_case import CONTROL, STATE, DeliveryCase, ask, is_alive, put, sh
 from harness import PATIENCE, wait_until, write
@@ -47,12 +46,62 @@ class Restart(DeliveryCase):
         self.assertNotIn("taken", watcher.out.text)
         self.assertNotIn("fail", watcher.err.text)
 
-    def test_a_child_that_ignores_term_is_killed_after_two_seconds(self):
-        watcher = self.serve(command=DEAF_CHILD)
-        began = time.monotonic()
+    def test_a_child_that_ignores_term_is_killed_with_a_warning(self):
+        watcher = self.serve("--stop-timeout", "100ms", command=DEAF_CHILD)
         write("in/a")
         self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
-        self.assertGreaterEqual(time.monotonic() - began, 2)
+        self.assertIn("not ended 0.1s after SIGTERM, so it gets SIGKILL", watcher.err.text)
+
+    def test_a_server_that_is_slow_to_stop_gets_the_time(self):
+        watcher = self.serve(command=sh("trap 'sleep 3; echo clean; exit' TERM", SERVER[2]))
+        write("in/a")
+        self.assertEqual(watcher.wait_for_lines(3)[1], "clean")
+
+    def test_the_stop_signal_can_be_chosen(self):
+        for name, typed in ("HUP", "hup"), ("USR2", "SIGUSR2"), ("WINCH", "WINCH"), ("INT", 2):
+            script = f"trap 'echo got {name}; kill $!; exit' {name}"
+            watcher = self.serve("--stop-signal", typed, "--stop-timeout", "1h",
+                                 command=sh(script, SERVER[2]))
+            write("in/a")
+            self.assertEqual(watcher.wait_for_lines(3)[1], f"got {name}")
+            self.terminate(watcher)
+
+    def test_so_can_that_of_a_time_limit(self):
+        put("a")
+        run = self.scan("--exec-timeout", "10ms", "--stop-signal", "WINCH", "--stop-timeout", 0,
+                        "-x", *sh("exec sleep 1000"), status=3)
+        self.assertIn("not ended 0s after SIGWINCH", run.err.text)
+
+    def test_children_in_other_groups_are_ended_too(self):
+        for script in ("true && timeout 1000 sh -c 'echo $PPID $$; exec sleep 1000'; true",
+                       "(timeout 1000 sh -c 'echo $PPID $$; exec sleep 1000' &)"):
+            watcher = self.serve(command=sh(script))
+            write("in/a")
+            self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
+            self.terminate(watcher)
+            self.assertEqual(self.alive(watcher.lines), [])
+
+    def test_a_daemon_and_a_child_of_the_calling_shell_are_spared(self):
+        watcher = self.serve(
+            command=sh("setsid sh -c 'echo $$; exec sleep 1000' & wait"),
+            wrapper=sh("sleep 1000 & echo $!", 'exec "$0" "$@"'))
+        watcher.wait_for_lines(2)
+        write("in/a")
+        self.assertEqual(len(self.alive(watcher.wait_for_lines(3))), 3)
+
+    def test_a_removal_restarts_it(self):
+        put("a")
+        watcher = self.serve()
+        os.remove("in/a")
+        self.assertEqual(self.alive(watcher.wait_for_lines(2)[:1]), [])
+
+    def test_a_program_that_does_not_exist_yet_is_waited_for(self):
+        watcher = self.start("in", "--restart", "-X", "./server")
+        watcher.err.wait_for("waiting for it")
+        write("server", "#!/bin/sh\necho up\n").chmod(0o755)
+        self.assertEqual(watcher.wait_for_lines(1), ["up"])
+        self.assert_refused("in", "--restart", "-X", "./in", cause="Is a directory")
+        self.assert_refused("in", "--restart", "-X", "npm start", cause="there is no shell")
 
     def test_its_orphans_are_reaped_even_where_no_init_would_do_it(self):
         # Like the first process of many a container, this adopts orphans and never waits for them.
@@ -108,7 +157,7 @@ class Restart(DeliveryCase):
     def test_nor_a_second_signal_that_skips_the_wait(self):
         watcher = self.serve(command=DEAF_CHILD)
         watcher.signal(signal.SIGTERM)
-        wait_until(lambda: not is_alive(watcher.lines[0].split()[0]), "the first signal to arrive")
+        watcher.err.wait_for("a second signal ends them")
         watcher.signal(signal.SIGTERM)
         self.assertEqual((watcher.wait(), self.alive(watcher.lines)), (-signal.SIGTERM, []))
 
@@ -142,3 +191,19 @@ class Ceiling(DeliveryCase):
         watcher = self.start("in", "-X", "echo", "ran")
         wait_until(lambda: write("in/a") and watcher.lines, "a batch")
         self.assertEqual(watcher.lines[0], "ran")
+
+    def test_a_long_debounce_holds_a_batch_open(self):
+        watcher = self.start("in", "--debounce", "1h", "-f", "%f",
+                             "-X", *sh("echo $(cat)"))
+        write("in/a")
+        self.complete("in", "--duration", 0.3)
+        write("in/b")
+        self.assertEqual(watcher.finish(), ["a b"])
+
+    def test_options_that_would_have_no_effect_are_refused(self):
+        for args, cause in ((["--debounce", 1], "needs --exec-batch"),
+                            (["--debounce", 1, "--batch-count", 2, "-X", "true"], "together"),
+                            (["--stop-timeout", 1, "-x", "true"], "needs --restart"),
+                            (["--stop-signal", "INT", "-x", "true"], "needs --restart"),
+                            (["--stop-signal", "STOP"], "'STOP' is not TERM")):
+            self.assert_refused("in", *args, cause=cause)

@@ -259,3 +259,23 @@ class Suspension(TerminalCase):
         self.type("bg; wait %1\n")
         self.expect("[3]$ ")
         self.expect("terminal")
+
+
+class EditLoop(TerminalCase):
+    def test_enter_runs_the_command_again_and_ctrl_c_ends_it_all(self):
+        self.type("dirwatch --dev in -X ./ask\n")
+        for turn in 1, 2:
+            self.expect("question?", turn)
+            self.type(f"turn\n{turn}\n")
+            self.expect("or on Enter", turn)
+            self.assertEqual(self.shown.count("question?"), turn)
+            self.type("\n" if turn == 1 else CTRL_C)
+        self.expect("[130]$ ")
+        self.assertEqual(self.answers(), ["turn 1", "turn 2"])
+
+    def test_in_the_background_it_leaves_the_keys_to_the_shell(self):
+        self.type("dirwatch --dev in -X true &\n")
+        self.expect("or on Enter")
+        self.type("echo $((40 + 2)) > in/a\n")
+        self.expect("or on Enter", 2)
+        self.assertEqual(Path("in/a").read_text(), "42\n")

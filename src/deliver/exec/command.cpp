@@ -86,7 +86,10 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
   set("SIZE", event.stamp.size_or_zero());
   set("MTIME", sys::epoch_time(event.stamp.mtime, nanoseconds));
   std::string program = program_.value_or(arguments.front());
-  return {std::move(program), std::move(arguments), std::move(variables)};
+  return {.program = std::move(program),
+          .arguments = std::move(arguments),
+          .variables = std::move(variables),
+          .keeps_stderr = true};
 }
 
 std::string shown(const std::vector<std::string>& words) {

@@ -1,19 +1,24 @@
 #include "deliver/exec/job.h"
 
 #include <csignal>
+#include <cstring>
 #include <utility>
+
+#include "sys/log.h"
 
 namespace dirwatch::deliver {
 
 sys::Exit Worker::run(const sys::Launch& launch) {
   has_started = true;
   if (timer) timer->wake();
-  return process->run(launch);
+  sys::Exit exit = process->run(launch);
+  has_exited = true;
+  return exit;
 }
 
 Job::Job(const std::shared_ptr<sys::Executor>& executor, std::unique_ptr<sys::Process> process,
-         std::function<void(Worker&)> work, std::optional<Duration> time_limit)
-    : time_limit_(time_limit) {
+         std::function<void(Worker&)> work, std::optional<Duration> time_limit, sys::StopRule stop)
+    : time_limit_(time_limit), stop_(stop) {
   if (time_limit) worker_->timer = executor;
   worker_->process = std::move(process);
   executor->submit([work = std::move(work), worker = worker_, executor] {
@@ -34,17 +39,24 @@ void Job::step(Instant now) {
   }
   if (now < signal_at_) return;
   const bool was_signalled = worker_->is_signalled;
-  signal(was_signalled ? SIGKILL : SIGTERM);
-  signal_at_ = was_signalled ? kNever : now + kKillGrace;
+  if (was_signalled && now >= signalled_at_ + stop_.timeout && !worker_->has_exited && !is_done()) {
+    sys::log("a command has not ended {:g}s after SIG{}, so it gets SIGKILL (see --stop-timeout)",
+             in_seconds(stop_.timeout), ::sigabbrev_np(stop_.signal));
+  }
+  signal(was_signalled ? SIGKILL : stop_.signal);
+  signalled_at_ = now;
+  signal_at_ = was_signalled ? kNever : now + stop_.timeout;
 }
 
-void Job::cancel(Instant now, Duration grace) {
+void Job::cancel(Instant now, std::optional<Duration> grace) {
   const bool was_cancelled = worker_->is_cancelled.exchange(true);
   if (!worker_->is_signalled) {
-    signal(SIGTERM);
+    signal(stop_.signal);
+    signalled_at_ = now;
     signal_at_ = kNever;
   }
-  if (!was_cancelled || signal_at_ != kNever) signal_at_ = std::min(signal_at_, now + grace);
+  if (!was_cancelled || signal_at_ != kNever)
+    signal_at_ = std::min(signal_at_, now + grace.value_or(stop_.timeout));
 }
 
 void Job::signal(int number) {

@@ -8,7 +8,7 @@
 
 namespace dirwatch::deliver {
 
-/// Between SIGTERM and SIGKILL.
+/// Between the stop signal and SIGKILL, for a command that is in the way of a reset or the exit.
 constexpr Duration kKillGrace = 2s;
 
 /// What a job's work shares with the event loop.
@@ -19,6 +19,7 @@ struct Worker {
   std::unique_ptr<sys::Process> process;
   std::shared_ptr<sys::Executor> timer;  ///< To be woken at the start, if there is a time limit.
   std::atomic<bool> has_started = false;
+  std::atomic<bool> has_exited = false;
   std::atomic<bool> is_signalled = false;
   std::atomic<bool> is_cancelled = false;
   std::atomic<bool> is_done = false;
@@ -30,7 +31,8 @@ class Job {
  public:
   /// `work` must own all that it uses. Its command is ended after `time_limit`.
   Job(const std::shared_ptr<sys::Executor>& executor, std::unique_ptr<sys::Process> process,
-      std::function<void(Worker&)> work, std::optional<Duration> time_limit = {});
+      std::function<void(Worker&)> work, std::optional<Duration> time_limit = {},
+      sys::StopRule stop = {});
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   /// Kills a command that still runs.
@@ -40,13 +42,16 @@ class Job {
   bool is_cancelled() const { return worker_->is_cancelled; }
   void step(Instant now);
   Instant next_step() const { return signal_at_; }
-  void cancel(Instant now, Duration grace);
+  /// `grace` replaces the time of the stop rule.
+  void cancel(Instant now, std::optional<Duration> grace = {});
 
  private:
   void signal(int number);
 
   std::shared_ptr<Worker> worker_ = std::make_shared<Worker>();
   std::optional<Duration> time_limit_;  ///< Until it has become `signal_at_`.
+  sys::StopRule stop_;
+  Instant signalled_at_;
   Instant signal_at_ = kNever;
 };
 

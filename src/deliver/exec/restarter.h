@@ -1,37 +1,46 @@
 #pragma once
 
 #include "deliver/exec/job.h"
+#include "deliver/options.h"
 
 namespace dirwatch::deliver {
 
-/// Keeps the command of --restart running, and starts it afresh for each batch.
+/// The command of --restart and --dev: starts it at once, and afresh for each batch.
 class Restarter {
  public:
   using NewProcess = std::function<std::unique_ptr<sys::Process>()>;
 
-  Restarter(sys::Launch launch, NewProcess new_process, std::shared_ptr<sys::Executor> executor)
-      : launch_(std::move(launch)),
-        new_process_(std::move(new_process)),
-        executor_(std::move(executor)) {}
+  Restarter(const DeliveryOptions& options, NewProcess new_process,
+            std::shared_ptr<sys::Executor> executor)
+      : options_(options), new_process_(std::move(new_process)), executor_(std::move(executor)) {}
 
-  /// Ends the command, and starts it again once all of it is gone.
-  void restart(Instant now, std::string label);
-  /// Ends it for good.
-  void end(Instant now, Duration grace);
+  /// Ends the command or lets it finish, and starts it again once all of it is gone. `cause` is a
+  /// file of the batch.
+  void restart(Instant now, std::string label, std::string cause);
+  /// Ends it for good. `grace` replaces --stop-timeout.
+  void end(Instant now, std::optional<Duration> grace = {});
   void step(Instant now);
   Instant next_step() const;
 
   bool is_ending() const { return job_ && job_->is_cancelled(); }
-  bool is_restarting() const { return wanted_.has_value(); }
-  bool interrupted() const { return *interrupted_; }
+  /// Whether a start is due, or a command that is to finish has not.
+  bool is_restarting() const;
+  bool interrupted() const { return is_interrupted_; }
 
  private:
-  sys::Launch launch_;
+  struct Turn;
+
+  void start();
+  void cancel(Instant now, std::optional<Duration> grace);
+
+  const DeliveryOptions& options_;
   NewProcess new_process_;
   std::shared_ptr<sys::Executor> executor_;
   std::unique_ptr<Job> job_;
+  std::shared_ptr<Turn> turn_;              ///< That of `job_`.
   std::optional<std::string> wanted_ = "";  ///< The label of the batch that the next start is for.
-  std::shared_ptr<std::atomic<bool>> interrupted_ = std::make_shared<std::atomic<bool>>();
+  std::string cause_;
+  bool is_interrupted_ = false;
 };
 
 }  // namespace dirwatch::deliver

@@ -13,9 +13,6 @@ namespace {
 using Outcome = Receipt::Outcome;
 
 constexpr size_t kMaxReady = 16384;
-/// With no other rule, a batch closes after this long without an event, or this long in all.
-constexpr Duration kLull = 100ms;
-constexpr Duration kLongestBatch = 5s;
 /// Files that need no command share a job, and their copies a sync, up to these limits.
 constexpr uint64_t kGroupFiles = 256;
 constexpr int64_t kGroupBytes = int64_t{8} << 20U;
@@ -41,7 +38,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
     for (const Guess& guess : ledger.guesses) housekeeper_.add_guess(guess, {}, true);
   }
   if (options_.restart && !options_.dry_run) {
-    restarter_.emplace(actions_->batch_command.value(), actions_->system.new_process, executor_);
+    restarter_.emplace(options_, actions_->system.new_process, executor_);
   } else if (is_batched_) {
     formatter_.emplace(options_.records, listener, false);
   }
@@ -204,14 +201,14 @@ void Scheduler::start(Flow flow) {
     } else if (!gather(runs_.emplace_back())) {
       runs_.pop_back();
     } else if (restarter_) {
-      restarter_->restart(now_, runs_.back().label);
+      restarter_->restart(now_, runs_.back().label, runs_.back().item->tasks.back().change.path);
       conclude(runs_.back());
       runs_.pop_back();
     } else {
       launch(runs_.back());
     }
   }
-  if (restarter_ && flow == Flow::Close) restarter_->end(now_, kKillGrace);
+  if (restarter_ && flow == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
 
@@ -238,7 +235,9 @@ Instant Scheduler::starts_at(Flow flow) const {
     return job_limit_.paused_until();
   const BatchOptions& batches = options_.batches;
   if (batches.duration) return first_arrival_ + *batches.duration;
-  return batches.count ? kNever : std::min(last_arrival_ + kLull, first_arrival_ + kLongestBatch);
+  return batches.count ? kNever
+                       : std::min(last_arrival_ + options_.debounce,
+                                  first_arrival_ + options_.longest_batch());
 }
 
 /// Takes the next changes from the queue. Returns false if none of them can have a job now.
@@ -337,8 +336,8 @@ void Scheduler::launch(Active& run) {
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
     perform(*item, *actions, worker);
   };
-  run.job =
-      std::make_unique<Job>(executor_, actions_->system.new_process(), work, options_.exec_timeout);
+  run.job = std::make_unique<Job>(executor_, actions_->system.new_process(), work,
+                                  options_.exec_timeout, options_.stop);
 }
 
 Instant Scheduler::next_step(Flow flow) const {
