@@ -24,6 +24,10 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
+size_t lowered(size_t byte) {
+  return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
 void add_range(ByteSet& set, uint8_t first, uint8_t last) {
   for (size_t byte = first; byte <= last; ++byte) set.set(byte);
 }
@@ -56,9 +60,11 @@ bool add_class(ByteSet& set, std::string_view name) {
 }
 
 /// Takes the rest of a bracket expression from `pattern`. There is no set if it is malformed.
-std::optional<ByteSet> take_set(std::string_view& pattern) {
+/// Where case is ignored, git lowers the name, and also tries ranges and classes with its capital.
+std::optional<ByteSet> take_set(std::string_view& pattern, bool ignores_case) {
   const bool is_negated = take_prefix(pattern, "!") || take_prefix(pattern, "^");
   ByteSet set;
+  ByteSet ranges;
   uint8_t previous = 0;
   bool may_start_range = false;
   size_t close = 0;  // The size of `pattern` at the next "]", once that is known.
@@ -70,7 +76,7 @@ std::optional<ByteSet> take_set(std::string_view& pattern) {
       const std::string_view inside = pattern.substr(2, pattern.size() - close - 2);
       if (close == 0) return std::nullopt;
       if (inside.ends_with(':')) {
-        if (!add_class(set, inside.substr(0, inside.size() - 1))) return std::nullopt;
+        if (!add_class(ranges, inside.substr(0, inside.size() - 1))) return std::nullopt;
         pattern.remove_prefix(inside.size() + 3);
         may_start_range = false;
         continue;
@@ -81,9 +87,13 @@ std::optional<ByteSet> take_set(std::string_view& pattern) {
     take_prefix(pattern, "\\");
     if (pattern.empty()) return std::nullopt;
     const uint8_t byte = take_byte(pattern);
-    add_range(set, is_range ? previous : byte, byte);
+    add_range(is_range ? ranges : set, is_range ? previous : byte, byte);
     previous = byte;
     may_start_range = !is_range;
+  }
+  set |= ranges;
+  for (size_t capital = 'A'; ignores_case && capital <= 'Z'; ++capital) {
+    if (ranges[capital]) set.set(lowered(capital));
   }
   return is_negated ? ~set : set;
 }
@@ -127,7 +137,7 @@ bool matches_all(const std::vector<Element>& elements, size_t end, IsWild is_wil
 
 }  // namespace
 
-Gitignore::Gitignore(std::string_view text) : sets_{~ByteSet()} {
+Gitignore::Gitignore(std::string_view text) : sets_(2, ~ByteSet()) {
   take_prefix(text, "\xef\xbb\xbf");
   for (std::string_view line : sys::split(text, '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
@@ -164,43 +174,50 @@ std::optional<Gitignore::Token> Gitignore::take_token(std::string_view& pattern)
   if (take_prefix(pattern, "*")) return Token{Token::Kind::Star};
   if (take_prefix(pattern, "?")) return Token{Token::Kind::Set, 0};
   if (take_prefix(pattern, "[")) {
-    const std::optional<ByteSet> set = take_set(pattern);
+    std::string_view again = pattern;
+    const std::optional<ByteSet> set = take_set(pattern, false);
     if (!set) return std::nullopt;
-    sets_.push_back(*set);
-    return Token{Token::Kind::Set, static_cast<uint32_t>(sets_.size() - 1)};
+    sets_.insert(sets_.end(), {*set, take_set(again, true).value_or(*set)});
+    return Token{Token::Kind::Set, static_cast<uint32_t>(sets_.size() - 2)};
   }
   take_prefix(pattern, "\\");
   if (pattern.empty()) return std::nullopt;
   return Token{Token::Kind::Byte, take_byte(pattern)};
 }
 
-std::optional<bool> Gitignore::ignores(std::string_view path, bool is_directory) const {
+std::optional<bool> Gitignore::ignores(std::string_view path, bool is_directory,
+                                       bool ignores_case) const {
   const std::string_view name = sys::base_name(path);
   for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
     if (rule->only_directories && !is_directory) continue;
-    if (rule->is_anchored ? matches(*rule, path) : matches(rule->parts.front(), name)) {
+    if (rule->is_anchored ? matches(*rule, path, ignores_case)
+                          : matches(rule->parts.front(), name, ignores_case)) {
       return !rule->is_negated;
     }
   }
   return std::nullopt;
 }
 
-bool Gitignore::matches(const Part& part, std::string_view name) const {
+bool Gitignore::matches(const Part& part, std::string_view name, bool ignores_case) const {
   return matches_all(
       part.tokens, name.size(), [](const Token& token) { return token.kind == Token::Kind::Star; },
       [&](const Token& token, size_t at) {
         const auto byte = static_cast<uint8_t>(name[at]);
+        if (ignores_case) {
+          return token.kind == Token::Kind::Byte ? lowered(token.value) == lowered(byte)
+                                                 : sets_[token.value + 1][lowered(byte)];
+        }
         return token.kind == Token::Kind::Byte ? token.value == byte : sets_[token.value][byte];
       },
       [](size_t at) { return at + 1; });
 }
 
-bool Gitignore::matches(const Rule& rule, std::string_view path) const {
+bool Gitignore::matches(const Rule& rule, std::string_view path, bool ignores_case) const {
   const auto end_of_name = [path](size_t at) { return std::min(path.find('/', at), path.size()); };
   return matches_all(
       rule.parts, path.size(), [](const Part& part) { return part.is_any_directories; },
       [&](const Part& part, size_t at) {
-        return matches(part, path.substr(at, end_of_name(at) - at));
+        return matches(part, path.substr(at, end_of_name(at) - at), ignores_case);
       },
       [&](size_t at) { return end_of_name(at) + 1; });
 }

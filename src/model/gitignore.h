@@ -19,7 +19,8 @@ class Gitignore {
 
   /// What the last matching pattern says: true to ignore, false to keep. `path` is relative to the
   /// file's directory, and the directories on the way are not looked at.
-  std::optional<bool> ignores(std::string_view path, bool is_directory) const;
+  std::optional<bool> ignores(std::string_view path, bool is_directory,
+                              bool ignores_case = false) const;
 
  private:
   /// One byte of a name, or a `*`.
@@ -42,11 +43,12 @@ class Gitignore {
 
   void add_rule(std::string_view line);
   std::optional<Token> take_token(std::string_view& pattern);
-  bool matches(const Part& part, std::string_view name) const;
-  bool matches(const Rule& rule, std::string_view path) const;
+  bool matches(const Part& part, std::string_view name, bool ignores_case) const;
+  bool matches(const Rule& rule, std::string_view path, bool ignores_case) const;
 
   std::vector<Rule> rules_;
-  std::vector<std::bitset<256>> sets_;  ///< The first is that of `?`.
+  /// In pairs: as written, and for lower-cased names. The first pair is that of `?`.
+  std::vector<std::bitset<256>> sets_;
 };
 
 }  // namespace dirwatch

@@ -26,6 +26,13 @@ class IgnoreTree {
     std::vector<File> files{};      ///< The first that has a matching pattern decides.
     bool has_own_patterns = false;  ///< In a .gitignore in this very directory.
     bool is_top = false;            ///< A work tree starts here, so the levels above do not count.
+    // From git, for a top and for the PATH.
+    std::vector<std::string>
+        tracked{};  ///< Relative to this directory, in the order of their bytes.
+    bool ignores_case = false;
+    /// The rules ignore the directory, which is entered only for its tracked files. store() sets
+    /// it.
+    bool is_ignored = false;
   };
 
   /// Replaces what was known of the directory.
@@ -40,8 +47,14 @@ class IgnoreTree {
   bool ignores(std::string_view below, bool is_directory) const;
 
  private:
+  using Levels = std::map<std::string, Level, std::less<>>;
+
+  /// The top of the work tree that has the path, or else the PATH's level, if there is one.
+  Levels::const_iterator top_of(std::string_view below) const;
+  bool rules_ignore(std::string_view below, bool is_directory, bool ignores_case) const;
+
   mutable std::shared_mutex mutex_;
-  std::map<std::string, Level, std::less<>> levels_;  ///< Only those with patterns, or tops.
+  Levels levels_;  ///< Only those that have something to say.
   std::set<std::string> unreadable_;
 };
 

@@ -40,6 +40,7 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 
 std::vector<char*> environment_with(const std::vector<std::string>& variables) {
   std::vector<char*> environment = pointers_to(variables);
+  std::erase_if(environment, [](const char* it) { return std::strchr(it, '=') == nullptr; });
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "="));
     const auto replaces = [&](std::string_view it) { return it.substr(0, it.find('=')) == name; };

@@ -22,9 +22,10 @@ struct StopRule {
 struct Launch {
   std::string program;  ///< A path; it is not looked up.
   std::vector<std::string> arguments;
-  std::vector<std::string> variables{};  ///< NAME=value, on top of this process's own.
-  int input = -1;                        ///< Negative for /dev/null.
-  int output = -1;                       ///< Negative to share this process's stdout.
+  std::vector<std::string>
+      variables{};            ///< NAME=value on top of this process's own, or NAME to unset.
+  int input = -1;             ///< Negative for /dev/null.
+  int output = -1;            ///< Negative to share this process's stdout.
   std::vector<int> kept{};    ///< Close-on-exec descriptors that this child inherits all the same.
   bool keeps_stderr = false;  ///< For Exit::stderr_tail. See StderrTap for where that works.
   StopRule stop{};            ///< For a Ctrl-C while it has the terminal.

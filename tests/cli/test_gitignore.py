@@ -172,7 +172,7 @@ class Watching(IgnoreCase):
         for path in "a.o", "build/a", ".git/index", "new/build/a", "new/a.o", "a.c":
             write(f"in/{path}")
         self.expect(process, "CLOSE_WRITE a.c")
-        for path in "build", "build/deep", ".git", ".git/objects", "new/build":
+        for path in "build", "build/deep", ".git/objects", "new/build":
             self.assertFalse(self.is_watched(process, f"in/{path}"), path)
         self.expect_no_more(process)
 
@@ -290,3 +290,75 @@ class Limits(IgnoreCase):
             run = self.complete("--scan-only", "-f", "%P", "-g", "a", "in")
             self.assertEqual(run.lines, ["a"])
             self.assert_one_warning(run, "more than 250000 lines and slashes")
+
+
+class IndexAndSettings(IgnoreCase):
+    def setUp(self):
+        super().setUp()
+        self.git("in", "init")
+
+    def test_random_trees_with_tracked_files(self):
+        for seed in range(TREES):
+            chance = random.Random(seed)
+            top = f"tree{seed}"
+            make_random_tree(chance, top, 3)
+            self.git(top, "init")
+            files = self.git(top, "ls-files", "-z", "--others").split(b"\0")[:-1]
+            self.git(top, "update-index", "--add", "--", *chance.sample(files, len(files) // 6))
+            self.git(top, "config", "core.ignorecase", chance.choice(["no", "yes"]))
+            self.git(top, "config", "core.excludesFile", "~/hidden")
+            write("home/hidden", random_ignore_file(chance))
+            ignored = self.git(top, "ls-files", "-z", "-oi", "--exclude-standard").split(b"\0")
+            found = self.complete("--scan-only", "-0", "-f", "%P", top).out.text.split("\0")[:-1]
+            self.assertEqual(set(map(os.fsencode, found)), set(files) - set(ignored), seed)
+
+    def test_only_the_tracked_files_of_an_ignored_directory_count(self):
+        write("in/.gitignore", "build/\n!*.c\n")
+        write_old("in/src/build/a/kept.c", "in/src/build/a/other.c", "in/src/build/b/other.c")
+        self.git("in", "add", "-f", "src/build/a/kept.c")
+        self.assertEqual(self.scan("in/src"), ["build/a/kept.c"])
+
+    def test_changes_take_effect_while_watching(self):
+        write("in/.git/info/exclude", "build\n")
+        write("in/.git/hidden", "B.TXT\n")
+        write_old("in/build/a", "in/b.txt")
+        self.git("in", "config", "core.excludesFile", ".git/hidden")
+        self.git("in", "config", "--global", "core.ignorecase", "true")
+        process = self.watch("in")
+        self.git("in", "add", "-f", "build/a")
+        self.expect(process, "EXISTING build/a")
+        write("in/build/other")
+        write("in/build/a")
+        self.expect(process, "CLOSE_WRITE build/a")
+        self.git("in", "config", "--global", "core.ignorecase", "false")
+        self.expect(process, "EXISTING b.txt")
+        self.expect_no_more(process)
+
+    def test_without_git_the_ignore_files_decide(self):
+        write("in/.git/info/exclude", "a\n")
+        write_old("in/a", "in/b")
+        self.git("in", "add", "-f", "a")
+        self.env["GIT_DIR"] = "/nowhere"
+        self.assertEqual(self.scan("in"), ["a", "b"])
+        self.env["PATH"] = str(self.dir / "home")
+        self.assertEqual(self.scan("in"), ["b"])
+
+    def test_nothing_that_the_tree_names_is_run(self):
+        trap = write("home/git", f"#!/bin/sh\ntouch {self.dir}/ran\nexit 1\n").resolve()
+        trap.chmod(0o755)
+        write_old("in/a", "in/sub/b")
+        self.git("in", "add", ".")
+        self.git("in", "-c", "user.name=a", "-c", "user.email=a@example.org", "commit", "-m", "a")
+        # With a sparse index whose tree is missing, git turns to the remote of a partial clone.
+        self.git("in", "sparse-checkout", "set", "--cone", "--sparse-index", "other")
+        tree = self.git("in", "rev-parse", "HEAD:sub").decode().strip()
+        os.remove(f"in/.git/objects/{tree[:2]}/{tree[2:]}")
+        for name, value in (("remote.origin.url", self.dir), ("remote.origin.promisor", "true"),
+                            ("remote.origin.uploadpack", trap), ("protocol.allow", "always"),
+                            ("core.pager", trap), ("pager.ls-files", trap),
+                            ("core.fsmonitor", trap)):
+            self.git("in", "config", name, value)
+        self.assertEqual(self.scan("in"), ["a"])
+        self.env["PATH"] = "home:" + self.env["PATH"]
+        self.assertEqual(self.scan("in"), ["a"])
+        self.assertFalse(os.path.exists("ran"))

@@ -11,6 +11,7 @@
 #include "sys/path.h"
 #include "sys/readable.h"
 #include "watch/roots/location.h"
+#include "watch/scan/git.h"
 
 namespace dirwatch {
 namespace {
@@ -20,6 +21,17 @@ constexpr size_t kLargestIgnoreFile = size_t{16} << 20U;
 constexpr ptrdiff_t kMostLinesAndSlashes = 250'000;
 /// A user who owns nothing.
 constexpr uint32_t kAnyone = UINT32_MAX;
+
+/// A path below the directory that the variable names; empty if it names none.
+std::string path_in(const char* variable, std::string_view rest) {
+  const char* directory = std::getenv(variable);
+  return directory != nullptr && directory[0] == '/' ? sys::join(directory, rest) : "";
+}
+
+std::string users_git_file(const std::string& name) {
+  const std::string path = path_in("XDG_CONFIG_HOME", "git/" + name);
+  return path.empty() ? path_in("HOME", ".config/git/" + name) : path;
+}
 
 }  // namespace
 
@@ -71,7 +83,7 @@ void IgnoreReader::add_above(const std::string& directory) {
     add_excludes(above, way_down_from(above));
     return;
   }
-  add_global("");
+  add_outside(users_git_file("ignore"), sys::Follow::Yes, "", "");
 }
 
 /// In a submodule or a linked work tree, .git is a file that names the repository's directory. That
@@ -80,34 +92,45 @@ void IgnoreReader::add_excludes(const std::string& top, const std::string& way_d
   std::string repository = sys::join(top, kGitDirectoryName);
   const sys::FileInfo info = kernel_.stat(repository, sys::Follow::No);
   git_owner_ = info.error == 0 ? info.owner : kAnyone;
-  if (const std::string named = follow_pointer(repository, "gitdir: ", top); !named.empty()) {
-    const std::string common = follow_pointer(sys::join(named, "commondir"), "", top);
-    repository = common.empty() ? named : common;
+  std::string common;
+  if (std::string named = follow_pointer(repository, "gitdir: ", top); !named.empty()) {
+    repository = std::move(named);
+    common = follow_pointer(sys::join(repository, "commondir"), "", top);
   }
-  add_outside(sys::join(repository, "info/exclude"), sys::Follow::Yes, top, way_down);
-  add_global(way_down);
-}
+  if (common.empty()) common = repository;
+  add_outside(sys::join(common, "info/exclude"), sys::Follow::Yes, top, way_down);
 
-void IgnoreReader::add_global(const std::string& way_down) {
-  const char* config = std::getenv("XDG_CONFIG_HOME");
-  const char* home = std::getenv("HOME");
-  if (config != nullptr && config[0] == '/') {
-    add_outside(sys::join(config, "git/ignore"), sys::Follow::Yes, "", way_down);
-  } else if (home != nullptr && home[0] == '/') {
-    add_outside(sys::join(home, ".config/git/ignore"), sys::Follow::Yes, "", way_down);
+  // Git would read another user's files, and whatever they lead to, with this process's rights.
+  std::optional<GitFacts> facts;
+  if (strangers_in(top).empty()) {
+    for (const std::string& path : {sys::join(repository, "index"), sys::join(common, "config"),
+                                    path_in("HOME", ".gitconfig"), users_git_file("config")}) {
+      watch(path);
+    }
+    facts = ask_git(top, sys::join(top, way_down));
   }
+  if (!facts) facts.emplace();
+  for (const std::string& path : facts->config_files) watch(path);
+  add_outside(facts->excludes_file.value_or(users_git_file("ignore")), sys::Follow::Yes, "",
+              way_down);
+  level_.tracked = std::move(facts->tracked);
+  level_.ignores_case = facts->ignores_case;
 }
 
 void IgnoreReader::add_outside(const std::string& path, sys::Follow follow, const std::string& tree,
                                const std::string& way_down) {
-  if (with_watches_) {
-    const auto found = locate_and_watch(kernel_, path);
-    for (size_t i = 0; i < found.watches.size(); ++i) {
-      if (found.watches[i] <= 0) continue;
-      watches_.push_back({found.watches[i], found.location.anchors[i].name});
-    }
-  }
+  if (path.empty()) return;
+  watch(path);
   level_.files.push_back({Gitignore(text_of(path, follow, tree)), way_down});
+}
+
+void IgnoreReader::watch(const std::string& path) {
+  if (!with_watches_ || path.empty()) return;
+  const auto found = locate_and_watch(kernel_, path);
+  for (size_t i = 0; i < found.watches.size(); ++i) {
+    if (found.watches[i] <= 0) continue;
+    watches_.push_back({found.watches[i], found.location.anchors[i].name});
+  }
 }
 
 /// The path that a file holds after `label`; empty if it holds none.

@@ -29,7 +29,7 @@ class IgnoreReader {
   void add_own(const std::string& directory, const std::string& below);
   void add_above(const std::string& directory);
   void add_excludes(const std::string& top, const std::string& way_down);
-  void add_global(const std::string& way_down);
+  void watch(const std::string& path);
   // `tree` is the directory that has led to the file. It is empty for the user's own files.
   void add_outside(const std::string& path, sys::Follow follow, const std::string& tree,
                    const std::string& way_down);
