@@ -15,10 +15,7 @@ namespace {
 
 // The values that older <linux/magic.h> lack are from statfs(2) and each file system's own header.
 constexpr auto kRemoteFileSystems = std::to_array<uint32_t>({
-    NFS_SUPER_MAGIC, SMB_SUPER_MAGIC,  V9FS_MAGIC,        AFS_SUPER_MAGIC,
-    AFS_FS_MAGIC,    CODA_SUPER_MAGIC, OCFS2_SUPER_MAGIC,
-    0xff534d42,  // CIFS
-    0xfe534d42,  // SMB2
+    V9FS_MAGIC, AFS_SUPER_MAGIC, AFS_FS_MAGIC, CODA_SUPER_MAGIC, OCFS2_SUPER_MAGIC,
     0x00c36400,  // Ceph
     0x01161970,  // GFS2
     0x0bd00bd0,  // Lustre
@@ -36,25 +33,31 @@ constexpr auto kRemoteFileSystems = std::to_array<uint32_t>({
 });
 constexpr uint32_t kFuse = 0x65735546;  // virtiofs too
 constexpr uint32_t kExfat = 0x2011bab0;
+constexpr uint32_t kCifs = 0xff534d42;
+constexpr uint32_t kSmb2 = 0xfe534d42;
 
-MountType type_of(const struct statfs& info) {
+Mount mount_from(const struct statfs& info) {
   const auto magic = static_cast<uint32_t>(info.f_type);
-  if (magic == kFuse) return MountType::Fuse;
-  if (magic == OVERLAYFS_SUPER_MAGIC) return MountType::Overlay;
-  if (magic == MSDOS_SUPER_MAGIC || magic == kExfat) return MountType::Fat;
-  return std::ranges::count(kRemoteFileSystems, magic) > 0 ? MountType::Remote : MountType::Local;
+  if (magic == kFuse) return {MountType::Fuse};
+  if (magic == OVERLAYFS_SUPER_MAGIC) return {MountType::Overlay};
+  if (magic == MSDOS_SUPER_MAGIC || magic == kExfat) return {MountType::Fat};
+  if (magic == NFS_SUPER_MAGIC) return {MountType::Remote, Share::Nfs};
+  if (magic == SMB_SUPER_MAGIC || magic == kCifs || magic == kSmb2) {
+    return {MountType::Remote, Share::Smb};
+  }
+  return {std::ranges::count(kRemoteFileSystems, magic) > 0 ? MountType::Remote : MountType::Local};
 }
 
 }  // namespace
 
-MountType mount_type(int fd) {
+Mount mount_of(int fd) {
   struct statfs info {};
-  return ::fstatfs(fd, &info) == 0 ? type_of(info) : MountType::Remote;
+  return ::fstatfs(fd, &info) == 0 ? mount_from(info) : Mount{};
 }
 
-MountType mount_type(const std::string& path) {
+Mount mount_of(const std::string& path) {
   struct statfs info {};
-  return ::statfs(path.c_str(), &info) == 0 ? type_of(info) : MountType::Remote;
+  return ::statfs(path.c_str(), &info) == 0 ? mount_from(info) : Mount{};
 }
 
 std::set<std::string> mount_points() {

@@ -17,8 +17,21 @@ enum class MountType : uint8_t {
 /// The protocol by which other machines write to a directory, where it has rules of its own.
 enum class Share : uint8_t { None, Nfs, Smb };
 
-MountType mount_type(int fd);
-MountType mount_type(const std::string& path);
+struct Mount {
+  MountType type = MountType::Remote;
+  Share share = Share::None;
+};
+
+Mount mount_of(int fd);
+Mount mount_of(const std::string& path);
+
+inline MountType mount_type(int fd) {
+  return mount_of(fd).type;
+}
+
+inline MountType mount_type(const std::string& path) {
+  return mount_of(path).type;
+}
 
 inline bool is_remote(const std::string& path) {
   const MountType type = mount_type(path);

@@ -18,6 +18,8 @@ class OpenDirectory {
   /// The directory's own details, or the error that kept it from being opened.
   virtual sys::FileInfo info(sys::Cache cache) = 0;
   virtual FileSystem file_system() = 0;
+  /// Has the next read() go to the server, whose answer brings the attributes of each file too.
+  virtual void drop_cached_names() = 0;
   virtual int read(const sys::NameVisitor& visit) = 0;
   virtual sys::FileInfo stat(const char* name, sys::Cache cache) = 0;
 };
@@ -33,9 +35,12 @@ class Kernel : public sys::Executor {
     return stat(path, follow, sys::Cache::Use);
   }
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
+  /// Opens the file for reading and closes it. Returns 0 or an errno value.
+  virtual int open_briefly(const std::string& path, sys::Follow follow) = 0;
   virtual std::string read_link(const std::string& path) = 0;
   virtual sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;
+  virtual bool starts_export(const sys::FileInfo& directory) = 0;
   virtual std::set<std::string> mount_points() = 0;
   virtual WallTime wall_time() = 0;
 

@@ -1,5 +1,6 @@
 #include "watch/linux_kernel.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -12,23 +13,33 @@
 namespace dirwatch {
 namespace {
 
+FileSystem file_system_of(sys::Mount mount, const sys::FileInfo& sample, const std::string& path,
+                          Exports& exports) {
+  FileSystem file_system = FileSystem::of(mount.type, sample);
+  file_system.share = !file_system.is_remote && exports.cover(path) ? sys::Share::Nfs : mount.share;
+  return file_system;
+}
+
 class LinuxDirectory final : public OpenDirectory {
  public:
-  LinuxDirectory(const std::string& path, sys::Follow follow)
-      : fd_(sys::open_directory(path, follow)), error_(fd_ ? 0 : errno) {}
+  LinuxDirectory(const std::string& path, sys::Follow follow, Exports& exports)
+      : path_(path), exports_(exports), fd_(sys::open_directory(path, follow)), error_(fd_ ? 0 : errno) {}
 
   sys::FileInfo info(sys::Cache cache) override {
     return fd_ ? sys::stat_fd(fd_.get(), cache) : sys::FileInfo{.error = error_};
   }
   FileSystem file_system() override {
-    return FileSystem::of(sys::mount_type(fd_.get()), info(sys::Cache::Use));
+    return file_system_of(sys::mount_of(fd_.get()), info(sys::Cache::Use), path_, exports_);
   }
+  void drop_cached_names() override { ::posix_fadvise(fd_.get(), 0, 0, POSIX_FADV_DONTNEED); }
   int read(const sys::NameVisitor& visit) override { return sys::read_directory(fd_.get(), visit); }
   sys::FileInfo stat(const char* name, sys::Cache cache) override {
     return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
   }
 
  private:
+  const std::string path_;
+  Exports& exports_;
   sys::Fd fd_;
   int error_;
 };
@@ -57,7 +68,7 @@ bool LinuxKernel::woke(const sys::Poller& poller) const {
 
 std::unique_ptr<OpenDirectory> LinuxKernel::open_directory(const std::string& path,
                                                            sys::Follow follow) {
-  return std::make_unique<LinuxDirectory>(path, follow);
+  return std::make_unique<LinuxDirectory>(path, follow, exports_);
 }
 
 sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow, sys::Cache cache) {
@@ -66,6 +77,11 @@ sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow, sys
 
 sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
   return sys::probe_writer(path, follow);
+}
+
+int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow) {
+  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
+  return sys::open_file(path, flags) ? 0 : errno;
 }
 
 std::string LinuxKernel::read_link(const std::string& path) {
@@ -77,7 +93,11 @@ sys::FileText LinuxKernel::read_file(const std::string& path, sys::Follow follow
 }
 
 FileSystem LinuxKernel::file_system(const std::string& path) {
-  return FileSystem::of(sys::mount_type(path), sys::stat_path(path, sys::Follow::Yes));
+  return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path, exports_);
+}
+
+bool LinuxKernel::starts_export(const sys::FileInfo& directory) {
+  return exports_.starts_at(directory);
 }
 
 std::set<std::string> LinuxKernel::mount_points() {

@@ -4,6 +4,7 @@
 
 #include "sys/poller.h"
 #include "sys/thread_pool.h"
+#include "watch/exports.h"
 #include "watch/kernel.h"
 
 namespace dirwatch {
@@ -24,9 +25,11 @@ class LinuxKernel final : public Kernel {
   using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
+  int open_briefly(const std::string& path, sys::Follow follow) override;
   std::string read_link(const std::string& path) override;
   sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) override;
   FileSystem file_system(const std::string& path) override;
+  bool starts_export(const sys::FileInfo& directory) override;
   std::set<std::string> mount_points() override;
   WallTime wall_time() override;
   int add_watch(const std::string& path, uint32_t mask) override;
@@ -38,6 +41,7 @@ class LinuxKernel final : public Kernel {
 
  private:
   std::optional<sys::Inotify> inotify_;
+  Exports exports_;
   std::shared_ptr<sys::Executor> executor_;
 };
 

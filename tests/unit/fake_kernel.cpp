@@ -20,6 +20,8 @@ class FakeDirectory final : public OpenDirectory {
 
   FileSystem file_system() override { return kernel_.disk.file_system; }
 
+  void drop_cached_names() override {}
+
   int read(const sys::NameVisitor& visit) override {
     kernel_.interfere();
     for (const auto& [name, child] : decltype(node_->children)(node_->children)) {
@@ -28,8 +30,9 @@ class FakeDirectory final : public OpenDirectory {
     return 0;
   }
 
-  sys::FileInfo stat(const char* name, sys::Cache /*cache*/) override {
+  sys::FileInfo stat(const char* name, sys::Cache cache) override {
     kernel_.interfere();
+    if (cache == sys::Cache::Bypass) ++kernel_.forced_stats;
     const auto child = node_->children.find(name);
     return info_of(child == node_->children.end() ? nullptr : child->second);
   }
@@ -59,7 +62,9 @@ sys::Probe FakeKernel::probe(const std::string& path, sys::Follow /*follow*/) {
   const FakeDisk::Handle node = disk.find(path);
   if (!node || node->type != FileType::File) return {Writer::None, info_of(node)};
   if (!grants_leases) return {Writer::Unknown, node->info()};
-  return {node->writers > 0 ? Writer::Present : Writer::None, node->info()};
+  const Writer writer = node->writers > 0 ? Writer::Present : Writer::None;
+  on_open(path);
+  return {writer, node->info()};
 }
 
 int FakeKernel::add_watch(const std::string& path, uint32_t mask) {

@@ -15,6 +15,9 @@ class FakeKernel final : public Kernel {
   std::function<void()> interfere = [] {};
   /// Asked of each name as a directory is read.
   std::function<bool(std::string_view)> is_skipped = [](std::string_view) { return false; };
+  /// Called when a file is opened, for a lease too. Returns 0 or an errno value.
+  std::function<int(const std::string&)> on_open = [](const std::string&) { return 0; };
+  size_t forced_stats = 0;  ///< Of files in an open directory. Each costs a share a request.
   std::deque<std::function<void()>> jobs;
   bool woken = false;
 
@@ -23,6 +26,8 @@ class FakeKernel final : public Kernel {
   using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
+  int open_briefly(const std::string& path, sys::Follow /*follow*/) override { return on_open(path); }
+  bool starts_export(const sys::FileInfo& /*directory*/) override { return false; }
   std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
   sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,
                           size_t /*limit*/) override {

@@ -18,14 +18,18 @@ struct Hold {
     LastSeen last_seen;
   };
 
+  /// Where the writer of a file in an exported directory is.
+  enum class WriterAt : uint8_t { Unknown, Here, Anywhere };
+
   /// The event that is owed. With none, only a look can tell whether the file has changed at all.
   std::optional<EventKind> kind{};
   LastSeen last_seen = LastSeen::Nothing;
   bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.
-  bool was_renamed = false;  ///< This and the next two are as in Evidence.
-  bool may_be_nfs = false;
+  bool was_renamed = false;  ///< This and the next are as in Evidence.
   uint8_t reopenings = 0;
   bool has_waited = false;  ///< It has begun a default wait, so a further close is a reopening.
+  WriterAt writer_at = WriterAt::Unknown;
+  bool had_writer = false;  ///< At the last look, and no event has come since.
   Stamp seen{};             ///< At the last look.
   WallTime ctime{};         ///< At the last poll.
   Instant since{};

@@ -10,9 +10,14 @@ namespace dirwatch {
 namespace {
 
 using sys::Writer;
+using WriterAt = Hold::WriterAt;
 
 /// A server's clock, or the time zone of a FAT disk, can put a ctime this far into the future.
 constexpr Duration kClockError = 26h;
+
+/// The kernel's NFS server keeps a file open for two to four seconds after an NFSv3 client's write,
+/// and closes it sooner only if a lease is asked for. So a close that comes sooner is a real one.
+constexpr Duration kServerCloses = 1500ms;
 
 constexpr Verdict kNotYet{Verdict::State::Held};
 
@@ -34,9 +39,9 @@ Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
   Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
   hold = {.kind = kind ? merged(hold.kind, *kind) : hold.kind,
           .last_seen = last_seen,
-          .may_be_nfs = hold.may_be_nfs,
           .reopenings = hold.reopenings,
           .has_waited = hold.has_waited,
+          .writer_at = hold.writer_at,
           .since = hold.since == Instant{} ? context_.now : hold.since,
           .quiet_since = context_.now,
           .verdict = {Verdict::State::Held, hold.verdict.reason},
@@ -79,8 +84,12 @@ void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
             .quiet_since = context_.now};
   if (Hold* held = holds_.find(file.directory, file.name)) {
     if (held->has_waited && held->reopenings < UINT8_MAX) ++held->reopenings;
-    next.may_be_nfs = held->may_be_nfs;
+    next.writer_at = held->writer_at;
     next.reopenings = held->reopenings;
+  }
+  if (next.writer_at == WriterAt::Unknown && !next.was_renamed &&
+      age_of(probe.info, file.directory) >= kServerCloses) {
+    next.writer_at = WriterAt::Anywhere;
   }
   const Verdict verdict = judge(evidence_of(file, probe, next), policy_);
   if (verdict.finished() && !may_change_unseen(file.directory, stamp)) {
@@ -91,6 +100,7 @@ void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
   } else {
     Hold& hold = restart(file, last_seen, arrival.kind);
     hold.was_renamed = next.was_renamed;
+    hold.writer_at = next.writer_at;
     hold.seen = stamp;
     hold.origin = std::move(arrival.origin);
     if (!verdict.finished()) keep(file, hold, verdict);
@@ -163,7 +173,7 @@ Evidence PendingFiles::evidence_of(const FileRef& file, const sys::Probe& probe,
   evidence.is_polled = file.directory.polled;
   evidence.age = evidence.quiet + hold.head_start;
   evidence.was_renamed = hold.was_renamed;
-  evidence.may_be_nfs = hold.may_be_nfs;
+  evidence.may_be_nfs = hold.writer_at == WriterAt::Anywhere;
   evidence.has_marker = options_.has_companions;
   evidence.reopenings = hold.reopenings;
   return evidence;
@@ -234,11 +244,12 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   if (find(file.directory, file.name) != nullptr) {
     Hold& hold = holds_.hold(file.directory, file.name, context_.now + kFirstLook);
     hold.kind = hold.kind.value_or(group.kind);
+    if (hold.writer_at == WriterAt::Unknown) hold.writer_at = WriterAt::Anywhere;
     return kNotYet;
   }
   if (queue_.touches(file.directory, file.name) || may_change_unseen(file.directory, entry.stamp) ||
       (probe && is_gone(*probe))) {
-    restart(file, LastSeen::Nothing, group.kind).may_be_nfs = true;
+    restart(file, LastSeen::Nothing, group.kind).writer_at = WriterAt::Anywhere;
     return kNotYet;
   }
   if (!probe) return judge(evidence_of(finding), policy_);
@@ -248,7 +259,7 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   const bool is_quiet =
       probe->writer != Writer::Present && (!group.just_arrived || options_.settle > 0s);
   const Hold found{.was_renamed = group.kind == EventKind::MovedTo,
-                   .may_be_nfs = true,
+                   .writer_at = WriterAt::Anywhere,
                    .quiet_since = context_.now - (is_quiet ? age : 0s)};
   Evidence evidence = evidence_of(file, *probe, found);
   evidence.is_blank = evidence.is_blank && group.just_arrived && age < 1s;
@@ -257,7 +268,7 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   Hold& hold = restart(file, LastSeen::Nothing, group.kind);
   hold.delays_scan = verdict.state != Verdict::State::Held && !group.just_arrived;
   hold.was_renamed = found.was_renamed;
-  hold.may_be_nfs = true;
+  hold.writer_at = WriterAt::Anywhere;
   hold.seen = entry.stamp;
   hold.quiet_since = found.quiet_since;
   keep(file, hold, verdict);
@@ -279,7 +290,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     hold.has_waited = false;
     hold.kind = hold.kind.value_or(group.kind);
     hold.delays_scan = !group.just_arrived;
-    hold.may_be_nfs = true;
+    hold.writer_at = WriterAt::Anywhere;
     hold.seen = entry.stamp;
     hold.since = hold.quiet_since = context_.now;
     // A server's clock may be behind, so a ctime counts only for a file that was there at the
@@ -313,11 +324,28 @@ void PendingFiles::look_at(const std::vector<Holds::Key>& due) {
   std::vector<std::pair<FileRef, sys::Probe>> looks;
   looks.reserve(due.size());
   for (const auto& [directory, name] : due) {
+    if (defers_look(*directory, name)) continue;
     FileRef file{*directory, name};
     const sys::Probe probe = queue_.probe(*directory, file.path);
     looks.emplace_back(std::move(file), probe);
   }
   for (auto& [file, probe] : looks) look_at(std::move(file), probe);
+}
+
+/// In an exported directory, a lease on a file that has just been written would make the NFS server
+/// close it, and that close would pass for a local writer's. A link has not been written.
+bool PendingFiles::defers_look(Directory& directory, const std::string& name) {
+  if (!directory.file_system.is_exported()) return false;
+  const Hold& hold = holds_.hold(directory, name, kNever);
+  const Instant due = hold.quiet_since + kServerCloses + kFirstLook;
+  if (!hold.awaits_close() || due <= context_.now ||
+      (hold.last_seen == LastSeen::Created &&
+       queue_.stat(directory.path(name), directory.root.follow()).size > 0 &&
+       !queue_.touches(directory, name))) {
+    return false;
+  }
+  holds_.hold(directory, name, due);
+  return true;
 }
 
 void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
@@ -353,6 +381,15 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
     hold.last_seen = hold.before->last_seen;
   }
   hold.before.reset();
+  // Only a real writer outlasts a lease, and only an NFS client writes without one.
+  const bool has_writer = probe.writer == Writer::Present;
+  if (std::exchange(hold.had_writer, has_writer) && has_writer &&
+      now - hold.quiet_since >= kServerCloses) {
+    hold.writer_at = WriterAt::Here;
+  } else if (probe.writer == Writer::None && hold.awaits_close() &&
+             (hold.last_seen == LastSeen::Written || probe.info.size == 0)) {
+    hold.writer_at = WriterAt::Anywhere;
+  }
 
   const Evidence evidence = evidence_of(file, probe, hold);
   const bool has_no_lease = probe.writer == Writer::Unknown;

@@ -89,6 +89,7 @@ class PendingFiles {
   Verdict judge_polled(const Finding& finding);
   void look_at(const std::vector<Holds::Key>& due);
   void look_at(FileRef file, const sys::Probe& probe);
+  bool defers_look(Directory& directory, const std::string& name);
   bool was_only_retimed(const FileRef& file, const Hold& hold, const sys::FileInfo& info) const;
   void conclude(FileRef& file, const Hold& hold, const sys::FileInfo& info);
   void note_verdict(const FileRef& file, const sys::Probe& probe, const Verdict& verdict);

@@ -1,5 +1,6 @@
 #include "watch/roots/location.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/stamp.h"
@@ -25,7 +26,10 @@ class Walk {
         if (steps_.size() > 1) steps_.pop_back();
         continue;
       }
-      const Step next = step_to(name);
+      Step next = step_to(name);
+      if ((names_.empty() || next.info.error != 0) && refresh_names(steps_.back())) {
+        next = step_to(name);
+      }
       const bool is_link = next.info.type == FileType::Symlink;
       const bool is_end = names_.empty() || next.info.type != FileType::Directory;
       if (is_link || is_end) {
@@ -61,6 +65,9 @@ class Walk {
     location.is_special = info.type == FileType::Other;
     location.is_file = info.type != FileType::Directory;
     location.device = info.device;
+    location.is_exported = std::ranges::any_of(steps_, [&](const Step& step) {
+      return step.info.device == info.device && kernel_.starts_export(step.info);
+    });
     if (location.is_file) return location;
     location.identity = identity_of(path, info);
     // The links in /proc do not lead where their text says.
@@ -83,10 +90,22 @@ class Walk {
   /// The first write below a directory of an overlayfs gives it a new birth time, which must not
   /// look like a new directory. Any other keeps its inode and birth time while it is mounted.
   uint64_t identity_of(const std::string& directory, const sys::FileInfo& info) {
+    const bool has_births = file_system_of(directory, info).identity != FileSystem::Identity::Inode;
+    return has_births ? Stamp::of(info).identity : info.inode;
+  }
+
+  /// A client of a share believes for up to a minute that a name is there, or that it is not. It
+  /// asks again once it has seen that the directory has changed. Returns whether it may have.
+  bool refresh_names(const Step& directory) {
+    return file_system_of(directory.path, directory.info).directory_times == sys::Cache::Bypass &&
+           kernel_.stat(directory.path, sys::Follow::No, sys::Cache::Bypass).error == 0;
+  }
+
+  const FileSystem& file_system_of(const std::string& directory, const sys::FileInfo& info) {
     if (std::exchange(device_, info.device) != info.device) {
-      has_births_ = kernel_.file_system(directory).identity != FileSystem::Identity::Inode;
+      file_system_ = kernel_.file_system(directory);
     }
-    return has_births_ ? Stamp::of(info).identity : info.inode;
+    return file_system_;
   }
 
   Step step_to(const std::string& name) const {
@@ -100,8 +119,8 @@ class Walk {
   std::vector<std::string> names_;  ///< Still to follow, the next one last.
   std::vector<Step> steps_;
   std::vector<Anchor> anchors_;
-  uint64_t device_ = 0;  ///< The one that `has_births_` is known for.
-  bool has_births_ = true;
+  uint64_t device_ = 0;  ///< The one that `file_system_` is known for.
+  FileSystem file_system_;
 };
 
 }  // namespace

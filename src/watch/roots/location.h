@@ -27,6 +27,7 @@ struct Location {
   bool is_file = false;      ///< Anything but a directory.
   bool is_special = false;   ///< A socket, FIFO or device.
   bool is_dangling = false;  ///< Missing, but its name is taken by a symlink.
+  bool is_exported = false;  ///< An NFS server may start after dirwatch has.
   std::string real{};        ///< The path, with the symlinks resolved in as much as exists.
   std::string mount_point{};
   uint64_t device = 0;

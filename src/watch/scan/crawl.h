@@ -19,6 +19,7 @@ struct Baseline {
   DirectoryStamp stamp = DirectoryStamp::None;
   /// Without it, a directory that has `stamp` is not read at all, and gets no listing.
   std::optional<FileTable> files{};
+  uint64_t names = 0;  ///< As in the last listing, if that lacked none.
 };
 
 /// What is common to all directories of one subtree.
@@ -34,6 +35,7 @@ struct CrawlTarget {
   std::set<std::string, std::less<>> closely{};
   FileSystem file_system{};  ///< As last seen.
   Baseline baseline{};
+  uint64_t device = 0;  ///< Given by a poll, which spares the server the question of its type.
 };
 
 /// One directory as it was found.
@@ -54,6 +56,7 @@ struct Listing {
   WallTime time{};                              ///< When it was opened.
   DirectoryStamp stamp = DirectoryStamp::None;  ///< From before it was read.
   bool is_stamp_young = false;                  ///< A further change could leave it as it is.
+  uint64_t names = 0;  ///< On a remote mount, a digest of all that were read.
   FileTable files{};
   std::vector<std::string> subdirectories{};
   std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
@@ -75,6 +78,7 @@ class Crawl {
     bool list_directories = false;  ///< Sub-directories get an entry among the files too.
     bool watch_local = false;
     bool watch_remote = false;
+    bool use_leases = false;
     Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
   };
 

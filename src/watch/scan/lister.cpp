@@ -36,6 +36,28 @@ bool describe(FileEntry& entry, const sys::FileInfo& info, const Listing& listin
   return listing.file_system.is_remote && may_be_unfinished(info, listing, plan.longest_wait);
 }
 
+/// Takes a second look at a young file that is held on NFS or SMB, whose clients keep their writes
+/// to themselves. An NFSv4 server lets a lease be taken only while no client has the file open for
+/// writing, though it may refuse for other reasons. An SMB server answers an open by making the
+/// writer send what it has kept, or refuses it if the writer does not share the file.
+void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
+                std::string_view name, sys::Follow follow, sys::Probe& probe) {
+  const FileSystem& file_system = listing.file_system;
+  if (!file_system.is_remote || file_system.share == sys::Share::None ||
+      !may_be_unfinished(probe.info, listing, plan.longest_wait)) {
+    return;
+  }
+  const std::string path = listing.prefix + std::string(name);
+  if (!file_system.is_nfs()) {
+    if (kernel.open_briefly(path, follow) == EBUSY) probe.writer = sys::Writer::Present;
+  } else if (plan.use_leases) {
+    probe = kernel.probe(path, follow);
+    if (probe.writer == sys::Writer::None) return;
+    probe.writer = sys::Writer::Unknown;
+  }
+  probe.info = kernel.stat(path, follow, sys::Cache::Bypass);
+}
+
 /// A PATH is followed by name; a symlink below one is not followed.
 sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target) {
   return prefix.size() == target.below_at ? sys::Follow::Yes : sys::Follow::No;
@@ -45,7 +67,7 @@ sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target) {
 
 Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target,
                std::string prefix, std::optional<Parent> parent, FileTable& scratch)
-    : plan_(plan), is_target_(!parent), listing_{.target = &target, .prefix = std::move(prefix)} {
+    : kernel_(kernel), plan_(plan), is_target_(!parent), listing_{.target = &target, .prefix = std::move(prefix)} {
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
   const sys::Follow follow = follow_at(listing_.prefix, target);
@@ -60,8 +82,9 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   listing_.opened = true;
   listing_.device = info.device;
   listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
-  const bool same_mount = parent && parent->device == info.device;
-  listing_.file_system = same_mount ? parent->file_system : directory_->file_system();
+  const Parent known = parent.value_or(Parent{target.device, target.file_system});
+  const bool is_as_known = known.device == info.device && !kernel.starts_export(info);
+  listing_.file_system = is_as_known ? known.file_system : directory_->file_system();
   if (listing_.file_system.inotify_sees_all() ? plan.watch_local : plan.watch_remote) {
     listing_.watch =
         kernel.add_watch(path, kContentMask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
@@ -69,6 +92,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   if (ignore_tree != nullptr) {
     listing_.ignore_watches = IgnoreReader(kernel, *target.scope, plan.watch_local).read(below());
   }
+  ask_for_attributes();
   read_names(scratch);
   check_for_change(info);
   if (is_target_ && target.baseline.files) apply_baseline(scratch);
@@ -78,12 +102,32 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   listing_.files = size_ < kLargeTable ? scratch : std::exchange(scratch, {});
 }
 
+/// One listing of a share brings the attributes of hundreds of files, which would otherwise cost a
+/// request each, or be up to a minute old. An NFS client has to be kept from using its cache for
+/// that, which does not pay if only a few held files are to be looked at.
+void Lister::ask_for_attributes() {
+  constexpr size_t kFilesPerRequest = 100;
+  const FileSystem& file_system = listing_.file_system;
+  if (!file_system.is_remote || file_system.share == sys::Share::None) return;
+  const CrawlTarget& target = *listing_.target;
+  has_fresh_attributes_ = target.baseline.stamp == DirectoryStamp::None || !target.baseline.files ||
+                          target.closely.size() * kFilesPerRequest > target.baseline.files->size();
+  if (has_fresh_attributes_ && file_system.is_nfs()) directory_->drop_cached_names();
+}
+
 void Lister::read_names(FileTable& scratch) {
   const Scope& scope = *listing_.target->scope;
   std::string below = this->below();
   const size_t name_at = below.size();
   scratch.clear();
+  listing_.names = 1;  // Not even an empty directory matches a baseline that has no digest.
+  // An NFS client goes on asking for attributes with the names only while it sees them used.
+  constexpr size_t kNamesPerUse = 8;
+  const bool shows_use = has_fresh_attributes_ && listing_.file_system.is_nfs();
+  size_t count = 0;
   const int error = directory_->read([&](std::string_view name, std::optional<FileType> type) {
+    if (listing_.file_system.is_remote) listing_.names += std::hash<std::string_view>{}(name);
+    if (shows_use && ++count % kNamesPerUse == 0) directory_->stat(name.data(), sys::Cache::Use);
     if (!type) {
       const sys::FileInfo info = directory_->stat(name.data(), sys::Cache::Use);
       note_failure(info.error);
@@ -118,8 +162,12 @@ void Lister::check_for_change(const sys::FileInfo& before) {
   listing_.stamp = directory_stamp(before, file_system);
   listing_.is_stamp_young = before.ctime > listing_.time - file_system.mtime_step();
   listing_.may_skip_names = !file_system.is_remote;
-  // A second look at a remote directory is one more request, which a long-quiet one is spared.
-  if (!file_system.is_remote || before.ctime < listing_.time - 1h) return;
+  // A second look at a remote directory is one more request, which a long-quiet one is spared. So
+  // is one that has shown the same names as before.
+  if (!file_system.is_remote || before.ctime < listing_.time - 1h ||
+      (is_target_ && listing_.names == listing_.target->baseline.names)) {
+    return;
+  }
   listing_.may_skip_names =
       directory_stamp(directory_->info(sys::Cache::Bypass), file_system) != listing_.stamp;
   if (listing_.may_skip_names) listing_.stamp = DirectoryStamp::None;
@@ -154,8 +202,10 @@ void Lister::stamp(size_t begin, size_t end) {
     if (entry.stamp.known()) continue;
     const std::string_view name = listing_.files.name(entry);
     const bool closely = is_target_ && listing_.target->closely.contains(name);
-    const sys::FileInfo info =
-        directory_->stat(name.data(), closely ? sys::Cache::Bypass : sys::Cache::Use);
+    const sys::Cache cache = closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
+    sys::Probe probe{.info = directory_->stat(name.data(), cache)};
+    if (closely) ask_server(kernel_, plan_, listing_, name, sys::Follow::No, probe);
+    const sys::FileInfo& info = probe.info;
     note_failure(info.error);
     // A file may have been replaced by a directory since the names were read, or the reverse.
     // It is left out, and an event or the next poll brings the newcomer.
@@ -164,7 +214,7 @@ void Lister::stamp(size_t begin, size_t end) {
     if (info.type == FileType::Other || !same_nature) continue;
     if (describe(entry, info, listing_, plan_) || closely) {
       const std::lock_guard lock(mutex_);
-      listing_.details.emplace(name, sys::Probe{.info = info});
+      listing_.details.emplace(name, probe);
     }
   }
 }
@@ -209,17 +259,19 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   const std::string_view below = std::string_view(target.path).substr(target.below_at - 1);
   const std::string_view name = below.substr(1);
   const bool closely = target.closely.contains(name);
-  const sys::FileInfo info =
-      kernel.stat(target.path, sys::Follow::Yes, closely ? sys::Cache::Bypass : sys::Cache::Use);
+  const sys::Cache cache = closely ? sys::Cache::Bypass : target.file_system.directory_times;
+  sys::Probe probe{.info = kernel.stat(target.path, sys::Follow::Yes, cache)};
+  const sys::FileInfo& info = probe.info;
   listing.error = info.type == FileType::Directory ? ENOENT : info.error;
   if (listing.error != 0) return listing;
   listing.opened = true;
   listing.time = kernel.wall_time();
   listing.device = info.device;
-  listing.file_system = kernel.file_system(target.path);
+  listing.file_system = info.device == target.device ? target.file_system : kernel.file_system(target.path);
+  if (closely) ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
     if (describe(listing.files.add(name), info, listing, plan) || closely) {
-      listing.details.emplace(name, sys::Probe{.info = info});
+      listing.details.emplace(name, probe);
     }
   }
   return listing;

@@ -33,13 +33,16 @@ class Lister {
 
  private:
   std::string below() const { return listing_.prefix.substr(listing_.target->below_at - 1); }
+  void ask_for_attributes();
   void read_names(FileTable& scratch);
   void check_for_change(const sys::FileInfo& before);
   void apply_baseline(FileTable& files);
   void note_failure(int error);
 
+  Kernel& kernel_;
   const Crawl::Plan& plan_;
   const bool is_target_;  ///< The directory is the one that the target names.
+  bool has_fresh_attributes_ = false;  ///< The server has sent them with the names.
   Listing listing_;
   size_t size_ = 0;
   std::unique_ptr<OpenDirectory> directory_;

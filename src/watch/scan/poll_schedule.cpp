@@ -18,6 +18,7 @@ bool has_new_name(Directory& directory, const Listing& listing) {
 CrawlTarget target_for(const Directory& directory, const FailedFiles& failed) {
   CrawlTarget target = directory.root.target(directory);
   target.file_system = directory.file_system;
+  target.device = directory.device;
   for (size_t position = 0; position < directory.files.size(); ++position) {
     const FileEntry& entry = directory.files[position];
     if (!entry.current) target.closely.emplace(directory.files.name(entry));
@@ -45,6 +46,7 @@ void PollSchedule::note(Directory& directory, const Listing& listing) {
   if (listing.target->baseline.stamp == DirectoryStamp::None) {
     while (record.turn <= polls_) record.turn += kCycle;
   }
+  record.names = stamp == DirectoryStamp::None ? 0 : listing.names;
   if (std::exchange(record.stamp, stamp) != stamp) record.stamp_seen = listing.time;
   // If the server's clock is ahead, a stamp looks young for long, but having lasted proves its age.
   const bool is_old = !listing.is_stamp_young ||
@@ -90,6 +92,7 @@ std::vector<CrawlTarget> PollSchedule::next_targets(bool everything, const Faile
 
 void PollSchedule::set_baseline(CrawlTarget& target, const Directory& directory,
                                 const Record& record, bool whole) const {
+  target.baseline.names = record.names;
   if (!whole && record.trust == Trust::Full && directory.error == 0) {
     target.baseline.stamp = record.stamp;
     if (!target.closely.empty() || frozen_devices_.contains(directory.device)) {

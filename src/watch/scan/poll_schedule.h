@@ -41,6 +41,7 @@ class PollSchedule {
     uint64_t turn = 0;  ///< The number of the poll that next lists it whole.
     DirectoryStamp stamp = DirectoryStamp::None;
     WallTime stamp_seen{};  ///< For the first time.
+    uint64_t names = 0;
     Trust trust = Trust::None;
   };
 

@@ -58,6 +58,7 @@ void Scanner::poll() {
                 schedule_.next_targets(std::exchange(polls_everything_, false), failed_),
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
+                            .use_leases = options.use_leases,
                             .longest_wait = options.longest_wait()});
 }
 
