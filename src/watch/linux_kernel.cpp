@@ -23,7 +23,10 @@ FileSystem file_system_of(sys::Mount mount, const sys::FileInfo& sample, const s
 class LinuxDirectory final : public OpenDirectory {
  public:
   LinuxDirectory(const std::string& path, sys::Follow follow, Exports& exports)
-      : path_(path), exports_(exports), fd_(sys::open_directory(path, follow)), error_(fd_ ? 0 : errno) {}
+      : path_(path),
+        exports_(exports),
+        fd_(sys::open_directory(path, follow)),
+        error_(fd_ ? 0 : errno) {}
 
   sys::FileInfo info(sys::Cache cache) override {
     return fd_ ? sys::stat_fd(fd_.get(), cache) : sys::FileInfo{.error = error_};
@@ -80,7 +83,8 @@ sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
 }
 
 int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow) {
-  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
+  const int flags =
+      O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
   return sys::open_file(path, flags) ? 0 : errno;
 }
 
@@ -93,7 +97,8 @@ sys::FileText LinuxKernel::read_file(const std::string& path, sys::Follow follow
 }
 
 FileSystem LinuxKernel::file_system(const std::string& path) {
-  return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path, exports_);
+  return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path,
+                        exports_);
 }
 
 bool LinuxKernel::starts_export(const sys::FileInfo& directory) {

@@ -135,8 +135,11 @@ void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::s
 
 void Reporter::displaced(const Directory& directory, std::string_view name,
                          const FileEntry& former) {
-  if (options_.tracks_renames && former.announced && former.current && !former.is_unheard_of) {
-    departed_.add(former, directory.path(name), context_.now);
+  if (!options_.tracks_renames || !former.announced || !former.current || former.is_unheard_of)
+    return;
+  const std::string path = directory.path(name);
+  if (!tree_.is_covered_earlier(directory.root, path, former.type)) {
+    departed_.add(former, path, context_.now);
   }
 }
 

@@ -26,7 +26,9 @@ class FakeKernel final : public Kernel {
   using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
-  int open_briefly(const std::string& path, sys::Follow /*follow*/) override { return on_open(path); }
+  int open_briefly(const std::string& path, sys::Follow /*follow*/) override {
+    return on_open(path);
+  }
   bool starts_export(const sys::FileInfo& /*directory*/) override { return false; }
   std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
   sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,

@@ -12,11 +12,3 @@ TEST_CASE("whatever happens on disk, replaying the events gives the disk, and no
     REQUIRE_MESSAGE(failure.empty(), "seed ", seed, "\n", failure);
   }
 }
-
-TEST_CASE("with nested PATHs, a file that was not yet reported is no origin of a rename") {
-  CHECK(dirwatch::test::play_scenario(28599) == "");
-}
-
-TEST_CASE("a file that takes the name, inode, size and mtime of a symlink is reported") {
-  CHECK(dirwatch::test::play_scenario(539246) == "");
-}

@@ -145,7 +145,8 @@ class Scenario {
     }
     std::vector<Handle> directories = disk_.below("/w");
     std::erase_if(directories, [](const Handle& it) { return it->type != FileType::Directory; });
-    return sys::join(pick(directories)->path(), std::string(1, "abc"[random_() % 3]));
+    const std::string name(1, "abc"[random_() % 3]);
+    return sys::join(pick(directories)->path(), name);
   }
 
   void make_directory(const std::string& path) {
@@ -211,7 +212,7 @@ class Scenario {
     check_novelty(event);
     replay_[path] = event.stamp;
     history_[path].push_back(event.stamp);
-    if (const Handle node = disk_.find(path)) contents_[path] = node->content;
+    if (checks_content()) note_content(event);
     if (is_directory) return;
     // Without a lease, a look takes an upload that stalls as finished.
     const bool has_leases = kernel_.grants_leases && !disk_.file_system.is_remote;
@@ -223,6 +224,21 @@ class Scenario {
     if (--arrivals_[path] < 0) throw sys::Error("{} was reported twice", path);
     if (event.kind == EventKind::Existing && !finished_.contains(version_of(event.stamp))) {
       throw sys::Error("{} was reported half-written", path);
+    }
+  }
+
+  /// A poll cannot see a rewrite that leaves the stamp alone, so it must not report too early.
+  bool checks_content() const {
+    return options_.poll == PollMode::Always && !disk_.file_system.is_remote;
+  }
+
+  /// The file is looked for wherever it is. Its directory can be moved away between any look and
+  /// the report, and be back before the next poll, and no program that polls could know of that.
+  void note_content(const Change& event) {
+    for (const Handle& node : disk_.below("/w")) {
+      if (Stamp::of(node->info()).identity == event.stamp.identity) {
+        contents_[event.path] = node->content;
+      }
     }
   }
 
@@ -245,8 +261,6 @@ class Scenario {
       ++directories;
       for (const Handle& node : disk_.below(path)) nodes.push_back(node);
     }
-    // A poll cannot see a rewrite that leaves the stamp alone, so it must not report too early.
-    const bool checks_content = options_.poll == PollMode::Always && !disk_.file_system.is_remote;
     for (const Handle& node : nodes) {
       const bool is_directory = node->type == FileType::Directory;
       directories += is_directory ? 1 : 0;
@@ -257,7 +271,7 @@ class Scenario {
           !reported.mapped().same_version(Stamp::of(node->info(), disk_.file_system))) {
         throw sys::Error("the last version of {} was missed", node->path());
       }
-      if (!is_directory && checks_content && contents_[node->path()] != node->content) {
+      if (!is_directory && checks_content() && contents_[node->path()] != node->content) {
         throw sys::Error("the last write to {} was missed", node->path());
       }
     }

@@ -21,7 +21,7 @@ void Dispatcher::dispatch() {
     return;
   }
   const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
-  if (is_departure) rescans_.on_rename();
+  if (is_departure || event.mask == IN_MOVE_SELF) rescans_.on_rename();
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
     for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event, was_closed);
   }
@@ -108,7 +108,7 @@ void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) 
 
 void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& event) {
   const std::string& name = event.name;
-  files_.drop_if_lost(parent, name);
+  files_.drop_if_lost(parent, name, event.mask);
   if ((event.mask & IN_CREATE) != 0) {
     arrive(parent, name, EventKind::Existing);
   } else if ((event.mask & IN_MOVED_TO) != 0) {

@@ -139,7 +139,7 @@ void EventQueue::count(const sys::InotifyEvent& event, int step) {
   counts.all += step;
   if ((event.mask & IN_CLOSE_WRITE) != 0) counts.closes += step;
   if ((event.mask & IN_ATTRIB) != 0) counts.attributes += step;
-  if ((event.mask & (IN_DELETE | IN_MOVE)) != 0) counts.departures += step;
+  if ((event.mask & (IN_DELETE | IN_MOVE | IN_MOVE_SELF)) != 0) counts.departures += step;
   if (counts.all == 0) counts_.erase(entry);
 }
 

@@ -35,6 +35,8 @@ class EventQueue {
   bool only_closes(const Directory& directory, std::string_view name);
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.
   bool departing(const Directory& directory);
+  /// Whether a waiting event says that the directory with this watch has been renamed.
+  bool is_moving(int wd) { return counts_for(wd, "").departures > 0; }
   /// The IN_MOVED_TO of a rename whose IN_MOVED_FROM is being handled, if it is to a watched
   /// directory. The two are not queued at once, but a look at the old name waits for both.
   const sys::InotifyEvent* other_half(uint32_t cookie);

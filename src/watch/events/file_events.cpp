@@ -49,11 +49,11 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
   }
 }
 
-void FileEvents::drop_if_lost(Directory& directory, std::string_view name) {
+void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint32_t mask) {
   const FileEntry* entry = directory.files.find(name);
   if (entry == nullptr || entry->type == FileType::Directory) return;
   FileRef file{directory, name};
-  if (!is_reportable(stat(file))) depart(file, EventKind::Deleted);
+  if ((mask & IN_MOVE) == 0 || !is_reportable(stat(file))) depart(file, EventKind::Deleted);
 }
 
 /// A file can be renamed while it is still open. It is then reported once, when it is closed.
@@ -123,6 +123,7 @@ bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
 }
 
 void FileEvents::on_attrib(FileRef& file) {
+  pending_.on_attrib(file);
   const FileEntry* entry = file.entry();
   if (entry == nullptr) return;
   const sys::FileInfo info = stat(file);

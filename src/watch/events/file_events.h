@@ -20,8 +20,9 @@ class FileEvents {
   /// `was_closed` is whether the event before it for the same file was a close.
   void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
               bool was_closed);
-  /// A directory has had this name. If a file was known by it and is not on disk, it is removed.
-  void drop_if_lost(Directory& directory, std::string_view name);
+  /// A directory has had this name. A file that was known by it is removed, unless the two were
+  /// exchanged, which only the disk can tell.
+  void drop_if_lost(Directory& directory, std::string_view name, uint32_t mask);
 
  private:
   /// What the first half of a rename hands to the second.

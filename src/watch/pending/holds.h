@@ -16,6 +16,7 @@ struct Hold {
   struct Before {
     Stamp stamp;
     LastSeen last_seen;
+    bool has_later_ctime = false;  ///< A chmod or the like has followed.
   };
 
   /// Where the writer of a file in an exported directory is.

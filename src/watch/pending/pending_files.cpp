@@ -59,6 +59,11 @@ void PendingFiles::on_modify(const FileRef& file, bool was_closed) {
   restart(file, LastSeen::Written, {}).before = before;
 }
 
+void PendingFiles::on_attrib(const FileRef& file) {
+  Hold* hold = holds_.find(file.directory, file.name);
+  if (hold != nullptr && hold->before) hold->before->has_later_ctime = true;
+}
+
 void PendingFiles::carry_over(const FileRef& file, const Hold& former,
                               const std::optional<Origin>& origin) {
   Hold& hold = restart(file, LastSeen::Written, EventKind::MovedTo);
@@ -414,7 +419,7 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
 }
 
 /// Whether an IN_MODIFY only set the mtime, so that no close will follow. A write sets the mtime
-/// and the ctime to the present; a rename then moves the ctime on.
+/// and the ctime to the present; a rename or a chmod then moves the ctime on.
 bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
                                     const sys::FileInfo& info) const {
   const Stamp& before = hold.before.value().stamp;
@@ -422,7 +427,7 @@ bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
   if (before.known() && !before.same_but_for_mtime(stamp)) return false;
   const Duration step = file.directory.file_system.mtime_step();
   const WallTime earliest_write =
-      hold.kind != EventKind::MovedTo
+      hold.kind != EventKind::MovedTo && !hold.before.value().has_later_ctime
           ? info.ctime
           : std::max(info.birth, before.mtime < info.ctime ? before.mtime : WallTime{});
   return info.mtime < earliest_write - step || info.mtime > info.ctime + step ||

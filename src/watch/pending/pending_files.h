@@ -20,6 +20,7 @@ class PendingFiles {
             const std::optional<Origin>& origin = {});
   /// For IN_MODIFY. `was_closed` is whether the event before it was a close.
   void on_modify(const FileRef& file, bool was_closed);
+  void on_attrib(const FileRef& file);
   /// For a file that is renamed while `former`, its hold under the old name, awaits a close.
   void carry_over(const FileRef& file, const Hold& former,
                   const std::optional<Origin>& origin = {});

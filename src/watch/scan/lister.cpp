@@ -67,7 +67,10 @@ sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target) {
 
 Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target,
                std::string prefix, std::optional<Parent> parent, FileTable& scratch)
-    : kernel_(kernel), plan_(plan), is_target_(!parent), listing_{.target = &target, .prefix = std::move(prefix)} {
+    : kernel_(kernel),
+      plan_(plan),
+      is_target_(!parent),
+      listing_{.target = &target, .prefix = std::move(prefix)} {
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
   const sys::Follow follow = follow_at(listing_.prefix, target);
@@ -202,7 +205,8 @@ void Lister::stamp(size_t begin, size_t end) {
     if (entry.stamp.known()) continue;
     const std::string_view name = listing_.files.name(entry);
     const bool closely = is_target_ && listing_.target->closely.contains(name);
-    const sys::Cache cache = closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
+    const sys::Cache cache =
+        closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
     sys::Probe probe{.info = directory_->stat(name.data(), cache)};
     if (closely) ask_server(kernel_, plan_, listing_, name, sys::Follow::No, probe);
     const sys::FileInfo& info = probe.info;
@@ -267,7 +271,8 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   listing.opened = true;
   listing.time = kernel.wall_time();
   listing.device = info.device;
-  listing.file_system = info.device == target.device ? target.file_system : kernel.file_system(target.path);
+  listing.file_system =
+      info.device == target.device ? target.file_system : kernel.file_system(target.path);
   if (closely) ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
     if (describe(listing.files.add(name), info, listing, plan) || closely) {

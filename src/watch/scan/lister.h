@@ -41,7 +41,7 @@ class Lister {
 
   Kernel& kernel_;
   const Crawl::Plan& plan_;
-  const bool is_target_;  ///< The directory is the one that the target names.
+  const bool is_target_;               ///< The directory is the one that the target names.
   bool has_fresh_attributes_ = false;  ///< The server has sent them with the names.
   Listing listing_;
   size_t size_ = 0;

@@ -59,6 +59,8 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
   if (source == Source::Poll && (!directory.polled || directory.scan > crawl)) return false;
   if (detach_if_departing(directory)) return false;
   if (has_former_name(directory, listing.watch)) {
+    // What the tree has under this name is elsewhere by now, and so are the events of its watches.
+    if (directory.wd > 0 && directory.wd != listing.watch) detach(directory);
     rescans_.postpone(directory, listing.target->arrival);
     return false;
   }
@@ -84,10 +86,12 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
 
 /// Whether it has just been renamed, so that events which wait on its watch are for the old name.
 bool Reconciler::has_former_name(Directory& directory, int watch) {
-  if (queue_.has_gap() && watches_.was_released(watch)) return true;
+  if (queue_.is_moving(watch) || (queue_.has_gap() && watches_.was_released(watch))) return true;
   const Directory* other = watches_.directory_of(watch, {&directory});
-  return other != nullptr &&
-         ((queue_.has_gap() && &other->root == &directory.root) || queue_.departing(*other));
+  if (other == nullptr) return false;
+  // PATHs that overlap share a watch, but then they have it for the same place.
+  const auto place_of = [](const Directory& it) { return it.root.real_path_of(it.path(".")); };
+  return (queue_.has_gap() && place_of(*other) != place_of(directory)) || queue_.departing(*other);
 }
 
 void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
@@ -259,8 +263,12 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
     if (listed.contains(name)) continue;
     if (is_ignored(directory, name, true)) {
       ignored.push_back(child.get());
-    } else if (proves_gone(listing, name, true) && !detach_if_departing(*child)) {
-      absent.push_back(child.get());
+    } else if (proves_gone(listing, name, true)) {
+      if (!detach_if_departing(*child)) absent.push_back(child.get());
+    } else if (child->wd > 0) {
+      // A directory has taken the name since it was read, and need not be the one with the watch.
+      detach(*child);
+      rescans_.request(*child, Rescan::Doubt);
     }
   }
   for (Directory* child : ignored) {
