@@ -2,7 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
 add_library(dirwatch-core STATIC ${sources})
 target_compile_definitions(dirwatch-core
-  PUBLIC PROGRAM_NAME="${PROJECT_NAME}" PROGRAM_VERSION="${PROJECT_VERSION}")
+  PUBLIC PROGRAM_NAME="${PROJECT_NAME}" PROGRAM_VERSION="${PROJECT_VERSION}"
+  # On a 32-bit system, files of 2 GiB and more need this.
+  _FILE_OFFSET_BITS=64)
 # With -I, "sys/inotify.h" would hide <sys/inotify.h>.
 target_compile_options(dirwatch-core
   PUBLIC "SHELL:-iquote \"${CMAKE_CURRENT_SOURCE_DIR}\"" -Wall -Wextra -Wconversion)

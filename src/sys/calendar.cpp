@@ -7,7 +7,7 @@
 namespace dirwatch::sys {
 
 std::string format_time(WallTime time, const std::string& format, Zone zone) {
-  const time_t seconds = epoch_seconds(time);
+  const auto seconds = static_cast<time_t>(epoch_seconds(time));
   tm fields{};
   (zone == Zone::Utc ? ::gmtime_r : ::localtime_r)(&seconds, &fields);
   // No conversion grows by more than this, unless it is given an absurd width.

@@ -6,7 +6,8 @@ namespace dirwatch::sys {
 namespace {
 
 timespec to_timespec(Duration duration) {
-  return {duration / 1s, (duration % 1s).count()};
+  return {static_cast<time_t>(std::min<Duration>(duration, 24h) / 1s),
+          static_cast<long>((duration % 1s).count())};
 }
 
 }  // namespace

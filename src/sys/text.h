@@ -12,6 +12,13 @@ namespace dirwatch::sys {
 
 std::string vformatted(fmt::string_view format, fmt::format_args args);
 
+/// fmt 12 deprecates the conversion to text that this replaces. Releases before 10 have no get().
+template <typename Format>
+auto vformatted(const Format& format, fmt::format_args args)
+    -> decltype(format.get(), std::string()) {
+  return vformatted(format.get(), args);
+}
+
 /// fmt::format, with fmt's header-only machinery compiled once instead of in every caller.
 template <typename... Args>
 std::string formatted(fmt::format_string<Args...> format, Args&&... args) {
