@@ -5,6 +5,7 @@
 #include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/log.h"
+#include "sys/mount.h"
 
 namespace dirwatch {
 namespace {
@@ -52,6 +53,14 @@ Store::Store(const std::string& path, Access access)
 }
 
 void Store::own() {
+  // SMB's own locks cannot be raised from reading to writing, so SQLite is shut out by itself.
+  if (sys::mount_of(main_.path()).share == sys::Share::Smb) {
+    if (!main_.begin_alone(kPatienceWithReaders)) {
+      main_.refuse(
+          "cannot be locked on this SMB share; put it on a local disk, or mount with nobrl");
+    }
+    main_.roll_back();
+  }
   // Whoever removes the state wants a new one, whatever lies beside it.
   if (format_of(main_) > 0) next_ = open_next(main_.path());
   const int64_t format = format_of(database());

@@ -145,6 +145,14 @@ class WhatWasLacking(ExitLineCase):
                 self.assertIn("--until exists", self.said(run)[-1])
                 self.complete("--until", "exists", path)
 
+    def test_a_file_that_is_written_twice_while_it_waits_for_its_companion(self):
+        watcher = self.start("in", *CONTROL, "--settle", 0, "--with", "{}.done", "-x", "true")
+        for text in "one", "three":
+            write("in/a", text)
+            self.send("status")
+        self.terminate(watcher)
+        self.assertRegex(self.said(watcher)[-1], "held and not reported: (in/a|1 file) wait")
+
     def test_quiet_keeps_it(self):
         self.assertIn("timed out after 10ms", self.lack("in", "-q", "-t", "10ms"))
         self.assertIn("in/today.csv", self.lack("-q", "--scan-only", *READY, "in/today.csv"))
