@@ -155,7 +155,15 @@ void Lister::read_names(FileTable& scratch) {
                                                        : "it is not selected");
     }
     if (enter) listing_.subdirectories.emplace_back(name);
-    if (list) scratch.add(name).type = *type;
+    if (!list) return;
+    FileEntry& entry = scratch.add(name, {.type = *type});
+    // An SMB client forgets after a second what came with the names. Young files may need requests
+    // of their own, which must not use that second up.
+    if (has_fresh_attributes_ && !listing_.file_system.is_nfs() &&
+        !may_be_unfinished(directory_->stat(name.data(), sys::Cache::Use), listing_,
+                           plan_.longest_wait)) {
+      stamp(entry, name);
+    }
   });
   if (error != 0) listing_.error = error;
 }
@@ -202,24 +210,25 @@ void Lister::apply_baseline(FileTable& files) {
 void Lister::stamp(size_t begin, size_t end) {
   for (size_t position = begin; position < end; ++position) {
     FileEntry& entry = listing_.files[position];
-    if (entry.stamp.known()) continue;
-    const std::string_view name = listing_.files.name(entry);
-    const bool closely = is_target_ && listing_.target->closely.contains(name);
-    const sys::Cache cache =
-        closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
-    sys::Probe probe{.info = directory_->stat(name.data(), cache)};
-    if (closely) ask_server(kernel_, plan_, listing_, name, sys::Follow::No, probe);
-    const sys::FileInfo& info = probe.info;
-    note_failure(info.error);
-    // A file may have been replaced by a directory since the names were read, or the reverse.
-    // It is left out, and an event or the next poll brings the newcomer.
-    const bool same_nature =
-        (info.type == FileType::Directory) == (entry.type == FileType::Directory);
-    if (info.type == FileType::Other || !same_nature) continue;
-    if (describe(entry, info, listing_, plan_) || closely) {
-      const std::lock_guard lock(mutex_);
-      listing_.details.emplace(name, probe);
-    }
+    if (!entry.stamp.known()) stamp(entry, listing_.files.name(entry));
+  }
+}
+
+void Lister::stamp(FileEntry& entry, std::string_view name) {
+  const bool closely = is_target_ && listing_.target->closely.contains(name);
+  const sys::Cache cache = closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
+  sys::Probe probe{.info = directory_->stat(name.data(), cache)};
+  if (closely) ask_server(kernel_, plan_, listing_, name, sys::Follow::No, probe);
+  const sys::FileInfo& info = probe.info;
+  note_failure(info.error);
+  // A file may have been replaced by a directory since the names were read, or the reverse.
+  // It is left out, and an event or the next poll brings the newcomer.
+  const bool same_nature =
+      (info.type == FileType::Directory) == (entry.type == FileType::Directory);
+  if (info.type == FileType::Other || !same_nature) return;
+  if (describe(entry, info, listing_, plan_) || closely) {
+    const std::lock_guard lock(mutex_);
+    listing_.details.emplace(name, probe);
   }
 }
 
