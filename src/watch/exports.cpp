@@ -44,7 +44,9 @@ void Exports::refresh() {
   std::array<char, size_t{5} * PATH_MAX> line;
   while (table && ::getmntent_r(table.get(), &entry, line.data(), line.size()) != nullptr) {
     const std::string_view options = entry.mnt_dir;
-    const auto has = [&](std::string_view text) { return options.find(text) != options.npos; };
+    const auto has = [&](std::string_view text) {
+      return options.find(text) != std::string_view::npos;
+    };
     if (!has("(rw,") && !has(",rw,")) continue;
     const sys::FileInfo info = sys::stat_path(entry.mnt_fsname, sys::Follow::Yes);
     if (info.error == 0) tops_[{info.device, info.inode}] |= has(",crossmnt,");

@@ -8,6 +8,12 @@ namespace {
 /// Events or findings in one step, so that signals and output get their turn.
 constexpr size_t kStepBudget = 2048;
 
+bool has_unscanned_path(const Tree& tree) {
+  return std::ranges::any_of(tree.roots(), [](const auto& it) {
+    return it.second.phase == Root::Phase::Unlocated || it.second.phase == Root::Phase::Located;
+  });
+}
+
 }  // namespace
 
 Watcher::Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener)
@@ -125,7 +131,10 @@ Instant Watcher::next_step() const {
   switch (next_task()) {
     case Task::ContinueScan:
     case Task::FinishLocating: return queue_.resume_at();
-    case Task::AwaitRoom: return established() ? queue_.resume_at() : context_.now;
+    case Task::AwaitRoom:
+      // One more step establishes the watches, unless a PATH's first scan is behind the findings.
+      return established() || (wants_scan() && has_unscanned_path(tree_)) ? queue_.resume_at()
+                                                                          : context_.now;
     case Task::None:
       return std::min(
           {queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
@@ -140,11 +149,8 @@ bool Watcher::may_dispatch() const {
 }
 
 void Watcher::note_progress(bool had_room) {
-  const auto awaits_scan = [](const auto& it) {
-    return it.second.phase == Root::Phase::Unlocated || it.second.phase == Root::Phase::Located;
-  };
   if (scan_reported() || in_background()) return;
-  if (wants_scan() && std::ranges::any_of(tree_.roots(), awaits_scan)) return;
+  if (wants_scan() && has_unscanned_path(tree_)) return;
   // A script that is told of the watches may expect the existing files to be out, so they go first
   // unless the reader is stuck.
   if (!reconciler_.has_findings() || !had_room) progress_ = Progress::Established;

@@ -58,9 +58,12 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
                                 uint32_t crawl) {
   if (source == Source::Poll && (!directory.polled || directory.scan > crawl)) return false;
   if (detach_if_departing(directory)) return false;
+  // If its parent's listing was set aside, nothing would tell when this directory leaves.
+  const bool began_here = listing.prefix.size() <= listing.target->path.size();
+  if (!began_here && directory.parent->scan != crawl) return false;
   if (has_former_name(directory, listing.watch)) {
     // What the tree has under this name is elsewhere by now, and so are the events of its watches.
-    if (directory.wd > 0 && directory.wd != listing.watch) detach(directory);
+    if (directory.wd != listing.watch) detach(directory);
     rescans_.postpone(directory, listing.target->arrival);
     return false;
   }
@@ -76,7 +79,6 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
     return false;
   }
   // If the crawl began here, nothing has checked that this is still the same mount.
-  const bool began_here = listing.prefix.size() <= listing.target->path.size();
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
   rescans_.request(directory,
