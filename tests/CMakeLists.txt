@@ -3,7 +3,8 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 add_library(unit-support OBJECT
   unit/fake_disk.cpp unit/fake_kernel.cpp unit/rig.cpp unit/scenario.cpp
-  unit/fake_system.cpp unit/delivery_rig.cpp unit/delivery_oracle.cpp unit/delivery_scenario.cpp)
+  unit/fake_system.cpp unit/delivery_rig.cpp unit/delivery_oracle.cpp unit/delivery_scenario.cpp
+  unit/hostile_writer.cpp)
 target_link_libraries(unit-support PUBLIC dirwatch-core)
 
 file(GLOB unit_files CONFIGURE_DEPENDS unit/*_test.cpp)

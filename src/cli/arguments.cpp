@@ -101,6 +101,8 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   delivery.settle = delivery.sets.folders && watch.settle ? 0s : watch.settle;
   delivery.min_size = watch.min_size;
   delivery.forgets_consumed = watch.new_only || !watch.events.overlaps(kRemoved);
+  delivery.reports_removals = watch.events.overlaps(kRemoved);
+  delivery.tells_health = !settings.config.control_socket.empty();
   delivery.stores_each = settings.config.checkpoint_trigger == CheckpointTrigger::Delivery;
   if (delivery.sets.folders && watch.settle) delivery.sets.settle = *watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();

@@ -16,9 +16,11 @@ Delivery::Delivery(DeliveryListener& listener, const std::shared_ptr<Actions>& a
       listener_(listener),
       remaining_(options_.count.value_or(UINT64_MAX) - delivered),
       batches_(options_.batches, std::max(ledger.last_batch, actions->highest_batch()),
-               [&listener](const std::string& label) { listener.on_batch_end(label); }) {
+               [&listener](const std::string& label) { listener.on_batch_end(label); }),
+      failures_(listener, ledger.failures) {
   if (options_.has_work()) {
-    scheduler_.emplace(actions, std::move(executor), listener, batches_, ledger, remaining_);
+    scheduler_.emplace(actions, std::move(executor), listener, batches_, failures_, ledger,
+                       remaining_);
   }
 }
 
@@ -52,6 +54,8 @@ void Delivery::take(std::optional<Entry>&& entry, Instant now, Instant due) {
   if (due == now && intake_.empty() && may_admit()) {
     admit(std::move(entry), now);
   } else {
+    if (entry && entry->is_work()) ++work_in_intake_;
+    if (entry && scheduler_) taking_in_.insert(entry->change.path);
     intake_.push_back({std::move(entry), due});
   }
 }
@@ -71,6 +75,7 @@ void Delivery::print(Entry&& entry, Instant now) {
   const bool is_record = entry.is_work();
   Receipt receipt = std::move(entry).receipt();
   if (is_record) --remaining_;
+  if (!options_.dry_run) failures_.note(receipt);
   if (!is_record || !options_.batches.enabled()) return listener_.on_receipt(std::move(receipt));
   const std::string label = receipt.batch = batches_.join(now);
   listener_.on_receipt(std::move(receipt));
@@ -81,14 +86,26 @@ void Delivery::add_leftover(const Change& found, Instant now) {
   if (scheduler_) scheduler_->add_leftover(found, now);
 }
 
-size_t Delivery::retry(const std::vector<Change>& files, Instant now) {
-  return scheduler_ ? scheduler_->retry(files, now) : 0;
+size_t Delivery::retry(const RetryTarget& target, Instant now) {
+  return scheduler_ ? scheduler_->retry(target, now) : 0;
+}
+
+size_t Delivery::forget(const std::string& path) {
+  const std::vector<Receipt> failures = failures_.named(path);
+  for (const Receipt& failure : failures) {
+    failures_.drop(failure.place());
+    if (scheduler_) scheduler_->forget(failure.place());
+  }
+  return failures.size();
 }
 
 void Delivery::collect(Instant now) {
   if (scheduler_) scheduler_->collect(now);
   for (; is_ageing() && intake_.front().due <= now; intake_.pop_front()) {
-    admit(std::move(intake_.front().entry), now);
+    std::optional<Entry>& entry = intake_.front().entry;
+    if (entry && entry->is_work()) --work_in_intake_;
+    if (entry && scheduler_) taking_in_.erase(taking_in_.find(entry->change.path));
+    admit(std::move(entry), now);
   }
   batches_.expire(now);
 }
@@ -116,28 +133,24 @@ std::optional<std::string> Delivery::failed_batch() const {
   return scheduler_ ? scheduler_->failed_batch() : std::nullopt;
 }
 
-size_t Delivery::queued() const {
-  const auto is_work = [](const Arrival& it) { return it.entry && it.entry->is_work(); };
-  return static_cast<size_t>(std::ranges::count_if(intake_, is_work)) +
-         (scheduler_ ? scheduler_->queued() : 0);
+Counts Delivery::counts() const {
+  Counts counts = scheduler_ ? scheduler_->counts() : Counts();
+  counts.queued += work_in_intake_;
+  return counts;
 }
 
-std::vector<Waiting> Delivery::waiting(size_t limit) const {
+std::vector<Waiting> Delivery::waiting(size_t limit) {
   std::vector<Waiting> waiting = scheduler_ ? scheduler_->waiting(limit) : std::vector<Waiting>();
   for (auto at = intake_.begin(); at != intake_.end() && waiting.size() < limit; ++at) {
     if (at->entry && at->entry->is_work()) {
-      waiting.push_back({at->entry->change.path, "waits for its turn"});
+      waiting.push_back({at->entry->change.path, "waits for its turn", at->entry->change.time});
     }
   }
   return waiting;
 }
 
-std::optional<WallTime> Delivery::oldest_owed() const {
-  std::optional<WallTime> oldest = scheduler_ ? scheduler_->oldest_owed() : std::nullopt;
-  for (auto at = intake_.begin(); at != intake_.end() && !oldest; ++at) {
-    if (at->entry && at->entry->is_work()) oldest = at->entry->change.time;
-  }
-  return oldest;
+std::vector<Waiting> Delivery::lone_companions(size_t limit) const {
+  return scheduler_ ? scheduler_->sets().lone_companions(limit) : std::vector<Waiting>();
 }
 
 }  // namespace dirwatch::deliver

@@ -17,18 +17,23 @@ class Delivery {
   /// For what is not for the user, but has to keep its place among the changes of its path.
   void pass(Receipt&& unreported, Instant now);
   void end_scan(Instant now) { take(std::nullopt, now, now); }
+  /// Whether a change of the path has been accepted, and is not yet in the queue.
+  bool is_taking_in(const std::string& path) const { return taking_in_.contains(path); }
   /// For a private name that the watcher has come across.
   void add_leftover(const Change& found, Instant now);
-  /// Runs these files again or, with none, all that have failed. Returns how many that is.
-  size_t retry(const std::vector<Change>& files, Instant now);
+
+  /// Returns how many files will run.
+  size_t retry(const RetryTarget& target, Instant now);
+  /// Drops the failures that lie at `path` or have arrived there, and returns how many that is.
+  size_t forget(const std::string& path);
 
   // One step. A checkpoint between the two comes before any further command.
   void collect(Instant now);
   void start();
   Instant next_step() const;
-
   void set_flow(Flow flow) { flow_ = flow; }
-  /// Ends the running commands. What is not delivered stays owed.
+
+  /// Ends the running commands. What is not delivered is left for the next start.
   void abort(Duration grace);
   void close_batch() { batches_.close(); }
   /// For the end of the run: ends every batch, and starts to prune.
@@ -46,16 +51,14 @@ class Delivery {
   std::optional<std::string> failed_batch() const;
   uint64_t last_batch() const { return batches_.last_number(); }
 
-  /// The events that are to be worked on, less those that are parked for a companion.
-  size_t queued() const;
-  size_t parked() const { return scheduler_ ? scheduler_->parked() : 0; }
-  uint64_t jobs_done() const { return scheduler_ ? scheduler_->jobs_done() : 0; }
-  /// The events that have failed, and that no reset will bring back.
-  uint64_t failed() const { return scheduler_ ? scheduler_->failed() : 0; }
-  /// The paths that have failed and not succeeded since, in earlier runs too.
-  size_t failed_files() const { return scheduler_ ? scheduler_->failed_files() : 0; }
-  std::vector<Waiting> waiting(size_t limit) const;
-  std::optional<WallTime> oldest_owed() const;
+  Counts counts() const;
+  const Failures& failures() const { return failures_; }
+  /// Says which mount of a destination is gone; empty if none is.
+  std::string lost_mount() const { return scheduler_ ? scheduler_->lost_mount() : ""; }
+  /// The files that have waited longest.
+  std::vector<Waiting> waiting(size_t limit);
+  /// The companions that have waited longest for a file.
+  std::vector<Waiting> lone_companions(size_t limit) const;
 
  private:
   struct Arrival {
@@ -72,8 +75,11 @@ class Delivery {
   DeliveryListener& listener_;
   uint64_t remaining_;
   Batches batches_;
+  Failures failures_;
   std::optional<Scheduler> scheduler_;  ///< None if a record is all that there is to deliver.
   std::deque<Arrival> intake_;
+  size_t work_in_intake_ = 0;
+  std::unordered_multiset<std::string> taking_in_;  ///< The paths in `intake_`, for a scheduler.
   Flow flow_ = Flow::Open;
   bool is_aborted_ = false;
 };

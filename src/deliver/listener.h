@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deliver/records/formatter.h"
-#include "model/receipt.h"
+#include "model/ledger.h"
 
 namespace dirwatch {
 
@@ -15,14 +15,19 @@ class DeliveryListener : public PathCounts {
   virtual void on_scan_end(const std::string& batch) = 0;
   /// No further receipt will have this label.
   virtual void on_batch_end(const std::string& batch) = 0;
-  virtual void on_guess(const Guess& guess) = 0;
-  virtual void on_guess_over(const Guess& guess) = 0;
-  /// Delivery has moved the file away. Returns whether a removal event will still come for that.
+
+  // What the state is to keep beside the receipts.
+  /// The failure of the file that lies at `place` or, with none, the end of it.
+  virtual void on_failure(const std::string& place, const std::optional<Receipt>& failure) = 0;
+  virtual void on_companion_use(const CompanionUse& use, bool stands) = 0;
+  virtual void on_guess_checked(const std::string& kept_at) = 0;
+
+  /// Delivery has taken the file away. Returns whether a removal event will still come for that.
   virtual bool on_moved(const Change& file) = 0;
   /// The file has failed for good, and is still in its place.
   virtual void on_failed(const Change& file) = 0;
-  /// Whether the file has been seen to change since its event, and is not yet finished.
-  virtual bool is_unfinished(std::string_view path) = 0;
+  /// Whether the file has been seen to change, and the event for that has yet to reach delivery.
+  virtual bool has_news(const std::string& path) = 0;
   /// Whether a scan has more to report, if only files that wait for their second look.
   virtual bool is_scanning() const = 0;
 };

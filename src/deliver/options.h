@@ -98,6 +98,8 @@ struct DeliveryOptions {
   Duration debounce = 100ms;  ///< With no other rule, this long without an event closes a batch.
   sys::StopRule stop{};
   EditLoopOptions edit_loop{};
+  bool reports_removals = false;
+  bool tells_health = false;  ///< There is a control socket to ask.
 
   /// How long events that keep coming can hold such a batch open.
   Duration longest_batch() const { return std::max<Duration>(5s, 10 * debounce); }

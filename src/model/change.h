@@ -83,6 +83,8 @@ struct Change {
   std::string_view name() const { return sys::base_name(path); }
   std::string_view directory() const { return sys::parent_of(path); }
   std::string_view below() const { return std::string_view(path).substr(below_at); }
+  /// The same after a slash, as filters take it.
+  std::string_view slash_below() const { return std::string_view(path).substr(below_at - 1); }
   std::string_view root() const {
     return is_root ? path : sys::parent_of(std::string_view(path).substr(0, below_at));
   }

@@ -23,6 +23,20 @@ struct DeliveryMark {
   bool operator==(const DeliveryMark&) const = default;
 };
 
+/// A version of a companion that has vouched for a version of a file. Both versions are digests.
+struct CompanionUse {
+  std::string companion;
+  std::string file;
+  uint64_t version = 0;
+  uint64_t file_version = 0;
+};
+
+/// A file that was moved on a guess by a release that kept those in the state, in format 2.
+struct Guess {
+  Change change;
+  std::string kept_at;  ///< Where its inode is now.
+};
+
 /// What earlier runs left for delivery to go on from.
 struct Ledger {
   /// A file in --output-dir, and the source that it was made from.
@@ -33,8 +47,8 @@ struct Ledger {
 
   uint64_t last_batch = 0;
   std::vector<Output> outputs{};
-  /// For each path that has failed and has not succeeded since, the last receipt.
   std::vector<Receipt> failures{};
+  std::vector<CompanionUse> uses{};
   std::vector<Guess> guesses{};
 };
 

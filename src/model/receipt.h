@@ -19,8 +19,9 @@ struct Receipt {
   /// What became of the file.
   enum class Source : uint8_t {
     Stays,
-    Taken,  ///< Moved or deleted by dirwatch, so there is nothing left to remember.
-    Stuck,  ///< Failed, but only the move or deletion did, so only that is owed.
+    Taken,    ///< Moved or deleted by dirwatch, so there is nothing left to remember.
+    Stuck,    ///< Failed, but only the move or deletion did, so only that is owed.
+    Changed,  ///< It has changed since, so what is there now is yet to be delivered.
   };
 
   Change change;
@@ -30,20 +31,17 @@ struct Receipt {
   std::string batch{};  ///< Its label; empty if there are no batches.
 
   uint64_t attempts = 0;  ///< 0 if the record is all that there was to deliver.
+  WallTime time{};        ///< When that work ended.
   Duration took{};
   std::optional<int> exit_status{};
-  std::string error{};  ///< The step that failed, and the cause.
+  std::string error{};        ///< The step that failed, and the cause.
+  std::string stderr_tail{};  ///< The last that a command which failed has said.
   std::string moved_to{};
   std::optional<Change> output{};  ///< The file that --output-dir made of it.
   std::string plan{};              ///< In a dry run, the lines that take the place of its record.
-};
 
-/// A file that was handled on the guess that it had no writer, and has left its name. Until it has
-/// had five quiet minutes, it may yet turn out to be a stalled upload.
-struct Guess {
-  Change change;
-  std::string kept_at;  ///< Where its inode is now.
-  WallTime since{};
+  /// Where the file now lies.
+  const std::string& place() const { return moved_to.empty() ? change.path : moved_to; }
 };
 
 }  // namespace dirwatch

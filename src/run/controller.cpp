@@ -168,15 +168,9 @@ Controller::Result Controller::follow_path(Order& order, Instant now) {
 Controller::Result Controller::retry(const Order& order, Instant now) {
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (lifecycle_.is(kSuspended)) return std::nullopt;
-  std::vector<Change> files;
-  if (const std::string& path = order.request.path; !path.empty()) {
-    std::optional<Change> file = pipeline_.file_at(path);
-    if (!file) {
-      return Reply{MessageId::BadPath, path + " is not in a PATH; name the file as it arrived"};
-    }
-    files.push_back(std::move(*file));
-  }
-  const size_t count = pipeline_.delivery().retry(files, now);
+  deliver::RetryTarget target{order.request.path};
+  if (!target.path.empty()) target.file = pipeline_.file_at(target.path);
+  const size_t count = pipeline_.delivery().retry(target, now);
   return Reply{MessageId::Retried, sys::formatted("Retrying {}.", sys::counted(count, "file"))};
 }
 

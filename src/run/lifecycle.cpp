@@ -243,7 +243,7 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
     if (pipeline_.delivery().count_met()) return EndReason::Count;
     if (config_.watch.scan_only && is_through) return EndReason::ScanOver;
     // For --until, a file that waits for a companion has yet to get its record.
-    const bool awaits_companion = config_.watch.until && pipeline_.delivery().parked() > 0;
+    const bool awaits_companion = config_.watch.until && pipeline_.delivery().counts().parked > 0;
     if (phase_ == Phase::Flushing && is_through && !awaits_companion && pipeline_.queued() == 0)
       return EndReason::Met;
     const bool is_fulfilled = phase_ == Phase::Running && watcher.condition_met();

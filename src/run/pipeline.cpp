@@ -10,7 +10,9 @@ namespace dirwatch {
 
 Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
     : config_(config), environment_(std::move(environment)), paths_(config.paths), now_(now) {
-  actions_ = std::make_shared<deliver::Actions>(config.delivery, paths_, environment_.system);
+  actions_ = std::make_shared<deliver::Actions>(
+      config.delivery, paths_, environment_.system,
+      environment_.store ? environment_.store->summary().lists.mounts : std::set<std::string>());
   recorder_ = std::make_unique<Recorder>(config, environment_, receipts_, now);
   if (state() != nullptr) {
     const std::set<std::string> given(paths_.begin(), paths_.end());
@@ -56,6 +58,7 @@ Instant Pipeline::next_watch() const {
 void Pipeline::deliver(Instant now, Flow flow) {
   delivery_->set_flow(allowed(flow));
   delivery_->collect(now);
+  for (const std::string& mount_point : actions_->mounts.take_new()) on_mount(mount_point);
   recorder_->step(now, delivery_->last_batch());
   delivery_->set_flow(flow_ = allowed(flow));
   delivery_->start();

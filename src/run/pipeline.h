@@ -86,12 +86,14 @@ class Pipeline final : private WatchListener {
   }
   /// Changes with each record and each job, but not when delivery only looks at the disk, as it
   /// keeps doing for a guess or a companion.
-  uint64_t work_done() const { return recorder_->delivered() + delivery_->jobs_done(); }
-  size_t queued() const { return delivery_->queued() + recorder_->output().unacknowledged(); }
+  uint64_t work_done() const { return recorder_->delivered() + delivery_->counts().jobs; }
+  size_t queued() const {
+    return delivery_->counts().queued + recorder_->output().unacknowledged();
+  }
   /// The same, with what delivery had left when it was closed.
   size_t undelivered() const { return std::max(left_at_close_, queued()); }
   /// The events that have failed, and that no reset has brought back.
-  uint64_t failed() const { return earlier_failures_ + delivery_->failed(); }
+  uint64_t failed() const { return earlier_failures_ + delivery_->counts().failed; }
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }
   uint64_t overflows() const { return earlier_overflows_ + watcher_->overflows(); }
@@ -110,11 +112,20 @@ class Pipeline final : private WatchListener {
     void on_receipt(Receipt&& receipt) override;
     void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
     void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
-    void on_guess(const Guess& guess) override { pipeline.recorder_->note_guess(guess); }
-    void on_guess_over(const Guess& guess) override { pipeline.recorder_->drop_guess(guess); }
+    void on_failure(const std::string& place, const std::optional<Receipt>& failure) override {
+      pipeline.recorder_->note_failure(place, failure);
+    }
+    void on_companion_use(const CompanionUse& use, bool stands) override {
+      if (State* state = pipeline.state()) state->note_use(use, stands);
+    }
+    void on_guess_checked(const std::string& kept_at) override {
+      pipeline.state()->drop_guess(kept_at);
+    }
     bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
     void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
-    bool is_unfinished(std::string_view path) override { return pipeline.watcher_->holds(path); }
+    bool has_news(const std::string& path) override {
+      return pipeline.delivery_->is_taking_in(path) || pipeline.watcher_->has_news(path);
+    }
     bool is_scanning() const override { return !pipeline.watcher_->scan_reported(); }
 
     Pipeline& pipeline;

@@ -91,27 +91,16 @@ void Recorder::begin_output(std::shared_ptr<Sink> sink, Ledger ledger) {
 
 void Recorder::take(Receipt&& receipt) {
   if (receipt.outcome == Receipt::Outcome::Skipped && receipt.plan.empty()) return;
-  const bool has_work_behind_it =
-      receipt.attempts > 0 || receipt.outcome == Receipt::Outcome::Failed;
-  const WallTime time = has_work_behind_it ? std::chrono::system_clock::now() : receipt.change.time;
-  if (receipt.outcome == Receipt::Outcome::Done) last_delivered_ = time;
-  if (state_) state_->note_outcome(receipt, time);
-  if (receipt.outcome == Receipt::Outcome::Failed) {
-    ++failed_;
-    if (saves_each_delivery()) request_checkpoint();
-  }
+  if (receipt.outcome == Receipt::Outcome::Done)
+    last_delivered_ = std::max(receipt.time, receipt.change.time);
+  if (receipt.outcome == Receipt::Outcome::Failed) ++failed_;
+  if (state_) state_->note_outcome(receipt);
   output_->take(std::move(receipt));
 }
 
-/// Without the guess, the next start could not tell that an upload went on where it was moved to.
-void Recorder::note_guess(const Guess& guess) {
-  if (!state_) return;
-  state_->note_guess(guess);
-  request_checkpoint();
-}
-
-void Recorder::drop_guess(const Guess& guess) {
-  if (state_) state_->drop_guess(guess);
+void Recorder::note_failure(const std::string& place, const std::optional<Receipt>& failure) {
+  if (state_) state_->note_failure(place, failure);
+  if (failure && saves_each_delivery()) request_checkpoint();
 }
 
 void Recorder::step(Instant now, uint64_t last_batch) {

@@ -38,8 +38,7 @@ class Recorder {
   Output& output() const { return *output_; }
   State* state() const { return state_.get(); }
   void take(Receipt&& receipt);
-  void note_guess(const Guess& guess);
-  void drop_guess(const Guess& guess);
+  void note_failure(const std::string& place, const std::optional<Receipt>& failure);
 
   void step(Instant now, uint64_t last_batch);
   Instant next_step() const;
@@ -75,7 +74,7 @@ class Recorder {
   enum class Mode : uint8_t {
     Recording,
     Finishing,
-    Stopped,  ///< A checkpoint saves only what no reset undoes: outcomes, guesses and added PATHs.
+    Stopped,  ///< A checkpoint saves only what no reset undoes: outcomes, failures and added PATHs.
     Rewinding,
   };
   struct Checkpoint;

@@ -9,7 +9,7 @@ constexpr size_t kMostWaiting = 100;
 
 Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
   Watcher& watcher = pipeline.watcher();
-  const Delivery& delivery = pipeline.delivery();
+  Delivery& delivery = pipeline.delivery();
   const Recorder& recorder = pipeline.recorder();
   // Where each delivery is saved, it is not complete until it has been.
   const uint64_t delivered =
@@ -20,15 +20,16 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                 .available_watches = pipeline.available_paths(),
                 .kernel_watches = watcher.kernel_watches(),
                 .known = watcher.known_files(),
-                .held = watcher.held_files() + pipeline.delivery().parked(),
+                .held = watcher.held_files() + pipeline.delivery().counts().parked,
                 .queued = pipeline.queued() + (recorder.delivered() - delivered),
                 .delivered = delivered,
                 .failed = recorder.failed(),
-                .failed_files = delivery.failed_files(),
+                .failed_files = delivery.failures().size(),
                 .overflows = pipeline.overflows(),
                 .resets = lifecycle.resets(),
-                .last_delivered = recorder.last_delivered(),
-                .oldest_owed = delivery.oldest_owed()};
+                .last_delivered = recorder.last_delivered()};
+  std::vector<deliver::Waiting> queued = delivery.waiting(kMostWaiting);
+  if (!queued.empty()) status.oldest_owed = queued.front().since;
   if (const std::optional<WallTime> unwritten = recorder.output().oldest_unacknowledged()) {
     status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
   }
@@ -38,7 +39,8 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
   for (Obstacle& file : watcher.held(kMostWaiting)) {
     status.waiting.push_back({std::move(file.subject), std::move(file.reason)});
   }
-  for (deliver::Waiting& file : delivery.waiting(kMostWaiting - status.waiting.size())) {
+  for (deliver::Waiting& file : queued) {
+    if (status.waiting.size() == kMostWaiting) break;
     status.waiting.push_back({std::move(file.path), std::move(file.reason)});
   }
   return status;

@@ -21,19 +21,19 @@ std::string listed(const std::vector<Obstacle>& named, size_t total) {
 }
 
 /// The files that wait for a companion, after those of `named`, which stand for `total`.
-std::string with_parked(const Delivery& delivery, std::vector<Obstacle> named, size_t total) {
+std::string with_parked(Delivery& delivery, std::vector<Obstacle> named, size_t total) {
   // Among other queued files, the first few need not be these.
-  if (delivery.queued() == 0) {
+  if (delivery.counts().queued == 0) {
     for (deliver::Waiting& file :
-         delivery.waiting(std::min(delivery.parked(), kMostNamed - named.size()))) {
+         delivery.waiting(std::min(delivery.counts().parked, kMostNamed - named.size()))) {
       named.push_back({std::move(file.path), std::move(file.reason)});
     }
   }
-  if (named.empty() && delivery.parked() > 0) {
-    return sys::counted(delivery.parked(), "file") +
+  if (named.empty() && delivery.counts().parked > 0) {
+    return sys::counted(delivery.counts().parked, "file") +
            " waiting for the rest of a set (--with, --without)";
   }
-  return listed(named, total + delivery.parked());
+  return listed(named, total + delivery.counts().parked);
 }
 
 std::string held_list(const Pipeline& pipeline) {
@@ -79,7 +79,7 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
   Watcher& watcher = pipeline.watcher();
   if (watcher.stopped()) return "no PATH was being watched";
   if (until && watcher.condition_met()) {
-    return pipeline.delivery().parked() > 0 ? held_list(pipeline) : "the condition held";
+    return pipeline.delivery().counts().parked > 0 ? held_list(pipeline) : "the condition held";
   }
   // Without --until, a PATH that has no file is an obstacle only if new files are waited for.
   const bool wants_files = config.watch.events.overlaps(kAdded) &&
@@ -122,7 +122,7 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
 bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) {
   if (config.watch.until) {
     // Whatever has ended the run, a wait must not look like a success if its condition never held.
-    return !pipeline.watcher().condition_met() || pipeline.delivery().parked() > 0 ||
+    return !pipeline.watcher().condition_met() || pipeline.delivery().counts().parked > 0 ||
            (is_cut_off(reason) && pipeline.undelivered() > 0);
   }
   const bool has_count = config.delivery.count.has_value();
@@ -137,7 +137,7 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
 }  // namespace
 
 std::string held_files_text(const Pipeline& pipeline) {
-  const size_t count = pipeline.watcher().held_files() + pipeline.delivery().parked();
+  const size_t count = pipeline.watcher().held_files() + pipeline.delivery().counts().parked;
   if (count == 0) return {};
   return sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
                         held_list(pipeline));

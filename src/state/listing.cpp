@@ -13,15 +13,14 @@ std::string_view outcome_name(const Receipt& receipt) {
   return receipt.outcome == Receipt::Outcome::Failed ? "failed" : "done";
 }
 
-std::string json_line(const Entry& entry) {
+std::string json_line(const Receipt& receipt) {
   using Json = nlohmann::ordered_json;
-  const Receipt& receipt = entry.receipt;
   Json row;
   const auto put_path = [&](const std::string& key, const std::string& path) {
     row[key] = path.empty() ? Json() : Json(path);
     if (!sys::is_utf8(path)) row[key + "_hex"] = sys::to_hex(path);
   };
-  row["time"] = sys::iso_time(entry.time, false);
+  row["time"] = sys::iso_time(receipt.time, false);
   put_path("path", receipt.change.path);
   row["outcome"] = outcome_name(receipt);
   row["error"] = receipt.error.empty() ? Json() : Json(receipt.error);
@@ -39,27 +38,27 @@ std::string table_line(const auto& time, const auto& outcome, const auto& attemp
                         sys::printable(file));
 }
 
-std::string table_line(const Entry& entry) {
-  const Receipt& receipt = entry.receipt;
+std::string table_line(const Receipt& receipt) {
   std::string file = receipt.change.path;
   if (!receipt.moved_to.empty()) file += " -> " + receipt.moved_to;
   if (!receipt.error.empty()) file += "  (" + receipt.error + ')';
-  return table_line(sys::format_time(entry.time, "%F %T"), outcome_name(receipt), receipt.attempts,
-                    sys::formatted("{:.3f}", in_seconds(receipt.took)), file);
+  return table_line(sys::format_time(receipt.time, "%F %T"), outcome_name(receipt),
+                    receipt.attempts, sys::formatted("{:.3f}", in_seconds(receipt.took)), file);
 }
 
 }  // namespace
 
 void print_list(const ListOptions& options) {
   Store store(options.state_file, Store::Access::Copy);
-  const std::vector<Entry> entries =
+  const std::vector<Receipt> entries =
       options.what == ListOptions::What::Failed ? store.failures() : store.history();
   std::string text;
   // With nothing to list there is no heading either, so that cron has nothing to mail.
   if (!options.as_json && !entries.empty()) {
     text = table_line("TIME", "OUTCOME", "TRIES", "SECONDS", "FILE");
   }
-  for (const Entry& entry : entries) text += options.as_json ? json_line(entry) : table_line(entry);
+  for (const Receipt& entry : entries)
+    text += options.as_json ? json_line(entry) : table_line(entry);
   sys::print(text);
 }
 

@@ -45,6 +45,7 @@ std::optional<ContentHash> hash_in(std::string_view text) {
 // below_at, is_root) and an outcome (time, error, exit, attempts, took, moved_to).
 constexpr int kFileColumns = 5;
 constexpr int kChangeColumns = kFileColumns + 3;
+constexpr int kOutcomeColumns = 6;
 
 Statement& with_file(Statement& statement, std::string_view path, FileType type,
                      const Stamp& stamp) {
@@ -72,19 +73,19 @@ Change change_in(const Statement& row) {
           .stamp = file.stamp};
 }
 
-Statement& and_with_outcome(Statement& statement, const Entry& entry) {
-  const Receipt& receipt = entry.receipt;
-  return statement.and_with(entry.time, receipt.error, receipt.exit_status,
+Statement& and_with_outcome(Statement& statement, const Receipt& receipt) {
+  return statement.and_with(receipt.time, receipt.error, receipt.exit_status,
                             stored(receipt.attempts), receipt.took.count(), receipt.moved_to);
 }
 
-Entry outcome_in(const Statement& row, int at, Receipt receipt) {
+Receipt outcome_in(const Statement& row, int at, Receipt receipt) {
+  receipt.time = row.time(at);
   receipt.error = row.bytes(at + 1);
   if (!row.is_null(at + 2)) receipt.exit_status = static_cast<int>(row.number(at + 2));
   receipt.attempts = static_cast<uint64_t>(row.number(at + 3));
   receipt.took = Duration(row.number(at + 4));
   receipt.moved_to = row.bytes(at + 5);
-  return {row.time(at), std::move(receipt)};
+  return receipt;
 }
 
 void write_files(Database& database, const FileUpdates& files) {
@@ -104,20 +105,38 @@ void write_files(Database& database, const FileUpdates& files) {
   }
 }
 
-/// Stores each row of a map, or erases it if it is empty.
-void write_each(Database& database, const auto& rows, const char* store_sql, const char* erase_sql,
-                const auto& bind) {
-  if (rows.empty()) return;
-  Statement store(database, store_sql);
-  Statement erase(database, erase_sql);
-  for (const auto& [key, row] : rows) (row ? bind(store, *row) : erase.with(key)).step();
+void write_failures(Database& database, const Update& update) {
+  if (update.failures.empty()) return;
+  Statement store(
+      database, "REPLACE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  Statement erase(database, "DELETE FROM failures WHERE place = ?");
+  for (const auto& [place, failure] : update.failures) {
+    if (failure) {
+      with_change(store, failure->change).and_with(stored(failure->source));
+      and_with_outcome(store, *failure).and_with(failure->stderr_tail, place).step();
+    } else {
+      erase.with(place).step();
+    }
+  }
 }
 
-void write_history(Database& database, const std::deque<Entry>& history) {
+void write_uses(Database& database, const Update& update) {
+  if (update.uses.empty()) return;
+  Statement store(database, "REPLACE INTO companions VALUES (?, ?, ?, ?)");
+  Statement erase(database, "DELETE FROM companions WHERE path = ? AND file = ?");
+  for (const auto& [key, use] : update.uses) {
+    const auto& [path, file] = key;
+    (use ? store.with(path, file, stored(use->version), stored(use->file_version))
+         : erase.with(path, file))
+        .step();
+  }
+}
+
+void write_history(Database& database, const std::deque<Receipt>& history) {
   if (history.empty()) return;
   Statement add(database, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)");
-  for (const Entry& entry : history) {
-    add.with(entry.receipt.change.path, stored(entry.receipt.outcome == Receipt::Outcome::Failed));
+  for (const Receipt& entry : history) {
+    add.with(entry.change.path, stored(entry.outcome == Receipt::Outcome::Failed));
     and_with_outcome(add, entry).step();
   }
   Statement(database, "DELETE FROM history WHERE id <= last_insert_rowid() - ?")
@@ -131,23 +150,11 @@ void write_update(Database& database, const Update& update) {
     Statement store(database, "REPLACE INTO outputs VALUES (?, ?)");
     for (const auto& [path, source] : update.outputs) store.with(path, source).step();
   }
-  write_each(database, update.failures,
-             "REPLACE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-             "DELETE FROM failures WHERE path = ?",
-             [](Statement& store, const Entry& entry) -> Statement& {
-               with_change(store, entry.receipt.change).and_with(stored(entry.receipt.source));
-               return and_with_outcome(store, entry);
-             });
-  for (const Receipt& retimed : update.retimed_failures) {
-    Statement(database, "UPDATE failures SET mtime = ? WHERE path = ? AND mtime = ?")
-        .with(retimed.change.stamp.mtime, retimed.change.path, retimed.former_mtime)
-        .step();
+  write_failures(database, update);
+  write_uses(database, update);
+  for (const std::string& kept_at : update.checked_guesses) {
+    Statement(database, "DELETE FROM guesses WHERE kept_at = ?").with(kept_at).step();
   }
-  write_each(database, update.guesses, "REPLACE INTO guesses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-             "DELETE FROM guesses WHERE kept_at = ?",
-             [](Statement& store, const Guess& guess) -> Statement& {
-               return with_change(store, guess.change).and_with(guess.kept_at, guess.since);
-             });
   write_history(database, update.history);
 }
 
@@ -227,9 +234,6 @@ Summary read_summary(Database& database) {
     summary.mark.segments.push_back(
         {row.string(0), row.string(1), static_cast<uint64_t>(row.number(2))});
   }
-  for (Statement row(database, "SELECT path, source FROM failures"); row.step();) {
-    summary.failures.emplace(row.string(0), static_cast<Receipt::Source>(row.number(1)));
-  }
   for (Statement row(database, "SELECT last_delivered FROM counters"); row.step();) {
     if (!row.is_null(0)) summary.last_delivered = row.time(0);
   }
@@ -241,29 +245,33 @@ Ledger read_ledger(Database& database) {
   for (Statement row(database, "SELECT path, source FROM outputs"); row.step();) {
     ledger.outputs.push_back({row.string(0), row.string(1)});
   }
-  for (Entry& entry : read_failures(database)) ledger.failures.push_back(std::move(entry.receipt));
+  ledger.failures = read_failures(database);
+  for (Statement row(database, "SELECT * FROM companions"); row.step();) {
+    ledger.uses.push_back({row.string(0), row.string(1), static_cast<uint64_t>(row.number(2)),
+                           static_cast<uint64_t>(row.number(3))});
+  }
   for (Statement row(database, "SELECT * FROM guesses"); row.step();) {
-    ledger.guesses.push_back(
-        {change_in(row), row.string(kChangeColumns), row.time(kChangeColumns + 1)});
+    ledger.guesses.push_back({change_in(row), row.string(kChangeColumns)});
   }
   return ledger;
 }
 
-std::vector<Entry> read_failures(Database& database) {
-  std::vector<Entry> entries;
+std::vector<Receipt> read_failures(Database& database) {
+  std::vector<Receipt> entries;
   for (Statement row(database, "SELECT * FROM failures"); row.step();) {
     entries.push_back(
         outcome_in(row, kChangeColumns + 1,
                    {.change = change_in(row),
                     .outcome = Receipt::Outcome::Failed,
                     .source = static_cast<Receipt::Source>(row.number(kChangeColumns))}));
+    entries.back().stderr_tail = row.bytes(kChangeColumns + 1 + kOutcomeColumns);
   }
-  std::ranges::stable_sort(entries, {}, &Entry::time);
+  std::ranges::stable_sort(entries, {}, &Receipt::time);
   return entries;
 }
 
-std::vector<Entry> read_history(Database& database) {
-  std::vector<Entry> entries;
+std::vector<Receipt> read_history(Database& database) {
+  std::vector<Receipt> entries;
   for (Statement row(database, "SELECT * FROM history ORDER BY id"); row.step();) {
     const auto outcome = row.number(2) != 0 ? Receipt::Outcome::Failed : Receipt::Outcome::Done;
     entries.push_back(outcome_in(row, 3, {.change = {.path = row.string(1)}, .outcome = outcome}));

@@ -14,12 +14,6 @@ namespace dirwatch {
 /// The history keeps this many entries.
 constexpr size_t kLongestHistory = 10'000;
 
-/// A receipt, and when it was given.
-struct Entry {
-  WallTime time;
-  Receipt receipt;
-};
-
 /// What is to become of one row of the table of files.
 struct FileUpdate {
   enum class Kind : uint8_t {
@@ -45,14 +39,14 @@ using FileUpdates = std::map<std::string, FileUpdate, std::less<>>;
 struct Update {
   FileUpdates files{};
   std::map<std::string, std::string> outputs{};
-  std::map<std::string, std::optional<Entry>> failures{};
-  std::vector<Receipt> retimed_failures{};
-  std::map<std::string, std::optional<Guess>> guesses{};
-  std::deque<Entry> history{};
+  std::map<std::string, std::optional<Receipt>> failures{};  ///< By where the file lies.
+  std::map<std::pair<std::string, std::string>, std::optional<CompanionUse>> uses{};
+  std::vector<std::string> checked_guesses{};
+  std::deque<Receipt> history{};
 
   bool empty() const {
-    return files.empty() && outputs.empty() && failures.empty() && retimed_failures.empty() &&
-           guesses.empty() && history.empty();
+    return files.empty() && outputs.empty() && failures.empty() && uses.empty() &&
+           checked_guesses.empty() && history.empty();
   }
 };
 
@@ -80,7 +74,6 @@ struct Summary {
   Lists lists{};
   DeliveryMark mark{};
   std::optional<WallTime> last_delivered{};
-  std::map<std::string, Receipt::Source> failures{};
 };
 
 /// The keys at or below `path`, as two half-open ranges.
@@ -91,7 +84,7 @@ void read_files(Database& database, const std::string& path,
                 const std::function<void(const KnownFile&)>& visitor);
 Summary read_summary(Database& database);
 Ledger read_ledger(Database& database);
-std::vector<Entry> read_failures(Database& database);
-std::vector<Entry> read_history(Database& database);
+std::vector<Receipt> read_failures(Database& database);
+std::vector<Receipt> read_history(Database& database);
 
 }  // namespace dirwatch

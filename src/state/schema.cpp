@@ -43,6 +43,20 @@ CREATE TABLE guesses (path BLOB NOT NULL, type INTEGER NOT NULL, identity INTEGE
 CREATE TABLE history (id INTEGER PRIMARY KEY, path BLOB NOT NULL, failed INTEGER NOT NULL,
                       time INTEGER NOT NULL, error BLOB NOT NULL, exit INTEGER,
                       attempts INTEGER NOT NULL, took INTEGER NOT NULL, moved_to BLOB NOT NULL);
+)",
+                                                       R"(
+ALTER TABLE failures RENAME TO failures_by_path;
+CREATE TABLE failures (path BLOB NOT NULL, type INTEGER NOT NULL, identity INTEGER NOT NULL,
+                       size INTEGER NOT NULL, mtime INTEGER NOT NULL, event INTEGER NOT NULL,
+                       below_at INTEGER NOT NULL, is_root INTEGER NOT NULL, source INTEGER NOT NULL,
+                       time INTEGER NOT NULL, error BLOB NOT NULL, exit INTEGER,
+                       attempts INTEGER NOT NULL, took INTEGER NOT NULL, moved_to BLOB NOT NULL,
+                       stderr BLOB NOT NULL, place BLOB NOT NULL PRIMARY KEY);
+REPLACE INTO failures SELECT *, X'', iif(length(moved_to) > 0, moved_to, path)
+                      FROM failures_by_path ORDER BY time;
+DROP TABLE failures_by_path;
+CREATE TABLE companions (path BLOB NOT NULL, file BLOB NOT NULL, version INTEGER NOT NULL,
+                         file_version INTEGER NOT NULL, PRIMARY KEY (path, file)) WITHOUT ROWID;
 )"};
 
 /// For what each step adds: whether there is a row that no dirwatch would have written. A table
@@ -61,6 +75,10 @@ SELECT EXISTS (SELECT 1 FROM (SELECT path, type, event, below_at, source FROM fa
                   OR event NOT BETWEEN 0 AND 5 OR below_at NOT BETWEEN 0 AND length(path))
     OR EXISTS (SELECT 1 FROM guesses WHERE kept_at < X'2F' OR kept_at >= X'30')
     OR EXISTS (SELECT hash, last_delivered FROM files, counters, outputs, history WHERE 0)
+)",
+                                                             R"(
+SELECT EXISTS (SELECT 1 FROM failures WHERE place < X'2F' OR place >= X'30')
+    OR EXISTS (SELECT 1 FROM companions WHERE path < X'2F' OR path >= X'30')
 )"};
 
 /// A state lists names that others may have no right to see. Its journal and its copy get its mode.

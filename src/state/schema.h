@@ -5,7 +5,7 @@
 
 namespace dirwatch {
 
-constexpr int64_t kStateFormat = 2;
+constexpr int64_t kStateFormat = 3;
 
 /// Creates the file if it is missing, and holds it against any other dirwatch. SQLite's own locks
 /// would not do: they last one transaction, or else they keep readers out too.

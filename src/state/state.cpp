@@ -14,6 +14,10 @@ void merge_into(FileUpdates& files, const std::string& path, const FileUpdate& u
   if (!is_new) entry->second.merge(update);
 }
 
+bool is_done_with(const Receipt& receipt) {
+  return receipt.source == Receipt::Source::Taken || receipt.source == Receipt::Source::Stuck;
+}
+
 /// Visits the saved files as the updates would leave them.
 void recall_from(Store& store, const Updates& updates, const std::string& path,
                  const std::function<void(const KnownFile&)>& visitor) {
@@ -44,10 +48,7 @@ void recall_from(Store& store, const Updates& updates, const std::string& path,
 }  // namespace
 
 State::State(std::shared_ptr<Store> store)
-    : store_(std::move(store)),
-      saved_(store_->summary()),
-      lists_(saved_.lists),
-      failures_(std::exchange(saved_.failures, {})) {}
+    : store_(std::move(store)), saved_(store_->summary()), lists_(saved_.lists) {}
 
 Recall State::recaller() {
   seal();
@@ -56,43 +57,35 @@ Recall State::recaller() {
   };
 }
 
-void State::note_outcome(const Receipt& receipt, WallTime now) {
+void State::note_outcome(const Receipt& receipt) {
   const std::string& path = receipt.change.path;
-  if (receipt.source != Receipt::Source::Stays) update_file(path, {FileUpdate::Kind::Taken});
+  if (is_done_with(receipt)) update_file(path, {FileUpdate::Kind::Taken});
   if (receipt.output && receipt.source != Receipt::Source::Taken) {
     open_.outputs[receipt.output->path] = path;
   }
-  note_failure(receipt, now);
   if (receipt.attempts == 0) return;
   if (open_.history.size() == kLongestHistory) open_.history.pop_front();
-  open_.history.push_back({now, receipt});
+  open_.history.push_back(receipt);
 }
 
-void State::note_failure(const Receipt& receipt, WallTime now) {
-  const Change& change = receipt.change;
-  if (receipt.outcome == Receipt::Outcome::Failed) {
-    failures_[change.path] = receipt.source;
-    open_.failures[change.path] = {now, receipt};
-    return;
-  }
-  const auto standing = failures_.find(change.path);
-  if (standing == failures_.end()) return;
-  if (receipt.outcome == Receipt::Outcome::Retimed) open_.retimed_failures.push_back(receipt);
-  // A failed file that dirwatch has moved away is still there to be seen to, though its name is
-  // gone. Only a removal that is marked as Taken too is about the place where it now lies.
-  const bool is_set_aside =
-      standing->second == Receipt::Source::Taken && receipt.source != Receipt::Source::Taken;
-  const bool is_over =
-      kRemoved.has(change.kind) ? !is_set_aside : receipt.outcome == Receipt::Outcome::Done;
-  if (!is_over) return;
-  failures_.erase(standing);
-  open_.failures[change.path].reset();
+/// The next start has to find a file whose move is still to do.
+void State::note_failure(const std::string& place, const std::optional<Receipt>& failure) {
+  if (failure && failure->source == Receipt::Source::Stuck)
+    update_file(place, {FileUpdate::Kind::Taken});
+  open_.failures[place] = failure;
+}
+
+void State::note_use(const CompanionUse& use, bool stands) {
+  open_.uses[{use.companion, use.file}] = stands ? std::optional(use) : std::nullopt;
 }
 
 void State::acknowledge(const Receipt& receipt) {
   using Kind = FileUpdate::Kind;
   const Change& change = receipt.change;
-  if (receipt.source != Receipt::Source::Stays) {
+  if (receipt.source == Receipt::Source::Changed) {
+    // The name is known, and no version is.
+    update_file(change.path, {Kind::Store, change.type});
+  } else if (is_done_with(receipt)) {
     update_file(change.path,
                 {Kind::Taken});  // An earlier version may have been acknowledged since.
   } else if (receipt.outcome == Receipt::Outcome::Retimed) {
@@ -162,12 +155,8 @@ void State::roll_back() {
   sys::ensure(!is_committing_, "nothing is rolled back that a job may be writing");
   seal();
   for (const std::shared_ptr<const Update>& update : std::exchange(sealed_, {})) {
-    open_ = {{},
-             update->outputs,
-             update->failures,
-             update->retimed_failures,
-             update->guesses,
-             update->history};
+    open_ = {{},           update->outputs,         update->failures,
+             update->uses, update->checked_guesses, update->history};
     for (const auto& [path, file] : update->files) {
       if (file.kind == FileUpdate::Kind::Taken) update_file(path, file);
     }

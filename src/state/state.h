@@ -16,11 +16,13 @@ class State {
 
   /// Notes what a command, an output or a move has come to. No reset can undo that, so it does not
   /// wait for the record, and is not rolled back.
-  void note_outcome(const Receipt& receipt, WallTime now);
+  void note_outcome(const Receipt& receipt);
   /// Notes that a change is no longer owed, once its record is written.
   void acknowledge(const Receipt& receipt);
-  void note_guess(const Guess& guess) { open_.guesses[guess.kept_at] = guess; }
-  void drop_guess(const Guess& guess) { open_.guesses[guess.kept_at].reset(); }
+  // These are not rolled back either.
+  void note_failure(const std::string& place, const std::optional<Receipt>& failure);
+  void note_use(const CompanionUse& use, bool stands);
+  void drop_guess(const std::string& kept_at) { open_.checked_guesses.push_back(kept_at); }
 
   const std::set<std::string>& mounts() const { return lists_.mounts; }
   void note_mount(const std::string& mount_point);
@@ -45,7 +47,6 @@ class State {
   void roll_back();
 
  private:
-  void note_failure(const Receipt& receipt, WallTime now);
   void update_file(const std::string& path, const FileUpdate& update);
   void seal();
 
@@ -54,8 +55,6 @@ class State {
   Lists lists_;
   bool lists_changed_ = false;
   bool is_committing_ = false;
-  std::map<std::string, Receipt::Source> failures_;  ///< Those that stand, saved or not.
-
   Update open_;
   /// Unsaved updates, oldest first. They no longer change, so jobs can read them.
   std::vector<std::shared_ptr<const Update>> sealed_;

@@ -163,12 +163,12 @@ Ledger Store::ledger() {
   return read_ledger(database());
 }
 
-std::vector<Entry> Store::failures() {
+std::vector<Receipt> Store::failures() {
   const std::lock_guard lock(mutex_);
   return read_failures(database());
 }
 
-std::vector<Entry> Store::history() {
+std::vector<Receipt> Store::history() {
   const std::lock_guard lock(mutex_);
   return read_history(database());
 }

@@ -32,8 +32,8 @@ class Store {
   Summary summary();
   Ledger ledger();
   /// Oldest first. Of a change, the history has only the path.
-  std::vector<Entry> failures();
-  std::vector<Entry> history();
+  std::vector<Receipt> failures();
+  std::vector<Receipt> history();
 
  private:
   Database& database() { return next_ ? *next_ : main_; }

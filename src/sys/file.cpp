@@ -38,7 +38,7 @@ FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
   }
   return {.type = type_of(raw.stx_mode),
           .is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT),
-          .permissions = raw.stx_mode & 0777U,
+          .permissions = raw.stx_mode & 07777U,
           .links = raw.stx_nlink,
           .owner = raw.stx_uid,
           .group = raw.stx_gid,

@@ -103,7 +103,7 @@ void Reporter::absorbed(const Directory& directory, FileEntry& entry) {
 
 void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mtime) {
   const WallTime former = std::exchange(entry.stamp.mtime, mtime);
-  if (!options_.keeps_state) return;
+  if (!options_.keeps_state && !options_.takes_files) return;
   Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
   if (tree_.is_covered_earlier(directory.root, change.path, change.type)) return;
   listener_.on_unreported(

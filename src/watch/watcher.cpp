@@ -250,6 +250,14 @@ bool Watcher::holds(std::string_view path) {
          });
 }
 
+bool Watcher::has_news(std::string_view path) {
+  if (holds(path)) return true;
+  if (stopped_ || queue_.look([&] { return queue_.is_drained(); })) return false;
+  return std::ranges::any_of(tree_.directories_of(path), [&](const Directory* it) {
+    return queue_.alters(*it, sys::base_name(path));
+  });
+}
+
 bool Watcher::forget(const Change& file) {
   if (!stopped_ && polls_.empty() && !context_.options.new_only) return false;
   bool forgot = false;

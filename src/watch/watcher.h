@@ -68,6 +68,8 @@ class Watcher {
 
   /// Whether the file is known to be unfinished; for a directory, whether a file below it is held.
   bool holds(std::string_view path);
+  /// The same, or events for it are waiting to be handled.
+  bool has_news(std::string_view path);
   /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
   /// has come since. Returns whether it did.
   bool forget(const Change& file);

@@ -10,117 +10,201 @@ namespace dirwatch::test {
 namespace {
 
 bool is_in_a_path(const std::string& path) {
-  return path.starts_with("/w/a/") || path.starts_with("/w/b/");
+  return path.starts_with("/w/a/") || (path.starts_with("/w/b/") && !path.starts_with("/w/b/box"));
+}
+
+bool is_hidden(const std::string& path) {
+  return path.find(kPartialPrefix) != std::string::npos;
+}
+
+bool is_in(const std::string& path, const std::string& directory) {
+  return !directory.empty() && sys::is_within(path, directory) && !is_hidden(path);
 }
 
 }  // namespace
 
 void DeliveryOracle::on_version(const Handle& file) {
   if (file->parent != nullptr) files_.insert(file);
-  const bool shares_mtime = std::exchange(mtimes_[file], file->mtime) == file->mtime;
   // In a gap and without a lease, nothing tells this upload from the version that was closed.
-  if (shares_mtime && !has_leases_) blurred_.insert(file);
-  versions_[file->content] = {.written = disk_.now,
-                              .is_companion = file->name.ends_with(".sum"),
-                              .shares_mtime = shares_mtime};
+  if (std::exchange(mtimes_[file], file->mtime) == file->mtime && !has_leases_)
+    blurred_.insert(file);
+  versions_[file->content] = {.is_companion = file->name.ends_with(".sum")};
 }
 
-/// What was taken as finished on a guess is reported again at its close. So is what was found in
-/// the place of an earlier version, and could not be told from that.
-void DeliveryOracle::on_closed(const Handle& file) {
-  if (!has_leases_ || versions_[file->content].shares_mtime) excuse(file);
+/// Only an event tells a new mtime from a rewrite of the same size, and only a lease shows that no
+/// such write is under way. A set counts as changed by a new mtime, as the manual says.
+void DeliveryOracle::on_touch(const Handle& file, bool is_watched) {
+  touched_.insert(file);
+  if (!is_watched || !has_leases_ || options_.sets.enabled()) ++arrivals_[file];
 }
 
-/// After a gap a new mtime is a change, and it is to any dirwatch that starts later. Without
-/// a lease, it also is during a move.
-void DeliveryOracle::on_touch(const Handle& file) {
-  touched_[file] = disk_.now;
-  if (has_gaps_ || has_erred_ || !has_leases_) excuse(file);
+/// A link is handed over like any file, if it is at all.
+void DeliveryOracle::on_link(const Handle& link) {
+  arrivals_[link] = 0;
 }
 
-/// With a new mtime too, it may be taken for a change of the file that it replaces.
-void DeliveryOracle::on_renamed(const Handle& file, bool replaces) {
-  excuse(file);
-  if (replaces) excuse(file);
+/// Whoever can take a seal away could as well upload the file again.
+void DeliveryOracle::on_tampering() {
+  was_tampered_with_ = true;
+  for (auto& [unit, runs] : runs_) ++runs.excuses;
 }
 
-DeliveryOracle::Reading DeliveryOracle::read(const std::vector<std::string>& paths,
+std::shared_ptr<DeliveryOracle::Job> DeliveryOracle::on_order(const void* dirwatch) {
+  auto job = std::make_shared<Job>(Job{dirwatch, disk_.last_content(), arrivals_});
+  std::erase_if(jobs_, [](const std::weak_ptr<Job>& it) { return it.expired(); });
+  jobs_.push_back(job);
+  return job;
+}
+
+std::vector<DeliveryOracle::Handle> DeliveryOracle::members_of(const std::string& path,
+                                                               const Handle& input) const {
+  std::vector<Handle> nodes = disk_.below(path);
+  nodes.push_back(input ? input : disk_.find(path));
+  if (!options_.sets.with.empty()) nodes.push_back(disk_.find(path + ".sum"));
+  std::erase_if(nodes, [](const Handle& it) { return !it || it->type == FileType::Directory; });
+  return nodes;
+}
+
+DeliveryOracle::Unit DeliveryOracle::unit_of(const std::vector<Handle>& members) {
+  Unit unit;
+  for (const Handle& member : members) unit.emplace_back(member->content, arrivals_[member]);
+  runs_[unit].members = members;
+  return unit;
+}
+
+DeliveryOracle::Reading DeliveryOracle::read(const Job& job, const std::vector<std::string>& paths,
                                              const Handle& input) {
   Reading reading;
   for (const std::string& path : std::set(paths.begin(), paths.end())) {
-    std::vector<Handle> nodes = disk_.below(path);
-    nodes.push_back(input ? input : disk_.find(path));
+    const std::vector<Handle> members = members_of(path, input);
     reading.text += path + ' ';
-    for (const Handle& node : nodes) {
-      if (!node || node->type != FileType::File) continue;
-      reading.files.push_back({node, node->content});
+    bool is_as_ordered = !members.empty();
+    for (const Handle& node : members) {
       reading.text += sys::formatted("({}) ", node->content);
-      Version& version = versions_[node->content];
-      version.was_tried = true;
-      // It has come back under a number, since its name was taken while it was set aside.
-      if (path.find('.') != std::string::npos) excuse(node);
-      // Its own event is still to come, and within one step of the clock that may be another's.
-      if (disk_.now - version.written <= disk_.file_system.mtime_step() + 10ms) excuse(node);
+      // A command opens its path itself. So what comes there after dirwatch has decided to run it
+      // is read all the same, and that is no run for it.
+      const auto before = job.arrivals.find(node);
+      const bool is_later = node->content > job.last_content ||
+                            arrivals_[node] != (before == job.arrivals.end() ? 0 : before->second);
+      is_as_ordered = is_as_ordered && !is_later;
+      if (node->type == FileType::Symlink) {
+        if (!is_later && node->target.starts_with("/private"))
+          note_breach(path + " lends a private file to the command");
+        continue;
+      }
+      reading.contents.push_back(node->content);
+      versions_[node->content].was_tried = true;
+      if (versions_[node->content].is_partial) note_breach(path + " was run before it was whole");
     }
+    if (is_as_ordered) reading.units.push_back(unit_of(members));
   }
   return reading;
 }
 
-void DeliveryOracle::on_exit(const Reading& reading, bool has_succeeded) {
+void DeliveryOracle::on_exit(Job& job, const Reading& reading, bool has_succeeded) {
   if (!has_succeeded) return;
-  // A set is run again when any of it changes, and a batch has a record for each event.
-  const bool may_repeat =
-      options_.sets.enabled() || (!options_.exec_batch.empty() && !options_.consumes_files());
-  for (const auto& [node, content] : reading.files) {
-    Version& version = versions_[content];
-    if (++version.successes > 1 + version.excuses && !may_repeat) {
-      note_breach(sys::formatted("version {} was run again for no reason", content));
-    }
+  for (const uint64_t content : reading.contents) versions_[content].has_succeeded = true;
+  for (const Unit& unit : reading.units) {
+    job.units.push_back(unit);
+    count(unit, &Runs::successes, "run");
   }
 }
 
+void DeliveryOracle::count(const Unit& unit, int Runs::*times, std::string_view what) {
+  Runs& runs = runs_[unit];
+  if (++(runs.*times) > 1 + runs.excuses) {
+    note_breach(sys::formatted("version {} was {} again for no reason", unit.front().first, what));
+  }
+}
+
+void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle& copy) {
+  if (job == nullptr || source->content > job->last_content || !is_in_a_path(source->path()) ||
+      is_hidden(source->path()) || source->name.ends_with(".sum")) {
+    return;
+  }
+  const std::vector<Handle> members = members_of(source->path(), source);
+  if (std::ranges::all_of(members,
+                          [&](const Handle& it) { return it->content <= job->last_content; })) {
+    copies_[copy] = unit_of(members);
+  }
+}
+
+void DeliveryOracle::on_rename(Job* job, const Handle& file, const std::string& to) {
+  if (is_in(to, options_.move_failed) && !to.ends_with(".sum"))
+    set_aside_[file] = job != nullptr ? job->dirwatch : nullptr;
+  const auto copy = copies_.find(file);
+  if (!is_in(to, options_.output_dir) || copy == copies_.end()) return;
+  if (versions_[file->content].is_partial) note_breach(to + " was made before it was whole");
+  if (options_.exec.empty()) job->units.push_back(copy->second);
+  count(copy->second, &Runs::outputs, "copied");
+}
+
 void DeliveryOracle::on_destroy(const Handle& file) {
+  // An output that is taken back, because the rest of its set has failed, was none.
+  if (const auto copy = copies_.find(file);
+      copy != copies_.end() && is_in(file->path(), options_.output_dir) && has_erred_) {
+    --runs_[copy->second].outputs;
+  }
   if (!files_.contains(file) || versions_[file->content].is_companion) return;
   // Where it is not handled but tried, a copy has to be in the place for failures.
   if (is_handled(file->content) || is_below(options_.move_failed, file->content)) return;
   note_breach(sys::formatted("version {} was destroyed unread", file->content));
 }
 
-/// An output that could not be published is made again, a look that fails proves nothing, and
-/// after two errors a file may not get its name back. No dirwatch knows of another's failed move.
-void DeliveryOracle::on_error(std::string_view call) {
-  const bool is_second = std::exchange(has_erred_, true);
-  if (is_second || options_.shared || !options_.output_dir.empty() ||
-      (call != "rename" && call != "unlink"))
-    excuse_all();
-  for (const auto& [file, time] : touched_) excuse(file);
+void DeliveryOracle::on_access(const Handle& node) {
+  if (node->parent != nullptr && sys::is_within(node->path(), "/private")) {
+    note_breach("dirwatch has been at " + node->path());
+  }
 }
 
-void DeliveryOracle::on_crash() {
-  has_forgotten_ = true;
-  excuse_all();
+/// A command's output that cannot be stored is lost, and so has to be made again. And it takes a
+/// write to tell others, or a later run, that only a move has failed: the second error can hit
+/// that.
+void DeliveryOracle::on_error(Job* job) {
+  has_erred_ = true;
+  const bool loses_output = !options_.output_dir.empty() && !options_.exec.empty();
+  if (job == nullptr || (++job->errors < 2 && !loses_output)) return;
+  for (const Unit& unit : job->units) ++runs_[unit].excuses;
+  for (const auto& [unit, runs] : runs_) {
+    if (job->errors >= 2 && job->units.empty() &&
+        std::ranges::all_of(runs.members, [&](const Handle& it) {
+          return it->parent != nullptr && is_in_a_path(it->path());
+        })) {
+      ++runs_[unit].excuses;
+    }
+  }
 }
 
-void DeliveryOracle::on_start() {
-  if (std::exchange(has_started_, true) && !options_.keeps_state()) on_crash();
-  for (const auto& [file, time] : touched_) excuse(file);
-  touched_.clear();
-}
-
-void DeliveryOracle::excuse_all() {
-  for (auto& [content, version] : versions_) ++version.excuses;
+/// Nothing can be stored at the very moment that a command ends, so the jobs that are under way are
+/// lost. Where files stay, so is all since the last checkpoint. A later run cannot tell a new mtime
+/// from a rewrite.
+void DeliveryOracle::on_end(const void* dirwatch,
+                            const std::function<bool(const Handle&)>& is_saved) {
+  for (const std::weak_ptr<Job>& it : jobs_) {
+    const std::shared_ptr<Job> job = it.lock();
+    if (!job || job->dirwatch != dirwatch) continue;
+    for (const Unit& unit : job->units) ++runs_[unit].excuses;
+  }
+  for (auto& [unit, runs] : runs_) {
+    if (!options_.consumes_files() && !std::ranges::all_of(runs.members, is_saved)) ++runs.excuses;
+  }
+  for (const Handle& file : std::exchange(touched_, {})) {
+    if (!is_saved(file)) ++arrivals_[file];
+  }
+  // The move and the state cannot change as one either.
+  for (auto& [file, by] : set_aside_) {
+    if (by == dirwatch && !is_saved(file)) by = nullptr;
+  }
 }
 
 bool DeliveryOracle::is_handled(uint64_t content) {
-  Version& version = versions_[content];
-  if (options_.output_dir.empty()) return version.successes > 0;
+  if (options_.output_dir.empty()) return versions_[content].has_succeeded;
   return is_below(options_.output_dir, content);
 }
 
 bool DeliveryOracle::is_below(const std::string& directory, uint64_t content) const {
   return !directory.empty() && std::ranges::any_of(disk_.below(directory), [&](const Handle& it) {
-    return it->type == FileType::File && it->content == content &&
-           it->path().find(kPartialPrefix) == std::string::npos;
+    return it->type == FileType::File && it->content == content && !is_hidden(it->path());
   });
 }
 
@@ -136,30 +220,30 @@ void DeliveryOracle::check_turns(const std::vector<std::string>& paths) {
   check();
 }
 
+/// Whether it is in a PATH under a name of its own, and is to be handled.
+bool DeliveryOracle::is_waiting(const Handle& file) const {
+  return file->type == FileType::File && file->parent != nullptr && is_in_a_path(file->path()) &&
+         !is_hidden(file->path()) && !file->name.ends_with(".sum");
+}
+
 void DeliveryOracle::check_all_handled(bool is_tidy) {
   for (const Handle& file : files_) {
-    const std::string path = file->parent != nullptr ? file->path() : "nowhere";
-    const bool has_moved = file->parent != nullptr && !is_in_a_path(path);
     const uint64_t content = file->content;
-    // An upload that goes on at its destination is followed only by a dirwatch that remembers it.
+    const std::string path = file->parent != nullptr ? file->path() : "nowhere";
+    const bool has_failed = !is_tidy && versions_[content].was_tried && is_in_a_path(path);
     if (versions_[content].is_companion || is_handled(content) || blurred_.contains(file) ||
-        is_below(options_.move_failed, content) || (has_moved && !has_leases_ && has_forgotten_) ||
-        (!is_tidy && is_in_a_path(path) &&
-         (lacks_companion(file) || versions_[content].was_tried))) {
+        is_below(options_.move_failed, content) || has_failed || awaits_companion(file)) {
       continue;
     }
-    if (!lacks_companion(file)) {
-      note_breach(sys::formatted("version {} in {} was never handled", content, path));
-    }
+    note_breach(sys::formatted("version {} in {} was never handled", content, path));
   }
   for (const Handle& file : disk_.below("/w")) {
-    const std::string path = file->path();
-    const bool is_left =
-        is_partial_name(file->name) || (options_.consumes_files() && file->type == FileType::File &&
-                                        !file->name.ends_with(".sum") && !lacks_companion(file));
-    if (is_tidy && is_in_a_path(path) && is_left) note_breach(path + " was left behind");
+    const bool is_left = is_partial_name(file->name) ||
+                         (options_.consumes_files() && is_waiting(file) && !awaits_companion(file));
+    if (is_tidy && is_in_a_path(file->path()) && is_left)
+      note_breach(file->path() + " was left behind");
   }
-  if (is_tidy) check_destination(options_.move_done, true);
+  check_destination(options_.move_done, true);
   if (is_tidy) check_destination(options_.move_failed, false);
   check();
 }
@@ -168,23 +252,39 @@ void DeliveryOracle::check_destination(const std::string& directory, bool needs_
   if (directory.empty()) return;
   for (const Handle& file : disk_.below(directory)) {
     const std::string path = file->path();
-    if (file->type != FileType::File || path.find(kPartialPrefix) != std::string::npos) continue;
+    if (file->type != FileType::File || is_hidden(path)) continue;
     const bool is_companion = path.ends_with(".sum");
     const std::string other = is_companion ? path.substr(0, path.size() - 4) : path + ".sum";
-    if (!options_.sets.with.empty() && !disk_.find(other) && !has_erred_) {
+    if (!options_.sets.with.empty() && !disk_.find(other) && !has_erred_ && !was_tampered_with_ &&
+        has_leases_) {
       note_breach(sys::formatted("{} is there without {}", path, other));
     }
-    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file) &&
-        (has_leases_ || !has_forgotten_)) {
+    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file)) {
       note_breach(sys::formatted("version {} is in {}, but was not handled", file->content, path));
     }
   }
 }
 
-bool DeliveryOracle::lacks_companion(const Handle& file) const {
-  return !options_.sets.with.empty() && file->type == FileType::File && file->parent != nullptr &&
-         is_in_a_path(file->path()) && !is_partial_name(file->name) &&
-         !file->name.ends_with(".sum") && !disk_.find(file->path() + ".sum");
+void DeliveryOracle::check_failures(const std::function<bool(const std::string&)>& is_listed,
+                                    bool is_healthy) {
+  for (const auto& [file, by] : set_aside_) {
+    if (by != nullptr && file->parent != nullptr && is_in(file->path(), options_.move_failed) &&
+        !is_listed(file->path())) {
+      note_breach(file->path() + " was set aside, and is not listed");
+    }
+  }
+  for (const Handle& file : files_) {
+    const bool is_done = !options_.consumes_files() && is_handled(file->content);
+    if (is_healthy && is_waiting(file) && !is_done && !awaits_companion(file) &&
+        !blurred_.contains(file)) {
+      note_breach(file->path() + " is stranded, and health is green");
+    }
+  }
+  check();
+}
+
+bool DeliveryOracle::awaits_companion(const Handle& file) {
+  return !options_.sets.with.empty() && is_waiting(file) && !disk_.find(file->path() + ".sum");
 }
 
 void DeliveryOracle::note_breach(std::string breach) {

@@ -10,7 +10,15 @@ Dirwatch::Dirwatch(std::shared_ptr<FakeKernel> kernel, FakeFiles::Locks& locks, 
     : config(std::move(config)),
       store(this->config.delivery.keeps_state() ? std::make_shared<Store>() : nullptr),
       kernel_(std::move(kernel)),
-      locks_(locks) {}
+      locks_(locks) {
+  executor_->wrap = [this](std::function<void()> job) {
+    return [this, job = std::move(job), order = std::exchange(last_order_, nullptr)] {
+      void* outer = std::exchange(current_order, order);
+      job();
+      current_order = outer;
+    };
+  };
+}
 
 Config Dirwatch::config_for(std::vector<std::string> paths, bool keeps_state) {
   Config config;
@@ -42,7 +50,14 @@ void Dirwatch::start() {
   static uint32_t instances = 0;
   outcome.reset();
   files = std::make_shared<FakeFiles>(*kernel_, locks_, ++instances % 16);
-  const auto new_process = [this] { return std::make_unique<FakeProcess>(command); };
+  const auto new_process = [this] {
+    std::shared_ptr<void> order = on_order();
+    last_order_ = order.get();
+    return std::make_unique<FakeProcess>(
+        [this, order](const sys::Launch& launch, const int& signal) {
+          return command(launch, signal);
+        });
+  };
   on_its_own([&] {
     run.emplace(config,
                 Environment{.executor = executor_,

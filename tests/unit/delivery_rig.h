@@ -30,6 +30,8 @@ class Dirwatch {
 
   Config config;
   FakeProcess::Command command;
+  /// Called as the job for a work item is ordered. Its result lives until that is concluded.
+  std::function<std::shared_ptr<void>()> on_order = [] { return nullptr; };
   /// Called with each start's file operations, once the destinations are prepared.
   std::function<void(FakeFiles&)> on_start = [](FakeFiles&) {};
   const std::shared_ptr<FakeSink> sink = std::make_shared<FakeSink>();
@@ -37,6 +39,8 @@ class Dirwatch {
   std::shared_ptr<FakeFiles> files;
   std::optional<Run> run;
   std::optional<Outcome> outcome;
+  /// What on_order() has given for the job that is making a call just now, if it is for one.
+  void* current_order = nullptr;
 
  private:
   /// A dirwatch that polls has no inotify, and must not read the events of one that has.
@@ -47,6 +51,7 @@ class Dirwatch {
   FakeFiles::Locks& locks_;
   const std::shared_ptr<JobQueue> executor_ = std::make_shared<JobQueue>();
   std::deque<std::function<void()>> scans_;
+  void* last_order_ = nullptr;
   bool is_woken_ = false;
 };
 

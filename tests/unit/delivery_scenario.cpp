@@ -6,7 +6,9 @@
 
 #include "delivery_oracle.h"
 #include "delivery_rig.h"
+#include "hostile_writer.h"
 #include "model/own_names.h"
+#include "run/status.h"
 
 namespace dirwatch::test {
 namespace {
@@ -22,16 +24,18 @@ class DeliveryScenario {
     if (chance(8)) disk_.queue_limit = 8 + random_() % 30;
     Config config = random_config();
     oracle_.emplace(disk_, config.delivery, kernel_->grants_leases);
+    if (is_hostile_) hostile_.emplace(disk_, *oracle_, random_, config.delivery.takes_files());
     all_.emplace_back(kernel_, locks_, config);
     config.watch.poll = PollMode::Always;
-    if (config.delivery.shared) all_.emplace_back(kernel_, locks_, config);
+    if (has_peer_) all_.emplace_back(kernel_, locks_, config);
     for (Dirwatch& it : all_) equip(it);
   }
 
-  std::string play() {
+  std::string play(bool plants_repeat) {
     try {
       stir();
       calm_down();
+      if (plants_repeat) play_repeat();
       return {};
     } catch (const std::exception& error) {
       return story_ + log_.take() + (oracle_->breach().empty() ? error.what() : oracle_->breach());
@@ -62,25 +66,36 @@ class DeliveryScenario {
     options.retry_delay = 100ms;
     options.exec_timeout = 3s;
     options.retry_on = {75};
-    options.shared = options.consumes_files() && chance(6);
+    has_peer_ = options.consumes_files() && chance(4);
+    options.shared = has_peer_ && chance(2);
+    is_hostile_ = chance(8);
+    if (is_hostile_ && options.move_done == "/w/done" && chance(2)) {
+      options.move_done = "/w/b/box/done";
+      config.watch.own_files = {{"/w/b/box"}};
+    }
+    if (chance(4)) config.watch.settle = options.settle = std::nullopt;
+    config.watch.takes_files = options.takes_files();
     options.prune = options.consumes_files() && chance(4);
     if (chance(5)) options.sets.with = {"{}.sum"};
     options.sets.folders = way < 4 && options.sets.with.empty() && chance(5);
     options.sets.settle = 200ms;
+    config.watch.has_companions = !options.sets.with.empty();
     config.watch.keeps_state = config.watch.keeps_state || options.sets.enabled();
     if (chance(8)) config.watch.poll = PollMode::Always;
     if (chance(4)) config.watch.events.add(kRemoved);
-    options.forgets_consumed = !config.watch.events.overlaps(kRemoved);
+    options.reports_removals = config.watch.events.overlaps(kRemoved);
+    options.forgets_consumed = !options.reports_removals;
     options.stores_each = chance(3);
     if (options.stores_each) config.checkpoint_trigger = CheckpointTrigger::Delivery;
     config.max_resets = 1000;
     config.control_socket = "/socket";
     tell(
         "way {}, fate {}, failed '{}', state {}, jobs {}, shared {}, with {}, folders {}, poll {}, "
-        "leases {}, step {}, queue {}",
+        "leases {}, step {}, queue {}, peer {}, hostile {}, default waits {}",
         way, fate, options.move_failed, options.keeps_state(), options.jobs, options.shared,
         options.sets.with.size(), options.sets.folders, !config.watch.uses_inotify(),
-        kernel_->grants_leases, in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit);
+        kernel_->grants_leases, in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit,
+        has_peer_, is_hostile_, !options.settle);
     return config;
   }
 
@@ -88,15 +103,36 @@ class DeliveryScenario {
     dirwatch.command = [this, &dirwatch](const sys::Launch& launch, const int& signal) {
       return run_command(dirwatch, launch, signal);
     };
+    dirwatch.on_order = [this, &dirwatch] { return oracle_->on_order(&dirwatch); };
     dirwatch.on_start = [this, &dirwatch](FakeFiles& files) {
       files.interfere = [this, &dirwatch](std::string_view call) { return meddle(dirwatch, call); };
       files.on_destroy = [this](const Handle& file) { oracle_->on_destroy(file); };
+      files.on_access = [this](const Handle& node) { oracle_->on_access(node); };
+      files.on_copy = [this, &dirwatch](const Handle& from, const Handle& to) {
+        oracle_->on_copy(job_of(dirwatch), from, to);
+      };
+      files.on_rename = [this, &dirwatch](const Handle& file, const std::string& to) {
+        if (is_verbose_) tell("  {} becomes {}", file->path(), to);
+        for (int times = is_repeating_ ? 2 : 1; times > 0; --times)
+          oracle_->on_rename(job_of(dirwatch), file, to);
+      };
+      files.is_stuck = [this](const std::string& path) {
+        return is_sticky_ && path == "/w/b/stuck";
+      };
+      files.is_full = [this](const std::string& path) {
+        return is_full_ && (path.find("/done/") != std::string::npos ||
+                            path.find("/failed/") != std::string::npos);
+      };
     };
+  }
+
+  static DeliveryOracle::Job* job_of(const Dirwatch& dirwatch) {
+    return static_cast<DeliveryOracle::Job*>(dirwatch.current_order);
   }
 
   /// Between two file operations, anything can happen.
   int meddle(Dirwatch& dirwatch, std::string_view call) {
-    if (actions_left_ == 0) return is_sticky_ && call == "rename" ? EPERM : 0;
+    if (actions_left_ == 0) return 0;
     const bool is_critical = call == "rename" || call == "unlink";
     if (chance(is_critical ? 6 : calm_)) act();
     if (chance(10)) dirwatch.turn(false);
@@ -104,7 +140,7 @@ class DeliveryScenario {
       crash(dirwatch);
     } else if (has_errors_ && chance(is_critical ? 12 : 80)) {
       tell("  {} fails", call);
-      oracle_->on_error(call);
+      oracle_->on_error(job_of(dirwatch));
       return chance(3) ? EMFILE : EIO;
     }
     return 0;
@@ -127,8 +163,9 @@ class DeliveryScenario {
     }
     if (std::ranges::count(launch.variables, "DIRWATCH_CHANGE=removed") > 0) paths.clear();
     const bool is_filter = launch.output >= 0;
+    DeliveryOracle::Job& job = *job_of(dirwatch);
     const DeliveryOracle::Reading reading =
-        oracle_->read(paths, is_filter ? files.node_of(launch.input) : nullptr);
+        oracle_->read(job, paths, is_filter ? files.node_of(launch.input) : nullptr);
     const bool has_copied = !is_filter || files.copy(launch.input, launch.output, false) == 0;
     tell("  run {}", reading.text);
 
@@ -147,7 +184,8 @@ class DeliveryScenario {
                        : is_wild && chance(4)                ? (chance(3) ? 75 : 1)
                                                              : 0;
     tell("  exit {} for {}", status, reading.text);
-    oracle_->on_exit(reading, status == 0);
+    for (int times = is_repeating_ ? 2 : 1; times > 0; --times)
+      oracle_->on_exit(job, reading, status == 0);
     return {.status = status, .problem = status == 0 ? "" : "it has failed"};
   }
 
@@ -177,15 +215,31 @@ class DeliveryScenario {
   void restart(Dirwatch& dirwatch) {
     tell("start");
     if (dirwatch.outcome && dirwatch.outcome->signal == 0) throw sys::Error("the run has ended");
+    if (dirwatch.outcome) note_end(dirwatch);
     dirwatch.stop();
-    oracle_->on_start();
+    // A run does not start while a link lies on the way to its destination.
+    if (const Handle box = disk_.find("/w/b/box"); box && box->type == FileType::Symlink)
+      disk_.remove_all("/w/b/box");
+    started_with_ = disk_.last_content();
     dirwatch.start();
   }
 
   void crash(Dirwatch& dirwatch) {
     tell("crash");
-    oracle_->on_crash();
+    note_end(dirwatch);
     dirwatch.kill();
+  }
+
+  void note_end(Dirwatch& dirwatch) {
+    oracle_->on_end(&dirwatch, [&](const Handle& file) {
+      if (!dirwatch.store || file->parent == nullptr) return false;
+      bool is_saved =
+          std::ranges::count(dirwatch.store->failures(), file->path(), &Receipt::moved_to) > 0;
+      dirwatch.store->visit(file->path(), [&](const KnownFile& known) {
+        is_saved = known.stamp.same_version(Stamp::of(file->info()));
+      });
+      return is_saved;
+    });
   }
 
   void stir() {
@@ -193,16 +247,15 @@ class DeliveryScenario {
     has_errors_ = chance(3);
     has_crashes_ = chance(3);
     has_failures_ = chance(2);
-    if (disk_.queue_limit < 100 || !all_.back().config.watch.uses_inotify()) oracle_->allow_gaps();
+    const bool fills = options().moves_files() && chance(4);
     for (size_t count = random_() % 5; count > 0; --count) act();
     if (chance(2)) {
-      // Without a lease, nothing is promised for an upload that stalls for over five minutes.
-      while (!kernel_->grants_leases && !uploads_.empty()) close(0);
       disk_.now += 10min;
     }
     for (actions_left_ = 5 + random_() % 40; actions_left_ > 0;) {
       act();
       run_for(100us * (1U << random_() % 15));
+      if (fills && chance(is_full_ ? 12 : 4)) tell("full: {}", is_full_ = !is_full_);
       Dirwatch& one = all_[random_() % all_.size()];
       if (!one.is_running()) continue;
       if (has_crashes_ && chance(20)) {
@@ -212,7 +265,7 @@ class DeliveryScenario {
         one.run->lifecycle().on_signal(SIGTERM, one.now());
       } else if (options().keeps_state() && has_crashes_ && chance(20)) {
         tell("reset");
-        oracle_->on_crash();
+        note_end(one);
         one.run->controller().take({Verb::Reset}, {}, one.now());
       }
     }
@@ -222,21 +275,102 @@ class DeliveryScenario {
   void calm_down() {
     tell("calm");
     while (!uploads_.empty()) close(0);
-    for (const Handle& file : disk_.below("/w")) {
-      if (oracle_->lacks_companion(file)) put(file->path() + ".sum");
+    if (hostile_) hostile_->leave();
+    if (is_full_) {
+      run_for(3min);
+      restart_all();
+      tell("room");
+      is_full_ = false;
     }
-    run_for(40s);
+    settle();
     if (!options().sets.enabled() && !(options().exec.empty() && options().exec_batch.empty())) {
       if (chance(3)) play_hog();
       if (chance(2)) play_sticky_inbox();
     }
-    // Without a lease, a file whose close was lost is held for five minutes.
-    if (!kernel_->grants_leases) run_for(6min);
-    if (!has_errors_ && !has_failures_) oracle_->check_all_handled(false);
+    if (!options().sets.enabled() && options().takes_files() && chance(2)) play_slow_upload();
+    if (!has_errors_ && !has_failures_ && !hostile_) oracle_->check_all_handled(false);
+    check_failures();
 
-    for (Dirwatch& it : all_) it.run->lifecycle().on_signal(SIGTERM, it.now());
-    run_for(kernel_->grants_leases ? 20s : 6min);
+    restart_all();
+    settle();
+    // What is kept on a guess goes after a quiet hour.
+    for (int hours = 0; hours < 2; ++hours) {
+      disk_.now += 1h + 1min;
+      run_for(40s);
+    }
     oracle_->check_all_handled(true);
+  }
+
+  /// Gives each file the companion that it waits for, and the time that it may take.
+  void settle() {
+    for (int round = 0; round < 2 && (round == 0 || !options().sets.with.empty()); ++round) {
+      for (const Handle& file : disk_.below("/w")) {
+        const bool is_data = !file->name.ends_with(".sum") && oracle_->is_waiting(file);
+        if (!options().sets.with.empty() && is_data &&
+            (oracle_->awaits_companion(file) || !oracle_->is_handled(file->content)))
+          put(file->path() + ".sum");
+      }
+      // Without a lease, a file whose close was lost is held for five minutes.
+      run_for(kernel_->grants_leases && options().settle ? 70s : 7min);
+    }
+  }
+
+  void restart_all() {
+    for (Dirwatch& it : all_) {
+      if (it.is_running()) it.run->lifecycle().on_signal(SIGTERM, it.now());
+    }
+    run_for(10s);
+  }
+
+  void check_failures() {
+    const auto is_listed = [&](const std::string& place) {
+      return std::ranges::any_of(
+          all_, [&](Dirwatch& it) { return it.run->pipeline().delivery().failures().has(place); });
+    };
+    const auto is_healthy = [](Dirwatch& it) {
+      return report(Verb::Health, it.run->pipeline(), it.run->lifecycle()).ok();
+    };
+    oracle_->check_failures(is_listed, std::ranges::all_of(all_, is_healthy));
+  }
+
+  /// A writer that takes its time. If it keeps within the default waits, it is run only when it is
+  /// whole. If it keeps its file open, it is run whole in the end, however it stalls.
+  void play_slow_upload() {
+    const size_t way = random_() % 4;
+    const bool reopens = way == 0;
+    const bool sees_writer = kernel_->grants_leases && !has_gaps();
+    const bool is_patient = !options().settle && way != 3;
+    const Duration longest = reopens ? 1500ms : !is_patient ? 55min : sees_writer ? 2h : 35s;
+    tell("slow upload {}", way);
+    Handle file = disk_.open("/w/b/slow");
+    for (uint64_t piece = 1; piece <= 3; ++piece) {
+      // The second way sets the size first.
+      disk_.write(file, way == 1 ? 3 : piece);
+      oracle_->on_version(file);
+      if (piece == 3) break;
+      if (is_patient) oracle_->on_partial(file);
+      if (reopens) disk_.close(file);
+      const Duration pause = longest / static_cast<int64_t>(1 + random_() % 3);
+      run_for(std::min<Duration>(pause, 6min));
+      disk_.now += pause - std::min<Duration>(pause, 6min);
+      if (reopens && !is_patient) return settle();
+      if (reopens) ++file->writers;
+    }
+    if (way == 1 && oracle_->is_waiting(file)) disk_.set_mtime(file->path(), disk_.now - 24h);
+    disk_.close(file);
+    run_for(7min);
+  }
+
+  void play_repeat() {
+    is_repeating_ = true;
+    if (!disk_.find("/w/a/d")) disk_.make_directory("/w/a/d");
+    put("/w/a/d/last");
+    settle();
+    oracle_->check();
+  }
+
+  bool has_gaps() const {
+    return disk_.queue_limit < 100 || !all_.back().config.watch.uses_inotify();
   }
 
   /// One file changes whenever it is run.
@@ -251,8 +385,7 @@ class DeliveryScenario {
 
   /// A file can be read but not moved, for three runs of dirwatch.
   void play_sticky_inbox() {
-    if (!options().consumes_files() || !options().keeps_state() || options().shared ||
-        !options().output_dir.empty() || !kernel_->grants_leases) {
+    if (!options().consumes_files() || !options().keeps_state() || has_peer_) {
       return;
     }
     put("/w/stage/stuck");
@@ -261,17 +394,22 @@ class DeliveryScenario {
     is_sticky_ = true;
     rename("/w/stage/stuck", "/w/b/stuck");
     for (int runs = 0; runs < 3; ++runs) {
-      run_for(10s);
+      run_for(options().settle ? 10s : 50s);
       is_sticky_ = runs < 2;
       all_.front().run->lifecycle().on_signal(SIGTERM, all_.front().now());
     }
-    run_for(10s);
+    settle();
   }
 
   void act() {
     actions_left_ -= std::min<size_t>(actions_left_, 1);
     disk_.now += 100us * (random_() % 30);
+    if (hostile_ && chance(3)) return tell("hostile: {}", hostile_->act());
     const std::string path = random_path();
+    const auto is_link = [&](std::string_view it) {
+      return disk_.find(it) && disk_.find(it)->type == FileType::Symlink;
+    };
+    if (is_link("/w/a/d") || is_link("/w/a/f") || is_link("/w/a/f.sum")) return;
     const Handle file = disk_.find(path);
     const bool is_free = !file || file->writers == 0;
     const bool has_sets = options().sets.enabled();
@@ -292,7 +430,8 @@ class DeliveryScenario {
     } else if (choice >= 10 && choice < 12 && file && is_free) {
       tell("touch {}", path);
       disk_.set_times(path, disk_.now - 24h);
-      oracle_->on_touch(file);
+      oracle_->on_touch(file,
+                        !has_gaps() && all_.front().is_running() && file->content > started_with_);
     } else if (choice == 12 && file && !has_sets) {
       tell("remove {}", path);
       oracle_->on_withdrawn(file);
@@ -300,9 +439,9 @@ class DeliveryScenario {
     } else if (const std::string to = random_path();
                choice == 13 && file && !has_sets && to != path) {
       tell("rename {} {}", path, to);
-      oracle_->on_renamed(file, disk_.find(to) != nullptr);
+      oracle_->on_renamed(file);
       rename(path, to);
-    } else if (choice >= 12 && !options().sets.with.empty() && !disk_.find(path + ".sum")) {
+    } else if (choice >= 12 && !options().sets.with.empty()) {
       put(path + ".sum");
     }
   }
@@ -336,7 +475,6 @@ class DeliveryScenario {
     const Handle file = uploads_[position];
     uploads_.erase(uploads_.begin() + static_cast<std::ptrdiff_t>(position));
     tell("close {}", file->path());
-    oracle_->on_closed(file);
     disk_.close(file);
   }
 
@@ -365,7 +503,14 @@ class DeliveryScenario {
   bool has_failures_ = false;
   std::vector<Handle> uploads_;
   std::string hog_;
+  uint64_t started_with_ = 0;  ///< The newest version on the disk at the last start.
+  bool has_peer_ = false;
+  bool is_hostile_ = false;
+  std::optional<HostileWriter> hostile_;
   bool is_sticky_ = false;
+  bool is_full_ = false;
+  bool is_repeating_ = false;
+  const bool is_verbose_ = std::getenv("DIRWATCH_SEED") != nullptr;
   size_t depth_ = 0;
   size_t turns_ = 0;
   std::deque<Dirwatch> all_;
@@ -374,7 +519,11 @@ class DeliveryScenario {
 }  // namespace
 
 std::string play_delivery_scenario(uint32_t seed) {
-  return DeliveryScenario(seed).play();
+  return DeliveryScenario(seed).play(false);
+}
+
+std::string play_delivery_scenario_with_repeat(uint32_t seed) {
+  return DeliveryScenario(seed).play(true);
 }
 
 }  // namespace dirwatch::test

@@ -9,4 +9,8 @@ namespace dirwatch::test {
 /// promise that was broken and the story of it; empty if none was.
 std::string play_delivery_scenario(uint32_t seed);
 
+/// The same, but in the end one file is handled twice, for the oracle to notice. The story begins
+/// with the options.
+std::string play_delivery_scenario_with_repeat(uint32_t seed);
+
 }  // namespace dirwatch::test

@@ -16,6 +16,7 @@ sys::FileInfo FakeDisk::Node::info() const {
           .is_mount_root = false,
           .permissions = permissions,
           .links = 1,
+          .owner = owner,
           .device = 1,
           .inode = inode,
           .size = size,
@@ -169,6 +170,7 @@ FakeDisk::Handle FakeDisk::create(const std::string& path, FileType type) {
   Handle node = std::make_shared<Node>(Node{
       .type = type, .inode = inode, .birth = tick(), .mtime = tick(), .content = ++last_content_});
   attach(node, path);
+  if (!node->name.starts_with('.')) node->parent->events.push_back(IN_CREATE);
   notify_parent(*node, IN_CREATE);
   return node;
 }

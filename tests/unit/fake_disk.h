@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <deque>
 #include <map>
 #include <memory>
@@ -25,6 +27,8 @@ class FakeDisk {
     WallTime ctime{};
     uint64_t content = 0;  ///< Stands for its bytes: each write gives it a new number.
     uint32_t permissions = 0644;
+    uint32_t owner = ::geteuid();
+    std::string target{};  ///< Of a symlink.
     int writers = 0;
     std::vector<uint32_t> events{};  ///< All that a watch on it would have had.
     Node* parent = nullptr;          ///< Null once it is unlinked.
@@ -64,6 +68,7 @@ class FakeDisk {
 
   int add_watch(const std::string& path, uint32_t mask);
   void remove_watch(int wd);
+  uint64_t last_content() const { return last_content_; }
   size_t watches() const { return watches_.size(); }
 
   WallTime now{std::chrono::years(50)};

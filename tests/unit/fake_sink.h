@@ -36,7 +36,10 @@ struct JobQueue final : sys::Executor {
   std::deque<std::function<void()>> jobs;
   bool woken = false;
 
-  void submit(std::function<void()> job) override { jobs.push_back(std::move(job)); }
+  /// May put something around each job, at the moment that it is submitted.
+  std::function<std::function<void()>(std::function<void()>)> wrap = [](auto job) { return job; };
+
+  void submit(std::function<void()> job) override { jobs.push_back(wrap(std::move(job))); }
   void wake() override { woken = true; }
 
   bool run_one() {

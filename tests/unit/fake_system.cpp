@@ -1,5 +1,6 @@
 #include "fake_system.h"
 
+#include <algorithm>
 #include <cstdio>
 
 namespace dirwatch::test {
@@ -17,7 +18,8 @@ class FakeWatch final : public deliver::FileWatch {
     if (node_->parent == nullptr && node_->writers == 0) return std::nullopt;  // IN_IGNORED
     uint32_t mask = 0;
     for (; seen_ < node_->events.size(); ++seen_) mask |= node_->events[seen_];
-    return Activity{(mask & IN_MODIFY) != 0, (mask & IN_CLOSE_WRITE) != 0, (mask & IN_ATTRIB) != 0};
+    return Activity{(mask & IN_MODIFY) != 0, (mask & IN_CLOSE_WRITE) != 0, (mask & IN_ATTRIB) != 0,
+                    (mask & IN_CREATE) != 0};
   }
 
  private:
@@ -44,7 +46,11 @@ int FakeFiles::add(Open open) {
 }
 
 FakeFiles::Handle FakeFiles::find(int directory, const std::string& name) const {
-  if (directory == AT_FDCWD) return disk_.find(name);
+  if (directory == AT_FDCWD) {
+    const Handle parent =
+        name == "/" ? nullptr : followed(find(AT_FDCWD, std::string(sys::parent_of(name))));
+    return disk_.find(parent ? sys::join(parent->path(), sys::base_name(name)) : name);
+  }
   if (!open_.contains(directory)) return nullptr;
   Handle node = node_of(directory);
   if (name.empty() || name == ".") return node;
@@ -58,14 +64,47 @@ std::string FakeFiles::path_of(int directory, const std::string& name) const {
   return node && disk_.find(node->path()) == node ? sys::join(node->path(), name) : "";
 }
 
-int FakeFiles::open(int directory, const std::string& name, int flags, mode_t /*mode*/) {
+FakeFiles::Handle FakeFiles::followed(const Handle& node) const {
+  return node && node->type == FileType::Symlink ? disk_.find(node->target) : node;
+}
+
+int FakeFiles::check_new(int directory, const std::string& name) {
+  if (find(directory, name)) return -EEXIST;
+  if (path_of(directory, name).empty()) return -ENOENT;
+  on_access(node_of(directory));
+  return is_full(path_of(directory, name)) ? -ENOSPC : 0;
+}
+
+int FakeFiles::open(int directory, const std::string& name, int flags, mode_t mode) {
   if (const int error = enter("open")) return -error;
-  Handle node = find(directory, name);
-  if (node && (flags & O_EXCL) != 0) return -EEXIST;
-  if (node && (flags & O_DIRECTORY) != 0 && node->type != FileType::Directory) return -ENOTDIR;
-  if (node) return add({node});
-  if ((flags & O_CREAT) == 0 || path_of(directory, name).empty()) return -ENOENT;
-  return add({disk_.open(path_of(directory, name)), true});
+  if ((flags & O_EXCL) != 0) {
+    if (const int result = check_new(directory, name)) return result;
+    const Handle file = disk_.open(path_of(directory, name));
+    file->permissions = mode;
+    return add({file, true});
+  }
+  const Handle node =
+      (flags & O_NOFOLLOW) != 0 ? find(directory, name) : followed(find(directory, name));
+  if (!node) return -ENOENT;
+  if ((flags & O_DIRECTORY) != 0 && node->type != FileType::Directory) return -ENOTDIR;
+  if ((flags & O_PATH) != 0) return add({node});
+  on_access(node);
+  return node->type == FileType::Symlink ? -ELOOP : add({node});
+}
+
+std::string FakeFiles::read_link(int directory, const std::string& name) {
+  const Handle node = enter("readlink") == 0 ? find(directory, name) : nullptr;
+  return node ? node->target : "";
+}
+
+int FakeFiles::make_symlink(int directory, const std::string& name, const std::string& target,
+                            WallTime mtime) {
+  if (const int error = enter("symlink")) return -error;
+  if (const int result = check_new(directory, name)) return result;
+  disk_.link(path_of(directory, name), FileType::Symlink);
+  find(directory, name)->target = target;
+  find(directory, name)->mtime = mtime;
+  return 0;
 }
 
 int FakeFiles::open_text(std::string_view content) {
@@ -76,14 +115,15 @@ int FakeFiles::open_text(std::string_view content) {
 int FakeFiles::close(int fd) {
   const auto open = open_.extract(fd);
   if (!open) return -EBADF;
-  std::erase_if(locks_, [fd](const auto& lock) { return lock.second == fd; });
+  std::erase_if(locks_, [fd](const Locked& it) { return it.fd == fd; });
   if (open.mapped().writes) disk_.close(open.mapped().node);
   return 0;
 }
 
-sys::FileInfo FakeFiles::stat(int directory, const std::string& name, sys::Follow /*follow*/) {
+sys::FileInfo FakeFiles::stat(int directory, const std::string& name, sys::Follow follow) {
   if (const int error = enter("stat")) return {.error = error};
-  const Handle node = find(directory, name);
+  const Handle node =
+      follow == sys::Follow::Yes ? followed(find(directory, name)) : find(directory, name);
   return node ? node->info() : sys::FileInfo{.error = ENOENT};
 }
 
@@ -103,14 +143,14 @@ std::unique_ptr<deliver::FileWatch> FakeFiles::watch(int directory, const std::s
 int FakeFiles::list(int directory, std::vector<std::string>& names) {
   if (const int error = enter("list")) return -error;
   if (!open_.contains(directory)) return -EBADF;
+  on_access(node_of(directory));
   for (const auto& [name, child] : node_of(directory)->children) names.push_back(name);
   return 0;
 }
 
 int FakeFiles::make_directory(int directory, const std::string& name, mode_t /*mode*/) {
   if (const int error = enter("mkdir")) return -error;
-  if (find(directory, name)) return -EEXIST;
-  if (path_of(directory, name).empty()) return -ENOENT;
+  if (const int result = check_new(directory, name)) return result;
   disk_.make_directory(path_of(directory, name));
   return 0;
 }
@@ -125,10 +165,16 @@ int FakeFiles::rename(int directory, const std::string& name, int to, const std:
   if (flags != 0 && lacks_noreplace) return -EINVAL;
   if (!find(directory, name)) return -ENOENT;
   if (from == target) return 0;
+  if (is_stuck(from)) return -EPERM;
   if (const Handle replaced = find(to, new_name)) {
     if ((flags & RENAME_NOREPLACE) != 0) return -EEXIST;
+    if (replaced->type == FileType::Directory) return -EISDIR;
     on_destroy(replaced);
   }
+  if (directory != to && is_full(target)) return -ENOSPC;
+  on_access(node_of(directory));
+  on_access(node_of(to));
+  on_rename(find(directory, name), target);
   disk_.rename(from, target);
   return 0;
 }
@@ -141,6 +187,7 @@ int FakeFiles::unlink(int directory, const std::string& name, int flags) {
     return flags == AT_REMOVEDIR ? -ENOTDIR : -EISDIR;
   }
   if (!node->children.empty()) return -ENOTEMPTY;
+  on_access(node);
   if (node->type != FileType::Directory) on_destroy(node);
   disk_.remove_all(path_of(directory, name));
   return 0;
@@ -151,6 +198,7 @@ int FakeFiles::copy(int from, int to, const std::atomic<bool>& cancelled) {
   if (cancelled) return -ECANCELED;
   disk_.write(node_of(to), node_of(from)->size);
   node_of(to)->content = node_of(from)->content;
+  on_copy(node_of(from), node_of(to));
   return 0;
 }
 
@@ -158,10 +206,32 @@ void FakeFiles::copy_attributes(int from, int to, Owner /*owner*/) {
   if (open_.contains(from) && open_.contains(to)) node_of(to)->mtime = node_of(from)->mtime;
 }
 
-int FakeFiles::lock(int fd, Lock lock) {
-  if (const int error = lock == Lock::Descriptor ? enter("lock") : 0) return -error;
+void FakeFiles::set_mtime(int fd, WallTime mtime) {
+  if (enter("utime") == 0 && open_.contains(fd)) node_of(fd)->mtime = mtime;
+}
+
+int FakeFiles::lock(int fd, Lock lock, Range range) {
+  if (const int error = lock == Lock::Exclusive ? enter("lock") : 0) return -error;
   if (!open_.contains(fd)) return -EBADF;
-  return locks_.try_emplace(node_of(fd), fd).second ? 0 : -EAGAIN;
+  if (range.length == 0) range.length = INT64_MAX - range.start;
+  const auto overlaps = [&](const Locked& it) {
+    return it.node == node_of(fd) && it.range.start < range.start + range.length &&
+           range.start < it.range.start + it.range.length;
+  };
+  if (lock == Lock::None) {
+    std::erase_if(locks_, [&](const Locked& it) { return it.fd == fd && overlaps(it); });
+    return 0;
+  }
+  const auto conflicts = [&](const Locked& it) {
+    return it.fd != fd && overlaps(it) && !(it.is_shared && lock == Lock::Shared);
+  };
+  if (std::ranges::any_of(locks_, conflicts)) return -EAGAIN;
+  locks_.push_back({node_of(fd), fd, range, lock == Lock::Shared});
+  return 0;
+}
+
+bool FakeFiles::is_locked(int fd) {
+  return open_.contains(fd) && std::ranges::count(locks_, node_of(fd), &Locked::node) > 0;
 }
 
 }  // namespace dirwatch::test

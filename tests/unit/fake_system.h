@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deliver/actions.h"
+#include "deliver/work/actions.h"
 #include "fake_kernel.h"
 
 namespace dirwatch::test {
@@ -9,8 +9,14 @@ namespace dirwatch::test {
 class FakeFiles final : public deliver::FileOps {
  public:
   using Handle = FakeDisk::Handle;
-  /// Who has each lock. The dirwatches on a disk share this.
-  using Locks = std::map<Handle, int>;
+  struct Locked {
+    Handle node;
+    int fd;
+    Range range;
+    bool is_shared;
+  };
+  /// The dirwatches on a disk share this.
+  using Locks = std::vector<Locked>;
 
   FakeFiles(FakeKernel& kernel, Locks& locks, uint32_t instance)
       : FileOps(instance), kernel_(kernel), disk_(kernel.disk), locks_(locks) {}
@@ -19,6 +25,14 @@ class FakeFiles final : public deliver::FileOps {
   std::function<int(std::string_view call)> interfere = [](std::string_view) { return 0; };
   /// Told before a file loses its last name.
   std::function<void(const Handle&)> on_destroy = [](const Handle&) {};
+  /// Told of each file that is opened or changed, and of each directory that is changed or listed.
+  std::function<void(const Handle&)> on_access = [](const Handle&) {};
+  std::function<void(const Handle& from, const Handle& to)> on_copy = [](auto&, auto&) {};
+  std::function<void(const Handle&, const std::string& to)> on_rename = [](auto&, auto&) {};
+  /// Whether there is no room for a new name at that path.
+  std::function<bool(const std::string&)> is_full = [](const std::string&) { return false; };
+  /// Whether the file at that path may not be renamed.
+  std::function<bool(const std::string&)> is_stuck = [](const std::string&) { return false; };
   bool lacks_noreplace = false;
 
   /// From here on, nothing that this dirwatch does has any effect.
@@ -36,14 +50,13 @@ class FakeFiles final : public deliver::FileOps {
   std::unique_ptr<deliver::FileWatch> watch(int directory, const std::string& name,
                                             sys::Follow follow) override;
   int list(int directory, std::vector<std::string>& names) override;
-  std::string read_link(int /*directory*/, const std::string& /*name*/) override { return {}; }
+  std::string read_link(int directory, const std::string& name) override;
   std::string real_path(const std::string& path) override { return path; }
   bool is_remote(int /*fd*/) override { return false; }
   int check_writable(int /*directory*/) override { return -enter("access"); }
   int make_directory(int directory, const std::string& name, mode_t mode) override;
-  int make_symlink(int, const std::string&, const std::string&, WallTime) override {
-    return -EPERM;
-  }
+  int make_symlink(int directory, const std::string& name, const std::string& target,
+                   WallTime mtime) override;
   int rename(int directory, const std::string& name, int to, const std::string& new_name,
              unsigned flags) override;
   int link(int, const std::string&, int, const std::string&) override { return -EPERM; }
@@ -51,11 +64,12 @@ class FakeFiles final : public deliver::FileOps {
   int copy(int from, int to, const std::atomic<bool>& cancelled) override;
   void copy_attributes(int from, int to, Owner owner) override;
   void set_mode(int /*fd*/, mode_t /*mode*/) override {}
+  void set_mtime(int fd, WallTime mtime) override;
   int check_room(int /*fd*/) override { return -enter("room"); }
   void start_sync(int /*fd*/) override {}
   int sync(int /*fd*/) override { return -enter("sync"); }
-  int lock(int fd, Lock lock) override;
-  bool is_locked(int fd) override { return open_.contains(fd) && locks_.contains(node_of(fd)); }
+  int lock(int fd, Lock lock, Range range) override;
+  bool is_locked(int fd) override;
   WallTime now() override { return disk_.now; }
   void pause(Duration duration) override { disk_.now += duration; }
 
@@ -69,6 +83,8 @@ class FakeFiles final : public deliver::FileOps {
   int enter(std::string_view call);
   int add(Open open);
   Handle find(int directory, const std::string& name) const;
+  Handle followed(const Handle& node) const;
+  int check_new(int directory, const std::string& name);
   /// Empty if the directory has been removed.
   std::string path_of(int directory, const std::string& name) const;
 

@@ -1,27 +1,60 @@
 #pragma once
 
+#include <bitset>
+#include <map>
+
 #include "deliver/files/place.h"
 
 namespace dirwatch::deliver {
 
-/// The right to work on one name in a shared inbox: a kernel lock on a private file beside it. The
-/// file itself will not do, since NFS locks only what is open for writing, and SMB's locks would
-/// keep the command out.
-class Claim {
+/// The names that one job has the right to work on, so that no other dirwatch does.
+///
+/// A claim is a kernel lock on one byte of a private file, which each directory has for as long as
+/// somebody works in it. The file itself will not do, since NFS locks only what is open for
+/// writing, and SMB's locks would keep the command out. Each claim is taken twice. The command
+/// inherits one lock, which so lasts until it ends, and the other ends with dirwatch.
+class Claims {
  public:
-  /// Null if another dirwatch has it. Throws on any other failure.
-  static std::unique_ptr<Claim> take(const Place& file);
-  /// Removes the lock file at `place`, if that is one and nobody has it.
+  enum class Holder : uint8_t {
+    Us,
+    Other,   ///< A dirwatch that is alive.
+    Orphan,  ///< A command whose dirwatch has died.
+  };
+
+  /// Each directory costs so many descriptors until the job ends.
+  static constexpr size_t kDescriptors = 3;
+
+  Claims() = default;
+  Claims(const Claims&) = delete;
+  Claims& operator=(const Claims&) = delete;
+  ~Claims();
+
+  /// Takes the claim unless somebody has it. Throws if no claim can be had in that directory.
+  Holder take(const Place& file);
+  /// For the command to inherit.
+  std::vector<int> descriptors() const;
+
+  /// Whether take() has failed because the directory has no locks, or takes no new file.
+  static bool is_lasting(int error);
+  static bool is_lock_file(std::string_view name);
+  /// Removes a lock file unless somebody is using it.
   static void clear(const Place& place);
 
-  Claim(Place place, Descriptor lock) : place_(std::move(place)), lock_(std::move(lock)) {}
-  ~Claim() { place_.unlink(); }
-
  private:
-  static std::unique_ptr<Claim> lock(const Place& place);
+  static constexpr size_t kBuckets = 1024;
 
-  Place place_;
-  Descriptor lock_;
+  struct Directory {
+    Place place;  ///< Of the lock file.
+    Descriptor own;
+    Descriptor inherited;
+    size_t names = 0;
+    std::bitset<kBuckets> buckets{};
+  };
+
+  static Directory enter(const Place& place);
+  static Holder lock(const Directory& directory, FileOps::Range range);
+
+  std::map<std::string, Directory, std::less<>> directories_;
 };
 
 }  // namespace dirwatch::deliver

@@ -31,6 +31,16 @@ Companions::Rule::Rule(std::string_view option, const std::string& text) : text(
     throw sys::Error("{}: '{}' would take every name for a companion; try '{{}}.done'", option,
                      text);
   }
+
+  const std::string typed = name.expand({.below_at = 3, .path = {"/\0/\0.\1", 6}});
+  if (text.starts_with("{}/") ||
+      (!suffix && sample.starts_with('/') && !text.starts_with("{//}"))) {
+    bond = Bond::Fixed;
+  } else if (!suffix) {
+    bond = Bond::Marker;
+  } else if (sys::base_name(typed).find('\1') == std::string_view::npos) {
+    bond = Bond::Shared;
+  }
 }
 
 Change Companions::Rule::name_for(const Change& file) const {
@@ -67,7 +77,7 @@ std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& ru
     Change companion = rule.name_for(file);
     const auto is_same = [&](const Companion& it) { return it.file.path == companion.path; };
     if (companion.path == file.path || std::ranges::any_of(companions, is_same)) continue;
-    companions.push_back({std::move(companion), number, !is_inside && rule.suffix.has_value()});
+    companions.push_back({std::move(companion), number, rule.bond});
   }
   return companions;
 }
@@ -76,13 +86,19 @@ Change Companions::numbered(const Change& file, uint32_t number) const {
   return number == 0 ? file : with_.at(number - 1).name_for(file);
 }
 
+bool Companions::Rule::fits(std::string_view base) const {
+  if (!suffix) return base == prefix;
+  return base.size() > prefix.size() + suffix->size() && base.starts_with(prefix) &&
+         base.ends_with(*suffix);
+}
+
 bool Companions::fit(std::string_view name) const {
-  const auto fits = [name](const Rule& rule) {
-    if (!rule.suffix) return name == rule.prefix;
-    return name.size() > rule.prefix.size() + rule.suffix->size() &&
-           name.starts_with(rule.prefix) && name.ends_with(*rule.suffix);
-  };
+  const auto fits = [name](const Rule& rule) { return rule.fits(name); };
   return std::ranges::any_of(with_, fits) || std::ranges::any_of(without_, fits);
+}
+
+bool Companions::fit_per_file(std::string_view name) const {
+  return std::ranges::any_of(with_, [name](const Rule& it) { return it.suffix && it.fits(name); });
 }
 
 std::vector<std::string> Companions::globs() const {

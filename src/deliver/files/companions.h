@@ -2,16 +2,28 @@
 
 #include "deliver/exec/template.h"
 #include "deliver/options.h"
+#include "model/ledger.h"
 
 namespace dirwatch::deliver {
 
 /// The names that --with and --without give to a file.
 class Companions {
  public:
+  /// How a companion is tied to its file, and so whether it goes where that goes.
+  enum class Bond : uint8_t {
+    Own,     ///< Its name has the file's whole name in it. It goes with the file.
+    Shared,  ///< As a.xmp is by a.jpg and a.raw. It goes with the last of them.
+    Marker,  ///< It stands for all the files beside it. It may go with the last of them.
+    Fixed,   ///< It is inside its folder, or the same for every directory. It is not moved.
+  };
+
   struct Companion {
     Change file;
     uint32_t number;  ///< Which template made it, from 1.
-    bool moves;       ///< Not if it is inside its folder, or is the same for every file.
+    Bond bond;
+    std::optional<CompanionUse> use{};  ///< By the last version of the file that succeeded.
+
+    bool is_per_file() const { return bond == Bond::Own || bond == Bond::Shared; }
   };
 
   /// Throws if a template fits every name.
@@ -22,9 +34,13 @@ class Companions {
   std::vector<Companion> without(const Change& file) const { return named(without_, file); }
   Change numbered(const Change& file, uint32_t number) const;
 
+  Bond bond(uint32_t number) const { return with_.at(number - 1).bond; }
+
   /// Whether a base name could be that of some file's companion.
   bool fit(std::string_view name) const;
-  /// The same as globs, for the watcher to select.
+  /// Whether it could be one that --with gives to a single file, or a few.
+  bool fit_per_file(std::string_view name) const;
+  /// The names that fit, as globs, for the watcher to select.
   std::vector<std::string> globs() const;
 
  private:
@@ -33,10 +49,13 @@ class Companions {
     Rule(std::string_view option, const std::string& text);
     Change name_for(const Change& file) const;
 
+    bool fits(std::string_view base) const;
+
     std::string text;
     Template name;
     std::string prefix;
     std::optional<std::string> suffix;
+    Bond bond = Bond::Own;
   };
 
   static std::vector<Companion> named(const std::vector<Rule>& rules, const Change& file);

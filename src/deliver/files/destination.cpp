@@ -20,13 +20,9 @@ std::string Destination::relative_name(const Change& file, WallTime now) const {
 }
 
 void Destination::prepare(Resolver& resolver) const {
-  try {
-    const Place place = inside(resolver);
-    TemporaryFile::remove_leftovers(place, TemporaryFile::kFileTag);
-    TemporaryFile::try_writing(place, TemporaryFile::kFileTag);
-  } catch (const sys::Error& error) {
-    throw sys::Error("{}: {}", option, error.what());
-  }
+  const Place place = inside(resolver);
+  TemporaryFile::remove_leftovers(place, TemporaryFile::kFileTag);
+  TemporaryFile::try_writing(place, TemporaryFile::kFileTag);
 }
 
 Change Destination::file_at(Change file, std::string inside) const {

@@ -19,6 +19,7 @@ class FileWatch {
     bool modified = false;  ///< By a write, or by setting only the mtime.
     bool closed = false;    ///< After being open for writing.
     bool attributes = false;
+    bool created = false;  ///< For a directory: somebody else has made a file in it.
   };
 
   virtual ~FileWatch() = default;
@@ -31,10 +32,20 @@ class FileWatch {
 /// the descriptor's own file. Any thread may call, and any call may block.
 class FileOps {
  public:
+  /// All but the first belong to the open file, so they keep out the other threads of this process,
+  /// and last for as long as a command has the descriptor.
   enum class Lock : uint8_t {
-    Process,     ///< No command inherits it, and closing any descriptor of the file ends it.
-    Descriptor,  ///< It also keeps out the other threads of this process.
+    Process,  ///< No command inherits it, and closing any descriptor of the file ends it.
+    Exclusive,
+    Shared,
+    None,
   };
+
+  struct Range {
+    int64_t start;
+    int64_t length;  ///< 0 for all that follows.
+  };
+
   enum class Owner : bool { Ours, Kept };
 
   /// `instance` tells this dirwatch from any other.
@@ -75,13 +86,14 @@ class FileOps {
   /// Mode, mtime, ACL and extended attributes, as far as the file system takes them.
   virtual void copy_attributes(int from, int to, Owner owner) = 0;
   virtual void set_mode(int fd, mode_t mode) = 0;
+  virtual void set_mtime(int fd, WallTime mtime) = 0;
   /// Fails if the file cannot grow. A command that met a full disk may not say so.
   virtual int check_room(int fd) = 0;
   virtual void start_sync(int fd) = 0;
   virtual int sync(int fd) = 0;
 
   /// EAGAIN if someone else has the lock.
-  virtual int lock(int fd, Lock lock) = 0;
+  virtual int lock(int fd, Lock lock, Range range) = 0;
   virtual bool is_locked(int fd) = 0;
 
   virtual WallTime now() = 0;

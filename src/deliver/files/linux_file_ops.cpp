@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "deliver/files/file_ops.h"
+#include "model/own_names.h"
 #include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/inotify.h"
@@ -39,8 +40,12 @@ uint32_t random_number() {
   return number;
 }
 
-struct flock whole_file() {
-  return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0};
+struct flock lock_on(FileOps::Range range, short type) {
+  return {.l_type = type,
+          .l_whence = SEEK_SET,
+          .l_start = range.start,
+          .l_len = range.length,
+          .l_pid = 0};
 }
 
 /// Copies from `at` up to `end`, or to the end of the file, to where `to` stands.
@@ -98,12 +103,13 @@ class Watches {
     uint64_t modified = 0;
     uint64_t closed = 0;
     uint64_t attributes = 0;
+    uint64_t created = 0;
     uint64_t gaps = 0;
   };
 
   /// Adding may block on the mount, so it is done outside the lock.
   int add(const std::string& path, sys::Follow follow) {
-    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
+    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_CREATE;
     return inotify_.add(path, mask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
 
@@ -134,6 +140,7 @@ class Watches {
       found->second.modified += has(IN_MODIFY);
       found->second.closed += has(IN_CLOSE_WRITE);
       found->second.attributes += has(IN_ATTRIB);
+      found->second.created += is_partial_name(event.name) ? 0 : has(IN_CREATE);
       found->second.gaps += has(IN_IGNORED);
     }
   }
@@ -154,7 +161,7 @@ class LinuxWatch final : public FileWatch {
     const Watches::Counts last = std::exchange(last_, now);
     if (now.gaps != last.gaps) return std::nullopt;
     return Activity{now.modified != last.modified, now.closed != last.closed,
-                    now.attributes != last.attributes};
+                    now.attributes != last.attributes, now.created != last.created};
   }
 
  private:
@@ -271,11 +278,12 @@ class LinuxFileOps final : public FileOps {
     }
     // With an ACL the group's bits are its mask, and without it they would give the group access.
     const bool lacks_acl = copy_extended_attributes(from, to);
-    ::fchmod(to, info.permissions & (lacks_acl ? ~uint32_t{S_IRWXG} : ~0U));
-    ::futimens(to, only_mtime(info.mtime).data());
+    ::fchmod(to, info.permissions & (S_IRWXU | S_IRWXO | (lacks_acl ? 0U : S_IRWXG)));
+    set_mtime(to, info.mtime);
   }
 
   void set_mode(int fd, mode_t mode) override { ::fchmod(fd, mode); }
+  void set_mtime(int fd, WallTime mtime) override { ::futimens(fd, only_mtime(mtime).data()); }
 
   int check_room(int fd) override {
     constexpr off_t kPastTheLastBlock = off_t{64} * 1024;
@@ -287,15 +295,16 @@ class LinuxFileOps final : public FileOps {
   void start_sync(int fd) override { ::sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE); }
   int sync(int fd) override { return result_of(::fsync(fd)); }
 
-  int lock(int fd, Lock lock) override {
-    const struct flock range = whole_file();
+  int lock(int fd, Lock lock, Range range) override {
+    constexpr std::array<short, 4> kTypes{F_WRLCK, F_WRLCK, F_RDLCK, F_UNLCK};
+    const struct flock wanted = lock_on(range, kTypes[static_cast<size_t>(lock)]);
     const int result =
-        result_of(::fcntl(fd, lock == Lock::Process ? F_SETLK : F_OFD_SETLK, &range));
+        result_of(::fcntl(fd, lock == Lock::Process ? F_SETLK : F_OFD_SETLK, &wanted));
     return result == -EACCES ? -EAGAIN : result;
   }
 
   bool is_locked(int fd) override {
-    struct flock range = whole_file();
+    struct flock range = lock_on({}, F_WRLCK);
     return ::fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
   }
 

@@ -1,10 +1,7 @@
 #include "deliver/files/mover.h"
 
 #include <algorithm>
-#include <mutex>
 
-#include "deliver/files/restorer.h"
-#include "deliver/files/set_names.h"
 #include "deliver/files/temporary_file.h"
 #include "sys/log.h"
 
@@ -13,26 +10,8 @@ namespace {
 
 using Phase = PrivateName::Phase;
 
-uint32_t in_epoch_seconds(WallTime time) {
-  return static_cast<uint32_t>(epoch_seconds(time));
-}
-
-uint32_t short_hash(std::string_view text) {
-  return static_cast<uint32_t>(lasting_hash(text));
-}
-
-uint32_t short_hash(const Stamp& stamp) {
-  return short_hash(sys::formatted("{}/{}", stamp.size, stamp.mtime.time_since_epoch().count()));
-}
-
 Change wanted_in(const Destination& to, const Change& file, WallTime when) {
   return to.file_at(file, sys::join(to.path, to.relative_name(file, when)));
-}
-
-bool are_alike(const Place& copy, const Place& original) {
-  const sys::FileInfo there = copy.stat();
-  const sys::FileInfo here = original.stat();
-  return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
 }
 
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
@@ -46,19 +25,30 @@ void check_removable(const Place& place, uint64_t device) {
   for (const Place& child : place.children()) check_removable(child, info.device);
 }
 
+/// A file that dirwatch may not read, or a folder with a FIFO in it, can still be renamed.
+bool is_uncopyable(const sys::Error& error) {
+  const auto* failure = dynamic_cast<const FileError*>(&error);
+  return failure == nullptr || failure->code() == EACCES;
+}
+
 }  // namespace
 
-void Mover::take(std::span<Source> sources, const Destination* to) {
+void Mover::take(std::span<Source> sources, Seal::Verdict verdict,
+                 const std::function<bool(const Source&)>& follows) {
   const uint64_t id = resolver_.files().new_id();
+  const Destination* to = verdict == Seal::Verdict::Failed ? targets_.failed : targets_.done;
+  verdict_ = verdict;
   try {
-    for (Source& source : sources) {
-      if (!hide(source, id) && members_.empty()) return;
+    if (!hide(sources.front(), id)) return;
+    for (Source& source : sources.subspan(1)) {
+      if (follows(source)) hide(source, id);
     }
-    if (!are_unchanged()) return put_back();
+    if (!are_unchanged()) return give_up();
     if (to == nullptr) return discard();
     send(*to, resolver_.files().now(), std::nullopt);
   } catch (const std::exception&) {
     put_back();
+    if (seal_ && moves_.hidden.empty()) seal_->place().unlink();
     throw;
   }
 }
@@ -80,7 +70,7 @@ bool Mover::hide(Source& source, uint64_t id) {
   checked(result, "cannot take {} out of its directory",
           source.companion == 0 ? "it" : member.file.path);
 
-  // Another machine's clock proves nothing.
+  // Another machine's clock proves nothing, so on a share the quiet hour starts now.
   const WallTime now = member.home.files().now();
   const WallTime quiet_since =
       source.file.file_system.is_remote ? now : std::min(source.seen.info.ctime, now);
@@ -102,10 +92,24 @@ bool Mover::are_unchanged() {
   });
 }
 
-/// One rename of the file settles what a crash would mean for all.
-void Mover::enter_phase(Phase phase, uint32_t time, uint32_t digest, uint32_t number) {
+/// A new mtime that is no write still makes another key, and so takes another seal.
+void Mover::seal() {
   Member& file = members_.front();
-  const PrivateName name{phase, file.name.id, time, digest, number, file.name.original};
+  if (seal_ && (file.source == nullptr || seal_->key() == file.key())) return;
+  if (seal_) seal_->place().unlink();
+  const bool is_folder = file.file.type == FileType::Directory;
+  const sys::FileInfo inode = is_folder ? file.hidden().stat() : file.info();
+  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  seal_.emplace(file.home, file.key(), inode, file.file.file_system, verdict_).make();
+}
+
+/// One rename of the file settles what a crash would mean for all.
+void Mover::enter_phase(Phase phase, WallTime time, uint32_t number) {
+  seal();
+  Member& file = members_.front();
+  const PrivateName name{
+      phase,  file.name.id,      static_cast<uint32_t>(epoch_seconds(time)), seal_.value().key(),
+      number, file.name.original};
   checked(file.hidden().rename_over(file.home.sibling(name.text())), "cannot rename it in {}",
           file.file.directory());
   file.name = name;
@@ -113,123 +117,147 @@ void Mover::enter_phase(Phase phase, uint32_t time, uint32_t digest, uint32_t nu
 
 /// `number` is given when a move that a crash has cut short is resumed.
 void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> number) {
-  const Change wanted = wanted_in(to, members_.front().file, when);
-  SetNames names(companions_, wanted,
+  SetNames names(companions_, wanted_in(to, members_.front().file, when),
                  [&](const Change& it) { return resolver_.destination(to.path, it.below()); });
-  std::vector<Place> contents;
   for (const Member& member : members_) names.add(member.companion());
-  std::vector<Place> targets;
 
   // A crash may have left the number unused, and another set may have had it since.
   uint64_t chosen = number.value_or(0);
   bool resumes = number.has_value();
-  if (resumes && members_.size() > 1) {
-    const std::vector<Place> places = names.places(chosen);
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i].exists() && !are_alike(places[i], members_[i].hidden())) resumes = false;
-    }
-  }
-
-  const auto try_to_place = [&] {
-    // Two sets that want the same names must not choose the same number.
-    static std::mutex choosing;
-    std::unique_lock lock(choosing, std::defer_lock);
-    if (members_.size() > 1 && !resumes) {
-      lock.lock();
-      chosen = names.first_free();
-      enter_phase(Phase::Sent, in_epoch_seconds(when), short_hash(to.path),
-                  static_cast<uint32_t>(chosen));
-    }
-    targets = names.places(chosen);
-    return place_all(targets, contents, resumes);
-  };
-
-  if (try_to_place()) {
-    for (Member& member : members_) unhide(member);
-    moves_ = {.is_taken = true, .moved_to = targets.front().path};
-    if (keep_until_) note_guess(moves_.moved_to);
-    return;
+  std::vector<Place> targets = resumes ? names.places(chosen) : std::vector<Place>();
+  for (size_t i = 0; resumes && i < targets.size(); ++i) {
+    resumes = !targets[i].exists() || !names.shares_number(i) ||
+              are_alike(targets[i], members_[i].hidden());
   }
 
   std::vector<std::unique_ptr<TemporaryFile>> copies;
-  for (const Member& member : members_) {
-    check_removable(member.hidden(), member.home.directory->stat().device);
-    copies.push_back(TemporaryFile::copy_of(member.hidden(), member.file.follow(),
-                                            to.inside(resolver_), FileOps::Owner::Kept,
-                                            cancelled_));
-    copies.back()->close();
-    contents.push_back(copies.back()->place());
+  std::vector<Place> contents;
+  // Another set may take the same number at the same moment. The loser chooses again.
+  const auto try_to_place = [&] {
+    constexpr int kMostRaces = 100;
+    int result = -EEXIST;
+    for (int races = 0; result == -EEXIST && races < kMostRaces; ++races) {
+      if (!resumes && (members_.size() > 1 || !copies.empty())) {
+        chosen = names.first_free();
+        enter_phase(Phase::Sent, when, static_cast<uint32_t>(chosen));
+      }
+      targets = names.places(chosen);
+      result = place_all(names, targets, contents, resumes);
+      resumes = resumes && result != -EEXIST;
+    }
+    if (result != -EXDEV) checked(result, "cannot move it to {}", targets.front().path);
+    return result == 0;
+  };
+  const auto try_to_rename = [&] {
+    if (!try_to_place()) return false;
+    for (Member& member : members_) unhide(member);
+    moves_.moved_to = targets.front().path;
+    finish();
+    return true;
+  };
+
+  // The inode stays behind if a writer may still have it, or an NFS client may still reach it.
+  const bool needs_copy = keep_until_ || members_.front().file.file_system.needs_new_inode();
+  if (!needs_copy && try_to_rename()) return;
+  try {
+    seal();
+    for (const Member& member : members_) {
+      check_removable(member.hidden(), member.home.directory->stat().device);
+      copies.push_back(TemporaryFile::copy_of(member.hidden(), member.file.follow(),
+                                              to.inside(resolver_), FileOps::Owner::Kept,
+                                              cancelled_));
+      copies.back()->close();
+    }
+  } catch (const sys::Error& error) {
+    copies.clear();
+    if (needs_copy && is_uncopyable(error) && try_to_rename()) return;
+    throw;
   }
-  if (!are_unchanged()) return put_back();
+  for (const auto& copy : copies) contents.push_back(copy->place());
+  if (!are_unchanged()) return give_up();
   if (!try_to_place()) checked(-EXDEV, "cannot move it to {}", targets.front().path);
   try {
     for (const Place& target : targets) target.sync_directory();
     discard();
   } catch (const std::exception&) {
-    if (moves_.is_taken) throw;
-    for (const Place& target : targets) target.remove_all();
+    if (moves_.is_taken) {
+      moves_.moved_to = targets.front().path;
+    } else {
+      for (const Place& target : targets) target.remove_all();
+    }
     throw;
   }
   if (moves_.is_taken) moves_.moved_to = targets.front().path;
 }
 
-/// Renames the members to their targets, or their copies if there are any. Returns false, with
-/// nothing renamed, if the targets are on another mount.
-bool Mover::place_all(std::vector<Place>& targets, const std::vector<Place>& copies, bool resumes) {
+/// Renames the members to their targets, or their copies if there are any: all of them, or none.
+/// Returns as FileOps does.
+int Mover::place_all(const SetNames& names, std::vector<Place>& targets,
+                     const std::vector<Place>& copies, bool resumes) {
   const auto content = [&](size_t i) { return copies.empty() ? members_[i].hidden() : copies[i]; };
   for (size_t i = members_.size(); i-- > 0;) {
     if (resumes && !copies.empty() && are_alike(targets[i], content(i))) continue;
     // Across mounts, rename(2) says so before it looks at any name.
-    const int result = content(i).rename_to_free(targets[i]);
+    const int result = members_.size() > 1 && names.shares_number(i)
+                           ? content(i).rename_to(targets[i])
+                           : content(i).rename_to_free(targets[i]);
     if (result == 0) continue;
     for (size_t placed = i + 1; placed < members_.size(); ++placed) {
       targets[placed].rename_over(content(placed));
     }
-    if (result == -EXDEV) return false;
-    checked(result, "cannot move it to {}", targets[i].path);
+    return result;
   }
-  return true;
+  return 0;
 }
 
 void Mover::discard() {
   Member& file = members_.front();
-  if (!are_unchanged()) return put_back();
+  if (!are_unchanged()) return give_up();
   const bool is_one_file = members_.size() == 1 && file.file.type != FileType::Directory;
   if (!is_one_file) check_removable(file.hidden(), file.home.directory->stat().device);
+
   if (keep_until_) {
-    enter_phase(Phase::Kept, in_epoch_seconds(*keep_until_ + 1s), short_hash(handled_stamp()));
-    moves_.is_taken = true;
-    return note_guess(file.hidden().path);
+    enter_phase(Phase::Kept, *keep_until_ + 1s, companions_digest());
+    note_taken();
+    return leave_hidden();
   }
   if (!is_one_file) {
     enter_phase(Phase::Spent);
-    moves_.is_taken = true;
+    note_taken();
   }
   for (size_t i = members_.size(); i-- > 0;) {
-    Member& member = members_[i];
-    member.hidden().remove_all();
-    unhide(member);
+    members_[i].hidden().remove_all();
+    unhide(members_[i]);
   }
-  moves_.is_taken = true;
+  finish();
 }
 
-Stamp Mover::handled_stamp() const {
-  std::vector<sys::FileInfo> infos;
-  infos.reserve(members_.size());
-  for (const Member& it : members_)
-    infos.push_back(it.source != nullptr ? it.source->seen.info : it.found);
-  Stamp stamp = combined_stamp(infos);
-  const Change& file = members_.front().file;
-  if (file.type != FileType::Directory) {
-    stamp.identity = Stamp::of(infos.front(), file.file_system).identity;
+void Mover::note_taken() {
+  if (std::exchange(moves_.is_taken, true)) return;
+  for (const Member& member : members_) {
+    if (&member != &members_.front()) moves_.companions.push_back(member.file.path);
   }
-  return stamp;
 }
 
-void Mover::note_guess(std::string kept_at) {
-  Change file = members_.front().file;
-  file.stamp = handled_stamp();
-  moves_.guess = {std::move(file), std::move(kept_at), keep_until_.value() - kGuessQuiet};
+void Mover::finish() {
+  note_taken();
+  if (seal_) seal_->place().unlink();
+}
+
+uint32_t Mover::companions_digest() const {
+  uint32_t digest = 0;
+  for (const Member& member : std::span(members_).subspan(1)) digest += member.key();
+  return digest;
+}
+
+void Mover::leave_hidden() {
+  moves_.hidden.emplace_back(members_.front().file).path = members_.front().hidden().path;
+}
+
+/// For files that are not the version that was handled.
+void Mover::give_up() {
+  if (seal_) seal_->place().unlink();
+  put_back();
 }
 
 /// Clears up after a member that no longer has its private name.
@@ -241,13 +269,9 @@ void Mover::unhide(Member& member) {
 void Mover::put_back() {
   if (members_.empty() || !members_.front().is_hidden) return;
   Member& file = members_.front();
-  const auto strand = [&] {
-    moves_.stranded = file.file;
-    moves_.stranded->path = file.hidden().path;
-  };
-  if (moves_.is_taken) return strand();
+  if (moves_.is_taken) return leave_hidden();
   try {
-    if (file.name.phase == Phase::Sent) enter_phase(Phase::Taken);
+    if (file.name.phase == Phase::Sent && seal_) enter_phase(Phase::Taken);
     for (size_t i = members_.size(); i-- > 0;) {
       Member& member = members_[i];
       if (!member.is_hidden) continue;
@@ -271,58 +295,83 @@ void Mover::put_back() {
     }
   } catch (const std::exception& error) {
     sys::log_line(error.what());
-    strand();
+    leave_hidden();
   }
 }
 
-void Mover::recover(const Change& found, const PrivateName& name,
-                    std::span<const Destination* const> destinations) {
+/// Returns whether the file is still there.
+bool Mover::find_members(const Change& found, const PrivateName& name) {
   Member file{.file = found, .home = resolver_.source(found), .name = name};
   const sys::FileInfo info = file.hidden().stat();
-  if (sys::is_absent(info.error)) return;
+  if (sys::is_absent(info.error)) return false;
   checked(-info.error, "cannot look at {}", file.hidden().path);
   file.file.type = info.type;
-  file.found = look_at(file.hidden(), file.file).info;
+  file.found = look_at(file.hidden(), file.file);
   members_.push_back(file);
+
   for (const Companions::Companion& companion : companions_.with(file.file)) {
-    if (!companion.moves || name.phase == Phase::With) continue;
+    if (companion.bond == Companions::Bond::Fixed || name.phase == Phase::With) continue;
     Member member{.file = companion.file, .home = resolver_.source(companion.file), .name{}};
     member.name = {Phase::With, name.id, 0, 0, companion.number, member.home.name()};
-    member.found = member.hidden().stat();
-    if (!sys::is_absent(member.found.error)) members_.push_back(std::move(member));
+    member.found.info = member.hidden().stat();
+    if (!sys::is_absent(member.found.info.error)) members_.push_back(std::move(member));
   }
-  for (const Member& it : members_) checked(-it.found.error, "cannot look at {}", it.hidden().path);
-
-  const WallTime time{std::chrono::seconds(name.time)};
-  const auto to = std::ranges::find(destinations, name.digest,
-                                    [](const Destination* it) { return short_hash(it->path); });
-  if (name.phase == Phase::Sent && to != destinations.end()) {
-    resume(**to);
-  } else if (name.phase == Phase::Spent) {
-    discard();
-  } else if (name.phase != Phase::Kept || short_hash(handled_stamp()) != name.digest) {
-    put_back();
-    if (name.phase == Phase::Kept && moves_.returned) tell_of_growth(file.file);
-  } else if (file.home.files().now() < time) {
-    moves_.guess = {file.file, file.hidden().path, time - kGuessQuiet};
-  } else {
-    sys::trace("deleting {}, which has had its five quiet minutes", file.hidden().path);
-    discard();
+  for (const Member& it : members_) {
+    checked(-it.info().error, "cannot look at {}", it.hidden().path);
   }
+  return true;
 }
 
-/// The name does not say whether the set was handled on a guess, so without a lease it counts as
-/// one. A write that may have come after the move began then shows as growth.
-void Mover::resume(const Destination& to) {
-  Member& file = members_.front();
-  const WallTime began{std::chrono::seconds(file.name.time)};
-  if (look_at(file.hidden(), file.file).writer != sys::Writer::None) {
-    keep_until_ = resolver_.files().now() + kGuessQuiet;
-    const FileSystem& file_system = file.file.file_system;
-    if (!file_system.is_remote)
-      file.found.mtime = std::min(file.found.mtime, began - file_system.mtime_step());
+/// Finds the file's seal, and with it whether the file had succeeded.
+bool Mover::is_believed(const Knowledge& knowledge) {
+  const Member& file = members_.front();
+  if (file.name.phase == Phase::Taken || file.name.phase == Phase::With) return false;
+  const sys::FileInfo inode = file.hidden().stat();
+  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
+    verdict_ = verdict;
+    seal_.emplace(file.home, file.name.key, inode, file.file.file_system, verdict);
+    // The name does not say where a file is being sent, so that always takes the seal.
+    if ((knowledge.is_own && file.name.phase != Phase::Sent) || seal_->made_at()) return true;
   }
-  send(to, began, file.name.number);
+  seal_.reset();
+  return false;
+}
+
+void Mover::recover(const Change& found, const PrivateName& name, const Knowledge& knowledge) {
+  if (!find_members(found, name)) return;
+  Member& file = members_.front();
+  const WallTime now = resolver_.files().now();
+  const WallTime time{std::chrono::seconds(name.time)};
+
+  if (knowledge.recorded) {
+    std::vector<sys::FileInfo> infos;
+    for (const Member& member : members_) infos.push_back(member.info());
+    keep_until_ = time + kGuessQuiet;
+    moves_.was_handled = true;
+    return knowledge.recorded->same_version(combined_stamp(infos)) ? discard() : put_back();
+  }
+  if (!is_believed(knowledge)) return put_back();
+
+  const bool is_half_deleted = name.phase == Phase::Spent && file.file.type == FileType::Directory;
+  const bool has_changed = (file.key() != name.key && !is_half_deleted) ||
+                           (name.phase == Phase::Kept && companions_digest() != name.number);
+  const Destination* to = verdict_ == Seal::Verdict::Failed ? targets_.failed : targets_.done;
+  if (has_changed || (name.phase == Phase::Sent && to == nullptr)) {
+    has_changed ? give_up() : put_back();
+    moves_.was_handled = true;
+    if (name.phase == Phase::Kept && moves_.returned) tell_of_return(file.file);
+  } else if (name.phase == Phase::Sent) {
+    // The name does not say whether the set was handled on a guess, so without a lease it was.
+    if (file.found.writer != sys::Writer::None) keep_until_ = now + kGuessQuiet;
+    send(*to, time, name.number);
+  } else if (name.phase == Phase::Kept &&
+             (now < time || file.found.writer == sys::Writer::Present)) {
+    leave_hidden();
+  } else {
+    sys::trace("deleting {}", file.hidden().path);
+    discard();
+  }
 }
 
 std::vector<std::string> Mover::targets_for(std::span<const Source> sources, const Destination& to,
@@ -342,6 +391,11 @@ std::vector<std::string> Mover::targets_for(std::span<const Source> sources, con
   std::vector<std::string> paths;
   for (const Place& place : names.places(names.first_free())) paths.push_back(place.path);
   return paths;
+}
+
+void tell_of_return(const Change& file) {
+  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
+           file.path);
 }
 
 }  // namespace dirwatch::deliver

@@ -94,7 +94,7 @@ void Place::remove_all() const {
   if (result == -EISDIR) {
     if (stat().starts_mount(directory->stat().device)) checked(-EBUSY, "cannot delete {}", path);
     for (const Place& child : children()) child.remove_all();
-    result = files().unlink(directory->get(), name(), AT_REMOVEDIR);
+    result = remove_if_empty();
   }
   if (result != -ENOENT) checked(result, "cannot delete {}", path);
 }
@@ -107,6 +107,12 @@ void Place::sync_directory() const {
   if (result != -EACCES && result != -EINVAL) {
     checked(result, "cannot write in {}", sys::parent_of(path));
   }
+}
+
+bool are_alike(const Place& copy, const Place& original) {
+  const sys::FileInfo there = copy.stat();
+  const sys::FileInfo here = original.stat();
+  return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
 }
 
 void check_depth(const Place& place) {

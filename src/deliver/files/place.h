@@ -15,6 +15,11 @@ class FileError : public sys::Error {
       : sys::Error("{}: {}", step, sys::describe(code)), code_(code) {}
   int code() const { return code_; }
 
+ protected:
+  struct Explained {};
+  FileError(int code, std::string_view line, Explained /*tag*/)
+      : sys::Error("{}", line), code_(code) {}
+
  private:
   int code_;
 };
@@ -50,6 +55,9 @@ class Descriptor {
   int fd_;
 };
 
+/// The kernel's own limit on the symlinks in a path, from path_resolution(7).
+constexpr int kMostLinks = 40;
+
 /// Enough to work inside a directory, and needs no permission to read it.
 constexpr int kDirectoryOnly = O_PATH | O_DIRECTORY | O_NOFOLLOW;
 
@@ -81,6 +89,7 @@ struct Place {
   /// The same, but a target that is taken changes to a numbered one.
   int rename_to_free(Place& target) const;
   int unlink() const { return files().unlink(directory->get(), name(), 0); }
+  int remove_if_empty() const { return files().unlink(directory->get(), name(), AT_REMOVEDIR); }
   /// A file, or a directory with all that it holds. Throws on failure.
   void remove_all() const;
   /// Makes the names in the directory outlast a power cut. Throws on failure.
@@ -100,6 +109,9 @@ uint64_t free_number(Predicate is_taken) {
   }
   return free;
 }
+
+/// Whether a file is there that has the size and mtime of the original.
+bool are_alike(const Place& copy, const Place& original);
 
 /// Throws for a directory that is nested so deep that walking it could exhaust the stack.
 void check_depth(const Place& place);

@@ -13,7 +13,7 @@ namespace dirwatch::deliver {
 namespace {
 
 constexpr auto kPhases =
-    std::to_array<std::string_view>({"taken", "sent", "kept", "spent", "with", "more"});
+    std::to_array<std::string_view>({"taken", "sent", "kept", "spent", "with", "more", "seal"});
 /// So much of a name fits within NAME_MAX, beside all else at its longest.
 constexpr size_t kRoom = 188;
 constexpr size_t kLongestCharacter = 4;
@@ -51,8 +51,8 @@ std::optional<PrivateName> PrivateName::parse(std::string_view name) {
   if (phase == kPhases.end() || phase->size() == name.size()) return std::nullopt;
   name.remove_prefix(phase->size() + 1);
   PrivateName parsed{.phase = static_cast<Phase>(phase - kPhases.begin())};
-  if (!take_hex(name, parsed.id) || !take_hex(name, parsed.time) ||
-      !take_hex(name, parsed.digest) || !take_hex(name, parsed.number) || name.empty()) {
+  if (!take_hex(name, parsed.id) || !take_hex(name, parsed.time) || !take_hex(name, parsed.key) ||
+      !take_hex(name, parsed.number) || name.empty()) {
     return std::nullopt;
   }
   if (parsed.phase != Phase::More && (name == "." || name == "..")) return std::nullopt;
@@ -60,10 +60,14 @@ std::optional<PrivateName> PrivateName::parse(std::string_view name) {
   return parsed;
 }
 
+std::string_view PrivateName::head_of(std::string_view name) {
+  return name.substr(0, cut_at(name));
+}
+
 std::string PrivateName::text() const {
   return sys::formatted("{}{}-{:x}-{:x}-{:x}-{:x}-{}{}", kPartialPrefix,
-                        kPhases[static_cast<size_t>(phase)], id, time, digest, number,
-                        original.substr(0, cut_at(original)), kPartialSuffix);
+                        kPhases[static_cast<size_t>(phase)], id, time, key, number,
+                        head_of(original), kPartialSuffix);
 }
 
 bool PrivateName::may_be_cut() const {
@@ -77,17 +81,6 @@ std::optional<std::string> PrivateName::overflow() const {
                      .number = phase == Phase::With ? number : 0,
                      .original = original.substr(cut_at(original))}
       .text();
-}
-
-void PrivateName::complete(const std::vector<std::string>& neighbours) {
-  for (const std::string& name : neighbours) {
-    const std::optional<PrivateName> rest = parse(name);
-    if (rest && rest->phase == Phase::More && rest->id == id &&
-        rest->number == (phase == Phase::With ? number : 0)) {
-      original += rest->original;
-      return;
-    }
-  }
 }
 
 }  // namespace dirwatch::deliver

@@ -8,7 +8,8 @@ namespace dirwatch::deliver {
 uint64_t lasting_hash(std::string_view bytes);
 
 /// The name that a source has while dirwatch moves or deletes it. It says all that a later run
-/// needs to finish or undo that, with or without a state, and renaming needs no free space.
+/// needs to finish or undo that, with or without a state, and renaming needs no free space. Anyone
+/// can make such a name, so one that says more than Taken is believed only with its Seal.
 struct PrivateName {
   enum class Phase : uint8_t {
     Taken,  ///< It may not be the version that was handled. It goes back.
@@ -17,23 +18,29 @@ struct PrivateName {
     Spent,  ///< It is handled, and is being deleted.
     With,   ///< A companion. It shares the fate of the file that has its id.
     More,   ///< An empty file that holds the end of a name which is too long to fit.
+    Seal,   ///< Its id is the key of the version that it vouches for.
   };
 
   Phase phase = Phase::Taken;
   uint64_t id = 0;
-  uint32_t time = 0;    ///< Sent: when, for {date}. In seconds since 1970.
-  uint32_t digest = 0;  ///< Sent: of the destination's path. Kept: of size and mtime.
-  uint32_t number = 0;  ///< Sent: that of the name at the destination. With, More: which companion.
+  uint32_t time = 0;  ///< Sent: when, for {date}. In seconds since 1970.
+  uint32_t key = 0;   ///< Of its seal.
+  /// Sent: that of the name at the destination. Kept: a digest of the companions' versions. With
+  /// and More: which companion.
+  uint32_t number = 0;
   std::string original{};
 
   /// Empty if the name is none of these. `original` is whole unless it may_be_cut().
   static std::optional<PrivateName> parse(std::string_view name);
+  /// As much of a file's name as fits into a private one.
+  static std::string_view head_of(std::string_view name);
+
   std::string text() const;
   bool may_be_cut() const;
   /// The name that holds the end of `original`, if text() cannot.
   std::optional<std::string> overflow() const;
-  /// Completes `original` from the names beside it.
-  void complete(const std::vector<std::string>& neighbours);
+  /// Whether it is there only for the sake of another private name, or of a file.
+  bool is_follower() const { return phase >= Phase::With; }
 };
 
 }  // namespace dirwatch::deliver

@@ -1,8 +1,8 @@
 #include "deliver/files/resolver.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+
+#include "deliver/files/links.h"
 
 namespace dirwatch::deliver {
 
@@ -51,13 +51,17 @@ Place Resolver::below(const std::string& top, std::string_view relative, Missing
   return {here.directory, path};
 }
 
-Place Resolver::destination(const std::string& top, std::string_view relative) {
+void Resolver::check_destination(const std::string& top, std::string_view relative) {
   const std::string real_top = open_top(top, Missing::Create).real;
   std::string real = real_top;
   for (const std::string_view name : sys::split_path(relative)) real = sys::join(real, name);
   if (inputs_->around(real).size() >= real_top.size()) {
     throw sys::Error("{} would be a watched input", real);
   }
+}
+
+Place Resolver::destination(const std::string& top, std::string_view relative) {
+  check_destination(top, relative);
   return below(top, relative, Missing::Create);
 }
 
@@ -67,27 +71,28 @@ Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
   std::string typed = "/";
   int links = 0;
   for (const std::string_view name : sys::split_path(top)) {
-    follow(here, std::string(name), missing, !inputs_->around(typed).empty(), links);
     typed = sys::join(typed, name);
+    follow(here, std::string(name), missing, !inputs_->around(typed).empty(), links);
   }
   remember(top, here);
   return here;
 }
 
+/// `in_input` is whether the name, as it was typed, is a PATH or lies in one.
 void Resolver::follow(Opened& here, const std::string& name, Missing missing, bool in_input,
                       int& links) {
-  constexpr int kMaxLinks = 40;  // The kernel's own limit, from path_resolution(7).
-  const int entered = enter(here, name, missing);
-  if (entered == 0) return;
   const Place place{here.directory, sys::join(here.real, name)};
-  // The owner and the target have to be those of one and the same symlink.
+  const bool was_mount = mounts_.has(place.path);
+  const int entered = enter(here, name, was_mount ? Missing::Fail : missing);
+  if (entered == 0) return examine(here, in_input);
+  if (was_mount && entered == -ENOENT) throw MountGone(place.path);
+
   const Descriptor link = place.open(O_PATH | O_NOFOLLOW);
-  const sys::FileInfo info = link.stat();
-  if (info.type != FileType::Symlink) checked(entered, "cannot enter {}", place.path);
-  if (++links > kMaxLinks) checked(-ELOOP, "cannot enter {}", place.path);
-  if ((in_input || !inputs_->around(here.real).empty()) && info.owner != 0 &&
-      info.owner != ::geteuid()) {
-    throw sys::Error("{} is another user's symlink in a watched directory, and is not followed",
+  if (link.stat().type != FileType::Symlink) checked(entered, "cannot enter {}", place.path);
+  if (++links > kMostLinks) checked(-ELOOP, "cannot enter {}", place.path);
+  // Who owns the link proves nothing, since others can rename one that dirwatch has made.
+  if (here.is_exposed) {
+    throw sys::Error("{} is a symlink where another user can write, and is not followed",
                      place.path);
   }
   // The links in /proc do not lead where their text says.
@@ -101,6 +106,18 @@ void Resolver::follow(Opened& here, const std::string& name, Missing missing, bo
   for (const std::string_view step : sys::split_path(target)) {
     follow(here, std::string(step), Missing::Fail, false, links);
   }
+  here.is_exposed = here.is_exposed || (in_input && is_open_to_others(here.directory->stat()));
+}
+
+/// Takes note of who can write in a directory on the way, and of whether a mount starts there.
+void Resolver::examine(Opened& here, bool in_input) {
+  const sys::FileInfo info = here.directory->stat();
+  checked(-info.error, "cannot enter {}", here.real);
+  const bool is_watched = in_input || !inputs_->around(here.real).empty();
+  here.is_exposed = is_watched && (here.is_exposed || is_open_to_others(info));
+  const bool starts_mount = info.starts_mount(std::exchange(here.device, info.device));
+  if (!starts_mount && mounts_.has(here.real)) throw MountGone(here.real);
+  if (starts_mount && here.real != "/") mounts_.add(here.real);
 }
 
 int Resolver::enter(Opened& here, const std::string& name, Missing missing) {
@@ -113,14 +130,16 @@ int Resolver::enter(Opened& here, const std::string& name, Missing missing) {
     next = place.open(kDirectoryOnly);
   }
   if (!next) return next.get();
-  here = {std::make_shared<const Descriptor>(std::move(next)),
-          name == ".." ? std::string(sys::parent_of(here.real)) : place.path};
+  here.directory = std::make_shared<const Descriptor>(std::move(next));
+  here.real = name == ".." ? std::string(sys::parent_of(here.real)) : place.path;
   return 0;
 }
 
 Resolver::Opened Resolver::open_root() {
   const int fd = checked(files_.open(AT_FDCWD, "/", kDirectoryOnly, 0), "cannot enter /");
-  return {std::make_shared<const Descriptor>(files_, fd), "/"};
+  Opened root{std::make_shared<const Descriptor>(files_, fd), "/"};
+  examine(root, false);
+  return root;
 }
 
 void Resolver::remember(std::string path, const Opened& opened) {

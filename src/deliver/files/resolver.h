@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "deliver/files/known_mounts.h"
 #include "deliver/files/place.h"
 #include "model/change.h"
 
@@ -20,21 +21,30 @@ class Inputs {
   std::set<std::string, std::less<>> paths_;
 };
 
+class MountGone : public FileError {
+ public:
+  explicit MountGone(const std::string& point)
+      : FileError(ENODEV, sys::formatted("the mount at {} is gone", point), Explained{}) {}
+};
+
 /// Finds places without being led astray by whoever can write in a PATH. It keeps the last few
 /// directories open, so it is for one job, and for one stretch without a command. Failures throw.
 class Resolver {
  public:
   enum class Missing : bool { Fail, Create };
 
-  Resolver(FileOps& files, std::shared_ptr<const Inputs> inputs)
-      : files_(files), inputs_(std::move(inputs)) {}
+  Resolver(FileOps& files, std::shared_ptr<const Inputs> inputs, KnownMounts& mounts)
+      : files_(files), inputs_(std::move(inputs)), mounts_(mounts) {}
 
   /// No symlink below the PATH is followed: one on the way gives ELOOP.
   Place source(const Change& file, Missing missing = Missing::Fail);
   /// No symlink below `top` is followed. One on the way to `top` that lies in a PATH is followed
-  /// only if root or this user owns it.
+  /// only if no other user could have put it there. A mount on that way that has gone gives
+  /// MountGone.
   Place below(const std::string& top, std::string_view relative, Missing missing);
-  /// The same, with the directories made, and refused if it would be a watched input.
+  /// Makes `top`, and throws if a file of that name in it would be a watched input.
+  void check_destination(const std::string& top, std::string_view relative);
+  /// Checks that, and makes the directories on the way.
   Place destination(const std::string& top, std::string_view relative);
 
   FileOps& files() const { return files_; }
@@ -46,16 +56,20 @@ class Resolver {
   struct Opened {
     std::shared_ptr<const Descriptor> directory;
     std::string real;
+    uint64_t device = 0;
+    bool is_exposed = false;  ///< Another user can write here, or above here in a PATH.
   };
 
   Opened open_top(const std::string& top, Missing missing);
   void follow(Opened& here, const std::string& name, Missing missing, bool in_input, int& links);
+  void examine(Opened& here, bool in_input);
   int enter(Opened& here, const std::string& name, Missing missing);
   Opened open_root();
   void remember(std::string path, const Opened& opened);
 
   FileOps& files_;
   std::shared_ptr<const Inputs> inputs_;
+  KnownMounts& mounts_;
   std::map<std::string, Opened> opened_;
 };
 

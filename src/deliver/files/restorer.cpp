@@ -1,30 +1,25 @@
 #include "deliver/files/restorer.h"
 
 #include "deliver/files/set_names.h"
+#include "deliver/files/source.h"
 #include "deliver/files/temporary_file.h"
-#include "sys/log.h"
 
 namespace dirwatch::deliver {
 
-Moves Restorer::review(const Guess& guess, const Destination& at) {
-  const Change moved = at.file_at(guess.change, guess.kept_at);
-  const auto members = members_at(moved, at);
-  if (members.empty()) return {};
+bool Restorer::has_grown(const Change& file, const std::string& moved_to, const Destination& at) {
+  const Change moved = at.file_at(file, moved_to);
   std::vector<sys::FileInfo> infos;
-  infos.reserve(members.size());
-  for (const auto& [number, place] : members) infos.push_back(look_at(place, moved).info);
-  const Stamp& before = guess.change.stamp;
-  const Stamp now = combined_stamp(infos);
-  if (before.is_other_file(Stamp::of(infos.front(), moved.file_system))) return {};
-  if (now.size > before.size || now.mtime > before.mtime) {
-    Moves moves = restore(guess.change, guess.kept_at, at);
-    tell_of_growth(guess.change);
-    return moves;
+  for (const auto& [number, place] : members_at(moved, at)) {
+    infos.push_back(look_at(place, moved).info);
   }
-  return resolver_.files().now() < guess.since + kGuessQuiet ? Moves{.guess = guess} : Moves{};
+  if (infos.empty() || file.stamp.is_other_file(Stamp::of(infos.front(), file.file_system))) {
+    return false;
+  }
+  const Stamp now = combined_stamp(infos);
+  return now.size > file.stamp.size || now.mtime > file.stamp.mtime;
 }
 
-Moves Restorer::restore(const Change& file, const std::string& moved_to, const Destination& from) {
+Change Restorer::restore(const Change& file, const std::string& moved_to, const Destination& from) {
   const auto members = members_at(from.file_at(file, moved_to), from);
   if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
   SetNames names(companions_, file,
@@ -46,7 +41,7 @@ Moves Restorer::restore(const Change& file, const std::string& moved_to, const D
   }
   Change returned = file;
   returned.path = homes.front().path;
-  return {.returned = std::move(returned)};
+  return returned;
 }
 
 /// The file and those of its companions that are with it; nothing if the file is not there.
@@ -64,14 +59,9 @@ std::vector<std::pair<uint32_t, Place>> Restorer::members_at(const Change& moved
   };
   add(0, moved);
   for (const Companions::Companion& companion : companions_.with(moved)) {
-    if (companion.moves && !members.empty()) add(companion.number, companion.file);
+    if (companion.is_per_file() && !members.empty()) add(companion.number, companion.file);
   }
   return members;
-}
-
-void tell_of_growth(const Change& file) {
-  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
-           file.path);
 }
 
 }  // namespace dirwatch::deliver

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "deliver/files/mover.h"
+#include "deliver/files/companions.h"
+#include "deliver/files/destination.h"
 
 namespace dirwatch::deliver {
 
@@ -10,10 +11,10 @@ class Restorer {
   Restorer(Resolver& resolver, const Companions& companions, const std::atomic<bool>& cancelled)
       : resolver_(resolver), companions_(companions), cancelled_(cancelled) {}
 
-  /// Brings a guess back if it has grown. Otherwise it stands, or is over.
-  Moves review(const Guess& guess, const Destination& at);
-  /// Brings a file back, with its companions.
-  Moves restore(const Change& file, const std::string& moved_to, const Destination& from);
+  /// Brings a file back with its companions, and returns it under the name that it then has.
+  Change restore(const Change& file, const std::string& moved_to, const Destination& from);
+  /// Whether the file that was moved there has been written since. Its stamp is that of the set.
+  bool has_grown(const Change& file, const std::string& moved_to, const Destination& at);
 
  private:
   std::vector<std::pair<uint32_t, Place>> members_at(const Change& moved, const Destination& at);
@@ -22,7 +23,5 @@ class Restorer {
   const Companions& companions_;
   const std::atomic<bool>& cancelled_;
 };
-
-void tell_of_growth(const Change& file);
 
 }  // namespace dirwatch::deliver

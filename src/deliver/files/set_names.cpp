@@ -4,26 +4,32 @@
 
 namespace dirwatch::deliver {
 
-std::vector<Place> SetNames::places(uint64_t number) const {
+Change SetNames::named(uint32_t member, uint64_t number) const {
   Change file = wanted_;
-  file.path = locate_(wanted_).numbered(number).path;
+  file.path = Place{.path = wanted_.path}.numbered(number).path;
+  return companions_.numbered(file, member);
+}
+
+std::vector<Place> SetNames::places(uint64_t number) const {
   std::vector<Place> places;
   places.reserve(members_.size());
-  for (const uint32_t it : members_) places.push_back(locate_(companions_.numbered(file, it)));
+  for (const uint32_t it : members_) places.push_back(locate_(named(it, number)));
   return places;
 }
 
+bool SetNames::shares_number(size_t member) const {
+  return named(members_[member], 0).path != named(members_[member], 1).path;
+}
+
 uint64_t SetNames::first_free() const {
-  const std::vector<Place> plain = places(0);
-  if (std::ranges::none_of(plain, &Place::exists)) return 0;
-  return free_number([&](uint64_t number) {
-    const std::vector<Place> numbered = places(number);
-    // A number can vanish from a companion's name: {.} takes that of a.1 for an extension.
-    for (size_t i = 0; i < numbered.size(); ++i) {
-      if (numbered[i].path != plain[i].path && numbered[i].exists()) return true;
+  const auto is_taken = [&](uint64_t number) {
+    const std::vector<Place> wanted = places(number);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (wanted[i].exists() && shares_number(i)) return true;
     }
     return false;
-  });
+  };
+  return is_taken(0) ? free_number(is_taken) : 0;
 }
 
 }  // namespace dirwatch::deliver

@@ -21,8 +21,13 @@ class SetNames {
   /// The lowest number that is free for all; 0 stands for the names as they are.
   uint64_t first_free() const;
   std::vector<Place> places(uint64_t number) const;
+  /// A marker for a whole directory has one name whatever the number, and so has a.xml for a file
+  /// a, since {.} takes the number of a.1 for an extension. Such a member gets a number of its own.
+  bool shares_number(size_t member) const;
 
  private:
+  Change named(uint32_t member, uint64_t number) const;
+
   const Companions& companions_;
   Change wanted_;
   Locate locate_;

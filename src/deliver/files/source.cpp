@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "deliver/files/private_name.h"
+#include "model/own_names.h"
+
 namespace dirwatch::deliver {
 namespace {
 
 using sys::Writer;
 
 uint64_t digest_of(std::string_view name, const sys::FileInfo& info) {
-  return std::hash<std::string>{}(
+  return lasting_hash(
       sys::formatted("{}/{}/{}", name, info.size, info.mtime.time_since_epoch().count()));
 }
 
@@ -18,8 +21,10 @@ sys::Probe look_at_entry(const Place& place, const Change& file, sys::Follow fol
   return {info.type == FileType::File ? Writer::Unknown : Writer::None, info};
 }
 
-void add_contents(const Place& directory, size_t below_at, const Change& folder, sys::Probe& sum) {
+void add_contents(const Place& directory, size_t below_at, const Change& folder, sys::Probe& sum,
+                  const FileVisitor& inside) {
   for (const Place& child : directory.children()) {
+    if (is_deleted_name(child.name())) continue;
     const auto [writer, info] = look_at_entry(child, folder, sys::Follow::No);
     if (sys::is_absent(info.error)) continue;
     checked(-info.error, "cannot look at {}", child.path);
@@ -28,22 +33,28 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
     sum.info.mtime = std::max(sum.info.mtime, info.mtime);
     sum.info.ctime = std::max(sum.info.ctime, info.ctime);
     if (info.type == FileType::Directory) {
-      add_contents(child, below_at, folder, sum);
+      add_contents(child, below_at, folder, sum, inside);
     } else {
       sum.info.size += info.size;
     }
+    if (inside) inside(child, {writer, info});
   }
 }
 
 }  // namespace
 
-sys::Probe look_at(const Place& place, const Change& file) {
+sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& inside) {
   sys::Probe probe = look_at_entry(place, file, file.follow());
   if (probe.info.type != FileType::Directory || file.type != FileType::Directory) return probe;
   probe.info.size = probe.info.inode = 0;
   probe.info.mtime = probe.info.birth = {};
-  add_contents(place, place.path.size(), file, probe);
+  add_contents(place, place.path.size(), file, probe, inside);
   return probe;
+}
+
+uint64_t digest_of(const Stamp& stamp) {
+  return lasting_hash(sys::formatted("{}/{}/{}", stamp.identity, stamp.size,
+                                     stamp.mtime.time_since_epoch().count()));
 }
 
 Stamp combined_stamp(std::span<const sys::FileInfo> members) {
@@ -100,7 +111,7 @@ Source::Condition Source::compare(const Place& place) {
   if (probe.writer == Writer::Present || now.size != seen.info.size) return Condition::Rewritten;
 
   const std::optional<FileWatch::Activity> activity = watch ? watch->activity() : std::nullopt;
-  const auto [modified, closed, attributes] = activity.value_or(FileWatch::Activity{});
+  const auto [modified, closed, attributes, created] = activity.value_or(FileWatch::Activity{});
   const Duration step = file.file_system.mtime_step();
   const bool is_retimed = now.mtime != seen.info.mtime;
   // A write gives mtime and ctime the same value, and setting a chosen mtime does not.

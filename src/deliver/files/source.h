@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "deliver/files/place.h"
@@ -7,9 +8,15 @@
 
 namespace dirwatch::deliver {
 
+using FileVisitor = std::function<void(const Place&, const sys::Probe&)>;
+
 /// A file's details and its writer, as far as that can be known. For a directory they are those
 /// of all that it holds: the total size, the latest times, and as the inode a digest.
-sys::Probe look_at(const Place& place, const Change& file);
+/// `inside` is told of each name in it, after the names below that.
+sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& inside = {});
+
+/// Stands for a stamp, in every build and on every machine.
+uint64_t digest_of(const Stamp& stamp);
 
 /// One stamp for a file and its companions.
 Stamp combined_stamp(std::span<const sys::FileInfo> members);

@@ -23,12 +23,11 @@ void remove_quietly(const Place& place) {
   }
 }
 
-/// No lock shows whether a directory is being filled, and opening a file that is being written
-/// hangs on some FUSE mounts. Only age tells there.
+/// Opening a file that is being written hangs on some FUSE mounts, so only age tells there.
 bool is_live(const Place& temporary) {
   FileOps& files = temporary.files();
   const sys::FileInfo info = temporary.stat();
-  if (info.type == sys::FileType::Directory || files.is_remote(temporary.directory->get())) {
+  if (files.is_remote(temporary.directory->get())) {
     return files.now() - std::max(info.ctime, info.mtime) < 1h;
   }
   return files.is_locked(temporary.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get());
@@ -37,7 +36,7 @@ bool is_live(const Place& temporary) {
 }  // namespace
 
 TemporaryFile::TemporaryFile(Place place)
-    : place_(std::move(place)), file_(place_.files(), -EBADF) {}
+    : place_(std::move(place)), file_(place_.files(), -EBADF), folder_(place_.files(), -EBADF) {}
 
 TemporaryFile::TemporaryFile(const Place& neighbour, std::string_view tag, mode_t mode)
     : TemporaryFile(random_place(neighbour, tag)) {
@@ -101,7 +100,12 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
     check(files.make_directory(target.directory->get(), target.name(), 0700));
     const auto inside = std::make_shared<const Descriptor>(target.open(kDirectoryOnly));
     check(inside->get());
+    if (!folder_) {
+      folder_ = target.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+      files.lock(folder_.get(), FileOps::Lock::Shared, {});
+    }
     for (const Place& child : source.children()) {
+      if (is_deleted_name(child.name())) continue;
       if (child.stat().type == sys::FileType::Other) {
         throw sys::Error("cannot copy {}, which is a special file", child.name());
       }
@@ -121,7 +125,7 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
 void TemporaryFile::create(const Place& target, mode_t mode) {
   file_ = target.open(O_WRONLY | O_CREAT | O_EXCL, mode);
   check(fd());
-  place_.files().lock(fd(), FileOps::Lock::Process);
+  place_.files().lock(fd(), FileOps::Lock::Process, {});
 }
 
 void TemporaryFile::fill(const Descriptor& source, const std::atomic<bool>& cancelled) {

@@ -54,6 +54,7 @@ class TemporaryFile {
 
   Place place_;
   Descriptor file_;
+  Descriptor folder_;  ///< Holds the lock, if this is a directory.
   uint64_t size_ = 0;
   bool kept_ = false;
 };

@@ -8,9 +8,7 @@
 namespace dirwatch::deliver {
 namespace {
 
-using State = Lane::State;
-
-/// The `since` of a lane that no marker waits for.
+/// The `since` of a path that no marker waits for.
 constexpr uint64_t kAfterAll = UINT64_MAX;
 
 /// A file that nobody has been told of is new, however often it has changed.
@@ -21,37 +19,59 @@ void supersede(const Change& earlier, Change& later) {
   }
 }
 
-}  // namespace
-
-Lane* Queue::find(const std::string& path) {
-  const auto found = lanes_.find(path);
-  return found == lanes_.end() ? nullptr : &found->second;
+bool is_waiting(const QueuedPath& path) {
+  return path.state == Queue::State::Delayed || path.state == Queue::State::Parked;
 }
 
-void Queue::add(Entry&& entry) {
-  Lane* known = find(entry.change.path);
-  if (known == nullptr && !entry.is_work()) return pass_(std::move(entry));
-  entry.turn = ++turns_;
-  Lane& lane = known != nullptr ? *known : lanes_[entry.change.path];
-  if (known == nullptr) {
-    lane.since = lane.turn = entry.turn;
+}  // namespace
+
+QueuedPath* Queue::find(const std::string& name) {
+  const auto found = paths_.find(name);
+  return found == paths_.end() ? nullptr : &found->second;
+}
+
+QueuedPath& Queue::find_or_add(const std::string& name) {
+  auto& [key, path] = *paths_.try_emplace(name).first;
+  path.name = &key;
+  return path;
+}
+
+void Queue::add(Entry&& entry, Instant now) {
+  QueuedPath* known = find(entry.change.path);
+  const bool is_idle = known == nullptr || known->state == State::Idle;
+  if (is_idle && !entry.is_work()) {
+    if (known != nullptr) retire(*known, now);
+    return pass_(std::move(entry));
+  }
+
+  const uint64_t turn = entry.turn = ++turns_;
+  QueuedPath& path = known != nullptr ? *known : find_or_add(entry.change.path);
+  const bool is_news = entry.is_work() || (kRemoved.has(entry.change.kind) &&
+                                           entry.outcome == Receipt::Outcome::Noted);
+  path.has_new_content |= entry.is_work() && entry.change.is_added_file();
+  merge(path, std::move(entry));
+  if (is_idle) {
+    path.since = turn;
     ++holding_markers_;
-    ready_[lane.turn] = &lane;
+    go_on(path, turn, now);
+  } else if (is_news && is_waiting(path)) {
+    set_state(path, State::Delayed, std::min(path.due, path.record().earliest));
   }
-  const bool is_news = entry.is_work() || kRemoved.has(entry.change.kind);
-  lane.has_new_content |= entry.is_work() && entry.change.is_added_file();
-  merge(lane, std::move(entry));
-  if (is_news && (lane.state == State::Delayed || lane.state == State::Parked)) {
-    set_state(lane, State::Delayed, std::min(lane.due, lane.progress().earliest));
-  }
+}
+
+void Queue::remember(const std::string& name, Instant now,
+                     const std::function<void(PathRecord&)>& edit) {
+  QueuedPath& path = find_or_add(name);
+  edit(path.record());
+  if (path.state == State::Idle) retire(path, now);
 }
 
 /// A file can change again while its command runs. Those changes wait behind the running ones. An
 /// entry that needs no work must not hide one that does, but stands for others like itself.
-void Queue::merge(Lane& lane, Entry&& entry) {
-  std::list<Entry>& entries = lane.entries;
+void Queue::merge(QueuedPath& path, Entry&& entry) {
+  std::list<Entry>& entries = path.entries;
   const auto is_open = [&] {
-    return !entries.empty() && (lane.state != State::Running || entries.back().turn > lane.turn);
+    return !entries.empty() && (path.state != State::Running || entries.back().turn > path.turn);
   };
   if (entry.outcome == Receipt::Outcome::Retimed) {
     if (is_open() && entries.back().outcome == entry.outcome) {
@@ -59,10 +79,9 @@ void Queue::merge(Lane& lane, Entry&& entry) {
       return;
     }
   } else {
-    const bool is_waiting = lane.state == State::Delayed || lane.state == State::Parked;
-    while (is_open() &&
-           (!entries.back().is_work() ||
-            (entry.is_work() && (merges_ || is_waiting || entries.back().is_stand_in)))) {
+    const bool absorbs = entry.is_work() && (merges_ || is_waiting(path));
+    while (is_open() && (!entries.back().is_work() || absorbs ||
+                         (entry.is_work() && entries.back().is_provisional))) {
       if (entries.back().is_work()) {
         supersede(entries.back().change, entry.change);
         --work_;
@@ -74,108 +93,137 @@ void Queue::merge(Lane& lane, Entry&& entry) {
   entries.push_back(std::move(entry));
 }
 
+/// Puts a path that has work in line, unless its record asks for a pause.
+void Queue::go_on(QueuedPath& path, uint64_t turn, Instant now) {
+  set_state(path, State::Ready, kNever, turn);
+  if (!path.stored || path.stored->changes.all == 0 || path.stored->earliest <= now) return;
+  path.stored->reason = "has changed during its command";
+  delay(path, State::Delayed, path.stored->earliest);
+}
+
+/// For a path that has no entries.
+void Queue::retire(QueuedPath& path, Instant now) {
+  const std::optional<Duration> life = path.stored ? path.stored->life() : 0s;
+  set_state(path, State::Idle, life || !path.stored->relapse ? kNever : path.stored->relapse->due);
+  path.has_new_content = false;
+  path.expiry = life ? now + *life : kNever;
+  if (life == 0s) {
+    paths_.erase(paths_.find(*path.name));
+  } else if (life) {
+    expiries_.emplace(path.expiry, *path.name);
+  }
+}
+
 void Queue::wake(Instant now) {
   while (next_due() <= now) wake(*timers_.begin()->second);
-}
-
-void Queue::wake(Lane& lane) {
-  if (lane.state == State::Delayed || lane.state == State::Parked) set_state(lane, State::Ready);
-}
-
-std::pair<Lane*, Entry*> Queue::take() {
-  if (ready_.empty()) return {};
-  Lane& lane = *ready_.begin()->second;
-  ready_.erase(ready_.begin());
-  const auto cursor = cursors_.extract(&lane);
-  const auto entry = cursor ? cursor.mapped() : lane.entries.begin();
-  sys::ensure(entry->is_work(), "a lane starts with work");
-  ++lane.taken;
-  ++taken_;
-  lane.turn = entry->turn;
-  const auto next =
-      std::find_if(std::next(entry), lane.entries.end(), std::mem_fn(&Entry::is_work));
-  if (next != lane.entries.end() && !merges_) {
-    cursors_[&lane] = next;
-    ready_[next->turn] = &lane;
+  for (; !expiries_.empty() && expiries_.begin()->first <= now;
+       expiries_.erase(expiries_.begin())) {
+    const auto found = paths_.find(expiries_.begin()->second);
+    if (found != paths_.end() && found->second.state == State::Idle &&
+        found->second.expiry <= now) {
+      paths_.erase(found);
+    }
   }
-  return {&lane, &*entry};
 }
 
-void Queue::start(Lane& lane) {
-  sys::ensure(lane.state == State::Ready && lane.taken > 0, "a path has one run at a time");
-  if (const auto cursor = cursors_.extract(&lane)) ready_.erase(cursor.mapped()->turn);
-  lane.state = State::Running;
+void Queue::wake(QueuedPath& path) {
+  if (is_waiting(path)) {
+    set_state(path, State::Ready);
+  } else if (path.state == State::Idle && path.record().relapse) {
+    add({.change = path.record().relapse->file, .is_provisional = true}, kNever);
+  }
 }
 
-Entry Queue::pop(Lane& lane) {
-  sys::ensure(lane.state == State::Running && lane.taken > 0, "only running work is concluded");
-  pass_leading(lane);
-  Entry entry = std::move(lane.entries.front());
-  lane.entries.pop_front();
-  --lane.taken;
+Entry& Queue::take(QueuedPath& path) {
+  sys::ensure(&path == next(), "paths are taken in their turn");
+  ready_.erase(ready_.begin());
+  const auto cursor = cursors_.extract(&path);
+  const auto entry = cursor ? cursor.mapped() : path.entries.begin();
+  sys::ensure(entry->is_work(), "a path's entries start with work");
+  ++path.taken;
+  ++taken_;
+  path.turn = entry->turn;
+  const auto next =
+      std::find_if(std::next(entry), path.entries.end(), std::mem_fn(&Entry::is_work));
+  if (next != path.entries.end() && !merges_) {
+    cursors_[&path] = next;
+    ready_[next->turn] = &path;
+  }
+  return *entry;
+}
+
+void Queue::start(QueuedPath& path) {
+  sys::ensure(path.state == State::Ready && path.taken > 0, "a path has one run at a time");
+  if (const auto cursor = cursors_.extract(&path)) ready_.erase(cursor.mapped()->turn);
+  path.state = State::Running;
+}
+
+Entry Queue::pop(QueuedPath& path) {
+  sys::ensure(path.state == State::Running && path.taken > 0, "only running work is concluded");
+  pass_leading(path);
+  Entry entry = std::move(path.entries.front());
+  path.entries.pop_front();
+  --path.taken;
   --taken_;
   --work_;
   return entry;
 }
 
-bool Queue::release(Lane& lane, const std::string& path) {
-  sys::ensure(lane.taken == 0, "each change that was run has a receipt");
-  stop_holding_markers(lane);
-  pass_leading(lane);
-  if (lane.entries.empty()) {
-    lanes_.erase(path);
+bool Queue::release(QueuedPath& path, Instant now) {
+  sys::ensure(path.taken == 0, "each change that was run has a receipt");
+  stop_holding_markers(path);
+  pass_leading(path);
+  if (path.entries.empty()) {
+    retire(path, now);
     return false;
   }
-  lane.state = State::Ready;
-  lane.history.reset();
-  lane.has_new_content = lane.entries.front().change.is_added_file();
+  path.has_new_content = path.entries.front().change.is_added_file();
   // A batch keeps the order of its events. Otherwise a busy file must not stay first in line.
-  lane.turn = merges_ ? ++turns_ : lane.entries.front().turn;
-  ready_[lane.turn] = &lane;
+  go_on(path, merges_ ? 0 : path.entries.front().turn, now);
   return true;
 }
 
-bool Queue::delay(Lane& lane, State state, Instant due) {
-  sys::ensure(lane.state == State::Running, "only a running lane is delayed");
-  taken_ -= std::exchange(lane.taken, 0);
-  std::list<Entry>& entries = lane.entries;
+void Queue::delay(QueuedPath& path, State state, Instant due) {
+  taken_ -= std::exchange(path.taken, 0);
+  std::list<Entry>& entries = path.entries;
   Entry& last = *std::find_if(entries.rbegin(), entries.rend(), std::mem_fn(&Entry::is_work));
-  const bool has_news = last.turn > lane.turn;
+  const bool has_news = path.state == State::Running && last.turn > path.turn;
   for (; &entries.front() != &last; entries.pop_front()) {
     if (!entries.front().is_work()) continue;
     supersede(entries.front().change, last.change);
     --work_;
   }
-  set_state(lane, has_news ? State::Delayed : state,
-            has_news ? std::min(due, lane.progress().earliest) : due);
-  return has_news;
+  set_state(path, has_news ? State::Delayed : state,
+            has_news ? std::min(due, path.record().earliest) : due);
 }
 
-void Queue::revise(Lane& lane, const std::function<void(Entry&)>& revise) {
-  for (Entry& entry : lane.entries) {
-    if (entry.turn <= lane.turn) continue;
+void Queue::revise(QueuedPath& path, const std::function<void(Entry&)>& revise) {
+  for (Entry& entry : path.entries) {
+    if (entry.turn <= path.turn) continue;
     const bool was_work = entry.is_work();
     revise(entry);
     if (was_work && !entry.is_work()) --work_;
   }
 }
 
-void Queue::set_state(Lane& lane, State state, Instant due) {
-  timers_.erase({lane.due, lane.turn});
+/// Without a `turn`, the path goes to the end of the line.
+void Queue::set_state(QueuedPath& path, State state, Instant due, uint64_t turn) {
+  timers_.erase({path.due, path.turn});
+  if (path.state == State::Ready) ready_.erase(path.turn);
   delayed_ += (state == State::Delayed ? 1U : 0U);
-  delayed_ -= (lane.state == State::Delayed ? 1U : 0U);
+  delayed_ -= (path.state == State::Delayed ? 1U : 0U);
   parked_ += (state == State::Parked ? 1U : 0U);
-  parked_ -= (lane.state == State::Parked ? 1U : 0U);
-  lane.state = state;
-  lane.due = due;
-  lane.turn = ++turns_;
-  if (state == State::Ready) ready_[lane.turn] = &lane;
-  if (due != kNever) timers_[{due, lane.turn}] = &lane;
+  parked_ -= (path.state == State::Parked ? 1U : 0U);
+  path.state = state;
+  path.due = due;
+  path.turn = turn != 0 ? turn : ++turns_;
+  if (state == State::Ready) ready_[path.turn] = &path;
+  if (due != kNever) timers_[{due, path.turn}] = &path;
 }
 
-void Queue::pass_leading(Lane& lane) {
-  for (; !lane.entries.empty() && !lane.entries.front().is_work(); lane.entries.pop_front()) {
-    pass_(std::move(lane.entries.front()));
+void Queue::pass_leading(QueuedPath& path) {
+  for (; !path.entries.empty() && !path.entries.front().is_work(); path.entries.pop_front()) {
+    pass_(std::move(path.entries.front()));
   }
 }
 
@@ -184,44 +232,26 @@ void Queue::add_marker() {
 }
 
 bool Queue::take_marker() {
-  if (markers_.empty() || markers_.front().lanes_ahead > 0) return false;
+  if (markers_.empty() || markers_.front().paths_ahead > 0) return false;
   markers_.pop_front();
   return true;
 }
 
-void Queue::stop_holding_markers(Lane& lane) {
-  if (lane.since == kAfterAll) return;
+void Queue::stop_holding_markers(QueuedPath& path) {
+  if (path.since == kAfterAll) return;
   for (Marker& marker : markers_) {
-    if (lane.since < marker.turn) --marker.lanes_ahead;
+    if (path.since < marker.turn) --marker.paths_ahead;
   }
   --holding_markers_;
-  lane.since = kAfterAll;
+  path.since = kAfterAll;
 }
 
-std::vector<Waiting> Queue::waiting(size_t limit) const {
-  std::vector<const Lane*> lanes;
-  for (const auto& [path, lane] : lanes_) lanes.push_back(&lane);
-  const auto end = lanes.begin() + static_cast<std::ptrdiff_t>(std::min(limit, lanes.size()));
-  std::ranges::partial_sort(lanes, end, {},
-                            [](const Lane* it) { return it->entries.front().turn; });
-  lanes.erase(end, lanes.end());
-  std::vector<Waiting> waiting;
-  waiting.reserve(lanes.size());
-  for (const Lane* lane : lanes) {
-    waiting.push_back({lane->path(), lane->state == State::Running ? "is being worked on"
-                                     : lane->state == State::Ready ? "waits for its turn"
-                                                                   : lane->history->reason});
+std::vector<QueuedPath*> Queue::paths() {
+  std::vector<QueuedPath*> all;
+  for (auto& [name, path] : paths_) {
+    if (path.state != State::Idle) all.push_back(&path);
   }
-  return waiting;
-}
-
-std::optional<WallTime> Queue::oldest_owed() const {
-  std::optional<WallTime> oldest;
-  for (const auto& [path, lane] : lanes_) {
-    const WallTime time = lane.entries.front().change.time;
-    oldest = std::min(oldest.value_or(time), time);
-  }
-  return oldest;
+  return all;
 }
 
 }  // namespace dirwatch::deliver

@@ -1,76 +1,116 @@
 #include "deliver/queue/scheduler.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "deliver/work.h"
+#include "deliver/files/claim.h"
+#include "deliver/work/attempt.h"
 #include "model/finished.h"
+#include "model/own_names.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
 namespace {
 
 using Outcome = Receipt::Outcome;
+using State = Queue::State;
+using Step = Decision::Step;
+using Whereabouts = Report::Whereabouts;
 
 constexpr size_t kMaxReady = 16384;
 /// Files that need no command share a job, and their copies a sync, up to these limits.
 constexpr uint64_t kGroupFiles = 256;
 constexpr int64_t kGroupBytes = int64_t{8} << 20U;
+/// A name that the watcher does not report is looked for once a second, or at this pace.
+constexpr Duration kTimePerRecheck = 5ms;
+
+/// Whether the file has failed with its whole batch, and not for a reason of its own.
+bool fails_with_batch(const Report& report, const Policy& policy) {
+  using enum Report::Failed::Cause;
+  const auto* failed = report.as<Report::Failed>();
+  return policy.is_batched && failed != nullptr &&
+         (failed->cause == Command || failed->cause == NotNow);
+}
+
+bool is_absent(const Report& report) {
+  const auto* skipped = report.as<Report::Skipped>();
+  return skipped != nullptr && skipped->why == Report::Skipped::Why::Absent;
+}
 
 }  // namespace
 
 Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor,
-                     DeliveryListener& listener, Batches& batches, const Ledger& ledger,
-                     uint64_t& remaining)
+                     DeliveryListener& listener, Batches& batches, Failures& failures,
+                     const Ledger& ledger, uint64_t& remaining)
     : actions_(std::move(actions)),
       options_(actions_->options),
+      policy_(Policy::of(options_)),
       executor_(std::move(executor)),
       listener_(listener),
       batches_(batches),
+      failures_(failures),
       remaining_(remaining),
-      is_batched_(actions_->batch_command.has_value()),
-      failures_(listener, ledger.failures) {
+      sets_(options_.sets, actions_->companions, listener, ledger.uses),
+      pruner_(actions_, executor_, listener, [this](const std::string& path, bool is_going) {
+        if (!policy_.reports_removals) return;
+        queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, {}, is_going); });
+      }) {
   actions_->output_names.recall(ledger.outputs);
-  for (const Receipt& receipt : ledger.failures) {
-    if (kAdded.has(receipt.change.kind) && !options_.dry_run) housekeeper_.add_failure(receipt);
+  for (const Receipt& failure : ledger.failures) {
+    if (failure.source != Receipt::Source::Stuck) continue;
+    queue_.remember(failure.change.path, now_,
+                    [&](PathRecord& it) { recall_unmoved(it, failure); });
   }
-  if (options_.takes_files() && !options_.dry_run) {
-    for (const Guess& guess : ledger.guesses) housekeeper_.add_guess(guess, {}, true);
+  for (const Guess& guess : ledger.guesses) {
+    if (!options_.takes_files() || options_.dry_run) break;
+    const bool is_hidden = PrivateName::parse(sys::base_name(guess.kept_at)).has_value();
+    is_hidden ? recovery_.add_recorded(guess) : archive_.add_recorded(guess);
   }
   if (options_.restart && !options_.dry_run) {
     restarter_.emplace(options_, actions_->system.new_process, executor_);
-  } else if (is_batched_) {
+  } else if (policy_.is_batched) {
     formatter_.emplace(options_.records, listener, false);
   }
 }
 
+// Taking changes in.
+
 bool Scheduler::has_room() const {
-  return is_batched_ ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
-                     : queue_.ready_lanes() < kMaxReady;
+  return policy_.is_batched ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
+                            : queue_.ready_paths() < kMaxReady;
 }
 
 void Scheduler::add(Entry&& entry, Instant now) {
   now_ = now;
-  // What comes during a run is muffled when that ends, and it is known what the run has done.
-  const Lane* lane = queue_.find(entry.change.path);
-  if (lane == nullptr || lane->state != Lane::State::Running) echoes_.muffle(entry, now);
   route(std::move(entry));
 }
 
+/// A companion has no work of its own, and a file in a folder stands for that folder.
 void Scheduler::route(Entry&& entry) {
   const Change& change = entry.change;
+  // What comes during a run is heard when that ends, and it is known what the run has done.
+  if (QueuedPath* path = queue_.find(change.path);
+      path != nullptr && path->state != State::Running) {
+    listen(*path, entry);
+  }
   const bool is_news = entry.is_work() || kRemoved.has(change.kind);
   if (options_.sets.enabled() && change.type != FileType::Directory &&
       actions_->companions.fit(change.name())) {
-    if (entry.is_work()) entry.outcome = Outcome::Noted;
-    for (const std::string& path : sets_.note_companion(change)) {
-      if (Lane* lane = queue_.find(path)) queue_.wake(*lane);
+    // One that should leave with a file is not stored, so that each start finds it if it is alone.
+    const bool is_to_leave = options_.consumes_files() && kAdded.has(change.kind) &&
+                             actions_->companions.fit_per_file(change.name());
+    if (entry.is_work()) entry.outcome = is_to_leave ? Outcome::Skipped : Outcome::Noted;
+    for (const std::string& name : sets_.note_companion(change, is_to_leave)) {
+      if (QueuedPath* path = queue_.find(name); path != nullptr && path->state != State::Idle)
+        queue_.wake(*path);
     }
   }
   if (std::optional<Change> folder = sets_.folder_of(change);
       folder && (is_news || sets_.has_members(folder->path))) {
+    const QueuedPath* known = queue_.find(folder->path);
+    if (known != nullptr && known->stored && known->stored->settled)
+      folder->novelty = Novelty::Changed;
     sets_.add_member(folder->path, std::move(entry));
-    if (is_news) enqueue({.change = std::move(*folder), .is_stand_in = true});
+    if (is_news) route({.change = std::move(*folder), .is_provisional = true});
     return;
   }
   // An output needs content to be made from.
@@ -79,160 +119,155 @@ void Scheduler::route(Entry&& entry) {
   enqueue(std::move(entry));
 }
 
+void Scheduler::listen(QueuedPath& path, Entry& entry) {
+  if (!path.stored) return;
+  entry.outcome = hear(*path.stored, Entry(entry).receipt(), now_);
+}
+
 void Scheduler::enqueue(Entry&& entry) {
   Change& change = entry.change;
+  const QueuedPath* path = queue_.find(change.path);
   // A file that has had no event for its arrival has none for its removal.
-  if (const Lane* lane = options_.sets.enabled() ? queue_.find(change.path) : nullptr;
-      lane != nullptr && entry.is_work() && kRemoved.has(change.kind) && lane->has_new_content &&
-      !lane->entries.front().change.was_known &&
-      (lane->state != Lane::State::Running || !options_.acts())) {
+  if (options_.sets.enabled() && path != nullptr && entry.is_work() && kRemoved.has(change.kind) &&
+      path->has_new_content && !path->entries.front().change.was_known &&
+      (path->state != State::Running || !options_.acts())) {
     entry.outcome = Outcome::Noted;
   }
-  if (!entry.is_work()) return queue_.add(std::move(entry));
-  if (const Lane* old = queue_.find(change.from);
-      old == nullptr || old->state != Lane::State::Running) {
-    doubt_rename(change);
-  }
-  if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
-  failures_.note_arrival(change);
-
-  Lane* lane = queue_.find(change.path);
-  if (lane != nullptr && lane->state == Lane::State::Delayed) {
-    Progress& progress = lane->progress();
-    progress.failures = progress.attempts = 0;
-    // It has changed while no command ran, so the command is not what changes it.
-    if (progress.reruns >= Reruns::kLoop && !progress.seen.same_version(change.stamp)) {
-      progress.reruns = 0;
-      progress.earliest = now_;
+  if (entry.is_work()) {
+    const QueuedPath* old = queue_.find(change.from);
+    if (old == nullptr || old->state != State::Running) doubt_rename(change);
+    if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
+    if (path == nullptr || path->state != State::Delayed) {
+      if (queue_.ready_work() == 0) first_arrival_ = now_;
+      last_arrival_ = now_;
     }
-  } else {
-    if (queue_.ready_work() == 0) first_arrival_ = now_;
-    last_arrival_ = now_;
   }
-  const std::string path = change.path;
-  queue_.add(std::move(entry));
-  if (lane == nullptr) reruns_.recognise(*queue_.find(path), now_);
+  queue_.add(std::move(entry), now_);
 }
 
 /// A script that skips renames would never get a file whose old name it has not had.
 void Scheduler::doubt_rename(Change& change) {
   if (change.from.empty()) return;
-  const Lane* old = queue_.find(change.from);
-  if ((old != nullptr && old->has_new_content) || results_.was_missed(change.from, now_) ||
-      failures_.contains(change.from)) {
+  const QueuedPath* old = queue_.find(change.from);
+  if ((old != nullptr && (old->has_new_content || (old->stored && old->stored->was_missed))) ||
+      failures_.has(change.from)) {
     change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
     change.from.clear();
   }
 }
 
-/// For a file that no event may come for.
-void Scheduler::add_again(Change file) {
-  file.kind = EventKind::Existing;
-  file.stamp = {};
-  file.time = actions_->system.files->now();
-  file.hash.reset();
-  if (queue_.find(file.path) == nullptr) route({.change = std::move(file), .is_stand_in = true});
+/// For a file that no event may come for. Returns false if it is being run just now.
+bool Scheduler::run_again(Change file, bool needs_companions) {
+  queue_.remember(file.path, now_, [&](PathRecord& it) { forgive(it, needs_companions); });
+  if (QueuedPath* path = queue_.find(file.path); path != nullptr && path->state != State::Idle) {
+    queue_.wake(*path);
+    return path->state != State::Running;
+  }
+  if (queue_.find(file.path) != nullptr && queue_.find(file.path)->record().relapse) return true;
+  if (kAdded.has(file.kind)) {
+    file.kind = EventKind::Existing;
+    file.stamp = {};
+    file.is_guess = true;
+    file.time = actions_->system.files->now();
+    file.hash.reset();
+  }
+  route({.change = std::move(file), .is_provisional = true});
+  return true;
 }
 
 void Scheduler::add_leftover(const Change& found, Instant now) {
-  if (options_.takes_files() && !options_.dry_run) housekeeper_.add_leftover(found, now);
+  if (options_.takes_files() && !options_.dry_run) recovery_.add_found(found, now);
 }
 
-size_t Scheduler::retry(const std::vector<Change>& files, Instant now) {
+size_t Scheduler::retry(const RetryTarget& target, Instant now) {
   now_ = now;
-  std::vector<Failures::Retry> chosen = failures_.to_retry(files);
-  for (auto& [file, moved_to] : chosen) {
-    file.is_guess = true;
-    sets_.forget_delivery(file.path);
-    if (!moved_to.empty()) {
-      housekeeper_.add_restore(file, moved_to, now);
-    } else if (kRemoved.has(file.kind)) {
-      route({.change = std::move(file)});
-    } else if (Lane* lane = queue_.find(file.path)) {
-      queue_.wake(*lane);
-    } else {
-      add_again(std::move(file));
+  std::set<std::string> running;
+  const auto hasten = [&](QueuedPath* path) {
+    if (path == nullptr || !path->stored || !path->stored->awaits_retry()) return;
+    running.insert(*path->name);
+    queue_.wake(*path);
+    if (path->state == State::Running) runs_.front().retry_at = now;
+  };
+  if (target.path.empty()) std::ranges::for_each(queue_.paths(), hasten);
+  hasten(queue_.find(target.path));
+
+  const std::vector<Receipt> failures = failures_.named(target.path);
+  for (const Receipt& failure : failures) {
+    const bool is_gone =
+        failure.place() == target.path && !target.file && kAdded.has(failure.change.kind);
+    if (is_gone) {
+      failures_.drop(failure.place());
+    } else if (failure.moved_to.empty() ? run_again(failure.change, false)
+                                        : archive_.bring_back(failure.change, failure.moved_to)) {
+      running.insert(failure.place());
     }
   }
-  return chosen.size();
+  if (!running.empty() || !failures.empty() || !target.file) return running.size();
+  const bool is_archived = target.file->path != target.path;
+  return (is_archived ? archive_.bring_back(*target.file, target.path)
+                      : run_again(*target.file, false))
+             ? 1
+             : 0;
 }
 
-void Scheduler::collect(Instant now) {
-  now_ = now;
-  if (restarter_) restarter_->step(now);
-  const bool had_ready_work = queue_.ready_work() > 0;
-  runs_.remove_if([&](Active& run) {
-    if (!run.job) return false;
-    run.job->step(now);
-    return run.job->is_done() && conclude(run);
-  });
-  Housekeeper::Findings found = housekeeper_.collect(now);
-  for (Change& file : found.returned) add_again(std::move(file));
-  // While the others were being brought back, the first may have had their events, and succeeded.
-  for (Change& file : found.restored) {
-    if (failures_.contains(file.path)) add_again(std::move(file));
-  }
-  for (const std::string& path : found.lost) failures_.drop(path);
-  if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
-  queue_.wake(now);
+void Scheduler::forget(const std::string& path) {
+  if (queue_.find(path) != nullptr) queue_.remember(path, now_, &stop_trying);
 }
 
-/// Returns whether the run is over.
-bool Scheduler::conclude(Active& run) {
-  const std::unique_ptr<Job> job = std::move(run.job);
-  const WorkItem& item = *run.item;
-  interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
-  if (std::ranges::any_of(item.tasks, &Task::has_changed)) last_arrival_ = now_;
-  const auto is_incomplete = [](const Task& it) { return it.result == Task::Result::Incomplete; };
-  if (!std::ranges::all_of(item.tasks, is_incomplete)) ++jobs_done_;
-  const auto others =
-      std::ranges::count_if(runs_, [](const Active& it) { return it.job != nullptr; });
-  const bool is_over = results_.conclude(run, {now_, static_cast<uint64_t>(others), is_closed_});
-  for (Change& file : results_.take_returned()) add_again(std::move(file));
-  return is_over;
+void Scheduler::issue(Receipt&& receipt) {
+  if (!options_.dry_run) failures_.note(receipt);
+  listener_.on_receipt(std::move(receipt));
 }
+
+// Starting jobs.
 
 void Scheduler::start(Flow flow) {
-  if (flow != Flow::Hold) housekeeper_.start(now_);
+  if (flow != Flow::Hold) {
+    recovery_.start(now_);
+    archive_.start(now_);
+    pruner_.start(now_);
+  }
   while (starts_at(flow) <= now_) {
-    is_closed_ = flow == Flow::Close && is_batched_;
-    if (is_batched_ && !runs_.empty()) {
-      launch(runs_.front());
-    } else if (!gather(runs_.emplace_back())) {
-      runs_.pop_back();
-    } else if (restarter_) {
-      restarter_->restart(now_, runs_.back().label, runs_.back().item->tasks.back().change.path);
-      conclude(runs_.back());
-      runs_.pop_back();
-    } else {
-      launch(runs_.back());
+    is_closed_ = flow == Flow::Close && policy_.is_batched;
+    if (!policy_.is_batched || runs_.empty()) gather(runs_.emplace_back());
+    Run& run = runs_.back();
+    const bool has_work = prepare(run);
+    if (has_work && !restarter_) {
+      launch(run);
+      continue;
     }
+    if (has_work) restarter_->restart(now_, run.label, run.item->orders.back().file.path);
+    conclude(run);
+    runs_.pop_back();
   }
   if (restarter_ && flow == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
 
 uint64_t Scheduler::largest_batch() const {
-  const uint64_t most = options_.shared ? actions_->open_files : BatchOptions::kLargestForCommand;
-  return std::min({options_.batches.count.value_or(most), most});
+  const uint64_t most = BatchOptions::kLargestForCommand;
+  return std::min(options_.batches.count.value_or(most), most);
 }
 
+/// The event for a file that is brought back must not run it before its record says so.
 Instant Scheduler::starts_at(Flow flow) const {
-  if (is_closed_ || interrupted_ || failed_batch() || flow == Flow::Hold || !listener_.has_room()) {
+  if (is_closed_ || interrupted_ || failed_batch_ || flow == Flow::Hold || !listener_.has_room() ||
+      archive_.is_bringing_back()) {
     return kNever;
   }
-  if (is_batched_ && !runs_.empty()) {
-    const Active& run = runs_.front();
+  if (policy_.is_batched && !runs_.empty()) {
+    const Run& run = runs_.front();
     return run.job ? kNever : flow == Flow::Close ? Instant{} : run.retry_at;
   }
-  if (queue_.ready_lanes() == 0 || capacity() == 0 || runs_.size() >= job_limit_.value())
+  if (queue_.ready_paths() == 0 || capacity() == 0 || runs_.size() >= job_limit_.value())
     return kNever;
   if (flow == Flow::Close) {
-    const bool is_due = !options_.acts() || (is_batched_ && !restarter_);
+    const bool is_due = !options_.acts() || (policy_.is_batched && !restarter_);
     return is_due ? Instant{} : kNever;
   }
-  if (!is_batched_ || flow == Flow::Flush || queue_.ready_work() >= full_batch())
+  if (!policy_.is_batched || flow == Flow::Flush || queue_.ready_work() >= full_batch()) {
     return job_limit_.paused_until();
+  }
   const BatchOptions& batches = options_.batches;
   if (batches.duration) return first_arrival_ + *batches.duration;
   return batches.count ? kNever
@@ -240,99 +275,110 @@ Instant Scheduler::starts_at(Flow flow) const {
                                   first_arrival_ + options_.longest_batch());
 }
 
-/// Takes the next changes from the queue. Returns false if none of them can have a job now.
-bool Scheduler::gather(Active& run) {
+/// Takes the next changes from the queue.
+void Scheduler::gather(Run& run) {
   const bool shares = !actions_->command && !options_.stores_each;
-  const uint64_t share = (queue_.ready_lanes() + job_limit_.value() - 1) / job_limit_.value();
-  const uint64_t most = is_batched_ ? full_batch()
+  const uint64_t share = (queue_.ready_paths() + job_limit_.value() - 1) / job_limit_.value();
+  const uint64_t most = policy_.is_batched ? full_batch()
                         : shares ? std::min({kGroupFiles, actions_->open_files, share, capacity()})
                                  : 1;
+  const uint64_t most_directories =
+      std::max<uint64_t>(actions_->open_files / Claims::kDescriptors, 1);
   WorkItem& item = *run.item;
   run.news = sets_.news();
-  if (is_batched_) run.label = batches_.make();
-  std::unordered_map<Lane*, size_t> places;
-  for (int64_t bytes = 0; run.order.size() < most && bytes < kGroupBytes;) {
-    const auto [lane, entry] = queue_.take();
-    if (lane == nullptr) break;
-    const size_t place = places.try_emplace(lane, item.tasks.size()).first->second;
-    if (place == item.tasks.size()) {
-      run.lanes.push_back(lane);
-      item.tasks.push_back({.change{}});
-    }
-    doubt_rename(entry->change);
-    item.tasks[place].change = entry->change;
-    run.order.push_back(place);
-    if (actions_->output) bytes += entry->change.stamp.size_or_zero();
-    if (!formatter_) continue;
-    formatter_->append(item.text, {.change = entry->change, .batch = run.label});
-    item.records.push_back({place, item.text.size(), entry->change.is_added_file()});
-  }
+  if (policy_.is_batched) run.label = batches_.make();
 
-  bool has_work = false;
-  for (size_t i = 0; i < item.tasks.size(); ++i) {
-    Task& task = item.tasks[i];
-    Lane& lane = *run.lanes[i];
-    queue_.start(lane);
-    if (is_batched_) {
-      task.label = run.label;
-    } else if (lane.history) {
-      task.label = std::exchange(lane.history->label, {});
-      item.attempt = lane.history->attempts + 1;
-      run.failures = lane.history->failures;
+  std::unordered_map<QueuedPath*, size_t> indices;
+  std::unordered_set<std::string_view> directories;
+  for (int64_t bytes = 0; run.sequence.size() < most && bytes < kGroupBytes;) {
+    QueuedPath* path = queue_.next();
+    if (path == nullptr) break;
+    // The claims in each directory cost descriptors.
+    if (policy_.takes_files) directories.insert(sys::parent_of(*path->name));
+    if (directories.size() > most_directories) break;
+    Change& change = queue_.take(*path).change;
+    const size_t index = indices.try_emplace(path, run.paths.size()).first->second;
+    if (index == run.paths.size()) {
+      run.paths.push_back(path);
+      item.orders.push_back({.file{}, .label = run.label});
     }
-    if (!describe(task, lane)) continue;
-    if (task.label.empty()) task.label = batches_.join(now_);
-    if (restarter_) task.result = Task::Result::Done;
-    task.has_run = restarter_.has_value();
+    doubt_rename(change);
+    item.orders[index].file = change;
+    run.sequence.push_back(index);
+    if (actions_->output) bytes += change.stamp.size_or_zero();
+    if (!formatter_ || (policy_.takes_files && !formatter_->is_exact(change))) continue;
+    formatter_->append(item.text, {.change = change, .batch = run.label});
+    item.records.push_back({index, item.text.size()});
+  }
+  for (QueuedPath* path : run.paths) {
+    queue_.start(*path);
+    if (policy_.is_batched && path->stored) join_batch(*path->stored);
+  }
+}
+
+/// Completes the orders for the next attempt. Returns whether any of them needs a job.
+bool Scheduler::prepare(Run& run) {
+  WorkItem& item = *run.item;
+  item.reports.clear();
+  item.exit.reset();
+  bool has_work = false;
+  for (size_t i = 0; i < item.orders.size(); ++i) {
+    Order& order = item.orders[i];
+    Report& report =
+        item.reports.emplace_back(Report{.ending = Report::Cancelled{}, .file = order.file});
+    if (run.paths[i] == nullptr) continue;
+    const PathRecord& record = run.paths[i]->record();
+    instruct(order, record, policy_, now_);
+    if (!policy_.is_batched) order.label = record.label;
+    report.seen = record.seen;
+    report.ending = obstacle_to(order, *run.paths[i]);
+    if (!report.as<Report::Open>()) continue;
+
+    item.attempt = record.tries.attempts + 1;
+    item.is_last_attempt = record.tries.failures >= policy_.retries;
+    if (order.label.empty()) order.label = batches_.join(now_);
+    if (restarter_) report.ending = Report::Done{};
     has_work = true;
   }
-  if (!has_work) conclude(run);
   return has_work;
 }
 
-/// Tells a task what the event loop knows. Returns false if that already settles its result.
-bool Scheduler::describe(Task& task, Lane& lane) {
-  const Change& file = task.change;
-  if (const Progress* progress = lane.history.get()) {
-    task.seen = progress->seen;
-    task.quiet = now_ - progress->seen_since;
-    task.rerun = progress->rerun;
-    task.may_change = !options_.takes_files() || (!actions_->command && !is_batched_) ||
-                      progress->rewrites + 1 < Reruns::kLoop;
-  }
+/// What the event loop knows that spares a job. A file is not run while the watcher has news of it,
+/// or the event for the version that the job would find would run it a second time.
+Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
+  const Change& file = order.file;
   const auto hold = [&](std::string reason) {
-    task.result = listener_.is_scanning() ? Task::Result::Undecided : Task::Result::Held;
-    task.reason = std::move(reason);
-    task.wait = std::min<Duration>(doubled(kFirstLook, lane.progress().holds++), 1s);
-    return false;
+    using enum Report::Unready::Span;
+    const Duration waited =
+        path.record().reason == reason ? now_ - path.record().waiting_since : 0s;
+    return Report::Unready{listener_.is_scanning() ? Finite : Long, std::move(reason),
+                           std::clamp<Duration>(waited, kFirstLook, 1s)};
   };
+  if (formatter_ && policy_.takes_files && !formatter_->is_exact(file)) {
+    return Report::Troubled{Report::Troubled::Cause::Setup,
+                            "its record in a batch could not give its name exactly; use -0"};
+  }
   // A batch can list a file that has come and gone, whose name a new upload may have by now.
-  if (kRemoved.has(file.kind)) {
-    return lane.taken == 1 || !listener_.is_unfinished(file.path) || hold("is being written");
-  }
-  failures_.describe(task);
-  if (const std::optional<Stamp> folder = sets_.delivered_as(file.path)) task.ignored = folder;
-  const bool is_unit = file.type != FileType::Directory || options_.sets.folders;
-  if (is_unit && listener_.is_unfinished(file.path)) return hold("is being written");
-  if (!is_unit || !options_.sets.enabled()) return true;
+  const bool is_unit = kRemoved.has(file.kind)
+                           ? path.taken > 1
+                           : file.type != FileType::Directory || options_.sets.folders;
+  if (is_unit && listener_.has_news(file.path)) return hold("is being written");
+  if (!is_unit || kRemoved.has(file.kind) || !options_.sets.enabled()) return {};
   try {
-    task.companions = sets_.companions_of(file);
+    order.companions = sets_.companions_of(file);
   } catch (const sys::Error& error) {
-    task.result = Task::Result::Troubled;
-    task.reason = error.what();
-    return false;
+    return Report::Troubled{Report::Troubled::Cause::Setup, error.what()};
   }
-  for (const Companions::Companion& companion : task.companions) {
-    const std::string& path = companion.file.path;
-    if (!listener_.is_unfinished(path)) continue;
-    sets_.await(file.path, path);
-    return hold("waits for " + path + ", which is unfinished");
+  for (const Companions::Companion& companion : order.companions) {
+    const std::string& name = companion.file.path;
+    if (!listener_.has_news(name)) continue;
+    sets_.await(file.path, name);
+    return hold("waits for " + name + ", which is unfinished");
   }
-  return true;
+  return {};
 }
 
-void Scheduler::launch(Active& run) {
-  run.item->is_last_attempt = run.failures >= options_.retries;
+void Scheduler::launch(Run& run) {
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
     perform(*item, *actions, worker);
   };
@@ -340,11 +386,299 @@ void Scheduler::launch(Active& run) {
                                   options_.exec_timeout, options_.stop);
 }
 
+// Ending jobs.
+
+void Scheduler::collect(Instant now) {
+  now_ = now;
+  if (restarter_) restarter_->step(now);
+  const bool had_ready_work = queue_.ready_work() > 0;
+  runs_.remove_if([&](Run& run) {
+    if (!run.job) return false;
+    run.job->step(now);
+    return run.job->is_done() && conclude(run);
+  });
+  for (const auto& [file, moves] : recovery_.collect(now)) {
+    note_moves(file, moves);
+    if (moves.returned) run_again(*moves.returned, !moves.was_handled);
+  }
+  for (Change& file : archive_.collect(now)) run_again(std::move(file), false);
+  pruner_.collect(now);
+  if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
+  queue_.wake(now);
+}
+
+/// Returns whether the run is over. A batch that is to be tried again is not: it keeps its label,
+/// takes in no later file, and no other runs meanwhile.
+bool Scheduler::conclude(Run& run) {
+  run.job.reset();
+  const WorkItem& item = *run.item;
+  interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
+  if (item.broken_invariant) std::rethrow_exception(item.broken_invariant);
+
+  std::vector<Decision> decisions(run.paths.size());
+  bool has_worked = false;
+  for (size_t i = 0; i < decisions.size(); ++i) {
+    if (run.paths[i] == nullptr) continue;
+    decisions[i] = decide_on(run, i);
+    has_worked = has_worked || item.reports[i].has_run || decisions[i].counts;
+  }
+  if (has_worked) ++jobs_done_;
+  tell_of_batch(run, decisions);
+
+  for (const size_t i : run.sequence) {
+    if (run.paths[i] == nullptr || decisions[i].step != Step::Finish) continue;
+    Receipt receipt = receipt_for(run, i, decisions[i]);
+    Change change = queue_.pop(*run.paths[i]).change;
+    if (run.paths[i]->taken > 0) {
+      receipt.change = std::move(change);
+      receipt.source = Receipt::Source::Stays;
+    }
+    // A reset finds the files of a failed batch again, unless they have been moved away.
+    const bool is_reset =
+        failed_batch_ && fails_with_batch(item.reports[i], policy_) && receipt.moved_to.empty();
+    if (receipt.outcome == Outcome::Failed && !is_reset) ++failed_;
+    if (decisions[i].counts) --remaining_;
+    issue(std::move(receipt));
+  }
+
+  bool goes_on = false;
+  for (size_t i = 0; i < decisions.size(); ++i) {
+    if (run.paths[i] == nullptr) continue;
+    const Decision& decision = decisions[i];
+    if (decision.step == Step::Retry && policy_.is_batched) {
+      goes_on = true;
+      run.retry_at = decision.due;
+      continue;
+    }
+    if (decision.outcome != Outcome::Failed && !decision.error.empty()) {
+      Receipt failure = receipt_for(run, i, decision);
+      failure.outcome = Outcome::Failed;
+      failures_.add(failure);
+    }
+    decision.step == Step::Finish ? release(run, i, decision) : postpone(run, i, decision);
+    run.paths[i] = nullptr;
+  }
+  if (!goes_on) batches_.leave(run.label, !has_worked && item.attempt == 1);
+  return !goes_on;
+}
+
+/// Has the path's record take in a report, and then the events that have come during the job.
+Decision Scheduler::decide_on(const Run& run, size_t index) {
+  QueuedPath& path = *run.paths[index];
+  const Report& report = run.item->reports[index];
+  const Change& file = report.file;
+  const auto is_later = [&](const Entry& it) {
+    return it.turn > path.turn && it.is_work() && kAdded.has(it.change.kind);
+  };
+  const Moment moment{
+      .now = now_,
+      .ended = run.item->ended,
+      .has_news = report.has_run && options_.acts() && report.whereabouts == Whereabouts::InPlace &&
+                  (std::ranges::any_of(path.entries, is_later) || listener_.has_news(file.path)),
+      .is_closed = is_closed_,
+      .is_exhausted = job_limit_.is_exhausted(),
+      .look_interval =
+          std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
+  const std::string reason = path.record().reason;
+  Decision decision = decide(std::move(path.record()), report, policy_, moment);
+  PathRecord& record = path.record() = std::move(decision.record);
+
+  if (decision.has_recovered) --failed_;
+  record.tries.is_not_now ? void(not_now_.insert(file.path)) : void(not_now_.erase(file.path));
+  if (decision.step != Step::Finish && record.reason != reason)
+    sys::trace("{} {}", file.path, record.reason);
+  if (const auto* skipped = report.as<Report::Skipped>())
+    sys::trace("skipping {}: it {}", file.path, skipped->reason);
+  if (const auto* unready = report.as<Report::Unready>();
+      unready && decision.step == Step::Finish) {
+    sys::trace("leaving {} for the next run: it {}", file.path, unready->reason);
+  }
+  if (!decision.warning.empty() && !fails_with_batch(report, policy_)) {
+    sys::log("failed on {}: {}", file.path, decision.warning);
+  }
+  if (record.changes.all >= kMostOwnChanges && !std::exchange(told_of_loop_, true))
+    sys::log_line(loop_warning(file));
+
+  const auto* trouble = report.as<Report::Troubled>();
+  if (trouble != nullptr && trouble->cause == Report::Troubled::Cause::Shortage &&
+      decision.step == Step::Wait) {
+    if (!std::exchange(told_of_shortage_, true)) {
+      sys::log("{} has to wait: {}; going on with fewer jobs", file.path, trouble->error);
+    }
+    const auto is_running = [](const Run& it) { return it.job != nullptr; };
+    job_limit_.note_shortage(static_cast<uint64_t>(std::ranges::count_if(runs_, is_running)), now_);
+  } else if (report.has_run) {
+    job_limit_.note_success(now_);
+  }
+
+  if (report.as<Report::Changed>()) last_arrival_ = now_;
+  const bool is_forgotten =
+      decision.source == Receipt::Source::Taken && file.type != FileType::Directory;
+  if (is_forgotten && !listener_.on_moved(file)) expect_departure(record, file.stamp, false);
+  queue_.revise(path, [&](Entry& entry) { listen(path, entry); });
+  return decision;
+}
+
+/// A batch that fails gets one line. With a state, one that has failed for good calls for a reset.
+void Scheduler::tell_of_batch(const Run& run, const std::vector<Decision>& decisions) {
+  const std::vector<Report>& reports = run.item->reports;
+  std::optional<size_t> first;
+  uint64_t events = 0;
+  uint64_t moved = 0;
+  bool some_stay = false;
+  for (const size_t i : run.sequence) {
+    if (run.paths[i] == nullptr || !fails_with_batch(reports[i], policy_)) continue;
+    first = first.value_or(i);
+    ++events;
+    moved += reports[i].whereabouts == Whereabouts::Taken ? 1U : 0U;
+    some_stay = some_stay || reports[i].whereabouts == Whereabouts::InPlace;
+  }
+  if (!first) return;
+  const Decision& decision = decisions[*first];
+  std::string message = sys::formatted("failed on batch {} of {}: {}", run.label,
+                                       sys::counted(events, "event"), decision.warning);
+  if (moved > 0)
+    message +=
+        sys::formatted("; {} moved to {}", sys::counted(moved, "file"), options_.move_failed);
+  const bool is_final =
+      decision.step == Step::Finish &&
+      reports[*first].as<Report::Failed>()->cause == Report::Failed::Cause::Command;
+  if (is_final && options_.keeps_state() && some_stay) {
+    failed_batch_ = std::move(message);
+  } else {
+    sys::log_line(message);
+  }
+}
+
+void Scheduler::postpone(const Run& run, size_t index, const Decision& decision) {
+  QueuedPath& path = *run.paths[index];
+  const Report& report = run.item->reports[index];
+  const std::string& label = run.item->orders[index].label;
+  if (!policy_.is_batched) {
+    const bool has_joined =
+        report.has_run || !decision.error.empty() || !path.record().label.empty();
+    path.record().label = has_joined ? label : "";
+    if (!has_joined) batches_.leave(label, true);
+  }
+  const auto* unready = report.as<Report::Unready>();
+  const auto* incomplete = report.as<Report::Incomplete>();
+  if (incomplete != nullptr ||
+      (unready != nullptr && unready->span == Report::Unready::Span::Long)) {
+    queue_.stop_holding_markers(path);
+  }
+  if (incomplete != nullptr) sets_.await(report.file.path, incomplete->awaited);
+  const bool has_come = incomplete != nullptr && sets_.has_news(incomplete->awaited, run.news);
+  queue_.delay(path, decision.step == Step::Park && !has_come ? State::Parked : State::Delayed,
+               has_come ? now_ : decision.due);
+  if (report.moves) note_moves(report.file, *report.moves);
+}
+
+Receipt Scheduler::receipt_for(const Run& run, size_t index, const Decision& decision) const {
+  const WorkItem& item = *run.item;
+  const Report& report = item.reports[index];
+  Receipt receipt{.change = report.file, .outcome = decision.outcome, .source = decision.source};
+  if (decision.outcome == Outcome::Skipped && decision.error.empty()) return receipt;
+  receipt.batch = item.orders[index].label;
+  if (options_.dry_run) {
+    if (const auto* done = report.as<Report::Done>()) receipt.plan = done->plan;
+    return receipt;
+  }
+  if (options_.acts()) receipt.attempts = item.attempt;
+  receipt.time = actions_->system.files->now();
+  receipt.took = item.took;
+  if (item.exit && report.has_run) receipt.exit_status = item.exit->status;
+  receipt.error = decision.error;
+  if (item.exit && report.has_run && !decision.error.empty())
+    receipt.stderr_tail = item.exit->stderr_tail;
+  if (report.output) receipt.output = *report.output;
+  if (report.moves) receipt.moved_to = report.moves->moved_to;
+  return receipt;
+}
+
+/// Ends the work on a path's running changes, and lets the next ones have their turn.
+void Scheduler::release(const Run& run, size_t index, const Decision& decision) {
+  QueuedPath& path = *run.paths[index];
+  const Report& report = run.item->reports[index];
+  const Change& file = report.file;
+  const auto* done = report.as<Report::Done>();
+  if (!policy_.is_batched) {
+    batches_.leave(run.item->orders[index].label,
+                   decision.outcome == Outcome::Skipped && !report.has_run);
+    path.record().label.clear();
+  }
+  if (is_absent(report)) failures_.drop(file.path);
+  if (decision.outcome == Outcome::Failed && report.whereabouts != Whereabouts::Taken &&
+      file.is_added_file()) {
+    listener_.on_failed(file);
+  }
+  if (done != nullptr && path.record().changes.all == 0 && !options_.dry_run)
+    sets_.note_uses(done->uses, run.news);
+  if (done != nullptr && options_.dry_run && options_.consumes_files()) {
+    pruner_.note_gone(file, now_);
+    for (const Companions::Companion& it : run.item->orders[index].companions) {
+      if (it.bond != Companions::Bond::Fixed) pruner_.note_gone(it.file, now_);
+    }
+  }
+
+  const bool is_last = std::ranges::none_of(path.entries, &Entry::is_work);
+  if (options_.sets.folders && file.type == FileType::Directory && kAdded.has(file.kind)) {
+    release_members(run, report, decision);
+    std::optional<Change> removal = is_last ? sets_.take_removal(file) : std::nullopt;
+    if (removal && is_absent(report)) queue_.add({.change = std::move(*removal)}, now_);
+  }
+  if (decision.source == Receipt::Source::Changed && is_last) {
+    queue_.add({.change = file, .is_provisional = true}, now_);
+  }
+  if (!path.has_new_content) path.record().was_missed = false;
+  if (!queue_.release(path, now_) && options_.sets.enabled()) sets_.drop_user(file);
+  if (report.moves) note_moves(file, *report.moves);
+}
+
+/// The state hears of a folder's files only when the folder is done, so that until then each start
+/// finds them again.
+void Scheduler::release_members(const Run& run, const Report& report, const Decision& decision) {
+  const auto* skipped = report.as<Report::Skipped>();
+  const bool is_away = report.whereabouts != Whereabouts::InPlace;
+  const bool is_settled = skipped != nullptr && skipped->why == Report::Skipped::Why::Settled;
+  const bool is_handled = (report.as<Report::Done>() && decision.outcome == Outcome::Done) ||
+                          (is_settled && !failures_.has(report.file.path));
+  if (!is_handled && !is_away && (skipped == nullptr || is_settled)) return;
+  if (is_away) sets_.take_removal(report.file);
+  for (Entry& member : sets_.take_members(report.file.path, run.news)) {
+    const Change& file = member.change;
+    const bool is_removal = kRemoved.has(file.kind);
+    if (is_away && !is_removal && listener_.on_moved(file) && policy_.reports_removals) {
+      queue_.remember(file.path, now_,
+                      [&](PathRecord& it) { expect_departure(it, file.stamp, true); });
+    }
+    Receipt receipt = std::move(member).receipt();
+    if (is_away) {
+      receipt.source = Receipt::Source::Taken;
+    } else if (!is_handled && !is_removal) {
+      receipt.outcome = Outcome::Skipped;
+    }
+    listener_.on_receipt(std::move(receipt));
+  }
+}
+
+void Scheduler::note_moves(const Change& file, const Moves& moves) {
+  for (const Change& hidden : moves.hidden) recovery_.add_own(hidden, now_);
+  if (moves.is_taken) pruner_.note_gone(file, now_);
+  for (const std::string& companion : moves.companions) sets_.note_gone(companion);
+  if (moves.returned && moves.returned->path != file.path && !is_partial_name(file.name())) {
+    run_again(*moves.returned, !moves.was_handled);
+  }
+}
+
+// The run as a whole.
+
 Instant Scheduler::next_step(Flow flow) const {
   Instant next = std::min(starts_at(flow), queue_.next_due());
-  if (flow != Flow::Hold) next = std::min(next, housekeeper_.next_step());
+  if (flow != Flow::Hold) {
+    next = std::min({next, recovery_.next_step(), archive_.next_step(), pruner_.next_step()});
+  }
   if (restarter_) next = std::min(next, restarter_->next_step());
-  for (const Active& run : runs_) {
+  for (const Run& run : runs_) {
     if (run.job) next = std::min(next, run.job->next_step());
   }
   return next;
@@ -352,29 +686,59 @@ Instant Scheduler::next_step(Flow flow) const {
 
 void Scheduler::abort(Duration grace) {
   is_closed_ = true;
-  housekeeper_.abort();
+  recovery_.close(true);
+  archive_.close(true);
+  pruner_.abort();
   if (restarter_) restarter_->end(now_, grace);
-  for (const Active& run : runs_) {
+  for (const Run& run : runs_) {
     if (run.job) run.job->cancel(now_, grace);
   }
 }
 
 void Scheduler::close() {
   is_closed_ = true;
-  housekeeper_.close();
+  recovery_.close(false);
+  archive_.close(false);
+  pruner_.hurry();
 }
 
 bool Scheduler::running() const {
-  return std::ranges::any_of(runs_, [](const Active& run) { return run.job != nullptr; }) ||
-         housekeeper_.running() || (restarter_ && restarter_->is_ending());
+  return std::ranges::any_of(runs_, [](const Run& run) { return run.job != nullptr; }) ||
+         recovery_.running() || archive_.running() || pruner_.running() ||
+         (restarter_ && restarter_->is_ending());
 }
 
 bool Scheduler::busy(Flow flow) const {
-  const auto is_busy = [&](const Active& run) { return run.job || !is_closed_; };
-  if (std::ranges::any_of(runs_, is_busy) || housekeeper_.busy()) return true;
+  if ((!runs_.empty() && !is_closed_) || recovery_.busy() || archive_.busy()) return true;
   if (restarter_ && restarter_->is_restarting()) return true;
   if (remaining_ == 0) return false;
-  return queue_.delayed() > 0 || (is_batched_ ? starts_at(flow) <= now_ : queue_.ready_lanes() > 0);
+  return queue_.delayed() > 0 ||
+         (policy_.is_batched ? starts_at(flow) <= now_ : queue_.ready_paths() > 0);
+}
+
+Counts Scheduler::counts() const {
+  return {queue_.work() - queue_.parked(), queue_.parked(), not_now_.size(), jobs_done_, failed_};
+}
+
+std::vector<Waiting> Scheduler::waiting(size_t limit) {
+  std::vector<QueuedPath*> paths = queue_.paths();
+  const auto end = paths.begin() + static_cast<std::ptrdiff_t>(std::min(limit, paths.size()));
+  std::ranges::partial_sort(paths, end, {}, [](const QueuedPath* it) {
+    return std::pair(it->entries.front().change.time, it->entries.front().turn);
+  });
+  paths.erase(end, paths.end());
+
+  std::vector<Waiting> waiting;
+  for (QueuedPath* path : paths) {
+    const bool is_queued = path->state == State::Ready || path->state == State::Running;
+    waiting.push_back({*path->name,
+                       path->state == State::Running && !path->record().awaits_retry()
+                           ? "is being worked on"
+                       : is_queued && !path->record().awaits_retry() ? "waits for its turn"
+                                                                     : path->record().reason,
+                       path->entries.front().change.time});
+  }
+  return waiting;
 }
 
 }  // namespace dirwatch::deliver

@@ -1,30 +1,52 @@
 #pragma once
 
-#include <list>
-
 #include "deliver/exec/restarter.h"
-#include "deliver/queue/results.h"
+#include "deliver/queue/batches.h"
+#include "deliver/queue/job_limit.h"
+#include "deliver/queue/sets.h"
+#include "deliver/upkeep/archive.h"
+#include "deliver/upkeep/pruner.h"
+#include "deliver/upkeep/recovery.h"
 
 namespace dirwatch::deliver {
 
-/// Queues the changes, and decides when they get a job. It serves -x, -X and --output-dir, which
-/// differ in how many changes share a job.
+/// What delivery has counted. It is cheap to get.
+struct Counts {
+  size_t queued = 0;    ///< The events that are to be worked on, less those that are parked.
+  size_t parked = 0;    ///< Files that wait for a companion.
+  size_t not_now = 0;   ///< Files whose last run ended with a --retry-on code.
+  uint64_t jobs = 0;    ///< That have done more than look whether a file can go ahead.
+  uint64_t failed = 0;  ///< Events that have failed, and that no reset will bring back.
+};
+
+/// A path that `retry` names.
+struct RetryTarget {
+  std::string path{};  ///< Empty for all that have failed.
+  /// If a file is there: what it is in its PATH or, from --move-done, would be.
+  std::optional<Change> file{};
+};
+
+/// Queues the changes, gives them jobs, and carries out what queue/decision makes of the reports.
+/// It serves -x, -X and --output-dir, which differ in how many changes share a job.
 class Scheduler {
  public:
   /// `remaining` is how many events may still be delivered.
   Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor,
-            DeliveryListener& listener, Batches& batches, const Ledger& ledger,
+            DeliveryListener& listener, Batches& batches, Failures& failures, const Ledger& ledger,
             uint64_t& remaining);
 
   bool has_room() const;
   void add(Entry&& entry, Instant now);
   void add_marker() { queue_.add_marker(); }
   void add_leftover(const Change& found, Instant now);
-  size_t retry(const std::vector<Change>& files, Instant now);
+  size_t retry(const RetryTarget& target, Instant now);
+  /// Stops trying to move a file by itself.
+  void forget(const std::string& path);
 
   void collect(Instant now);
   void start(Flow flow);
   Instant next_step(Flow flow) const;
+
   void abort(Duration grace);
   void close();
 
@@ -32,62 +54,85 @@ class Scheduler {
   /// Whether it has work that needs no further event to go ahead.
   bool busy(Flow flow) const;
   bool interrupted() const { return interrupted_ || (restarter_ && restarter_->interrupted()); }
-  size_t queued() const { return queue_.work() - queue_.parked(); }
-  size_t parked() const { return queue_.parked(); }
-  /// How many jobs have done more than find that their files still lack a companion.
-  uint64_t jobs_done() const { return jobs_done_; }
-  uint64_t failed() const { return results_.failed(); }
-  size_t failed_files() const { return failures_.size(); }
-  const std::optional<std::string>& failed_batch() const { return results_.failed_batch(); }
-  std::vector<Waiting> waiting(size_t limit) const { return queue_.waiting(limit); }
-  std::optional<WallTime> oldest_owed() const { return queue_.oldest_owed(); }
+  const std::optional<std::string>& failed_batch() const { return failed_batch_; }
+  const std::string& lost_mount() const { return archive_.lost_mount(); }
+  Counts counts() const;
+  const Sets& sets() const { return sets_; }
+  /// The files that have waited longest.
+  std::vector<Waiting> waiting(size_t limit);
 
  private:
-  struct Active : Run {
-    std::unique_ptr<Job> job{};  ///< Null between the attempts at a batch.
+  /// A work item, through all its attempts, and where in the queue its changes are.
+  struct Run {
+    std::shared_ptr<WorkItem> item = std::make_shared<WorkItem>();
+    std::vector<QueuedPath*> paths{};  ///< One for each order; null once that is concluded.
+    std::vector<size_t> sequence{};  ///< The order of each change, in the sequence of the changes.
+    std::string label{};             ///< Of a batch.
+    uint64_t news = 0;               ///< What Sets had heard when it began.
+    std::unique_ptr<Job> job{};      ///< Null between the attempts at a batch.
+    Instant retry_at{};
   };
 
+  // Taking changes in.
   void route(Entry&& entry);
   void enqueue(Entry&& entry);
+  void listen(QueuedPath& path, Entry& entry);
   void doubt_rename(Change& change);
-  void add_again(Change file);
+  bool run_again(Change file, bool needs_companions);
+  void issue(Receipt&& receipt);
+
+  // Starting jobs.
   size_t capacity() const { return remaining_ - queue_.taken(); }
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;
-  bool gather(Active& run);
-  bool describe(Task& task, Lane& lane);
-  void launch(Active& run);
-  bool conclude(Active& run);
+  void gather(Run& run);
+  bool prepare(Run& run);
+  Report::Ending obstacle_to(Order& order, QueuedPath& path);
+  void launch(Run& run);
+
+  // Ending them.
+  bool conclude(Run& run);
+  Decision decide_on(const Run& run, size_t index);
+  void tell_of_batch(const Run& run, const std::vector<Decision>& decisions);
+  void postpone(const Run& run, size_t index, const Decision& decision);
+  Receipt receipt_for(const Run& run, size_t index, const Decision& decision) const;
+  void release(const Run& run, size_t index, const Decision& decision);
+  void release_members(const Run& run, const Report& report, const Decision& decision);
+  void note_moves(const Change& file, const Moves& moves);
 
   std::shared_ptr<Actions> actions_;
   const DeliveryOptions& options_;
+  const Policy policy_;
   std::shared_ptr<sys::Executor> executor_;
   DeliveryListener& listener_;
   Batches& batches_;
+  Failures& failures_;
   uint64_t& remaining_;
-  const bool is_batched_;
 
-  // Each part owns its state, and uses only those above it.
-  Failures failures_;
-  Queue queue_{!is_batched_, [this](Entry&& entry) { failures_.pass(std::move(entry)); }};
-  Sets sets_{options_.sets, actions_->companions};
-  Echoes echoes_;
-  Reruns reruns_;
+  /// Where files are taken away, a batch can name each only once.
+  Queue queue_{!policy_.is_batched || policy_.takes_files,
+               [this](Entry&& entry) { issue(std::move(entry).receipt()); }};
+  Sets sets_;
   JobLimit job_limit_{actions_->jobs};
-  Housekeeper housekeeper_{actions_, executor_, listener_, echoes_};
-  Results results_{options_, listener_, batches_,   queue_,       sets_,     echoes_,
-                   reruns_,  failures_, job_limit_, housekeeper_, remaining_};
+  Recovery recovery_{actions_, executor_, listener_};
+  Archive archive_{actions_, executor_, listener_, failures_};
+  Pruner pruner_;
   std::optional<Formatter> formatter_;  ///< For the stdin of -X.
   std::optional<Restarter> restarter_;
 
-  std::list<Active> runs_;
+  std::list<Run> runs_;
+  std::unordered_set<std::string> not_now_;
+  std::optional<std::string> failed_batch_;
   Instant now_{};
   Instant first_arrival_{};
   Instant last_arrival_{};
   uint64_t jobs_done_ = 0;
+  uint64_t failed_ = 0;
   bool is_closed_ = false;  ///< No further job will start.
   bool interrupted_ = false;
+  bool told_of_shortage_ = false;
+  bool told_of_loop_ = false;
 };
 
 }  // namespace dirwatch::deliver

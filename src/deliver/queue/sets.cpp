@@ -2,17 +2,66 @@
 
 #include "sys/error.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace dirwatch::deliver {
 
-std::vector<std::string> Sets::note_companion(const Change& companion) {
+Sets::Sets(const SetOptions& options, const Companions& companions, DeliveryListener& listener,
+           const std::vector<CompanionUse>& earlier)
+    : options_(options), companions_(companions), listener_(listener) {
+  for (const CompanionUse& use : earlier) known_[use.companion].uses.emplace(use.file, use);
+}
+
+std::vector<std::string> Sets::note_companion(const Change& companion, bool is_to_leave) {
   Known& known = known_[companion.path];
+  const bool is_as_used = companion.kind == EventKind::Existing && !known.uses.empty() &&
+                          known.uses.begin()->second.version == digest_of(companion.stamp);
+  if (!is_as_used) renew(known);
   known.stamp = kRemoved.has(companion.kind) ? Stamp{} : companion.stamp;
+  known.is_to_leave = is_to_leave;
+  known.since = companion.time;
   known.is_guess = companion.is_guess;
   known.news = ++news_;
   std::vector<std::string> waiting(known.waiting.begin(), known.waiting.end());
   known.waiting.clear();
   drop_if_unused(companion.path);
   return waiting;
+}
+
+/// A companion that is written again, or has gone, has vouched for no file.
+void Sets::renew(Known& known) {
+  for (const auto& [file, use] : std::exchange(known.uses, {}))
+    listener_.on_companion_use(use, false);
+}
+
+void Sets::note_gone(const std::string& companion) {
+  const auto known = known_.find(companion);
+  if (known == known_.end()) return;
+  renew(known->second);
+  known->second.is_to_leave = false;
+  drop_if_unused(companion);
+}
+
+void Sets::note_uses(const std::vector<CompanionUse>& uses, uint64_t since) {
+  for (const CompanionUse& use : uses) {
+    if (has_news(use.companion, since)) continue;
+    Known& known = known_[use.companion];
+    if (!known.uses.empty() && known.uses.begin()->second.version != use.version) renew(known);
+    known.uses.insert_or_assign(use.file, use);
+    listener_.on_companion_use(use, true);
+  }
+}
+
+std::vector<Waiting> Sets::lone_companions(size_t limit) const {
+  std::vector<Waiting> lone;
+  for (const auto& [path, known] : known_) {
+    if (!known.is_to_leave || !known.users.empty()) continue;
+    lone.push_back({path, "is a companion that has no file", known.since});
+  }
+  std::ranges::sort(lone, {}, &Waiting::since);
+  lone.resize(std::min(lone.size(), limit));
+  return lone;
 }
 
 /// A template that leads outside is reported when the file has its turn.
@@ -28,9 +77,7 @@ std::vector<Companions::Companion> Sets::all_of(const Change& file) const {
 
 void Sets::note_user(const Change& file) {
   for (const Companions::Companion& companion : all_of(file)) {
-    Known& known = known_[companion.file.path];
-    known.users.insert(file.path);
-    known.is_shared = known.is_shared || known.users.size() > 1;
+    known_[companion.file.path].users.insert(file.path);
   }
 }
 
@@ -46,7 +93,7 @@ void Sets::drop_user(const Change& file) {
 
 void Sets::drop_if_unused(const std::string& companion) {
   const Known& known = known_.at(companion);
-  if (known.users.empty() && !known.stamp.known()) known_.erase(companion);
+  if (known.users.empty() && known.uses.empty() && !known.stamp.known()) known_.erase(companion);
 }
 
 std::vector<Companions::Companion> Sets::companions_of(const Change& file) const {
@@ -56,7 +103,8 @@ std::vector<Companions::Companion> Sets::companions_of(const Change& file) const
     if (known == known_.end()) continue;
     companion.file.stamp = known->second.stamp;
     companion.file.is_guess = known->second.is_guess;
-    companion.moves = companion.moves && !known->second.is_shared;
+    const auto use = known->second.uses.find(file.path);
+    if (use != known->second.uses.end()) companion.use = use->second;
   }
   return companions;
 }
@@ -76,7 +124,7 @@ std::optional<Change> Sets::folder_of(const Change& file) const {
   const std::string folder = file.path.substr(0, end);
   const bool has_come = file.novelty == Novelty::New ||
                         (file.novelty == Novelty::Renamed && !sys::is_within(file.from, folder));
-  const bool is_new = has_come && kAdded.has(file.kind) && !delivered_.contains(folder);
+  const bool is_new = has_come && kAdded.has(file.kind);
   return Change{.type = FileType::Directory,
                 .novelty = is_new ? Novelty::New : Novelty::Changed,
                 .file_system = file.file_system,
@@ -122,11 +170,6 @@ std::optional<Change> Sets::take_removal(const Change& folder) {
   removal.kind = found.mapped();
   removal.novelty = Novelty::Removed;
   return removal;
-}
-
-std::optional<Stamp> Sets::delivered_as(const std::string& folder) const {
-  const auto found = delivered_.find(folder);
-  return found == delivered_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace dirwatch::deliver

@@ -3,19 +3,27 @@
 #include <unordered_set>
 
 #include "deliver/files/companions.h"
+#include "deliver/listener.h"
 #include "deliver/queue/queue.h"
 
 namespace dirwatch::deliver {
 
 /// What is known of companions and of the files in folders. Neither gets work of its own: a
-/// companion wakes the lanes that wait for it, and a file in a folder stands for that folder.
+/// companion wakes the paths that wait for it, and a file in a folder stands for that folder.
 class Sets {
  public:
-  Sets(const SetOptions& options, const Companions& companions)
-      : options_(options), companions_(companions) {}
+  Sets(const SetOptions& options, const Companions& companions, DeliveryListener& listener,
+       const std::vector<CompanionUse>& earlier);
 
   /// Takes note of a change to a companion. Returns the paths that were waiting for it.
-  std::vector<std::string> note_companion(const Change& companion);
+  /// `is_to_leave` is whether it is there only until a file takes it along.
+  std::vector<std::string> note_companion(const Change& companion, bool is_to_leave);
+  /// For a companion that has left with its file.
+  void note_gone(const std::string& companion);
+  /// Takes note that a file has succeeded, in a job that began at a value of news().
+  void note_uses(const std::vector<CompanionUse>& uses, uint64_t since);
+  /// The oldest companions that should have left with a file, and have none.
+  std::vector<Waiting> lone_companions(size_t limit) const;
   /// Takes note that a file has come that needs its companions, or has no more need of them.
   void note_user(const Change& file);
   void drop_user(const Change& file);
@@ -36,30 +44,29 @@ class Sets {
   /// The event for a folder that turns out to be gone, if files that it was reported with have
   /// left.
   std::optional<Change> take_removal(const Change& folder);
-  /// A folder that stays in place is not delivered again for as long as it has this stamp.
-  void note_delivered(const Change& folder) { delivered_[folder.path] = folder.stamp; }
-  void forget_delivery(const std::string& folder) { delivered_.erase(folder); }
-  std::optional<Stamp> delivered_as(const std::string& folder) const;
 
  private:
   struct Known {
     Stamp stamp{};  ///< Unknown unless it has been reported, and not removed since.
     bool is_guess = true;
-    bool is_shared = false;
+    bool is_to_leave = false;
+    WallTime since{};
     uint64_t news = 0;
     std::unordered_set<std::string> users{};
     std::unordered_set<std::string> waiting{};
+    std::unordered_map<std::string, CompanionUse> uses{};  ///< By file.
   };
 
   std::vector<Companions::Companion> all_of(const Change& file) const;
+  void renew(Known& known);
   void drop_if_unused(const std::string& companion);
 
   const SetOptions& options_;
   const Companions& companions_;
+  DeliveryListener& listener_;
   std::unordered_map<std::string, Known> known_;
   std::unordered_map<std::string, std::unordered_map<std::string, Entry>> members_;
   std::unordered_map<std::string, EventKind> removals_;  ///< By folder.
-  std::unordered_map<std::string, Stamp> delivered_;
   uint64_t news_ = 0;
 };
 

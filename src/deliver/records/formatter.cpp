@@ -49,6 +49,16 @@ void Formatter::append(std::string& out, const Receipt& receipt) {
   out += options_.terminator;
 }
 
+bool Formatter::is_exact(const Change& event) const {
+  if (options_.style == RecordStyle::Long) return sys::printable(event.path) == event.path;
+  const auto is_escaped = [&](const Format::Piece& piece) {
+    const char conversion = piece.field ? piece.field->conversion : 'q';
+    return conversion != 'q' && name_for(conversion, event).value_or("").find('\n') != kNone;
+  };
+  return options_.style != RecordStyle::Text || !in_lines_ ||
+         std::ranges::none_of(format_.pieces(), is_escaped);
+}
+
 void Formatter::append_marker(std::string& out) const {
   out += options_.style == RecordStyle::Json ? R"({"event":"SCAN_END"})" : "SCAN_END";
   // The format may bring its own end of record.

@@ -24,6 +24,8 @@ class Formatter {
 
   /// The record is of the receipt's output if it has one, and otherwise of its change.
   void append(std::string& out, const Receipt& receipt);
+  /// Whether a program could get the exact name from the record of this change.
+  bool is_exact(const Change& event) const;
   /// SCAN_END.
   void append_marker(std::string& out) const;
 

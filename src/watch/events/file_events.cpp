@@ -19,7 +19,7 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
   FileRef file{directory, name};
   const Root& root = directory.root;
   if (!root.scope->selects_file(root.below(file.path))) {
-    if ((event.mask & IN_MOVED_TO) != 0 && is_partial_name(name)) {
+    if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0 && is_partial_name(name)) {
       reporter_.private_name(directory, name, EventKind::MovedTo);
     } else if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0) {
       sys::trace("skipped {}: it is not selected", file.path);

@@ -1,4 +1,4 @@
-#include "deliver/actions.h"
+#include "deliver/work/actions.h"
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ uint64_t descriptors_for_jobs() {
 }
 
 uint64_t affordable_jobs(const DeliveryOptions& options) {
-  constexpr uint64_t kDescriptorsPerJob = 5;
+  constexpr uint64_t kDescriptorsPerJob = 8;
   const uint64_t most = std::max<uint64_t>(1, descriptors_for_jobs() / kDescriptorsPerJob);
   if (options.jobs <= most || (options.output_dir.empty() && !options.takes_files())) {
     return options.jobs;
@@ -51,12 +51,17 @@ void try_lock(Resolver& resolver, const std::string& path) {
   } catch (const sys::Error&) {
     return;
   }
-  Claim::take(place);
+  try {
+    Claims().take(place);
+  } catch (const sys::Error& error) {
+    throw sys::Error("--shared: {}", error.what());
+  }
 }
 
 }  // namespace
 
-Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system)
+Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system,
+                 std::set<std::string> mount_points)
     : options(std::move(given)),
       system(std::move(system)),
       companions(options.sets),
@@ -66,11 +71,19 @@ Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, S
       batch_command(batch_command_for(options)),
       output(destination(options.output_dir, "--output-dir", options.output_name)),
       done(destination(options.move_done, "--move-done", options.move_name)),
-      failed(destination(options.move_failed, "--move-failed", options.move_name)) {
+      failed(destination(options.move_failed, "--move-failed", options.move_name)),
+      mounts(std::move(mount_points)) {
   set_inputs(paths);
   Resolver resolver = this->resolver();
   for (const Destination* it : destinations()) {
-    if (!options.dry_run) it->prepare(resolver);
+    try {
+      if (!options.dry_run) it->prepare(resolver);
+    } catch (const MountGone& gone) {
+      if (options.scan_only) throw sys::Error("{}: {}", it->option, gone.what());
+      sys::log("{}: {}; files wait until it is back", it->option, gone.what());
+    } catch (const sys::Error& error) {
+      throw sys::Error("{}: {}", it->option, error.what());
+    }
   }
   if (output && options.batches.enabled() &&
       this->system.files->stat(AT_FDCWD, output->path, sys::Follow::Yes).error == 0) {
@@ -96,7 +109,7 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
     }
   }
   if (options.shared && !options.dry_run) {
-    Resolver resolver(*system.files, inputs);
+    Resolver resolver(*system.files, inputs, mounts);
     for (const std::string& path : paths) try_lock(resolver, path);
   }
   const std::lock_guard lock(mutex_);
@@ -105,20 +118,26 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
 
 Resolver Actions::resolver() const {
   const std::lock_guard lock(mutex_);
-  return {*system.files, inputs_};
-}
-
-std::vector<const Destination*> Actions::move_destinations() const {
-  std::vector<const Destination*> all;
-  if (done) all.push_back(&*done);
-  if (failed) all.push_back(&*failed);
-  return all;
+  return {*system.files, inputs_, mounts};
 }
 
 std::vector<const Destination*> Actions::destinations() const {
-  std::vector<const Destination*> all = move_destinations();
-  if (output) all.push_back(&*output);
+  std::vector<const Destination*> all;
+  for (const std::optional<Destination>* it : {&done, &failed, &output}) {
+    if (it->has_value()) all.push_back(&it->value());
+  }
   return all;
+}
+
+bool Actions::selects(const Change& file, const sys::FileInfo& info) const {
+  const Filter& filter = *options.sets.filter;
+  const std::string_view below = file.slash_below();
+  uint64_t depth = 1;
+  for (size_t slash = 0; (slash = below.find('/', slash + 1)) != std::string_view::npos; ++depth) {
+    if (!filter.allows_directory(below.substr(0, slash))) return false;
+  }
+  return info.type != FileType::Other && filter.reaches(depth) && !is_partial_name(file.name()) &&
+         (filter.is_companion(below) || (filter.selects(below) && info.size >= options.min_size));
 }
 
 }  // namespace dirwatch::deliver

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "deliver/actions.h"
-#include "deliver/work_item.h"
+#include "deliver/work/check.h"
 
 namespace dirwatch::deliver {
 
@@ -9,7 +8,6 @@ namespace dirwatch::deliver {
 std::string plan_line(std::string_view action);
 
 /// The lines for a task that has passed its check: what would be run, made, moved and deleted.
-std::string plan_for(const Task& task, std::span<const Source> sources, const Actions& actions,
-                     Resolver& resolver);
+std::string plan_for(const Task& task, const Actions& actions, Resolver& resolver);
 
 }  // namespace dirwatch::deliver

@@ -1,22 +1,22 @@
-#include "deliver/plan.h"
+#include "deliver/work/plan.h"
 
-#include "deliver/publisher.h"
+#include "deliver/work/publisher.h"
 
 namespace dirwatch::deliver {
 namespace {
 
 std::string plan_run(const Task& task, const Actions& actions) {
   const DeliveryOptions& options = actions.options;
-  const std::string& path = task.change.path;
+  const std::string& path = task.report.file.path;
   std::string lines;
   if (actions.command) {
-    const sys::Launch launch =
-        actions.command->launch_for(task.change, task.label, 1, options.records.nanoseconds);
+    const sys::Launch launch = actions.command->launch_for(task.report.file, task.order.label, 1,
+                                                           options.records.nanoseconds);
     lines = plan_line(
         sys::formatted("run {}{}", shown(launch.arguments), actions.output ? " < " + path : ""));
   } else if (actions.batch_command) {
-    lines = plan_line(
-        sys::formatted("run {} on batch {}, with {}", shown(options.exec_batch), task.label, path));
+    lines = plan_line(sys::formatted("run {} on batch {}, with {}", shown(options.exec_batch),
+                                     task.order.label, path));
   }
   if (actions.output) {
     const std::string made = sys::join(actions.output->path, output_name(task, actions));
@@ -31,9 +31,16 @@ std::string plan_line(std::string_view action) {
   return sys::formatted("would {}\n", sys::printable(action));
 }
 
-std::string plan_for(const Task& task, std::span<const Source> sources, const Actions& actions,
-                     Resolver& resolver) {
-  std::string lines = task.has_run ? plan_run(task, actions) : "";
+std::string plan_for(const Task& task, const Actions& actions, Resolver& resolver) {
+  // Whether a companion that files share goes with this one depends on moves that are not made.
+  std::vector<Source> sources;
+  for (const Source& it : task.sources) {
+    if (it.companion == 0 || actions.companion_users.follows(it, task.sources.front(),
+                                                             resolver.source(task.report.file))) {
+      sources.push_back({.file = it.file, .companion = it.companion});
+    }
+  }
+  std::string lines = task.report.has_run ? plan_run(task, actions) : "";
   if (actions.options.delete_done) {
     for (const Source& source : sources) lines += plan_line("delete " + source.file.path);
   } else if (actions.done && !sources.empty()) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "deliver/exec/command.h"
-#include "deliver/files/companions.h"
-#include "deliver/files/destination.h"
+#include "deliver/files/companion_users.h"
+#include "deliver/files/mover.h"
 #include "deliver/files/output_names.h"
 
 namespace dirwatch::deliver {
@@ -20,13 +20,17 @@ class Actions {
   static constexpr std::string_view kBatchPrefix = "batch=";
 
   /// It blocks. Throws if a command is not found, or a destination cannot be used.
-  Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system = {});
+  /// `mount_points` are those that earlier runs have seen.
+  Actions(DeliveryOptions given, const std::vector<std::string>& paths, System system,
+          std::set<std::string> mount_points);
 
   /// It blocks. Throws if the destinations do not go with these PATHs.
   void set_inputs(const std::vector<std::string>& paths);
   Resolver resolver() const;
-  /// Those that files are moved to.
-  std::vector<const Destination*> move_destinations() const;
+  std::vector<const Destination*> destinations() const;
+  Mover::Targets targets() const { return {done ? &*done : nullptr, failed ? &*failed : nullptr}; }
+  /// Whether the options select a file that a job has come across by itself.
+  bool selects(const Change& file, const sys::FileInfo& info) const;
   /// The highest counted batch in --output-dir at start.
   uint64_t highest_batch() const { return highest_batch_; }
 
@@ -41,10 +45,10 @@ class Actions {
   const std::optional<Destination> done;
   const std::optional<Destination> failed;
   OutputNames output_names;
+  mutable CompanionUsers companion_users{options.sets, companions};
+  mutable KnownMounts mounts;
 
  private:
-  std::vector<const Destination*> destinations() const;
-
   mutable std::mutex mutex_;
   std::shared_ptr<const Inputs> inputs_ = std::make_shared<Inputs>();
   uint64_t highest_batch_ = 0;

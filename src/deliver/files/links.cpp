@@ -1,0 +1,120 @@
+#include "deliver/files/links.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+namespace dirwatch::deliver {
+namespace {
+
+/// A link to a directory elsewhere lends all that is in it. Past this many names, that is not
+/// looked through, and counts as private.
+constexpr size_t kMostNamesOutside = 10'000;
+
+class LinkCheck {
+ public:
+  LinkCheck(FileOps& files, std::string top) : files_(files), top_(std::move(top)) {}
+
+  /// `path` has no symlink on its way, and lies in the PATH.
+  std::string first_unsafe(const std::string& path) {
+    const FileType type = stat(path).type;
+    if (type == FileType::Symlink) return !is_exposed(path) || leads_safely(path) ? "" : path;
+    if (type != FileType::Directory || !entered_.insert(path).second) return {};
+    for (const std::string& child : children(path)) {
+      if (std::string link = first_unsafe(child); !link.empty()) return link;
+    }
+    return {};
+  }
+
+ private:
+  sys::FileInfo stat(const std::string& path) const {
+    const sys::FileInfo info = files_.stat(AT_FDCWD, path, sys::Follow::No);
+    if (!sys::is_absent(info.error)) checked(-info.error, "cannot look at {}", path);
+    return info;
+  }
+
+  std::vector<std::string> children(const std::string& path) const {
+    const Descriptor directory(files_, files_.open(AT_FDCWD, path, kDirectoryOnly, 0));
+    std::vector<std::string> names;
+    checked(directory ? files_.list(directory.get(), names) : directory.get(), "cannot read {}",
+            path);
+    for (std::string& name : names) name = sys::join(path, name);
+    return names;
+  }
+
+  /// Whoever can write in a directory can rename a closed one into it, such as the one that refused
+  /// links are set aside in. So all the directories from the PATH down count.
+  bool is_exposed(std::string path) const {
+    while (path.size() > top_.size()) {
+      path.resize(sys::parent_of(path).size());
+      if (is_open_to_others(stat(path))) return true;
+    }
+    return false;
+  }
+
+  bool leads_safely(const std::string& link) {
+    const std::optional<std::string> target = target_of(link);
+    if (!target) return false;
+    if (sys::is_within(*target, top_)) return first_unsafe(*target).empty();
+    for (std::string above = *target; above != "/";) {
+      above.resize(sys::parent_of(above).size());
+      if ((stat(above).permissions & S_IXOTH) == 0) return false;
+    }
+    return is_public(*target);
+  }
+
+  bool is_public(const std::string& path) {
+    const sys::FileInfo info = stat(path);
+    if (info.error != 0 || ++names_outside_ > kMostNamesOutside) return false;
+    if (info.type == FileType::Symlink) return leads_safely(path);
+    const uint32_t needed = info.type == FileType::Directory ? S_IROTH | S_IXOTH : S_IROTH;
+    if ((info.permissions & needed) != needed || sys::is_within(path, "/proc")) return false;
+    if (info.type != FileType::Directory || !entered_.insert(path).second) return true;
+    return std::ranges::all_of(children(path), [&](const auto& it) { return is_public(it); });
+  }
+
+  /// Where the link finally leads, whether or not anything is there. A loop leads nowhere, and the
+  /// links in /proc do not lead where their text says.
+  std::optional<std::string> target_of(const std::string& link) const {
+    std::string here(sys::parent_of(link));
+    std::vector<std::string> ahead{std::string(sys::base_name(link))};
+    for (int links = 0; !ahead.empty();) {
+      const std::string name = std::move(ahead.back());
+      ahead.pop_back();
+      const std::string next(name == ".." ? sys::parent_of(here) : sys::join(here, name));
+      if (stat(next).type != FileType::Symlink) {
+        here = next;
+        continue;
+      }
+      const std::string text = files_.read_link(AT_FDCWD, next);
+      if (text.empty() || ++links > kMostLinks || sys::is_within(next, "/proc"))
+        return std::nullopt;
+      if (text.starts_with('/')) here = "/";
+      const std::vector<std::string_view> names = sys::split_path(text);
+      for (auto it = names.rbegin(); it != names.rend(); ++it) ahead.emplace_back(*it);
+    }
+    return here;
+  }
+
+  FileOps& files_;
+  const std::string top_;
+  std::set<std::string> entered_;
+  size_t names_outside_ = 0;
+};
+
+}  // namespace
+
+bool is_open_to_others(const sys::FileInfo& directory) {
+  return directory.error != 0 || (directory.owner != 0 && directory.owner != ::geteuid()) ||
+         (directory.permissions & (S_IWGRP | S_IWOTH)) != 0;
+}
+
+std::string find_unsafe_link(FileOps& files, const Change& file) {
+  const std::string top =
+      files.real_path(std::string(file.is_root ? file.directory() : file.root()));
+  return LinkCheck(files, top).first_unsafe(sys::join(top, file.below()));
+}
+
+}  // namespace dirwatch::deliver

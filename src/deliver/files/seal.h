@@ -1,0 +1,43 @@
+#pragma once
+
+#include "deliver/files/source.h"
+
+namespace dirwatch::deliver {
+
+/// Proof, for any dirwatch, that one version of a file has been handled: an empty file beside it.
+/// A file whose move has failed has one, and so has a hidden name that says more than "give it
+/// back".
+///
+/// Whoever can write in the directory can choose any name, and rename dirwatch's own files. So a
+/// seal counts by what only dirwatch's user can give it: its owner, the sticky bit, which no copy
+/// of a user's file gets, and an mtime that is worked out from the file it vouches for.
+class Seal {
+ public:
+  enum class Verdict : bool { Succeeded, Failed };
+
+  /// Stands for one version under one name.
+  static uint32_t key_of(std::string_view name, const Stamp& stamp);
+
+  /// `home` is the file's own name, and `inode` the details of the file or folder itself.
+  Seal(const Place& home, uint32_t key, const sys::FileInfo& inode, const FileSystem& file_system,
+       Verdict verdict);
+
+  const Place& place() const { return place_; }
+  uint32_t key() const { return key_; }
+  WallTime mark() const { return mark_; }
+
+  /// Without a seal, the worst that can happen is a second run. So a failure to make one is none.
+  void make() const;
+  /// When it was made, if it is there and dirwatch made it. Throws if it cannot look.
+  std::optional<WallTime> made_at() const;
+
+ private:
+  Place place_;
+  uint32_t key_;
+  WallTime mark_;
+};
+
+/// The seal that says that the version which `source` has seen has succeeded.
+Seal seal_of(const Place& home, const Source& source);
+
+}  // namespace dirwatch::deliver

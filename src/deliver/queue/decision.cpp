@@ -1,0 +1,351 @@
+#include "deliver/queue/decision.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/finished.h"
+#include "sys/ensure.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Outcome = Receipt::Outcome;
+using Step = Decision::Step;
+using Whereabouts = Report::Whereabouts;
+
+/// What is tried again without a limit is tried at least this often.
+constexpr Duration kLongestPause = 1min;
+/// A single scan cannot wait for ever for a file that keeps changing.
+constexpr uint64_t kMostLooks = 4;
+/// A file that changes during so many runs in a row, and never between them, changes itself. For
+/// fewer, it may be a producer that sends the next version as soon as one has been read.
+constexpr uint64_t kMostChanges = 30;
+constexpr Duration kLongestRerunPause = 2s;
+
+/// Each overload is the rule for one way in which a job can end.
+class Rules {
+ public:
+  Rules(Decision& next, const Report& report, const Policy& policy, const Moment& moment)
+      : next_(next), record_(next.record), report_(report), policy_(policy), moment_(moment) {}
+
+  void operator()(const Report::Open& /*open*/) { sys::ensure(false, "a job ends each report"); }
+
+  void operator()(const Report::Cancelled& /*cancelled*/) { wait(Step::Wait, "", 0s); }
+
+  void operator()(const Report::Skipped& skipped) {
+    const bool is_settled = skipped.why == Report::Skipped::Why::Settled;
+    finish(Outcome::Skipped);
+    record_.was_missed = !is_settled;
+    if (!is_settled) record_.settled.reset();
+  }
+
+  void operator()(const Report::Unready& unready) {
+    using enum Report::Unready::Span;
+    const uint64_t looks = unready.span == Moment ? ++record_.tries.looks : 0;
+    if (policy_.is_single_scan && (unready.span == Long || looks > kMostLooks)) {
+      return finish(Outcome::Skipped);
+    }
+    wait(Step::Wait, unready.reason, unready.wait);
+    // Each look at a folder reads all of it, so its events do not bring the next one forward.
+    const bool is_folder = report_.file.type == FileType::Directory;
+    record_.earliest = moment_.now + (is_folder ? unready.wait : kFirstLook);
+  }
+
+  void operator()(const Report::Incomplete& incomplete) {
+    wait(Step::Park, incomplete.reason, moment_.look_interval);
+    if (incomplete.is_watched || policy_.is_single_scan) next_.due = kNever;
+  }
+
+  void operator()(const Report::Done& done) {
+    const bool stays = report_.whereabouts == Whereabouts::InPlace;
+    const bool has_changed = report_.has_run && stays && (done.has_changed || moment_.has_news);
+    if (!has_changed) {
+      record_.changes = {};
+    } else if (count_change("it was written during its command", false) >= kMostChanges) {
+      return give_up();
+    }
+    finish(Outcome::Done);
+    if (report_.file.type == FileType::Directory && stays) {
+      record_.settled = {report_.file.stamp};
+    } else if (report_.ahead && stays) {
+      record_.settled = {report_.file.stamp, report_.ahead};
+    } else {
+      record_.settled.reset();
+    }
+  }
+
+  /// The version that is there now has had no run, so it gets one, after a pause that grows.
+  void operator()(const Report::Changed& changed) {
+    const uint64_t runs = count_change(
+        changed.was_replaced ? "another file has taken its name" : "it changed during its command",
+        changed.may_be_own);
+    record_.handled.reset();
+    if (runs >= (policy_.is_single_scan ? kMostOwnChanges : kMostChanges)) {
+      return policy_.is_single_scan && !policy_.takes_files ? finish(Outcome::Skipped) : give_up();
+    }
+    record_.tries = {};
+    if (policy_.is_batched && changed.has_succeeded) {
+      // The batch has done its work, and the file joins a later one.
+      finish(Outcome::Done);
+      next_.source = Receipt::Source::Changed;
+      return;
+    }
+    const Instant earliest = record_.earliest;
+    wait(Step::Wait, "has changed during its command", earliest - moment_.now);
+    record_.earliest = earliest;
+  }
+
+  void operator()(const Report::Failed& failed) {
+    using enum Report::Failed::Cause;
+    const bool may_go_on = report_.whereabouts != Whereabouts::Taken && !moment_.is_closed;
+    if (failed.cause == NotNow && may_go_on && !policy_.is_single_scan) {
+      retry(Step::Retry, failed.error, std::min(pause(record_.tries.attempts++), kLongestPause));
+      record_.tries.is_not_now = true;
+    } else if (failed.cause == Command && may_go_on && has_retries()) {
+      ++record_.tries.attempts;
+      retry(Step::Retry, failed.error, pause(record_.tries.failures++));
+    } else {
+      fail(failed.error);
+      if (failed.cause == NotNow && policy_.is_single_scan)
+        next_.warning += "; it is left for the next run";
+      if (failed.cause == Loop) record_.settled = {report_.seen};
+    }
+  }
+
+  /// This is where a file ends up whose command has succeeded and whose move has failed. It stays
+  /// under its name, and `handled` keeps any later job from running the command again. The move is
+  /// tried as often as --retries says. After that the file counts as failed, but the move is still
+  /// tried, at most a minute apart, for as long as dirwatch runs.
+  void operator()(const Report::Troubled& trouble) {
+    using enum Report::Troubled::Cause;
+    const std::shared_ptr<const PathRecord::Relapse> earlier = record_.relapse;
+    const std::shared_ptr<const Handled> handled =
+        trouble.handled ? trouble.handled : record_.handled;
+    const bool is_hopeless = policy_.is_single_scan && moment_.is_exhausted;
+
+    if (trouble.cause == Shortage && !is_hopeless) {
+      wait(Step::Wait, trouble.error, 0s);
+    } else if (has_retries() && !earlier && !moment_.is_closed) {
+      if (!handled) ++record_.tries.attempts;
+      retry(Step::Wait, trouble.error, std::min(pause(record_.tries.failures++), kLongestPause));
+    } else {
+      fail(trouble.error);
+      if (trouble.cause == Disk && !policy_.is_single_scan) {
+        const uint64_t count = earlier ? earlier->count + 1 : 0;
+        const Duration delay = std::clamp<Duration>(pause(count), 10ms, kLongestPause);
+        record_.relapse = std::make_shared<PathRecord::Relapse>(
+            PathRecord::Relapse{report_.file, count, moment_.now + delay});
+        next_.warning += "; that is tried again until it works";
+      }
+      if (earlier && record_.relapse) {
+        // It has had its line and its receipt.
+        next_ = {.error = trouble.error, .record = std::move(record_)};
+      }
+    }
+    record_.handled = handled;
+    if (handled && handled->failure.empty()) {
+      next_.source = Receipt::Source::Stuck;
+      next_.error = trouble.error;
+    }
+  }
+
+ private:
+  bool has_retries() const { return record_.tries.failures < policy_.retries; }
+  Duration pause(uint64_t earlier) const { return doubled(policy_.retry_delay, earlier); }
+
+  void wait(Step step, std::string reason, Duration time) {
+    next_.step = step;
+    next_.due = moment_.now + time;
+    record_.earliest = moment_.now;
+    if (record_.reason != reason) record_.waiting_since = moment_.now;
+    record_.reason = std::move(reason);
+  }
+
+  void retry(Step step, const std::string& error, Duration time) {
+    wait(step, "is to be tried again, after: " + error, time);
+    next_.warning = sys::formatted("{}; trying again in {:g}s", error, in_seconds(time));
+    record_.tries.is_not_now = false;
+    record_.changes.why = {};
+  }
+
+  void finish(Outcome outcome) {
+    next_.outcome = outcome;
+    next_.has_recovered = record_.relapse && outcome != Outcome::Skipped;
+    next_.counts = !record_.relapse && outcome != Outcome::Skipped;
+    const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
+                              policy_.forgets_consumed && outcome == Outcome::Done;
+    if (report_.whereabouts == Whereabouts::Taken || is_forgotten)
+      next_.source = Receipt::Source::Taken;
+    record_.tries = {};
+    record_.reason.clear();
+    record_.handled.reset();
+    record_.relapse.reset();
+    record_.needs_companions = true;
+    record_.was_missed = false;
+  }
+
+  void fail(const std::string& error) {
+    finish(Outcome::Failed);
+    record_.changes = {};
+    next_.error = next_.warning = error;
+  }
+
+  /// Returns how many runs in a row the file has now changed in.
+  uint64_t count_change(std::string_view why, bool may_be_own) {
+    PathRecord::Changes& changes = record_.changes;
+    changes = {changes.all + 1, may_be_own ? changes.own + 1 : 0, why, moment_.ended};
+    record_.earliest = moment_.now;
+    if (changes.all >= kMostOwnChanges) {
+      record_.earliest +=
+          std::min(doubled(100ms, changes.all - kMostOwnChanges), kLongestRerunPause);
+      changes.why = {};
+    }
+    return changes.all;
+  }
+
+  /// The file changes itself, so its last change must not start it again.
+  void give_up() {
+    fail(loop_error(report_.file, record_.changes.all));
+    record_.settled = {report_.seen};
+  }
+
+  Decision& next_;
+  PathRecord& record_;
+  const Report& report_;
+  const Policy& policy_;
+  const Moment& moment_;
+};
+
+}  // namespace
+
+Decision decide(PathRecord record, const Report& report, const Policy& policy,
+                const Moment& moment) {
+  if (!std::exchange(record.seen, report.seen).same_version(report.seen)) {
+    record.seen_since = moment.now;
+  }
+  const std::optional<Change>& returned = report.moves ? report.moves->returned : std::nullopt;
+  if (returned && returned->path == report.file.path) {
+    record.departure = {returned->stamp, true};
+  } else if (report.whereabouts == Whereabouts::Taken && policy.reports_removals &&
+             report.file.type != FileType::Directory) {
+    record.departure = {report.file.stamp};
+  }
+  Decision next{.record = std::move(record)};
+  std::visit(Rules(next, report, policy, moment), report.ending);
+  return next;
+}
+
+Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
+  const Change& change = event.change;
+  const Stamp& stamp = change.stamp;
+  const auto restamp_handled = [&](const Stamp& to) {
+    Handled copy = *record.handled;
+    copy.stamp = to;
+    record.handled = std::make_shared<Handled>(std::move(copy));
+  };
+
+  if (event.outcome == Outcome::Retimed) {
+    if (record.handled && record.handled->stamp.mtime == event.former_mtime) restamp_handled(stamp);
+    return event.outcome;
+  }
+  const std::optional<PathRecord::Departure> departure = std::exchange(record.departure, {});
+  if (kRemoved.has(change.kind)) {
+    const bool is_own = departure && (!stamp.known() || !departure->stamp.known() ||
+                                      stamp.same_but_for_mtime(departure->stamp));
+    if (is_own) return departure->comes_back ? Outcome::Skipped : Outcome::Noted;
+    record.settled.reset();
+    return event.outcome;
+  }
+  // The event for the version that dirwatch has taken can come before the one for its removal.
+  if (departure && (!stamp.known() || stamp.same_but_for_mtime(departure->stamp))) {
+    record.departure = departure;
+  }
+
+  // Each try at a move renames the file and back. A close shows a write, whatever the stamp says.
+  const bool is_unmoved = record.handled && change.kind != EventKind::CloseWrite &&
+                          (!stamp.known() || stamp.same_version(record.handled->stamp));
+  if (is_unmoved) return record.relapse || record.awaits_retry() ? Outcome::Skipped : event.outcome;
+  if (event.outcome != Outcome::Done) return event.outcome;
+  if (record.handled && change.kind == EventKind::CloseWrite) restamp_handled({});
+  record.tries = {};
+  record.relapse.reset();
+  // It has changed while no command ran, so the command is not what changes it.
+  if (record.changes.all > 0 && change.time > record.changes.ended && stamp.known() &&
+      !stamp.same_version(record.seen) && stamp.mtime >= record.changes.ended) {
+    record.changes = {};
+    record.earliest = std::min(record.earliest, now);
+  }
+  return event.outcome;
+}
+
+void forgive(PathRecord& record, bool needs_companions) {
+  record.settled.reset();
+  record.changes = {};
+  record.earliest = {};
+  record.needs_companions = record.needs_companions && needs_companions;
+  if (record.handled && !record.handled->failure.empty()) record.handled.reset();
+  if (record.relapse) {
+    record.relapse =
+        std::make_shared<PathRecord::Relapse>(PathRecord::Relapse{record.relapse->file, 0, {}});
+  }
+}
+
+void stop_trying(PathRecord& record) {
+  record.relapse.reset();
+}
+
+void recall_unmoved(PathRecord& record, const Receipt& failure) {
+  record.handled = std::make_shared<Handled>(Handled{failure.change.stamp});
+}
+
+void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come) {
+  record.departure = is_to_come ? std::optional(PathRecord::Departure{stamp}) : std::nullopt;
+}
+
+void join_batch(PathRecord& record) {
+  if (!record.handled) record.tries = {.looks = record.tries.looks};
+}
+
+std::string loop_warning(const Change& file) {
+  return sys::formatted(
+      "{} changes during every run; if the command writes it or opens it for writing, that is a "
+      "loop: have it only read, and {}",
+      file.path,
+      file.type == FileType::Directory
+          ? "put the result outside the folder"
+          : "use --output-dir for the result, or skip rewrites with --new-only");
+}
+
+void instruct(Order& order, const PathRecord& record, const Policy& policy, Instant now) {
+  order.needs_companions = record.needs_companions && !record.handled;
+  order.handled = record.handled;
+  order.settled = record.settled;
+  order.seen = record.seen;
+  order.quiet = now - record.seen_since;
+  order.is_rerun = record.changes.all > 0;
+  order.may_change =
+      !policy.takes_files || !policy.has_command || record.changes.own + 1 < kMostOwnChanges;
+  order.news = record.changes.why;
+}
+
+/// A poll may be long in seeing a version that a job has found first, and a file that changed
+/// during its run may have to sit out a wait before its event.
+std::optional<Duration> PathRecord::life() const {
+  if (handled || relapse || (settled && !settled->ctime)) return std::nullopt;
+  if (settled || departure || !needs_companions) return 1h;
+  if (changes.all > 0) return 1min;
+  return was_missed ? 10s : 0s;
+}
+
+Policy Policy::of(const DeliveryOptions& options) {
+  return {.retries = options.retries,
+          .retry_delay = options.retry_delay,
+          .is_single_scan = options.scan_only,
+          .is_batched = !options.exec_batch.empty(),
+          .has_command = !options.exec.empty() || !options.exec_batch.empty(),
+          .takes_files = options.takes_files(),
+          .reports_removals = options.reports_removals,
+          .forgets_consumed = options.forgets_consumed};
+}
+
+}  // namespace dirwatch::deliver

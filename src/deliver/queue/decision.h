@@ -1,0 +1,128 @@
+#pragma once
+
+#include "deliver/work/order.h"
+#include "model/receipt.h"
+
+namespace dirwatch::deliver {
+
+/// All that delivery remembers of one path. Only the functions below change it.
+struct PathRecord {
+  /// The work on one version, which may take several jobs.
+  struct Tries {
+    uint64_t attempts = 0;    ///< Runs of the command that have failed.
+    uint64_t failures = 0;    ///< Failures that count against --retries.
+    uint64_t looks = 0;       ///< Looks that found it unfinished.
+    bool is_not_now = false;  ///< Its last run ended with a --retry-on code.
+  };
+
+  /// The runs in a row during which the file has changed.
+  struct Changes {
+    uint64_t all = 0;
+    uint64_t own = 0;  ///< The last of those, in which the command may have done it.
+    std::string_view why{};
+    WallTime ended{};  ///< The last of those runs.
+  };
+
+  /// A rename of dirwatch's own, whose event is no news.
+  struct Departure {
+    Stamp stamp;
+    bool comes_back = false;
+  };
+
+  /// It has been reported as failed, and dirwatch tries again by itself.
+  struct Relapse {
+    Change file;
+    uint64_t count = 0;
+    Instant due = kNever;
+  };
+
+  Tries tries{};
+  Changes changes{};
+  std::string reason{};     ///< Why it waits.
+  Instant waiting_since{};  ///< For that reason.
+  std::string label{};      ///< Of the batch that an earlier run of it has joined.
+  Stamp seen{};             ///< At the last look.
+  Instant seen_since{};
+  Instant earliest{};  ///< No event brings its next job forward further than this.
+
+  std::shared_ptr<const Handled> handled{};
+  std::optional<Settled> settled{};
+  std::optional<Departure> departure{};
+  std::shared_ptr<const Relapse> relapse{};
+  bool needs_companions = true;  ///< Not if it is being retried, or has been brought back.
+  bool was_missed = false;       ///< It was gone before its turn.
+
+  bool awaits_retry() const { return tries.attempts + tries.failures > 0; }
+  /// How long it is worth keeping once the path has no work. Empty for no limit.
+  std::optional<Duration> life() const;
+};
+
+/// The options, as far as they bear on what happens next.
+struct Policy {
+  uint64_t retries = 0;
+  Duration retry_delay = 1s;
+  bool is_single_scan = false;  ///< What cannot be done soon is left for the next run.
+  bool is_batched = false;      ///< One run of the command serves many files.
+  bool has_command = false;
+  bool takes_files = false;
+  bool reports_removals = false;
+  bool forgets_consumed = false;
+
+  static Policy of(const DeliveryOptions& options);
+};
+
+/// How things stand when a job ends.
+struct Moment {
+  Instant now{};
+  WallTime ended{};
+  bool has_news = false;        ///< The watcher has seen the file change since the job was ordered.
+  bool is_closed = false;       ///< No further job will start.
+  bool is_exhausted = false;    ///< No job has been able to start for a while.
+  Duration look_interval = 1s;  ///< For a name that the watcher does not report.
+};
+
+/// What happens to a path next.
+struct Decision {
+  enum class Step : uint8_t {
+    Finish,  ///< Its changes get a receipt.
+    Wait,    ///< It has another turn at `due`, or sooner for an event.
+    Retry,   ///< The same after its command has failed, so a batch stays together.
+    Park,    ///< It waits for a companion, which does not keep the run from being idle.
+  };
+
+  Step step = Step::Finish;
+  Instant due = kNever;
+  Receipt::Outcome outcome = Receipt::Outcome::Skipped;
+  Receipt::Source source = Receipt::Source::Stays;
+  std::string error{};         ///< If it has failed, for good or with only its move to come.
+  std::string warning{};       ///< What to say after "failed on PATH: ".
+  bool counts = false;         ///< As an event for -n.
+  bool has_recovered = false;  ///< Its failure, which has been reported, no longer stands.
+  PathRecord record{};
+};
+
+/// The one place that says what becomes of a file after a job.
+Decision decide(PathRecord record, const Report& report, const Policy& policy,
+                const Moment& moment);
+
+/// Takes in an event. Returns what is to become of it, since some are only the echo of a job.
+Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now);
+
+/// For a file that somebody has asked to be run again, or that dirwatch has brought back.
+void forgive(PathRecord& record, bool needs_companions);
+/// For a failure that somebody has asked to be forgotten.
+void stop_trying(PathRecord& record);
+/// For a failure of an earlier run, in which only the move was left to do.
+void recall_unmoved(PathRecord& record, const Receipt& failure);
+/// Says whether the event for a removal by dirwatch itself is to come.
+void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come);
+/// The files of a batch are tried again together, so each starts with all its retries.
+void join_batch(PathRecord& record);
+
+/// What to tell the user about a file that changes during run after run.
+std::string loop_warning(const Change& file);
+
+/// Tells a job what the record knows.
+void instruct(Order& order, const PathRecord& record, const Policy& policy, Instant now);
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,236 @@
+#include "deliver/upkeep/recovery.h"
+
+#include <algorithm>
+
+#include "deliver/files/claim.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Phase = PrivateName::Phase;
+
+constexpr Duration kAfterFailure = 30s;
+/// Another dirwatch's move is over in this time, unless it is copying.
+constexpr Duration kOthersMove = 1s;
+
+}  // namespace
+
+/// The private names in one directory.
+struct Recovery::Neighbours {
+  std::map<std::pair<uint64_t, uint32_t>, std::string> tails{};  ///< By id and companion.
+  std::set<uint64_t> ids{};                                      ///< Of files.
+  std::set<uint64_t> companion_ids{};
+  std::set<std::pair<std::string, uint32_t>> keys{};  ///< Of files, with their names.
+
+  explicit Neighbours(const Place& place) {
+    std::vector<std::string> names;
+    checked(place.files().list(place.directory->get(), names), "cannot read {}",
+            sys::parent_of(place.path));
+    for (const std::string& text : names) {
+      std::optional<PrivateName> name = PrivateName::parse(text);
+      if (!name || name->phase == Phase::Seal) continue;
+      if (name->phase == Phase::More) {
+        tails[{name->id, name->number}] = std::move(name->original);
+      } else if (name->phase == Phase::With) {
+        companion_ids.insert(name->id);
+      } else {
+        ids.insert(name->id);
+        keys.emplace(std::move(name->original), name->phase == Phase::Taken ? 0 : name->key);
+      }
+    }
+  }
+
+  bool has_leader(const PrivateName& name) const {
+    if (name.phase == Phase::Seal) {
+      return keys.contains({name.original, name.id}) || keys.contains({name.original, 0});
+    }
+    return ids.contains(name.id) || (name.phase == Phase::More && companion_ids.contains(name.id));
+  }
+};
+
+/// The job's side. It lists a directory at most once, however many private names that has.
+class Recovery::Round {
+ public:
+  void operator()(Chore& chore, Chores<Chore>::Tools& tools) {
+    try {
+      recover(chore, tools);
+    } catch (const sys::Error& error) {
+      const auto* failure = dynamic_cast<const FileError*>(&error);
+      const bool is_gone =
+          failure != nullptr && (sys::is_absent(failure->code()) || failure->code() == ELOOP);
+      if (is_gone) return;
+      if (!std::exchange(chore.has_warned, true))
+        sys::log("failed on {}: {}", chore.path, error.what());
+      chore.again = kAfterFailure;
+    }
+  }
+
+ private:
+  const Neighbours& neighbours_of(const Place& place) {
+    return directories_.try_emplace(std::string(sys::parent_of(place.path)), place).first->second;
+  }
+
+  void recover(Chore& chore, Chores<Chore>::Tools& tools) {
+    const Actions& actions = tools.actions;
+    Change file = chore.file;
+    const Place hidden = tools.resolver.source(file);
+    if (!chore.name) return Claims::clear(hidden);
+    PrivateName& name = *chore.name;
+    const sys::FileInfo info = hidden.stat();
+    checked(-info.error, "cannot look at it");
+    if (name.is_follower() && neighbours_of(hidden).has_leader(name)) return;
+    if (name.phase == Phase::More) {
+      hidden.unlink();
+      return;
+    }
+    if (name.may_be_cut() && name.phase != Phase::Seal && !chore.is_name_whole) {
+      const auto& tails = neighbours_of(hidden).tails;
+      const auto tail = tails.find({name.id, name.phase == Phase::With ? name.number : 0});
+      if (tail != tails.end() && name.original.size() + tail->second.size() <= NAME_MAX)
+        name.original += tail->second;
+      chore.is_name_whole = true;
+    }
+
+    const Place home = hidden.sibling(name.original);
+    file.path = home.path;
+    file.kind = EventKind::Existing;
+    file.is_guess = true;
+    if (name.phase != Phase::Seal && !chore.knowledge.is_own && !is_selected(actions, file, info)) {
+      return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
+    }
+    // Taking a claim makes a file, which is too much for each look at a guess that stands.
+    Claims claims;
+    if (name.phase != Phase::Kept && !has_claim(claims, home)) {
+      chore.again = kOthersMove;
+    } else if (name.phase == Phase::Seal) {
+      if (!has_sealed_file(hidden, name, file)) hidden.unlink();
+    } else {
+      Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, chore.moves)
+          .recover(file, name, chore.knowledge);
+    }
+  }
+
+  /// Two dirwatches can serve one directory, each for files of its own.
+  static bool is_selected(const Actions& actions, const Change& file, const sys::FileInfo& info) {
+    const SetOptions& sets = actions.options.sets;
+    if (file.is_root) return true;
+    return info.type == FileType::Directory
+               ? sets.folders && sets.filter->allows_directory(file.slash_below())
+               : sets.filter->selects(file.slash_below());
+  }
+
+  static bool has_claim(Claims& claims, const Place& home) {
+    try {
+      return claims.take(home) == Claims::Holder::Us;
+    } catch (const FileError& error) {
+      if (!Claims::is_lasting(error.code())) throw;
+      return true;
+    }
+  }
+
+  /// Whether the version that a seal vouches for is under its own name, or has been hidden since
+  /// the directory was listed. The seal has only the head of a long name.
+  static bool has_sealed_file(const Place& seal, const PrivateName& name, Change file) {
+    const auto is_sealed = [&](const std::string& candidate) {
+      if (PrivateName::head_of(candidate) != name.original) return false;
+      const Place place = seal.sibling(candidate);
+      const sys::FileInfo info = place.stat();
+      if (sys::is_absent(info.error)) return false;
+      checked(-info.error, "cannot look at {}", place.path);
+      file.type = info.type;
+      file.may_probe = false;
+      const Seal its = seal_of(place, {.file = file, .seen = look_at(place, file)});
+      return its.key() == name.id && its.made_at();
+    };
+    return name.may_be_cut() ? std::ranges::any_of(seal.neighbours(), is_sealed)
+                             : is_sealed(name.original);
+  }
+
+  std::map<std::string, Neighbours> directories_;
+};
+
+void Recovery::add_found(const Change& found, Instant now) {
+  const DeliveryOptions& options = actions_.options;
+  const std::optional<PrivateName> name = PrivateName::parse(found.name());
+  if (!name && !Claims::is_lock_file(found.name())) return;
+  // A name that has just appeared is as a rule some dirwatch's move in progress, and so is one of
+  // this run. It is looked at only if it is still there a moment later.
+  const bool is_live = found.kind == EventKind::MovedTo;
+  const bool is_own =
+      name && name->phase != Phase::Seal && actions_.system.files->is_own_id(name->id);
+  if (is_live ? is_own || !name || name->is_follower() : is_own && name->phase != Phase::Kept)
+    return;
+  const bool waits = is_live || (options.shared && !options.scan_only);
+  add(found, {}, !waits, waits ? now + kOthersMove : now);
+}
+
+void Recovery::add_own(const Change& hidden, Instant now) {
+  const bool is_seal = PrivateName::parse(hidden.name()).value().phase == Phase::Seal;
+  add(hidden, {.is_own = true}, is_seal, is_seal ? now : now + 1s);
+}
+
+void Recovery::add_recorded(const Guess& guess) {
+  Change hidden = guess.change;
+  hidden.path = guess.kept_at;
+  add(hidden, {.is_own = true, .recorded = guess.change.stamp}, true, {});
+}
+
+void Recovery::add(const Change& hidden, Mover::Knowledge knowledge, bool is_urgent, Instant due) {
+  schedule({hidden.path, hidden, PrivateName::parse(hidden.name()), knowledge, due, is_urgent},
+           due);
+}
+
+void Recovery::schedule(Chore chore, Instant due) {
+  const Chore counted{.path{}, .file{}, .name = chore.name, .is_urgent = chore.is_urgent};
+  if (!is_closed_ && chores_.add(std::move(chore), due)) count(counted, true);
+}
+
+void Recovery::count(const Chore& chore, bool is_in) {
+  if (chore.is_urgent) is_in ? ++urgent_ : --urgent_;
+  if (!chore.name || chore.name->is_follower()) return;
+  for (const uint64_t id : {chore.name->id, uint64_t{chore.name->key}}) {
+    is_in ? leaders_.insert(id) : leaders_.erase(leaders_.find(id));
+  }
+}
+
+void Recovery::start(Instant now) {
+  std::vector<Chore> due = chores_.take_due(now);
+  std::erase_if(due, [&](const Chore& chore) {
+    if (!chore.name || !chore.name->is_follower() || !leaders_.contains(chore.name->id))
+      return false;
+    chores_.skip(chore);
+    count(chore, false);
+    return true;
+  });
+  chores_.start(std::move(due), Round());
+}
+
+std::vector<Recovery::Result> Recovery::collect(Instant now) {
+  std::vector<Result> results;
+  for (Chore& chore : chores_.collect()) {
+    count(chore, false);
+    chore.is_urgent = false;
+    Moves moves = std::exchange(chore.moves, {});
+    std::optional<Duration> again = std::exchange(chore.again, std::nullopt);
+    if (!again && chore.knowledge.recorded) listener_.on_guess_checked(chore.path);
+    if (std::erase_if(moves.hidden, [&](const Change& it) { return it.path == chore.path; }) > 0 &&
+        !again) {
+      again = interval_for(chore, now);
+    }
+    if (moves.is_taken || moves.returned || !moves.hidden.empty())
+      results.push_back({chore.file, std::move(moves)});
+    if (again) schedule(std::move(chore), now + *again);
+  }
+  return results;
+}
+
+/// An upload that has only paused goes on soon, as a rule, so the looks at a kept file thin out
+/// with time. They also keep to a pace, however many files there are.
+Duration Recovery::interval_for(const Chore& chore, Instant now) const {
+  constexpr Duration kTimePerFile = 5ms;
+  return std::max(std::clamp<Duration>((now - chore.since) / 20, 1s, 30s),
+                  static_cast<int64_t>(chores_.size()) * kTimePerFile);
+}
+
+}  // namespace dirwatch::deliver

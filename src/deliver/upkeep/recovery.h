@@ -1,0 +1,74 @@
+#pragma once
+
+#include "deliver/listener.h"
+#include "deliver/upkeep/chores.h"
+
+namespace dirwatch::deliver {
+
+/// Looks after the private names in the PATHs: it finishes or undoes what a crash has cut short,
+/// and watches over the files that are kept on a guess.
+class Recovery {
+ public:
+  /// What has become of one file.
+  struct Result {
+    Change file;
+    Moves moves;
+  };
+
+  Recovery(const std::shared_ptr<Actions>& actions, std::shared_ptr<sys::Executor> executor,
+           DeliveryListener& listener)
+      : actions_(*actions), listener_(listener), chores_(actions, std::move(executor)) {}
+
+  /// For a private name that the watcher has come across.
+  void add_found(const Change& found, Instant now);
+  /// For one that a job has left.
+  void add_own(const Change& hidden, Instant now);
+  /// For a guess that an older state holds, whose file has a private name.
+  void add_recorded(const Guess& guess);
+
+  void start(Instant now);
+  std::vector<Result> collect(Instant now);
+  void close(bool interrupts) {
+    is_closed_ = true;
+    chores_.close(interrupts);
+  }
+
+  Instant next_step() const { return chores_.next_due(); }
+  bool running() const { return chores_.running(); }
+  /// Whether it has something to do that the run should not end without.
+  bool busy() const { return urgent_ > 0; }
+
+ private:
+  struct Chore {
+    std::string path;  ///< The private name's.
+    Change file;
+    std::optional<PrivateName> name;
+    Mover::Knowledge knowledge{};
+    Instant since{};
+    bool is_urgent = false;
+    bool is_name_whole = false;
+    bool has_warned = false;
+
+    // What the job has found.
+    Moves moves{};
+    std::optional<Duration> again{};
+  };
+
+  struct Neighbours;
+  class Round;
+
+  void add(const Change& hidden, Mover::Knowledge knowledge, bool is_urgent, Instant due);
+  void schedule(Chore chore, Instant due);
+  void count(const Chore& chore, bool is_in);
+  Duration interval_for(const Chore& chore, Instant now) const;
+
+  const Actions& actions_;
+  DeliveryListener& listener_;
+  Chores<Chore> chores_;
+  /// The ids and keys of the files in here. The names that follow those need no chore of their own.
+  std::unordered_multiset<uint64_t> leaders_;
+  size_t urgent_ = 0;
+  bool is_closed_ = false;
+};
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,385 @@
+#include "deliver/work/attempt.h"
+
+#include <algorithm>
+
+#include "deliver/files/capture.h"
+#include "deliver/work/check.h"
+#include "deliver/work/disposal.h"
+#include "deliver/work/plan.h"
+#include "deliver/work/publisher.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Failed = Report::Failed;
+using Troubled = Report::Troubled;
+using Whereabouts = Report::Whereabouts;
+
+/// The user's inotify watches are limited, and the watcher needs them more.
+constexpr size_t kMaxWatchedTasks = 1024;
+constexpr std::string_view kOutput = "the output";
+
+Troubled::Cause cause_of(int error, Troubled::Cause otherwise) {
+  return error == EAGAIN || sys::is_shortage(error) ? Troubled::Cause::Shortage : otherwise;
+}
+
+class Attempt {
+ public:
+  Attempt(WorkItem& item, Actions& actions, Worker& worker)
+      : item_(item),
+        actions_(actions),
+        options_(actions.options),
+        files_(*actions.system.files),
+        worker_(worker),
+        resolver_(actions.resolver()) {
+    for (size_t i = 0; i < item.orders.size(); ++i) {
+      if (item.reports[i].as<Report::Open>()) tasks_.push_back({item.orders[i], item.reports[i]});
+    }
+  }
+
+  void perform() {
+    for_each<Report::Open>(&Attempt::prepare);
+    if (options_.dry_run) return for_each<Report::Open>(&Attempt::plan);
+    tell_of_runs();
+    if (actions_.batch_command) {
+      run_batch();
+    } else {
+      for_each<Report::Open>(&Attempt::run, kOutput);
+    }
+    for_each<Report::Open, Failed>(&Attempt::verify);
+    if (actions_.output) {
+      // All are synced, then all are named, and then each directory is synced once.
+      for_each<Report::Open>(&Attempt::sync_contents, kOutput);
+      for_each<Report::Open>(&Attempt::publish, kOutput);
+      for_each<Report::Open>(&Attempt::sync_names, kOutput);
+    }
+    for_each<Failed>(&Attempt::set_aside, "the move");
+    for_each<Report::Open>(&Attempt::finish, options_.delete_done ? "the deletion" : "the move");
+    for (Task& task : tasks_) disposal_.leave_proof(task);
+  }
+
+ private:
+  /// Takes each task that has one of these endings so far through one step. What a step throws is
+  /// dirwatch's trouble and not the file's.
+  template <typename... Endings>
+  void for_each(void (Attempt::*step)(Task&), std::string_view name = {}) {
+    for (Task& task : tasks_) {
+      if (!(task.report.as<Endings>() || ...)) continue;
+      const auto note = [&](int error, const char* what) {
+        note_trouble(task, cause_of(error, Troubled::Cause::Disk),
+                     name.empty() ? what : sys::formatted("{} failed: {}", name, what));
+      };
+      try {
+        (this->*step)(task);
+      } catch (const FileError& error) {
+        note(error.code(), error.what());
+      } catch (const sys::Error& error) {
+        note(0, error.what());
+      } catch (const std::bad_alloc&) {
+        note(ENOMEM, "dirwatch is out of memory");
+      }
+    }
+  }
+
+  void note_trouble(Task& task, Troubled::Cause cause, std::string error) const {
+    if (const auto* failed = task.report.as<Failed>()) {
+      // Only the move of a file that has had its last try can be made up for.
+      error = failed->error + "; " + error;
+      if (!task.handled) {
+        task.report.ending = Failed{failed->cause, std::move(error)};
+        return;
+      }
+    }
+    if (worker_.is_cancelled && !task.handled) {
+      task.report.ending = Report::Cancelled{};
+    } else {
+      task.report.ending = Troubled{cause, std::move(error)};
+    }
+  }
+
+  void prepare(Task& task) {
+    if (worker_.is_cancelled) throw sys::Error("it was cancelled");
+    check(task, actions_, resolver_, claims_, watched_++ < kMaxWatchedTasks);
+    if (!task.is_open()) return;
+    task.report.has_run = !task.handled;
+    if (task.handled && !task.handled->failure.empty()) {
+      task.report.ending = Failed{Failed::Cause::Refusal, task.handled->failure};
+    }
+    if (task.order.is_rerun && !task.sources.empty() && options_.takes_files()) {
+      const Place home = resolver_.source(task.report.file);
+      beside_[&task] = files_.watch(home.directory->get(), ".", sys::Follow::No);
+    }
+  }
+
+  void tell_of_runs() const {
+    const Order* first = nullptr;
+    size_t reruns = 0;
+    for (const Task& task : tasks_) {
+      if (!task.report.has_run || !options_.acts()) continue;
+      sys::trace("running {}, attempt {}", task.order.file.path, item_.attempt);
+      if (!task.order.news.empty() && reruns++ == 0) first = &task.order;
+    }
+    if (first == nullptr) return;
+    sys::log("running {} again: {}{}", first->file.path, first->news,
+             reruns > 1 ? sys::formatted(" (and {} more of this batch)", reruns - 1) : "");
+  }
+
+  void run(Task& task) {
+    if (!task.report.has_run) return;
+    if (!actions_.output) {
+      if (actions_.command) judge_exit(task, start(launch_for(task)));
+      return;
+    }
+    const Place source = resolver_.source(task.report.file);
+    try {
+      actions_.command ? filter(task, source) : publisher_.copy(task, worker_.is_cancelled);
+    } catch (const FileError&) {
+      if (!task.is_open() || !sys::is_absent(source.stat().error)) throw;
+      task.report.ending = Report::Skipped{Report::Skipped::Why::Absent, "is gone"};
+    }
+    for (const auto& content : task.contents) {
+      if (tasks_.size() > 1) files_.start_sync(content->fd());
+    }
+  }
+
+  void filter(Task& task, const Place& source) {
+    const Change& file = task.report.file;
+    if (file.type == FileType::Symlink) {
+      return note_trouble(task, Troubled::Cause::Setup,
+                          "the output failed: a symlink is not followed for its content");
+    }
+    const Descriptor input = source.open_to_read(file.follow());
+    Capture capture(actions_.output->inside(resolver_));
+    sys::Launch launch = launch_for(task);
+    launch.input = input.get();
+    launch.output = capture.fd();
+    const sys::Exit exit = start(std::move(launch));
+    capture.check_room();
+    judge_exit(task, exit);
+    if (task.is_open()) task.contents.push_back(std::move(capture).finish(worker_.is_cancelled));
+  }
+
+  sys::Launch launch_for(const Task& task) const {
+    return actions_.command->launch_for(task.report.file, task.order.label, item_.attempt,
+                                        options_.records.nanoseconds);
+  }
+
+  /// The records are in a file, not a pipe, so a command need not read them.
+  void run_batch() {
+    const auto has_run = [](const Task& it) { return it.report.has_run; };
+    const auto first = std::ranges::find_if(tasks_, has_run);
+    if (first == tasks_.end()) return;
+    std::string text;
+    size_t begin = 0;
+    for (const auto [order, end] : item_.records) {
+      if (item_.reports[order].has_run) text.append(item_.text, begin, end - begin);
+      begin = end;
+    }
+    const Descriptor input(files_, files_.open_text(text));
+    sys::Launch launch = actions_.batch_command.value();
+    launch.variables = run_variables(first->order.label, item_.attempt);
+    launch.input = input.get();
+    const sys::Exit exit =
+        input ? start(std::move(launch))
+              : sys::Exit{.start_error = -input.get(),
+                          .problem = "cannot prepare its batch: " + sys::describe(-input.get())};
+    for (Task& task : tasks_) {
+      if (has_run(task)) judge_exit(task, exit);
+    }
+  }
+
+  sys::Exit start(sys::Launch launch) {
+    resolver_.forget();
+    launch.kept = claims_.descriptors();
+    launch.keeps_stderr = options_.keeps_state();
+    sys::Exit exit = worker_.run(launch);
+    // One that is told to end has not done its work, whatever its exit status says.
+    if (worker_.is_signalled && (exit.start_error == 0 || exit.start_error == ECANCELED)) {
+      exit.start_error = 0;
+      exit.status.reset();
+      exit.problem = "it timed out";
+    }
+    if (exit.start_error != 0) {
+      exit.problem = "it cannot be started: " + sys::describe(exit.start_error);
+    }
+    if (!exit.problem.empty()) exit.problem.insert(0, launch.arguments.front() + ": ");
+    item_.exit = exit;
+    return exit;
+  }
+
+  void judge_exit(Task& task, const sys::Exit& exit) {
+    const bool is_not_now = exit.status && std::ranges::count(options_.retry_on, *exit.status) > 0;
+    if (exit.start_error != 0) {
+      task.report.has_run = false;
+      note_trouble(task, cause_of(exit.start_error, Troubled::Cause::Setup), exit.problem);
+    } else if (exit.interrupted || (worker_.is_cancelled && !exit.problem.empty())) {
+      task.report.ending = Report::Cancelled{};
+    } else if (!exit.problem.empty()) {
+      task.report.ending =
+          Failed{is_not_now ? Failed::Cause::NotNow : Failed::Cause::Command, exit.problem};
+    }
+  }
+
+  /// Sees whether the work was done on the version that is there now.
+  void verify(Task& task) {
+    Report& report = task.report;
+    const auto* failed = report.as<Failed>();
+    if (task.sources.empty() || !options_.acts() ||
+        (failed && failed->cause == Failed::Cause::NotNow))
+      return;
+    if (!options_.takes_files() && !actions_.output) return glance_at(task);
+    // From here on, a failure must not make the work be done again.
+    if (!task.handled && task.is_open() && !actions_.output) {
+      task.handled = std::make_unique<Handled>(Handled{report.file.stamp});
+    }
+
+    for (size_t i = 0; i < task.sources.size();) {
+      const uint32_t companion = task.sources[i].companion;
+      const Source::Condition condition = condition_of(task.sources[i]);
+      if (condition == Source::Condition::Same) {
+        ++i;
+        continue;
+      }
+      if (condition == Source::Condition::Gone && companion == 0) {
+        report.whereabouts = Whereabouts::Consumed;
+      }
+      // A companion that other files have too is none of this one's business, and just stays.
+      const bool is_its_own =
+          companion == 0 || actions_.companions.bond(companion) == Companions::Bond::Own;
+      if (condition != Source::Condition::Gone && is_its_own &&
+          report.whereabouts == Whereabouts::InPlace) {
+        return note_change(task, condition);
+      }
+      task.sources.erase(task.sources.begin() + static_cast<std::ptrdiff_t>(i));
+      if (i < task.contents.size() && i > 0)
+        task.contents.erase(task.contents.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+    if (report.whereabouts == Whereabouts::Consumed) return;
+    report.file.stamp = Stamp::of(task.sources.front().seen.info, report.file.file_system);
+    if (task.handled) task.handled->stamp = report.file.stamp;
+  }
+
+  /// Where a run has no effect on the file, its next event runs it again. The job only tells
+  /// whether that looks like the command's doing.
+  void glance_at(Task& task) {
+    Report& report = task.report;
+    sys::FileInfo info;
+    try {
+      info = resolver_.source(report.file).stat(report.file.follow());
+    } catch (const FileError& error) {
+      info.error = error.code() == ELOOP ? ENOENT : error.code();
+    }
+    if (sys::is_absent(info.error)) report.whereabouts = Whereabouts::Consumed;
+    if (info.error != 0 || info.type == FileType::Directory || !task.is_open()) return;
+    report.seen = Stamp::of(info, report.file.file_system);
+    // Where there are events, they tell a write from a new mtime.
+    const bool is_same = report.file.file_system.inotify_sees_all()
+                             ? report.seen.same_but_for_mtime(report.file.stamp)
+                             : report.seen.same_version(report.file.stamp);
+    if (!is_same) report.ending = Report::Done{.has_changed = true};
+  }
+
+  Source::Condition condition_of(Source& source) {
+    try {
+      return source.compare(resolver_.source(source.file));
+    } catch (const FileError& error) {
+      if (!sys::is_absent(error.code()) && error.code() != ELOOP) throw;
+      return Source::Condition::Gone;
+    }
+  }
+
+  /// A command that edits a file by replacing it, as `sed -i` does, makes the new one beside the
+  /// old. One that is moved in from elsewhere is a sender's next version, which must not fail
+  /// unread.
+  void note_change(Task& task, Source::Condition condition) {
+    Report& report = task.report;
+    const bool was_replaced = condition == Source::Condition::Replaced;
+    const auto beside = beside_.find(&task);
+    const auto activity =
+        beside != beside_.end() && beside->second ? beside->second->activity() : std::nullopt;
+    const bool may_be_own =
+        !was_replaced || !task.order.is_rerun || (activity && activity->created);
+    task.handled.reset();
+    report.ending = Report::Changed{was_replaced, may_be_own, report.has_run && task.is_open()};
+
+    for (Source& each : task.sources) {
+      each.seen = look_at(resolver_.source(each.file), each.file);
+      each.watch.reset();
+    }
+    report.seen = Stamp::of(task.sources.front().seen.info, report.file.file_system);
+    if (task.order.may_change || !may_be_own) return;
+    report.file.stamp = report.seen;
+    report.ending = Failed{Failed::Cause::Loop, loop_error(report.file, kMostOwnChanges)};
+  }
+
+  void sync_contents(Task& task) {
+    for (const auto& content : task.contents) content->sync();
+  }
+
+  void publish(Task& task) {
+    if (!task.contents.empty()) publisher_.publish(task);
+  }
+
+  void sync_names(Task& task) {
+    if (!task.handled || !task.handled->output) return;
+    task.report.output = std::make_unique<Change>(*task.handled->output);
+    publisher_.sync_names(*task.handled->output);
+  }
+
+  void set_aside(Task& task) {
+    const Failed failed = std::get<Failed>(task.report.ending);
+    const bool is_final = failed.cause == Failed::Cause::Command
+                              ? item_.is_last_attempt
+                              : failed.cause != Failed::Cause::NotNow;
+    if (!is_final || !actions_.failed || task.sources.empty()) return;
+    task.handled = std::make_unique<Handled>(Handled{task.report.file.stamp, failed.error});
+    disposal_.take(task, Seal::Verdict::Failed);
+  }
+
+  void finish(Task& task) {
+    if (options_.consumes_files() && !task.sources.empty()) {
+      disposal_.take(task, Seal::Verdict::Succeeded);
+    }
+    if (task.is_open()) task.report.ending = Report::Done{.uses = std::move(task.uses)};
+    task.sources.clear();
+  }
+
+  void plan(Task& task) {
+    task.report.ending = Report::Done{.plan = plan_for(task, actions_, resolver_)};
+  }
+
+  WorkItem& item_;
+  Actions& actions_;
+  const DeliveryOptions& options_;
+  FileOps& files_;
+  Worker& worker_;
+  Resolver resolver_;
+  Claims claims_;
+  Publisher publisher_{actions_, resolver_};
+  Disposal disposal_{actions_, resolver_, worker_.is_cancelled};
+  std::vector<Task> tasks_;
+  /// For a file that changed during its last run, a watch on its directory.
+  std::map<const Task*, std::unique_ptr<FileWatch>> beside_;
+  size_t watched_ = 0;
+};
+
+}  // namespace
+
+void perform(WorkItem& item, Actions& actions, Worker& worker) noexcept {
+  const WallTime began = actions.system.files->now();
+  try {
+    Attempt(item, actions, worker).perform();
+  } catch (const std::bad_alloc&) {
+    for (Report& report : item.reports) {
+      if (report.as<Report::Open>())
+        report.ending = Troubled{Troubled::Cause::Shortage, "no memory"};
+    }
+  } catch (const std::exception&) {
+    item.broken_invariant = std::current_exception();
+  }
+  item.ended = actions.system.files->now();
+  item.took = item.ended - began;
+}
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,151 @@
+#include "deliver/work/disposal.h"
+
+#include <algorithm>
+
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+
+Mover Disposal::mover(Moves& moves) const {
+  return {resolver_, actions_.companions, actions_.targets(), cancelled_, moves};
+}
+
+void Disposal::take(Task& task, Seal::Verdict verdict) {
+  Report& report = task.report;
+  Moves& moves = task.moves();
+  if (report.whereabouts == Report::Whereabouts::Consumed) {
+    // Its own companions leave all the same. Otherwise the next file of that name would find an old
+    // marker and start too soon.
+    std::erase_if(task.sources, [&](const Source& it) {
+      return actions_.companions.bond(it.companion) != Companions::Bond::Own;
+    });
+    return take_singly(task.sources, verdict, moves);
+  }
+
+  const bool deletes = verdict == Seal::Verdict::Succeeded && !actions_.done;
+  if (!deletes || report.file.type != FileType::Directory || !delete_selected(task)) {
+    mover(moves).take(task.sources, verdict, [&](const Source& companion) {
+      return actions_.companion_users.follows(companion, task.sources.front(),
+                                              resolver_.source(report.file));
+    });
+  }
+  if (moves.is_taken) {
+    report.whereabouts = Report::Whereabouts::Taken;
+    sys::trace("{} {}{}", deletes ? "deleted" : "moved", report.file.path,
+               deletes ? "" : " to " + moves.moved_to);
+  } else if (moves.returned || !moves.hidden.empty()) {
+    task.handled.reset();
+    report.ending = Report::Changed{true, false, report.has_run && task.is_open()};
+  } else {
+    report.whereabouts = Report::Whereabouts::Consumed;
+  }
+}
+
+void Disposal::take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const {
+  for (Source& source : sources) {
+    Moves its;
+    if (std::exchange(source.companion, 0) != 0) moves.companions.push_back(source.file.path);
+    const auto note = [&] {
+      moves.hidden.insert(moves.hidden.end(), its.hidden.begin(), its.hidden.end());
+    };
+    try {
+      mover(its).take({&source, 1}, verdict);
+    } catch (const sys::Error&) {
+      note();
+      throw;
+    }
+    note();
+  }
+}
+
+/// Only what was handled is deleted. If a folder holds anything else, its selected files go one by
+/// one, and it stays. Returns false, having done nothing, if the folder can go whole.
+bool Disposal::delete_selected(Task& task) {
+  const Source& folder = task.sources.front();
+  std::vector<Source> selected;
+  std::vector<Change> directories;
+  size_t others = 0;
+  const auto sort = [&](const Place& place, const sys::Probe& probe) {
+    Change file = folder.file;
+    file.path = place.path;
+    file.type = probe.info.type;
+    if (file.type == FileType::Directory) {
+      directories.push_back(std::move(file));
+    } else if (actions_.selects(file, probe.info)) {
+      selected.push_back({.file = std::move(file), .seen = probe, .is_guess = folder.is_guess});
+    } else {
+      ++others;
+    }
+  };
+  const sys::FileInfo now = look_at(resolver_.source(folder.file), folder.file, sort).info;
+  // The mover finds a change too, and knows what to do about it.
+  if (others == 0 || now.error != 0 || now.inode != folder.seen.info.inode) return false;
+
+  Moves& moves = task.moves();
+  take_singly(selected, Seal::Verdict::Succeeded, moves);
+  for (const Change& directory : directories) {
+    const auto is_inside = [&](const Source& it) {
+      return sys::is_within(it.file.path, directory.path);
+    };
+    if (std::ranges::any_of(selected, is_inside)) resolver_.source(directory).remove_if_empty();
+  }
+  for (Source& companion : std::span(task.sources).subspan(1)) {
+    if (actions_.companions.bond(companion.companion) != Companions::Bond::Own) continue;
+    take_singly({&companion, 1}, Seal::Verdict::Succeeded, moves);
+  }
+  moves.is_taken = true;
+  sys::log("{} stays, with {} that the filters do not select", folder.file.path,
+           sys::counted(others, "file"));
+  return true;
+}
+
+void Disposal::leave_proof(Task& task) {
+  Report& report = task.report;
+  auto* trouble = std::get_if<Report::Troubled>(&report.ending);
+  if (trouble != nullptr && report.moves && report.moves->is_taken) {
+    // It has left its name for good, and what remains under a private one is cleared up later.
+    sys::log("{} is not yet cleared away: {}", report.file.path, trouble->error);
+    report.whereabouts = Report::Whereabouts::Taken;
+    const std::string& failure = task.handled->failure;
+    report.ending = failure.empty() ? Report::Ending(Report::Done{})
+                                    : Report::Failed{Report::Failed::Cause::Refusal, failure};
+    trouble = nullptr;
+  }
+  const Handled* known = task.handled ? task.handled.get() : task.order.handled.get();
+  const std::string earlier = known != nullptr ? known->seal : "";
+  if (trouble != nullptr && task.handled) prove_handled(task, *trouble);
+
+  // A seal that this job has not renewed may have served its purpose.
+  const bool goes_on =
+      report.as<Report::Unready>() || report.as<Report::Incomplete>() ||
+      (trouble != nullptr && (!trouble->handled || trouble->handled->seal == earlier));
+  if (!earlier.empty() && !goes_on) task.moves().hidden.emplace_back(report.file).path = earlier;
+}
+
+void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
+  const Report& report = task.report;
+  // The next try goes by the stamp alone, so no later write may have the same.
+  const auto lasts = [&](const Source& it) { return it.outlasts_its_step(resolver_.files()); };
+  if (!std::ranges::all_of(task.sources, lasts)) return;
+  Handled& handled = *task.handled;
+  // Where a file cannot even be renamed, its seal would stay for good, and a state does as well.
+  const bool is_remembered = actions_.options.keeps_state() && report.moves &&
+                             !report.moves->returned && report.moves->hidden.empty();
+  if (handled.failure.empty() && actions_.options.consumes_files() && !task.sources.empty() &&
+      !is_remembered) {
+    try {
+      // If another file has taken its name meanwhile, it has come back under a number.
+      const bool is_back = report.moves && report.moves->returned;
+      if (is_back) report.moves->was_handled = true;
+      const Seal seal = seal_of(resolver_.source(is_back ? *report.moves->returned : report.file),
+                                task.sources.front());
+      seal.make();
+      handled.seal = seal.place().path;
+    } catch (const sys::Error& error) {
+      sys::trace("{}", error.what());
+    }
+  }
+  trouble.handled = std::move(task.handled);
+}
+
+}  // namespace dirwatch::deliver

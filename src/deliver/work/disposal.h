@@ -1,0 +1,32 @@
+#pragma once
+
+#include "deliver/work/check.h"
+
+namespace dirwatch::deliver {
+
+/// The last step of a job: takes the files whose command is over out of their directories, or
+/// leaves word that only this is still to do.
+class Disposal {
+ public:
+  Disposal(Actions& actions, Resolver& resolver, const std::atomic<bool>& cancelled)
+      : actions_(actions), resolver_(resolver), cancelled_(cancelled) {}
+
+  /// Moves or deletes the task's sources. If they turn out to have changed, it ends the report so.
+  /// Failures throw.
+  void take(Task& task, Seal::Verdict verdict);
+  /// For each task at the end of the job. If only its move or deletion has failed, it makes sure
+  /// that neither this dirwatch nor another runs the command again.
+  void leave_proof(Task& task);
+
+ private:
+  Mover mover(Moves& moves) const;
+  void take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const;
+  bool delete_selected(Task& task);
+  void prove_handled(Task& task, Report::Troubled& trouble);
+
+  Actions& actions_;
+  Resolver& resolver_;
+  const std::atomic<bool>& cancelled_;
+};
+
+}  // namespace dirwatch::deliver

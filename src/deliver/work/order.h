@@ -1,0 +1,169 @@
+#pragma once
+
+#include <variant>
+
+#include "deliver/files/companions.h"
+#include "deliver/files/mover.h"
+#include "sys/process.h"
+
+namespace dirwatch::deliver {
+
+/// A version whose command is over, and which lacks only its move or deletion.
+struct Handled {
+  Stamp stamp;
+  std::string failure{};           ///< How its command failed; empty if that succeeded.
+  std::optional<Change> output{};  ///< What --output-dir has made of it.
+  std::string seal{};              ///< The path of the seal that tells other dirwatches.
+};
+
+/// A version that needs no further run, though an event for it may be still to come.
+struct Settled {
+  Stamp stamp;
+  /// If given, a file with that stamp and another ctime may have been rewritten with `cp -p`.
+  std::optional<WallTime> ctime{};
+};
+
+/// What the event loop asks a job to do for one path. The job does not change it.
+struct Order {
+  Change file;
+  std::string label{};
+  std::vector<Companions::Companion> companions{};
+  bool needs_companions = true;  ///< If not, it has had them, and goes ahead with any that remain.
+  std::shared_ptr<const Handled> handled{};
+  std::optional<Settled> settled{};
+  Stamp seen{};             ///< The file and its companions, at the last look.
+  Duration quiet{};         ///< How long they have been so.
+  bool is_rerun = false;    ///< It changed during its last run.
+  bool may_change = true;   ///< If its command changes it, it gets another run.
+  std::string_view news{};  ///< Why it is run again, if the user is to be told.
+};
+
+/// What a job has found and done for one order. queue/decision says what follows from it.
+struct Report {
+  /// Nothing has stopped the job so far. No report is left so.
+  struct Open {};
+
+  /// There was nothing to do.
+  struct Skipped {
+    enum class Why : uint8_t { Unwanted, Absent, Settled };
+    Why why;
+    std::string reason;
+  };
+
+  /// It is worth another look after `wait`.
+  struct Unready {
+    enum class Span : uint8_t {
+      Moment,
+      Long,
+      Finite,  ///< It may take long, but it ends without anybody's doing.
+    };
+    Span span;
+    std::string reason;
+    Duration wait;
+  };
+
+  /// It waits for a companion to come, or for a blocker to go.
+  struct Incomplete {
+    std::string reason;
+    std::string awaited;
+    bool is_watched;  ///< An event will tell of that.
+  };
+
+  struct Done {
+    bool has_changed = false;  ///< During a command that neither moves nor makes a file.
+    std::vector<CompanionUse> uses{};
+    std::string plan{};  ///< In a dry run, what would have been done.
+  };
+
+  /// It was written or replaced during its command, so nothing was published or moved.
+  struct Changed {
+    bool was_replaced;
+    bool may_be_own;     ///< The command may have done that itself.
+    bool has_succeeded;  ///< The command has, on the version before.
+  };
+
+  /// The file is to blame, so after its last try it is set aside.
+  struct Failed {
+    enum class Cause : uint8_t {
+      Command,
+      NotNow,   ///< The exit status is one of --retry-on.
+      Refusal,  ///< It must not be handed to the command.
+      Loop,     ///< Its command has changed it once too often.
+    };
+    Cause cause;
+    std::string error;
+  };
+
+  /// dirwatch could not do its part, so the file stays where it is.
+  struct Troubled {
+    enum class Cause : uint8_t {
+      Disk,      ///< A source or destination has failed, which may pass.
+      Shortage,  ///< Of processes, descriptors or memory.
+      Setup,     ///< Only a person can mend it.
+    };
+    Cause cause;
+    std::string error;
+    std::shared_ptr<const Handled> handled{};  ///< Set if all but the move or deletion is done.
+  };
+
+  struct Cancelled {};
+
+  using Ending =
+      std::variant<Open, Skipped, Unready, Incomplete, Done, Changed, Failed, Troubled, Cancelled>;
+
+  enum class Whereabouts : uint8_t {
+    InPlace,
+    Taken,     ///< dirwatch has moved or deleted it.
+    Consumed,  ///< Its command has.
+  };
+
+  Ending ending{};
+  Change file{};  ///< The version that the job has found.
+  Stamp seen{};   ///< At the last look.
+  /// The ctime of a version for which an event may be still to come.
+  std::optional<WallTime> ahead{};
+  bool has_run = false;
+  Whereabouts whereabouts = Whereabouts::InPlace;
+  std::unique_ptr<Change> output{};
+  std::unique_ptr<Moves> moves{};
+
+  template <typename Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&ending);
+  }
+};
+
+/// If a command that takes files away changes one during so many runs in a row, that is a failure.
+constexpr uint64_t kMostOwnChanges = 3;
+
+inline std::string loop_error(const Change& file, uint64_t runs) {
+  return sys::formatted("it changed during its command {} times in a row{}",
+                        runs == 3 ? "three" : std::to_string(runs),
+                        file.type == FileType::Directory
+                            ? ""
+                            : " (to make a new file from each one, use --output-dir)");
+}
+
+/// The orders of one job: one for -x, a batch for -X, and for plain copies as many as can share a
+/// sync. While the job runs, nothing else touches it.
+struct WorkItem {
+  /// One event's record, for the stdin of -X.
+  struct Record {
+    size_t order;
+    size_t end;  ///< In `text`.
+  };
+
+  std::vector<Order> orders{};
+  std::vector<Report> reports{};  ///< One for each order. The job works on those that are Open.
+  std::vector<Record> records{};
+  std::string text{};
+  uint64_t attempt = 1;
+  bool is_last_attempt = true;
+
+  std::optional<sys::Exit> exit{};  ///< If a command was started.
+  Duration took{};
+  WallTime ended{};
+  std::exception_ptr broken_invariant{};
+};
+
+}  // namespace dirwatch::deliver

@@ -1,0 +1,105 @@
+#include "deliver/work/publisher.h"
+
+#include "deliver/files/set_names.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+
+std::string output_name(const Task& task, const Actions& actions) {
+  const std::string& label = task.order.label;
+  const std::string name =
+      actions.output->relative_name(task.report.file, actions.system.files->now());
+  return label.empty() ? name : sys::formatted("{}{}/{}", Actions::kBatchPrefix, label, name);
+}
+
+/// A marker says that a whole directory is there, so it is copied only as it leaves, with the last
+/// file. What has no copy must not be deleted, and so is no longer a source.
+void Publisher::copy(Task& task, const std::atomic<bool>& cancelled) {
+  const Place home = resolver_.source(task.report.file);
+  for (size_t i = task.sources.size(); i-- > 1;) {
+    const Source& source = task.sources[i];
+    if (actions_.companions.bond(source.companion) == Companions::Bond::Marker &&
+        !(actions_.options.consumes_files() &&
+          actions_.companion_users.follows(source, task.sources.front(), home))) {
+      task.sources.erase(task.sources.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+  }
+  for (const Source& source : task.sources) {
+    task.contents.push_back(TemporaryFile::copy_of(
+        resolver_.source(source.file), source.file.follow(), actions_.output->inside(resolver_),
+        FileOps::Owner::Ours, cancelled));
+  }
+}
+
+void Publisher::publish(Task& task) {
+  const Destination& output = *actions_.output;
+  const Change& file = task.report.file;
+  const auto locate = [&](const Change& it) {
+    return resolver_.destination(output.path, it.below());
+  };
+  for (const auto& content : task.contents) content->close();
+  const sys::FileInfo info = task.contents.front()->place().stat();
+  checked(-info.error, "cannot write in {}", output.path);
+
+  Change made = output.file_at(file, sys::join(output.path, output_name(task, actions_)));
+  Place place = locate(made);
+  if (task.contents.size() > 1 && actions_.options.consumes_files()) {
+    SetNames names(actions_.companions, made, locate);
+    for (const Source& source : task.sources) {
+      // A companion that several files share may be there already, from another of them.
+      if (source.companion == 0 ||
+          actions_.companions.bond(source.companion) == Companions::Bond::Own)
+        names.add(source.companion);
+    }
+    place = place.numbered(names.first_free());
+  }
+  give_name(task.contents.front()->place(), place, file);
+  made.path = place.path;
+  made.type = info.type;
+  made.stamp = Stamp::of(info);
+
+  std::vector<Place> placed{place};
+  try {
+    for (size_t i = 1; i < task.contents.size(); ++i) {
+      const Source& source = task.sources[i];
+      const Place& content = task.contents[i]->place();
+      Place beside = locate(actions_.companions.numbered(made, source.companion));
+      const bool is_shared = actions_.companions.bond(source.companion) == Companions::Bond::Shared;
+      if (is_shared && are_alike(beside, content)) continue;
+      give_name(content, beside, source.file);
+      placed.push_back(beside);
+    }
+  } catch (const sys::Error&) {
+    // The next try makes them all again, which must not leave a second set.
+    for (const Place& it : placed) it.unlink();
+    throw;
+  }
+  task.contents.front()->keep();
+  task.contents.clear();
+  task.handled = std::make_unique<Handled>(Handled{.stamp = file.stamp, .output = std::move(made)});
+}
+
+/// When the sources are consumed, an output is all that is left of one, and is never replaced.
+void Publisher::give_name(const Place& content, Place& place, const Change& source) {
+  checked(actions_.options.consumes_files()
+              ? content.rename_to_free(place)
+              : actions_.output_names.publish(content, place, actions_.output->path, source.path),
+          "cannot create {}", place.path);
+  is_synced_.emplace(sys::parent_of(place.path), false);
+  sys::trace("made {} from {}", place.path, source.path);
+}
+
+/// The output may be that of an earlier job, whose sync failed.
+void Publisher::sync_names(const Change& output) {
+  const std::string& top = actions_.output->path;
+  is_synced_.emplace(output.directory(), false);
+  for (auto at = is_synced_.lower_bound(output.directory());
+       at != is_synced_.end() && at->first.starts_with(output.directory()); ++at) {
+    if (at->second) continue;
+    const std::string inside = sys::join(at->first, "any").substr(output.below_at);
+    resolver_.below(top, inside, Resolver::Missing::Create).sync_directory();
+    at->second = true;
+  }
+}
+
+}  // namespace dirwatch::deliver
