@@ -36,14 +36,15 @@ _dirwatch() {
   local with_value='
     -e --events --event -g --glob -p --pattern --include --exclude --max-depth --exclude-dir
     --settle --fromfile --init-delay --sync-interval --poll --poll-interval -n --count -t
-    --timeout --duration --idle --drain-timeout -f --format --timefmt -o --output --outfile
+    --timeout --duration --idle --max-wait --drain-timeout
+    -f --format --timefmt -o --output --outfile
     --ready-fd -x --exec -j --jobs --retries --retry-delay --exec-timeout --move-done
     --move-failed --output-dir --output-name -X --exec-batch --batch-count --batch-duration
     --batch-label --state --checkpoint-trigger --checkpoint-period --max-resets --reset-timeout
     --control --send --min-size --max-age --compare --until --retry-on --move-name --with
     --without --list --debounce --stop-signal --stop-timeout'
   local events='added removed both close_write moved_to existing delete moved_from deleted'
-  local commands='status health metrics retry stop resume start add remove checkpoint reset'
+  local commands='status health metrics retry forget stop resume start add remove checkpoint reset'
   ((cword == 1)) && flags+=' --inotifywait'
 
   if [[ ${words[*]:1:cword-1} == @(--inotifywait*|?(* )--?( *)) ]]; then

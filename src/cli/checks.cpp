@@ -50,6 +50,7 @@ void check_paths(const CommandLine& line, const Config& config) {
 
 void check_watching(const CommandLine& line, const Config& config) {
   refuse_together(line, "--scan-only", {"--stopped"});
+  require_one_of(line, "--max-wait", {"--control"});
   refuse_together(line, "--dry-run", {"--control", "--stopped"});
   refuse_together(line, "--folders", {"--output-dir", "--dirs"});
   refuse_together(line, "--compare", {"--new-only"});
@@ -196,8 +197,8 @@ void check_send(const CommandLine& line, const Config& config, Verb verb) {
   }
   if (config.paths.empty() ? needs_path(verb) : !takes_path(verb)) {
     throw sys::Error(
-        "--send: add and remove need a PATH, retry may have some, and the other commands take "
-        "none");
+        "--send: add, remove and forget need a PATH, retry may have some, and the other commands "
+        "take none");
   }
 }
 

@@ -51,8 +51,8 @@ FMT takes widths as printf does, \n, \t, \0 and these:
 CMD... is the rest of the line, or ends at a lone ';'. No shell is involved.
 In CMD and TEMPLATE, {{}} is the path, {{.}} that without its extension, {{/}} and
   {{/.}} the same for the name, {{//}} the directory and {{rel}} the path below PATH.
-COMMAND is status, health, metrics, retry, stop, resume, start, add, remove,
-  checkpoint or reset.
+COMMAND is status, health, metrics, retry, forget, stop, resume, start, add,
+remove,   checkpoint or reset.
 Exit status: 0 done, 1 error, 2 timeout, 3 a command failed, 4 already running.
 
 Examples:

@@ -204,6 +204,8 @@ std::vector<Option> control_options(Settings& settings) {
        parsed(config.control_socket, with_home)},
       {"--send", "COMMAND", "Send a command to the dirwatch at --control",
        parsed(settings.send, verb_named)},
+      {"--max-wait", "T", "Be unhealthy if a file waits longer than T (1h)",
+       parsed(config.max_wait, parse_duration)},
       {"--stopped", "", "Start without watching", set(config.starts_stopped, true)},
       {"--catch-up", "", "On resume, report what changed meanwhile", set(config.catch_up, true)},
       {"--ready-fd", "N", "Write a newline to N once watching",

@@ -21,12 +21,13 @@ enum class Verb : uint8_t {
   Checkpoint,
   Reset,
   Retry,
+  Forget,
   Health,
   Metrics
 };
 
 inline bool needs_path(Verb verb) {
-  return verb == Verb::Add || verb == Verb::Remove;
+  return verb == Verb::Add || verb == Verb::Remove || verb == Verb::Forget;
 }
 
 inline bool takes_path(Verb verb) {
@@ -54,6 +55,7 @@ enum class MessageId : uint8_t {
   Checkpointed,
   Reset,
   Retried,
+  Forgotten,
   Healthy,
   Metrics,
 
@@ -70,10 +72,10 @@ enum class MessageId : uint8_t {
 };
 
 constexpr auto kMessageIds = std::to_array<std::string_view>(
-    {"stopped",      "resumed",         "started",  "added",        "removed",  "status",
-     "checkpointed", "reset",           "retried",  "healthy",      "metrics",  "bad_request",
-     "too_long",     "unknown_command", "bad_path", "unknown_path", "no_state", "checkpoint_failed",
-     "halted",       "unhealthy",       "exiting"});
+    {"stopped",           "resumed",  "started",         "added",     "removed",      "status",
+     "checkpointed",      "reset",    "retried",         "forgotten", "healthy",      "metrics",
+     "bad_request",       "too_long", "unknown_command", "bad_path",  "unknown_path", "no_state",
+     "checkpoint_failed", "halted",   "unhealthy",       "exiting"});
 static_assert(kMessageIds.size() == static_cast<size_t>(MessageId::Exiting) + 1);
 
 struct Status {
@@ -101,6 +103,7 @@ struct Status {
   std::optional<WallTime> last_delivered{};
   std::optional<WallTime> oldest_owed{};
   std::vector<Waiting> waiting{};
+  std::vector<std::string> troubles{};  ///< Why it is not healthy.
 };
 
 struct Reply {

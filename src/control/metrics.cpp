@@ -24,6 +24,7 @@ std::string metrics_of(const Status& status, WallTime now) {
   for (const std::string_view state : {"running", "stopped", "halted"}) {
     text += sys::formatted("dirwatch_state{{state=\"{}\"}} {:d}\n", state, state == status.state);
   }
+  add("healthy", status.troubles.empty() ? 1 : 0, "1 if the health command would succeed.");
   add("requested_watches", status.paths.size(), "PATHs that were asked for.");
   add("available_watches", status.available_watches, "PATHs that are watched or polled now.");
   add("kernel_watches", status.kernel_watches, "Watches taken from inotify.");

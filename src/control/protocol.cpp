@@ -11,9 +11,9 @@ namespace {
 using Json = nlohmann::json;
 
 /// In the order of Verb.
-constexpr auto kVerbs =
-    std::to_array<std::string_view>({"stop", "resume", "start", "add", "remove", "status",
-                                     "checkpoint", "reset", "retry", "health", "metrics"});
+constexpr auto kVerbs = std::to_array<std::string_view>({"stop", "resume", "start", "add", "remove",
+                                                         "status", "checkpoint", "reset", "retry",
+                                                         "forget", "health", "metrics"});
 
 constexpr std::array<std::pair<const char*, uint64_t Status::*>, 10> kCounts{{
     {"available_watches", &Status::available_watches},
@@ -90,7 +90,6 @@ void put_status(Json& object, const Status& status) {
   }
 }
 
-/// Each row is one word and a value, for scripts that split it. Version 1.0 sends fewer keys.
 std::string status_table(const Json& reply) {
   std::string table;
   const auto add_row = [&](std::string_view name, std::string_view value) {
@@ -100,20 +99,19 @@ std::string status_table(const Json& reply) {
   add_row("state", reply.at("state").get<std::string>());
   add_row("requested_watches", dump(reply.at("requested_watches")));
   for (const auto& [key, count] : kCounts) {
-    if (reply.contains(key)) add_row(key, dump(reply.at(key)));
+    add_row(key, dump(reply.at(key)));
   }
   for (const auto& [key, time] : kTimes) {
-    if (reply.contains(key)) add_row(key, text_at(reply, key).value_or("-"));
+    add_row(key, text_at(reply, key).value_or("-"));
   }
   if (!reply.at("paths").empty()) table += '\n';
   for (const Json& entry : reply.at("paths")) {
     add_row(entry.at("condition").get<std::string>(), path_in(entry).value_or(""));
   }
-  const Json waiting = reply.value("waiting", Json::array());
+  const Json& waiting = reply.at("waiting");
   if (!waiting.empty()) table += '\n';
   for (const Json& entry : waiting) {
-    add_row(sys::replaced(entry.at("reason").get<std::string>(), ' ', "_"),
-            path_in(entry).value_or(""));
+    add_row("waiting", path_in(entry).value_or("") + ' ' + entry.at("reason").get<std::string>());
   }
   return table;
 }

@@ -86,7 +86,7 @@ void Delivery::add_leftover(const Change& found, Instant now) {
   if (scheduler_) scheduler_->add_leftover(found, now);
 }
 
-size_t Delivery::retry(const RetryTarget& target, Instant now) {
+size_t Delivery::retry(const Target& target, Instant now) {
   return scheduler_ ? scheduler_->retry(target, now) : 0;
 }
 

@@ -23,7 +23,7 @@ class Delivery {
   void add_leftover(const Change& found, Instant now);
 
   /// Returns how many files will run.
-  size_t retry(const RetryTarget& target, Instant now);
+  size_t retry(const Target& target, Instant now);
   /// Drops the failures that lie at `path` or have arrived there, and returns how many that is.
   size_t forget(const std::string& path);
 

@@ -69,7 +69,8 @@ void Announcer::set_halt(std::string_view cause) {
 }
 
 void Announcer::notify_ready() {
-  if (!std::exchange(has_said_ready_, true)) notify_manager("READY=1");
+  // A wait is no service. In a service's script, it must not say that the service is ready.
+  if (!std::exchange(has_said_ready_, true) && !config_.watch.until) notify_manager("READY=1");
 }
 
 void Announcer::notify_manager(const std::string& message) const {

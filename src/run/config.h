@@ -31,6 +31,7 @@ struct Config {
   uint64_t max_resets = 5;
 
   std::string control_socket;  ///< As it was typed, since a socket's path must be short.
+  Duration max_wait = 1h;      ///< A file that has waited longer makes the run unhealthy.
   std::optional<int> ready_fd;
   bool quiet = false;
 };

@@ -28,7 +28,7 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
   Order order{request, std::move(respond)};
   const Verb verb = request.verb;
   if (is_question(verb) && !(verb == Verb::Health && lifecycle_.is(kExiting))) {
-    order.answer(report(verb, pipeline_, lifecycle_));
+    order.answer(report(verb, config_, pipeline_, lifecycle_, now));
   } else if (lifecycle_.is(kExiting)) {
     order.answer(exiting());
   } else if ((verb == Verb::Reset || verb == Verb::Checkpoint) && pipeline_.state() == nullptr) {
@@ -146,37 +146,53 @@ Controller::Result Controller::stop(Order& order) {
 /// For the orders that may have a path. A job resolves it, since its mount may hang.
 Controller::Result Controller::follow_path(Order& order, Instant now) {
   const Verb verb = order.request.verb;
+  const bool is_about_file = verb == Verb::Retry || verb == Verb::Forget;
   if (order.progress == Progress::Waiting && !order.request.path.empty()) {
     if (!resolution_.running()) {
       const std::string& typed = order.request.path;
-      resolution_.start(pipeline_.executor(), verb == Verb::Retry
-                                                  ? [typed] { return sys::parse_path(typed); }
+      resolution_.start(pipeline_.executor(), is_about_file
+                                                  ? pipeline_.finder(typed)
                                                   : pipeline_.resolver(typed, verb == Verb::Add));
     }
     try {
-      std::optional<std::string> path = resolution_.take();
-      if (!path) return std::nullopt;
-      order.request.path = std::move(*path);
+      std::optional<deliver::Target> target = resolution_.take();
+      if (!target) return std::nullopt;
+      order.target = std::move(*target);
     } catch (const sys::Error& error) {
       return Reply{MessageId::BadPath, error.what()};
     }
     order.progress = Progress::Resolved;
   }
-  return verb == Verb::Retry ? retry(order, now) : change_paths(order);
+  return is_about_file ? retry_or_forget(order, now) : change_paths(order);
 }
 
-Controller::Result Controller::retry(const Order& order, Instant now) {
-  if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
-  if (lifecycle_.is(kSuspended)) return std::nullopt;
-  deliver::RetryTarget target{order.request.path};
-  if (!target.path.empty()) target.file = pipeline_.file_at(target.path);
-  const size_t count = pipeline_.delivery().retry(target, now);
-  return Reply{MessageId::Retried, sys::formatted("Retrying {}.", sys::counted(count, "file"))};
+Controller::Result Controller::retry_or_forget(Order& order, Instant now) {
+  const bool retries = order.request.verb == Verb::Retry;
+  const std::string& path = order.target.path;
+  if (order.progress != Progress::Saving) {
+    if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
+    if (lifecycle_.is(kSuspended)) return std::nullopt;
+    Delivery& delivery = pipeline_.delivery();
+    order.count = retries ? delivery.retry(order.target, now) : delivery.forget(path);
+  }
+  const std::string files = sys::counted(order.count, "file");
+  if (order.count == 0 && !path.empty()) {
+    const std::string_view why = !retries ? "no failure is listed for it"
+                                 : !order.target.file
+                                     ? "it is no file in a PATH, --move-failed or --move-done"
+                                 : !config_.delivery.acts() ? "there is no command to run"
+                                                            : "it is being run just now";
+    return Reply{MessageId::BadPath,
+                 sys::formatted("cannot {} {}: {}", retries ? "retry" : "forget", path, why)};
+  }
+  if (retries) return Reply{MessageId::Retried, sys::formatted("Retrying {}.", files)};
+  // The reply says that --list no longer shows it.
+  return once_saved(order, {MessageId::Forgotten, sys::formatted("Forgot {}.", files)});
 }
 
 Controller::Result Controller::change_paths(Order& order) {
   const bool adds = order.request.verb == Verb::Add;
-  const std::string& path = order.request.path;
+  const std::string& path = order.target.path;
   if (order.progress == Progress::Resolved) {
     if (!adds && !pipeline_.has_path(path)) {
       return Reply{MessageId::UnknownPath, path + " is not being watched"};

@@ -38,6 +38,8 @@ class Controller {
     bool announces = true;
     Progress progress = Progress::Waiting;
     Recorder::Ticket ticket = 0;
+    deliver::Target target{};  ///< The path of the request, once it is resolved.
+    size_t count = 0;          ///< Of the files that are retried or forgotten.
 
     void answer(const Reply& reply) const {
       if (respond) respond(reply);
@@ -52,7 +54,7 @@ class Controller {
   Result stop(Order& order);
   Result follow_path(Order& order, Instant now);
   Result change_paths(Order& order);
-  Result retry(const Order& order, Instant now);
+  Result retry_or_forget(Order& order, Instant now);
   Result checkpoint(Order& order, Instant now);
   Result once_saved(Order& order, Reply success);
   bool is_settled() const;
@@ -70,7 +72,7 @@ class Controller {
   Establishment establishment_ = Establishment::Scanning;
   uint64_t scan_records_ = 0;  ///< In bytes.
   Recorder::Ticket baseline_ticket_ = 0;
-  sys::Background<std::string> resolution_;
+  sys::Background<deliver::Target> resolution_;
   bool has_begun_ = false;
 };
 

@@ -7,6 +7,52 @@
 #include "sys/log.h"
 
 namespace dirwatch {
+namespace {
+
+/// The path at which a file in a destination has arrived. Only the history knows that for sure.
+std::string arrival_of(const std::string& path, const deliver::Destination& at,
+                       const std::string& first_path, const DeliveryOptions& options,
+                       Store* store) {
+  for (const Receipt& it : store != nullptr ? store->history() : std::vector<Receipt>()) {
+    if (it.moved_to == path) return it.change.path;
+  }
+  const bool keeps_directories = !options.move_name && options.sets.filter->reaches(2);
+  return sys::join(first_path, keeps_directories ? path.substr(sys::join(at.path, "").size())
+                                                 : std::string(sys::base_name(path)));
+}
+
+/// The file or folder at `path`, as it is in its PATH or would be if it were brought back. It
+/// blocks.
+std::optional<Change> file_at(std::string path, const std::vector<std::string>& paths,
+                              const deliver::Actions& actions, Store* store) {
+  const sys::FileInfo info = actions.system.files->stat(AT_FDCWD, path, sys::Follow::No);
+  if (info.error != 0 || paths.empty()) return std::nullopt;
+  const auto root_of = [&] {
+    return std::ranges::find_if(paths,
+                                [&](const std::string& it) { return sys::is_within(path, it); });
+  };
+  for (const deliver::Destination* at : actions.destinations()) {
+    const bool is_watched = root_of() != paths.end() && root_of()->size() > at->path.size();
+    if (!sys::is_within(path, at->path) || is_watched) continue;
+    if (path == at->path || (actions.output && at == &*actions.output)) return std::nullopt;
+    path = arrival_of(path, *at, paths.front(), actions.options, store);
+    break;
+  }
+
+  const auto root = root_of();
+  if (root == paths.end()) return std::nullopt;
+  const bool is_root = path == *root;
+  const bool is_folder = actions.options.sets.folders && sys::parent_of(path) == *root;
+  if (info.type == FileType::Directory && !is_folder) return std::nullopt;
+  const size_t below_at =
+      is_root ? sys::directory_prefix(path).size() : sys::join(*root, "").size();
+  return Change{.type = info.type == FileType::Directory ? info.type : FileType::File,
+                .is_root = is_root,
+                .below_at = static_cast<uint32_t>(below_at),
+                .path = std::move(path)};
+}
+
+}  // namespace
 
 Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
     : config_(config), environment_(std::move(environment)), paths_(config.paths), now_(now) {
@@ -139,32 +185,23 @@ bool Pipeline::has_path(const std::string& path) const {
   return std::ranges::count(paths_, path) > 0;
 }
 
-std::optional<Change> Pipeline::file_at(const std::string& path) const {
-  const DeliveryOptions& options = config_.delivery;
-  const auto root =
-      std::ranges::find_if(paths_, [&](const std::string& it) { return sys::is_within(path, it); });
-  if (root == paths_.end()) return std::nullopt;
-  for (const std::string* place : {&options.move_done, &options.move_failed, &options.output_dir}) {
-    if (!place->empty() && sys::is_within(*place, *root) && sys::is_within(path, *place)) {
-      return std::nullopt;
-    }
-  }
-  const bool is_root = path == *root;
-  const size_t below_at =
-      is_root ? sys::directory_prefix(path).size() : sys::join(*root, "").size();
-  return Change{.is_root = is_root,
-                .below_at = static_cast<uint32_t>(below_at),
-                .path = path,
-                .time = std::chrono::system_clock::now()};
+std::function<deliver::Target()> Pipeline::finder(const std::string& typed) const {
+  // A failure knows where its file has come from.
+  std::shared_ptr<Store> store = delivery_->failures().has(typed) ? nullptr : environment_.store;
+  return [typed, paths = paths_, actions = actions_, store = std::move(store)] {
+    deliver::Target target{sys::parse_path(typed)};
+    target.file = file_at(target.path, paths, *actions, store.get());
+    return target;
+  };
 }
 
-std::function<std::string()> Pipeline::resolver(const std::string& typed, bool adds) const {
+std::function<deliver::Target()> Pipeline::resolver(const std::string& typed, bool adds) const {
   return [typed, adds, paths = paths_, actions = actions_]() mutable {
     std::string path = sys::parse_path(typed);
     const bool was_there = std::erase(paths, path) > 0;
     if (adds) paths.push_back(path);
     if (adds != was_there) actions->set_inputs(paths);
-    return path;
+    return deliver::Target{std::move(path)};
   };
 }
 

@@ -25,6 +25,8 @@ class Pipeline final : private WatchListener {
   State* state() const { return recorder_->state(); }
   const std::shared_ptr<sys::Executor>& executor() const { return environment_.executor; }
 
+  WallTime wall_time() const { return environment_.system.files->now(); }
+
   void watch(Instant now, bool has_events);
   Instant next_watch() const;
   void deliver(Instant now, Flow flow);
@@ -43,12 +45,12 @@ class Pipeline final : private WatchListener {
   void stop();
   /// A job that returns the PATH in its clean form, and prepares delivery for it to be added or
   /// removed. It throws if the PATH does not go with the destinations.
-  std::function<std::string()> resolver(const std::string& typed, bool adds) const;
+  std::function<deliver::Target()> resolver(const std::string& typed, bool adds) const;
   void add(const std::string& path);
   void remove(const std::string& path);
   bool has_path(const std::string& path) const;
-  /// A change for the file, if it lies in a PATH and in none of the destinations.
-  std::optional<Change> file_at(const std::string& path) const;
+  /// A job that returns the path in its clean form, with the file that is there.
+  std::function<deliver::Target()> finder(const std::string& typed) const;
 
   bool is_started() const { return cue_.has_value(); }
   /// Whether every watch and baseline that can be had now is in place.
@@ -87,11 +89,11 @@ class Pipeline final : private WatchListener {
   /// Changes with each record and each job, but not when delivery only looks at the disk, as it
   /// keeps doing for a guess or a companion.
   uint64_t work_done() const { return recorder_->delivered() + delivery_->counts().jobs; }
-  size_t queued() const {
+  uint64_t queued() const {
     return delivery_->counts().queued + recorder_->output().unacknowledged();
   }
   /// The same, with what delivery had left when it was closed.
-  size_t undelivered() const { return std::max(left_at_close_, queued()); }
+  uint64_t undelivered() const { return std::max(left_at_close_, queued()); }
   /// The events that have failed, and that no reset has brought back.
   uint64_t failed() const { return earlier_failures_ + delivery_->counts().failed; }
   /// The events that have passed through, of any kind.
@@ -126,6 +128,7 @@ class Pipeline final : private WatchListener {
     bool has_news(const std::string& path) override {
       return pipeline.delivery_->is_taking_in(path) || pipeline.watcher_->has_news(path);
     }
+    void describe(Change& file) override { pipeline.watcher_->describe(file); }
     bool is_scanning() const override { return !pipeline.watcher_->scan_reported(); }
 
     Pipeline& pipeline;
@@ -183,7 +186,7 @@ class Pipeline final : private WatchListener {
   std::optional<Cue> cue_;
   bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
   bool takes_changes_ = true;
-  size_t left_at_close_ = 0;
+  uint64_t left_at_close_ = 0;
   size_t markers_owed_ = 0;
   uint64_t earlier_failures_ = 0;
   uint64_t traffic_ = 0;

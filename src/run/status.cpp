@@ -1,5 +1,7 @@
 #include "run/status.h"
 
+#include <algorithm>
+
 #include "control/metrics.h"
 
 namespace dirwatch {
@@ -43,29 +45,61 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
     if (status.waiting.size() == kMostWaiting) break;
     status.waiting.push_back({std::move(file.path), std::move(file.reason)});
   }
+  for (deliver::Waiting& file : delivery.lone_companions(kMostWaiting - status.waiting.size())) {
+    status.waiting.push_back({std::move(file.path), std::move(file.reason)});
+  }
   return status;
 }
 
-Reply health_of(const Status& status, const Lifecycle& lifecycle) {
-  std::string troubles;
-  const auto add = [&](const std::string& trouble) {
-    troubles += (troubles.empty() ? "" : "; ") + trouble;
-  };
-  if (status.state == "halted") add(halted(lifecycle).message);
-  if (status.state == "stopped") add("watching is stopped");
+/// The file or lone companion that has waited longest, if that is longer than `limit`.
+std::optional<std::string> overdue(const Pipeline& pipeline, Duration limit, Instant now) {
+  const WallTime wall_time = pipeline.wall_time();
+  std::vector<deliver::Waiting> files = pipeline.delivery().waiting(1);
+  for (deliver::Waiting& it : pipeline.delivery().lone_companions(1))
+    files.push_back(std::move(it));
+  if (auto held = pipeline.watcher().longest_held()) {
+    auto& [file, since] = *held;
+    files.push_back({std::move(file.subject), std::move(file.reason), wall_time - (now - since)});
+  }
+  const auto oldest = std::ranges::min_element(files, {}, &deliver::Waiting::since);
+  if (oldest == files.end() || wall_time - oldest->since <= limit) return std::nullopt;
+  return sys::formatted("{} has waited longer than --max-wait: it {}", oldest->path,
+                        oldest->reason);
+}
+
+void find_troubles(Status& status, const Config& config, const Pipeline& pipeline,
+                   const Lifecycle& lifecycle, Instant now) {
+  std::vector<std::string>& troubles = status.troubles;
+  const Delivery& delivery = pipeline.delivery();
+  if (status.state == "halted") troubles.push_back(halted(lifecycle).message);
+  if (status.state == "stopped") troubles.emplace_back("watching is stopped");
   size_t lost = 0;
   for (const Status::Path& path : status.paths) {
     if (path.condition != "missing" && path.condition != "unreadable") continue;
-    if (++lost == 1) add(sys::formatted("{} is {}", path.path, path.condition));
+    if (++lost == 1) troubles.push_back(sys::formatted("{} is {}", path.path, path.condition));
   }
   if (lost > 1) {
-    add(sys::formatted("{} of {} paths are missing or unreadable", lost, status.paths.size()));
+    troubles.push_back(
+        sys::formatted("{} of {} paths are missing or unreadable", lost, status.paths.size()));
   }
+  if (!delivery.lost_mount().empty()) troubles.push_back(delivery.lost_mount());
   if (status.failed_files > 0) {
-    add(sys::counted(status.failed_files, "file") + " failed and did not succeed since");
+    troubles.push_back(sys::counted(status.failed_files, "file") +
+                       " failed and did not succeed since");
   }
-  return troubles.empty() ? Reply{MessageId::Healthy, "Healthy."}
-                          : Reply{MessageId::Unhealthy, troubles};
+  if (const size_t count = delivery.counts().not_now; count > 0) {
+    troubles.push_back("the last run of " + sys::counted(count, "file") +
+                       " ended with a --retry-on code");
+  }
+  if (std::optional<std::string> late = overdue(pipeline, config.max_wait, now)) {
+    troubles.push_back(std::move(*late));
+  }
+}
+
+Reply health_of(const Status& status) {
+  std::string line;
+  for (const std::string& trouble : status.troubles) line += (line.empty() ? "" : "; ") + trouble;
+  return line.empty() ? Reply{MessageId::Healthy, "Healthy."} : Reply{MessageId::Unhealthy, line};
 }
 
 }  // namespace
@@ -74,11 +108,13 @@ Reply halted(const Lifecycle& lifecycle) {
   return {MessageId::Halted, "delivery is halted: " + lifecycle.trouble().value().message};
 }
 
-Reply report(Verb question, const Pipeline& pipeline, const Lifecycle& lifecycle) {
+Reply report(Verb question, const Config& config, const Pipeline& pipeline,
+             const Lifecycle& lifecycle, Instant now) {
   Status status = status_of(pipeline, lifecycle);
-  if (question == Verb::Health) return health_of(status, lifecycle);
+  find_troubles(status, config, pipeline, lifecycle, now);
+  if (question == Verb::Health) return health_of(status);
   if (question == Verb::Metrics) {
-    return {MessageId::Metrics, metrics_of(status, std::chrono::system_clock::now())};
+    return {MessageId::Metrics, metrics_of(status, pipeline.wall_time())};
   }
   std::string message = sys::formatted("{}, watching {} of {} paths", status.state,
                                        status.available_watches, status.paths.size());

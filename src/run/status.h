@@ -6,7 +6,8 @@
 namespace dirwatch {
 
 /// Answers status, health or metrics, from memory.
-Reply report(Verb question, const Pipeline& pipeline, const Lifecycle& lifecycle);
+Reply report(Verb question, const Config& config, const Pipeline& pipeline,
+             const Lifecycle& lifecycle, Instant now);
 
 /// The reply to what cannot be done during a halt.
 Reply halted(const Lifecycle& lifecycle);

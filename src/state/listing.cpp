@@ -24,12 +24,21 @@ std::string json_line(const Receipt& receipt) {
   put_path("path", receipt.change.path);
   row["outcome"] = outcome_name(receipt);
   row["error"] = receipt.error.empty() ? Json() : Json(receipt.error);
+  row["stderr"] = receipt.stderr_tail.empty() ? Json() : Json(receipt.stderr_tail);
   row["exit"] = receipt.exit_status ? Json(*receipt.exit_status) : Json();
   row["attempts"] = receipt.attempts;
   row["seconds"] = in_seconds(receipt.took);
   put_path("moved_to", receipt.moved_to);
   // In ASCII, since JSON itself lets through controls that could steer a terminal.
   return row.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+/// A file may have been thrown away while no dirwatch ran. A directory that is missing may be an
+/// unmounted one, and proves nothing.
+bool has_left(const Receipt& failure) {
+  const std::string& place = failure.moved_to;
+  return !place.empty() && sys::stat_path(place, sys::Follow::No).error == ENOENT &&
+         sys::stat_path(std::string(sys::parent_of(place)), sys::Follow::Yes).error == 0;
 }
 
 std::string table_line(const auto& time, const auto& outcome, const auto& attempts,
@@ -41,7 +50,11 @@ std::string table_line(const auto& time, const auto& outcome, const auto& attemp
 std::string table_line(const Receipt& receipt) {
   std::string file = receipt.change.path;
   if (!receipt.moved_to.empty()) file += " -> " + receipt.moved_to;
-  if (!receipt.error.empty()) file += "  (" + receipt.error + ')';
+  const std::string_view said = sys::trimmed(receipt.stderr_tail);
+  const std::string_view last_line = said.substr(said.find_last_of("\r\n") + 1);
+  if (!receipt.error.empty()) {
+    file += sys::formatted("  ({}{}{})", receipt.error, last_line.empty() ? "" : ": ", last_line);
+  }
   return table_line(sys::format_time(receipt.time, "%F %T"), outcome_name(receipt),
                     receipt.attempts, sys::formatted("{:.3f}", in_seconds(receipt.took)), file);
 }
@@ -50,8 +63,9 @@ std::string table_line(const Receipt& receipt) {
 
 void print_list(const ListOptions& options) {
   Store store(options.state_file, Store::Access::Copy);
-  const std::vector<Receipt> entries =
+  std::vector<Receipt> entries =
       options.what == ListOptions::What::Failed ? store.failures() : store.history();
+  if (options.what == ListOptions::What::Failed) std::erase_if(entries, has_left);
   std::string text;
   // With nothing to list there is no heading either, so that cron has nothing to mail.
   if (!options.as_json && !entries.empty()) {

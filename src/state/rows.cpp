@@ -42,10 +42,9 @@ std::optional<ContentHash> hash_in(std::string_view text) {
 }
 
 // Three runs of columns recur: a file (path, type, identity, size, mtime), a change (a file, event,
-// below_at, is_root) and an outcome (time, error, exit, attempts, took, moved_to).
+// below_at, is_root) and an outcome (time, error, exit, attempts, took, moved_to, stderr).
 constexpr int kFileColumns = 5;
 constexpr int kChangeColumns = kFileColumns + 3;
-constexpr int kOutcomeColumns = 6;
 
 Statement& with_file(Statement& statement, std::string_view path, FileType type,
                      const Stamp& stamp) {
@@ -75,7 +74,8 @@ Change change_in(const Statement& row) {
 
 Statement& and_with_outcome(Statement& statement, const Receipt& receipt) {
   return statement.and_with(receipt.time, receipt.error, receipt.exit_status,
-                            stored(receipt.attempts), receipt.took.count(), receipt.moved_to);
+                            stored(receipt.attempts), receipt.took.count(), receipt.moved_to,
+                            receipt.stderr_tail);
 }
 
 Receipt outcome_in(const Statement& row, int at, Receipt receipt) {
@@ -85,6 +85,7 @@ Receipt outcome_in(const Statement& row, int at, Receipt receipt) {
   receipt.attempts = static_cast<uint64_t>(row.number(at + 3));
   receipt.took = Duration(row.number(at + 4));
   receipt.moved_to = row.bytes(at + 5);
+  receipt.stderr_tail = row.bytes(at + 6);
   return receipt;
 }
 
@@ -113,7 +114,7 @@ void write_failures(Database& database, const Update& update) {
   for (const auto& [place, failure] : update.failures) {
     if (failure) {
       with_change(store, failure->change).and_with(stored(failure->source));
-      and_with_outcome(store, *failure).and_with(failure->stderr_tail, place).step();
+      and_with_outcome(store, *failure).and_with(place).step();
     } else {
       erase.with(place).step();
     }
@@ -134,7 +135,7 @@ void write_uses(Database& database, const Update& update) {
 
 void write_history(Database& database, const std::deque<Receipt>& history) {
   if (history.empty()) return;
-  Statement add(database, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)");
+  Statement add(database, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const Receipt& entry : history) {
     add.with(entry.change.path, stored(entry.outcome == Receipt::Outcome::Failed));
     and_with_outcome(add, entry).step();
@@ -264,7 +265,6 @@ std::vector<Receipt> read_failures(Database& database) {
                    {.change = change_in(row),
                     .outcome = Receipt::Outcome::Failed,
                     .source = static_cast<Receipt::Source>(row.number(kChangeColumns))}));
-    entries.back().stderr_tail = row.bytes(kChangeColumns + 1 + kOutcomeColumns);
   }
   std::ranges::stable_sort(entries, {}, &Receipt::time);
   return entries;

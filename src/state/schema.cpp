@@ -55,6 +55,7 @@ CREATE TABLE failures (path BLOB NOT NULL, type INTEGER NOT NULL, identity INTEG
 REPLACE INTO failures SELECT *, X'', iif(length(moved_to) > 0, moved_to, path)
                       FROM failures_by_path ORDER BY time;
 DROP TABLE failures_by_path;
+ALTER TABLE history ADD COLUMN stderr BLOB;
 CREATE TABLE companions (path BLOB NOT NULL, file BLOB NOT NULL, version INTEGER NOT NULL,
                          file_version INTEGER NOT NULL, PRIMARY KEY (path, file)) WITHOUT ROWID;
 )"};

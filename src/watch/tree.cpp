@@ -110,7 +110,7 @@ CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
 std::string_view Root::condition() const {
   if (phase == Phase::Unlocated) return "scanning";
   const int error = location.error != 0 ? location.error : top.error;
-  if (phase == Phase::Abandoned || sys::is_absent(error)) return "missing";
+  if (phase == Phase::Abandoned || sys::is_absent(error) || top.mount_gone) return "missing";
   if (error != 0) return "unreadable";
   if (phase == Phase::Located || top.device == 0) return "scanning";
   return top.polled ? "polled" : "watched";

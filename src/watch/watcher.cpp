@@ -258,6 +258,16 @@ bool Watcher::has_news(std::string_view path) {
   });
 }
 
+void Watcher::describe(Change& file) {
+  for (std::string_view path = file.path; path != "/"; path = sys::parent_of(path)) {
+    for (const Directory* directory : tree_.directories_of(path)) {
+      file.file_system = directory->file_system;
+      file.may_probe = context_.options.may_probe(file.file_system);
+      return;
+    }
+  }
+}
+
 bool Watcher::forget(const Change& file) {
   if (!stopped_ && polls_.empty() && !context_.options.new_only) return false;
   bool forgot = false;

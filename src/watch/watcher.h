@@ -70,6 +70,8 @@ class Watcher {
   bool holds(std::string_view path);
   /// The same, or events for it are waiting to be handled.
   bool has_news(std::string_view path);
+  /// Fills in the file system of a file that lies in a PATH, and whether a lease may be taken.
+  void describe(Change& file);
   /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
   /// has come since. Returns whether it did.
   bool forget(const Change& file);
@@ -85,6 +87,8 @@ class Watcher {
   size_t held_files() const { return pending_.size(); }
   /// Up to `limit` of those, each with its reason.
   std::vector<Obstacle> held(size_t limit) const;
+  /// The one that has been held longest, and since when.
+  std::optional<std::pair<Obstacle, Instant>> longest_held() { return pending_.longest_held(); }
   size_t kernel_watches() const { return watches_.size(); }
   size_t overflows() const { return dispatcher_.overflows(); }
 

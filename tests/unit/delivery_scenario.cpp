@@ -328,7 +328,8 @@ class DeliveryScenario {
           all_, [&](Dirwatch& it) { return it.run->pipeline().delivery().failures().has(place); });
     };
     const auto is_healthy = [](Dirwatch& it) {
-      return report(Verb::Health, it.run->pipeline(), it.run->lifecycle()).ok();
+      return report(Verb::Health, it.config, it.run->pipeline(), it.run->lifecycle(), it.now())
+          .ok();
     };
     oracle_->check_failures(is_listed, std::ranges::all_of(all_, is_healthy));
   }

@@ -31,7 +31,8 @@ int result_of(ssize_t value) {
 }
 
 std::array<timespec, 2> only_mtime(WallTime mtime) {
-  return {{{0, UTIME_OMIT}, {epoch_seconds(mtime), nanosecond_part(mtime)}}};
+  return {{{0, UTIME_OMIT},
+           {static_cast<time_t>(epoch_seconds(mtime)), static_cast<long>(nanosecond_part(mtime))}}};
 }
 
 uint32_t random_number() {

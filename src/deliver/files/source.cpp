@@ -28,6 +28,7 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
     const auto [writer, info] = look_at_entry(child, folder, sys::Follow::No);
     if (sys::is_absent(info.error)) continue;
     checked(-info.error, "cannot look at {}", child.path);
+    if (info.is_placeholder()) sum.writer = Writer::Present;
     if (writer != Writer::None && sum.writer != Writer::Present) sum.writer = writer;
     sum.info.inode += digest_of(std::string_view(child.path).substr(below_at), info);
     sum.info.mtime = std::max(sum.info.mtime, info.mtime);

@@ -170,6 +170,7 @@ bool Scheduler::run_again(Change file, bool needs_companions) {
     file.is_guess = true;
     file.time = actions_->system.files->now();
     file.hash.reset();
+    listener_.describe(file);
   }
   route({.change = std::move(file), .is_provisional = true});
   return true;
@@ -179,7 +180,7 @@ void Scheduler::add_leftover(const Change& found, Instant now) {
   if (options_.takes_files() && !options_.dry_run) recovery_.add_found(found, now);
 }
 
-size_t Scheduler::retry(const RetryTarget& target, Instant now) {
+size_t Scheduler::retry(const Target& target, Instant now) {
   now_ = now;
   std::set<std::string> running;
   const auto hasten = [&](QueuedPath* path) {

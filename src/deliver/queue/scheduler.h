@@ -19,10 +19,10 @@ struct Counts {
   uint64_t failed = 0;  ///< Events that have failed, and that no reset will bring back.
 };
 
-/// A path that `retry` names.
-struct RetryTarget {
+/// A path that a control command names.
+struct Target {
   std::string path{};  ///< Empty for all that have failed.
-  /// If a file is there: what it is in its PATH or, from --move-done, would be.
+  /// If a file is there: what it is in its PATH or, if it lies in a destination, would be.
   std::optional<Change> file{};
 };
 
@@ -39,7 +39,7 @@ class Scheduler {
   void add(Entry&& entry, Instant now);
   void add_marker() { queue_.add_marker(); }
   void add_leftover(const Change& found, Instant now);
-  size_t retry(const RetryTarget& target, Instant now);
+  size_t retry(const Target& target, Instant now);
   /// Stops trying to move a file by itself.
   void forget(const std::string& path);
 
@@ -82,7 +82,7 @@ class Scheduler {
   void issue(Receipt&& receipt);
 
   // Starting jobs.
-  size_t capacity() const { return remaining_ - queue_.taken(); }
+  uint64_t capacity() const { return remaining_ - queue_.taken(); }
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;

@@ -90,7 +90,9 @@ class Check {
     const auto exists = [&](const Change& file) {
       const std::optional<Place> place = locate(file);
       const int error = place ? place->stat().error : ENOENT;
-      if (!sys::is_absent(error)) checked(-error, "cannot look at {}", file.path);
+      // No file can have a name that is too long.
+      if (!sys::is_absent(error) && error != ENAMETOOLONG)
+        checked(-error, "cannot look at {}", file.path);
       return error == 0;
     };
     for (const Companions::Companion& blocker : actions_.companions.without(file_)) {

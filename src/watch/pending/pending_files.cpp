@@ -526,6 +526,15 @@ bool PendingFiles::has_writer(const Directory& directory, const std::string& pat
          queue_.probe(directory, path).writer == Writer::Present;
 }
 
+std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() {
+  std::optional<std::pair<Obstacle, Instant>> longest;
+  holds_.for_each([&](const Directory& directory, const std::string& name, const Hold& hold) {
+    if (longest && longest->second <= hold.since) return;
+    longest = {{directory.path(name), std::string(hold.verdict.reason)}, hold.since};
+  });
+  return longest;
+}
+
 std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory) const {
   if (const auto held = holds_.in(directory, 1); !held.empty()) {
     return Obstacle{directory.path(held[0].first), std::string(held[0].second->verdict.reason)};

@@ -61,6 +61,7 @@ class PendingFiles {
     return holds_.find(directory, name);
   }
   std::vector<Obstacle> obstacles(size_t limit) const { return holds_.obstacles(limit); }
+  std::optional<std::pair<Obstacle, Instant>> longest_held();
   /// One file directly in the directory that is held, or that a single scan has left.
   std::optional<Obstacle> obstacle_in(Directory& directory) const;
   std::vector<std::string> names_in(Directory& directory) const;

@@ -50,7 +50,12 @@ class Walk {
 
   Location result(const std::string& path) && {
     const Step& last = steps_.back();
-    const sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
+    sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
+    // A bind mount keeps a deleted directory in sight, though nothing can arrive in it any more.
+    if (info.type == FileType::Directory && info.links == 0 &&
+        !kernel_.file_system(path).is_remote) {
+      info.error = ENOENT;
+    }
     Location location{.error = info.error,
                       .real = last.path,
                       .mount_point = last.mount_point,
