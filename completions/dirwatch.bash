@@ -31,6 +31,7 @@ _dirwatch() {
     -i --ignore-case --ignore-temp -r --recursive --dirs --new-only --initial-scan
     --no-initial-scan --must-exist --no-lease --scan-only -m --monitor --json -c --csv -0 --null
     --no-newline --nanoseconds --marker -q --quiet --stopped --catch-up -h --help -V --version
+    -L --follow
     --gitignore -l --long -v --verbose --restart --dry-run --delete-done --prune --folders --shared
     --dev'
   local with_value='

@@ -176,6 +176,7 @@ void check_files(const CommandLine& line, const Config& config) {
     }
   }
   refuse_together(line, "--delete-done", {"--move-done"});
+  refuse_together(line, "--follow", {"--move-done", "--move-failed", "--delete-done"});
   require_one_of(line, "--shared", {"--move-done", "--delete-done"});
   require_one_of(line, "--prune", {"--move-done", "--move-failed", "--delete-done"});
   require_one_of(line, "--prune", {"--recursive", "--max-depth"});

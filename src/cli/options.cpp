@@ -67,6 +67,7 @@ std::vector<Option> selection_options(Settings& settings) {
   return {
       {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
       {"--max-depth", "N", "Recurse this deep; 1 is PATH's own files", number(settings.max_depth)},
+      {"-L,--follow", "", "Treat a symlink as what it leads to", set(watch.follows_links, true)},
       {"-g,--glob", "GLOB", "Select files by shell glob; '!GLOB' skips them", each(rules.globs)},
       {"-p,--pattern", "REGEX", "Select files by base name (PCRE2)", each(rules.patterns)},
       {"--include", "REGEX", "Select files by path below PATH", each(rules.includes)},

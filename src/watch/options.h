@@ -14,6 +14,7 @@ struct WatchOptions {
   std::vector<OwnFile> own_files{};
   EventSet events = kAdded;
   bool directories = false;  ///< Report sub-directories that appear and move.
+  bool follows_links = false;
   bool new_only = false;
   bool scan_only = false;
   bool use_leases = true;

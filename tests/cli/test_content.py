@@ -22,7 +22,7 @@ class Scans(WatchCase):
         require_tool("strace")
         tracer = working(["env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-f", "-o", "trace",
                           "-e", "trace=open,openat,openat2"], "to trace a process")
-        self.assertEqual(self.run_once(wrapper=tracer).lines, [])
+        self.assertEqual(self.run_once("--no-lease", wrapper=tracer).lines, [])
         return re.findall(r'(\w+\.txt)"', Path("trace").read_text())
 
     def test_a_touch_and_a_copy_are_no_change_but_other_bytes_of_the_same_size_are(self):
