@@ -166,6 +166,18 @@ TEST_CASE_FIXTURE(HotFolder, "if only the move has failed, the next start does o
   CHECK(names_in("/w/done") == Words{"a"});
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a move that fails is tried again, a minute apart at most") {
+  options.move_done = "/w/done";
+  interfere = [](std::string_view call) { return call == "rename" ? ENOSPC : 0; };
+  start({"a"});
+  pass(10h);
+  REQUIRE(names_in("/w/in") == Words{"a"});
+  interfere = [](auto) { return 0; };
+  pass(61s);
+  CHECK(runs == Words{"a"});
+  CHECK(names_in("/w/done") == Words{"a"});
+}
+
 TEST_CASE_FIXTURE(HotFolder, "a shortage costs no attempt, and sends nothing to --move-failed") {
   options.move_done = "/w/done";
   options.move_failed = "/w/failed";
@@ -189,15 +201,15 @@ TEST_CASE_FIXTURE(HotFolder, "a file that is written during each of its runs sta
   CHECK(runs == Words{"a", "b", "c", "a", "a"});
 }
 
-TEST_CASE_FIXTURE(HotFolder, "a guess keeps its inode for five quiet minutes") {
+TEST_CASE_FIXTURE(HotFolder, "a guess keeps its inode for a quiet hour") {
   kernel->grants_leases = false;
   options.move_done = "/far/done";
   const FakeDisk::Handle upload = disk.open("/w/in/a");
   disk.write(upload, 1);
   start();
-  pass(4min);
+  pass(59min);
   REQUIRE(names_in("/far/done") == Words{"a"});
-  REQUIRE(names_in("/w/in") == Words{"(hidden)"});
+  REQUIRE(names_in("/w/in") == Words{"(hidden)", "(hidden)"});  // The file and its seal.
 
   SUBCASE("and is then deleted") {
     pass(2min);
@@ -206,7 +218,7 @@ TEST_CASE_FIXTURE(HotFolder, "a guess keeps its inode for five quiet minutes") {
   SUBCASE("and is delivered again if it grows") {
     disk.write(upload, 2);
     disk.close(upload);
-    pass(10min);
+    pass(62min);
     CHECK(runs == Words{"a", "a"});
     CHECK(names_in("/far/done") == Words{"a", "a.1"});
     CHECK(mentions(log.take(), "went on growing"));

@@ -7,7 +7,7 @@
 namespace dirwatch::test {
 namespace {
 
-using deliver::Lane;
+using deliver::QueuedPath;
 
 constexpr Instant kNow(1h);
 
@@ -17,23 +17,24 @@ struct QueueRig {
 
   void add(const char* path, EventKind kind = EventKind::CloseWrite,
            Receipt::Outcome outcome = Receipt::Outcome::Done) {
-    queue.add({.change = {.kind = kind, .path = path}, .outcome = outcome});
+    queue.add({.change = {.kind = kind, .path = path}, .outcome = outcome}, kNow);
   }
 
-  Lane& start() {
-    Lane& lane = *queue.take().first;
-    queue.start(lane);
-    return lane;
+  QueuedPath& start() {
+    QueuedPath& path = *queue.next();
+    queue.take(path);
+    queue.start(path);
+    return path;
   }
 
-  void finish(Lane& lane) {
-    const deliver::Entry entry = queue.pop(lane);
+  void finish(QueuedPath& path) {
+    const deliver::Entry entry = queue.pop(path);
     note(name_of(entry.change.kind), entry);
-    queue.release(lane, entry.change.path);
+    queue.release(path, kNow);
   }
 
   Words drain() {
-    while (queue.ready_lanes() > 0) finish(start());
+    while (queue.ready_paths() > 0) finish(start());
     return std::exchange(served, {});
   }
 
@@ -66,15 +67,15 @@ TEST_CASE("for a batch they do not merge, and keep the order in which they came"
 TEST_CASE("a change for a path that is being worked on waits for that work, behind the others") {
   QueueRig rig;
   rig.add("/a");
-  Lane& lane = rig.start();
+  QueuedPath& path = rig.start();
   rig.add("/a", EventKind::Delete);
   CHECK(rig.drain().empty());
   rig.add("/b");
-  rig.finish(lane);
+  rig.finish(path);
   CHECK(rig.drain() == Words{"CLOSE_WRITE /a", "CLOSE_WRITE /b", "DELETE /a"});
 }
 
-TEST_CASE("what needs no work keeps its place in its lane, and hides no work") {
+TEST_CASE("what needs no work keeps its place in its path, and hides no work") {
   QueueRig rig;
   rig.add("/a");
   rig.add("/a", EventKind::Delete, Receipt::Outcome::Noted);
@@ -82,12 +83,12 @@ TEST_CASE("what needs no work keeps its place in its lane, and hides no work") {
   CHECK(rig.drain() == Words{"passed /b", "CLOSE_WRITE /a", "passed /a"});
 }
 
-TEST_CASE("a lane that waits for a retry holds up no other, but does hold up a marker") {
+TEST_CASE("a path that waits for a retry holds up no other, but does hold up a marker") {
   QueueRig rig;
   rig.add("/a");
   rig.queue.add_marker();
   rig.add("/b");
-  rig.queue.delay(rig.start(), Lane::State::Delayed, kNow + 1s);
+  rig.queue.delay(rig.start(), QueuedPath::State::Delayed, kNow + 1s);
   rig.queue.wake(kNow);
   CHECK(rig.drain() == Words{"CLOSE_WRITE /b"});
   CHECK_FALSE(rig.queue.take_marker());
@@ -96,11 +97,11 @@ TEST_CASE("a lane that waits for a retry holds up no other, but does hold up a m
   CHECK(rig.queue.take_marker());
 }
 
-TEST_CASE("a lane that has to wait keeps only its latest change, for a batch too") {
+TEST_CASE("a path that has to wait keeps only its latest change, for a batch too") {
   QueueRig rig(false);
   rig.add("/log");
   rig.add("/log");
-  rig.queue.delay(rig.start(), Lane::State::Delayed, kNow);
+  rig.queue.delay(rig.start(), QueuedPath::State::Delayed, kNow);
   for (int i = 0; i < 100; ++i) rig.add("/log");
   CHECK(rig.queue.work() == 1);
   CHECK(rig.queue.ready_work() == 0);

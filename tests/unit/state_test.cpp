@@ -16,16 +16,20 @@ struct StateFixture {
   using Outcome = Receipt::Outcome;
   using Source = Receipt::Source;
 
-  void give(const Receipt& receipt) {
-    state.note_outcome(receipt, clock += 1s);
+  void give(Receipt receipt) {
+    receipt.time = clock += 1s;
+    state.note_outcome(receipt);
     state.acknowledge(receipt);
   }
   void deliver(const std::string& path, int64_t size = 1) {
     give(receipt_for(path, Outcome::Done, size));
   }
-  void fail(const std::string& path, Source source) {
+  void fail(const std::string& path, Source source, const std::string& moved_to = "") {
     Receipt receipt = receipt_for(path, Outcome::Failed, 1, source);
     receipt.attempts = 1;
+    receipt.moved_to = moved_to;
+    receipt.time = clock += 1s;
+    state.note_failure(receipt.place(), receipt);
     give(receipt);
   }
   void remove(const std::string& path) {
@@ -56,7 +60,7 @@ struct StateFixture {
   Words failed() {
     commit();
     Words paths;
-    for (const Receipt& receipt : store->ledger().failures) paths.push_back(receipt.change.path);
+    for (const Receipt& receipt : store->ledger().failures) paths.push_back(receipt.place());
     return paths;
   }
 
@@ -132,7 +136,7 @@ TEST_CASE_FIXTURE(
   Receipt made = receipt_for("/in/source", Outcome::Done);
   made.output = Change{.path = "/out/made"};
   give(made);
-  state.note_guess({receipt_for("/in/upload", Outcome::Done).change, "/done/upload", WallTime(9s)});
+  state.note_use({"/in/a.done", "/in/a", 1, UINT64_MAX}, true);
   state.roll_back();
 
   CHECK(failed() == Words{"/in/moved"});
@@ -143,55 +147,46 @@ TEST_CASE_FIXTURE(
   const Ledger ledger = store->ledger();
   REQUIRE(ledger.outputs.size() == 1);
   CHECK(ledger.outputs[0].source == "/in/source");
-  REQUIRE(ledger.guesses.size() == 1);
-  CHECK(ledger.guesses[0].change.below() == "upload");
-  CHECK(ledger.guesses[0].since == WallTime(9s));
-  state.drop_guess(ledger.guesses[0]);
+  REQUIRE(ledger.uses.size() == 1);
+  CHECK(ledger.uses[0].file_version == UINT64_MAX);
+  state.note_use(ledger.uses[0], false);
   commit();
-  CHECK(store->ledger().guesses.empty());
+  CHECK(store->ledger().uses.empty());
 }
 
-TEST_CASE_FIXTURE(StateFixture,
-                  "a failure stands until its path succeeds, or someone else removes the file") {
-  fail("/in/mended", Source::Stays);
-  fail("/in/removed", Source::Stays);
-  fail("/in/set aside", Source::Taken);
-  fail("/in/noted", Source::Stays);
+TEST_CASE_FIXTURE(StateFixture, "each file that is set aside is a failure of its own") {
+  fail("/in/daily", Source::Taken, "/failed/daily");
+  fail("/in/daily", Source::Taken, "/failed/daily.1");
   commit();
   state = State(store);
-  deliver("/in/mended");
-  remove("/in/removed");
-  remove("/in/set aside");
-  give(receipt_for("/in/noted", Outcome::Noted));
-  CHECK(failed() == Words{"/in/set aside", "/in/noted"});
-  give({.change = {.kind = EventKind::Deleted, .path = "/in/set aside"}, .source = Source::Taken});
-  CHECK(failed() == Words{"/in/noted"});
+  deliver("/in/daily");
+  CHECK(failed() == Words{"/failed/daily", "/failed/daily.1"});
+  state.note_failure("/failed/daily", std::nullopt);
+  CHECK(failed() == Words{"/failed/daily.1"});
 }
 
-TEST_CASE_FIXTURE(StateFixture,
-                  "a file whose move is owed is not known, and its failure follows its mtime") {
+TEST_CASE_FIXTURE(StateFixture, "a file whose move has failed is not known, so a start finds it") {
   deliver("/in/a");
   commit();
   fail("/in/a", Source::Stuck);
-  retime("/in/a", 1s, 5s);
   commit();
   CHECK(after_crash().empty());
   const Receipt stuck = store->ledger().failures.at(0);
   CHECK(stuck.source == Source::Stuck);
-  CHECK(stuck.change.stamp.same_version({7, 1, WallTime(5s)}));
+  CHECK(stuck.change.stamp.same_version({7, 1, WallTime(1s)}));
 }
 
 TEST_CASE_FIXTURE(StateFixture, "the history keeps the last outcomes, over several commits") {
   Receipt receipt = receipt_for("/in/a", Outcome::Done);
   for (receipt.attempts = 0; receipt.attempts <= kLongestHistory + 30; ++receipt.attempts) {
-    state.note_outcome(receipt, clock);
+    state.note_outcome(receipt);
     if (receipt.attempts == 20) commit();
   }
   commit();
-  const std::vector<Entry> history = store->history();
+  const std::vector<Receipt> history = store->history();
   REQUIRE(history.size() == kLongestHistory);
-  CHECK(history.front().receipt.attempts == 31);
-  CHECK(history.back().receipt.attempts == kLongestHistory + 30);
+  CHECK(history.front().attempts == 31);
+  CHECK(history.back().attempts == kLongestHistory + 30);
 }
 
 }  // namespace dirwatch::test
