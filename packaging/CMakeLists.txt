@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 install(TARGETS dirwatch COMPONENT program)
 
 install(FILES ../man/dirwatch.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT common)
+install(FILES ../man/dirwatch-state.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5 COMPONENT common)
 install(FILES ../man/dirwatch.7 ../man/dirwatch-recipes.7
   DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 COMPONENT common)
 install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT common)

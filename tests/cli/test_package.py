@@ -8,6 +8,7 @@ from pathlib import Path
 
 from facilities import require_tool
 from harness import DIRWATCH, REPOSITORY, Case
+from manual import PAGES
 
 SETTINGS = Path(DIRWATCH).with_name("CPackConfig.cmake")
 #: Only the project's owner can name a licence and a maintainer.
@@ -33,8 +34,9 @@ class Package(Case):
         output_of("dpkg-deb", "--extract", package, "root")
         usr = Path("root/usr")
         self.assertEqual(output_of(usr / "bin/dirwatch", "-V"), output_of(DIRWATCH, "-V"))
-        self.assertEqual(gzip.decompress((usr / "share/man/man1/dirwatch.1.gz").read_bytes()),
-                         (REPOSITORY / "man/dirwatch.1").read_bytes())
+        for page in PAGES.iterdir():
+            packed = usr / f"share/man/man{page.suffix[1:]}/{page.name}.gz"
+            self.assertEqual(gzip.decompress(packed.read_bytes()), page.read_bytes())
         self.assertEqual(gzip.decompress((usr / "share/doc/dirwatch/changelog.gz").read_bytes()),
                          (REPOSITORY / "packaging/CHANGELOG.md").read_bytes())
         for unit in "system/dirwatch@.service", "user/dirwatch@.service":
