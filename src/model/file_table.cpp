@@ -41,7 +41,17 @@ FileEntry& FileTable::add(std::string_view name, FileEntry entry) {
   return entries_.back();
 }
 
+FileEntry& FileTable::add_from(const FileTable& other, const FileEntry& entry) {
+  FileEntry& copy = add(other.name(entry), entry);
+  if (!other.statuses_.empty()) status(copy) = other.status_of(entry);
+  return copy;
+}
+
 void FileTable::erase(FileEntry& entry) {
+  if (!statuses_.empty()) {
+    status(entry) = status_of(entries_.back());
+    statuses_.pop_back();
+  }
   if (!index_.empty()) {
     unindex(slot_of(name(entry)));
     if (&entry != &entries_.back()) {
@@ -50,7 +60,7 @@ void FileTable::erase(FileEntry& entry) {
   }
   entry = entries_.back();
   entries_.pop_back();
-  if (++erased_ > size() + kSmallTable) repack();
+  if (++erased_ > size() + kSmallTable) repack([](const FileEntry&) { return false; });
 }
 
 void FileTable::erase(std::string_view name) {
@@ -59,6 +69,7 @@ void FileTable::erase(std::string_view name) {
 
 void FileTable::clear() {
   entries_.clear();
+  statuses_.clear();
   names_.clear();
   index_.clear();
   erased_ = 0;
@@ -99,10 +110,12 @@ void FileTable::unindex(size_t slot) {
   index_[slot] = 0;
 }
 
-void FileTable::repack() {
+void FileTable::repack(const std::function<bool(const FileEntry&)>& unwanted) {
   FileTable packed;
   packed.entries_.reserve(size());
-  for (const FileEntry& entry : entries_) packed.add(name(entry), entry);
+  for (const FileEntry& entry : entries_) {
+    if (!unwanted(entry)) packed.add_from(*this, entry);
+  }
   *this = std::move(packed);
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <string_view>
 #include <vector>
 
-#include "model/stamp.h"
+#include "model/file_status.h"
 
 namespace dirwatch {
 
@@ -48,17 +50,33 @@ class FileTable {
     return {&names_[entry.name_at], entry.name_size};
   }
 
+  /// The status of one of its entries. A table has no memory for these until the first call.
+  FileStatus& status(const FileEntry& entry) {
+    make_statuses();
+    return statuses_[position_of(entry)];
+  }
+  /// The same, with an unknown status in a table that has none.
+  FileStatus status_of(const FileEntry& entry) const {
+    return position_of(entry) < statuses_.size() ? statuses_[position_of(entry)] : FileStatus();
+  }
+  /// After this, several threads may call status() for different entries.
+  void make_statuses() {
+    if (statuses_.size() < size()) statuses_.resize(size());
+  }
+
   FileEntry* find(std::string_view name);
   FileEntry& find_or_add(std::string_view name);
 
   /// Adds a copy of `entry` under a name that the table does not have.
   FileEntry& add(std::string_view name, FileEntry entry = {});
+  /// Adds a copy of an entry of another table, with its name and status.
+  FileEntry& add_from(const FileTable& other, const FileEntry& entry);
   void erase(FileEntry& entry);
   void erase(std::string_view name);
 
   template <typename Predicate>
   void erase_if(Predicate unwanted) {
-    if (std::erase_if(entries_, unwanted) > 0) repack();
+    if (std::ranges::any_of(entries_, unwanted)) repack(unwanted);
   }
 
   /// Empties the table but keeps its memory, for the next listing.
@@ -69,9 +87,13 @@ class FileTable {
   size_t slot_of(std::string_view name) const;
   void build_index();
   void unindex(size_t slot);
-  void repack();
+  void repack(const std::function<bool(const FileEntry&)>& unwanted);
+  size_t position_of(const FileEntry& entry) const {
+    return static_cast<size_t>(&entry - entries_.data());
+  }
 
   std::vector<FileEntry> entries_;
+  std::vector<FileStatus> statuses_;  ///< Of the first so many entries.
   std::vector<char> names_;
   std::vector<uint32_t> index_;  ///< Open addressing: a position plus one, or 0 for a free slot.
   size_t erased_ = 0;            ///< Entries whose names still take room.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/file_status.h"
 #include "model/receipt.h"
 
 namespace dirwatch {
@@ -58,6 +59,7 @@ struct KnownFile {
   FileType type = FileType::File;
   Stamp stamp{};
   std::optional<ContentHash> hash{};
+  FileStatus status{};  ///< The ctime is that of the moment when the hash was made.
 };
 
 /// Visits the known files at or below a path, in the order of path bytes, saved or not. It owns

@@ -30,7 +30,9 @@ struct WatchOptions {
   bool compare_mtime = false;  ///< A known file has changed only if its size or mtime has.
   uint64_t min_size = 0;
   std::optional<Duration> max_age{};
-  bool tracks_renames = false;  ///< Without it, a renamed file is one removed and one new.
+  bool tracks_renames = false;   ///< Without it, a renamed file is one removed and one new.
+  bool keeps_status = false;     ///< Each file's ctime, mode and owner are needed.
+  bool sees_each_write = false;  ///< An IN_MODIFY counts even if a close follows at once.
 
   bool may_probe(const FileSystem& file_system) const {
     return use_leases && file_system.leases_see_writers();
