@@ -54,6 +54,7 @@ bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
   if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || queue_.empty()) {
     return false;
   }
+  if (event.mask == IN_MODIFY && options_.sees_each_write) return false;
   const sys::InotifyEvent& next = queue_.front();
   return (next.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 && next.wd == event.wd &&
          next.name == event.name &&

@@ -54,8 +54,10 @@ void RootTracker::Found::recall(const Recall& recall, const WatchOptions& option
       files = scope->covers(below, is_directory) ? &recalled[prefix] : nullptr;
     }
     if (files == nullptr) return;
-    files->add(sys::base_name(file),
-               {.stamp = known.stamp, .type = known.type, .announced = true, .current = true});
+    const FileEntry& entry =
+        files->add(sys::base_name(file),
+                   {.stamp = known.stamp, .type = known.type, .announced = true, .current = true});
+    if (options.keeps_status) files->status(entry) = known.status;
   });
 }
 

@@ -80,6 +80,7 @@ class Crawl {
     bool watch_remote = false;
     bool use_leases = false;
     Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
+    bool keeps_status = false;
   };
 
   Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);

@@ -28,8 +28,9 @@ bool may_be_unfinished(const sys::FileInfo& info, const Listing& listing, Durati
 
 /// Fills in the entry. Returns whether the event loop needs the details too, since it does not
 /// look at a remote file itself.
-bool describe(FileEntry& entry, const sys::FileInfo& info, const Listing& listing,
+bool describe(FileTable& files, FileEntry& entry, const sys::FileInfo& info, const Listing& listing,
               const Crawl::Plan& plan) {
+  if (plan.keeps_status) files.status(entry).update(info);
   entry.type = info.type;
   entry.stamp = Stamp::of(info, listing.file_system);
   entry.is_recent = may_be_unfinished(info, listing, std::max(kLongQuiet, plan.longest_wait));
@@ -103,6 +104,7 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   constexpr size_t kLargeTable = 4096;
   size_ = scratch.size();
   listing_.files = size_ < kLargeTable ? scratch : std::exchange(scratch, {});
+  if (plan.keeps_status) listing_.files.make_statuses();
 }
 
 /// One listing of a share brings the attributes of hundreds of files, which would otherwise cost a
@@ -162,7 +164,7 @@ void Lister::read_names(FileTable& scratch) {
     if (has_fresh_attributes_ && !listing_.file_system.is_nfs() &&
         !may_be_unfinished(directory_->stat(name.data(), sys::Cache::Use), listing_,
                            plan_.longest_wait)) {
-      stamp(entry, name);
+      stamp(scratch, entry, name);
     }
   });
   if (error != 0) listing_.error = error;
@@ -210,11 +212,11 @@ void Lister::apply_baseline(FileTable& files) {
 void Lister::stamp(size_t begin, size_t end) {
   for (size_t position = begin; position < end; ++position) {
     FileEntry& entry = listing_.files[position];
-    if (!entry.stamp.known()) stamp(entry, listing_.files.name(entry));
+    if (!entry.stamp.known()) stamp(listing_.files, entry, listing_.files.name(entry));
   }
 }
 
-void Lister::stamp(FileEntry& entry, std::string_view name) {
+void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name) {
   const bool closely = is_target_ && listing_.target->closely.contains(name);
   const sys::Cache cache = closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
   sys::Probe probe{.info = directory_->stat(name.data(), cache)};
@@ -226,7 +228,7 @@ void Lister::stamp(FileEntry& entry, std::string_view name) {
   const bool same_nature =
       (info.type == FileType::Directory) == (entry.type == FileType::Directory);
   if (info.type == FileType::Other || !same_nature) return;
-  if (describe(entry, info, listing_, plan_) || closely) {
+  if (describe(files, entry, info, listing_, plan_) || closely) {
     const std::lock_guard lock(mutex_);
     listing_.details.emplace(name, probe);
   }
@@ -284,7 +286,7 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
       info.device == target.device ? target.file_system : kernel.file_system(target.path);
   if (closely) ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
-    if (describe(listing.files.add(name), info, listing, plan) || closely) {
+    if (describe(listing.files, listing.files.add(name), info, listing, plan) || closely) {
       listing.details.emplace(name, probe);
     }
   }

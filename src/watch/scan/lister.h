@@ -37,7 +37,7 @@ class Lister {
   void read_names(FileTable& scratch);
   void check_for_change(const sys::FileInfo& before);
   void apply_baseline(FileTable& files);
-  void stamp(FileEntry& entry, std::string_view name);
+  void stamp(FileTable& files, FileEntry& entry, std::string_view name);
   void note_failure(int error);
 
   Kernel& kernel_;

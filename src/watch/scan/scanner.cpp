@@ -14,7 +14,8 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
       Crawl::Plan{.list_directories = options.directories,
                   .watch_local = options.uses_inotify(),
                   .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
-                  .longest_wait = options.longest_wait()});
+                  .longest_wait = options.longest_wait(),
+                  .keeps_status = options.keeps_status});
 }
 
 bool Scanner::continue_scan() {
@@ -59,7 +60,8 @@ void Scanner::poll() {
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
                             .use_leases = options.use_leases,
-                            .longest_wait = options.longest_wait()});
+                            .longest_wait = options.longest_wait(),
+                            .keeps_status = options.keeps_status});
 }
 
 bool Scanner::wants_polls() const {
