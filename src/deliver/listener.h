@@ -28,10 +28,10 @@ class DeliveryListener : public PathCounts {
   virtual void on_failed(const Change& file) = 0;
   /// Whether the file has been seen to change, and the event for that has yet to reach delivery.
   virtual bool has_news(const std::string& path) = 0;
+  /// Whether such an event will come by itself, as the last ones of a scan do.
+  virtual bool is_coming(const std::string& path) const = 0;
   /// For a file that no event has brought: fills in what the watcher knows of its file system.
   virtual void describe(Change& file) = 0;
-  /// Whether a scan has more to report, if only files that wait for their second look.
-  virtual bool is_scanning() const = 0;
 };
 
 }  // namespace dirwatch

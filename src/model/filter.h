@@ -41,6 +41,7 @@ class Filter {
   /// Whether files at this depth are in view.
   bool reaches(uint64_t depth) const { return depth <= max_depth_; }
 
+  bool ignores_case() const { return ignore_case_; }
   bool uses_gitignore() const { return gitignore_; }
 
   /// Each -p and -g as it was typed, such as "-g *.csv": --until ready needs a file for every one.

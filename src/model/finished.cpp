@@ -95,7 +95,10 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
     return wait(kQuietIfUnclosed - quiet, Held, "is being written and has not been closed");
   }
   const Duration settle = evidence.is_folder ? policy.folder_settle : policy.settle.value_or(0s);
-  if (age < settle && !evidence.is_old) return wait(settle - age, Held, kYoungerThanSettle);
+  if (age < settle && !evidence.is_old) {
+    return policy.settle ? wait(settle - age, Held, kYoungerThanSettle)
+                         : wait(settle - age, Waiting, "has not been quiet for five seconds");
+  }
   if (!evidence.is_regular) return {Finished, "cannot have a writer"};
   if (evidence.is_old) return finished("was last changed over an hour ago");
   if (evidence.is_polled && quiet < policy.poll_interval) {

@@ -16,6 +16,9 @@ constexpr const char* kManagerVariable = "NOTIFY_SOCKET";
 constexpr const char* kDefaultWaits =
     " A file that is written in place waits for 2 quiet seconds, or for 40 if its writer cannot be"
     " seen; --settle changes that.";
+constexpr const char* kFolderWaits =
+    " A folder waits for 5 quiet seconds, or for 40 if its writers cannot be seen; --settle "
+    "changes that.";
 constexpr Duration kFirstProgress = 1s;
 constexpr Duration kProgressInterval = 250ms;
 
@@ -42,7 +45,9 @@ void Announcer::established(size_t available, size_t requested, size_t skipped) 
   if (!config_.watch.scan_only) {
     const bool waits = config_.watch.takes_files && !config_.watch.settle;
     say(sys::formatted("Watches established ({} of {} paths).{}", available, requested,
-                       waits ? kDefaultWaits : ""));
+                       !waits                          ? ""
+                       : config_.delivery.sets.folders ? kFolderWaits
+                                                       : kDefaultWaits));
   }
   if (const std::optional<int> fd = std::exchange(ready_fd_, std::nullopt)) {
     if (!sys::write_all(*fd, "\n")) {

@@ -126,8 +126,8 @@ Controller::Result Controller::start(Order& order, Cue cue) {
   }
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (!is_settled()) return std::nullopt;
-  return cue == Cue::Start ? Reply{MessageId::Started, "Started."}
-                           : Reply{MessageId::Resumed, "Resumed."};
+  if (cue == Cue::Resume) return Reply{MessageId::Resumed, "Resumed."};
+  return Reply{MessageId::Started, "Started."};
 }
 
 Controller::Result Controller::stop(Order& order) {

@@ -129,7 +129,9 @@ class Pipeline final : private WatchListener {
       return pipeline.delivery_->is_taking_in(path) || pipeline.watcher_->has_news(path);
     }
     void describe(Change& file) override { pipeline.watcher_->describe(file); }
-    bool is_scanning() const override { return !pipeline.watcher_->scan_reported(); }
+    bool is_coming(const std::string& path) const override {
+      return pipeline.delivery_->is_taking_in(path) || !pipeline.watcher_->scan_reported();
+    }
 
     Pipeline& pipeline;
   };

@@ -49,6 +49,32 @@ void DeliveryOracle::on_tampering() {
   for (auto& [unit, runs] : runs_) ++runs.excuses;
 }
 
+/// No call renames or deletes a name only if it still leads to a given file. So a swap after
+/// dirwatch's last look goes unseen. Its maker gains nothing that a hard link would not give it.
+void DeliveryOracle::on_swap(const Handle& hidden, const Handle& other) {
+  if (looked_at_.contains(hidden) || slipped_in_.contains(hidden)) slipped_in_.insert(other);
+}
+
+void DeliveryOracle::on_look(const Handle& node) {
+  if (!is_partial_name(node->name)) return;
+  looked_at_.insert(node);
+  slipped_in_.erase(node);
+}
+
+/// A close counts as an arrival, with a write or without. A run that has neither seen the upload
+/// begin nor has a lease cannot know that an earlier one has handled this very version on a guess.
+void DeliveryOracle::on_close(const Handle& file, bool is_from_before_start) {
+  if (is_from_before_start && !has_leases_) ++arrivals_[file];
+}
+
+/// A job opens a path after dirwatch has decided to run it. What has come there since is read all
+/// the same, and that is no run for it.
+bool DeliveryOracle::was_ordered(const Job& job, const Handle& node) {
+  const auto before = job.arrivals.find(node);
+  return node->content <= job.last_content &&
+         arrivals_[node] == (before == job.arrivals.end() ? 0 : before->second);
+}
+
 std::shared_ptr<DeliveryOracle::Job> DeliveryOracle::on_order(const void* dirwatch) {
   auto job = std::make_shared<Job>(Job{dirwatch, disk_.last_content(), arrivals_});
   std::erase_if(jobs_, [](const std::weak_ptr<Job>& it) { return it.expired(); });
@@ -81,11 +107,7 @@ DeliveryOracle::Reading DeliveryOracle::read(const Job& job, const std::vector<s
     bool is_as_ordered = !members.empty();
     for (const Handle& node : members) {
       reading.text += sys::formatted("({}) ", node->content);
-      // A command opens its path itself. So what comes there after dirwatch has decided to run it
-      // is read all the same, and that is no run for it.
-      const auto before = job.arrivals.find(node);
-      const bool is_later = node->content > job.last_content ||
-                            arrivals_[node] != (before == job.arrivals.end() ? 0 : before->second);
+      const bool is_later = !was_ordered(job, node);
       is_as_ordered = is_as_ordered && !is_later;
       if (node->type == FileType::Symlink) {
         if (!is_later && node->target.starts_with("/private"))
@@ -118,13 +140,12 @@ void DeliveryOracle::count(const Unit& unit, int Runs::*times, std::string_view 
 }
 
 void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle& copy) {
-  if (job == nullptr || source->content > job->last_content || !is_in_a_path(source->path()) ||
-      is_hidden(source->path()) || source->name.ends_with(".sum")) {
+  if (job == nullptr || !is_in_a_path(source->path()) || is_hidden(source->path()) ||
+      source->name.ends_with(".sum")) {
     return;
   }
   const std::vector<Handle> members = members_of(source->path(), source);
-  if (std::ranges::all_of(members,
-                          [&](const Handle& it) { return it->content <= job->last_content; })) {
+  if (std::ranges::all_of(members, [&](const Handle& it) { return was_ordered(*job, it); })) {
     copies_[copy] = unit_of(members);
   }
 }
@@ -145,7 +166,8 @@ void DeliveryOracle::on_destroy(const Handle& file) {
       copy != copies_.end() && is_in(file->path(), options_.output_dir) && has_erred_) {
     --runs_[copy->second].outputs;
   }
-  if (!files_.contains(file) || versions_[file->content].is_companion) return;
+  if (!files_.contains(file) || versions_[file->content].is_companion || slipped_in_.contains(file))
+    return;
   // Where it is not handled but tried, a copy has to be in the place for failures.
   if (is_handled(file->content) || is_below(options_.move_failed, file->content)) return;
   note_breach(sys::formatted("version {} was destroyed unread", file->content));
@@ -232,7 +254,8 @@ void DeliveryOracle::check_all_handled(bool is_tidy) {
     const std::string path = file->parent != nullptr ? file->path() : "nowhere";
     const bool has_failed = !is_tidy && versions_[content].was_tried && is_in_a_path(path);
     if (versions_[content].is_companion || is_handled(content) || blurred_.contains(file) ||
-        is_below(options_.move_failed, content) || has_failed || awaits_companion(file)) {
+        is_below(options_.move_failed, content) || has_failed || awaits_companion(file) ||
+        slipped_in_.contains(file)) {
       continue;
     }
     note_breach(sys::formatted("version {} in {} was never handled", content, path));
@@ -259,7 +282,8 @@ void DeliveryOracle::check_destination(const std::string& directory, bool needs_
         has_leases_) {
       note_breach(sys::formatted("{} is there without {}", path, other));
     }
-    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file)) {
+    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file) &&
+        !slipped_in_.contains(file)) {
       note_breach(sys::formatted("version {} is in {}, but was not handled", file->content, path));
     }
   }

@@ -46,6 +46,9 @@ class DeliveryOracle {
   void on_withdrawn(const Handle& file) { files_.erase(file); }
   void on_link(const Handle& link);
   void on_tampering();
+  /// For a file that has been put in the place of a hidden one.
+  void on_swap(const Handle& hidden, const Handle& other);
+  void on_close(const Handle& file, bool is_from_before_start);
 
   // What dirwatch does, and what happens to it.
   std::shared_ptr<Job> on_order(const void* dirwatch);
@@ -56,6 +59,9 @@ class DeliveryOracle {
   void on_rename(Job* job, const Handle& file, const std::string& to);
   void on_destroy(const Handle& file);
   void on_access(const Handle& node);
+  void on_look(const Handle& node);
+  /// No job is under way.
+  void on_rest() { looked_at_.clear(); }
   void on_error(Job* job);
   /// Also for a reset, and for any end of a run. `is_saved` is asked of the files that are left.
   void on_end(const void* dirwatch, const std::function<bool(const Handle&)>& is_saved);
@@ -92,6 +98,7 @@ class DeliveryOracle {
   Unit unit_of(const std::vector<Handle>& members);
   std::vector<Handle> members_of(const std::string& path, const Handle& input) const;
   void count(const Unit& unit, int Runs::*times, std::string_view what);
+  bool was_ordered(const Job& job, const Handle& node);
   bool is_below(const std::string& directory, uint64_t content) const;
   void check_destination(const std::string& directory, bool needs_success);
 
@@ -109,6 +116,8 @@ class DeliveryOracle {
   std::set<Handle> touched_;
   std::map<Handle, WallTime> mtimes_;
   std::set<Handle> blurred_;
+  std::set<Handle> looked_at_;  ///< Under a hidden name, by a job that is under way.
+  std::set<Handle> slipped_in_;
   std::map<Handle, const void*> set_aside_;  ///< By which dirwatch, if that should still know.
   std::string breach_;
 };

@@ -108,6 +108,7 @@ class DeliveryScenario {
       files.interfere = [this, &dirwatch](std::string_view call) { return meddle(dirwatch, call); };
       files.on_destroy = [this](const Handle& file) { oracle_->on_destroy(file); };
       files.on_access = [this](const Handle& node) { oracle_->on_access(node); };
+      files.on_look = [this](const Handle& node) { oracle_->on_look(node); };
       files.on_copy = [this, &dirwatch](const Handle& from, const Handle& to) {
         oracle_->on_copy(job_of(dirwatch), from, to);
       };
@@ -209,6 +210,7 @@ class DeliveryScenario {
         if (!it.is_running()) restart(it);
       }
       if (!turn_all()) sleep_until(end);
+      oracle_->on_rest();
     }
   }
 
@@ -378,7 +380,7 @@ class DeliveryScenario {
   void play_hog() {
     put(hog_ = "/w/b/hog");
     for (const char* path : {"/w/b/x", "/w/b/y"}) put(path);
-    run_for(10s);
+    run_for(options().settle ? 10s : 50s);
     oracle_->check_turns({"/w/b/x", "/w/b/y"});
     put(std::exchange(hog_, {}));
     run_for(40s);
@@ -476,6 +478,7 @@ class DeliveryScenario {
     const Handle file = uploads_[position];
     uploads_.erase(uploads_.begin() + static_cast<std::ptrdiff_t>(position));
     tell("close {}", file->path());
+    oracle_->on_close(file, file->content <= started_with_);
     disk_.close(file);
   }
 

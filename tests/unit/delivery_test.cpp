@@ -226,6 +226,38 @@ TEST_CASE_FIXTURE(HotFolder, "a guess keeps its inode for a quiet hour") {
   CHECK(names_in("/w/in").empty());
 }
 
+TEST_CASE_FIXTURE(HotFolder, "every change in a folder starts its quiet time again") {
+  options.sets.folders = dirwatch.config.watch.keeps_state = true;
+  disk.make_directory("/w/in/run");
+  start();
+  for (const char* name : {"a", "b", "c"}) {
+    disk.put(sys::join("/w/in/run", name));
+    pass(4s);
+  }
+  disk.remove_all("/w/in/run/a");
+  const WallTime changed = disk.now;
+  pass(1min);
+  REQUIRE(runs == Words{"run"});
+  CHECK(times[0] - changed >= 4990ms);
+  CHECK(times[0] - changed < 6s);
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a later version of a file whose move has failed is run") {
+  options.move_done = "/w/done";
+  interfere = [](std::string_view call) { return call == "rename" ? EACCES : 0; };
+  start({"a"});
+  pass(10s);
+  behave = [](auto&) { return sys::Exit{.start_error = ENOENT}; };
+  disk.put("/w/in/a", 2);
+  pass(10s);
+  interfere = [](auto) { return 0; };
+  behave = [](auto&) { return exits(0); };
+  runs.clear();
+  start();
+  pass(10s);
+  CHECK(runs == Words{"a"});
+}
+
 TEST_CASE_FIXTURE(HotFolder, "wherever a crash cuts a move, a file and its companion stay a pair") {
   options.sets.with = {"{}.sum"};
   SUBCASE("on one file system") {

@@ -124,6 +124,7 @@ sys::FileInfo FakeFiles::stat(int directory, const std::string& name, sys::Follo
   if (const int error = enter("stat")) return {.error = error};
   const Handle node =
       follow == sys::Follow::Yes ? followed(find(directory, name)) : find(directory, name);
+  if (node) on_look(node);
   return node ? node->info() : sys::FileInfo{.error = ENOENT};
 }
 

@@ -26,6 +26,7 @@ class FakeFiles final : public deliver::FileOps {
   /// Told before a file loses its last name.
   std::function<void(const Handle&)> on_destroy = [](const Handle&) {};
   /// Told of each file that is opened or changed, and of each directory that is changed or listed.
+  std::function<void(const Handle&)> on_look = [](const Handle&) {};
   std::function<void(const Handle&)> on_access = [](const Handle&) {};
   std::function<void(const Handle& from, const Handle& to)> on_copy = [](auto&, auto&) {};
   std::function<void(const Handle&, const std::string& to)> on_rename = [](auto&, auto&) {};

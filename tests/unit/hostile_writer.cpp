@@ -97,6 +97,7 @@ std::string HostileWriter::copy_private(const std::vector<Handle>& hidden) {
   evil->owner = user_;
   if (!model->name.starts_with(".dirwatch-seal")) oracle_.on_version(evil);
   oracle_.on_withdrawn(model);
+  oracle_.on_swap(model, evil);
   oracle_.on_tampering();
   disk_.rename("/w/stage/evil", path);
   return sys::formatted("replace {} as {}", path, evil->content);
@@ -127,8 +128,9 @@ std::string HostileWriter::forge() {
   return sys::formatted("forge {} as {}", name.text(), evil->content);
 }
 
+/// The copies of its links go too, since a link where a directory is needed fails each file below.
 void HostileWriter::leave() {
-  for (const char* path : {"/w/a", "/w/b"}) {
+  for (const char* path : {"/w", "/far"}) {
     for (const Handle& node : disk_.below(path)) {
       if (node->type == FileType::Symlink) disk_.remove_all(node->path());
     }

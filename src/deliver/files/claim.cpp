@@ -85,7 +85,7 @@ Claims::Directory Claims::enter(const Place& place) {
   throw FileError(-result, sys::formatted("cannot take a lock in {}", sys::parent_of(place.path)));
 }
 
-Claims::Holder Claims::lock(const Directory& directory, FileOps::Range range) {
+Claims::Holder Claims::lock(const Directory& directory, FileOps::Range range) const {
   const auto is_taken = [&](const Descriptor& file, int64_t first) {
     const int result = set_lock(file, Lock::Exclusive, {first + range.start, range.length});
     if (result != -EAGAIN) {
@@ -93,7 +93,7 @@ Claims::Holder Claims::lock(const Directory& directory, FileOps::Range range) {
     }
     return result == -EAGAIN;
   };
-  if (is_taken(directory.own, 1)) return Holder::Other;
+  if (purpose_ == Purpose::Handling && is_taken(directory.own, 1)) return Holder::Other;
   if (!is_taken(directory.inherited, 1 + kOffsets)) return Holder::Us;
   set_lock(directory.own, Lock::None, {1 + range.start, range.length});
   return Holder::Orphan;

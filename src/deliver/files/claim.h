@@ -18,13 +18,16 @@ class Claims {
   enum class Holder : uint8_t {
     Us,
     Other,   ///< A dirwatch that is alive.
-    Orphan,  ///< A command whose dirwatch has died.
+    Orphan,  ///< A command whose dirwatch has died, or whoever clears up after one.
   };
+  /// A recovery takes only the lock that a command would inherit. It will not handle the file, so
+  /// others have to wait for it as for an orphan, and must not leave the file to it.
+  enum class Purpose : bool { Handling, Recovery };
 
   /// Each directory costs so many descriptors until the job ends.
   static constexpr size_t kDescriptors = 3;
 
-  Claims() = default;
+  explicit Claims(Purpose purpose = Purpose::Handling) : purpose_(purpose) {}
   Claims(const Claims&) = delete;
   Claims& operator=(const Claims&) = delete;
   ~Claims();
@@ -52,8 +55,9 @@ class Claims {
   };
 
   static Directory enter(const Place& place);
-  static Holder lock(const Directory& directory, FileOps::Range range);
+  Holder lock(const Directory& directory, FileOps::Range range) const;
 
+  Purpose purpose_;
   std::map<std::string, Directory, std::less<>> directories_;
 };
 

@@ -9,8 +9,9 @@ bool CompanionUsers::follows(const Source& companion, const Source& file, const 
   const Companions::Bond bond = companions_.bond(companion.companion);
   if (bond == Own) return true;
   if (bond == Marker && is_early(companion, file)) return false;
+  const std::string path = companions_.as_in_template(companion.file.path);
   const auto is_needed = [&](bool must_be_new) {
-    return has_other_user(*listing_of(file.file, home, must_be_new), companion.file.path, home);
+    return has_other_user(*listing_of(file.file, home, must_be_new), path, home);
   };
   // A marker leaves only once, so it is worth a listing of its own.
   return !is_needed(false) && !(bond == Marker && is_needed(true));

@@ -19,7 +19,8 @@ std::string escaped(std::string_view literal) {
 }  // namespace
 
 /// No name has a NUL, so in the result for a file that is called so, it marks that file's part.
-Companions::Rule::Rule(std::string_view option, const std::string& text) : text(text), name(text) {
+Companions::Rule::Rule(std::string_view option, const std::string& text, bool ignores_case)
+    : ignores_case(ignores_case), text(text), name(text) {
   const std::string sample = name.expand({.below_at = 3, .path = {"/\0/\0", 4}});
   if (std::ranges::count(sys::split_path(text), "..") > 0) {
     throw sys::Error("{}: '{}' leads outside the file's folder", option, text);
@@ -62,9 +63,10 @@ Change Companions::Rule::name_for(const Change& file) const {
           .path = std::move(path)};
 }
 
-Companions::Companions(const SetOptions& options) {
-  for (const std::string& text : options.with) with_.emplace_back("--with", text);
-  for (const std::string& text : options.without) without_.emplace_back("--without", text);
+Companions::Companions(const SetOptions& options) : ignores_case_(options.filter->ignores_case()) {
+  for (const std::string& text : options.with) with_.emplace_back("--with", text, ignores_case_);
+  for (const std::string& text : options.without)
+    without_.emplace_back("--without", text, ignores_case_);
 }
 
 std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& rules,
@@ -82,14 +84,39 @@ std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& ru
   return companions;
 }
 
-Change Companions::numbered(const Change& file, uint32_t number) const {
-  return number == 0 ? file : with_.at(number - 1).name_for(file);
+Change Companions::numbered(const Change& file, uint32_t number, std::string_view like) const {
+  if (number == 0) return file;
+  const Rule& rule = with_.at(number - 1);
+  Change companion = rule.name_for(file);
+  if (rule.fits(like) && rule.fits(companion.name())) rule.respell(companion.path, like);
+  return companion;
 }
 
 bool Companions::Rule::fits(std::string_view base) const {
-  if (!suffix) return base == prefix;
-  return base.size() > prefix.size() + suffix->size() && base.starts_with(prefix) &&
-         base.ends_with(*suffix);
+  const auto is_same = [this](std::string_view one, std::string_view other) {
+    return ignores_case ? sys::lower_case(one) == sys::lower_case(other) : one == other;
+  };
+  if (!suffix) return is_same(base, prefix);
+  return base.size() > prefix.size() + suffix->size() &&
+         is_same(base.substr(0, prefix.size()), prefix) &&
+         is_same(base.substr(base.size() - suffix->size()), *suffix);
+}
+
+void Companions::Rule::respell(std::string& path, std::string_view like) const {
+  const size_t tail = suffix ? suffix->size() : 0;
+  path.replace(path.size() - sys::base_name(path).size(), prefix.size(), like, 0, prefix.size());
+  path.replace(path.size() - tail, tail, like.substr(like.size() - tail));
+}
+
+std::string Companions::as_in_template(std::string path) const {
+  for (const std::vector<Rule>* rules : {&with_, &without_}) {
+    for (const Rule& rule : *rules) {
+      if (!ignores_case_ || !rule.fits(sys::base_name(path))) continue;
+      rule.respell(path, rule.prefix + rule.suffix.value_or(""));
+      return path;
+    }
+  }
+  return path;
 }
 
 bool Companions::fit(std::string_view name) const {

@@ -32,7 +32,8 @@ class Companions {
   // These throw for a name that would be outside the file's PATH.
   std::vector<Companion> with(const Change& file) const { return named(with_, file); }
   std::vector<Companion> without(const Change& file) const { return named(without_, file); }
-  Change numbered(const Change& file, uint32_t number) const;
+  /// The companion of that number; the file itself for 0. It is spelt as `like`, if that is given.
+  Change numbered(const Change& file, uint32_t number, std::string_view like = {}) const;
 
   Bond bond(uint32_t number) const { return with_.at(number - 1).bond; }
 
@@ -40,17 +41,24 @@ class Companions {
   bool fit(std::string_view name) const;
   /// Whether it could be one that --with gives to a single file, or a few.
   bool fit_per_file(std::string_view name) const;
+  /// With -i, what a template adds to a file's name may be in any letter case.
+  bool ignores_case() const { return ignores_case_; }
+  /// The path of a companion, spelt as with() or without() would give it.
+  std::string as_in_template(std::string path) const;
   /// The names that fit, as globs, for the watcher to select.
   std::vector<std::string> globs() const;
 
  private:
   /// A base name fits if it is `prefix` or, with a `suffix`, has something between the two.
   struct Rule {
-    Rule(std::string_view option, const std::string& text);
+    Rule(std::string_view option, const std::string& text, bool ignores_case);
     Change name_for(const Change& file) const;
 
     bool fits(std::string_view base) const;
+    /// Gives a path that fits the prefix and suffix of a name that fits.
+    void respell(std::string& path, std::string_view like) const;
 
+    bool ignores_case;
     std::string text;
     Template name;
     std::string prefix;
@@ -60,6 +68,7 @@ class Companions {
 
   static std::vector<Companion> named(const std::vector<Rule>& rules, const Change& file);
 
+  bool ignores_case_;
   std::vector<Rule> with_;
   std::vector<Rule> without_;
 };

@@ -48,7 +48,7 @@ void Mover::take(std::span<Source> sources, Seal::Verdict verdict,
     send(*to, resolver_.files().now(), std::nullopt);
   } catch (const std::exception&) {
     put_back();
-    if (seal_ && moves_.hidden.empty()) seal_->place().unlink();
+    if (has_made_seal_ && moves_.hidden.empty()) seal_->place().unlink();
     throw;
   }
 }
@@ -61,12 +61,15 @@ bool Mover::hide(Source& source, uint64_t id) {
                  .id = id,
                  .number = source.companion,
                  .original = member.home.name()};
+  // A recovery finds a companion by the name that its template gives.
+  if (source.companion != 0) member.name.original = companions_.as_in_template(member.home.name());
   const std::optional<std::string> overflow = member.name.overflow();
   int result =
       overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
   if (result >= 0) result = member.home.rename_over(member.hidden());
   if (result < 0) unhide(member);
   if (result == -ENOENT) return false;
+  moves_.is_immovable = result == -EPERM || result == -EACCES;
   checked(result, "cannot take {} out of its directory",
           source.companion == 0 ? "it" : member.file.path);
 
@@ -100,7 +103,8 @@ void Mover::seal() {
   const bool is_folder = file.file.type == FileType::Directory;
   const sys::FileInfo inode = is_folder ? file.hidden().stat() : file.info();
   checked(-inode.error, "cannot look at {}", file.hidden().path);
-  seal_.emplace(file.home, file.key(), inode, file.file.file_system, verdict_).make();
+  has_made_seal_ =
+      seal_.emplace(file.home, file.key(), inode, file.file.file_system, verdict_).make();
 }
 
 /// One rename of the file settles what a crash would mean for all.
@@ -119,7 +123,7 @@ void Mover::enter_phase(Phase phase, WallTime time, uint32_t number) {
 void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> number) {
   SetNames names(companions_, wanted_in(to, members_.front().file, when),
                  [&](const Change& it) { return resolver_.destination(to.path, it.below()); });
-  for (const Member& member : members_) names.add(member.companion());
+  for (const Member& member : members_) names.add(member.companion(), member.home.name());
 
   // A crash may have left the number unused, and another set may have had it since.
   uint64_t chosen = number.value_or(0);
@@ -217,6 +221,9 @@ void Mover::discard() {
   if (!is_one_file) check_removable(file.hidden(), file.home.directory->stat().device);
 
   if (keep_until_) {
+    // This seal has to outlast the run, so it is worth a second try.
+    seal();
+    if (!seal_->made_at()) seal_->make();
     enter_phase(Phase::Kept, *keep_until_ + 1s, companions_digest());
     note_taken();
     return leave_hidden();
@@ -266,6 +273,30 @@ void Mover::unhide(Member& member) {
   member.is_hidden = false;
 }
 
+/// If another file has taken its name, `home` changes to a numbered one. A seal is for one name,
+/// so a file that has one gets another before it can be found there.
+int Mover::rename_back(const Member& member, Place& home) {
+  int result = member.hidden().rename_to(home);
+  if (result != -EEXIST) return result;
+  const sys::FileInfo inode = member.hidden().stat();
+  checked(-inode.error, "cannot look at {}", member.hidden().path);
+  const FileSystem& file_system = member.file.file_system;
+  const auto seal_at = [&](const Place& place) {
+    const uint32_t key = Seal::key_of(place.name(), Stamp::of(member.info(), file_system));
+    return Seal(place, key, inode, file_system, Seal::Verdict::Succeeded);
+  };
+  const Seal earlier = seal_at(member.home);
+  if (!earlier.made_at()) return member.hidden().rename_to_free(home);
+  while (result == -EEXIST) {
+    home = member.home.numbered(
+        free_number([&](uint64_t number) { return member.home.numbered(number).exists(); }));
+    seal_at(home).make();
+    result = member.hidden().rename_to(home);
+    (result == 0 ? earlier : seal_at(home)).place().unlink();
+  }
+  return result;
+}
+
 void Mover::put_back() {
   if (members_.empty() || !members_.front().is_hidden) return;
   Member& file = members_.front();
@@ -280,7 +311,7 @@ void Mover::put_back() {
       // Where a rename is a link and an unlink, a crash can leave both names.
       const bool is_back =
           info.links > 1 && home.stat().inode == info.inode && info.type != FileType::Directory;
-      const int result = is_back ? member.hidden().unlink() : member.hidden().rename_to_free(home);
+      const int result = is_back ? member.hidden().unlink() : rename_back(member, home);
       if (result != -ENOENT) checked(result, "cannot give {} its name back", member.hidden().path);
       unhide(member);
       if (result != 0) continue;
@@ -387,7 +418,7 @@ std::vector<std::string> Mover::targets_for(std::span<const Source> sources, con
   };
   const Change wanted = wanted_in(to, sources.front().file, resolver.files().now());
   SetNames names(companions, wanted, locate);
-  for (const Source& source : sources) names.add(source.companion);
+  for (const Source& source : sources) names.add(source.companion, source.file.name());
   std::vector<std::string> paths;
   for (const Place& place : names.places(names.first_free())) paths.push_back(place.path);
   return paths;

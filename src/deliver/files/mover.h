@@ -16,7 +16,8 @@ constexpr Duration kGuessQuiet = 1h;
 
 /// What has happened to the names of one file and its companions.
 struct Moves {
-  bool is_taken = false;  ///< They have left their names for good.
+  bool is_taken = false;      ///< They have left their names for good.
+  bool is_immovable = false;  ///< dirwatch has no right even to rename it.
   std::string moved_to{};
   std::optional<Change> returned{};  ///< The file is back, under this name.
   bool was_handled = false;          ///< The file that is back had been run as an earlier version.
@@ -76,7 +77,9 @@ class Mover {
     Place hidden() const { return home.sibling(name.text()); }
     uint32_t companion() const { return name.phase == PrivateName::Phase::With ? name.number : 0; }
     const sys::FileInfo& info() const { return source != nullptr ? source->seen.info : found.info; }
-    uint32_t key() const { return Seal::key_of(home.name(), Stamp::of(info(), file.file_system)); }
+    uint32_t key() const {
+      return Seal::key_of(name.original, Stamp::of(info(), file.file_system));
+    }
   };
 
   bool hide(Source& source, uint64_t id);
@@ -89,6 +92,7 @@ class Mover {
   int place_all(const SetNames& names, std::vector<Place>& targets,
                 const std::vector<Place>& copies, bool resumes);
   void discard();
+  static int rename_back(const Member& member, Place& home);
   void put_back();
   void give_up();
   void note_taken();
@@ -105,6 +109,7 @@ class Mover {
   std::vector<Member> members_;  ///< The file comes first, and is the last to leave.
   Seal::Verdict verdict_ = Seal::Verdict::Succeeded;
   std::optional<Seal> seal_;
+  bool has_made_seal_ = false;  ///< As against one that an earlier try has left.
   std::optional<WallTime> keep_until_;
 };
 

@@ -24,7 +24,7 @@ Change Restorer::restore(const Change& file, const std::string& moved_to, const 
   if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
   SetNames names(companions_, file,
                  [&](const Change& it) { return resolver_.source(it, Resolver::Missing::Create); });
-  for (const auto& [number, place] : members) names.add(number);
+  for (const auto& [number, place] : members) names.add(number, place.name());
   std::vector<Place> homes = names.places(names.first_free());
   for (size_t i = members.size(); i-- > 0;) {
     const Place& place = members[i].second;
@@ -51,6 +51,7 @@ std::vector<std::pair<uint32_t, Place>> Restorer::members_at(const Change& moved
   const auto add = [&](uint32_t number, const Change& file) {
     try {
       Place place = resolver_.below(at.path, file.below(), Resolver::Missing::Fail);
+      if (number != 0) place = spellings_.find(place, moved.time);
       checked(-place.stat().error, "cannot look at {}", place.path);
       members.emplace_back(number, std::move(place));
     } catch (const FileError& error) {

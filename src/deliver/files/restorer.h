@@ -1,15 +1,19 @@
 #pragma once
 
-#include "deliver/files/companions.h"
 #include "deliver/files/destination.h"
+#include "deliver/files/spellings.h"
 
 namespace dirwatch::deliver {
 
 /// Brings files back from the destination that they were moved to. Failures throw.
 class Restorer {
  public:
-  Restorer(Resolver& resolver, const Companions& companions, const std::atomic<bool>& cancelled)
-      : resolver_(resolver), companions_(companions), cancelled_(cancelled) {}
+  Restorer(Resolver& resolver, const Companions& companions, const Spellings& spellings,
+           const std::atomic<bool>& cancelled)
+      : resolver_(resolver),
+        companions_(companions),
+        spellings_(spellings),
+        cancelled_(cancelled) {}
 
   /// Brings a file back with its companions, and returns it under the name that it then has.
   Change restore(const Change& file, const std::string& moved_to, const Destination& from);
@@ -21,6 +25,7 @@ class Restorer {
 
   Resolver& resolver_;
   const Companions& companions_;
+  const Spellings& spellings_;
   const std::atomic<bool>& cancelled_;
 };
 

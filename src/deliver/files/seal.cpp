@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "deliver/files/private_name.h"
-#include "deliver/files/temporary_file.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -17,6 +16,12 @@ WallTime mark_for(uint64_t identity, uint32_t key, Seal::Verdict verdict) {
   const uint64_t hash =
       lasting_hash(sys::formatted("{}/{}/{}", identity, key, verdict == Seal::Verdict::Failed));
   return WallTime(std::chrono::years(11)) + Duration(hash % kSpan);
+}
+
+Descriptor create_seal(const Place& place, WallTime mtime) {
+  Descriptor file = place.open(O_WRONLY | O_CREAT | O_EXCL, kSealMode);
+  if (file) place.files().set_mtime(file.get(), mtime);
+  return file;
 }
 
 }  // namespace
@@ -37,10 +42,19 @@ Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
                          : Stamp::of(inode, file_system).identity,
                      key, verdict)) {}
 
-void Seal::make() const {
-  place_.unlink();
-  const Descriptor file = place_.open(O_WRONLY | O_CREAT | O_EXCL, kSealMode);
-  if (file) place_.files().set_mtime(file.get(), mark_);
+Place Seal::spare_place() const {
+  const uint64_t id = place_.files().new_id();
+  return place_.sibling(
+      PrivateName{.phase = PrivateName::Phase::Seal, .id = id, .original = "spare"}.text());
+}
+
+/// One that is there is replaced by a rename, so that a crash leaves the old proof or the new.
+bool Seal::make() const {
+  if (create_seal(place_, mark_).get() != -EEXIST) return true;
+  const Place spare = spare_place();
+  const bool is_made = create_seal(spare, mark_).stat().error == 0;
+  if (!is_made || spare.rename_over(place_) != 0) spare.unlink();
+  return false;
 }
 
 std::optional<WallTime> Seal::made_at() const {
@@ -54,10 +68,12 @@ std::optional<WallTime> Seal::made_at() const {
   // A mount may show one owner and one mode for all files, and round or ignore an mtime. A trial
   // shows what it makes of a seal. That has another time, so that nobody can rename it into one.
   constexpr Duration kShift = 7 * 24h;
-  const TemporaryFile trial(place_, "trial", kSealMode);
-  place_.files().set_mtime(trial.fd(), mark_ - kShift);
-  const sys::FileInfo model = place_.files().stat(trial.fd(), "", sys::Follow::No);
-  checked(-model.error, "cannot look at {}", trial.place().path);
+  const Place trial = spare_place();
+  Descriptor file = create_seal(trial, mark_ - kShift);
+  const sys::FileInfo model = file ? file.stat() : sys::FileInfo{.error = -file.get()};
+  file.close();
+  trial.unlink();
+  checked(-model.error, "cannot write in {}", sys::parent_of(trial.path));
   const bool keeps_mtimes = std::chrono::abs(model.mtime - mark_) < 2 * kShift;
   const bool is_alike = (is_own || seal.owner == model.owner) &&
                         (seal.permissions & S_ISVTX) == (model.permissions & S_ISVTX) &&

@@ -27,11 +27,15 @@ class Seal {
   WallTime mark() const { return mark_; }
 
   /// Without a seal, the worst that can happen is a second run. So a failure to make one is none.
-  void make() const;
+  /// Returns false if it has only renewed one.
+  bool make() const;
   /// When it was made, if it is there and dirwatch made it. Throws if it cannot look.
   std::optional<WallTime> made_at() const;
 
  private:
+  /// Another name for a moment, which recovery clears like any seal that has no file.
+  Place spare_place() const;
+
   Place place_;
   uint32_t key_;
   WallTime mark_;

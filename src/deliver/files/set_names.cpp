@@ -4,16 +4,16 @@
 
 namespace dirwatch::deliver {
 
-Change SetNames::named(uint32_t member, uint64_t number) const {
+Change SetNames::named(const Member& member, uint64_t number) const {
   Change file = wanted_;
   file.path = Place{.path = wanted_.path}.numbered(number).path;
-  return companions_.numbered(file, member);
+  return companions_.numbered(file, member.first, member.second);
 }
 
 std::vector<Place> SetNames::places(uint64_t number) const {
   std::vector<Place> places;
   places.reserve(members_.size());
-  for (const uint32_t it : members_) places.push_back(locate_(named(it, number)));
+  for (const Member& it : members_) places.push_back(locate_(named(it, number)));
   return places;
 }
 

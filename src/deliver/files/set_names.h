@@ -16,8 +16,8 @@ class SetNames {
   SetNames(const Companions& companions, Change wanted, Locate locate)
       : companions_(companions), wanted_(std::move(wanted)), locate_(std::move(locate)) {}
 
-  /// Takes a member: a companion's number, or 0 for the file.
-  void add(uint32_t member) { members_.push_back(member); }
+  /// Takes a member, by a companion's number or 0 for the file, and the name that it has now.
+  void add(uint32_t member, std::string_view name) { members_.emplace_back(member, name); }
   /// The lowest number that is free for all; 0 stands for the names as they are.
   uint64_t first_free() const;
   std::vector<Place> places(uint64_t number) const;
@@ -26,12 +26,14 @@ class SetNames {
   bool shares_number(size_t member) const;
 
  private:
-  Change named(uint32_t member, uint64_t number) const;
+  using Member = std::pair<uint32_t, std::string>;
+
+  Change named(const Member& member, uint64_t number) const;
 
   const Companions& companions_;
   Change wanted_;
   Locate locate_;
-  std::vector<uint32_t> members_;
+  std::vector<Member> members_;
 };
 
 }  // namespace dirwatch::deliver

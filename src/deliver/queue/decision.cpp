@@ -67,11 +67,12 @@ class Rules {
     finish(Outcome::Done);
     if (report_.file.type == FileType::Directory && stays) {
       record_.settled = {report_.file.stamp};
-    } else if (report_.ahead && stays) {
-      record_.settled = {report_.file.stamp, report_.ahead};
+    } else if (record_.ahead && stays) {
+      record_.settled = {report_.file.stamp, record_.ahead};
     } else {
       record_.settled.reset();
     }
+    record_.ahead.reset();
   }
 
   /// The version that is there now has had no run, so it gets one, after a pause that grows.
@@ -223,6 +224,7 @@ Decision decide(PathRecord record, const Report& report, const Policy& policy,
   if (!std::exchange(record.seen, report.seen).same_version(report.seen)) {
     record.seen_since = moment.now;
   }
+  if (report.ahead) record.ahead = report.ahead;
   const std::optional<Change>& returned = report.moves ? report.moves->returned : std::nullopt;
   if (returned && returned->path == report.file.path) {
     record.departure = {returned->stamp, true};

@@ -43,7 +43,8 @@ struct PathRecord {
   std::string label{};      ///< Of the batch that an earlier run of it has joined.
   Stamp seen{};             ///< At the last look.
   Instant seen_since{};
-  Instant earliest{};  ///< No event brings its next job forward further than this.
+  std::optional<WallTime> ahead{};  ///< As in a report; a failed job must not lose it.
+  Instant earliest{};               ///< No event brings its next job forward further than this.
 
   std::shared_ptr<const Handled> handled{};
   std::optional<Settled> settled{};

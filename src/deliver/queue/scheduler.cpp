@@ -348,11 +348,11 @@ bool Scheduler::prepare(Run& run) {
 /// or the event for the version that the job would find would run it a second time.
 Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
   const Change& file = order.file;
-  const auto hold = [&](std::string reason) {
+  const auto hold = [&](const std::string& name, std::string reason) {
     using enum Report::Unready::Span;
     const Duration waited =
         path.record().reason == reason ? now_ - path.record().waiting_since : 0s;
-    return Report::Unready{listener_.is_scanning() ? Finite : Long, std::move(reason),
+    return Report::Unready{listener_.is_coming(name) ? Finite : Long, std::move(reason),
                            std::clamp<Duration>(waited, kFirstLook, 1s)};
   };
   if (formatter_ && policy_.takes_files && !formatter_->is_exact(file)) {
@@ -363,7 +363,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
   const bool is_unit = kRemoved.has(file.kind)
                            ? path.taken > 1
                            : file.type != FileType::Directory || options_.sets.folders;
-  if (is_unit && listener_.has_news(file.path)) return hold("is being written");
+  if (is_unit && listener_.has_news(file.path)) return hold(file.path, "is being written");
   if (!is_unit || kRemoved.has(file.kind) || !options_.sets.enabled()) return {};
   try {
     order.companions = sets_.companions_of(file);
@@ -374,7 +374,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
     const std::string& name = companion.file.path;
     if (!listener_.has_news(name)) continue;
     sets_.await(file.path, name);
-    return hold("waits for " + name + ", which is unfinished");
+    return hold(name, "waits for " + name + ", which is unfinished");
   }
   return {};
 }
@@ -579,6 +579,10 @@ Receipt Scheduler::receipt_for(const Run& run, size_t index, const Decision& dec
   const Report& report = item.reports[index];
   Receipt receipt{.change = report.file, .outcome = decision.outcome, .source = decision.source};
   if (decision.outcome == Outcome::Skipped && decision.error.empty()) return receipt;
+  // The job may have failed on a later version, which the next start must not take for handled.
+  if (decision.source == Receipt::Source::Stuck) {
+    receipt.change.stamp = run.paths[index]->record().handled->stamp;
+  }
   receipt.batch = item.orders[index].label;
   if (options_.dry_run) {
     if (const auto* done = report.as<Report::Done>()) receipt.plan = done->plan;

@@ -14,7 +14,8 @@ Sets::Sets(const SetOptions& options, const Companions& companions, DeliveryList
 }
 
 std::vector<std::string> Sets::note_companion(const Change& companion, bool is_to_leave) {
-  Known& known = known_[companion.path];
+  const std::string path = companions_.as_in_template(companion.path);
+  Known& known = known_[path];
   const bool is_as_used = companion.kind == EventKind::Existing && !known.uses.empty() &&
                           known.uses.begin()->second.version == digest_of(companion.stamp);
   if (!is_as_used) renew(known);
@@ -25,7 +26,7 @@ std::vector<std::string> Sets::note_companion(const Change& companion, bool is_t
   known.news = ++news_;
   std::vector<std::string> waiting(known.waiting.begin(), known.waiting.end());
   known.waiting.clear();
-  drop_if_unused(companion.path);
+  drop_if_unused(path);
   return waiting;
 }
 
@@ -35,7 +36,8 @@ void Sets::renew(Known& known) {
     listener_.on_companion_use(use, false);
 }
 
-void Sets::note_gone(const std::string& companion) {
+void Sets::note_gone(const std::string& path) {
+  const std::string companion = companions_.as_in_template(path);
   const auto known = known_.find(companion);
   if (known == known_.end()) return;
   renew(known->second);
@@ -103,6 +105,7 @@ std::vector<Companions::Companion> Sets::companions_of(const Change& file) const
     if (known == known_.end()) continue;
     companion.file.stamp = known->second.stamp;
     companion.file.is_guess = known->second.is_guess;
+    companion.file.time = known->second.since;
     const auto use = known->second.uses.find(file.path);
     if (use != known->second.uses.end()) companion.use = use->second;
   }

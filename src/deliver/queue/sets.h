@@ -19,7 +19,7 @@ class Sets {
   /// `is_to_leave` is whether it is there only until a file takes it along.
   std::vector<std::string> note_companion(const Change& companion, bool is_to_leave);
   /// For a companion that has left with its file.
-  void note_gone(const std::string& companion);
+  void note_gone(const std::string& path);
   /// Takes note that a file has succeeded, in a job that began at a value of news().
   void note_uses(const std::vector<CompanionUse>& uses, uint64_t since);
   /// The oldest companions that should have left with a file, and have none.

@@ -31,7 +31,8 @@ void Archive::add_recorded(const Guess& guess) {
 
 void Archive::perform(Return& chore, Chores<Return>::Tools& tools) {
   try {
-    Restorer restorer(tools.resolver, tools.actions.companions, tools.cancelled);
+    Restorer restorer(tools.resolver, tools.actions.companions, tools.actions.spellings,
+                      tools.cancelled);
     const Destination& from = destination_of(chore.path, tools.actions);
     if (chore.only_if_grown && !restorer.has_grown(chore.file, chore.path, from)) return;
     chore.returned = restorer.restore(chore.file, chore.path, from);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "deliver/files/claim.h"
+#include "model/finished.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -21,7 +22,7 @@ struct Recovery::Neighbours {
   std::map<std::pair<uint64_t, uint32_t>, std::string> tails{};  ///< By id and companion.
   std::set<uint64_t> ids{};                                      ///< Of files.
   std::set<uint64_t> companion_ids{};
-  std::set<std::pair<std::string, uint32_t>> keys{};  ///< Of files, with their names.
+  std::set<std::pair<std::string, uint64_t>> keys{};  ///< Of files, with their names.
 
   explicit Neighbours(const Place& place) {
     std::vector<std::string> names;
@@ -100,9 +101,11 @@ class Recovery::Round {
       return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
     }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
-    Claims claims;
+    Claims claims(Claims::Purpose::Recovery);
     if (name.phase != Phase::Kept && !has_claim(claims, home)) {
       chore.again = kOthersMove;
+      // The job that has the claim may be this run's, and then leaves a seal that is of no use.
+      if (name.phase == Phase::Seal) chore.again = kFirstLook;
     } else if (name.phase == Phase::Seal) {
       if (!has_sealed_file(hidden, name, file)) hidden.unlink();
     } else {
@@ -210,7 +213,7 @@ std::vector<Recovery::Result> Recovery::collect(Instant now) {
   std::vector<Result> results;
   for (Chore& chore : chores_.collect()) {
     count(chore, false);
-    chore.is_urgent = false;
+    chore.is_urgent = chore.is_urgent && chore.again == kFirstLook;
     Moves moves = std::exchange(chore.moves, {});
     std::optional<Duration> again = std::exchange(chore.again, std::nullopt);
     if (!again && chore.knowledge.recorded) listener_.on_guess_checked(chore.path);

@@ -4,6 +4,7 @@
 #include "deliver/files/companion_users.h"
 #include "deliver/files/mover.h"
 #include "deliver/files/output_names.h"
+#include "deliver/files/spellings.h"
 
 namespace dirwatch::deliver {
 
@@ -46,6 +47,7 @@ class Actions {
   const std::optional<Destination> failed;
   OutputNames output_names;
   mutable CompanionUsers companion_users{options.sets, companions};
+  const Spellings spellings{companions};
   mutable KnownMounts mounts;
 
  private:

@@ -65,7 +65,8 @@ class Check {
   bool await(const Change& other, std::string reason, bool is_companion) {
     const bool is_in_view =
         other.directory() == file_.directory() || sys::is_within(other.path, file_.path);
-    return stop(Report::Incomplete{std::move(reason), other.path,
+    return stop(Report::Incomplete{std::move(reason),
+                                   actions_.companions.as_in_template(other.path),
                                    is_companion && is_in_view && !file_.is_root});
   }
 
@@ -86,22 +87,28 @@ class Check {
     return skip("is gone", Why::Absent);
   }
 
+  /// Whether a companion or blocker is there. If so, `other` gets the spelling that it has.
+  bool find(Change& other) {
+    const std::optional<Place> wanted = locate(other);
+    if (!wanted) return false;
+    const Place place = actions_.spellings.find(*wanted, std::max(file_.time, other.time));
+    const int error = place.stat().error;
+    // No file can have a name that is too long.
+    if (sys::is_absent(error) || error == ENAMETOOLONG) return false;
+    checked(-error, "cannot look at {}", place.path);
+    other.path = sys::join(other.directory(), place.name());
+    return true;
+  }
+
   bool is_complete() {
-    const auto exists = [&](const Change& file) {
-      const std::optional<Place> place = locate(file);
-      const int error = place ? place->stat().error : ENOENT;
-      // No file can have a name that is too long.
-      if (!sys::is_absent(error) && error != ENAMETOOLONG)
-        checked(-error, "cannot look at {}", file.path);
-      return error == 0;
-    };
-    for (const Companions::Companion& blocker : actions_.companions.without(file_)) {
-      if (exists(blocker.file))
+    for (Companions::Companion& blocker : actions_.companions.without(file_)) {
+      if (find(blocker.file)) {
         return await(blocker.file, "is held back by " + blocker.file.path, false);
+      }
     }
-    for (const Companions::Companion& companion : order_.companions) {
-      if (exists(companion.file)) {
-        companions_.push_back(&companion);
+    for (Companions::Companion companion : order_.companions) {
+      if (find(companion.file)) {
+        companions_.push_back(std::move(companion));
       } else if (order_.needs_companions) {
         return await(companion.file, "waits for " + companion.file.path, true);
       }
@@ -138,7 +145,7 @@ class Check {
       if (options_.shared || !Claims::is_lasting(error.code())) throw;
     }
     if (holder == Claims::Holder::Orphan) {
-      return wait(Span::Finite, "is with the command of a dirwatch that has died",
+      return wait(Span::Finite, "is still in use after a dirwatch that has died",
                   kLookInterval / 4);
     }
     return holder == Claims::Holder::Us ||
@@ -174,12 +181,12 @@ class Check {
     if (is_folder_ && !holds_selected_file(place)) return skip("has no selected file");
 
     sources_.push_back({.file = file_, .seen = probe});
-    for (const Companions::Companion* companion : companions_) {
-      const sys::Probe its = look_after_close(resolver_.source(companion->file), companion->file);
+    for (const Companions::Companion& companion : companions_) {
+      const sys::Probe its = look_after_close(resolver_.source(companion.file), companion.file);
       if (its.info.error != 0) return wait(Span::Moment, "has lost a companion", kFirstLook);
-      sources_.push_back({.file = companion->file, .seen = its, .companion = companion->number});
+      sources_.push_back({.file = companion.file, .seen = its, .companion = companion.number});
       if (its.info.type != FileType::File)
-        linked_.emplace_back(companion->file).type = its.info.type;
+        linked_.emplace_back(companion.file).type = its.info.type;
     }
     return true;
   }
@@ -199,10 +206,11 @@ class Check {
   /// A companion vouches for one version of its file. The next one needs it to be written again.
   bool are_unused() {
     for (size_t i = 0; i < companions_.size(); ++i) {
-      const Change& companion = companions_[i]->file;
+      const Change& companion = companions_[i].file;
       const Stamp stamp = Stamp::of(sources_[i + 1].seen.info, companion.file_system);
-      const CompanionUse use{companion.path, file_.path, digest_of(stamp), digest_of(stamp_)};
-      const std::optional<CompanionUse>& earlier = companions_[i]->use;
+      const CompanionUse use{actions_.companions.as_in_template(companion.path), file_.path,
+                             digest_of(stamp), digest_of(stamp_)};
+      const std::optional<CompanionUse>& earlier = companions_[i].use;
       if (order_.needs_companions && earlier && earlier->version == use.version &&
           earlier->file_version != use.file_version) {
         return await(companion, sys::formatted("waits for {} to be written again", use.companion),
@@ -351,9 +359,9 @@ class Check {
   Resolver& resolver_;
   Claims& claims_;
   const bool is_folder_;
-  std::vector<const Companions::Companion*> companions_;  ///< Those that are there.
-  std::vector<Change> linked_;                            ///< Those of them that are no files.
-  Stamp stamp_;                                           ///< Of the file, as it is found.
+  std::vector<Companions::Companion> companions_;  ///< Those that are there.
+  std::vector<Change> linked_;                     ///< Those of them that are no files.
+  Stamp stamp_;                                    ///< Of the file, as it is found.
   Duration quiet_{};  ///< How long the file and its companions are known to have been as they are.
 };
 

@@ -129,8 +129,8 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
   if (!std::ranges::all_of(task.sources, lasts)) return;
   Handled& handled = *task.handled;
   // Where a file cannot even be renamed, its seal would stay for good, and a state does as well.
-  const bool is_remembered = actions_.options.keeps_state() && report.moves &&
-                             !report.moves->returned && report.moves->hidden.empty();
+  const bool is_remembered =
+      actions_.options.keeps_state() && report.moves && report.moves->is_immovable;
   if (handled.failure.empty() && actions_.options.consumes_files() && !task.sources.empty() &&
       !is_remembered) {
     try {

@@ -42,14 +42,17 @@ void Publisher::publish(Task& task) {
   checked(-info.error, "cannot write in {}", output.path);
 
   Change made = output.file_at(file, sys::join(output.path, output_name(task, actions_)));
+  const auto beside = [&](const Source& it) {
+    return locate(actions_.companions.numbered(made, it.companion, it.file.name()));
+  };
   Place place = locate(made);
   if (task.contents.size() > 1 && actions_.options.consumes_files()) {
     SetNames names(actions_.companions, made, locate);
-    for (const Source& source : task.sources) {
-      // A companion that several files share may be there already, from another of them.
-      if (source.companion == 0 ||
-          actions_.companions.bond(source.companion) == Companions::Bond::Own)
-        names.add(source.companion);
+    for (size_t i = 0; i < task.contents.size(); ++i) {
+      const Source& source = task.sources[i];
+      if (!is_there_already(source, task.contents[i]->place(), beside(source))) {
+        names.add(source.companion, source.file.name());
+      }
     }
     place = place.numbered(names.first_free());
   }
@@ -63,11 +66,10 @@ void Publisher::publish(Task& task) {
     for (size_t i = 1; i < task.contents.size(); ++i) {
       const Source& source = task.sources[i];
       const Place& content = task.contents[i]->place();
-      Place beside = locate(actions_.companions.numbered(made, source.companion));
-      const bool is_shared = actions_.companions.bond(source.companion) == Companions::Bond::Shared;
-      if (is_shared && are_alike(beside, content)) continue;
-      give_name(content, beside, source.file);
-      placed.push_back(beside);
+      Place target = beside(source);
+      if (is_there_already(source, content, target)) continue;
+      give_name(content, target, source.file);
+      placed.push_back(target);
     }
   } catch (const sys::Error&) {
     // The next try makes them all again, which must not leave a second set.
@@ -77,6 +79,14 @@ void Publisher::publish(Task& task) {
   task.contents.front()->keep();
   task.contents.clear();
   task.handled = std::make_unique<Handled>(Handled{.stamp = file.stamp, .output = std::move(made)});
+}
+
+/// A companion that several files share may have been copied with another of them.
+bool Publisher::is_there_already(const Source& source, const Place& content,
+                                 const Place& target) const {
+  return source.companion != 0 &&
+         actions_.companions.bond(source.companion) == Companions::Bond::Shared &&
+         are_alike(target, content);
 }
 
 /// When the sources are consumed, an output is all that is left of one, and is never replaced.

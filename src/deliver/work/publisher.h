@@ -22,6 +22,7 @@ class Publisher {
   void sync_names(const Change& output);
 
  private:
+  bool is_there_already(const Source& source, const Place& content, const Place& target) const;
   void give_name(const Place& content, Place& place, const Change& source);
 
   Actions& actions_;
