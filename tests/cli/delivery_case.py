@@ -47,6 +47,12 @@ def contents(directory):
             for path in Path(directory).rglob("*") if not path.is_dir()}
 
 
+def unsealed(directory):
+    """The contents, without the empty files by which dirwatch knows what it has handled."""
+    return {path: text for path, text in contents(directory).items()
+            if text or ".dirwatch-seal-" not in path}
+
+
 def batch_files(directory):
     """The lines of each file, by its name."""
     return {name: lines_of(text) for name, text in sorted(contents(directory).items())}

@@ -280,11 +280,29 @@ class BatchCommand(DeliveryCase):
         watcher = self.start("in", *NAMES, *CONTROL, "--batch-count", 1, "-n", 3,
                              "--move-done", "done", "-X", *sh("cat", PASS_GATE))
         watcher.wait_for_lines(1)
-        for count, name in enumerate("aab", 2):
+        for name in "aab":
             write(f"in/{name}")
-            wait_for_status(queued=count)
+        wait_for_status(known=3, queued=3)
         gate.open()
         self.assertEqual((watcher.wait(), watcher.lines), (0, ["first", "a", "b"]))
+
+    def test_where_files_are_moved_a_batch_has_one_record_for_each(self):
+        watcher = self.start("in", *NAMES, *CONTROL, "--batch-count", 2, "-n", 2,
+                             "--move-done", "done", "-X", "cat")
+        for _ in range(3):
+            with open("in/a", "a") as file:
+                file.write("more")
+            wait_for_status(queued=1, held=0)
+        write("in/b")
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["a", "b"]))
+
+    def test_a_name_that_its_record_cannot_carry_fails_alone_and_stays(self):
+        put("plain", "new\nline")
+        run = self.scan(*NAMES, "--delete-done", "-X", "cat", status=3)
+        self.assertEqual((run.lines, os.listdir("in")), (["plain"], ["new\nline"]))
+        self.assertIn("-0", run.err.text)
+        self.scan("-0", "--delete-done", "-X", "cat")
+        self.assertEqual(os.listdir("in"), [])
 
     def test_a_known_file_that_was_moved_as_failed_is_not_reported_as_deleted(self):
         put("a")

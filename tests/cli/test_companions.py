@@ -11,6 +11,7 @@ from harness import wait_until, write
 from loading import DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, LoadCase, in_every_way, visible
 
 SUM = ("--with", "{}.sum")
+MARKED = ("--with", "{//}/_SUCCESS")
 
 
 class Holding(LoadCase):
@@ -175,6 +176,39 @@ class Holding(LoadCase):
         self.watch(*SUM, *CONTROL)
         self.assertIn("a.sum", str(wait_for_status(held=1)["waiting"]))
 
+    def test_a_later_version_waits_for_its_companion_to_be_written_again(self):
+        self.watch(*SUM)
+        put("a", "a.sum")
+        self.assert_reported("a")
+        write("in/a", "today's")
+        self.assert_reported()
+        write("in/a.sum")
+        self.assert_reported("a")
+
+    def test_also_in_a_later_run(self):
+        args = (*STATE, *SUM, "-f", "%P")
+        put("a", "a.sum")
+        self.assertEqual(self.scan(*args).lines, ["a"])
+        write("in/a", "today's")
+        self.assertEqual(self.scan(*args).lines, [])
+        write("in/a.sum")
+        self.assertEqual(self.scan(*args).lines, ["a"])
+
+    def test_a_name_too_long_to_have_a_blocker_has_none(self):
+        put("n" * 255)
+        self.assertEqual(self.scan("--without", "{}.lock", "-f", "%P").lines, ["n" * 255])
+
+    def test_with_i_a_companion_or_blocker_may_be_in_any_letter_case(self):
+        self.watch(*SUM, "--without", "{}.lock", "-i")
+        with open("in/b.Lock", "w"):
+            for name in "a", "A", "b", "b.sum":
+                write(f"in/{name}")
+            self.assert_reported()
+            write("in/a.SUM")
+            self.assert_reported("a")
+            os.remove("in/b.Lock")
+        self.assert_reported("b")
+
     def test_a_template_that_cannot_work_is_refused(self):
         for option, template in itertools.product(
                 ("--with", "--without"), ("", "{}", "{//}/../x", "{}/../../x", "/etc/{/}")):
@@ -201,10 +235,26 @@ class GoingAlong(LoadCase):
         self.scan(*SUM, *DONE, *self.load('rm "$file"'))
         self.assertEqual((contents("in"), contents("done")), ({}, {"a.sum": "a.sum"}))
 
-    def test_a_marker_of_several_files_stays(self):
+    def test_a_marker_that_came_last_follows_the_last_file(self):
         put("a", "b", "_SUCCESS")
-        self.scan("--with", "{//}/_SUCCESS", *DONE, *self.load())
-        self.assertEqual((os.listdir("in"), sorted(contents("done"))), (["_SUCCESS"], ["a", "b"]))
+        self.scan(*MARKED, *DONE, *self.load())
+        self.assertEqual((os.listdir("in"), sorted(contents("done"))), ([], ["_SUCCESS", "a", "b"]))
+        put("a")
+        self.scan(*MARKED, *DONE, *self.load())
+        self.assertEqual((os.listdir("in"), len(self.loads())), (["a"], 2))
+
+    def test_one_that_came_first_stays_for_the_files_that_may_be_on_their_way(self):
+        marker = write("in/_SUCCESS")
+        wait_until(lambda: write("in/a").stat().st_ctime > marker.stat().st_ctime, "a tick")
+        self.scan(*MARKED, *DONE, *self.load())
+        self.assertEqual((os.listdir("in"), list(contents("done"))), (["_SUCCESS"], ["a"]))
+
+    def test_a_shared_companion_stays_for_a_file_that_is_still_being_written(self):
+        put("a.jpg", "a.xmp")
+        with open("in/a.raw", "w"):
+            self.start("in", "--with", "{.}.xmp", *DONE, *self.load())
+            self.wait_for_files("done", {"a.jpg": "a.jpg"})
+        self.wait_for_files("done", {"a.jpg": "a.jpg", "a.raw": "", "a.xmp": "a.xmp"})
 
     def test_a_companion_that_two_files_share_is_there_for_both(self):
         put("a.tif", "a.jpg", "a.xml")
@@ -240,6 +290,22 @@ class MatchingNames(LoadCase):
         put("a.tif", "a.tif.sum", "a.xml")
         self.scan("--move-name", "old/x-{/}", *self.ARGS)
         self.assertCountEqual(contents("done"), ["old/x-a.tif", "old/x-a.tif.sum", "old/x-a.xml"])
+
+    def test_an_output_without_a_command_has_the_companions_too(self):
+        write("out/a.xml", "earlier")
+        put("a.jpg", "a.xml")
+        self.scan("--with", "{.}.xml", "--output-dir", "out", "--delete-done")
+        self.assertEqual((contents("in"), contents("out")),
+                         ({}, {"a.xml": "earlier", "a.1.jpg": "a.jpg", "a.1.xml": "a.xml"}))
+
+    def test_with_i_a_companion_keeps_its_spelling_there_and_back(self):
+        put("bad", "bad.SUM")
+        write("done/bad.SUM", "earlier")
+        self.start("in", "-i", *CONTROL, *SUM, *DONE, *FAILED, "-x", *sh("test -e mended"))
+        wait_for_status(failed_files=1, queued=0)
+        write("mended")
+        self.send("retry")
+        self.wait_for_files("done", {"bad.SUM": "earlier", "bad.1": "bad", "bad.1.SUM": "bad.SUM"})
 
     def test_a_second_file_of_the_same_name_waits_for_a_companion_of_its_own(self):
         put("a", "a.sum")

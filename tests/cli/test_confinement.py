@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import disks
-from delivery_case import Gate, contents, put
+from delivery_case import Gate, contents, put, unsealed
 from facilities import NOBODY
 from faults import at_time, injecting
 from harness import wait_until, write
@@ -128,10 +128,10 @@ class Links(PrivateCase):
         disks.elsewhere(self, "done")
         write("in/f", "ordinary")
         self.complete("in", "-n", 1, *GUESSING, *DONE, *self.load())
-        [hidden] = os.listdir("in")
+        [hidden] = unsealed("in")
         os.remove(f"in/{hidden}")
         os.symlink("../private/f", f"in/{hidden}")
-        for wrapper in [], at_time("+1h"):
+        for wrapper in [], at_time("+2h"):
             self.scan("-r", "--output-dir", "out", *DONE, wrapper=wrapper)
             self.assertEqual(contents("private"), PRIVATE)
             made = [*Path("out").iterdir(), *Path("done").glob("f.*")]
@@ -164,7 +164,12 @@ class Destinations(PrivateCase):
     def test_nor_after_failure(self):
         self.check_refusal("bad", "in/failed")
 
-    def test_a_symlink_of_dirwatchs_own_user_is_followed(self):
+    def test_nor_one_of_dirwatchs_own_user_which_another_may_have_renamed(self):
+        self.assertEqual(self.run_with("good", "in/done", None).wait(), 3)
+        self.assertEqual(contents("private"), PRIVATE)
+
+    def test_a_symlink_is_followed_where_nobody_else_can_write(self):
+        os.chmod("in", 0o755)
         self.assertEqual(self.run_with("good", "in/done", None).wait(), 0)
         self.assertEqual(contents("private"), {**PRIVATE, "f.1": "good"})
 

@@ -5,7 +5,7 @@ import os
 import struct
 
 import disks
-from delivery_case import STATE, contents, fill, put
+from delivery_case import STATE, contents, fill, put, unsealed
 from facilities import NOBODY, as_stranger
 from faults import injecting
 from harness import write
@@ -61,7 +61,7 @@ class Rclone(MountCase):
         for args in OUT, (*OUT, "-x", "cat"), ("--move-done", "out", "-x", "true"):
             with self.subTest(args):
                 self.assertIn(self.path("f"), self.scan(*STATE, *args, status=3).err.text)
-                self.assertEqual(contents("in"), {"f": "f"})
+                self.assertEqual(unsealed("in"), {"f": "f"})
         ballast.unlink()
         self.scan(*STATE, "--move-done", "out", "-x", "true")
         self.assertEqual(visible("out.remote"), {"f": "f"})

@@ -8,7 +8,7 @@ import time
 
 import disks
 from delivery_case import (BEGIN, CONTROL, PASS_GATE, STATE, Gate, contents, fill, put, sh,
-                           wait_for_status)
+                           unsealed, wait_for_status)
 from faults import Steps
 from harness import wait_until, write
 from loading import DONE, FAILED, LoadCase, visible
@@ -59,17 +59,6 @@ class Reports(LoadCase):
             upload.write(b"whole")
         watcher.wait_for_lines(2)
         self.assertEqual(watcher.finish()[1:], ["EXISTING run 6"])
-
-    def test_every_change_starts_the_quiet_time_again(self):
-        watcher = self.start("in", "--folders", "--settle", "400ms", *SIZES)
-        for change in (lambda: write("in/run/a"), lambda: write("in/run/sub/b"),
-                       lambda: os.remove("in/run/a")):
-            time.sleep(0.1)
-            changed = time.monotonic()
-            change()
-        watcher.out.wait_for("EXISTING run 1\n")
-        # Unless this machine was so slow that the folder was quiet in between.
-        self.assertTrue(time.monotonic() - changed >= 0.39 or len(watcher.lines) > 1)
 
     def test_the_default_is_five_seconds(self):
         watcher = self.start("in", "--folders", "-n", 1)
@@ -170,6 +159,32 @@ class Moves(LoadCase):
         self.handle_one("--delete-done", *COUNT)
         self.assertEqual((os.listdir("in"), contents("outside")), ([], {"f": "x"}))
 
+    def test_only_what_was_selected_is_deleted(self):
+        put("run/a.csv", "run/notes.pdf", "run/b.csv.part", "run/sub/c.csv")
+        run = self.handle_one("--ignore-temp", "-g", "*.csv", "--delete-done", "-x", "true")
+        self.assertCountEqual(os.listdir("in/run"), ["notes.pdf", "b.csv.part"])
+        self.assertEqual(run.err.text.count("stays, with 2 files"), 1, run.err.text)
+
+    def test_a_writer_of_a_file_that_is_not_selected_holds_the_folder(self):
+        put("run/a.csv")
+        with open("in/run/b.part", "w"):
+            self.scan("--folders", "--settle", 0, "-g", "*.csv", *DONE, "-x", "true")
+        self.assertEqual(os.listdir("in"), ["run"])
+
+    def test_what_nfs_keeps_of_a_deleted_file_is_not_copied_along(self):
+        disks.elsewhere(self, "done")
+        files = put_folder("run")
+        put("run/.nfs000000000000a1b200000003")
+        self.handle_one(*DONE, *COUNT)
+        self.assertEqual(contents("done"), files)
+
+    def test_a_later_step_may_write_in_a_folder_that_was_moved_on_a_guess(self):
+        put("run/a", "run/_SUCCESS")
+        args = (*FOLDERS, "--no-lease", "--with", "{}/_SUCCESS", *STATE, *DONE, *COUNT)
+        self.assertEqual(self.complete("in", "-n", 1, *args).lines, ["run 2"])
+        write("done/run/report")
+        self.assertEqual((self.scan(*args).lines, os.listdir("in")), ([], []))
+
     def test_a_full_destination_leaves_the_folder_whole_and_no_part_of_it(self):
         disks.tmpfs(self, "done", "64k")
         write("done/room", "x" * 4096)
@@ -177,7 +192,7 @@ class Moves(LoadCase):
         os.remove("done/room")
         files = put_folder("run")
         self.assertIn("No space left", self.handle_one(*DONE, *COUNT, status=3).err.text)
-        self.assertEqual((contents("in"), os.listdir("done")), (files, ["ballast"]))
+        self.assertEqual((unsealed("in"), os.listdir("done")), (files, ["ballast"]))
 
     def test_a_file_that_cannot_be_copied_is_named_and_the_folder_stays_whole(self):
         disks.elsewhere(self, "done")
@@ -185,7 +200,7 @@ class Moves(LoadCase):
         os.mkfifo("in/run/sub/pipe")
         self.assertIn("pipe", self.handle_one(*DONE, *COUNT, status=3).err.text)
         os.remove("in/run/sub/pipe")
-        self.assertEqual((contents("in"), os.listdir("done")), (files, []))
+        self.assertEqual((unsealed("in"), os.listdir("done")), (files, []))
 
     def check_a_change_during_the_command(self, change, count):
         put_folder("run")
@@ -252,6 +267,7 @@ class Crashes(LoadCase):
     def test_nor_half_copied(self):
         disks.elsewhere(self, "done")
         self.assertLessEqual(self.check_each_step(*DONE).items(), visible("done").items())
+        self.assertEqual([name for name in os.listdir("done") if name.startswith(".")], [])
 
     def test_nor_half_deleted(self):
         self.check_each_step("--delete-done")

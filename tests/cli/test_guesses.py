@@ -4,7 +4,7 @@ import os
 import signal
 
 import disks
-from delivery_case import STATE, contents, put
+from delivery_case import STATE, contents, put, unsealed
 from facilities import as_stranger
 from faults import at_time
 from harness import wait_until, write
@@ -18,7 +18,7 @@ class UploadCase(LoadCase):
         self.upload.write(b"head")
         watcher = self.start("in", *args, **options)
         self.wait_for_load("f=head")
-        self.wait_for_files("in", {})
+        wait_until(lambda: any("-kept-" in name for name in os.listdir("in")), "the move")
         return watcher
 
     def finish_upload(self):
@@ -44,9 +44,9 @@ class Stalls(UploadCase):
         self.assert_delivered_whole(watcher)
         self.assertIn(self.path("f"), watcher.err.text[said:])
 
-    def test_another_users_upload_comes_back_from_its_destination(self):
+    def test_another_users_upload_comes_back_and_the_destination_is_left_alone(self):
         self.check_as_another_user()
-        self.assertEqual(contents("done"), {"f": "head+tail"})
+        self.assertEqual(contents("done"), {"f": "head", "f.1": "head+tail"})
 
     def test_watching_over_a_guess_does_not_keep_the_run_from_being_idle(self):
         write("in/f")
@@ -72,7 +72,7 @@ class Restarts(UploadCase):
         disks.elsewhere(self, "done")
         self.check_growth_while_down(signal.SIGKILL)
 
-    def test_the_state_remembers_a_file_at_its_destination(self):
+    def test_nor_does_a_state_get_in_its_way(self):
         self.check_growth_while_down(signal.SIGTERM, *STATE)
 
 
@@ -84,10 +84,10 @@ class Growth(UploadCase):
         self.finish_upload()
         self.assert_delivered_whole(watcher)
 
-    def test_a_later_run_goes_on_looking_at_the_destination(self):
+    def test_a_later_run_goes_on_looking_at_a_hidden_source(self):
         self.check_growth_after_the_restart()
 
-    def test_a_later_run_goes_on_looking_at_a_hidden_source(self):
+    def test_also_if_the_destination_is_on_another_file_system(self):
         disks.elsewhere(self, "done")
         self.check_growth_after_the_restart()
 
@@ -103,7 +103,12 @@ class Growth(UploadCase):
         watcher = self.stall(*GUESSING, *DONE, *FAILED, *self.load('[ "$text" != head ]'))
         self.finish_upload()
         self.assert_delivered_whole(watcher)
-        self.assertEqual(contents("failed"), {})
+        self.assertEqual(contents("failed"), {"f": "head"})
+
+    def test_an_upload_that_was_deleted_comes_back_when_it_shrinks_too(self):
+        self.stall(*GUESSING, "--delete-done", *self.load())
+        self.upload.truncate(2)
+        self.wait_for_load("f=he")
 
     def test_an_upload_may_stall_twice(self):
         disks.elsewhere(self, "done")
@@ -144,7 +149,7 @@ class HiddenSources(UploadCase):
     def hide(self):
         self.stall(*GUESSING, *DONE, *self.load()).finish()
         self.upload.close()
-        [(path, text)] = contents("in").items()
+        [(path, text)] = unsealed("in").items()
         self.assertRegex(f"{path} {text}", r"^\.dirwatch-[^/]*\.part head$")
 
     def test_no_run_reports_one(self):
@@ -153,11 +158,11 @@ class HiddenSources(UploadCase):
         self.scan("-r", *DONE, *self.load())
         self.assertEqual((self.loads(), contents("done")), (["f=head"], {"f": "head"}))
 
-    def test_a_later_run_clears_one_after_five_quiet_minutes_and_no_sooner(self):
+    def test_a_later_run_clears_one_after_a_quiet_hour_and_no_sooner(self):
         self.hide()
-        self.scan(*DONE, *self.load(), wrapper=at_time("+3m"))
-        self.assertEqual(list(contents("in").values()), ["head"])
-        self.scan(*DONE, *self.load(), wrapper=at_time("+6m"))
+        self.scan(*DONE, *self.load(), wrapper=at_time("+55m"))
+        self.assertEqual(list(unsealed("in").values()), ["head"])
+        self.scan(*DONE, *self.load(), wrapper=at_time("+62m"))
         self.assertEqual((os.listdir("in"), self.loads()), ([], ["f=head"]))
 
     def test_one_that_grew_is_delivered_however_late_the_next_run_is(self):

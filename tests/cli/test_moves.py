@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from delivery_case import (BEGIN, CONTROL, NAME, PASS_GATE, STATE, DeliveryCase, Gate, contents,
-                           fill, put, remembered, sh, wait_for_status)
+                           fill, put, remembered, sh, wait_for_status, unsealed)
 from harness import write
 
 DONE = ("--move-done", "done")
@@ -124,7 +124,7 @@ class Moves(DeliveryCase):
         put("sub/a")
         write("done/sub", "in the way")
         run = self.scan("-r", *STATE, *DONE, "--retries", 2, "-x", *sh(NAME), status=3)
-        self.assertEqual((run.lines, contents("in"), remembered()), (["a"], {"sub/a": "sub/a"}, []))
+        self.assertEqual((run.lines, unsealed("in"), remembered()), (["a"], {"sub/a": "sub/a"}, []))
 
     def test_an_unusable_destination_is_refused_at_start(self):
         write("file")
@@ -162,7 +162,7 @@ class AcrossFileSystems(DeliveryCase):
         ballast = fill(self.done)
         run = self.scan(*STATE, *DONE, "-x", "true", wrapper=self.wrapper, status=3)
         self.assertIn("No space left", run.err.text)
-        self.assertEqual((contents("in"), os.listdir(self.done)), ({"a": "a"}, ["ballast"]))
+        self.assertEqual((unsealed("in"), os.listdir(self.done)), ({"a": "a"}, ["ballast"]))
         ballast.unlink()
         self.scan(*STATE, *DONE, "-x", "true", wrapper=self.wrapper)
         self.assertEqual((contents("in"), contents(self.done)), ({}, {"a": "a"}))

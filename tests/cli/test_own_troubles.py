@@ -6,7 +6,7 @@ import re
 import resource
 
 import disks
-from delivery_case import NAME, contents, numbered, put, sh
+from delivery_case import NAME, contents, numbered, put, sh, unsealed
 from facilities import without_privilege
 from faults import injecting, with_processes
 from harness import lines_of, wait_until, write
@@ -138,7 +138,7 @@ class Messages(LoadCase):
         run = self.scan("-r", *DONE, "-x", "true", status=3,
                         wrapper=injecting("fsync,fdatasync,syncfs", "error=EIO"))
         self.assert_named(run, "mov|cop|sync|write", "Input/output error")
-        self.assertEqual((contents("in"), contents("done")), ({"d/f": "d/f"}, {}))
+        self.assertEqual((unsealed("in"), contents("done")), ({"d/f": "d/f"}, {}))
 
     def test_a_batch_that_was_set_aside_is_not_called_dropped_or_owed(self):
         for state in [], ["--state", "s.db"]:

@@ -93,7 +93,7 @@ class OneFileSystem(DeliveryCase):
                               f"left in place: {visible('in')}; {watchers[-1].err.text[-2000:]}")
         watchers[-1].err.wait_for("Watches established")
         # A file under any other hidden name may yet come back.
-        wait_until(lambda: all(name.startswith((".dirwatch-kept-", ".fuse"))
+        wait_until(lambda: all(name.startswith((".dirwatch-kept-", ".dirwatch-seal-", ".fuse"))
                                for name in os.listdir("in")), "an empty inbox")
         watchers[-1].finish()
         for watcher in watchers:
@@ -146,5 +146,5 @@ class Bindfs(OneFileSystem):
         disks.move_onto("mount", "in", "done")
 
     def assert_nothing_is_left(self):
-        """Every file is a guess here, so the deleted ones stay hidden for five minutes."""
+        """Every file is a guess here, so the deleted ones stay hidden for an hour."""
         self.assertEqual([name for name in visible("in") if not name.startswith(".fuse")], [])

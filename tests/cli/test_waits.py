@@ -39,6 +39,11 @@ class DefaultWaits(WatchCase):
         self.assertGreaterEqual(time.time() - written, 2)
         self.assertEqual((contents("done"), process.err.text), ({"a": "x"}, ""))
 
+    def test_it_sits_out_a_folders_too(self):
+        write("in/run/a")
+        self.complete("--scan-only", "--folders", "in", "--move-done", "done", "-x", "true")
+        self.assertEqual(contents("done"), {"run/a": "x"})
+
     def test_another_users_scan_does_not_take_an_upload_that_has_paused(self):
         for directory in ".", "in":
             os.chmod(directory, 0o777)
