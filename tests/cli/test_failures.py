@@ -153,8 +153,8 @@ class Health(OperatorCase):
 class Causes(OperatorCase):
     def test_a_failure_keeps_the_end_of_stderr_as_text(self):
         put("a")
-        self.scan(*STATE, "-x", *sh("seq 5000 >&2", r"printf 'no \033[2J\377 table\n' >&2", "false"),
-                  status=3)
+        command = sh("seq 5000 >&2", r"printf 'no \033[2J\377 table\n' >&2", "false")
+        self.scan(*STATE, "-x", *command, status=3)
         [row] = map(json.loads, self.complete(*STATE, "--list", "failed", "--json").lines)
         self.assertRegex(row["stderr"], "5000\nno \033\\[2J.+ table\n?$")
         self.assertTrue(1900 < len(row["stderr"]) <= 2060, len(row["stderr"]))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from delivery_case import contents, numbered
 from harness import lines_of, wait_until, write
-from pasting import UnprivilegedCase, recipe
+from pasting import LOAD, UnprivilegedCase, recipe
 
-SERVE, LIST, RETRY = recipe("What failed last night")
+SERVE, LIST, FORGET, RETRY = recipe("What failed last night")
 HEALTH, METRICS = recipe("Health and metrics")
 
 
@@ -66,19 +66,23 @@ class Sets(UnprivilegedCase):
 
 
 class Operations(UnprivilegedCase):
-    def test_what_failed_is_listed_and_can_be_run_again(self):
+    def test_from_a_red_check_to_the_cause_and_back_to_green(self):
+        write("load", LOAD.replace("exit 1", '{ echo "no such column" >&2; exit 1; }'))
         self.paste_watcher(at_once(SERVE))
         write("in/good.csv")
-        write("in/bad.csv", "fail")
-        wait_for_paths("done/good.csv", "failed/bad.csv")
-        listing = wait_until(lambda: "bad.csv" in (text := self.output_of(LIST)) and text, "a row")
-        self.assertRegex(listing, r"bad\.csv.*exit status 1|exit status 1.*bad\.csv")
+        for name in "bad.csv", "junk.csv":
+            write(f"in/{name}", "fail")
+        listing = wait_until(lambda: "junk.csv" in (text := self.output_of(LIST)) and text, "a row")
+        self.assertEqual(self.health()[0], 1)
+        self.assertRegex(listing, r"bad\.csv.*exit status 1: no such column")
         self.assertNotIn("good.csv", listing)
+        self.output_of(FORGET)
         write("failed/bad.csv", "mended")
-        self.output_of(RETRY)
+        self.assertEqual(self.output_of(RETRY), "Retrying 1 file.\n")
         wait_for_paths("done/bad.csv")
         self.assertEqual(self.loaded(), ["in/good.csv", "in/bad.csv"])
-        wait_until(lambda: "bad.csv" not in self.output_of(LIST), "the row to go")
+        wait_until(lambda: self.output_of(LIST) == "", "the rows to go")
+        self.assertEqual((self.health()[0], os.listdir("failed")), (0, ["junk.csv"]))
 
     def test_an_outage_sets_no_file_aside(self):
         write("load", '#!/bin/sh\necho tried; [ -e database ] || exit 75\n')
