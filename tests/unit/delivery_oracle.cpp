@@ -32,10 +32,13 @@ void DeliveryOracle::on_version(const Handle& file) {
 }
 
 /// Only an event tells a new mtime from a rewrite of the same size, and only a lease shows that no
-/// such write is under way. A set counts as changed by a new mtime, as the manual says.
+/// such write is under way. A set counts as changed by a new mtime, as the manual says. So does a
+/// file that has been hidden for a move, since a write in that moment leaves no event under its
+/// name.
 void DeliveryOracle::on_touch(const Handle& file, bool is_watched) {
   touched_.insert(file);
-  if (!is_watched || !has_leases_ || options_.sets.enabled()) ++arrivals_[file];
+  if (!is_watched || !has_leases_ || options_.sets.enabled() || once_hidden_.contains(file))
+    ++arrivals_[file];
 }
 
 /// A link is handed over like any file, if it is at all.
@@ -151,6 +154,7 @@ void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle&
 }
 
 void DeliveryOracle::on_rename(Job* job, const Handle& file, const std::string& to) {
+  if (is_hidden(to)) once_hidden_.insert(file);
   if (is_in(to, options_.move_failed) && !to.ends_with(".sum"))
     set_aside_[file] = job != nullptr ? job->dirwatch : nullptr;
   const auto copy = copies_.find(file);

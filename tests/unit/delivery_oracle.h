@@ -114,6 +114,7 @@ class DeliveryOracle {
   std::map<Handle, Unit> copies_;  ///< What each copy that is on its way to an output is of.
   std::vector<std::weak_ptr<Job>> jobs_;
   std::set<Handle> touched_;
+  std::set<Handle> once_hidden_;
   std::map<Handle, WallTime> mtimes_;
   std::set<Handle> blurred_;
   std::set<Handle> looked_at_;  ///< Under a hidden name, by a job that is under way.

@@ -120,9 +120,12 @@ class DeliveryScenario {
       files.is_stuck = [this](const std::string& path) {
         return is_sticky_ && path == "/w/b/stuck";
       };
-      files.is_full = [this](const std::string& path) {
-        return is_full_ && (path.find("/done/") != std::string::npos ||
-                            path.find("/failed/") != std::string::npos);
+      files.is_full = [this, &dirwatch](const std::string& path) {
+        const bool is_full = is_full_ && (path.find("/done/") != std::string::npos ||
+                                          path.find("/failed/") != std::string::npos);
+        if (DeliveryOracle::Job* job = job_of(dirwatch); job && is_full)
+          job->errors = std::max(job->errors, 1);
+        return is_full;
       };
     };
   }
@@ -383,7 +386,7 @@ class DeliveryScenario {
     run_for(options().settle ? 10s : 50s);
     oracle_->check_turns({"/w/b/x", "/w/b/y"});
     put(std::exchange(hog_, {}));
-    run_for(40s);
+    run_for(options().settle ? 40s : 100s);
   }
 
   /// A file can be read but not moved, for three runs of dirwatch.

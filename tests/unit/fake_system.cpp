@@ -207,8 +207,10 @@ void FakeFiles::copy_attributes(int from, int to, Owner /*owner*/) {
   if (open_.contains(from) && open_.contains(to)) node_of(to)->mtime = node_of(from)->mtime;
 }
 
-void FakeFiles::set_mtime(int fd, WallTime mtime) {
-  if (enter("utime") == 0 && open_.contains(fd)) node_of(fd)->mtime = mtime;
+int FakeFiles::set_mtime(int fd, WallTime mtime) {
+  if (const int error = enter("utime")) return -error;
+  node_of(fd)->mtime = mtime;
+  return 0;
 }
 
 int FakeFiles::lock(int fd, Lock lock, Range range) {

@@ -65,7 +65,7 @@ class FakeFiles final : public deliver::FileOps {
   int copy(int from, int to, const std::atomic<bool>& cancelled) override;
   void copy_attributes(int from, int to, Owner owner) override;
   void set_mode(int /*fd*/, mode_t /*mode*/) override {}
-  void set_mtime(int fd, WallTime mtime) override;
+  int set_mtime(int fd, WallTime mtime) override;
   int check_room(int /*fd*/) override { return -enter("room"); }
   void start_sync(int /*fd*/) override {}
   int sync(int /*fd*/) override { return -enter("sync"); }

@@ -95,7 +95,10 @@ std::string HostileWriter::copy_private(const std::vector<Handle>& hidden) {
   evil->mtime = model->mtime;
   evil->permissions = model->permissions;
   evil->owner = user_;
-  if (!model->name.starts_with(".dirwatch-seal")) oracle_.on_version(evil);
+  // Under the name of a seal or a companion, it is one, and has no run to expect.
+  if (!model->name.starts_with(".dirwatch-seal") && !model->name.ends_with(".sum.part")) {
+    oracle_.on_version(evil);
+  }
   oracle_.on_withdrawn(model);
   oracle_.on_swap(model, evil);
   oracle_.on_tampering();

@@ -86,7 +86,7 @@ class FileOps {
   /// Mode, mtime, ACL and extended attributes, as far as the file system takes them.
   virtual void copy_attributes(int from, int to, Owner owner) = 0;
   virtual void set_mode(int fd, mode_t mode) = 0;
-  virtual void set_mtime(int fd, WallTime mtime) = 0;
+  virtual int set_mtime(int fd, WallTime mtime) = 0;
   /// Fails if the file cannot grow. A command that met a full disk may not say so.
   virtual int check_room(int fd) = 0;
   virtual void start_sync(int fd) = 0;

@@ -284,7 +284,9 @@ class LinuxFileOps final : public FileOps {
   }
 
   void set_mode(int fd, mode_t mode) override { ::fchmod(fd, mode); }
-  void set_mtime(int fd, WallTime mtime) override { ::futimens(fd, only_mtime(mtime).data()); }
+  int set_mtime(int fd, WallTime mtime) override {
+    return result_of(::futimens(fd, only_mtime(mtime).data()));
+  }
 
   int check_room(int fd) override {
     constexpr off_t kPastTheLastBlock = off_t{64} * 1024;

@@ -273,60 +273,97 @@ void Mover::unhide(Member& member) {
   member.is_hidden = false;
 }
 
-/// If another file has taken its name, `home` changes to a numbered one. A seal is for one name,
-/// so a file that has one gets another before it can be found there.
-int Mover::rename_back(const Member& member, Place& home) {
-  int result = member.hidden().rename_to(home);
-  if (result != -EEXIST) return result;
-  const sys::FileInfo inode = member.hidden().stat();
-  checked(-inode.error, "cannot look at {}", member.hidden().path);
-  const FileSystem& file_system = member.file.file_system;
+/// A seal is for one name. So a file that has one gets another before it comes back under a number.
+int Mover::rename_back(const Member& file, const Place& home) {
+  if (home.path == file.home.path) return file.hidden().rename_to(home);
+  const sys::FileInfo inode = file.hidden().stat();
+  if (inode.error != 0) return -inode.error;
+  const FileSystem& file_system = file.file.file_system;
   const auto seal_at = [&](const Place& place) {
-    const uint32_t key = Seal::key_of(place.name(), Stamp::of(member.info(), file_system));
+    const uint32_t key = Seal::key_of(place.name(), Stamp::of(file.info(), file_system));
     return Seal(place, key, inode, file_system, Seal::Verdict::Succeeded);
   };
-  const Seal earlier = seal_at(member.home);
-  if (!earlier.made_at()) return member.hidden().rename_to_free(home);
-  while (result == -EEXIST) {
-    home = member.home.numbered(
-        free_number([&](uint64_t number) { return member.home.numbered(number).exists(); }));
-    seal_at(home).make();
-    result = member.hidden().rename_to(home);
-    (result == 0 ? earlier : seal_at(home)).place().unlink();
-  }
+  const bool is_sealed = seal_at(file.home).made_at().has_value();
+  if (is_sealed) seal_at(home).make();
+  const int result = file.hidden().rename_to(home);
+  if (is_sealed) seal_at(result == 0 ? file.home : home).place().unlink();
   return result;
+}
+
+/// Returns where the members are to go: to their own names or, if one of those has been taken
+/// meanwhile, all to numbered ones. Otherwise an old companion could vouch for a new file.
+std::vector<Place> Mover::free_homes() const {
+  const Member& file = members_.front();
+  SetNames names(companions_, file.file, [this](const Change& it) {
+    for (const Member& member : members_) {
+      if (member.file.directory() == it.directory()) return member.home.sibling(it.name());
+    }
+    return resolver_.source(it);
+  });
+  for (const Member& member : members_) {
+    if (&member == &file || member.is_hidden)
+      names.add(&member == &file ? 0 : member.companion(), member.home.name());
+  }
+  return names.places(names.first_free());
 }
 
 void Mover::put_back() {
   if (members_.empty() || !members_.front().is_hidden) return;
-  Member& file = members_.front();
   if (moves_.is_taken) return leave_hidden();
   try {
-    if (file.name.phase == Phase::Sent && seal_) enter_phase(Phase::Taken);
-    for (size_t i = members_.size(); i-- > 0;) {
-      Member& member = members_[i];
-      if (!member.is_hidden) continue;
-      Place home = member.home;
-      const sys::FileInfo info = member.hidden().stat();
-      // Where a rename is a link and an unlink, a crash can leave both names.
-      const bool is_back =
-          info.links > 1 && home.stat().inode == info.inode && info.type != FileType::Directory;
-      const int result = is_back ? member.hidden().unlink() : rename_back(member, home);
-      if (result != -ENOENT) checked(result, "cannot give {} its name back", member.hidden().path);
-      unhide(member);
-      if (result != 0) continue;
-      if (home.path != member.file.path) {
-        sys::log("{} was replaced before it was handled; it is now {}", member.file.path,
-                 home.path);
-      }
-      if (&member != &file) continue;
-      moves_.returned = file.file;
-      moves_.returned->path = home.path;
-      moves_.returned->stamp = Stamp::of(info, file.file.file_system);
-    }
+    if (members_.front().name.phase == Phase::Sent && seal_) enter_phase(Phase::Taken);
+    give_names_back();
   } catch (const std::exception& error) {
     sys::log_line(error.what());
-    leave_hidden();
+  }
+  // While the file is hidden, it stands for its companions.
+  for (const Member& member :
+       std::span(members_).first(members_.front().is_hidden ? 1 : members_.size())) {
+    if (member.is_hidden) moves_.hidden.emplace_back(member.file).path = member.hidden().path;
+  }
+}
+
+void Mover::give_names_back() {
+  constexpr int kMostRaces = 100;
+  Member& file = members_.front();
+  const sys::FileInfo info = file.hidden().stat();
+  // Where a rename is a link and an unlink, a crash can leave both names.
+  const auto has_both_names = [](const Member& it, const sys::FileInfo& hidden) {
+    return hidden.links > 1 && hidden.type != FileType::Directory &&
+           it.home.stat().inode == hidden.inode;
+  };
+  std::vector<Place> homes;
+  int result = -EEXIST;
+  if (has_both_names(file, info)) {
+    for (const Member& member : members_) {
+      if (member.is_hidden) homes.push_back(member.home);
+    }
+    result = file.hidden().unlink();
+  }
+  for (int races = 0; result == -EEXIST && races < kMostRaces; ++races) {
+    homes = free_homes();
+    result = rename_back(file, homes.front());
+  }
+  if (result == 0) {
+    moves_.returned = file.file;
+    moves_.returned->path = homes.front().path;
+    moves_.returned->stamp = Stamp::of(info, file.file.file_system);
+    if (homes.front().path != file.file.path) {
+      sys::log("{} was replaced before it was handled; it is now {}", file.file.path,
+               homes.front().path);
+    }
+  }
+  auto home = homes.begin();
+  for (Member& member : members_) {
+    if (!member.is_hidden) continue;
+    const Place hidden = member.hidden();
+    if (&member != &file) {
+      result =
+          has_both_names(member, hidden.stat()) ? hidden.unlink() : hidden.rename_to_free(*home);
+    }
+    if (result != -ENOENT) checked(result, "cannot give {} its name back", hidden.path);
+    unhide(member);
+    ++home;
   }
 }
 
@@ -362,9 +399,10 @@ bool Mover::is_believed(const Knowledge& knowledge) {
   for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
     verdict_ = verdict;
     seal_.emplace(file.home, file.name.key, inode, file.file.file_system, verdict);
-    // The name does not say where a file is being sent, so that always takes the seal.
-    if ((knowledge.is_own && file.name.phase != Phase::Sent) || seal_->made_at()) return true;
+    if (seal_->made_at()) return true;
   }
+  // The name does not say where a file is being sent, so that always takes the seal.
+  if (knowledge.is_own && file.name.phase != Phase::Sent) return true;
   seal_.reset();
   return false;
 }

@@ -92,8 +92,10 @@ class Mover {
   int place_all(const SetNames& names, std::vector<Place>& targets,
                 const std::vector<Place>& copies, bool resumes);
   void discard();
-  static int rename_back(const Member& member, Place& home);
   void put_back();
+  void give_names_back();
+  std::vector<Place> free_homes() const;
+  static int rename_back(const Member& file, const Place& home);
   void give_up();
   void note_taken();
   void finish();

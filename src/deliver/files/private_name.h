@@ -26,7 +26,7 @@ struct PrivateName {
   uint32_t time = 0;  ///< Sent: when, for {date}. In seconds since 1970.
   uint32_t key = 0;   ///< Of its seal.
   /// Sent: that of the name at the destination. Kept: a digest of the companions' versions. With
-  /// and More: which companion.
+  /// and More: which companion. Seal: 1 if the file has failed.
   uint32_t number = 0;
   std::string original{};
 

@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "deliver/files/private_name.h"
 
 namespace dirwatch::deliver {
@@ -18,10 +21,13 @@ WallTime mark_for(uint64_t identity, uint32_t key, Seal::Verdict verdict) {
   return WallTime(std::chrono::years(11)) + Duration(hash % kSpan);
 }
 
-Descriptor create_seal(const Place& place, WallTime mtime) {
-  Descriptor file = place.open(O_WRONLY | O_CREAT | O_EXCL, kSealMode);
-  if (file) place.files().set_mtime(file.get(), mtime);
-  return file;
+/// Returns what the mount has made of it, or the error. One that allows no mtime is no error.
+sys::FileInfo create_seal(const Place& place, WallTime mtime) {
+  constexpr std::array kRefusals = {0, EPERM, EACCES, ENOSYS, EOPNOTSUPP, EINVAL};
+  const Descriptor file = place.open(O_WRONLY | O_CREAT | O_EXCL, kSealMode);
+  if (!file) return {.error = -file.get()};
+  const int error = -place.files().set_mtime(file.get(), mtime);
+  return std::ranges::count(kRefusals, error) > 0 ? file.stat() : sys::FileInfo{.error = error};
 }
 
 }  // namespace
@@ -33,9 +39,11 @@ uint32_t Seal::key_of(std::string_view name, const Stamp& stamp) {
 /// NFS has no birth times, but its inode numbers last.
 Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
            const FileSystem& file_system, Verdict verdict)
-    : place_(home.sibling(
-          PrivateName{.phase = PrivateName::Phase::Seal, .id = key, .original = home.name()}
-              .text())),
+    : place_(home.sibling(PrivateName{.phase = PrivateName::Phase::Seal,
+                                      .id = key,
+                                      .number = verdict == Verdict::Failed ? 1U : 0U,
+                                      .original = home.name()}
+                              .text())),
       key_(key),
       mark_(mark_for(file_system.is_remote && file_system.needs_new_inode()
                          ? inode.inode
@@ -50,10 +58,9 @@ Place Seal::spare_place() const {
 
 /// One that is there is replaced by a rename, so that a crash leaves the old proof or the new.
 bool Seal::make() const {
-  if (create_seal(place_, mark_).get() != -EEXIST) return true;
+  if (create_seal(place_, mark_).error != EEXIST) return true;
   const Place spare = spare_place();
-  const bool is_made = create_seal(spare, mark_).stat().error == 0;
-  if (!is_made || spare.rename_over(place_) != 0) spare.unlink();
+  if (create_seal(spare, mark_).error != 0 || spare.rename_over(place_) != 0) spare.unlink();
   return false;
 }
 
@@ -69,9 +76,7 @@ std::optional<WallTime> Seal::made_at() const {
   // shows what it makes of a seal. That has another time, so that nobody can rename it into one.
   constexpr Duration kShift = 7 * 24h;
   const Place trial = spare_place();
-  Descriptor file = create_seal(trial, mark_ - kShift);
-  const sys::FileInfo model = file ? file.stat() : sys::FileInfo{.error = -file.get()};
-  file.close();
+  const sys::FileInfo model = create_seal(trial, mark_ - kShift);
   trial.unlink();
   checked(-model.error, "cannot write in {}", sys::parent_of(trial.path));
   const bool keeps_mtimes = std::chrono::abs(model.mtime - mark_) < 2 * kShift;

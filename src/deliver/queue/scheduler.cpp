@@ -612,7 +612,7 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
     path.record().label.clear();
   }
   if (is_absent(report)) failures_.drop(file.path);
-  if (decision.outcome == Outcome::Failed && report.whereabouts != Whereabouts::Taken &&
+  if (decision.outcome == Outcome::Failed && decision.source == Receipt::Source::Stays &&
       file.is_added_file()) {
     listener_.on_failed(file);
   }

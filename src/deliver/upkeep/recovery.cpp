@@ -144,7 +144,7 @@ class Recovery::Round {
       file.type = info.type;
       file.may_probe = false;
       const Seal its = seal_of(place, {.file = file, .seen = look_at(place, file)});
-      return its.key() == name.id && its.made_at();
+      return its.place().path == seal.path && its.made_at();
     };
     return name.may_be_cut() ? std::ranges::any_of(seal.neighbours(), is_sealed)
                              : is_sealed(name.original);
