@@ -42,9 +42,10 @@ _dirwatch() {
     --ready-fd -x --exec -j --jobs --retries --retry-delay --exec-timeout --move-done
     --move-failed --output-dir --output-name -X --exec-batch --batch-count --batch-duration
     --batch-label --state --checkpoint-trigger --checkpoint-period --max-resets --reset-timeout
-    --control --send --min-size --max-age --compare --until --retry-on --move-name --with
-    --without --list --debounce --stop-signal --stop-timeout'
-  local events='added removed both close_write moved_to existing delete moved_from deleted'
+    --control --send --min-size --max-age --min-age --newer --compare --until --pid --retry-on
+    --move-name --with --without --list --debounce --stop-signal --stop-timeout'
+  local events='added removed both all new changed renamed attrib modify
+    close_write moved_to existing delete moved_from deleted'
   local commands='status health metrics retry forget stop resume start add remove checkpoint reset'
   ((cword == 1)) && flags+=' --inotifywait'
 
@@ -56,7 +57,11 @@ _dirwatch() {
   [[ $prev == -+([irlmc0qvhV])[[:alpha:]] ]] && prev=-${prev: -1}
   case $prev in
     -e | --events | --event) _dirwatch_offer "$events" "${cur%"${cur##*,}"}" ;;
-    --until) _dirwatch_offer 'ready exists gone empty' ;;
+    --until)
+      _dirwatch_offer 'ready exists gone empty listening line='
+      [[ ${COMPREPLY[*]} == line= ]] && compopt -o nospace
+      ;;
+    --pid) _dirwatch_offer "$(cd /proc && echo [0-9]*)" ;;
     --compare) _dirwatch_offer 'mtime content' ;;
     --stop-signal) _dirwatch_offer 'TERM INT HUP QUIT KILL USR1 USR2 ABRT ALRM WINCH' ;;
     --list) _dirwatch_offer 'failed history' ;;
@@ -65,7 +70,7 @@ _dirwatch() {
     --checkpoint-trigger) _dirwatch_offer 'periodic delivery' ;;
     --send) _dirwatch_offer "$commands" ;;
     --move-done | --move-failed | --output-dir) _filedir -d ;;
-    --fromfile | -o | --output | --outfile | --state | --control) _filedir ;;
+    --fromfile | -o | --output | --outfile | --state | --control | --newer) _filedir ;;
     *)
       if [[ $split == true || "$with_value " == *[[:space:]]"$prev"[[:space:]]* ]]; then
         return

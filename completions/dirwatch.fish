@@ -33,7 +33,8 @@ end
 function __dirwatch_events
     set -l chosen (commandline -ct | string replace -r -- '^(--events?=|-\w*?e)' '' |
         string replace -r -- '[^,]*$' '')
-    printf '%s\n' "$chosen"{added,removed,both,close_write,moved_to,existing,delete,moved_from,deleted}
+    printf '%s\n' "$chosen"{added,removed,both,all,new,changed,renamed,attrib,modify} \
+        "$chosen"{close_write,moved_to,existing,delete,moved_from,deleted}
 end
 
 complete -c dirwatch -n '__dirwatch_command_words >/dev/null' -fa '(__dirwatch_complete_command)'
@@ -53,6 +54,8 @@ complete $option -s L -l follow -d 'Treat a symlink as what it leads to'
 complete $option -l gitignore -d 'Skip what git would ignore'
 complete $option -l min-size -x -d 'Skip smaller files'
 complete $option -l max-age -x -d 'Skip files whose mtime is older'
+complete $option -l min-age -x -d 'Select files that have not changed for T'
+complete $option -l newer -rF -d 'Select files changed since FILE was written'
 complete $option -l max-depth -x -d "Recurse this deep; 1 is PATH's own files"
 complete $option -l exclude-dir -x -d 'Neither enter nor watch such directories'
 complete $option -l dirs -d 'Also report sub-directories'
@@ -70,7 +73,9 @@ complete $option -l poll-interval -x -d 'Poll this often (2)'
 complete $option -l no-lease -d 'Never probe for writers with a lease'
 complete $option -s n -l count -x -d 'Exit after N events'
 complete $option -s t -l timeout -x -d 'Give up after T, with status 2'
-complete $option -l until -xa 'ready exists gone empty' -d 'Exit when this holds for every PATH'
+complete $option -l until -xa 'ready exists gone empty listening line=' \
+    -d 'Exit when this holds for every PATH'
+complete $option -l pid -xa '(__fish_complete_pids)' -d 'Give up when this process has ended'
 complete $option -l duration -x -d 'Exit after T'
 complete $option -l idle -x -d 'Exit once nothing has happened for T'
 complete $option -l scan-only -d 'Scan, deliver and exit'

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <utility>
 
 #include "cli/checks.h"
 #include "cli/help.h"
@@ -13,6 +14,7 @@
 #include "deliver/files/companions.h"
 #include "deliver/records/format.h"
 #include "model/own_names.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch {
@@ -79,6 +81,7 @@ Filter::RunawayHandler warn_of_runaways() {
 bool shows_renames(const Config& config) {
   const DeliveryOptions& delivery = config.delivery;
   const EventSet events = config.watch.events;
+  if (events.goes_by_novelty()) return true;
   // -l drops the departure for the sake of the arrival, so that must be selected too.
   if (!events.overlaps(kAdded) ||
       (events.has(EventKind::MovedFrom) && !events.has(EventKind::MovedTo))) {
@@ -93,14 +96,19 @@ bool shows_renames(const Config& config) {
 void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const WatchOptions& watch = settings.config.watch;
   DeliveryOptions& delivery = settings.config.delivery;
-  const bool has_both_groups = watch.events.overlaps(kAdded) && watch.events.overlaps(kRemoved);
-  delivery.records.format = settings.format.value_or(has_both_groups ? "%e %p" : "%p");
+  const auto groups = std::ranges::count_if(
+      std::array<EventSet, 4>{{kAdded, kRemoved, {EventKind::Attrib}, {EventKind::Modify}}},
+      [&](EventSet group) { return watch.events.overlaps(group); });
+  delivery.events = watch.events;
+  delivery.records.shows_access = watch.events.has(EventKind::Attrib);
+  delivery.records.shows_dates = watch.scan_only;
+  delivery.records.format = settings.format.value_or(groups > 1 ? "%e %p" : "%p");
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
   delivery.settle = delivery.sets.folders && watch.settle ? 0s : watch.settle;
-  delivery.min_size = watch.min_size;
-  delivery.forgets_consumed = watch.new_only || !watch.events.overlaps(kRemoved);
+  delivery.stat_filter = watch.stat_filter;
+  delivery.forgets_consumed = watch.selects_by_novelty() || !watch.events.overlaps(kRemoved);
   delivery.reports_removals = watch.events.overlaps(kRemoved);
   delivery.tells_health = !settings.config.control_socket.empty();
   delivery.stores_each = settings.config.checkpoint_trigger == CheckpointTrigger::Delivery;
@@ -112,7 +120,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
     delivery.prints_records = line.has_any(
         {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
-  if (watch.until == Until::Exists || watch.until == Until::Gone) delivery.prints_records = false;
+  if (!watch.looks_at_files()) delivery.prints_records = false;
   if (settings.quietness > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
   }
@@ -134,12 +142,18 @@ void complete_watch_options(Settings& settings) {
   delivery.sets.filter = watch.filter =
       std::make_shared<Filter>(settings.rules, warn_of_runaways());
   watch.own_files = own_files(delivery);
+  // The file of --newer is never older than itself, and must not pass for what is waited for.
+  if (watch.stat_filter.newer) watch.own_files.push_back({sys::real_path(settings.newer_file)});
   watch.compare_mtime = settings.compare == Comparison::Mtime;
-  config.compares_content = settings.compare == Comparison::Content;
+  watch.compares_ctime = config.compares_content = settings.compare == Comparison::Content;
   // Like the state, the content filter and companions have to hear of the files that are not
   // reported.
   watch.keeps_state = delivery.keeps_state() || config.compares_content || delivery.sets.enabled();
   watch.tracks_renames = shows_renames(config);
+  watch.keeps_status = watch.events.has(EventKind::Attrib) || watch.compares_ctime ||
+                       watch.stat_filter.newer || watch.stat_filter.min_age ||
+                       (delivery.records.style == RecordStyle::Long && delivery.keeps_state());
+  watch.sees_each_write = watch.events.has(EventKind::Modify) || watch.until == Until::Line;
   watch.sort_by_nanoseconds = delivery.records.nanoseconds;
 }
 
@@ -160,6 +174,24 @@ void apply_dev_defaults(const CommandLine& line, Settings& settings) {
       .lets_finish = !line.has("--restart"), .takes_enter = true, .tells_of_runs = !config.quiet};
 }
 
+WallTime mtime_for_newer(const std::string& file) {
+  const sys::FileInfo info = sys::stat_path(file, sys::Follow::Yes);
+  if (info.error != 0) throw sys::Error("--newer: {}: {}", file, sys::describe(info.error));
+  return info.mtime;
+}
+
+/// The reader of lines has to hear of every file, also to learn where its old lines end. No file
+/// is waited for.
+void prepare_for_lines(Settings& settings) {
+  Config& config = settings.config;
+  WatchOptions& watch = config.watch;
+  watch.line = Pattern::regex(settings.line_regex.value_or(""), settings.rules.ignore_case);
+  watch.skips_old_lines = !std::exchange(config.initial_scan, true);
+  watch.use_leases = false;
+  watch.settle = 0s;
+  config.catch_up = true;
+}
+
 /// Works out what the options imply.
 void complete_config(const CommandLine& line, Settings& settings) {
   Config& config = settings.config;
@@ -173,6 +205,8 @@ void complete_config(const CommandLine& line, Settings& settings) {
   if (config.delivery.dry_run) config.watch.scan_only = true;
   if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
   if (config.delivery.keeps_state() || config.delivery.takes_files()) config.catch_up = true;
+  if (line.has("--newer")) config.watch.stat_filter.newer = mtime_for_newer(settings.newer_file);
+  if (config.watch.until == Until::Line) prepare_for_lines(settings);
   complete_delivery_options(line, settings);
   complete_watch_options(settings);
 }

@@ -23,9 +23,11 @@ void refuse_together(const CommandLine& line, std::string_view name, Names other
   }
 }
 
-void refuse_all_but(const CommandLine& line, std::string_view mode, Names allowed) {
+void refuse_all_but(const CommandLine& line, std::string_view mode, Names allowed,
+                    Names also = {}) {
   for (const auto& [name, values] : line.given) {
-    if (std::ranges::count(allowed, name) == 0) throw_conflict(mode, name);
+    if (std::ranges::count(allowed, name) + std::ranges::count(also, name) == 0)
+      throw_conflict(mode, name);
   }
 }
 
@@ -54,14 +56,42 @@ void check_watching(const CommandLine& line, const Config& config) {
   refuse_together(line, "--dry-run", {"--control", "--stopped"});
   refuse_together(line, "--folders", {"--output-dir", "--dirs"});
   refuse_together(line, "--compare", {"--new-only"});
-  if (config.watch.scan_only && !config.initial_scan && !config.delivery.keeps_state()) {
+  refuse_together(line, "--pid", {"--scan-only", "--dry-run"});
+  if (config.watch.scan_only &&
+      ((!config.initial_scan && !config.delivery.keeps_state()) || config.watch.skips_old_lines)) {
     throw sys::Error("{} with --no-initial-scan has nothing to report without --state",
                      line.has("--dry-run") ? "--dry-run" : "--scan-only");
   }
   if (line.has("--folders") && !config.watch.filter->reaches(2)) {
     throw_conflict("--folders", "--max-depth 1");
   }
-  if (config.watch.events.overlaps(kAdded)) return;
+  const StatFilter& filter = config.watch.stat_filter;
+  if (filter.min_age && filter.max_age && *filter.min_age >= *filter.max_age) {
+    throw sys::Error("--min-age must be less than --max-age");
+  }
+}
+
+void check_events(const CommandLine& line, const Config& config) {
+  const EventSet events = config.watch.events;
+  if (line.has("--new-only") && events.goes_by_novelty()) {
+    throw_conflict("--new-only", "-e new, changed or renamed");
+  }
+  if (events.has(EventKind::Modify)) {
+    for (const char* name : {"--move-done", "--move-failed", "--delete-done", "--output-dir",
+                             "--with", "--without", "--folders", "--min-age"}) {
+      if (!line.has(name)) continue;
+      throw sys::Error("{} is for finished files, so it cannot be used with -e modify or -e all",
+                       name);
+    }
+    if (config.watch.scan_only && !events.overlaps(kAdded) && !events.overlaps(kRemoved) &&
+        !events.has(EventKind::Attrib)) {
+      throw sys::Error("-e modify has nothing to report in a single scan");
+    }
+  }
+  if (events.overlaps(kAdded)) return;
+  if (config.awaits_news()) {
+    throw sys::Error("--until ready waits for an added file here, which -e does not select");
+  }
   for (const char* name : {"--compare", "--with", "--without", "--folders", "--delete-done"}) {
     if (line.has(name)) throw sys::Error("{} is for added files, which -e does not select", name);
   }
@@ -86,12 +116,24 @@ void check_until(const CommandLine& line, const WatchOptions& watch) {
   refuse_together(line, "--until", {"--count", "--idle"});
   if (watch.sync_interval == 0s) throw_conflict("--until", "--sync-interval 0");
   if (watch.until == Until::Gone) std::ranges::for_each(line.operands, refuse_glob_as_gone);
-  if (watch.until != Until::Exists && watch.until != Until::Gone) return;
-  // These look only at the PATHs themselves, and have no records.
-  refuse_all_but(line, watch.until == Until::Exists ? "--until exists" : "--until gone",
-                 {"--until", "--timeout", "--duration", "--scan-only", "--quiet", "--verbose",
-                  "--fromfile", "--must-exist", "--init-delay", "--sync-interval", "--poll",
-                  "--poll-interval", "--ready-fd", "--control", "--stopped", "--monitor"});
+  const Names of_any_wait = {
+      "--until",         "--timeout",  "--duration",   "--pid",        "--scan-only",     "--quiet",
+      "--verbose",       "--fromfile", "--must-exist", "--init-delay", "--sync-interval", "--poll",
+      "--poll-interval", "--ready-fd", "--control",    "--stopped",    "--monitor"};
+  if (watch.until == Until::Line) {
+    // It selects files by name, and prints lines in place of records.
+    refuse_all_but(
+        line, "--until line=", of_any_wait,
+        {"--recursive",    "--max-depth", "--follow",      "--glob",        "--pattern",
+         "--include",      "--exclude",   "--exclude-dir", "--ignore-case", "--ignore-temp",
+         "--gitignore",    "--newer",     "--min-size",    "--max-age",     "--no-initial-scan",
+         "--initial-scan", "--no-lease",  "--output",      "--null",        "--no-newline",
+         "--drain-timeout"});
+  } else if (!watch.looks_at_files()) {
+    // These look only at the PATHs themselves, and have no records.
+    refuse_all_but(line, "--until " + sys::lower_case(sys::trimmed(line.values("--until").back())),
+                   of_any_wait);
+  }
 }
 
 void check_output(const CommandLine& line, const Config& config) {
@@ -213,6 +255,7 @@ void check_run(const CommandLine& line, const Config& config) {
   check_until(line, config.watch);
   check_commands(line, config.delivery);
   check_watching(line, config);
+  check_events(line, config);
   check_output(line, config);
   check_paths(line, config);
   check_files(line, config);

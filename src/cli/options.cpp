@@ -16,7 +16,8 @@ constexpr uint64_t kMaxNumber = INT64_MAX;
 
 // Each in the order of its enum.
 constexpr auto kPollModes = std::to_array<std::string_view>({"auto", "always", "never"});
-constexpr auto kConditions = std::to_array<std::string_view>({"ready", "exists", "gone", "empty"});
+constexpr auto kConditions = std::to_array<std::string_view>(
+    {"ready", "exists", "gone", "empty", "listening", "line=REGEX"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"mtime", "content"});
 constexpr auto kListings = std::to_array<std::string_view>({"failed", "history"});
 constexpr auto kTriggers = std::to_array<std::string_view>({"periodic", "delivery"});
@@ -63,6 +64,7 @@ Take each(std::vector<std::string>& target) {
 
 std::vector<Option> selection_options(Settings& settings) {
   FilterRules& rules = settings.rules;
+  StatFilter& filter = settings.config.watch.stat_filter;
   WatchOptions& watch = settings.config.watch;
   return {
       {"-r,--recursive", "", "Include sub-directories", set(rules.max_depth, UINT64_MAX)},
@@ -78,8 +80,12 @@ std::vector<Option> selection_options(Settings& settings) {
       {"--ignore-temp", "", "Skip dot-files, *~, *.tmp, *.part and the like",
        set(rules.ignore_temp, true)},
       {"--gitignore", "", "Skip what git would ignore", set(rules.gitignore, true)},
-      {"--min-size", "SIZE", "Skip smaller files", parsed(watch.min_size, parse_size)},
-      {"--max-age", "T", "Skip files whose mtime is older", parsed(watch.max_age, parse_age)},
+      {"--min-size", "SIZE", "Skip smaller files", parsed(filter.min_size, parse_size)},
+      {"--max-age", "T", "Skip files whose mtime is older", parsed(filter.max_age, parse_age)},
+      {"--min-age", "T", "Select files that have not changed for T",
+       parsed(filter.min_age, parse_age)},
+      {"--newer", "FILE", "Select files changed since FILE was written",
+       parsed(settings.newer_file, parse_typed_path)},
       {"--fromfile", "FILE", "Read PATHs from FILE, one a line; - is stdin",
        each(settings.path_lists)},
   };
@@ -88,7 +94,7 @@ std::vector<Option> selection_options(Settings& settings) {
 std::vector<Option> event_options(Settings& settings) {
   WatchOptions& watch = settings.config.watch;
   return {
-      {"-e,--events,--event", "LIST", "added (default), removed, both, or event names",
+      {"-e,--events,--event", "LIST", "added (default), removed, both, all; see below",
        [&](const std::string& list) { settings.events.add(parse_events(list)); }},
       {"--no-initial-scan", "", "Report only what changes from now on",
        set(settings.config.initial_scan, false)},
@@ -103,10 +109,24 @@ std::vector<Option> event_options(Settings& settings) {
   };
 }
 
-std::vector<Option> ending_options(Config& config) {
+void take_condition(Settings& settings, const std::string& text) {
+  constexpr std::string_view kLine = "line=";
+  std::optional<Until>& until = settings.config.watch.until;
+  if (!sys::lower_case(text).starts_with(kLine)) return keyword(until, kConditions)(text);
+  until = Until::Line;
+  settings.line_regex = text.substr(kLine.size());
+}
+
+std::vector<Option> ending_options(Settings& settings) {
+  Config& config = settings.config;
   return {
-      {"--until", "CONDITION", "Exit on ready, exists, gone or empty",
-       keyword(config.watch.until, kConditions)},
+      {"--until", "CONDITION", "Exit once this holds for every PATH; see below",
+       std::bind_front(&take_condition, std::ref(settings))},
+      {"--pid", "PID", "Give up when this process has ended",
+       parsed(config.pid,
+              [](const std::string& pid) {
+                return static_cast<pid_t>(parse_number(pid, 1, INT_MAX));
+              })},
       {"-n,--count", "N", "Exit after N events", number(config.delivery.count)},
       {"--idle", "T", "Exit once nothing has happened for T", parsed(config.idle, parse_duration)},
       {"--scan-only", "", "Scan, deliver and exit", set(config.watch.scan_only, true)},
@@ -262,7 +282,7 @@ std::vector<OptionGroup> option_table(Settings& settings) {
   Config& config = settings.config;
   return {{"Which files", selection_options(settings)},
           {"Which changes", event_options(settings)},
-          {"When to end", ending_options(config)},
+          {"When to end", ending_options(settings)},
           {"Output", output_options(settings)},
           {"Commands", command_options(config.delivery)},
           {"Hot folders", hot_folder_options(settings)},

@@ -14,6 +14,8 @@ struct Settings {
   Config config;
   FilterRules rules;
   EventSet events;
+  std::optional<std::string> line_regex;
+  std::string newer_file;
   std::vector<std::string> path_lists;
   std::optional<std::string> format;
   std::optional<uint64_t> max_depth;

@@ -35,13 +35,13 @@ constexpr auto kBytesIn = std::to_array<Unit>({{",b", 1},
 
 constexpr std::string_view kInNumber = "0123456789.";
 
-constexpr auto kEventNames =
-    std::to_array<std::string_view>({"added", "removed", "both", "close_write", "moved_to",
-                                     "existing", "delete", "moved_from", "deleted"});
+constexpr auto kEventNames = std::to_array<std::string_view>(
+    {"added", "removed", "both", "all", "new", "changed", "renamed", "attrib", "modify",
+     "close_write", "moved_to", "existing", "delete", "moved_from", "deleted"});
 
-constexpr auto kKernelOnlyNames = std::to_array<std::string_view>(
-    {"access", "attrib", "close", "close_nowrite", "create", "delete_self", "modify", "move",
-     "move_self", "open", "unmount"});
+constexpr auto kKernelOnlyNames =
+    std::to_array<std::string_view>({"access", "close", "close_nowrite", "create", "delete_self",
+                                     "move", "move_self", "open", "unmount"});
 
 /// A decimal number times its unit's factor. Throws `refusal` for anything else.
 double parse_quantity(std::string_view text, std::span<const Unit> units,
@@ -62,9 +62,8 @@ double parse_quantity(std::string_view text, std::span<const Unit> units,
 
 /// What those who ask for a kernel event mostly want.
 std::string_view instead_of(std::string_view kernel_event) {
-  if (kernel_event == "create") return "for new files leave out -e, or give --new-only; ";
-  if (kernel_event == "modify" || kernel_event == "close")
-    return "for written files leave out -e; ";
+  if (kernel_event == "create") return "for new files leave out -e, or give -e new; ";
+  if (kernel_event == "close") return "for written files leave out -e; ";
   return kernel_event == "move" ? "for moved files give -e moved_to,moved_from; " : "";
 }
 
@@ -81,6 +80,12 @@ EventSet events_named(std::string_view text) {
       {kAdded,
        kRemoved,
        {CloseWrite, MovedTo, Existing, Delete, MovedFrom, Deleted},
+       {CloseWrite, MovedTo, Existing, Delete, MovedFrom, Deleted, Attrib, Modify},
+       kAdded.only(Novelty::New),
+       kAdded.only(Novelty::Changed),
+       kAdded.only(Novelty::Renamed),
+       {Attrib},
+       {Modify},
        {CloseWrite, Existing},
        {MovedTo, Existing},
        {Existing},

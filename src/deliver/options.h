@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "model/change.h"
 #include "model/filter.h"
+#include "model/stat_filter.h"
 #include "sys/clock.h"
 #include "sys/process.h"
 
@@ -29,6 +31,8 @@ struct RecordOptions {
   bool nanoseconds = false;
   std::map<std::string, std::string, std::less<>> typed_paths{};  ///< For -l: as each was typed.
   bool allows_colour = true;
+  bool shows_access = false;  ///< For -e attrib.
+  bool shows_dates = false;   ///< For -l: even on a terminal, and for today.
 };
 
 struct BatchOptions {
@@ -92,7 +96,8 @@ struct DeliveryOptions {
   std::string state_file{};
   bool stores_each = false;  ///< Each delivery is stored before the next begins.
   bool scan_only = false;
-  uint64_t min_size = 0;
+  StatFilter stat_filter{};
+  EventSet events = kAdded;
   /// A file that its command has removed is forgotten at once, and so gets no DELETED later.
   bool forgets_consumed = true;
   Duration debounce = 100ms;  ///< With no other rule, this long without an event closes a batch.

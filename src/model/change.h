@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/stamp.h"
+#include "model/file_status.h"
 #include "sys/path.h"
 
 namespace dirwatch {
@@ -18,11 +18,13 @@ enum class EventKind : uint8_t {
   Delete,
   MovedFrom,
   Deleted,
+  Attrib,
+  Modify,
 };
 
 constexpr std::string_view name_of(EventKind kind) {
-  constexpr std::array kNames = {"CLOSE_WRITE", "MOVED_TO",   "EXISTING",
-                                 "DELETE",      "MOVED_FROM", "DELETED"};
+  constexpr std::array kNames = {"CLOSE_WRITE", "MOVED_TO", "EXISTING", "DELETE",
+                                 "MOVED_FROM",  "DELETED",  "ATTRIB",   "MODIFY"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -31,32 +33,55 @@ constexpr std::string_view name_of(FileType type) {
   return kNames[static_cast<size_t>(type)];
 }
 
+/// How a change compares with what was reported before.
+enum class Novelty : uint8_t { New, Changed, Renamed, Removed, Attributes, Writing };
+
+constexpr std::string_view name_of(Novelty novelty) {
+  constexpr std::array kNames = {"new", "changed", "renamed", "removed", "attributes", "writing"};
+  return kNames[static_cast<size_t>(novelty)];
+}
+
 class EventSet {
  public:
   constexpr EventSet() = default;
   constexpr EventSet(std::initializer_list<EventKind> kinds) {
-    for (const EventKind kind : kinds) bits_ |= 1U << static_cast<unsigned>(kind);
+    for (const EventKind kind : kinds) always_ = kinds_ |= bit(kind);
   }
 
-  constexpr bool empty() const { return bits_ == 0; }
-  constexpr bool has(EventKind kind) const { return overlaps({kind}); }
-  constexpr bool overlaps(EventSet other) const { return (bits_ & other.bits_) != 0; }
-  constexpr void add(EventSet other) { bits_ |= other.bits_; }
+  /// The same events, but only when they have this novelty.
+  constexpr EventSet only(Novelty novelty) const {
+    EventSet set;
+    set.kinds_ = kinds_;
+    set.novelties_ = bit(novelty);
+    return set;
+  }
+
+  constexpr bool empty() const { return kinds_ == 0; }
+  /// Whether some events of this kind are selected.
+  constexpr bool has(EventKind kind) const { return (kinds_ & bit(kind)) != 0; }
+  constexpr bool overlaps(EventSet other) const { return (kinds_ & other.kinds_) != 0; }
+  constexpr bool selects(EventKind kind, Novelty novelty) const {
+    return (always_ & bit(kind)) != 0 || (has(kind) && (novelties_ & bit(novelty)) != 0);
+  }
+  constexpr bool goes_by_novelty() const { return kinds_ != always_; }
+  constexpr void add(EventSet other) {
+    kinds_ |= other.kinds_;
+    always_ |= other.always_;
+    novelties_ |= other.novelties_;
+  }
 
  private:
-  unsigned bits_ = 0;
+  static constexpr unsigned bit(auto value) { return 1U << static_cast<unsigned>(value); }
+
+  unsigned kinds_ = 0;
+  unsigned always_ = 0;  ///< Those of them that are selected whatever their novelty.
+  unsigned novelties_ = 0;
 };
 
 constexpr EventSet kAdded{EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing};
 constexpr EventSet kRemoved{EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted};
-
-/// How a change compares with what was reported before.
-enum class Novelty : uint8_t { New, Changed, Renamed, Removed };
-
-constexpr std::string_view name_of(Novelty novelty) {
-  constexpr std::array kNames = {"new", "changed", "renamed", "removed"};
-  return kNames[static_cast<size_t>(novelty)];
-}
+/// These tell of a file without bringing a finished version of it, or taking one away.
+constexpr EventSet kNotices{EventKind::Attrib, EventKind::Modify};
 
 /// XXH3-128 of a file's bytes.
 using ContentHash = std::array<uint64_t, 2>;
@@ -78,7 +103,9 @@ struct Change {
   Stamp stamp{};
   std::optional<ContentHash> hash{};
   std::optional<sys::Access> access{};  ///< When delivery last looked at it.
+  FileStatus status{};
   WallTime time{};
+  WallTime changed_at{};  ///< For what a scan has found, when it happened. Otherwise the epoch.
 
   std::string_view name() const { return sys::base_name(path); }
   std::string_view directory() const { return sys::parent_of(path); }
@@ -92,6 +119,7 @@ struct Change {
   sys::Follow follow() const { return is_root ? sys::Follow::Yes : sys::Follow::No; }
   /// The half of a rename that leaves has no old path to give, so to a script it is a removal.
   Novelty reported_novelty() const { return kRemoved.has(kind) ? Novelty::Removed : novelty; }
+  bool is_notice() const { return kNotices.has(kind); }
   bool is_added_file() const { return kAdded.has(kind) && type != FileType::Directory; }
 };
 

@@ -25,6 +25,8 @@ struct FileEntry {
   bool is_spent : 1 = false;
   /// Its listing could not rule out that it is unfinished, so it needs a closer look.
   bool is_recent : 1 = false;
+  /// A scan has found it changed, with an mtime that is no later than the one before.
+  bool is_backdated : 1 = false;
   /// Scratch, for comparing two tables.
   bool matched : 1 = false;
 

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 
 #include <array>
+#include <cstring>
 
 #include "model/braces.h"
 #include "model/glob.h"
@@ -14,10 +15,16 @@ namespace {
 
 /// Far more steps than a sane pattern needs for a path, and a few milliseconds at most.
 constexpr uint32_t kMatchLimit = 1'000'000;
+/// A sane pattern may go back over each byte of a long line several times.
+constexpr uint32_t kLineMatchLimit = 100'000'000;
 constexpr size_t kJitStackSize = size_t{1} << 20U;
 
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+PCRE2_SPTR bytes_of(std::string_view text) {
+  return reinterpret_cast<PCRE2_SPTR>(text.data());
+}
 
 /// What one thread needs for matching.
 struct Matcher {
@@ -27,14 +34,32 @@ struct Matcher {
   Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(kJitStackSize, kJitStackSize, nullptr),
                                &pcre2_jit_stack_free};
 
-  Matcher() {
-    pcre2_set_match_limit(context.get(), kMatchLimit);
+  explicit Matcher(uint32_t limit) {
+    pcre2_set_match_limit(context.get(), limit);
     pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+  }
+
+  Pattern::Result match(const std::vector<std::shared_ptr<pcre2_code>>& codes,
+                        std::string_view text, uint32_t options) const {
+    for (const std::shared_ptr<pcre2_code>& code : codes) {
+      const int result = pcre2_match(code.get(), bytes_of(text), text.size(), 0, options,
+                                     data.get(), context.get());
+      if (result >= 0) return Pattern::Result::Yes;
+      const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
+      if (result != PCRE2_ERROR_NOMATCH && !not_utf8) return Pattern::Result::Runaway;
+    }
+    return Pattern::Result::No;
   }
 };
 
-PCRE2_SPTR bytes_of(std::string_view text) {
-  return reinterpret_cast<PCRE2_SPTR>(text.data());
+/// Most lines are ASCII throughout, and that can be seen eight bytes at a time.
+bool is_utf8_line(std::string_view line) {
+  constexpr uint64_t kHighBits = 0x8080808080808080U;
+  for (uint64_t word = 0; line.size() >= sizeof word; line.remove_prefix(sizeof word)) {
+    std::memcpy(&word, line.data(), sizeof word);
+    if ((word & kHighBits) != 0) break;
+  }
+  return sys::is_utf8(line);
 }
 
 }  // namespace
@@ -99,15 +124,14 @@ Pattern::Code Pattern::compile(const std::string& regex, uint32_t options, Failu
 }
 
 Pattern::Result Pattern::match(std::string_view name) const {
-  thread_local const Matcher matcher;
-  for (const Code& code : sys::is_utf8(name) ? as_characters_ : as_bytes_) {
-    const int result = pcre2_match(code.get(), bytes_of(name), name.size(), 0, 0,
-                                   matcher.data.get(), matcher.context.get());
-    if (result >= 0) return Result::Yes;
-    const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
-    if (result != PCRE2_ERROR_NOMATCH && !not_utf8) return Result::Runaway;
-  }
-  return Result::No;
+  thread_local const Matcher matcher(kMatchLimit);
+  return matcher.match(sys::is_utf8(name) ? as_characters_ : as_bytes_, name, 0);
+}
+
+Pattern::Result Pattern::match_line(std::string_view line) const {
+  thread_local const Matcher matcher(kLineMatchLimit);
+  return is_utf8_line(line) ? matcher.match(as_characters_, line, PCRE2_NO_UTF_CHECK)
+                            : matcher.match(as_bytes_, line, 0);
 }
 
 }  // namespace dirwatch

@@ -9,8 +9,8 @@ struct pcre2_real_code_8;
 
 namespace dirwatch {
 
-/// A regex or glob for file names. A name that is UTF-8 is matched as characters and any other as
-/// bytes, whatever the locale. Safe to match from several threads at once.
+/// A regex or glob for file names or lines. A name that is UTF-8 is matched as characters and any
+/// other as bytes, whatever the locale. Safe to match from several threads at once.
 class Pattern {
  public:
   enum class Result : uint8_t { No, Yes, Runaway };
@@ -21,6 +21,8 @@ class Pattern {
   static Pattern glob(const std::string& glob, bool ignore_case);
 
   Result match(std::string_view name) const;
+  /// The same for a line of text, which may be far longer, and is one of millions.
+  Result match_line(std::string_view line) const;
   const std::string& text() const { return text_; }
 
  private:

@@ -40,6 +40,13 @@ struct Stamp {
            (identity > UINT32_MAX) == (other.identity > UINT32_MAX);
   }
 
+  /// Whether they prove that this is one file. An inode number alone may have been used again, so
+  /// then the size and mtime have to agree too.
+  bool is_surely_same_file(const Stamp& other) const {
+    return identity != 0 && identity == other.identity &&
+           (identity > UINT32_MAX || same_version(other));
+  }
+
   bool same_but_for_mtime(const Stamp& other) const {
     return known() && size == other.size && !is_other_file(other);
   }

@@ -23,6 +23,7 @@ struct Config {
   std::optional<Duration> duration;
   std::optional<Duration> idle;
   std::optional<Duration> timeout;
+  std::optional<pid_t> pid;
   Duration drain_timeout = 180s;
 
   CheckpointTrigger checkpoint_trigger = CheckpointTrigger::Periodic;
@@ -34,6 +35,11 @@ struct Config {
   Duration max_wait = 1h;      ///< A file that has waited longer makes the run unhealthy.
   std::optional<int> ready_fd;
   bool quiet = false;
+
+  /// Whether --until ready counts only the files that this run reports.
+  bool awaits_news() const {
+    return watch.until == Until::Ready && (!initial_scan || delivery.keeps_state());
+  }
 };
 
 }  // namespace dirwatch

@@ -4,6 +4,7 @@
 #include "deliver/records/sink.h"
 #include "state/store.h"
 #include "watch/kernel.h"
+#include "watch/until/opener.h"
 
 namespace dirwatch {
 
@@ -16,6 +17,7 @@ struct Environment {
   /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.
+  std::shared_ptr<Opener> opener = linux_opener();
 };
 
 }  // namespace dirwatch

@@ -72,6 +72,11 @@ void Lifecycle::on_interrupt(Instant now) {
   on_signal(SIGINT, now);
 }
 
+void Lifecycle::on_process_end() {
+  has_process_ended_ = has_moved_ = true;
+  if (phase_ == Phase::Delayed && !path_check_.running()) deadline_ = {};
+}
+
 void Lifecycle::on_failure(Failure failure) {
   if (failure.kind == Failure::Kind::ReaderGone) pipeline_.delivery().abort(kKillGrace);
   if (!failure_) failure_ = std::move(failure);
@@ -239,24 +244,52 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
     }
   }
   if (is(phases(Phase::Running, Phase::Flushing))) {
-    const bool is_through = is_idle() && pipeline_.scan_reported();
-    if (pipeline_.delivery().count_met()) return EndReason::Count;
-    if (config_.watch.scan_only && is_through) return EndReason::ScanOver;
-    // For --until, a file that waits for a companion has yet to get its record.
-    const bool awaits_companion = config_.watch.until && pipeline_.delivery().counts().parked > 0;
-    if (phase_ == Phase::Flushing && is_through && !awaits_companion && pipeline_.queued() == 0)
-      return EndReason::Met;
-    const bool is_fulfilled = phase_ == Phase::Running && watcher.condition_met();
-    if (is_fulfilled && !config_.watch.scan_only && !config_.delivery.sets.enabled())
-      pipeline_.refuse_changes();
-    if (is_fulfilled || now_ >= idle_at()) {
-      fire(Trigger::Met);
-      return std::nullopt;
-    }
+    const Phase before = phase_;
+    const std::optional<EndReason> reason = reason_to_finish();
+    if (reason || phase_ != before) return reason;
   }
   if (now_ >= after(config_.duration)) return EndReason::Duration;
   if (now_ >= after(config_.timeout)) return EndReason::Timeout;
   return std::nullopt;
+}
+
+/// Sees whether the run has got what it was waiting for, or never will. What it has taken in by
+/// then is delivered first, in the phase Flushing.
+std::optional<EndReason> Lifecycle::reason_to_finish() {
+  const Watcher& watcher = pipeline_.watcher();
+  const bool gives_up = has_process_ended_ && has_looked_finally();
+  if (gives_up) pipeline_.refuse_changes();
+  const bool is_through = is_idle() && pipeline_.scan_reported();
+  if (pipeline_.delivery().count_met()) return EndReason::Count;
+  if (config_.watch.scan_only && is_through && !watcher.is_deciding()) return EndReason::ScanOver;
+  if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) {
+    // For --until, a file that waits for a companion has yet to get its record.
+    const bool lacks = config_.watch.until &&
+                       (!watcher.condition_met() || pipeline_.delivery().counts().parked > 0);
+    if (gives_up) return EndReason::ProcessEnded;
+    if (!lacks && !watcher.is_looking_finally()) return EndReason::Met;
+  }
+  if (phase_ != Phase::Running) return std::nullopt;
+  if (watcher.condition_met() && !config_.watch.scan_only && !config_.delivery.sets.enabled()) {
+    pipeline_.refuse_changes();
+  }
+  if (watcher.condition_met() || gives_up || now_ >= idle_at()) fire(Trigger::Met);
+  return std::nullopt;
+}
+
+/// Begins the final look, if that is still to do. Delivery may be what empties a PATH, so for
+/// --until empty there is another look once it has done more work.
+bool Lifecycle::has_looked_finally() {
+  Watcher& watcher = pipeline_.watcher();
+  if (watcher.stopped() || (watcher.condition_met() && !config_.delivery.sets.enabled()))
+    return true;
+  const bool is_outdated = config_.watch.until == Until::Empty && config_.delivery.acts() &&
+                           is_idle() && work_before_look_ != pipeline_.work_done();
+  if (!watcher.is_looking_finally() && (!watcher.has_looked_finally() || is_outdated)) {
+    watcher.begin_final_look();
+    work_before_look_ = pipeline_.work_done();
+  }
+  return watcher.has_looked_finally();
 }
 
 bool Lifecycle::is_idle() const {

@@ -15,6 +15,8 @@ class Lifecycle {
   void on_signal(int number, Instant now);
   /// Ctrl-C at the terminal: a SIGINT after which no command starts, not even for a last batch.
   void on_interrupt(Instant now);
+  /// The process of --pid has ended.
+  void on_process_end();
   void on_failure(Failure failure);
   void on_drain_timeout();
   /// Resets on request, however many resets have failed.
@@ -41,6 +43,8 @@ class Lifecycle {
   void answer_failure();
   void begin_reset(Instant due);
   std::optional<EndReason> reason_to_end();
+  std::optional<EndReason> reason_to_finish();
+  bool has_looked_finally();
   Instant after(const std::optional<Duration>& limit) const {
     return limit ? start_ + *limit : kNever;
   }
@@ -74,6 +78,8 @@ class Lifecycle {
 
   uint64_t work_done_ = 0;
   Instant work_done_at_;
+  bool has_process_ended_ = false;
+  uint64_t work_before_look_ = 0;
   int signals_ = 0;
   Instant first_signal_at_;
   bool is_interrupted_ = false;

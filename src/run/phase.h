@@ -9,8 +9,8 @@ namespace dirwatch {
 enum class Phase : uint8_t {
   Delayed,  ///< By --init-delay.
   Running,
-  Flushing,   ///< --idle or --until is met. The run ends when delivery is through, retries and all.
-  Salvaging,  ///< After a failure, what was delivered is saved, so that it is not repeated.
+  Flushing,    ///< The wait is over. The run ends when delivery is through, retries and all.
+  Salvaging,   ///< After a failure, what was delivered is saved, so that it is not repeated.
   BackingOff,  ///< A reset waits for its time, and for the commands to be gone.
   Rewinding,   ///< A reset opens the output again, and reads the state.
   Rescanning,  ///< A reset's scan against the last checkpoint.

@@ -73,7 +73,7 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
 
 void Pipeline::renew_watcher() {
   watcher_ = std::make_unique<Watcher>(config_.watch, environment_.new_kernel(),
-                                       static_cast<WatchListener&>(*this));
+                                       static_cast<WatchListener&>(*this), environment_.opener);
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
   for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
 }
@@ -94,7 +94,10 @@ void Pipeline::recall_hashes(const std::string& path) {
 void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
-  if (content_) content_->step();
+  if (!content_) return;
+  const auto before = std::pair(is_comparing(), reported_.size());
+  content_->step();
+  if (before != std::pair(is_comparing(), reported_.size())) watcher_->recheck();
 }
 
 Instant Pipeline::next_watch() const {
@@ -252,11 +255,13 @@ bool Pipeline::is_drained() const {
 
 void Pipeline::on_change(Change&& change) {
   if (!takes_changes_) return;
+  if (kRemoved.has(change.kind)) reported_.erase(change.path);
   ++traffic_;
   content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
 }
 
 void Pipeline::on_unreported(Receipt&& receipt) {
+  if (kRemoved.has(receipt.change.kind)) reported_.erase(receipt.change.path);
   ++traffic_;
   content_ ? content_->pass(std::move(receipt)) : intake_.on_unreported(std::move(receipt));
 }

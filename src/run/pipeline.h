@@ -142,6 +142,9 @@ class Pipeline final : private WatchListener {
 
     bool has_room() const override { return pipeline.delivery_->has_room(); }
     void on_change(Change&& change) override {
+      if (change.is_added_file() && pipeline.config_.awaits_news()) {
+        pipeline.reported_.insert(change.path);
+      }
       pipeline.delivery_->accept(std::move(change), pipeline.now_);
     }
     void on_unreported(Receipt&& receipt) override {
@@ -159,6 +162,11 @@ class Pipeline final : private WatchListener {
   void on_private_name(Change&& found) override;
   void on_warning(const std::string& message) override;
   void on_status(const std::string& message) override;
+  void on_line(const std::string& line) override { recorder_->output().take_line(line); }
+  bool counts_as_ready(const std::string& path) const override {
+    return !config_.awaits_news() || reported_.contains(path);
+  }
+  bool is_comparing() const override { return content_ && !content_->is_caught_up(); }
   Recall recaller() override { return state() != nullptr ? state()->recaller() : Recall(); }
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;
@@ -175,6 +183,7 @@ class Pipeline final : private WatchListener {
   const Environment environment_;
   std::vector<std::string> paths_;
   std::set<std::string> baselines_;  ///< Used without a state.
+  std::set<std::string> reported_;   ///< The added files that are still there, for --until ready.
   Receipts receipts_{*this};
   Intake intake_{*this};
   std::shared_ptr<deliver::Actions> actions_;

@@ -10,6 +10,7 @@
 #include "run/watchdog.h"
 #include "sys/heap.h"
 #include "sys/log.h"
+#include "sys/process_watch.h"
 #include "sys/signals.h"
 #include "sys/stderr_tap.h"
 #include "watch/linux_kernel.h"
@@ -19,11 +20,17 @@ namespace {
 
 /// It is never closed. With no transaction open that gains nothing, and a mount that hangs would
 /// hold up the exit.
-std::shared_ptr<Store> open_store(const DeliveryOptions& options) {
+std::shared_ptr<Store> open_store(const Config& config) {
+  const DeliveryOptions& options = config.delivery;
   static auto& store = *new std::shared_ptr<Store>;
   if (!options.keeps_state()) return nullptr;
   if (!options.dry_run) {
-    return store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+    store = std::make_shared<Store>(options.state_file, Store::Access::Own);
+    if (store->upgraded_from() > 0 && !config.quiet) {
+      sys::log("Upgraded the state file {} from format {} to {}; older releases cannot read it.",
+               options.state_file, store->upgraded_from(), kStateFormat);
+    }
+    return store;
   }
   const bool is_new = sys::is_absent(sys::stat_path(options.state_file, sys::Follow::Yes).error);
   store = is_new ? std::make_shared<Store>()
@@ -39,7 +46,9 @@ bool stdout_has_reader() {
 /// The event loop: gives a Run the real system, and sleeps until there is something for it.
 class Session {
  public:
-  explicit Session(const Config& config) : config_(config) {}
+  explicit Session(const Config& config) : config_(config) {
+    if (config.pid) process_.emplace(*config.pid);
+  }
 
   Outcome loop() {
     for (;; poller_.wait()) {
@@ -49,6 +58,10 @@ class Session {
       if (watches_reader_ && (poller_.found(STDOUT_FILENO) & (POLLERR | POLLHUP)) != 0) {
         watches_reader_ = false;
         run_.lifecycle().on_failure({Failure::Kind::ReaderGone, ""});
+      }
+      if (process_ && process_->has_ended(poller_, now)) {
+        process_.reset();
+        run_.lifecycle().on_process_end();
       }
       if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_))) {
         return *outcome;
@@ -110,6 +123,7 @@ class Session {
     }
     kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
+    if (process_) process_->prepare(poller_);
     poller_.wake_at(std::min({run_.next_step(), heap_.next_step(), watchdog_.next_step()}));
     sys::flush_log(poller_);
   }
@@ -117,7 +131,7 @@ class Session {
   const Config& config_;
   Watchdog watchdog_;
   // What says that another dirwatch is running comes before anything that cleans up after one.
-  const std::shared_ptr<Store> store_ = open_store(config_.delivery);
+  const std::shared_ptr<Store> store_ = open_store(config_);
   const std::unique_ptr<ControlServer> server_ =
       config_.control_socket.empty() ? nullptr
                                      : std::make_unique<ControlServer>(config_.control_socket);
@@ -129,6 +143,7 @@ class Session {
       ::getpid() == 1 ? sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD}
                       : sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
   bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
+  std::optional<sys::ProcessWatch> process_;  ///< For --pid, until it has ended.
   sys::HeapTrimmer heap_;
   sys::Poller poller_;
 };

@@ -57,6 +57,8 @@ std::string_view word_for(Until until) {
     case Until::Ready: return "ready";
     case Until::Exists: return "exist";
     case Until::Gone: return "gone";
+    case Until::Listening: return "listening";
+    case Until::Line: return "matched";
     default: return "empty";
   }
 }
@@ -96,7 +98,7 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
                      ? with_parked(pipeline.delivery(), shortfall.obstacles, shortfall.lacking)
                      : held_list(pipeline));
   if (shortfall.exists_would_do) {
-    hint = "to wait for a socket, or for a file that stays open, use --until exists";
+    hint = "for a socket use --until listening, and for a file that stays open --until exists";
   }
   return text;
 }
@@ -107,6 +109,9 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
       reason == EndReason::Duration ? config.duration : config.timeout;
   std::string when = "timed out after " + duration_text(limit.value_or(0s));
   if (reason == EndReason::ScanOver) when = "after one scan";
+  if (reason == EndReason::ProcessEnded) {
+    when = sys::formatted("process {} has ended", config.pid.value());
+  }
   if (reason == EndReason::ReaderGone) when = "the reader of stdout has gone";
 
   std::string text = progress_text(config, pipeline);
@@ -129,6 +134,9 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
   if (pipeline.delivery().count_met()) return false;
   if (reason == EndReason::Duration && config.watch.scan_only) {
     return !pipeline.scan_reported() || pipeline.undelivered() > 0;
+  }
+  if (reason == EndReason::ProcessEnded) {
+    return has_count || (config.idle && pipeline.watcher().has_unfinished_files());
   }
   if (reason != EndReason::Timeout) return reason == EndReason::ScanOver && has_count;
   return has_count || config.idle || config.watch.scan_only || pipeline.recorder().delivered() == 0;
@@ -156,7 +164,7 @@ ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const An
   }
   if (status == ExitStatus::Timeout && so_far.signal == 0) {
     explain_timeout(config, pipeline, announcer, reason);
-  } else if (is_cut_off(reason)) {
+  } else if (is_cut_off(reason) || reason == EndReason::ProcessEnded) {
     announcer.say(held_files_text(pipeline));
   }
   return status;

@@ -14,6 +14,7 @@ enum class EndReason : uint8_t {
   Count,
   Met,
   ScanOver,
+  ProcessEnded,
   ReaderGone,
   Failure
 };

@@ -19,7 +19,8 @@ static_assert(count_from_zero<FileType::File, FileType::Symlink, FileType::Direc
 static_assert(
     count_from_zero<Receipt::Source::Stays, Receipt::Source::Taken, Receipt::Source::Stuck>());
 static_assert(count_from_zero<EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing,
-                              EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted>());
+                              EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted,
+                              EventKind::Attrib>());
 
 int64_t stored(auto value) {
   return static_cast<int64_t>(value);
@@ -89,17 +90,38 @@ Receipt outcome_in(const Statement& row, int at, Receipt receipt) {
   return receipt;
 }
 
+Statement& and_with_access(Statement& statement, const sys::Access& access) {
+  if (access == kUnknownAccess) return statement.and_with(std::nullopt, std::nullopt, std::nullopt);
+  return statement.and_with(stored(access.permissions), stored(access.owner), stored(access.group));
+}
+
+/// A hash from format 2 has no ctime. It gets one that no file has, so that the file is read again.
+FileStatus status_in(const Statement& row, int at, bool has_hash) {
+  const auto id = [&](int column) { return static_cast<uint32_t>(row.number(at + column)); };
+  const sys::Access access =
+      row.is_null(at + 1) ? kUnknownAccess : sys::Access{id(1), id(2), id(3)};
+  return {has_hash && row.is_null(at) ? WallTime::min() : row.time(at), access, access};
+}
+
 void write_files(Database& database, const FileUpdates& files) {
   if (files.empty()) return;
-  Statement store(database, "REPLACE INTO files VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))");
+  Statement store(database,
+                  "REPLACE INTO files VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)");
   Statement retime(database, "UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?");
+  Statement chmod(database, "UPDATE files SET mode = ?, uid = ?, gid = ? WHERE path = ?");
   Statement erase(database, "DELETE FROM files WHERE path = ?");
   for (const auto& [path, file] : files) {
+    const FileStatus& status = file.status;
     if (file.kind == FileUpdate::Kind::Store) {
       const std::optional<std::string> hash = hash_text(file.hash);
-      with_file(store, path, file.type, file.stamp).and_with(hash).step();
-    } else if (file.kind == FileUpdate::Kind::Retime) {
-      retime.with(file.stamp.mtime, path, file.former_mtime).step();
+      with_file(store, path, file.type, file.stamp)
+          .and_with(hash, hash ? std::optional(status.ctime) : std::nullopt);
+      and_with_access(store, status.reported).step();
+    } else if (file.kind == FileUpdate::Kind::Amend) {
+      if (file.former_mtime) retime.with(file.stamp.mtime, path, file.former_mtime).step();
+      if (status.reported != kUnknownAccess) {
+        and_with_access(chmod.with(), status.reported).and_with(path).step();
+      }
     } else {
       erase.with(path).step();
     }
@@ -186,8 +208,14 @@ uint64_t last_batch_in(Database& database) {
 
 void FileUpdate::merge(const FileUpdate& later) {
   if (kind == Kind::Taken && later.kind == Kind::Erase) return;
-  if (later.kind != Kind::Retime) {
+  if (later.kind != Kind::Amend) {
     *this = later;
+    return;
+  }
+  if (later.status.reported != kUnknownAccess) status.reported = later.status.reported;
+  if (kind == Kind::Amend && !former_mtime) {
+    former_mtime = later.former_mtime;
+    stamp = later.stamp;
   } else if (stamp.mtime == later.former_mtime) {
     stamp.mtime = later.stamp.mtime;
   }
@@ -218,6 +246,7 @@ void read_files(Database& database, const std::string& path,
     for (row.with(begin, end); row.step();) {
       KnownFile file = file_in(row);
       file.hash = hash_in(row.bytes(kFileColumns));
+      file.status = status_in(row, kFileColumns + 1, file.hash.has_value());
       visitor(file);
     }
   }

@@ -18,7 +18,7 @@ constexpr size_t kLongestHistory = 10'000;
 struct FileUpdate {
   enum class Kind : uint8_t {
     Store,
-    Retime,  ///< Only if it has `former_mtime`. Otherwise the version in question is still owed.
+    Amend,  ///< Gives a row that is there the mtime or the mode and owner of this update.
     Erase,
     Taken,  ///< Erase, because dirwatch is done with the file, which no reset will change.
   };
@@ -26,8 +26,10 @@ struct FileUpdate {
   Kind kind;
   FileType type = FileType::File;
   Stamp stamp{};
-  WallTime former_mtime{};
+  /// The mtime is amended only if the row has this one. Otherwise that version is still owed.
+  std::optional<WallTime> former_mtime{};
   std::optional<ContentHash> hash{};
+  FileStatus status{};  ///< The row gets `reported`, and the ctime if it has a hash.
 
   /// Becomes the one update that has the effect of this one and then `later`.
   void merge(const FileUpdate& later);

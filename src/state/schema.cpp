@@ -56,6 +56,10 @@ REPLACE INTO failures SELECT *, X'', iif(length(moved_to) > 0, moved_to, path)
                       FROM failures_by_path ORDER BY time;
 DROP TABLE failures_by_path;
 ALTER TABLE history ADD COLUMN stderr BLOB;
+ALTER TABLE files ADD COLUMN ctime INTEGER;
+ALTER TABLE files ADD COLUMN mode INTEGER;
+ALTER TABLE files ADD COLUMN uid INTEGER;
+ALTER TABLE files ADD COLUMN gid INTEGER;
 CREATE TABLE companions (path BLOB NOT NULL, file BLOB NOT NULL, version INTEGER NOT NULL,
                          file_version INTEGER NOT NULL, PRIMARY KEY (path, file)) WITHOUT ROWID;
 )"};
@@ -73,13 +77,14 @@ SELECT EXISTS (SELECT 1 FROM files WHERE path < X'2F' OR path >= X'30' OR type N
 SELECT EXISTS (SELECT 1 FROM (SELECT path, type, event, below_at, source FROM failures
                               UNION ALL SELECT path, type, event, below_at, 0 FROM guesses)
                WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2) OR source NOT IN (0, 1, 2)
-                  OR event NOT BETWEEN 0 AND 5 OR below_at NOT BETWEEN 0 AND length(path))
+                  OR event NOT BETWEEN 0 AND 6 OR below_at NOT BETWEEN 0 AND length(path))
     OR EXISTS (SELECT 1 FROM guesses WHERE kept_at < X'2F' OR kept_at >= X'30')
     OR EXISTS (SELECT hash, last_delivered FROM files, counters, outputs, history WHERE 0)
 )",
                                                              R"(
 SELECT EXISTS (SELECT 1 FROM failures WHERE place < X'2F' OR place >= X'30')
     OR EXISTS (SELECT 1 FROM companions WHERE path < X'2F' OR path >= X'30')
+    OR EXISTS (SELECT ctime, mode, uid, gid FROM files WHERE 0)
 )"};
 
 /// A state lists names that others may have no right to see. Its journal and its copy get its mode.

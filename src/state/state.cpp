@@ -31,14 +31,20 @@ void recall_from(Store& store, const Updates& updates, const std::string& path,
     }
   }
   const auto visit = [&](std::string_view name, const FileUpdate& file) {
-    if (file.kind == FileUpdate::Kind::Store) visitor({name, file.type, file.stamp, file.hash});
+    if (file.kind != FileUpdate::Kind::Store) return;
+    const sys::Access& access = file.status.reported;
+    visitor({name,
+             file.type,
+             file.stamp,
+             file.hash,
+             {file.hash ? file.status.ctime : WallTime{}, access, access}});
   };
   auto next = unsaved.begin();
   store.visit(path, [&](const KnownFile& saved) {
     for (; next != unsaved.end() && next->first < saved.path; ++next) {
       visit(next->first, next->second);
     }
-    FileUpdate file{FileUpdate::Kind::Store, saved.type, saved.stamp, {}, saved.hash};
+    FileUpdate file{FileUpdate::Kind::Store, saved.type, saved.stamp, {}, saved.hash, saved.status};
     if (next != unsaved.end() && next->first == saved.path) file.merge(next++->second);
     visit(saved.path, file);
   });
@@ -63,7 +69,7 @@ void State::note_outcome(const Receipt& receipt) {
   if (receipt.output && receipt.source != Receipt::Source::Taken) {
     open_.outputs[receipt.output->path] = path;
   }
-  if (receipt.attempts == 0) return;
+  if (receipt.attempts == 0 || receipt.change.kind == EventKind::Modify) return;
   if (open_.history.size() == kLongestHistory) open_.history.pop_front();
   open_.history.push_back(receipt);
 }
@@ -82,20 +88,28 @@ void State::note_use(const CompanionUse& use, bool stands) {
 void State::acknowledge(const Receipt& receipt) {
   using Kind = FileUpdate::Kind;
   const Change& change = receipt.change;
-  if (receipt.source == Receipt::Source::Changed) {
+  // An arrival leaves the mode and owner as they were, until the ATTRIB for them is delivered.
+  FileStatus status = change.status;
+  if (change.is_notice() || status.reported == kUnknownAccess) status.reported = status.access;
+  if (change.is_notice()) {
+    if (change.kind == EventKind::Attrib && receipt.outcome != Receipt::Outcome::Failed) {
+      update_file(change.path, {.kind = Kind::Amend, .status = status});
+    }
+  } else if (receipt.source == Receipt::Source::Changed) {
     // The name is known, and no version is.
     update_file(change.path, {Kind::Store, change.type});
   } else if (is_done_with(receipt)) {
     update_file(change.path,
                 {Kind::Taken});  // An earlier version may have been acknowledged since.
   } else if (receipt.outcome == Receipt::Outcome::Retimed) {
-    update_file(change.path, {Kind::Retime, change.type, change.stamp, receipt.former_mtime});
+    update_file(change.path, {Kind::Amend, change.type, change.stamp, receipt.former_mtime});
   } else if (receipt.outcome != Receipt::Outcome::Failed) {
     update_file(change.path, {kRemoved.has(change.kind) ? Kind::Erase : Kind::Store,
                               change.type,
                               change.stamp,
                               {},
-                              change.hash});
+                              change.hash,
+                              status});
   }
 }
 

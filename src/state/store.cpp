@@ -73,7 +73,9 @@ void Store::own() {
   } else {
     ::unlink(next_path_of(main_.path()).c_str());
   }
-  if (format < kStateFormat) transact([&](Database& database) { migrate(database, format); });
+  if (format == kStateFormat) return;
+  transact([&](Database& database) { migrate(database, format); });
+  upgraded_from_ = format;
 }
 
 void Store::copy(const std::string& path) {

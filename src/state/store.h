@@ -22,6 +22,9 @@ class Store {
   Store();
   Store(const std::string& path, Access access);
 
+  /// The format that the file had, if opening it has changed that. Otherwise 0.
+  int64_t upgraded_from() const { return upgraded_from_; }
+
   /// Writes nothing if it changes nothing.
   void write(const Commit& commit);
   /// Whether FILE-next is in use, so that even a write() that changes nothing has work to do.
@@ -47,6 +50,7 @@ class Store {
   std::mutex mutex_;
   Database main_;
   std::optional<Database> next_;
+  int64_t upgraded_from_ = 0;
 };
 
 }  // namespace dirwatch

@@ -27,15 +27,21 @@ class Departed {
     return Key{stamp.identity, stamp.size, stamp.mtime};
   }
 
-  void add(const FileEntry& entry, const std::string& path, Instant now) {
-    if (const auto key = key_of(entry.type, entry.stamp)) files_.emplace(*key, File{path, now});
+  struct File {
+    std::string path;
+    sys::Access access = kUnknownAccess;
+    Instant left_at{};
+  };
+
+  void add(const FileEntry& entry, File file) {
+    if (const auto key = key_of(entry.type, entry.stamp)) files_.emplace(*key, std::move(file));
   }
 
-  /// The former path of this version; empty if there is none.
-  std::string take(FileType type, const Stamp& stamp) {
+  /// What this version was known as. The path is empty if it is none of these.
+  File take(FileType type, const Stamp& stamp) {
     const auto key = files_.empty() ? std::nullopt : key_of(type, stamp);
     const auto found = key ? files_.find(*key) : files_.end();
-    return found == files_.end() ? "" : std::move(files_.extract(found).mapped().path);
+    return found == files_.end() ? File() : std::move(files_.extract(found).mapped());
   }
 
   /// Forgets each file between one and two lifetimes after it has left.
@@ -46,11 +52,6 @@ class Departed {
   }
 
  private:
-  struct File {
-    std::string path;
-    Instant left_at;
-  };
-
   std::multimap<Key, File> files_;
   Instant next_sweep_;
 };

@@ -29,6 +29,14 @@ class WatchListener {
   /// A line that -q hides.
   virtual void on_status(const std::string& /*message*/) {}
 
+  /// For --until line=: the first line of a PATH that matches.
+  virtual void on_line(const std::string& /*line*/) {}
+
+  /// Whether --until ready may count this file. It may not, if only news count and it is none.
+  virtual bool counts_as_ready(const std::string& /*path*/) const { return true; }
+  /// Whether it has changes of which it cannot say that yet. It calls Watcher::recheck() then.
+  virtual bool is_comparing() const { return false; }
+
   /// Empty if there is no state.
   virtual Recall recaller() { return {}; }
   /// Where mounts were seen in earlier runs.

@@ -2,12 +2,13 @@
 
 #include "model/finished.h"
 #include "model/scope.h"
+#include "model/stat_filter.h"
 
 namespace dirwatch {
 
 enum class PollMode : uint8_t { Auto, Always, Never };
 
-enum class Until : uint8_t { Ready, Exists, Gone, Empty };
+enum class Until : uint8_t { Ready, Exists, Gone, Empty, Listening, Line };
 
 struct WatchOptions {
   std::shared_ptr<const Filter> filter = std::make_shared<Filter>();
@@ -27,9 +28,11 @@ struct WatchOptions {
   Duration poll_interval = 2s;
   bool sort_by_nanoseconds = false;
   std::optional<Until> until{};
+  std::optional<Pattern> line{};  ///< For Until::Line.
+  bool skips_old_lines = false;
   bool compare_mtime = false;  ///< A known file has changed only if its size or mtime has.
-  uint64_t min_size = 0;
-  std::optional<Duration> max_age{};
+  StatFilter stat_filter{};
+  bool compares_ctime = false;   ///< A new ctime alone makes a file worth comparing again.
   bool tracks_renames = false;   ///< Without it, a renamed file is one removed and one new.
   bool keeps_status = false;     ///< Each file's ctime, mode and owner are needed.
   bool sees_each_write = false;  ///< An IN_MODIFY counts even if a close follows at once.
@@ -37,7 +40,11 @@ struct WatchOptions {
   bool may_probe(const FileSystem& file_system) const {
     return use_leases && file_system.leases_see_writers();
   }
-  bool looks_at_files() const { return until != Until::Exists && until != Until::Gone; }
+  bool looks_at_files() const {
+    return until != Until::Exists && until != Until::Gone && until != Until::Listening;
+  }
+  /// Whether it decides if a file is reported that an earlier one has had its name.
+  bool selects_by_novelty() const { return new_only || events.goes_by_novelty(); }
   bool uses_inotify() const { return !scan_only && poll != PollMode::Always; }
   /// How long after its ctime a file may still have to wait.
   Duration longest_wait() const {

@@ -9,30 +9,41 @@
 
 namespace dirwatch {
 
-void Reporter::added(const Directory& directory, FileEntry& entry, std::string path,
+void Reporter::added(Directory& directory, FileEntry& entry, std::string path,
                      const Arrival& arrival) {
+  announce(directory, entry, std::move(path), arrival);
+  new_access(directory, entry);
+}
+
+void Reporter::announce(Directory& directory, FileEntry& entry, std::string path,
+                        const Arrival& arrival) {
+  const auto is_exempt = [&](std::string_view it) {
+    return is_companion(directory, sys::base_name(it));
+  };
   failed_.erase(path);
   entry.current = true;
-  if (const auto why = why_unwanted(entry, context_.wall_time - arrival.held_for);
-      !why.empty() && !is_companion(directory, sys::base_name(path))) {
+  if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for);
+      !why.empty() && !is_exempt(path)) {
     sys::trace("skipped {}: it {}", path, why);
     return;
   }
   const bool is_rewrite = entry.announced && !entry.is_spent;
   const bool was_known = is_rewrite && !entry.is_unheard_of;
-  const bool is_selected = options_.events.has(arrival.kind);
+  const bool has_kind = options_.events.has(arrival.kind);
   entry.announced = true;
   entry.is_spent = false;
-  entry.is_unheard_of = !was_known && !is_selected;
-  if (is_rewrite && options_.new_only && !is_companion(directory, sys::base_name(path))) {
+  entry.is_unheard_of = !was_known && !has_kind;
+  if (options_.keeps_status) {
+    FileStatus& status = directory.files.status(entry);
+    if (!is_rewrite || !options_.events.has(EventKind::Attrib)) status.reported = status.access;
+  }
+  if (is_rewrite && options_.new_only && !is_exempt(path)) {
     sys::trace("skipped {}: it is not new", path);
     return;
   }
-  if (!is_selected) {
+  if (!has_kind) {
     sys::trace("skipped {}: {} is not selected", path, name_of(arrival.kind));
     if (!options_.keeps_state) return;
-  } else if (sys::is_tracing() && !tree_.is_covered_earlier(directory.root, path, entry.type)) {
-    sys::trace("released {}: it {}", path, arrival.verdict.reason);
   }
   Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
   change.is_guess = arrival.verdict.is_guess;
@@ -40,7 +51,22 @@ void Reporter::added(const Directory& directory, FileEntry& entry, std::string p
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
   change.was_known = was_known;
+  change.status = directory.files.status_of(entry);
   find_novelty(change, arrival);
+  if (options_.keeps_status) directory.files.status(entry) = change.status;
+  if (arrival.was_there || options_.scan_only) {
+    const bool has_old_mtime = entry.is_backdated || change.novelty == Novelty::Renamed;
+    change.changed_at = has_old_mtime ? change.status.ctime : change.stamp.mtime;
+  }
+
+  const bool is_selected =
+      options_.events.selects(change.kind, change.novelty) || (has_kind && is_exempt(change.path));
+  if (has_kind && !is_selected) {
+    sys::trace("skipped {}: it is {}, which is not selected", change.path, name_of(change.novelty));
+  } else if (is_selected && sys::is_tracing() &&
+             !tree_.is_covered_earlier(directory.root, change.path, entry.type)) {
+    sys::trace("released {}: it {}", change.path, arrival.verdict.reason);
+  }
   pass_on(directory.root, std::move(change), is_selected);
 }
 
@@ -48,35 +74,66 @@ void Reporter::find_novelty(Change& change, const Arrival& arrival) {
   change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
   if (!options_.tracks_renames || change.kind == EventKind::CloseWrite) return;
   const std::optional<Origin>& origin = arrival.origin;
-  std::string from = departed_.take(change.type, origin ? origin->stamp : change.stamp);
+  Departed::File former = departed_.take(change.type, origin ? origin->stamp : change.stamp);
   if (origin) {
-    from =
+    former.path =
         !change.stamp.known() || origin->stamp.same_but_for_mtime(change.stamp) ? origin->path : "";
   }
-  if (from.empty() || from == change.path) return;
+  if (former.path.empty() || former.path == change.path) return;
   change.novelty = Novelty::Renamed;
-  change.from = std::move(from);
+  change.from = std::move(former.path);
+  if (former.access != kUnknownAccess && options_.events.has(EventKind::Attrib)) {
+    change.status.reported = former.access;
+  }
+}
+
+bool Reporter::has_new_access(const FileTable& files, const FileEntry& entry) const {
+  if (!options_.events.has(EventKind::Attrib) || !entry.announced) return false;
+  const FileStatus status = files.status_of(entry);
+  return status.known() && status.access != status.reported;
+}
+
+void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode mode) {
+  if (!has_new_access(directory.files, entry)) return;
+  FileStatus& status = directory.files.status(entry);
+  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Attrib);
+  change.novelty = Novelty::Attributes;
+  change.was_known = true;
+  change.status = status;
+  change.changed_at = status.ctime;
+  status.reported = status.access;
+  if (is_companion(directory, change.name())) return;
+  // A state that has no mode for the file takes this one in without a word.
+  const bool is_for_user = mode == ScanMode::Report && change.status.reported != kUnknownAccess &&
+                           why_unwanted(directory.files, entry, context_.wall_time).empty();
+  pass_on(directory.root, std::move(change), is_for_user);
+}
+
+void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus& status) {
+  if (!options_.stat_filter.why_unwanted(stamp, status.ctime, context_.wall_time).empty()) return;
+  Change change = change_for(file.directory.root, {.stamp = stamp}, file.path, EventKind::Modify);
+  change.novelty = Novelty::Writing;
+  change.status = status;
+  pass_on(file.directory.root, std::move(change), true);
 }
 
 bool Reporter::is_companion(const Directory& directory, std::string_view name) const {
   return options_.filter->is_companion(directory.root.below(directory.path(name)));
 }
 
-std::string_view Reporter::why_unwanted(const FileEntry& entry, WallTime found_at) const {
-  const Stamp& stamp = entry.stamp;
+std::string_view Reporter::why_unwanted(const FileTable& files, const FileEntry& entry,
+                                        WallTime found_at) const {
   if (entry.type == FileType::Directory) return {};
-  if (static_cast<uint64_t>(stamp.size_or_zero()) < options_.min_size) {
-    return "is smaller than --min-size";
-  }
-  const bool is_old =
-      options_.max_age && stamp.known() && stamp.mtime < found_at - *options_.max_age;
-  return is_old ? "is older than --max-age" : "";
+  return options_.stat_filter.why_unwanted(entry.stamp, files.status_of(entry).ctime, found_at);
 }
 
+/// A rename gives the file a new ctime, so --newer will select it, and --min-age will delay it.
 bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
-  return options_.tracks_renames && options_.events.has(kind) && entry.announced &&
-         !entry.is_unheard_of && entry.stamp.known() &&
-         why_unwanted(entry, context_.wall_time).empty();
+  const StatFilter& filter = options_.stat_filter;
+  return options_.tracks_renames && options_.events.selects(kind, Novelty::Renamed) &&
+         entry.announced && !entry.is_unheard_of && entry.stamp.known() &&
+         (entry.type == FileType::Directory ||
+          (!filter.min_age && filter.why_unwanted(entry.stamp, {}, context_.wall_time).empty()));
 }
 
 bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
@@ -86,19 +143,23 @@ bool Reporter::is_alike(const Directory& directory, std::string_view name, const
          !is_companion(directory, name);
 }
 
-void Reporter::absorbed(const Directory& directory, FileEntry& entry) {
+void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   entry.current = true;
   // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
-  if (!why_unwanted(entry, entry.stamp.mtime).empty() &&
+  if (!why_unwanted(directory.files, entry, entry.stamp.mtime).empty() &&
       !is_companion(directory, directory.files.name(entry))) {
     return;
+  }
+  if (options_.keeps_status && (!entry.announced || !options_.events.has(EventKind::Attrib))) {
+    directory.files.status(entry).reported = directory.files.status(entry).access;
   }
   entry.announced = true;
   if (sys::is_tracing())
     sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));
   if (!options_.keeps_state) return;
-  const Root& root = directory.root;
-  pass_on(root, change_for(root, entry, directory.path(entry), EventKind::Existing), false);
+  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  change.status = directory.files.status_of(entry);
+  pass_on(directory.root, std::move(change), false);
 }
 
 void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mtime) {
@@ -111,11 +172,11 @@ void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mt
 }
 
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-                       bool comes_back) {
+                       bool comes_back, const sys::Access& access) {
   failed_.erase(path);
   if (options_.tracks_renames && kind != EventKind::Delete && !entry.is_unheard_of &&
       !tree_.is_covered_earlier(root, path, entry.type)) {
-    departed_.add(entry, path, context_.now);
+    departed_.add(entry, {path, access, context_.now});
   }
   Change change = change_for(root, entry, std::move(path), kind);
   change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
@@ -133,19 +194,20 @@ void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::s
   pass_on(root, std::move(change), false);
 }
 
-void Reporter::displaced(const Directory& directory, std::string_view name,
-                         const FileEntry& former) {
+void Reporter::displaced(const Directory& directory, std::string_view name, const FileEntry& former,
+                         const sys::Access& access) {
   if (!options_.tracks_renames || !former.announced || !former.current || former.is_unheard_of)
     return;
   const std::string path = directory.path(name);
   if (!tree_.is_covered_earlier(directory.root, path, former.type)) {
-    departed_.add(former, path, context_.now);
+    departed_.add(former, {path, access, context_.now});
   }
 }
 
 /// Under its new name, a file may first have to settle, or to be seen by two polls.
 void Reporter::forget_old_departures() {
-  departed_.expire(context_.now, 5s + options_.local_wait() + 3 * options_.poll_interval);
+  departed_.expire(context_.now, 5s + options_.local_wait() + 3 * options_.poll_interval +
+                                     options_.stat_filter.min_age.value_or(0s));
 }
 
 void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {

@@ -17,6 +17,8 @@ struct Arrival {
   Duration held_for{};
   std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
   uint8_t reopenings = 0;
+  bool was_there = false;  ///< It changed before its PATH was watched.
+  FileStatus status{};
 };
 
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
@@ -26,20 +28,26 @@ class Reporter {
            WatchListener& listener)
       : context_(context), tree_(tree), failed_(failed), listener_(listener) {}
 
-  /// Announces the version that `entry` holds.
-  void added(const Directory& directory, FileEntry& entry, std::string path,
-             const Arrival& arrival);
+  /// Announces the version that `entry` holds, and then any new mode or owner.
+  void added(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
   /// Takes the version that `entry` holds as known, with no word to the user.
-  void absorbed(const Directory& directory, FileEntry& entry);
+  void absorbed(Directory& directory, FileEntry& entry);
+  /// Whether the mode or owner of a known file is not the one that was last passed on.
+  bool has_new_access(const FileTable& files, const FileEntry& entry) const;
+  /// Passes that on, if it is so. Under ScanMode::Absorb the user hears nothing of it.
+  void new_access(Directory& directory, const FileEntry& entry, ScanMode mode = ScanMode::Report);
+  /// Tells that an unfinished file has been written, and now has this stamp and status.
+  void writing(const FileRef& file, const Stamp& stamp, const FileStatus& status);
   /// Gives an announced file the mtime that was set on it afterwards.
   void retimed(const Directory& directory, FileEntry& entry, WallTime mtime);
   /// `comes_back` is whether the file is known to be on its way to another selected name.
   void removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-               bool comes_back = false);
+               bool comes_back = false, const sys::Access& access = kUnknownAccess);
   /// The same for a removal that becomes part of the baseline.
   void absorbed_removal(const Root& root, const FileEntry& entry, std::string path);
   /// Notes that another file has taken the name of a known one, which may have been renamed.
-  void displaced(const Directory& directory, std::string_view name, const FileEntry& former);
+  void displaced(const Directory& directory, std::string_view name, const FileEntry& former,
+                 const sys::Access& access);
   void forget_old_departures();
 
   /// A companion stands for its file, so no rule of size, age or novelty may hide it.
@@ -49,7 +57,14 @@ class Reporter {
     return tree_.is_covered_earlier(file.directory.root, file.path, FileType::File);
   }
   /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
-  std::string_view why_unwanted(const FileEntry& entry, WallTime found_at) const;
+  /// --min-age does not count here, since it only makes a file wait.
+  std::string_view why_unwanted(const FileTable& files, const FileEntry& entry,
+                                WallTime found_at) const;
+  /// Whether a file that --newer has passed over is selected now, by a new ctime alone.
+  bool has_become_newer(const FileEntry& entry, WallTime former_ctime, WallTime ctime) const {
+    const StatFilter& filter = options_.stat_filter;
+    return !entry.announced && filter.is_too_early(former_ctime) && !filter.is_too_early(ctime);
+  }
   /// Whether this version would count as renamed, if it came back as `kind` under another name.
   bool can_come_back(const FileEntry& entry, EventKind kind) const;
   /// Whether a file that was known as `before` counts as unchanged for --compare mtime.
@@ -73,6 +88,7 @@ class Reporter {
  private:
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
                     EventKind kind) const;
+  void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
   void find_novelty(Change& change, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 

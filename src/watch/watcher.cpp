@@ -16,8 +16,12 @@ bool has_unscanned_path(const Tree& tree) {
 
 }  // namespace
 
-Watcher::Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener)
-    : context_{std::move(options), std::move(kernel)}, listener_(listener) {}
+Watcher::Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener,
+                 std::shared_ptr<Opener> opener)
+    : context_{std::move(options), std::move(kernel)},
+      listener_(listener),
+      condition_(Condition::make({context_, tree_, listener_, reporter_, queue_, pending_, polls_,
+                                  scanner_, std::move(opener)})) {}
 
 void Watcher::step(Instant now, bool has_events) {
   context_.now = now;
@@ -32,44 +36,44 @@ void Watcher::step(Instant now, bool has_events) {
     done = perform(next_task());
   }
   if (!in_background() && !wants_scan()) watches_.sweep();
+  if (is_looking_finally()) advance_final_look();
+  check_condition();
   note_progress(had_room);
-  if (context_.options.until) check_condition();
 }
 
-/// A check may have to go through the whole tree. So that a busy tree does not keep a core at that,
-/// a long check is followed by a pause of several times its length.
-void Watcher::check_condition() {
-  constexpr Duration kPausePerEntry = 2us;
-  constexpr size_t kFreeEntries = 500;
+bool Watcher::may_check() const {
   const WatchOptions& options = context_.options;
-  const Until until = options.until.value();
-  if (condition_met() || is_busy() || (options.scan_only && !scan_reported())) return;
-  // What is gone may only have been renamed, and an event that is still waiting would say so.
-  if (until != Until::Ready && !queue_.is_drained()) return;
-  const bool is_polling = condition_ == Condition::Polling;
-  if (is_polling ? scanner_.polled_up_to() < next_check_ : context_.now < next_check_) {
-    if (!is_polling && next_check_ != kNever) condition_ = Condition::Unchecked;
-    return;
-  }
-  ConditionCheck check(context_, tree_, reporter_, pending_, 0);
-  if (check.run(until, false).lacking > 0 ||
-      (until == Until::Ready && check.run(until, true).lacking > 0)) {
-    condition_ = Condition::Unmet;
-    const auto cost = static_cast<int64_t>(check.cost() > kFreeEntries ? check.cost() : 0);
-    next_check_ = options.scan_only ? kNever : context_.now + kPausePerEntry * cost;
-  } else if (until == Until::Empty && !polls_.empty() && !options.scan_only && !is_polling) {
-    // A poll misses a file that is moved to a directory which it has already listed.
-    condition_ = Condition::Polling;
-    next_check_ = context_.now;
-    scanner_.restart_polls(context_.now);
-  } else {
-    condition_ = Condition::Met;
+  return options.until && !is_busy() && !(options.scan_only && pending_.delays_scan());
+}
+
+void Watcher::check_condition() {
+  if (may_check()) condition_->step();
+  if (final_look_ && final_look_->stage == FinalLook::Checking && !is_deciding()) {
+    final_look_->stage = FinalLook::Over;
   }
 }
 
-Shortfall Watcher::shortfall(size_t limit) {
-  return ConditionCheck(context_, tree_, reporter_, pending_, limit)
-      .run(context_.options.until.value_or(Until::Ready), true);
+/// Events cannot be trusted to have told all: a PATH may be on a mount where inotify is blind.
+void Watcher::begin_final_look() {
+  final_look_.emplace();
+  queue_.read();
+  for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
+}
+
+void Watcher::advance_final_look() {
+  const WatchOptions& options = context_.options;
+  FinalLook& look = final_look_.value();
+  if (look.stage == FinalLook::Scanning && !is_busy() && queue_.is_drained() && has_room()) {
+    pending_.look_at_once();
+    look = {FinalLook::Waiting, context_.now,
+            context_.now + options.longest_wait() + 4 * options.poll_interval};
+  }
+  const bool is_quiet = look.stage == FinalLook::Waiting && !is_busy() && queue_.is_drained() &&
+                        !pending_.awaits_quiet(look.scanned_at) && !writes_.owes(look.scanned_at);
+  if (is_quiet || context_.now >= look.deadline) {
+    look = {FinalLook::Checking};
+    condition_->ask_finally();
+  }
 }
 
 Watcher::Task Watcher::next_task() const {
@@ -136,10 +140,10 @@ Instant Watcher::next_step() const {
       return established() || (wants_scan() && has_unscanned_path(tree_)) ? queue_.resume_at()
                                                                           : context_.now;
     case Task::None:
-      return std::min(
-          {queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
-           has_room() ? pending_.next_look() : kNever,
-           condition_ == Condition::Unchecked && queue_.empty() ? next_check_ : kNever});
+      return std::min({queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
+                       has_room() ? std::min(pending_.next_look(), writes_.next_report()) : kNever,
+                       final_look_ ? final_look_->deadline : kNever,
+                       may_check() && queue_.empty() ? condition_->next_step() : kNever});
     default: return context_.now;
   }
 }
@@ -149,7 +153,7 @@ bool Watcher::may_dispatch() const {
 }
 
 void Watcher::note_progress(bool had_room) {
-  if (scan_reported() || in_background()) return;
+  if (scan_reported() || in_background() || condition_->lacks_baseline()) return;
   if (wants_scan() && has_unscanned_path(tree_)) return;
   // A script that is told of the watches may expect the existing files to be out, so they go first
   // unless the reader is stuck.
@@ -215,11 +219,12 @@ void Watcher::stop() {
   queue_.clear();
   scanner_.restart_polls();
   catching_up_.reset();
+  final_look_.reset();
   stopped_ = true;
 }
 
 Instant Watcher::quiet_at(Instant since, Duration span) const {
-  if (stopped_ || !scan_reported() || is_busy() || !queue_.empty() || held_files() > 0) {
+  if (stopped_ || !scan_reported() || is_busy() || !queue_.empty() || has_unfinished_files()) {
     return kNever;
   }
   const Instant due = std::max(since, pending_.last_activity()) + span;
@@ -269,7 +274,7 @@ void Watcher::describe(Change& file) {
 }
 
 bool Watcher::forget(const Change& file) {
-  if (!stopped_ && polls_.empty() && !context_.options.new_only) return false;
+  if (!stopped_ && polls_.empty() && !context_.options.selects_by_novelty()) return false;
   bool forgot = false;
   for (Directory* directory : tree_.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
@@ -292,7 +297,7 @@ void Watcher::renew(const Change& file) {
   for (Directory* directory : tree_.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
     if (entry == nullptr) continue;
-    if (context_.options.new_only) entry->is_spent = true;
+    if (context_.options.selects_by_novelty()) entry->is_spent = true;
     if (!file.access || context_.options.scan_only ||
         !entry->stamp.same_but_for_mtime(file.stamp)) {
       continue;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "watch/conditions.h"
 #include "watch/events/dispatcher.h"
 #include "watch/roots/root_tracker.h"
 #include "watch/scan/scanner.h"
+#include "watch/until/condition.h"
 
 namespace dirwatch {
 
@@ -20,7 +20,8 @@ struct PathStatus {
 class Watcher {
  public:
   /// It begins stopped.
-  Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener);
+  Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener,
+          std::shared_ptr<Opener> opener = linux_opener());
 
   /// Does a bounded amount of what is due. `has_events` is whether the kernel is known to have any.
   void step(Instant now, bool has_events);
@@ -36,6 +37,12 @@ class Watcher {
   bool catch_up(bool polls);
   bool caught_up() const;
   void carry_on() { catching_up_.reset(); }
+
+  /// Scans once more, sits out the waits of the files that need only quiet, and then has the
+  /// condition give its last word. Watching goes on meanwhile, and afterwards.
+  void begin_final_look();
+  bool is_looking_finally() const { return final_look_ && final_look_->stage != FinalLook::Over; }
+  bool has_looked_finally() const { return final_look_ && final_look_->stage == FinalLook::Over; }
 
   // These four need a watcher that is stopped or caught up.
   void add(const std::string& path, ScanMode mode);
@@ -57,10 +64,14 @@ class Watcher {
   /// When no selected file will have changed for `span`, counted from `since` at the earliest.
   /// Never, while something is held or under way, or only a further poll can tell.
   Instant quiet_at(Instant since, Duration span) const;
-  /// Whether the condition of --until has held. In a single scan that is final once it is reported.
-  bool condition_met() const { return condition_ == Condition::Met; }
+  /// Whether the condition of --until has held.
+  bool condition_met() const { return condition_->answer() == Condition::Answer::Yes; }
+  /// Whether a single scan has yet to find out if it holds.
+  bool is_deciding() const { return context_.options.until && !condition_->is_decided(); }
+  /// Has the condition checked again, since the listener has news for it.
+  void recheck() { condition_->recheck(); }
   /// What that condition lacks now, with up to `limit` obstacles. Without --until it is `ready`.
-  Shortfall shortfall(size_t limit);
+  Shortfall shortfall(size_t limit) { return condition_->shortfall(limit); }
   /// Whether a PATH, a directory or a mount is missing or unreadable.
   bool sees_trouble() const;
   /// Whether every PATH is lost for good.
@@ -76,7 +87,7 @@ class Watcher {
   /// has come since. Returns whether it did.
   bool forget(const Change& file);
   /// Marks a file as failed: it is reported again if its mode or owner comes to differ from
-  /// `file.access`, and its next version counts as new for --new-only.
+  /// `file.access`, and its next version counts as new where that decides if it is reported.
   void renew(const Change& file);
   bool scanning() const { return scanner_.scanning(); }
 
@@ -85,6 +96,8 @@ class Watcher {
   size_t known_files();
   size_t files_listed() const { return scanner_.files_listed(); }
   size_t held_files() const { return pending_.size(); }
+  /// Whether any of those is more than just too young for --min-age.
+  bool has_unfinished_files() const { return pending_.has_unfinished(); }
   /// Up to `limit` of those, each with its reason.
   std::vector<Obstacle> held(size_t limit) const;
   /// The one that has been held longest, and since when.
@@ -100,14 +113,16 @@ class Watcher {
     std::optional<Instant> grace_until{};
   };
 
+  struct FinalLook {
+    enum Stage : uint8_t { Scanning, Waiting, Checking, Over };
+
+    Stage stage = Scanning;
+    Instant scanned_at{};
+    Instant deadline = kNever;  ///< Of the wait, since a mount may be lost during it.
+  };
+
   /// How far the scans that start() and add() asked for have come.
   enum class Progress : uint8_t { Scanning, Established, Reported };
-  enum class Condition : uint8_t {
-    Unmet,      ///< At the last check.
-    Unchecked,  ///< Something may have changed, and a check is due at `next_check_`.
-    Polling,    ///< It seems to hold, and one more poll has to agree.
-    Met,
-  };
   /// What there is to do, most urgent first.
   enum class Task : uint8_t {
     ContinueScan,
@@ -125,6 +140,8 @@ class Watcher {
   Task next_task() const;
   size_t perform(Task task);
   void begin_scanning(Root& root);
+  void advance_final_look();
+  bool may_check() const;
   void check_condition();
   void note_progress(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
@@ -143,20 +160,21 @@ class Watcher {
   EventQueue queue_{context_};
   WatchTable watches_{*context_.kernel};
   RescanQueue rescans_{context_.options, reporter_};
-  PendingFiles pending_{context_, reporter_, queue_, rescans_, failed_};
+  Writes writes_{context_, tree_, reporter_, queue_};
+  PendingFiles pending_{context_, reporter_, queue_, rescans_, failed_, writes_};
   PollSchedule polls_;
   Mounts mounts_{listener_};
-  Reconciler reconciler_{context_, tree_,    reporter_, queue_,  watches_,
-                         rescans_, pending_, polls_,    mounts_, failed_};
+  Reconciler reconciler_{context_, tree_,  reporter_, queue_,  watches_, rescans_,
+                         pending_, polls_, mounts_,   failed_, writes_};
   Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,
                          watches_, rescans_, pending_,  reconciler_};
   RootTracker roots_{context_, tree_, listener_, queue_, watches_, rescans_, mounts_, reconciler_};
   Scanner scanner_{context_, queue_, pending_, failed_, polls_, reconciler_};
+  const std::unique_ptr<Condition> condition_;
 
   bool stopped_ = true;
   Progress progress_ = Progress::Scanning;
-  Condition condition_ = Condition::Unmet;
-  Instant next_check_;
+  std::optional<FinalLook> final_look_;
   size_t markers_owed_ = 0;
   std::optional<CatchUp> catching_up_;
   bool chores_due_ = false;

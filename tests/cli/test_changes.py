@@ -94,7 +94,7 @@ class Novelty(Changes):
         os.rename("in/log", "in/log.1")
         write("in/log")
         self.assertEqual(self.report("-e", "both"), [
-            "changed edited", "changed log", "new fresh", "removed deleted", "removed moved",
+            "changed edited", "new fresh", "new log", "removed deleted", "removed moved",
             "renamed d/moved moved", "renamed log.1 log"])
 
     def test_for_people_a_rename_is_one_line_and_a_move_out_is_a_removal(self):

@@ -24,7 +24,7 @@ class InEveryShell:
 
     def test_keywords_are_offered(self):
         self.assert_offers("--poll ", "auto", "always", "never")
-        self.assert_offers("--until ", "ready", "exists", "gone", "empty")
+        self.assert_offers("--until ", "ready", "exists", "gone", "empty", "listening", "line=")
         self.assert_offers("--compare ", "mtime", "content")
         self.assert_offers("--list ", "failed", "history")
         self.assert_offers("--batch-label ", "counter", "date")

@@ -85,10 +85,13 @@ class Until(ExitLineCase):
         write("in/a.sum")
         self.assertEqual((watcher.wait(), watcher.lines), (0, ["a"]))
 
-    def test_a_file_that_the_state_knows_is_ready_too(self):
+    def test_a_file_that_the_state_knows_does_not_count(self):
         put("a")
         self.scan(*STATE)
-        self.assertEqual(self.complete("in", *READY, *STATE).lines, [])
+        self.assertIn("in/a has not been reported", self.lack("in", *READY, *STATE, "--scan-only"))
+        watcher = self.start("in", *READY, *STATE)
+        write("in/b")
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["b"]))
 
     def test_a_reader_that_leaves_does_not_make_it_a_success(self):
         reader, writer = self.small_pipe()

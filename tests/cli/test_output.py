@@ -139,7 +139,8 @@ class LongStyle(WatchCase):
             terminal = Terminal(self)
             self.complete("--scan-only", "-l", "in", stdout=terminal.fd,
                           env={**os.environ, "NO_COLOR": no_colour})
-            self.assertEqual(terminal.wait_for("\n")[8:], f"  {change}     1  in/a\n")
+            self.assertEqual(terminal.wait_for("\n")[len("2001-09-09 01:46:40"):],
+                             f"  {change}     1  in/a\n")
 
 
 class Destinations(WatchCase):

@@ -74,7 +74,7 @@ class Refusals(DeliveryCase):
 
     def test_a_newer_state_is_refused(self):
         self.make_state()
-        query("PRAGMA user_version = 3")
+        query("PRAGMA user_version = 4")
         self.assert_untouched("newer")
 
     def test_a_state_with_damaged_pages_is_refused(self):
@@ -143,11 +143,14 @@ class Migration(DeliveryCase):
                 UPDATE segments SET partial = here(partial), final = here(final)""")
         self.assertEqual(query("PRAGMA user_version"), [(1,)])
 
-    def test_a_state_of_format_1_becomes_format_2_and_repeats_nothing(self):
+    def test_a_state_of_format_1_becomes_format_3_and_repeats_nothing(self):
         self.install("clean")
         before = query("SELECT * FROM files")
-        self.assertEqual(self.scan(*STATE, "-r", "-e", "both").lines, [])
-        self.assertEqual(query("PRAGMA user_version"), [(2,)])
+        run = self.scan(*STATE, "-r", "-e", "all", "--compare", "content")
+        self.assertEqual(run.lines, [])
+        self.assertRegex(run.err.text, r"\Adirwatch: Upgraded .*s\.db from format 1 to 3;.*\n\Z")
+        self.assertEqual(self.scan(*STATE, "-r").err.text, "")
+        self.assertEqual(query("PRAGMA user_version"), [(3,)])
         self.assertEqual(query("SELECT path, type, identity, size, mtime FROM files"), before)
         self.assertEqual(len(before), 3)
 
@@ -173,7 +176,7 @@ class Migration(DeliveryCase):
             reader.executescript("BEGIN; SELECT count(*) FROM files")
             self.assertEqual(self.scan(*STATE, "-r").lines, [self.path("new")])
         self.assertEqual(self.scan(*STATE, "-r").lines, [])
-        self.assertEqual(query("PRAGMA user_version"), [(2,)])
+        self.assertEqual(query("PRAGMA user_version"), [(3,)])
 
     def test_a_state_that_dirwatch_1_0_holds_is_not_migrated(self):
         self.install("clean")
@@ -204,7 +207,7 @@ class Acceptance(DeliveryCase):
         put(name)
         self.scan(*STATE, "-0")
         self.assertEqual(query("SELECT * FROM pragma_application_id, pragma_user_version"),
-                         [(0x44575354, 2)])
+                         [(0x44575354, 3)])
         self.assertEqual(query("SELECT path FROM files"), [(os.fsencode(self.path(name)),)])
         self.assertEqual(self.scan(*STATE).lines, [])
 
@@ -263,6 +266,18 @@ class Acceptance(DeliveryCase):
         self.assertEqual(self.scan(*STATE, "--move-done", "done", "-x", *sh("echo ran")).lines, [])
         self.assertEqual(contents("done"), {"stuck": "1234"})
 
+    def test_a_state_of_format_2_becomes_format_3_and_repeats_nothing(self):
+        for quiet in [], ["-q"]:
+            write("s.db", "")
+            self.load("state_v2.sql")
+            for path in "in/same", "in/touched":
+                write(path, "1234", mtime=1000000000)
+            args = (*STATE, "-e", "added,attrib", "--compare", "content", *quiet)
+            run = self.scan(*args)
+            self.assertEqual((run.lines, query("PRAGMA user_version")), ([], [(3,)]))
+            self.assertEqual(run.err.text.count("from format 2 to 3"), 0 if quiet else 1)
+            self.assertEqual(query("SELECT count(ctime), count(mode) FROM files"), [(2, 2)])
+
     def test_the_guess_of_a_version_2_state_is_honoured(self):
         self.load("state_v2.sql")
         write("done/upload", "it went on", mtime=1000000000)
@@ -283,5 +298,6 @@ class Acceptance(DeliveryCase):
         self.assertEqual(json.loads(rows[0]), {
             "time": "2001-09-09T01:46:42+00:00", "path": self.path("caf\ufffd\x1b"),
             "path_hex": (os.fsencode(self.path("caf")) + b"\xe9\x1b").hex(), "outcome": "done",
-            "error": None, "exit": 0, "attempts": 1, "seconds": 0.25, "moved_to": None})
+            "error": None, "stderr": None, "exit": 0, "attempts": 1, "seconds": 0.25,
+            "moved_to": None})
         self.assertEqual(len(rows), 2)

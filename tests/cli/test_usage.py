@@ -133,11 +133,11 @@ class Refused(WatchCase):
 
     def test_a_bad_keyword(self):
         self.assert_refused("in", "--poll", "often", cause="'often' is not auto, always or never")
-        self.assert_refused("in", "-e", "added,new", cause="'new' is not added, removed, both")
+        self.assert_refused("in", "-e", "added,old", cause="'old' is not added, removed, both")
         self.assert_refused("in", "-e", ",", cause="at least one of added")
 
     def test_a_raw_kernel_event_points_to_the_inotifywait_mode(self):
-        for name in "modify", "CREATE", "attrib", "open":
+        for name in "access", "CREATE", "move", "open":
             self.assert_refused("in", "-e", name, cause=f"--inotifywait .*-e {name.lower()}")
 
     def test_a_bad_regex_with_its_position(self):
@@ -162,7 +162,7 @@ class Refused(WatchCase):
     def test_a_bad_size_condition_or_comparison(self):
         self.assert_refused("in", "--min-size", "1kk", cause="--min-size: '1kk' is not a size")
         self.assert_refused("in", "--max-age", "0", cause="--max-age: .*more than zero")
-        self.assert_refused("in", "--until", "done", cause="not ready, exists, gone or empty")
+        self.assert_refused("in", "--until", "done", cause="not ready, exists, gone, empty, ")
         self.assert_refused("in", "--compare", "size", cause="not mtime or content")
         self.assert_refused("in", "--compare", "mtime", "--new-only", cause="--new-only")
         self.assert_refused("in", "--compare", "content", "-e", "removed", cause="added files")

@@ -246,6 +246,7 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
     record.handled = std::make_shared<Handled>(std::move(copy));
   };
 
+  if (change.is_notice()) return event.outcome;
   if (event.outcome == Outcome::Retimed) {
     if (record.handled && record.handled->stamp.mtime == event.former_mtime) restamp_handled(stamp);
     return event.outcome;

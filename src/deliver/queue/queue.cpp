@@ -11,8 +11,14 @@ namespace {
 /// The `since` of a path that no marker waits for.
 constexpr uint64_t kAfterAll = UINT64_MAX;
 
-/// A file that nobody has been told of is new, however often it has changed.
+/// A file that nobody has been told of is new, however often it has changed. A new mode cannot
+/// stand for a version that is still owed, so that version stands for both.
 void supersede(const Change& earlier, Change& later) {
+  if (later.kind == EventKind::Attrib && earlier.is_added_file()) {
+    const sys::Access access = later.status.access;
+    later = earlier;
+    later.status.reported = later.status.access = access;
+  }
   later.was_known = earlier.was_known;
   if (earlier.novelty == Novelty::New && later.novelty == Novelty::Changed) {
     later.novelty = Novelty::New;

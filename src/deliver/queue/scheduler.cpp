@@ -133,9 +133,16 @@ void Scheduler::enqueue(Entry&& entry) {
       (path->state != State::Running || !options_.acts())) {
     entry.outcome = Outcome::Noted;
   }
-  if (entry.is_work()) {
+  // A rename that -e leaves out has come this far because its file may turn out to be new.
+  const bool is_left_out = entry.outcome == Outcome::Noted && !change.from.empty() &&
+                           !options_.events.selects(change.kind, change.novelty) &&
+                           !actions_->companions.fit(change.name());
+  if (entry.is_work() || is_left_out) {
     const QueuedPath* old = queue_.find(change.from);
     if (old == nullptr || old->state != State::Running) doubt_rename(change);
+    if (options_.events.selects(change.kind, change.novelty)) entry.outcome = Outcome::Done;
+  }
+  if (entry.is_work()) {
     if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
     if (path == nullptr || path->state != State::Delayed) {
       if (queue_.ready_work() == 0) first_arrival_ = now_;
@@ -148,9 +155,14 @@ void Scheduler::enqueue(Entry&& entry) {
 /// A script that skips renames would never get a file whose old name it has not had.
 void Scheduler::doubt_rename(Change& change) {
   if (change.from.empty()) return;
+  // After a rotation, what is owed under the old name is the next file.
+  const auto is_same = [&](const Change& it) { return !it.stamp.is_other_file(change.stamp); };
   const QueuedPath* old = queue_.find(change.from);
-  if ((old != nullptr && (old->has_new_content || (old->stored && old->stored->was_missed))) ||
-      failures_.has(change.from)) {
+  const bool is_owed = old != nullptr && old->has_new_content &&
+                       std::ranges::any_of(old->entries, is_same, &Entry::change);
+  if (is_owed || (old != nullptr && old->stored && old->stored->was_missed) ||
+      (failures_.has(change.from) &&
+       std::ranges::any_of(failures_.named(change.from), is_same, &Receipt::change))) {
     change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
     change.from.clear();
   }
@@ -363,6 +375,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
   const bool is_unit = kRemoved.has(file.kind)
                            ? path.taken > 1
                            : file.type != FileType::Directory || options_.sets.folders;
+  if (file.is_notice()) return {};
   if (is_unit && listener_.has_news(file.path)) return hold(file.path, "is being written");
   if (!is_unit || kRemoved.has(file.kind) || !options_.sets.enabled()) return {};
   try {
@@ -474,7 +487,8 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   const Moment moment{
       .now = now_,
       .ended = run.item->ended,
-      .has_news = report.has_run && options_.acts() && report.whereabouts == Whereabouts::InPlace &&
+      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
+                  report.whereabouts == Whereabouts::InPlace &&
                   (std::ranges::any_of(path.entries, is_later) || listener_.has_news(file.path)),
       .is_closed = is_closed_,
       .is_exhausted = job_limit_.is_exhausted(),

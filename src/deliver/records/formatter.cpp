@@ -26,6 +26,17 @@ std::optional<std::string_view> name_for(char conversion, const Change& event) {
   }
 }
 
+/// "mode 0644 -> 4777, uid 0 -> 1000".
+std::string access_change(const sys::Access& before, const sys::Access& now) {
+  std::string text;
+  if (before.permissions != now.permissions) {
+    text = sys::formatted(", mode {:04o} -> {:04o}", before.permissions, now.permissions);
+  }
+  if (before.owner != now.owner) text += sys::formatted(", uid {} -> {}", before.owner, now.owner);
+  if (before.group != now.group) text += sys::formatted(", gid {} -> {}", before.group, now.group);
+  return text.erase(0, 2);
+}
+
 }  // namespace
 
 Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
@@ -59,6 +70,10 @@ bool Formatter::is_exact(const Change& event) const {
          std::ranges::none_of(format_.pieces(), is_escaped);
 }
 
+void Formatter::append_line(std::string& out, std::string_view line) const {
+  out.append(on_terminal_ ? sys::printable(line) : std::string(line)).append(options_.terminator);
+}
+
 void Formatter::append_marker(std::string& out) const {
   out += options_.style == RecordStyle::Json ? R"({"event":"SCAN_END"})" : "SCAN_END";
   // The format may bring its own end of record.
@@ -89,6 +104,13 @@ void Formatter::append_json(std::string& out, const Change& event, const Receipt
   record["size"] = if_known(stamp.size);
   record["mtime"] = if_known(epoch_seconds(stamp.mtime));
   if (options_.nanoseconds) record["mtime_nsec"] = if_known(nanosecond_part(stamp.mtime));
+  if (options_.shows_access) {
+    const sys::Access& access = event.status.access;
+    const bool is_known = event.status.known();
+    record["mode"] = is_known ? Json(sys::formatted("{:04o}", access.permissions)) : Json();
+    record["uid"] = is_known ? Json(access.owner) : Json();
+    record["gid"] = is_known ? Json(access.group) : Json();
+  }
   record["time"] = sys::iso_time(event.time, options_.nanoseconds);
   record["change"] = name_of(event.reported_novelty());
   if (!event.from.empty()) put_path("from", event.from);
@@ -115,22 +137,31 @@ void Formatter::append_text(std::string& out, const Change& event, std::string_v
 }
 
 void Formatter::append_long(std::string& out, const Change& event) const {
-  // In the order of Novelty: green, yellow, cyan and red.
-  constexpr std::array kColours = {32, 33, 36, 31};
+  // In the order of Novelty: green, yellow, cyan, red, magenta and blue.
+  constexpr std::array kColours = {32, 33, 36, 31, 35, 34};
   const Novelty novelty = event.reported_novelty();
-  std::string change = sys::formatted("{:7}", name_of(novelty));
+  std::string change = sys::formatted(
+      "{:{}}", name_of(novelty),
+      name_of(options_.shows_access ? Novelty::Attributes : Novelty::Changed).size());
   if (on_terminal_ && options_.allows_colour) {
     change = sys::formatted("\033[{}m{}\033[m", kColours[static_cast<size_t>(novelty)], change);
   }
   // Who watches a terminal knows the day; who reads a log or a mail may not.
+  const WallTime when = event.changed_at == WallTime{} ? event.time : event.changed_at;
+  const bool is_today = on_terminal_ && !options_.shows_dates &&
+                        sys::format_time(when, "%F") == sys::format_time(event.time, "%F");
   const std::string time =
-      sys::format_time(event.time, options_.time_format.value_or(on_terminal_ ? "%T" : "%F %T"));
+      sys::format_time(when, options_.time_format.value_or(is_today ? "%T" : "%F %T"));
   const std::string size =
       event.stamp.known() ? sys::short_size(static_cast<uint64_t>(event.stamp.size)) : "-";
   const std::string_view slash = event.type == FileType::Directory ? "/" : "";
   out += sys::formatted("{}  {}  {:>4}  ", time, change, size);
   if (!event.from.empty()) out += sys::formatted("{}{} -> ", as_typed(event.from), slash);
   out.append(as_typed(event.path)).append(slash);
+  // A failure that was recalled from the state has no mode to show.
+  if (event.kind == EventKind::Attrib && event.status.known()) {
+    out += sys::formatted("  ({})", access_change(event.status.reported, event.status.access));
+  }
 }
 
 /// The path, made printable, with the PATH that it is in spelled as on the command line.

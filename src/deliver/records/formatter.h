@@ -26,6 +26,7 @@ class Formatter {
   void append(std::string& out, const Receipt& receipt);
   /// Whether a program could get the exact name from the record of this change.
   bool is_exact(const Change& event) const;
+  void append_line(std::string& out, std::string_view line) const;
   /// SCAN_END.
   void append_marker(std::string& out) const;
 

@@ -41,6 +41,11 @@ void Output::take(Receipt&& receipt) {
   if (acknowledge_) acknowledge_(receipt);
 }
 
+void Output::take_line(std::string_view line) {
+  if (options_.prints_records)
+    print({}, [&](std::string& out) { formatter_.append_line(out, line); });
+}
+
 void Output::end_scan(const std::string& batch) {
   if (options_.prints_markers) {
     print(batch, [&](std::string& out) { formatter_.append_marker(out); });

@@ -23,6 +23,8 @@ class Output {
          std::shared_ptr<sys::Executor> executor, Acknowledge acknowledge);
 
   void take(Receipt&& receipt);
+  /// Prints the line that --until has found, in place of a record.
+  void take_line(std::string_view line);
   void end_scan(const std::string& batch);
   void end_batch(const std::string& batch);
   void reopen();

@@ -10,8 +10,13 @@ Failures::Failures(DeliveryListener& listener, const std::vector<Receipt>& earli
 void Failures::note(const Receipt& receipt) {
   using enum Receipt::Outcome;
   const Change& change = receipt.change;
-  if (receipt.outcome == Failed) return add(receipt);
   const auto found = by_place_.find(change.path);
+  // A notice says nothing of a version that has failed, and the next MODIFY replaces the last.
+  if (change.kind == EventKind::Modify ||
+      (change.is_notice() && found != by_place_.end() && !found->second.change.is_notice())) {
+    return;
+  }
+  if (receipt.outcome == Failed) return add(receipt);
   if (found == by_place_.end()) return;
   if (receipt.outcome == Done || (receipt.outcome == Noted && kRemoved.has(change.kind))) {
     drop(change.path);

@@ -137,7 +137,8 @@ bool Actions::selects(const Change& file, const sys::FileInfo& info) const {
     if (!filter.allows_directory(below.substr(0, slash))) return false;
   }
   return info.type != FileType::Other && filter.reaches(depth) && !is_partial_name(file.name()) &&
-         (filter.is_companion(below) || (filter.selects(below) && info.size >= options.min_size));
+         (filter.is_companion(below) ||
+          (filter.selects(below) && info.size >= options.stat_filter.min_size));
 }
 
 }  // namespace dirwatch::deliver

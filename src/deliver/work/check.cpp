@@ -37,6 +37,7 @@ class Check {
 
   bool run(bool may_watch) {
     const std::optional<Place> place = locate(file_);
+    if (file_.is_notice()) return place ? look_briefly(*place) : note_absence();
     if (!file_.is_added_file() && !is_folder_) {
       return !place || place->stat().type != FileType::Symlink || skip("is a symlink now");
     }
@@ -98,6 +99,14 @@ class Check {
     checked(-error, "cannot look at {}", place.path);
     other.path = sys::join(other.directory(), place.name());
     return true;
+  }
+
+  /// For ATTRIB and MODIFY the file need not be finished, and nothing is done to it.
+  bool look_briefly(const Place& place) {
+    const sys::FileInfo info = place.stat(file_.follow());
+    if (sys::is_absent(info.error)) return note_absence();
+    if (info.type != file_.type) return skip("is no longer the same kind of file");
+    return info.type == FileType::Directory || is_safe();
   }
 
   bool is_complete() {
@@ -239,8 +248,16 @@ class Check {
       return wait(verdict.state == Verdict::State::Held ? Span::Long : Span::Moment,
                   std::move(reason), verdict.wait);
     }
-    const uint64_t size = sources_.front().seen.info.size;
-    return is_folder_ || size >= options_.min_size || skip("is below --min-size");
+    return is_folder_ || is_selected();
+  }
+
+  /// The watcher has selected the version that it reported, and this may be a later one.
+  bool is_selected() {
+    const StatFilter& filter = options_.stat_filter;
+    if (filter.is_too_small(stamp_)) return skip("is below --min-size");
+    if (!file_.stamp.known() || file_.stamp.same_version(stamp_)) return true;
+    const Duration youth = filter.youth(sources_.front().seen.info.ctime, files_.now());
+    return youth == 0s || wait(Span::Long, std::string(kYoungerThanMinAge), youth);
   }
 
   /// The watcher has vouched only for the version that it reported, and never for a whole folder.

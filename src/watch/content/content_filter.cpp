@@ -124,7 +124,8 @@ void ContentFilter::recall(const std::string& root, Recall from_state) {
                                 .is_root = is_root,
                                 .below_at = static_cast<uint32_t>(below_at),
                                 .path = std::string(file.path),
-                                .stamp = file.stamp});
+                                .stamp = file.stamp,
+                                .status = file.status});
     };
     try {
       from_state(root, take);
@@ -166,7 +167,7 @@ void ContentFilter::enqueue(std::shared_ptr<Item> item) {
 void ContentFilter::on_receipt(const Receipt& receipt) {
   const Change& change = receipt.change;
   const auto known = known_.find(change.path);
-  if (known == known_.end()) return;
+  if (known == known_.end() || change.is_notice()) return;
   // A receipt has no hash if delivery came upon a newer version, whose bytes are not known.
   const bool is_of_another =
       change.hash ? change.hash != known->second.hash : !change.is_added_file();
@@ -240,6 +241,7 @@ void ContentFilter::release_ready_items() {
 void ContentFilter::release(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
   change.hash = item->reading.hash;
+  if (change.hash) change.status.ctime = item->reading.ctime;
   if (item->kind != Item::Kind::Unhashed) --from_watcher_;
   switch (item->kind) {
     case Item::Kind::Change: return release_change(item);
@@ -263,6 +265,7 @@ void ContentFilter::release_recall(Item& item) {
 
 void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
+  if (change.is_notice()) return listener_.on_change(std::move(change));
   const auto found = known_.find(change.path);
   const Known* known =
       found != known_.end() && change.novelty != Novelty::New ? &found->second : nullptr;
@@ -291,7 +294,7 @@ void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
 void ContentFilter::release_unreported(Receipt&& receipt) {
   const Change& change = receipt.change;
   if (receipt.outcome != Receipt::Outcome::Retimed) {
-    remember(change, false);
+    if (!change.is_notice()) remember(change, false);
   } else if (const auto repeat = repeats_.find(change.path); repeat != repeats_.end()) {
     repeat->second->receipt.change.stamp.mtime = change.stamp.mtime;
   }

@@ -51,6 +51,7 @@ Reading FileHasher::read(const Change& file, Match match) {
       return {Reading::Result::Outdated};
     }
     Reading reading = read_bytes(fd.get(), info.size);
+    reading.ctime = info.ctime;
     if (reading.result == Reading::Result::Hashed && is_reopened(file, name)) {
       reading.result = Reading::Result::Reopened;
     }
@@ -85,7 +86,10 @@ Reading FileHasher::read_link(const Change& file, const std::string& name) const
   if (size < 0) return failure(errno == EINVAL ? ENOENT : errno);
   const sys::FileInfo info = sys::stat_at(directory_.get(), name.c_str(), sys::Follow::No);
   if (!Stamp::of(info, file.file_system).same_version(file.stamp)) return {Reading::Result::Gone};
-  return hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed));
+  Reading reading =
+      hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed));
+  reading.ctime = info.ctime;
+  return reading;
 }
 
 Reading FileHasher::read_bytes(int fd, uint64_t size) {

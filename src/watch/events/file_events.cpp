@@ -31,6 +31,7 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
     return;
   }
   if (event.mask != IN_ATTRIB) pending_.note_activity();
+  if (pending_.pass_to_reader(file, event.mask == IN_MODIFY)) return;
 
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
     arrive(file, {EventKind::CloseWrite}, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
@@ -51,9 +52,14 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
 
 void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint32_t mask) {
   const FileEntry* entry = directory.files.find(name);
-  if (entry == nullptr || entry->type == FileType::Directory) return;
+  if (entry == nullptr) return;
   FileRef file{directory, name};
-  if ((mask & IN_MOVE) == 0 || !is_reportable(stat(file))) depart(file, EventKind::Deleted);
+  if (entry->type == FileType::Directory) {
+    if ((mask & IN_ATTRIB) != 0 && context_.options.keeps_status)
+      note_status(file, *entry, stat(file));
+  } else if ((mask & IN_MOVE) == 0 || !is_reportable(stat(file))) {
+    depart(file, EventKind::Deleted);
+  }
 }
 
 /// A file can be renamed while it is still open. It is then reported once, when it is closed.
@@ -127,11 +133,22 @@ void FileEvents::on_attrib(FileRef& file) {
   const FileEntry* entry = file.entry();
   if (entry == nullptr) return;
   const sys::FileInfo info = stat(file);
+  const WallTime former_ctime = file.directory.files.status_of(*entry).ctime;
+  if (context_.options.keeps_status) note_status(file, *entry, info);
   pending_.retry_if_mended(file, info);
   if (pending_.find(file.directory, file.name) == nullptr &&
-      !entry->stamp.same_version(file.stamp_of(info))) {
+      (!entry->stamp.same_version(file.stamp_of(info)) ||
+       reporter_.has_become_newer(*entry, former_ctime, info.ctime))) {
     pending_.hold(file, LastSeen::Nothing);
   }
+}
+
+/// If another file has the name by now, its own event will bring its status.
+void FileEvents::note_status(const FileRef& file, const FileEntry& entry,
+                             const sys::FileInfo& info) {
+  if (info.type != entry.type || entry.stamp.is_other_file(file.stamp_of(info))) return;
+  file.directory.files.status(entry).update(info);
+  reporter_.new_access(file.directory, entry);
 }
 
 void FileEvents::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
@@ -165,7 +182,10 @@ void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
   FileEntry* entry = file.entry();
   if (entry == nullptr || entry->type == FileType::Directory) return;
   entry->disown_if_unreported();
-  if (entry->announced) reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back);
+  if (entry->announced) {
+    reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back,
+                      file.directory.files.status_of(*entry).reported);
+  }
   file.directory.files.erase(*entry);
 }
 

@@ -21,7 +21,7 @@ class FileEvents {
   void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
               bool was_closed);
   /// A directory has had this name. A file that was known by it is removed, unless the two were
-  /// exchanged, which only the disk can tell.
+  /// exchanged, which only the disk can tell. A directory that is known by it has the event itself.
   void drop_if_lost(Directory& directory, std::string_view name, uint32_t mask);
 
  private:
@@ -37,6 +37,7 @@ class FileEvents {
   void note_origin(const FileRef& file, const Hold* hold);
   bool comes_back(const FileRef& file, uint32_t cookie);
   void on_attrib(FileRef& file);
+  void note_status(const FileRef& file, const FileEntry& entry, const sys::FileInfo& info);
   void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
   bool is_absence_explained(FileRef& file);
   void depart(FileRef& file, EventKind kind, bool comes_back = false);

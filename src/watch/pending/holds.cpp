@@ -30,14 +30,25 @@ void Holds::erase_all(Directory& directory) {
   while (at != by_name_.end() && at->first.first == &directory) at = erase(at);
 }
 
-std::vector<std::pair<std::string_view, const Hold*>> Holds::in(Directory& directory,
-                                                                size_t limit) const {
+std::vector<std::pair<std::string_view, const Hold*>> Holds::in(Directory& directory) const {
   std::vector<std::pair<std::string_view, const Hold*>> holds;
   for (auto at = by_name_.lower_bound(Key(&directory, ""));
-       at != by_name_.end() && at->first.first == &directory && holds.size() < limit; ++at) {
+       at != by_name_.end() && at->first.first == &directory; ++at) {
     holds.emplace_back(at->first.second, &at->second.hold);
   }
   return holds;
+}
+
+std::optional<Obstacle> Holds::first_in(Directory& directory,
+                                        const std::function<bool(const Hold&)>& is_so) const {
+  for (auto at = by_name_.lower_bound(Key(&directory, ""));
+       at != by_name_.end() && at->first.first == &directory; ++at) {
+    const Hold& hold = at->second.hold;
+    if (is_so(hold)) {
+      return Obstacle{directory.path(at->first.second), std::string(hold.verdict.reason)};
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<Holds::Key> Holds::take_due(Instant until, size_t limit) {

@@ -10,7 +10,9 @@
 
 namespace dirwatch {
 
-/// A file that has arrived or changed, and is not known to be finished.
+constexpr std::string_view kJustChanged = "has only just changed";
+
+/// A file that has arrived or changed, and is not known to be finished, or is too young.
 struct Hold {
   /// How a file stood before an IN_MODIFY, which the kernel also sends when only an mtime is set.
   struct Before {
@@ -32,12 +34,12 @@ struct Hold {
   WriterAt writer_at = WriterAt::Unknown;
   bool had_writer = false;  ///< At the last look, and no event has come since.
   Stamp seen{};             ///< At the last look.
-  WallTime ctime{};         ///< At the last poll.
+  WallTime ctime{};         ///< At the last look, unless an event has come since.
   Instant since{};
   Instant quiet_since{};
   Duration head_start{};  ///< How old its ctime was when a scan found it on a polled mount.
   Instant polled_at{};
-  Verdict verdict{Verdict::State::Held, "has only just changed"};
+  Verdict verdict{Verdict::State::Held, kJustChanged};
   std::optional<Origin> origin{};
   std::optional<Before> before{};  ///< Until a look shows whether that was a write.
 
@@ -57,8 +59,10 @@ class Holds {
   Hold& hold(Directory& directory, std::string_view name, Instant due);
   void erase(Directory& directory, std::string_view name);
   void erase_all(Directory& directory);
-  std::vector<std::pair<std::string_view, const Hold*>> in(Directory& directory,
-                                                           size_t limit = SIZE_MAX) const;
+  std::vector<std::pair<std::string_view, const Hold*>> in(Directory& directory) const;
+  /// The first file directly in the directory for which `is_so` holds.
+  std::optional<Obstacle> first_in(Directory& directory,
+                                   const std::function<bool(const Hold&)>& is_so) const;
 
   Instant next_due() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
   /// Up to `limit` of the files that are due by `until`. They stay held, with no look scheduled.

@@ -50,6 +50,7 @@ Hold& PendingFiles::restart(const FileRef& file, LastSeen last_seen,
 }
 
 void PendingFiles::on_modify(const FileRef& file, bool was_closed) {
+  writes_.note(file.directory, file.name);
   std::optional<Hold::Before> before;
   if (const Hold* held = find(file.directory, file.name)) {
     before = held->awaits_close() ? held->before : Hold::Before{held->seen, held->last_seen};
@@ -93,10 +94,11 @@ void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
     next.reopenings = held->reopenings;
   }
   if (next.writer_at == WriterAt::Unknown && !next.was_renamed &&
-      age_of(probe.info, file.directory) >= kServerCloses) {
+      age_of(probe.info.ctime, file.directory) >= kServerCloses) {
     next.writer_at = WriterAt::Anywhere;
   }
   const Verdict verdict = judge(evidence_of(file, probe, next), policy_);
+  arrival.status.update(probe.info);
   if (verdict.finished() && !may_change_unseen(file.directory, stamp)) {
     note_verdict(file, probe, verdict);
     arrival.verdict = verdict;
@@ -107,6 +109,7 @@ void PendingFiles::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
     hold.was_renamed = next.was_renamed;
     hold.writer_at = next.writer_at;
     hold.seen = stamp;
+    hold.ctime = probe.info.ctime;
     hold.origin = std::move(arrival.origin);
     if (!verdict.finished()) keep(file, hold, verdict);
   }
@@ -118,19 +121,62 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
     arrival.kind = merged(hold->kind, arrival.kind);
     arrival.held_for = context_.now - hold->since;
     arrival.reopenings = hold->reopenings;
-    drop(file.directory, file.name);
   }
+  if (options_.keeps_status && stamp.known() && !arrival.status.known()) {
+    arrival.status.update(queue_.stat(file.path, file.directory.root.follow()));
+  }
+  if (defers_if_young(file, arrival, type, stamp)) return;
+  drop(file.directory, file.name);
   FileEntry& entry = file.directory.files.find_or_add(file.name);
   const bool is_alike = entry.type == type && !arrival.origin &&
                         reporter_.is_alike(file.directory, file.name, entry, stamp);
   entry.type = type;
+  entry.is_recent = true;
+  if (options_.keeps_status) {
+    arrival.status.reported = file.directory.files.status(entry).reported;
+    file.directory.files.status(entry) = arrival.status;
+  }
   // A file that is renamed twice in a row is never seen under the name in between.
   entry.stamp = !stamp.known() && arrival.origin ? arrival.origin->stamp : stamp;
   if (is_alike) {
     sys::trace("skipped {}: its size and mtime are as before", file.path);
+    reporter_.new_access(file.directory, entry);
   } else {
     reporter_.added(file.directory, entry, std::move(file.path), arrival);
   }
+}
+
+/// A file that is too young for --min-age is held until it is old enough, and is judged then. One
+/// that is gone already has never reached that age.
+bool PendingFiles::defers_if_young(const FileRef& file, const Arrival& arrival, FileType type,
+                                   const Stamp& stamp) {
+  if (!options_.stat_filter.min_age || type == FileType::Directory) return false;
+  const WallTime ctime = stamp.known() ? arrival.status.ctime : context_.wall_time;
+  const Duration youth = options_.stat_filter.youth(ctime, context_.wall_time);
+  if (youth == 0s || reporter_.is_companion(file.directory, file.name)) return false;
+  Hold& hold =
+      holds_.hold(file.directory, file.name, file.directory.polled ? kNever : context_.now + youth);
+  if (hold.since == Instant{}) hold.since = context_.now;
+  if (!hold.seen.same_version(stamp)) {
+    hold.quiet_since = context_.now - (file.directory.polled ? 0s : age_of(ctime, file.directory));
+    hold.writer_at = WriterAt::Anywhere;
+  }
+  if (arrival.kind == EventKind::CloseWrite && !arrival.verdict.is_guess) {
+    hold.last_seen = LastSeen::Closed;
+  }
+  hold.kind = arrival.kind;
+  hold.origin = arrival.origin;
+  hold.seen = stamp;
+  hold.ctime = ctime;
+  hold.delays_scan = false;
+  keep(file, hold, {Verdict::State::Held, kYoungerThanMinAge});
+  return true;
+}
+
+bool PendingFiles::is_old_enough(const Hold& hold) const {
+  const StatFilter& filter = options_.stat_filter;
+  return !filter.min_age ||
+         (hold.ctime != WallTime{} && filter.youth(hold.ctime, context_.wall_time) == 0s);
 }
 
 void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict) {
@@ -148,7 +194,8 @@ void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict)
 
 void PendingFiles::leave(const FileRef& file, std::string_view reason) {
   sys::trace("skipped {}: it {}, and is left for the next run", file.path, reason);
-  left_.try_emplace(&file.directory, Obstacle{file.path, std::string(reason)});
+  if (reason != kYoungerThanMinAge)
+    left_.try_emplace(&file.directory, Obstacle{file.path, std::string(reason)});
   drop(file.directory, file.name);
 }
 
@@ -208,16 +255,35 @@ void PendingFiles::admit(const Findings& arrivals, std::span<const Findings::Ite
 
 void PendingFiles::admit(Finding& finding) {
   FileRef& file = finding.file;
+  if (is_passed_over(finding)) return;
   const Verdict verdict = file.directory.polled ? judge_polled(finding) : judge_watched(finding);
   if (finding.probe) note_verdict(file, *finding.probe, verdict);
   if (!verdict.finished()) return;
   Arrival arrival{finding.group.kind, verdict};
+  arrival.was_there = arrival.kind == EventKind::Existing && !finding.group.just_arrived;
   if (const Hold* held = find(file.directory, file.name)) {
     arrival.kind = held->kind.value_or(arrival.kind);
     arrival.held_for = context_.now - held->since;
     drop(file.directory, file.name);
   }
   reporter_.added(file.directory, finding.entry, std::move(file.path), arrival);
+}
+
+/// Whether a finding is dealt with, finished or not. No wait is spent on one that is not selected.
+bool PendingFiles::is_passed_over(Finding& finding) {
+  auto& [file, entry, group, probe] = finding;
+  if (pass_to_reader(file, false)) return entry.current = true;
+  if (!options_.keeps_status) return false;
+  const Hold* hold = find(file.directory, file.name);
+  if (hold != nullptr && !file.directory.polled) return false;
+  const Arrival arrival{.kind = hold != nullptr ? hold->kind.value_or(group.kind) : group.kind,
+                        .status = file.directory.files.status(entry)};
+  if (!options_.stat_filter.is_too_early(arrival.status.ctime) || hold != nullptr ||
+      reporter_.is_companion(file.directory, file.name)) {
+    return defers_if_young(file, arrival, entry.type, entry.stamp);
+  }
+  reporter_.added(file.directory, entry, std::move(file.path), arrival);
+  return true;
 }
 
 PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Findings::Item& item) {
@@ -240,6 +306,7 @@ PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Find
       directory.file_system.is_remote ? sys::Probe{} : queue_.probe(directory, file.path);
   if (finding.probe->writer == Writer::None && !is_gone(*finding.probe)) {
     finding.entry.stamp = file.stamp_of(finding.probe->info);
+    if (options_.keeps_status) directory.files.status(finding.entry).update(finding.probe->info);
   }
   return finding;
 }
@@ -254,13 +321,15 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   }
   if (queue_.touches(file.directory, file.name) || may_change_unseen(file.directory, entry.stamp) ||
       (probe && is_gone(*probe))) {
-    restart(file, LastSeen::Nothing, group.kind).writer_at = WriterAt::Anywhere;
+    Hold& hold = restart(file, LastSeen::Nothing, group.kind);
+    hold.writer_at = WriterAt::Anywhere;
+    hold.ctime = file.directory.files.status_of(entry).ctime;
     return kNotYet;
   }
   if (!probe) return judge(evidence_of(finding), policy_);
 
   // A file in a new directory may be as young as that is, unless its ctime is needed to settle.
-  const Duration age = age_of(probe->info, file.directory);
+  const Duration age = age_of(probe->info.ctime, file.directory);
   const bool is_quiet =
       probe->writer != Writer::Present && (!group.just_arrived || options_.settle > 0s);
   const Hold found{.was_renamed = group.kind == EventKind::MovedTo,
@@ -275,6 +344,7 @@ Verdict PendingFiles::judge_watched(const Finding& finding) {
   hold.was_renamed = found.was_renamed;
   hold.writer_at = WriterAt::Anywhere;
   hold.seen = entry.stamp;
+  hold.ctime = probe->info.ctime;
   hold.quiet_since = found.quiet_since;
   keep(file, hold, verdict);
   return verdict;
@@ -304,7 +374,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     const bool trusts_ctime =
         !group.just_arrived && (!options_.settle || options_.scan_only ||
                                 !entry.stamp.modified_within(kLongQuiet, context_.wall_time));
-    hold.head_start = trusts_ctime ? age_of(probe->info, file.directory) : 0s;
+    hold.head_start = trusts_ctime ? age_of(probe->info.ctime, file.directory) : 0s;
     note_activity();
   }
   const Verdict verdict = judge(evidence_of(file, *probe, hold), policy_);
@@ -319,6 +389,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
 void PendingFiles::look_again() {
   constexpr size_t kLooksAtOnce = 256;
   if (next_look() <= context_.now) look_at(holds_.take_due(context_.now, kLooksAtOnce));
+  writes_.report(holds_);
 }
 
 void PendingFiles::look_at_once() {
@@ -377,6 +448,13 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
     hold.was_renamed = false;
   }
   hold.seen = stamp;
+  hold.ctime = probe.info.ctime;
+  // The event for a chmod is dropped if one for a write follows it, and the file may stay open.
+  if (const FileEntry* known = options_.keeps_status ? file.entry() : nullptr;
+      known != nullptr && !known->stamp.is_other_file(stamp)) {
+    file.directory.files.status(*known).update(probe.info);
+    reporter_.new_access(file.directory, *known);
+  }
   if (changed) hold.quiet_since = now;
   if (changed || probe.writer == Writer::Present) hold.delays_scan = false;
   if (options_.settle > 0s && probe.info.ctime <= context_.wall_time) {
@@ -445,7 +523,9 @@ void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo
     give_up(file, ENOENT);
   } else if (owed || entry == nullptr || !entry->current || !entry->announced ||
              !entry->stamp.same_but_for_mtime(stamp)) {
-    release(file, {owed.value_or(EventKind::Existing), hold.verdict}, info.type, stamp);
+    Arrival arrival{owed.value_or(EventKind::Existing), hold.verdict};
+    arrival.status.update(info);
+    release(file, std::move(arrival), info.type, stamp);
   } else {
     drop(file.directory, file.name);
     if (entry->stamp.mtime != stamp.mtime) reporter_.retimed(file.directory, *entry, stamp.mtime);
@@ -529,18 +609,32 @@ bool PendingFiles::has_writer(const Directory& directory, const std::string& pat
 std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() {
   std::optional<std::pair<Obstacle, Instant>> longest;
   holds_.for_each([&](const Directory& directory, const std::string& name, const Hold& hold) {
-    if (longest && longest->second <= hold.since) return;
+    if ((longest && longest->second <= hold.since) || !is_old_enough(hold)) return;
     longest = {{directory.path(name), std::string(hold.verdict.reason)}, hold.since};
   });
   return longest;
 }
 
-std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory) const {
-  if (const auto held = holds_.in(directory, 1); !held.empty()) {
-    return Obstacle{directory.path(held[0].first), std::string(held[0].second->verdict.reason)};
-  }
+std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory, bool with_young) const {
+  const auto counts = [&](const Hold& hold) { return with_young || is_old_enough(hold); };
+  if (std::optional<Obstacle> held = holds_.first_in(directory, counts)) return held;
   const auto left = left_.find(&directory);
   return left == left_.end() ? std::nullopt : std::optional(left->second);
+}
+
+bool PendingFiles::has_unfinished() const {
+  return holds_.any_of([&](const Hold& hold) { return is_old_enough(hold); });
+}
+
+/// A poll may be the first to see what was written before `since`, so it gets two more turns.
+bool PendingFiles::awaits_quiet(Instant since) const {
+  return holds_.any_of([&](const Hold& hold) {
+    const Verdict& verdict = hold.verdict;
+    const bool needs_quiet = verdict.state != Verdict::State::Held ||
+                             verdict.reason == kYoungerThanSettle || verdict.reason == kJustChanged;
+    const Duration lag = hold.polled_at == Instant{} ? 0s : 2 * options_.poll_interval;
+    return needs_quiet && hold.quiet_since <= since + lag;
+  });
 }
 
 std::vector<std::string> PendingFiles::names_in(Directory& directory) const {
@@ -563,9 +657,8 @@ bool PendingFiles::may_change_unseen(const Directory& directory, const Stamp& st
 
 /// How long ago a file's ctime is, at least. One in the future counts as now. But --settle would
 /// then never let a single scan take the file, so there one that no clock's error explains is old.
-Duration PendingFiles::age_of(const sys::FileInfo& info, const Directory& directory) const {
+Duration PendingFiles::age_of(WallTime time, const Directory& directory) const {
   const WallTime now = context_.wall_time;
-  const WallTime time = info.ctime;
   constexpr Duration kLongAgo = std::chrono::years(100);
   if ((options_.settle > 0s && time > now + kClockError) || time < now - kLongAgo) return kLongAgo;
   const Duration rounding = directory.file_system.mtime_step() - FileSystem{}.mtime_step();

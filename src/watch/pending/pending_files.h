@@ -1,7 +1,7 @@
 #pragma once
 
 #include "watch/events/event_queue.h"
-#include "watch/pending/holds.h"
+#include "watch/pending/writes.h"
 #include "watch/scan/findings.h"
 #include "watch/scan/rescan_queue.h"
 
@@ -12,8 +12,24 @@ namespace dirwatch {
 class PendingFiles {
  public:
   PendingFiles(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-               RescanQueue& rescans, FailedFiles& failed)
-      : context_(context), reporter_(reporter), queue_(queue), rescans_(rescans), failed_(failed) {}
+               RescanQueue& rescans, FailedFiles& failed, Writes& writes)
+      : context_(context),
+        reporter_(reporter),
+        queue_(queue),
+        rescans_(rescans),
+        failed_(failed),
+        writes_(writes) {}
+
+  /// Gets a selected file that may have changed, and whether an event says that it was written.
+  using Reader = std::function<void(const FileRef& file, bool was_written)>;
+  /// A reader of lines does not care whether a file is finished. So with one, each file goes
+  /// straight to it, and none is held or reported.
+  void set_reader(Reader reader) { reader_ = std::move(reader); }
+  /// Returns whether there is a reader.
+  bool pass_to_reader(const FileRef& file, bool was_written) const {
+    if (reader_) reader_(file, was_written);
+    return reader_ != nullptr;
+  }
 
   /// Holds a file that has just changed, and that `kind` is owed for, if any.
   void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {},
@@ -32,12 +48,12 @@ class PendingFiles {
   void note_look(Directory& directory, const std::string& name, const sys::Probe& probe);
   /// Reports or holds each of these findings of a scan or poll.
   void admit(const Findings& arrivals, std::span<const Findings::Item> items);
-  /// Reports a finished file and ends its hold.
+  /// Reports a finished file and ends its hold, unless it has to wait for --min-age.
   void release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp);
   void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
   void drop_all(Directory& directory);
 
-  /// Looks at the next few held files that are due.
+  /// Looks at the next few held files that are due, and reports the writes that are.
   void look_again();
   /// Looks at all that are due or have not had their first look.
   void look_at_once();
@@ -62,8 +78,13 @@ class PendingFiles {
   }
   std::vector<Obstacle> obstacles(size_t limit) const { return holds_.obstacles(limit); }
   std::optional<std::pair<Obstacle, Instant>> longest_held();
-  /// One file directly in the directory that is held, or that a single scan has left.
-  std::optional<Obstacle> obstacle_in(Directory& directory) const;
+  /// One file directly in the directory that is held, or that a single scan has left. One that is
+  /// too young for --min-age counts only if that is asked for.
+  std::optional<Obstacle> obstacle_in(Directory& directory, bool with_young = false) const;
+  /// Whether any held file is old enough to be selected.
+  bool has_unfinished() const;
+  /// Whether one has not changed after `since`, and lacks nothing but some more quiet.
+  bool awaits_quiet(Instant since) const;
   std::vector<std::string> names_in(Directory& directory) const;
   size_t size() const { return holds_.size(); }
   /// Whether a file that a scan saw is only waiting for its second look.
@@ -85,6 +106,10 @@ class PendingFiles {
   Hold& restart(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind);
   Finding look_at(const Findings& arrivals, const Findings::Item& item);
   void admit(Finding& finding);
+  bool is_passed_over(Finding& finding);
+  bool defers_if_young(const FileRef& file, const Arrival& arrival, FileType type,
+                       const Stamp& stamp);
+  bool is_old_enough(const Hold& hold) const;
   Evidence evidence_of(const FileRef& file, const sys::Probe& probe, const Hold& hold) const;
   Evidence evidence_of(const Finding& finding) const;
   Verdict judge_watched(const Finding& finding);
@@ -100,7 +125,7 @@ class PendingFiles {
   void leave(const FileRef& file, std::string_view reason);
   void give_up(const FileRef& file, int error);
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
-  Duration age_of(const sys::FileInfo& info, const Directory& directory) const;
+  Duration age_of(WallTime time, const Directory& directory) const;
   EventKind merged(std::optional<EventKind> owed, EventKind latest) const;
 
   const WatchContext& context_;
@@ -108,10 +133,12 @@ class PendingFiles {
   EventQueue& queue_;
   RescanQueue& rescans_;
   FailedFiles& failed_;
+  Writes& writes_;
   const WatchOptions& options_ = context_.options;
   const FinishPolicy policy_ = options_.finish_policy();
 
   Holds holds_;
+  Reader reader_;
   std::map<Holds::Key, sys::Probe> listed_looks_;
   std::map<const Directory*, Obstacle> left_;  ///< The first file of each directory.
   Instant last_activity_;

@@ -14,17 +14,10 @@ void load(const Types*... addresses) {
 
 }  // namespace
 
-void Findings::add(Group group) {
-  const size_t before = items_.size();
-  for (uint32_t position = 0; position < group.files->size(); ++position) {
-    const FileEntry& entry = (*group.files)[position];
-    if (entry.current) continue;
-    const WallTime mtime = entry.stamp.mtime;
-    items_.push_back(
-        {sort_by_nanoseconds_ ? mtime.time_since_epoch().count() : epoch_seconds(mtime),
-         static_cast<uint32_t>(groups_.size()), position});
-  }
-  if (items_.size() > before) groups_.push_back(std::move(group));
+void Findings::add_item(const FileEntry& entry, uint32_t position) {
+  const WallTime mtime = entry.stamp.mtime;
+  items_.push_back({sort_by_nanoseconds_ ? mtime.time_since_epoch().count() : epoch_seconds(mtime),
+                    static_cast<uint32_t>(groups_.size()), position});
 }
 
 void Findings::add_departed(Root& root, std::string prefix, FileTable files, EventKind kind) {

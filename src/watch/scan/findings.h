@@ -30,7 +30,17 @@ class Findings {
   explicit Findings(bool sort_by_nanoseconds) : sort_by_nanoseconds_(sort_by_nanoseconds) {}
 
   /// Adds the entries of the group's table that are not current.
-  void add(Group group);
+  void add(Group group) {
+    add(std::move(group), [](const FileEntry& entry) { return !entry.current; });
+  }
+  template <typename Predicate>
+  void add(Group group, Predicate is_finding) {
+    const size_t before = items_.size();
+    for (uint32_t position = 0; position < group.files->size(); ++position) {
+      if (is_finding((*group.files)[position])) add_item((*group.files)[position], position);
+    }
+    if (items_.size() > before) groups_.push_back(std::move(group));
+  }
   /// Adds every entry of a table that is no longer part of the tree.
   void add_departed(Root& root, std::string prefix, FileTable files, EventKind kind);
 
@@ -53,6 +63,7 @@ class Findings {
     uint32_t last_below = 0;
   };
 
+  void add_item(const FileEntry& entry, uint32_t position);
   void warm_up(std::span<const Item> items) const;
   void sort();
   void rank_groups();

@@ -154,22 +154,15 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     FileEntry* before = known.find(directory.files.name(entry));
     bool unchanged = false;
     if (before != nullptr && is_directory(*before) == is_directory(entry)) {
-      unchanged = before->type == entry.type &&
-                  (is_directory(entry) || before->stamp.same_version(entry.stamp) ||
-                   reporter_.is_alike(directory, known.name(*before), *before, entry.stamp));
-      if (!unchanged && before->stamp.is_other_file(entry.stamp)) {
-        reporter_.displaced(directory, known.name(*before), *before);
-      }
+      unchanged = carry_over(directory, entry, known, *before);
       before->matched = true;
-      entry.announced = before->announced;
-      entry.is_unheard_of = before->is_unheard_of;
-      entry.is_spent = before->is_spent;
-      entry.current = (unchanged && before->current) ||
-                      (options_.new_only && entry.announced && !entry.is_spent &&
-                       !reporter_.is_companion(directory, known.name(*before)));
     }
     // One that was held when watching stopped, and is as it was then, is still owed.
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);
+    if (!entry.current && entry.announced && before->stamp.is_other_file(entry.stamp)) {
+      successors_.push_back({&directory, std::string(known.name(*before)), before->stamp});
+    }
+    if (root.mode == ScanMode::Absorb) reporter_.new_access(directory, entry, root.mode);
   }
 
   if (root.scope->ignore_tree() != nullptr) {
@@ -191,14 +184,74 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       // whatever is next found under the name counts as changed.
       if (!entry.current) entry.stamp = {};
       entry.current = true;
-      directory.files.add(name, entry);
+      directory.files.add_from(known, entry);
       if (directory.mount_gone) mounts_.tell_of_loss(directory);
       continue;
     }
     if (directory.polled) pending_.drop(directory, name);
-    if (entry.announced) gone.add(name, entry);
+    if (entry.announced) gone.add_from(known, entry);
   }
   depart(directory, std::move(gone), EventKind::Deleted);
+}
+
+/// Gives a listed entry what was known under its name. Returns whether it is the same version.
+bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
+                            const FileEntry& before) {
+  const std::string_view name = known.name(before);
+  const FileStatus former = known.status_of(before);
+  WallTime ctime{};
+  if (options_.keeps_status) {
+    // A poll does not look at the files of a directory that has not changed.
+    FileStatus& status = directory.files.status(entry);
+    if (!status.known()) status = former;
+    status.reported = former.reported;
+    if ((options_.compares_ctime && before.announced) ||
+        reporter_.has_become_newer(before, former.ctime, status.ctime)) {
+      ctime = status.ctime;
+    }
+  }
+  const Difference difference = compare(before.stamp, entry.stamp, former.ctime, ctime);
+  const bool unchanged =
+      before.type == entry.type && (is_directory(entry) || difference == Difference::None ||
+                                    reporter_.is_alike(directory, name, before, entry.stamp));
+  const bool is_successor = !unchanged && difference == Difference::File;
+  if (is_successor) {
+    reporter_.displaced(directory, name, before, former.reported);
+  } else if (!unchanged && difference != Difference::Ctime && entry.type == FileType::File &&
+             directory.root.phase == Root::Phase::InView) {
+    writes_.note(directory, name);
+  }
+  entry.announced = before.announced;
+  entry.is_unheard_of = before.is_unheard_of;
+  entry.is_spent = before.is_spent;
+  entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
+  entry.current =
+      (unchanged && before.current) || (options_.new_only && entry.announced && !entry.is_spent &&
+                                        !is_successor && !reporter_.is_companion(directory, name));
+  return unchanged;
+}
+
+/// Log rotation renames a file and gives its name to the next. Events show that as a departure and
+/// a new file. A scan sees the name with another file, and the former one among its arrivals, and
+/// has to come to the same result. The state forgets the name, so that its new file is still new if
+/// it fails.
+void Reconciler::find_vacated_names() {
+  std::multimap<uint64_t, const Successor*> by_identity;
+  const std::vector<Successor> successors = std::exchange(successors_, {});
+  for (const Successor& it : successors) by_identity.emplace(it.former.identity, &it);
+  for (const Findings::Group& group : arrivals_.groups()) {
+    for (const FileEntry& found : *group.files) {
+      if (found.current) continue;
+      for (auto [at, end] = by_identity.equal_range(found.stamp.identity); at != end; ++at) {
+        const auto& [directory, name, former] = *at->second;
+        FileEntry* entry = directory->files.find(name);
+        if (!former.is_surely_same_file(found.stamp) || entry == nullptr || entry->current)
+          continue;
+        entry->is_spent = true;
+        reporter_.absorbed_removal(directory->root, {.stamp = former}, directory->path(name));
+      }
+    }
+  }
 }
 
 bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool is_directory) {
@@ -231,6 +284,10 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Sour
                  .prefix = listing.prefix,
                  .kind = kind,
                  .just_arrived = just_arrived});
+  if (!options_.events.has(EventKind::Attrib)) return;
+  new_access_.add(
+      {.directory = &directory, .files = &directory.files, .prefix = listing.prefix},
+      [&](const FileEntry& entry) { return reporter_.has_new_access(directory.files, entry); });
 }
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
@@ -282,17 +339,25 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
 
 size_t Reconciler::report_findings() {
   constexpr size_t kAtOnce = 256;
-  Findings& findings = departures_.empty() ? arrivals_ : departures_;
+  if (!successors_.empty()) find_vacated_names();
+  Findings& findings = !departures_.empty() ? departures_
+                       : !arrivals_.empty() ? arrivals_
+                                            : new_access_;
   const std::span<const Findings::Item> items = findings.take(kAtOnce);
   if (&findings == &arrivals_) {
     pending_.admit(arrivals_, items);
+  } else if (&findings == &new_access_) {
+    for (const Findings::Item& item : items) {
+      reporter_.new_access(*findings.group_of(item).directory, findings.entry_of(item));
+    }
   } else {
     for (const Findings::Item& item : items) {
       const Findings::Group& group = findings.group_of(item);
       const FileEntry& entry = findings.entry_of(item);
       std::string path = findings.path_of(item);
       const bool is_renamed = options_.tracks_renames && comes_back(entry, path, group.kind);
-      reporter_.removed(*group.root, entry, std::move(path), group.kind, is_renamed);
+      reporter_.removed(*group.root, entry, std::move(path), group.kind, is_renamed,
+                        group.files->status_of(entry).reported);
     }
   }
   if (findings.empty()) findings.clear();

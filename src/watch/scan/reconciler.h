@@ -30,7 +30,7 @@ class Reconciler {
 
   Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
              WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
-             Mounts& mounts, const FailedFiles& failed)
+             Mounts& mounts, const FailedFiles& failed, Writes& writes)
       : options_(context.options),
         kernel_(*context.kernel),
         tree_(tree),
@@ -41,10 +41,13 @@ class Reconciler {
         pending_(pending),
         polls_(polls),
         mounts_(mounts),
-        failed_(failed) {}
+        failed_(failed),
+        writes_(writes) {}
 
   void apply(Listing listing, Source source, uint32_t crawl);
-  bool has_findings() const { return !departures_.empty() || !arrivals_.empty(); }
+  bool has_findings() const {
+    return !departures_.empty() || !arrivals_.empty() || !new_access_.empty();
+  }
   /// Passes the next few findings on, removals first, and returns how many.
   size_t report_findings();
   /// The number of differences that were absorbed since the last call.
@@ -65,6 +68,9 @@ class Reconciler {
   void watch_or_poll(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
   void compare_files(Directory& directory, Listing& listing);
+  bool carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
+                  const FileEntry& before);
+  void find_vacated_names();
   void add_arrivals(Directory& directory, const Listing& listing, Source source);
   bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
   void compare_subdirectories(Directory& directory, const Listing& listing, Source source);
@@ -83,9 +89,18 @@ class Reconciler {
   PollSchedule& polls_;
   Mounts& mounts_;
   const FailedFiles& failed_;
+  Writes& writes_;
 
   Findings departures_{options_.sort_by_nanoseconds};
   Findings arrivals_{options_.sort_by_nanoseconds};
+  Findings new_access_{options_.sort_by_nanoseconds};
+  /// The arrivals that have taken the name of a known file, each with that file.
+  struct Successor {
+    Directory* directory;
+    std::string name;
+    Stamp former;
+  };
+  std::vector<Successor> successors_;
   // These two tell which departures will come back, and last until those are reported.
   std::optional<NewPlace> new_place_;
   std::optional<std::vector<Departed::Key>> arriving_;  ///< Sorted.

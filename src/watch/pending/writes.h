@@ -1,0 +1,40 @@
+#pragma once
+
+#include "watch/events/event_queue.h"
+#include "watch/pending/holds.h"
+#include "watch/reporter.h"
+
+namespace dirwatch {
+
+/// Turns the writes to a file into at most one MODIFY a second, for -e modify.
+///
+/// Most files are finished a moment after their first write, and their arrival says all that there
+/// is to say. So a write waits for that moment. One that comes too soon after the last MODIFY is
+/// not dropped but waits too, so that the last write before a pause is always told of.
+class Writes {
+ public:
+  Writes(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue)
+      : context_(context), tree_(tree), reporter_(reporter), queue_(queue) {}
+
+  void note(const Directory& directory, std::string_view name);
+  /// Reports the next few that are due.
+  void report(Holds& holds);
+  Instant next_report() const { return due_.empty() ? kNever : due_.begin()->first; }
+  /// Whether a write is still to be reported that came no later than `time`.
+  bool owes(Instant time) const;
+
+ private:
+  /// For each path, when its first unreported write came; never, if it has none.
+  using Files = std::map<std::string, Instant>;
+
+  void report(const FileRef& file, bool is_held);
+
+  const WatchContext& context_;
+  Tree& tree_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  Files files_;
+  std::multimap<Instant, Files::iterator> due_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,125 @@
+#include "watch/until/condition.h"
+
+#include <algorithm>
+
+#include "sys/error.h"
+
+namespace dirwatch {
+namespace {
+
+class Exists final : public Condition {
+ public:
+  using Condition::Condition;
+
+ private:
+  bool is_met(Root& root) override { return is_found(root); }
+};
+
+class Gone final : public Condition {
+ public:
+  using Condition::Condition;
+
+ private:
+  bool is_met(Root& root) override {
+    const bool is_gone = root.phase != Root::Phase::Unlocated && !root.location.is_dangling &&
+                         sys::is_absent(root.location.error);
+    return is_gone || (is_found(root) && lacks(root.path, "still exists"));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Condition> Condition::make(const Parts& parts) {
+  switch (parts.context.options.until.value_or(Until::Ready)) {
+    case Until::Exists: return std::make_unique<Exists>(parts);
+    case Until::Gone: return std::make_unique<Gone>(parts);
+    case Until::Empty: return make_empty(parts);
+    case Until::Listening: return make_listening(parts);
+    case Until::Line: return make_line(parts);
+    case Until::Ready: break;
+  }
+  return make_ready(parts);
+}
+
+/// A check may have to go through the whole tree. So that a busy tree does not keep a core at that,
+/// a long check is followed by a pause of several times its length.
+void Condition::step() {
+  constexpr Duration kPausePerEntry = 2us;
+  constexpr size_t kFreeEntries = 500;
+  recheck();
+  if (!is_owed_ || context_.now < paused_until_ || !is_in_step()) return;
+  is_owed_ = false;
+  cost_ = 0;
+  answer_ = check();
+  if (answer_ == Answer::Yes && !is_in_step()) {
+    answer_ = Answer::Pending;
+    is_owed_ = true;
+  }
+  if (is_decided()) next_check_ = kNever;
+  paused_until_ =
+      context_.now + kPausePerEntry * static_cast<int64_t>(cost_ > kFreeEntries ? cost_ : 0);
+}
+
+void Condition::ask_finally() {
+  is_final_ = true;
+  if (answer_ == Answer::Yes) return;
+  answer_ = Answer::Pending;
+  is_owed_ = true;
+  next_check_ = kNever;
+  forget();
+}
+
+Shortfall Condition::shortfall(size_t limit) {
+  limit_ = limit;
+  shortfall_ = {.paths = parts_.tree.roots().size()};
+  for (auto& [id, root] : parts_.tree.roots()) {
+    ++cost_;
+    if (is_met(root)) ++shortfall_.paths_met;
+  }
+  return shortfall_;
+}
+
+void Condition::check_again_soon(Duration longest) {
+  retry_pause_ = std::min(std::max<Duration>(2 * retry_pause_, 5ms), longest);
+  next_check_ = context_.now + retry_pause_;
+}
+
+bool Condition::is_found(const Root& root) {
+  if (root.phase == Root::Phase::Unlocated) return lacks(root.path, "has not been looked at");
+  // Some programs lock with a symlink that leads nowhere. That neither exists nor is gone.
+  if (root.location.is_dangling) return lacks(root.path, "is a symlink that leads nowhere");
+  return root.found() || lacks_sight(root.path, root.location.error);
+}
+
+bool Condition::is_scanned(const Root& root) {
+  if (!is_found(root)) return false;
+  if (root.location.is_special) return lacks(root.path, "is not a regular file or a directory");
+  return root.phase != Root::Phase::Located || lacks(root.path, "is still being scanned");
+}
+
+bool Condition::lacks(const std::string& subject, std::string_view reason) {
+  if (shortfall_.lacking++ < limit_) shortfall_.obstacles.push_back({subject, std::string(reason)});
+  return false;
+}
+
+bool Condition::lacks_sight(const std::string& path, int error) {
+  if (sys::is_absent(error)) return lacks(path, "does not exist");
+  return lacks(path, error == 0 ? "cannot be seen" : "cannot be read: " + sys::describe(error));
+}
+
+bool Condition::any_directory(Directory& top, const std::function<bool(Directory&)>& is_so) {
+  for (std::vector<Directory*> stack{&top}; !stack.empty(); ++cost_) {
+    Directory& directory = *stack.back();
+    stack.pop_back();
+    if (is_so(directory)) return true;
+    for (const auto& [name, child] : directory.children) stack.push_back(child.get());
+  }
+  return false;
+}
+
+bool Condition::is_passed_over(WallTime ctime) const {
+  const StatFilter& filter = options_.stat_filter;
+  return filter.is_too_early(ctime) || filter.youth(ctime, context_.wall_time) > 0s;
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+
+#include "watch/context.h"
+#include "watch/until/opener.h"
+
+namespace dirwatch {
+
+/// Reads what has been added to files, and looks for a line that matches. It blocks, and is for one
+/// job at a time.
+///
+/// A position belongs to a file and not to its name, so a log that is rotated is not read again.
+/// The latest files stay open, so that the last lines of one are found after its name has gone.
+class LineReader {
+ public:
+  /// A selected name under which something may have changed.
+  struct Visit {
+    uint64_t root = 0;
+    std::string path;
+    sys::Follow follow = sys::Follow::No;
+    FileSystem file_system{};
+    bool was_written = false;  ///< An event says so.
+  };
+  struct Unreadable {
+    std::string path;
+    int error = 0;
+  };
+  /// All that is known so far, by the ids of the PATHs.
+  struct Result {
+    std::map<uint64_t, std::string> lines{};
+    std::map<uint64_t, Unreadable> unreadable{};
+    std::string runaway{};  ///< A file with a line on which the pattern was cut off.
+  };
+
+  /// If the options skip old lines, what the files hold at the first read() does not count.
+  LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> opener,
+             const WatchOptions& options);
+
+  /// With `revisits`, it also looks at the files that are open or could not be read.
+  Result read(std::vector<Visit> visits, bool revisits);
+
+ private:
+  using Name = std::pair<uint64_t, std::string>;
+  using Identity = std::array<uint64_t, 3>;  ///< The PATH, the device and the file.
+
+  /// How far a file has been read.
+  struct Position {
+    uint64_t offset = 0;
+    uint64_t line_start = 0;
+    std::string line{};  ///< What there is of the line that has begun, up to the limit.
+    std::string seam{};  ///< The last bytes before `offset`. If they change, it was truncated.
+    WallTime ctime{};    ///< When all was read, if any later write must have another.
+    std::optional<WallTime> old_mtime{};  ///< As long as it has only the lines that were skipped.
+  };
+  struct Followed {
+    Visit visit;
+    std::unique_ptr<OpenFile> file{};
+    Identity identity{};
+    uint64_t turn = 0;
+  };
+
+  void visit(Visit visit);
+  bool is_old(const sys::FileInfo& info, const FileSystem& file_system) const;
+  void skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info);
+  int read_on(Followed& followed, const sys::FileInfo& info);
+  bool scan(std::string_view text, Position& position, const Visit& visit);
+  bool matches(std::string_view line, const Visit& visit);
+  void let_go(Followed& followed);
+  void close_oldest();
+
+  const std::shared_ptr<Kernel> kernel_;
+  const std::shared_ptr<Opener> opener_;
+  const Pattern pattern_;
+  const StatFilter filter_;
+  const bool skips_old_lines_;
+  std::optional<WallTime> start_;  ///< Empty until the first read() is over.
+  WallTime now_;
+  std::map<Identity, Position> positions_;
+  std::map<Name, Followed> open_;
+  std::map<Name, std::pair<Visit, int>> unreadable_;
+  uint64_t turns_ = 0;
+  std::vector<char> buffer_;
+  Result result_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,294 @@
+#include <algorithm>
+#include <numeric>
+
+#include "sys/background.h"
+#include "sys/error.h"
+#include "watch/until/condition.h"
+
+namespace dirwatch {
+namespace {
+
+/// What a symlink leads to.
+struct LinkTarget {
+  std::string lack{};  ///< Why the link does not count as a finished file. Empty if it does.
+  bool is_unfinished = false;
+  Duration wait{};  ///< If it needs nothing but quiet, how much more.
+};
+using LinkTargets = std::map<std::string, LinkTarget>;
+
+/// The target is not watched, so it is judged as a scan would judge it. It may be on any mount.
+LinkTarget look_through(Kernel& kernel, const WatchOptions& options, const std::string& link) {
+  sys::Probe probe{.info = kernel.stat(link, sys::Follow::Yes, sys::Cache::Bypass)};
+  const sys::FileInfo& info = probe.info;
+  const FileSystem file_system = info.error == 0 ? kernel.file_system(link) : FileSystem();
+  if (info.type == FileType::File && options.may_probe(file_system)) {
+    probe = kernel.probe(link, sys::Follow::Yes);
+  }
+  if (sys::is_absent(info.error)) return {"is a symlink that leads nowhere"};
+  if (info.error != 0) return {"cannot be followed: " + sys::describe(info.error)};
+  if (info.type != FileType::File) return {"is a symlink to something that is not a regular file"};
+
+  const auto sentence = [](std::string_view reason) {
+    return sys::formatted("leads to a file that {}", reason);
+  };
+  const WallTime now = kernel.wall_time();
+  const StatFilter& filter = options.stat_filter;
+  if (filter.youth(info.ctime, now) > 0s) return {sentence(kYoungerThanMinAge)};
+  const std::string_view unwanted = filter.why_unwanted(Stamp::of(info), info.ctime, now);
+  Evidence evidence =
+      Evidence::of(probe, file_system, LastSeen::Nothing, std::max<Duration>(now - info.ctime, 0s));
+  evidence.may_be_nfs = true;
+  const Verdict verdict = judge(evidence, options.finish_policy());
+  if (verdict.finished() || filter.is_too_early(info.ctime)) {
+    return {unwanted.empty() ? "" : sentence(unwanted)};
+  }
+  const bool needs_quiet = verdict.state != Verdict::State::Held ||
+                           (verdict.reason == kYoungerThanSettle && !options.scan_only);
+  return {sentence(verdict.reason), true, needs_quiet ? verdict.wait : 0s};
+}
+
+/// Every PATH, and every -g and -p, has a finished file, and no selected file is unfinished.
+///
+/// The tree can say no cheaply. Before the answer is yes, a job has to see where the symlinks lead,
+/// and leases have to show that no file has got a writer without an event.
+class Ready final : public Condition {
+ public:
+  using Condition::Condition;
+
+  Shortfall shortfall(size_t limit) override { return survey(limit, true); }
+
+ private:
+  static constexpr size_t kCostOfALease = 4;
+
+  Answer check() override {
+    const Answer no = parts_.listener.is_comparing() ? Answer::Pending : Answer::No;
+    const Instant due = std::exchange(next_check_, kNever);
+    if (survey(0, false).lacking > 0) {
+      forget();
+      return no;
+    }
+    LinkTargets links = find_links();
+    if (links.empty()) return holds() ? Answer::Yes : no;
+
+    const auto path_of = [](const auto& link) -> const std::string& { return link.first; };
+    if (!std::ranges::equal(links, targets_, {}, path_of, path_of)) {
+      forget();
+      targets_ = links;
+    } else if (std::optional<LinkTargets> targets = job_.take()) {
+      targets_ = std::move(*targets);
+      if (holds()) return Answer::Yes;
+      check_again_soon(options_.time_between_looks());
+      return awaits_quiet() ? Answer::Pending : no;
+    } else if (job_.running() || (due != kNever && context_.now < due)) {
+      next_check_ = due;
+      return job_.running() ? Answer::Pending : answer();
+    }
+    job_.start(context_.kernel,
+               [kernel = context_.kernel, options = options_, links = std::move(links)]() mutable {
+                 for (auto& [path, target] : links) target = look_through(*kernel, options, path);
+                 return std::move(links);
+               });
+    return Answer::Pending;
+  }
+
+  /// A final answer sits out the wait that the targets had at the first look, but no further one.
+  bool awaits_quiet() {
+    Duration longest{};
+    for (const auto& [path, target] : targets_) longest = std::max(longest, target.wait);
+    if (!quiet_at_) quiet_at_ = context_.now + longest + kFirstLook;
+    if (longest == 0s || context_.now >= *quiet_at_) return false;
+    next_check_ = std::min(next_check_, *quiet_at_);
+    return true;
+  }
+
+  void forget() override {
+    job_ = {};
+    targets_.clear();
+    quiet_at_.reset();
+    retry_pause_ = 0s;
+  }
+
+  /// Delivery may be moving the files away already, and the events for that must not be waited for.
+  bool is_in_step() override { return options_.takes_files || Condition::is_in_step(); }
+
+  LinkTargets find_links() {
+    LinkTargets links;
+    for (auto& [id, root] : parts_.tree.roots()) {
+      any_file(root, [&](Directory& directory, const FileEntry& entry) {
+        if (entry.type == FileType::Symlink) {
+          links[directory.path(entry)].lack = "is a symlink that has not been followed yet";
+        }
+        return false;
+      });
+    }
+    return links;
+  }
+
+  /// Unless it `is_thorough`, it takes no lease, and hopes the best of each symlink.
+  Shortfall survey(size_t limit, bool is_thorough) {
+    const std::vector<std::string>& demands = options_.filter->demands();
+    is_thorough_ = is_thorough;
+    unmet_.resize(demands.size());
+    std::iota(unmet_.begin(), unmet_.end(), size_t{0});
+    Condition::shortfall(limit);
+    for (const size_t demand : unmet_) lacks(demands[demand], "matches no finished file");
+    return shortfall_;
+  }
+
+  bool is_met(Root& root) override {
+    shortfall_.exists_would_do |= root.found() && root.location.is_special;
+    if (!is_scanned(root)) return false;
+    refused_.reset();
+    if (!has_finished_file(root)) {
+      if (root.top.error != 0) return lacks_sight(root.path, root.top.error);
+      const Obstacle obstacle = shortfall_.lacking < limit_ ? why_not_ready(root) : Obstacle{};
+      return lacks(obstacle.subject, obstacle.reason);
+    }
+    if (options_.scan_only || !options_.until) return true;
+    const std::optional<Obstacle> unfinished = find_unfinished(root);
+    return !unfinished || lacks(unfinished->subject, unfinished->reason);
+  }
+
+  /// Ticks off the demands that its files meet.
+  bool has_finished_file(Root& root) {
+    bool has_file = false;
+    any_file(root, [&](Directory& directory, const FileEntry& entry) {
+      const std::string path = directory.path(entry);
+      const auto meets = [&](size_t demand) {
+        return options_.filter->meets(demand, root.below(path));
+      };
+      if ((has_file && std::ranges::none_of(unmet_, meets)) || !counts(directory, entry, path)) {
+        return false;
+      }
+      has_file = true;
+      std::erase_if(unmet_, meets);
+      return unmet_.empty();
+    });
+    return has_file;
+  }
+
+  bool counts(Directory& directory, const FileEntry& entry, const std::string& path) {
+    const std::string_view name = directory.files.name(entry);
+    if (!entry.current || !entry.stamp.known() || !is_selected(directory, entry) ||
+        parts_.pending.find(directory, name) != nullptr ||
+        parts_.reporter.is_companion(directory, name)) {
+      return false;
+    }
+    std::string lack = is_reported(directory.root, path) ? "" : "has not been reported by this run";
+    if (lack.empty() && is_thorough_) lack = look_closely(directory, entry, path).lack;
+    if (!lack.empty()) refused_ = {path, lack};
+    return lack.empty();
+  }
+
+  /// The filters of size and age are for the target of a symlink, and not for the link.
+  bool is_selected(const Directory& directory, const FileEntry& entry) const {
+    return entry.type == FileType::Symlink ||
+           (entry.announced && why_unselected(directory, entry).empty());
+  }
+
+  std::string_view why_unselected(const Directory& directory, const FileEntry& entry) const {
+    const std::string_view why =
+        parts_.reporter.why_unwanted(directory.files, entry, context_.wall_time);
+    return why.empty() && is_passed_over(directory.files.status_of(entry).ctime)
+               ? kYoungerThanMinAge
+               : why;
+  }
+
+  /// Where PATHs overlap, a file is reported under the first of them.
+  bool is_reported(const Root& root, const std::string& path) const {
+    if (parts_.listener.counts_as_ready(path)) return true;
+    if (!root.may_overlap) return false;
+    const std::string real = root.real_path_of(path);
+    return std::ranges::any_of(parts_.tree.roots(), [&](const auto& it) {
+      const Root& other = it.second;
+      return other.found() && sys::is_within(real, other.location.real) &&
+             parts_.listener.counts_as_ready(other.path + real.substr(other.location.real.size()));
+    });
+  }
+
+  LinkTarget look_closely(const Directory& directory, const FileEntry& entry,
+                          const std::string& path) {
+    if (entry.type == FileType::Symlink) {
+      const auto target = targets_.find(path);
+      return target == targets_.end() ? LinkTarget() : target->second;
+    }
+    cost_ += kCostOfALease;
+    return parts_.pending.has_writer(directory, path)
+               ? LinkTarget{std::string(kOpenForWriting), true}
+               : LinkTarget();
+  }
+
+  std::optional<Obstacle> find_unfinished(Root& root) {
+    std::optional<Obstacle> obstacle = root.top.held > 0 ? find_held(root, false) : std::nullopt;
+    if (obstacle || !is_thorough_) return obstacle;
+    any_file(root, [&](Directory& directory, const FileEntry& entry) {
+      if (entry.type == FileType::File &&
+          (!entry.is_recent || is_passed_over(directory.files.status_of(entry).ctime))) {
+        return false;
+      }
+      const std::string path = directory.path(entry);
+      const LinkTarget found = look_closely(directory, entry, path);
+      if (found.is_unfinished) obstacle = {path, found.lack};
+      return found.is_unfinished;
+    });
+    return obstacle;
+  }
+
+  std::optional<Obstacle> find_held(Root& root, bool with_young) {
+    std::optional<Obstacle> obstacle;
+    cost_ += options_.stat_filter.min_age ? root.top.held : 0;
+    any_directory(root.top, [&](Directory& directory) {
+      obstacle = parts_.pending.obstacle_in(directory, with_young);
+      return obstacle.has_value();
+    });
+    return obstacle;
+  }
+
+  /// Names a file that could have done, if there is one.
+  Obstacle why_not_ready(Root& root) {
+    if (const std::optional<Obstacle> held = find_held(root, true)) refused_ = held;
+    if (refused_) {
+      const Hold* hold = parts_.pending.find(root.top, sys::base_name(root.path));
+      shortfall_.exists_would_do |= root.is_file && (refused_->reason == kOpenForWriting ||
+                                                     (hold != nullptr && hold->awaits_close()));
+      return *refused_;
+    }
+    Obstacle obstacle{root.path, root.is_file ? "is not selected" : "has no selected file"};
+    WallTime newest = WallTime::min();
+    any_file(root, [&](Directory& directory, const FileEntry& entry) {
+      const std::string_view reason = why_unselected(directory, entry);
+      if (!reason.empty() && entry.stamp.mtime > newest) {
+        newest = entry.stamp.mtime;
+        obstacle = {directory.path(entry), std::string(reason)};
+      }
+      return false;
+    });
+    return obstacle;
+  }
+
+  /// Visits the files and symlinks that are in sight until `is_so` holds for one.
+  void any_file(Root& root, const std::function<bool(Directory&, const FileEntry&)>& is_so) {
+    any_directory(root.top, [&](Directory& directory) {
+      return is_in_sight(directory) &&
+             std::ranges::any_of(directory.files, [&](const FileEntry& entry) {
+               ++cost_;
+               return entry.type != FileType::Directory && is_so(directory, entry);
+             });
+    });
+  }
+
+  bool is_thorough_ = false;
+  std::vector<size_t> unmet_;        ///< The filter's demands that no file has met so far.
+  std::optional<Obstacle> refused_;  ///< The last file of this PATH that nearly counted.
+  LinkTargets targets_;
+  sys::Background<LinkTargets> job_;
+  std::optional<Instant> quiet_at_;
+};
+
+}  // namespace
+
+std::unique_ptr<Condition> make_ready(const Condition::Parts& parts) {
+  return std::make_unique<Ready>(parts);
+}
+
+}  // namespace dirwatch
