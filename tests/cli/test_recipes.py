@@ -59,7 +59,33 @@ class Waits(RecipeCase):
         os.mkdir("run")
         with socket.socket(socket.AF_UNIX) as server:
             server.bind("run/app.sock")
+            self.assert_times_out(text, "30s", "app.sock")
+            self.assertTrue(job.is_running)
+            server.listen()
             self.assertEqual(job.wait(), 0)
+
+    def test_only_the_artifact_of_this_build_counts_and_its_death_ends_the_wait(self):
+        [text] = recipe("The artifact of this build")
+        artifact = write("out/app.deb", "yesterday's")
+        write("bin/make", "#!/bin/sh\nexit 1\n").chmod(0o755)
+        wait_until(lambda: write("tick").stat().st_mtime_ns > artifact.stat().st_ctime_ns, "a tick")
+        job = self.paste(text)
+        self.assertEqual(job.wait(), 2)
+        self.assertRegex(job.err.text, "has ended: .*app.deb is older than")
+        write("built", "today's", mtime=1)
+        write("bin/make", "#!/bin/sh\ncp -p built out/app.deb\n")
+        job = self.paste(text)
+        self.assertEqual((job.wait(), job.out.text), (0, f"{self.dir}/out/app.deb\n"))
+
+    def test_the_line_of_a_server_that_goes_on_and_of_one_that_dies(self):
+        [text] = recipe("A line in the log of a server")
+        write("server", "#!/bin/sh\necho listening on 80\nexec tail -f /dev/null\n").chmod(0o755)
+        job = self.paste(text + "status=$?; kill $!; exit $status")
+        self.assertEqual((job.wait(), job.out.text), (0, "listening on 80\n"))
+        write("server", "#!/bin/sh\necho the port is taken\n")
+        job = self.paste(text)
+        self.assertEqual(job.wait(), 2)
+        self.assertRegex(job.err.text, "has ended: .*server.log has no line")
 
     def test_a_lock_that_goes_or_was_never_there(self):
         [text] = recipe("A lock to go")
@@ -111,11 +137,44 @@ class Reports(RecipeCase):
         write("etc/app/fresh", "a new file")
         os.remove("etc/app/gone")
         os.rename("etc/app/old-name", "etc/app/new-name")
+        os.chmod("etc/app/touched", 0o4777)
         report = self.output_of(command)
         for line in ("changed.*edited", "new.*fresh", "removed.*gone",
-                     "renamed.*old-name -> .*new-name"):
+                     "renamed.*old-name -> .*new-name", "attributes.*touched.* -> 4777"):
             self.assertRegex(report, line)
-        self.assertEqual(len(lines_of(report)), 4, report)
+        self.assertEqual(len(lines_of(report)), 5, report)
+
+    def test_a_tree_with_a_growing_log(self):
+        write("tree/old")
+        job = self.paste_watcher("cd tree; " + recipe("Watch a tree")[0])
+        with open("tree/app.log", "wb", buffering=0) as log:
+            for count in 1, 2:
+                log.write(b"line\n")
+                job.out.wait_for("writing", count)
+            os.chmod("tree/old", 0o400)
+            job.out.wait_for("attributes")
+        job.out.wait_for("new")
+        self.assertEqual([line.split()[2:5] for line in lines_of(job.out.text)], [
+            ["writing", "5", "./app.log"], ["writing", "10", "./app.log"],
+            ["attributes", "1", "./old"], ["new", "10", "./app.log"]])
+
+    def test_the_alert_on_stuck_files_names_one_and_passes_over_young_ones(self):
+        command = cron_command(recipe("An alert when files are stuck")[0])
+        stuck = write("in/sub/a", mtime=1)
+        self.assertEqual(self.output_of(command), "")
+        wait_until(lambda: time.time() > stuck.stat().st_ctime + 0.01, "the file to age")
+        job = self.paste(self.changed(command, "1h", "10ms"))
+        self.assertEqual(job.wait(), 2)
+        self.assertRegex(job.err.text, r"\A.*in/sub/a is still there\n\Z")
+
+    def test_each_rotated_log_is_loaded_once(self):
+        command = cron_command(recipe("Rotated logs")[0])
+        write("load", '#!/bin/sh\ncat "$1"\n')
+        for day in range(1, 6):
+            for number in range(min(day - 1, 2), 0, -1):
+                os.rename(f"logs/app.log.{number}.gz", f"logs/app.log.{number + 1}.gz")
+            write("logs/app.log.1.gz", f"day {day}")
+            self.assertEqual(self.output_of(command), f"day {day}")
 
     def test_the_alert_is_one_line_and_only_when_all_files_are_old(self):
         command = cron_command(recipe("An alert when nothing arrives")[0])
@@ -162,6 +221,8 @@ class Reactions(RecipeCase):
                        "ln -s other/a link", "rmdir empty", "rm other/a; echo last > b"):
             subprocess.run(change, shell=True, cwd="site", check=True)
             wait_until(lambda: tree("mirror") == tree("site"), f"the mirror after {change}")
+        os.chmod("site/b", 0o600)
+        wait_until(lambda: os.stat("mirror/b").st_mode & 0o777 == 0o600, "the new mode")
         os.remove("site/link")
         wait_until(lambda: not os.path.lexists("mirror/link"), "the removal")
         self.assertEqual(contents("mirror"), {"b": "last\n"})
