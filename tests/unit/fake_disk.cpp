@@ -13,11 +13,11 @@ std::string FakeDisk::Node::path() const {
 
 sys::FileInfo FakeDisk::Node::info() const {
   return {.type = type,
-          .is_mount_root = false,
+          .is_mount_root = starts_share,
           .permissions = permissions,
           .links = 1,
           .owner = owner,
-          .device = 1,
+          .device = is_on_share() ? 2U : 1U,
           .inode = inode,
           .size = size,
           .mtime = mtime,
@@ -35,6 +35,34 @@ FakeDisk::Handle FakeDisk::find(std::string_view path) const {
     node = child->second;
   }
   return node;
+}
+
+std::pair<FakeDisk::Handle, int> FakeDisk::resolve(std::string_view path,
+                                                   sys::Follow follow) const {
+  const std::vector<std::string_view> names = sys::split_path(path);
+  std::deque<std::string_view> ahead(names.begin(), names.end());
+  std::vector<Handle> way{root_};
+  for (int links = 0; !ahead.empty();) {
+    const std::string_view name = ahead.front();
+    ahead.pop_front();
+    if (name == ".." && way.back()->type == FileType::Directory) {
+      if (way.size() > 1) way.pop_back();
+      continue;
+    }
+    const auto child = way.back()->children.find(name);
+    if (child == way.back()->children.end()) return {nullptr, ENOENT};
+    const Node& node = *child->second;
+    if (!node.can_be_followed ||
+        (ahead.empty() && follow == sys::Follow::No && !path.ends_with('/'))) {
+      way.push_back(child->second);
+      continue;
+    }
+    if (++links > 40) return {nullptr, ELOOP};
+    if (node.target.starts_with('/')) way.resize(1);
+    const std::vector<std::string_view> more = sys::split_path(node.target);
+    ahead.insert(ahead.begin(), more.begin(), more.end());
+  }
+  return {way.back(), 0};
 }
 
 std::vector<FakeDisk::Handle> FakeDisk::below(std::string_view path) const {
@@ -81,6 +109,12 @@ void FakeDisk::put(const std::string& path, uint64_t size) {
 
 void FakeDisk::link(const std::string& path, FileType type) {
   create(path, type)->size = 1;
+}
+
+void FakeDisk::symlink(const std::string& path, const std::string& target) {
+  const Handle node = create(path, FileType::Symlink);
+  node->target = target;
+  node->can_be_followed = true;
 }
 
 void FakeDisk::set_mtime(const std::string& path, WallTime mtime) {
@@ -139,8 +173,9 @@ void FakeDisk::remove_all(const std::string& path) {
 }
 
 int FakeDisk::add_watch(const std::string& path, uint32_t mask) {
-  const Handle node = find(path);
-  if (!node) return -ENOENT;
+  const auto [node, error] =
+      resolve(path, (mask & IN_DONT_FOLLOW) != 0 ? sys::Follow::No : sys::Follow::Yes);
+  if (!node) return -error;
   if (node->type != FileType::Directory) return -ENOTDIR;
   if (node->wd == 0) {
     if (watches_.size() >= watch_limit) return -ENOSPC;
@@ -206,7 +241,8 @@ void FakeDisk::notify_parent(Node& node, uint32_t mask, uint32_t cookie) {
 
 void FakeDisk::notify(const Node& watched, uint32_t mask, uint32_t cookie,
                       const std::string& name) {
-  if ((watched.mask & mask & IN_ALL_EVENTS) != 0) enqueue({watched.wd, mask, cookie, name});
+  if ((watched.mask & mask & IN_ALL_EVENTS) != 0 && !watched.is_on_share())
+    enqueue({watched.wd, mask, cookie, name});
 }
 
 void FakeDisk::enqueue(sys::InotifyEvent event) {

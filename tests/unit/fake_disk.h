@@ -15,7 +15,7 @@ namespace dirwatch::test {
 
 /// A file system with inotify, as unhelpful as a real one may be: identical adjacent events merge,
 /// the queue overflows, inode numbers are reused at once, and files are stamped by a coarse clock.
-/// Paths are absolute, and no symlink is followed.
+/// Paths are absolute. Only resolve() follows a symlink, and only one that symlink() has made.
 class FakeDisk {
  public:
   struct Node {
@@ -29,6 +29,8 @@ class FakeDisk {
     uint32_t permissions = 0644;
     uint32_t owner = ::geteuid();
     std::string target{};  ///< Of a symlink.
+    bool can_be_followed = false;
+    bool starts_share = false;  ///< It and all below it are on another device, and send no events.
     int writers = 0;
     std::vector<uint32_t> events{};  ///< All that a watch on it would have had.
     Node* parent = nullptr;          ///< Null once it is unlinked.
@@ -38,6 +40,9 @@ class FakeDisk {
     uint32_t mask = 0;
 
     std::string path() const;
+    bool is_on_share() const {
+      return starts_share || (parent != nullptr && parent->is_on_share());
+    }
     sys::FileInfo info() const;
   };
   using Handle = std::shared_ptr<Node>;
@@ -45,6 +50,8 @@ class FakeDisk {
   FakeDisk();
 
   Handle find(std::string_view path) const;
+  /// The node, or why there is none.
+  std::pair<Handle, int> resolve(std::string_view path, sys::Follow follow) const;
   /// The nodes below a directory, each before its children.
   std::vector<Handle> below(std::string_view path) const;
 
@@ -57,6 +64,7 @@ class FakeDisk {
   void put(const std::string& path, uint64_t size = 1);
   /// A finished file or symlink appears, as by link(2) or symlink(2).
   void link(const std::string& path, FileType type);
+  void symlink(const std::string& path, const std::string& target);
   /// Sets the mtime alone, which the kernel reports as IN_MODIFY.
   void set_mtime(const std::string& path, WallTime mtime);
   /// Sets the atime too, as touch(1) does, which the kernel reports as IN_ATTRIB.

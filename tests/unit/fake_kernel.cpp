@@ -7,6 +7,11 @@ sys::FileInfo info_of(const FakeDisk::Handle& node) {
   return node ? node->info() : sys::FileInfo{.error = ENOENT};
 }
 
+FileSystem file_system_of(const FakeDisk& disk, const FakeDisk::Handle& node) {
+  if (!node || !node->is_on_share()) return disk.file_system;
+  return {true, FileSystem::Identity::None, disk.file_system.mtimes};
+}
+
 /// Like a descriptor, it stays with its directory wherever that is moved.
 class FakeDirectory final : public OpenDirectory {
  public:
@@ -18,7 +23,7 @@ class FakeDirectory final : public OpenDirectory {
                                                        : info_of(node_);
   }
 
-  FileSystem file_system() override { return kernel_.disk.file_system; }
+  FileSystem file_system() override { return file_system_of(kernel_.disk, node_); }
 
   void drop_cached_names() override {}
 
@@ -45,22 +50,33 @@ class FakeDirectory final : public OpenDirectory {
 }  // namespace
 
 std::unique_ptr<OpenDirectory> FakeKernel::open_directory(const std::string& path,
-                                                          sys::Follow /*follow*/) {
+                                                          sys::Follow follow) {
   interfere();
-  return std::make_unique<FakeDirectory>(*this, disk.find(path));
+  return std::make_unique<FakeDirectory>(*this, disk.resolve(path, follow).first);
 }
 
-sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow /*follow*/,
-                               sys::Cache /*cache*/) {
+sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow follow, sys::Cache /*cache*/) {
   interfere();
-  return info_of(disk.find(path));
+  const auto [node, error] = disk.resolve(path, follow);
+  return node ? node->info() : sys::FileInfo{.error = error};
 }
 
-sys::Probe FakeKernel::probe(const std::string& path, sys::Follow /*follow*/) {
+std::string FakeKernel::read_link(const std::string& path) {
+  const FakeDisk::Handle node = disk.resolve(path, sys::Follow::No).first;
+  if (node && node->type == FileType::Symlink && !node->can_be_followed) return "/nowhere";
+  return node ? node->target : "";
+}
+
+FileSystem FakeKernel::file_system(const std::string& path) {
+  return file_system_of(disk, disk.resolve(path, sys::Follow::Yes).first);
+}
+
+sys::Probe FakeKernel::probe(const std::string& path, sys::Follow follow) {
   using sys::Writer;
   interfere();
-  const FakeDisk::Handle node = disk.find(path);
-  if (!node || node->type != FileType::File) return {Writer::None, info_of(node)};
+  const auto [node, error] = disk.resolve(path, follow);
+  if (!node) return {Writer::None, {.error = error}};
+  if (node->type != FileType::File) return {Writer::None, node->info()};
   if (!grants_leases) return {Writer::Unknown, node->info()};
   const Writer writer = node->writers > 0 ? Writer::Present : Writer::None;
   on_open(path);

@@ -30,12 +30,12 @@ class FakeKernel final : public Kernel {
     return on_open(path);
   }
   bool starts_export(const sys::FileInfo& /*directory*/) override { return false; }
-  std::string read_link(const std::string& /*path*/) override { return "/nowhere"; }
+  std::string read_link(const std::string& path) override;
   sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,
                           size_t /*limit*/) override {
     return {ENOENT};
   }
-  FileSystem file_system(const std::string& /*path*/) override { return disk.file_system; }
+  FileSystem file_system(const std::string& path) override;
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }
   int add_watch(const std::string& path, uint32_t mask) override;
