@@ -98,6 +98,7 @@ struct DeliveryOptions {
   bool scan_only = false;
   StatFilter stat_filter{};
   EventSet events = kAdded;
+  bool follows_links = false;
   /// A file that its command has removed is forgotten at once, and so gets no DELETED later.
   bool forgets_consumed = true;
   Duration debounce = 100ms;  ///< With no other rule, this long without an event closes a batch.

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "deliver/files/route.h"
+
 namespace dirwatch::deliver {
 namespace {
 
@@ -115,6 +117,16 @@ std::string find_unsafe_link(FileOps& files, const Change& file) {
   const std::string top =
       files.real_path(std::string(file.is_root ? file.directory() : file.root()));
   return LinkCheck(files, top).first_unsafe(sys::join(top, file.below()));
+}
+
+std::string find_unsafe_link(const Place& place) {
+  const sys::FileInfo info = place.stat();
+  if (place.route->lends(info)) return place.route->suspect();
+  if (info.type != FileType::Directory) return {};
+  for (const Place& child : place.children()) {
+    if (std::string link = find_unsafe_link(child); !link.empty()) return link;
+  }
+  return {};
 }
 
 }  // namespace dirwatch::deliver

@@ -14,5 +14,7 @@ bool is_open_to_others(const sys::FileInfo& directory);
 /// another user may have planted and that leads neither into the PATH nor to something that
 /// everyone can read. The result is empty if there is none. Failures throw.
 std::string find_unsafe_link(FileOps& files, const Change& file);
+/// The same with --follow, where the symlink may be any on the way to the place.
+std::string find_unsafe_link(const Place& place);
 
 }  // namespace dirwatch::deliver

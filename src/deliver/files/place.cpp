@@ -4,7 +4,13 @@
 #include <cstdio>
 #include <mutex>
 
+#include "deliver/files/route.h"
+
 namespace dirwatch::deliver {
+
+std::string Place::name() const {
+  return route ? route->name() : std::string(sys::base_name(path));
+}
 
 Place Place::sibling(std::string_view name) const {
   return {directory, std::string(sys::directory_prefix(path)).append(name)};
@@ -32,7 +38,9 @@ Descriptor Place::open_to_read(sys::Follow follow) const {
   // O_NONBLOCK is for a FIFO that has taken the file's place. Regular files ignore it.
   Descriptor file = open(O_RDONLY | O_NONBLOCK | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
   checked(file.get(), "cannot read it");
-  if (file.stat().type != sys::FileType::File) throw sys::Error("it is not a regular file");
+  const sys::FileInfo info = file.stat();
+  if (info.type != sys::FileType::File) throw sys::Error("it is not a regular file");
+  if (route && route->lends(info)) checked(-EACCES, "cannot follow {}", route->suspect());
   return file;
 }
 
@@ -43,7 +51,11 @@ std::vector<Place> Place::children() const {
   checked(*inside ? files().list(inside->get(), names) : inside->get(), "cannot read {}", path);
   std::vector<Place> places;
   places.reserve(names.size());
-  for (const std::string& name : names) places.push_back({inside, sys::join(path, name)});
+  for (const std::string& name : names) {
+    std::optional<Place> child = Place{inside, sys::join(path, name)};
+    if (route) child = route->find_child(std::move(*child));
+    if (child) places.push_back(std::move(*child));
+  }
   return places;
 }
 

@@ -61,14 +61,18 @@ constexpr int kMostLinks = 40;
 /// Enough to work inside a directory, and needs no permission to read it.
 constexpr int kDirectoryOnly = O_PATH | O_DIRECTORY | O_NOFOLLOW;
 
+class Route;
+
 /// A name in an open directory. Whatever becomes of the path that led there, all that is done to
 /// the name is done in that directory. Results are as those of FileOps.
 struct Place {
   std::shared_ptr<const Descriptor> directory{};
   std::string path{};
+  /// With --follow, a source is the place that `path` leads to, which may have another name.
+  std::shared_ptr<const Route> route{};
 
   FileOps& files() const { return directory->files(); }
-  std::string name() const { return std::string(sys::base_name(path)); }
+  std::string name() const;
   Place sibling(std::string_view name) const;
   /// `name.N.ext`, or the place itself for 0.
   Place numbered(uint64_t number) const;
@@ -76,7 +80,7 @@ struct Place {
   sys::FileInfo stat(sys::Follow follow = sys::Follow::No) const;
   bool exists() const { return stat().error == 0; }
   Descriptor open(int flags, mode_t mode = 0) const;
-  /// Throws unless it is a regular file.
+  /// Throws unless it is a regular file, and one that no other user's link is borrowing.
   Descriptor open_to_read(sys::Follow follow = sys::Follow::No) const;
   /// The names in the directory at this place. Throws on failure.
   std::vector<Place> children() const;

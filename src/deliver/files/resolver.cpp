@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "deliver/files/links.h"
+#include "deliver/files/route.h"
 
 namespace dirwatch::deliver {
 
@@ -15,6 +16,7 @@ std::string_view Inputs::around(std::string_view path) const {
 
 Place Resolver::source(const Change& file, Missing missing) {
   const std::string top(file.is_root ? file.directory() : file.root());
+  if (inputs_->follows_links && !file.is_root) return Route::find(files_, top, file.below());
   // What leads to a PATH is up to the user, and so to the kernel, unless it lies in another PATH.
   if (!opened_.contains(top) && inputs_->around(sys::parent_of(top)).empty()) {
     Descriptor directory(files_, files_.open(AT_FDCWD, top, O_PATH | O_DIRECTORY, 0));

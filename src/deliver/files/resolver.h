@@ -12,6 +12,8 @@ namespace dirwatch::deliver {
 /// The PATHs, both as typed and without symlinks.
 class Inputs {
  public:
+  bool follows_links = false;
+
   void add(std::string path) { paths_.insert(std::move(path)); }
   bool has(std::string_view path) const { return paths_.contains(path); }
   /// The innermost PATH that is `path` or holds it; empty if there is none.
@@ -36,7 +38,7 @@ class Resolver {
   Resolver(FileOps& files, std::shared_ptr<const Inputs> inputs, KnownMounts& mounts)
       : files_(files), inputs_(std::move(inputs)), mounts_(mounts) {}
 
-  /// No symlink below the PATH is followed: one on the way gives ELOOP.
+  /// No symlink below the PATH is followed: one on the way gives ELOOP. With --follow, all are.
   Place source(const Change& file, Missing missing = Missing::Fail);
   /// No symlink below `top` is followed. One on the way to `top` that lies in a PATH is followed
   /// only if no other user could have put it there. A mount on that way that has gone gives

@@ -98,6 +98,7 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
         "with several PATHs, --output-dir needs --output-name, such as '{{root}}/{{rel}}'");
   }
   const auto inputs = std::make_shared<Inputs>();
+  inputs->follows_links = options.follows_links;
   for (const std::string& path : paths) {
     inputs->add(path);
     if (!destinations().empty()) inputs->add(system.files->real_path(path));

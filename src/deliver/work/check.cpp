@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "deliver/files/links.h"
+#include "deliver/files/route.h"
 #include "model/finished.h"
 #include "model/own_names.h"
 #include "sys/log.h"
@@ -39,6 +40,8 @@ class Check {
     const std::optional<Place> place = locate(file_);
     if (file_.is_notice()) return place ? look_briefly(*place) : note_absence();
     if (!file_.is_added_file() && !is_folder_) {
+      if (place && place->route && place->exists())
+        return place->route->suspect().empty() || is_safe();
       return !place || place->stat().type != FileType::Symlink || skip("is a symlink now");
     }
     if (!place || (options_.sets.enabled() && sys::is_absent(place->stat().error))) {
@@ -194,7 +197,7 @@ class Check {
       const sys::Probe its = look_after_close(resolver_.source(companion.file), companion.file);
       if (its.info.error != 0) return wait(Span::Moment, "has lost a companion", kFirstLook);
       sources_.push_back({.file = companion.file, .seen = its, .companion = companion.number});
-      if (its.info.type != FileType::File)
+      if (its.info.type != FileType::File || options_.follows_links)
         linked_.emplace_back(companion.file).type = its.info.type;
     }
     return true;
@@ -204,9 +207,9 @@ class Check {
     const Filter& filter = *options_.sets.filter;
     return std::ranges::any_of(directory.children(), [&](const Place& child) {
       const std::string_view below = std::string_view(child.path).substr(file_.below_at - 1);
-      if (is_partial_name(child.name())) return false;
+      if (is_partial_name(sys::base_name(below))) return false;
       if (child.stat().type != FileType::Directory) {
-        return filter.selects(below) && !actions_.companions.fit(child.name());
+        return filter.selects(below) && !actions_.companions.fit(sys::base_name(below));
       }
       return filter.allows_directory(below) && holds_selected_file(child);
     });
@@ -348,13 +351,17 @@ class Check {
     return true;
   }
 
-  /// A copy of a link is a link, so without a command only a PATH that is one is followed.
+  /// A copy of a link is a link, so without a command or --follow only a PATH that is one is
+  /// followed.
   bool is_safe() {
     const auto is_unsafe = [&](const Change& file) {
+      const bool may_be_behind_link = file.is_root || options_.follows_links;
       const bool is_followed =
-          actions_.command || actions_.batch_command || (actions_.output && file.is_root);
-      if (!is_followed || (file.type == FileType::File && !file.is_root)) return false;
-      const std::string link = find_unsafe_link(files_, file);
+          actions_.command || actions_.batch_command || (actions_.output && may_be_behind_link);
+      if (!is_followed || (file.type == FileType::File && !may_be_behind_link)) return false;
+      const std::string link = options_.follows_links && !file.is_root
+                                   ? find_unsafe_link(resolver_.source(file))
+                                   : find_unsafe_link(files_, file);
       if (link.empty()) return false;
       stop(Report::Failed{
           Report::Failed::Cause::Refusal,
@@ -377,7 +384,7 @@ class Check {
   Claims& claims_;
   const bool is_folder_;
   std::vector<Companions::Companion> companions_;  ///< Those that are there.
-  std::vector<Change> linked_;                     ///< Those of them that are no files.
+  std::vector<Change> linked_;                     ///< Those of them that may be links.
   Stamp stamp_;                                    ///< Of the file, as it is found.
   Duration quiet_{};  ///< How long the file and its companions are known to have been as they are.
 };

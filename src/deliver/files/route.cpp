@@ -1,0 +1,102 @@
+#include "deliver/files/route.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "deliver/files/links.h"
+
+namespace dirwatch::deliver {
+
+Place Route::find(FileOps& files, const std::string& top, std::string_view relative) {
+  Route route;
+  route.real_ = route.tops_.emplace_back(files.real_path(top));
+  // A PATH that goes through /proc can lead to a place that has no path here.
+  const sys::FileInfo typed = files.stat(AT_FDCWD, top, sys::Follow::Yes);
+  const sys::FileInfo real = files.stat(AT_FDCWD, route.real_, sys::Follow::No);
+  if ((typed.inode != real.inode || typed.device != real.device) && sys::is_within(top, "/proc")) {
+    checked(-EPERM, "cannot follow {}", top);
+  }
+  int links = 0;
+  for (const std::string_view name : sys::split_path(relative)) {
+    route.above_.push_back(route.real_);
+    route.step(files, std::string(name), links);
+  }
+  return std::move(route).open(files, sys::join(top, relative));
+}
+
+std::optional<Place> Route::find_child(Place child) const {
+  FileOps& files = child.files();
+  Route route = *this;
+  route.above_.push_back(real_);
+  try {
+    int links = 0;
+    const bool is_link = route.step(files, child.name(), links);
+    if (std::ranges::count(route.above_, route.real_) > 0) return std::nullopt;
+    if (is_link) {
+      child = std::move(route).open(files, child.path);
+      checked(-child.stat().error, "cannot look at {}", child.path);
+      return child;
+    }
+  } catch (const FileError& error) {
+    if (error.code() != ELOOP && !sys::is_absent(error.code())) throw;
+    return std::nullopt;
+  }
+  route.is_reachable_ = is_reachable_ && (child.directory->stat().permissions & S_IXOTH) != 0;
+  child.route = std::make_shared<const Route>(std::move(route));
+  return child;
+}
+
+/// Returns whether the name is a symlink.
+bool Route::step(FileOps& files, const std::string& name, int& links) {
+  std::string next(name == ".." ? sys::parent_of(real_) : sys::join(real_, name));
+  const std::string text = files.read_link(AT_FDCWD, next);
+  if (text.empty()) {
+    real_ = std::move(next);
+    return false;
+  }
+  if (++links > kMostLinks) checked(-ELOOP, "cannot follow {}", next);
+  // The links in /proc do not lead where their text says.
+  if (sys::is_within(next, "/proc")) checked(-EPERM, "cannot follow {}", next);
+  if (suspect_.empty() && is_exposed(files, next)) suspect_ = next;
+  const bool is_below_path = is_inside(next);
+  if (text.starts_with('/')) real_ = "/";
+  for (const std::string_view part : sys::split_path(text)) step(files, std::string(part), links);
+  if (suspect_.empty() && is_below_path) tops_.push_back(real_);
+  return true;
+}
+
+/// Whoever can write in a directory can rename a closed one into it, so below a PATH all the
+/// directories count.
+bool Route::is_exposed(FileOps& files, std::string link) const {
+  do {
+    link.resize(sys::parent_of(link).size());
+    if (is_open_to_others(files.stat(AT_FDCWD, link, sys::Follow::No))) return true;
+  } while (link != "/" && is_inside(sys::parent_of(link)));
+  return false;
+}
+
+bool Route::is_inside(std::string_view real) const {
+  return std::ranges::any_of(tops_, [&](const auto& top) { return sys::is_within(real, top); });
+}
+
+Place Route::open(FileOps& files, std::string path) && {
+  Descriptor directory(files, files.open(AT_FDCWD, "/", kDirectoryOnly, 0));
+  is_reachable_ = true;
+  for (const std::string_view name : sys::split_path(sys::parent_of(real_))) {
+    directory = {files, files.open(directory.get(), std::string(name), kDirectoryOnly, 0)};
+    checked(directory.get(), "cannot enter {}", sys::parent_of(real_));
+    is_reachable_ = is_reachable_ && (directory.stat().permissions & S_IXOTH) != 0;
+  }
+  return {std::make_shared<const Descriptor>(std::move(directory)), std::move(path),
+          std::make_shared<const Route>(std::move(*this))};
+}
+
+bool Route::lends(const sys::FileInfo& file) const {
+  const uint32_t needed = file.type == sys::FileType::Directory ? S_IROTH | S_IXOTH : S_IROTH;
+  const bool is_public =
+      is_reachable_ && (file.permissions & needed) == needed && !sys::is_within(real_, "/proc");
+  return !suspect_.empty() && !is_public && !is_inside(real_);
+}
+
+}  // namespace dirwatch::deliver
