@@ -13,6 +13,7 @@ Scope::Scope(std::shared_ptr<const Filter> filter, const std::vector<OwnFile>& o
   if (filter_->uses_gitignore() && !is_file) ignore_tree_ = std::make_unique<IgnoreTree>();
   const std::string prefix(is_file ? sys::directory_prefix(real) : sys::join(real, ""));
   for (const OwnFile& file : own) {
+    if (!sys::is_within(real, file.path)) own_places_.push_back(file);
     if (file.path.starts_with(prefix)) {
       own_.push_back({file.path.substr(prefix.size() - 1), file.suffix});
     }
@@ -41,6 +42,13 @@ bool Scope::covers(std::string_view below, bool is_directory) const {
     if (!enters(below.substr(0, slash))) return false;
   }
   return is_directory ? selects_directory(below) : selects_file(below);
+}
+
+bool Scope::is_own_place(std::string_view real) const {
+  return std::ranges::any_of(own_places_, [&](const OwnFile& own) {
+    return own.suffix ? !label_in(real, own.path, *own.suffix).empty()
+                      : sys::is_within(real, own.path);
+  });
 }
 
 bool Scope::is_own(std::string_view below) const {

@@ -27,6 +27,10 @@ class Scope {
   /// Whether events about the sub-directory itself are of interest.
   bool selects_directory(std::string_view below) const;
   bool enters(std::string_view below) const;
+  /// Whether it is selected or entered, if it turns out to be the right kind of file.
+  bool may_select(std::string_view below) const {
+    return selects_file(below) || enters(below) || selects_directory(below);
+  }
   /// Whether it is selected and every directory on the way to it is entered.
   bool covers(std::string_view below, bool is_directory) const;
 
@@ -41,12 +45,16 @@ class Scope {
     return ignore_tree_ && ignore_tree_->ignores(below, is_directory);
   }
   const std::string& real_path() const { return real_; }
+  /// Whether a place that a symlink leads to or into is one that dirwatch writes itself.
+  bool is_own_place(std::string_view real) const;
+  bool has_own_places() const { return !own_places_.empty(); }
 
  private:
   bool is_own(std::string_view below) const;
 
   std::shared_ptr<const Filter> filter_;
-  std::vector<OwnFile> own_;  ///< Those below the PATH, by their path below it.
+  std::vector<OwnFile> own_;         ///< Those below the PATH, by their path below it.
+  std::vector<OwnFile> own_places_;  ///< All that do not hold the PATH.
   std::string real_;
   std::unique_ptr<IgnoreTree> ignore_tree_;
   bool is_file_;

@@ -9,9 +9,6 @@
 namespace dirwatch {
 namespace {
 
-/// The kernel's own limit, from path_resolution(7).
-constexpr int kMaxSymlinks = 40;
-
 /// Follows a path name by name, as the kernel does, to learn what realpath(3) does not tell:
 /// the anchors and the mount point.
 class Walk {

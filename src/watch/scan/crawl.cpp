@@ -74,7 +74,7 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
   /// Many mounts serve one request at a time for each directory. So a worker helps with another's
   /// directory only when none is left to visit.
   void work() {
-    FileTable scratch;
+    Lister::Scratch scratch{.tracer = LinkTracer(*kernel_)};
     std::unique_lock lock(mutex_);
     while (!stopped_ && !(visits_.empty() && splits_.empty())) {
       if (visits_.empty()) {
@@ -90,7 +90,7 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
     if (--workers_ == 0) kernel_->wake();
   }
 
-  void list(Visit visit, FileTable& scratch) {
+  void list(Visit visit, Lister::Scratch& scratch) {
     if (!visit.path.ends_with('/')) {
       publish(Lister::list_single_file(*kernel_, plan_, *visit.target));
       return;
@@ -137,8 +137,12 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
   void publish(Listing listing) {
     std::unique_lock lock(mutex_);
     for (size_t i = 0; plan_.descend && i < listing.subdirectories.size(); ++i) {
-      visits_.push_back({listing.target, listing.prefix + listing.subdirectories[i] + '/',
-                         Lister::Parent{listing.device, listing.file_system}});
+      const std::string& name = listing.subdirectories[i];
+      const auto link = listing.links.find(name);
+      visits_.push_back(
+          {listing.target, listing.prefix + name + '/',
+           Lister::Parent{listing.device, listing.own_file_system.value_or(listing.file_system),
+                          link != listing.links.end() ? link->second.detour : listing.detour}});
     }
     allow_for(listing.file_system);
     listings_.push_back(std::move(listing));

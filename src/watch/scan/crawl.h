@@ -6,6 +6,7 @@
 #include "model/file_table.h"
 #include "watch/kernel.h"
 #include "watch/options.h"
+#include "watch/roots/link.h"
 #include "watch/scan/ignore_reader.h"
 
 namespace dirwatch {
@@ -36,6 +37,10 @@ struct CrawlTarget {
   FileSystem file_system{};  ///< As last seen.
   Baseline baseline{};
   uint64_t device = 0;  ///< Given by a poll, which spares the server the question of its type.
+  std::shared_ptr<const Detour> detour{};  ///< The last symlink on the way to it.
+  bool has_links = false;                  ///< Its own times say nothing of where those lead.
+  /// If there are any, the listing is of these names alone.
+  std::set<std::string, std::less<>> only{};
 };
 
 /// One directory as it was found.
@@ -46,7 +51,11 @@ struct Listing {
   int error = 0;  ///< In an opened directory, it means that the listing lacks something.
   int watch = 0;  ///< The watch descriptor, minus the errno value, or 0 if none was wanted.
   uint64_t device = 0;
+  /// With links to files on other mounts, this promises no more than each of those does, and
+  /// `own_file_system` is the directory's.
   FileSystem file_system{};
+  std::optional<FileSystem> own_file_system{};
+  bool is_partial = false;  ///< It has only the names that its target asks for.
   bool starts_mount = false;
   bool has_long_paths = false;  ///< Names were skipped because their paths pass PATH_MAX.
   /// Names may have come or gone while they were read; btrfs, for one, then skips a file that is
@@ -61,9 +70,15 @@ struct Listing {
   std::vector<std::string> subdirectories{};
   std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
   std::vector<IgnoreWatch> ignore_watches{};
+  std::shared_ptr<const Detour> detour{};  ///< The last symlink on the way to it.
+  std::map<std::string, Link, std::less<>> links{};
+  std::vector<int> link_watches{};  ///< All that were added for those, in use or not.
   /// For the files that the target or the plan asks for.
   std::map<std::string, sys::Probe, std::less<>> details{};
 
+  bool covers(std::string_view name) const { return !is_partial || target->only.contains(name); }
+  /// Moves its files into `table`, in place of all that it covers, and returns those.
+  FileTable replace(FileTable& table);
   /// Whether a name that the listing lacks is really gone. If in doubt, a local disk is asked. A
   /// remote one is not, since this is for the event loop; there a later listing has to tell.
   bool proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const;
@@ -76,6 +91,8 @@ class Crawl {
   struct Plan {
     bool descend = true;
     bool list_directories = false;  ///< Sub-directories get an entry among the files too.
+    bool follows_links = false;
+    bool is_last_look = false;  ///< Nothing is watched afterwards.
     bool watch_local = false;
     bool watch_remote = false;
     bool use_leases = false;

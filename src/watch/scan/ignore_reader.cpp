@@ -35,8 +35,8 @@ std::string users_git_file(const std::string& name) {
 
 }  // namespace
 
-std::vector<IgnoreWatch> IgnoreReader::read(const std::string& below) && {
-  const std::string directory(sys::parent_of(sys::join(scope_.real_path(), below.substr(1))));
+std::vector<IgnoreWatch> IgnoreReader::read(const std::string& below,
+                                            const std::string& directory) && {
   add_own(directory, below);
   if (is_work_tree(directory)) {
     level_.is_top = true;

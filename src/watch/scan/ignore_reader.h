@@ -21,8 +21,9 @@ class IgnoreReader {
   IgnoreReader(Kernel& kernel, const Scope& scope, bool with_watches)
       : kernel_(kernel), scope_(scope), with_watches_(with_watches) {}
 
-  /// Stores them in the scope's tree. `below` starts and ends with a slash.
-  std::vector<IgnoreWatch> read(const std::string& below) &&;
+  /// Stores them in the scope's tree. `below` starts and ends with a slash, and `directory` is the
+  /// place that it leads to.
+  std::vector<IgnoreWatch> read(const std::string& below, const std::string& directory) &&;
 
  private:
   bool is_work_tree(const std::string& directory);

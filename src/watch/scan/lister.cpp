@@ -1,10 +1,11 @@
 #include "watch/scan/lister.h"
-#include "model/own_names.h"
 
+#include <algorithm>
 #include <bit>
 #include <climits>
 #include <utility>
 
+#include "model/own_names.h"
 #include "sys/log.h"
 #include "watch/roots/location.h"
 
@@ -59,22 +60,32 @@ void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
   probe.info = kernel.stat(path, follow, sys::Cache::Bypass);
 }
 
-/// A PATH is followed by name; a symlink below one is not followed.
-sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target) {
-  return prefix.size() == target.below_at ? sys::Follow::Yes : sys::Follow::No;
+/// A PATH is followed by name. Below one, only a name that a listing has found to be a link is.
+sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target, const Detour* detour) {
+  const size_t followed = detour != nullptr ? detour->prefix_size : target.below_at;
+  return prefix.size() == followed ? sys::Follow::Yes : sys::Follow::No;
+}
+
+/// What can be proved of a file that may be on either.
+FileSystem weaker_of(const FileSystem& a, const FileSystem& b) {
+  return {a.is_remote || b.is_remote, std::max(a.identity, b.identity),
+          std::max(a.mtimes, b.mtimes), std::max(a.directory_times, b.directory_times),
+          a.is_nfs() || b.share == sys::Share::None ? a.share : b.share};
 }
 
 }  // namespace
 
 Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target,
-               std::string prefix, std::optional<Parent> parent, FileTable& scratch)
+               std::string prefix, std::optional<Parent> parent, Scratch& scratch)
     : kernel_(kernel),
       plan_(plan),
       is_target_(!parent),
       listing_{.target = &target, .prefix = std::move(prefix)} {
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
-  const sys::Follow follow = follow_at(listing_.prefix, target);
+  listing_.detour = parent ? parent->detour : target.detour;
+  listing_.is_partial = is_target_ && !target.only.empty();
+  const sys::Follow follow = follow_at(listing_.prefix, target, listing_.detour.get());
   listing_.time = kernel.wall_time();
   directory_ = kernel.open_directory(path, follow);
   const sys::FileInfo info = directory_->info(sys::Cache::Use);
@@ -87,24 +98,36 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   listing_.device = info.device;
   listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
   const Parent known = parent.value_or(Parent{target.device, target.file_system});
-  const bool is_as_known = known.device == info.device && !kernel.starts_export(info);
+  // A link may lead into the middle of an export. One to a file may have lent its file system.
+  const bool is_linked = is_target_ ? target.has_links : follow == sys::Follow::Yes;
+  const bool is_as_known = known.device == info.device && !is_linked && !kernel.starts_export(info);
   listing_.file_system = is_as_known ? known.file_system : directory_->file_system();
   if (listing_.file_system.inotify_sees_all() ? plan.watch_local : plan.watch_remote) {
     listing_.watch =
         kernel.add_watch(path, kContentMask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
-  if (ignore_tree != nullptr) {
-    listing_.ignore_watches = IgnoreReader(kernel, *target.scope, plan.watch_local).read(below());
+  if (ignore_tree != nullptr && !listing_.is_partial) {
+    listing_.ignore_watches =
+        IgnoreReader(kernel, *target.scope, plan.watch_local).read(below(), real_path());
   }
   ask_for_attributes();
-  read_names(scratch);
+  FileTable& files = scratch.files;
+  read_names(files);
   check_for_change(info);
-  if (is_target_ && target.baseline.files) apply_baseline(scratch);
+  if (is_target_ && target.baseline.files) apply_baseline(files);
+  if (!link_names_.empty() || listing_.is_partial) follow_links(scratch);
   // A copy has no spare capacity, which counts in many small tables. A large one is not worth it.
   constexpr size_t kLargeTable = 4096;
-  size_ = scratch.size();
-  listing_.files = size_ < kLargeTable ? scratch : std::exchange(scratch, {});
+  size_ = files.size();
+  listing_.files = size_ < kLargeTable ? files : std::exchange(files, {});
   if (plan.keeps_status) listing_.files.make_statuses();
+}
+
+std::string Lister::real_path() const {
+  const std::string_view path = sys::parent_of(listing_.prefix);
+  if (listing_.detour) return listing_.detour->real_path_of(path);
+  return std::string(
+      sys::parent_of(sys::join(listing_.target->scope->real_path(), below().substr(1))));
 }
 
 /// One listing of a share brings the attributes of hundreds of files, which would otherwise cost a
@@ -130,7 +153,7 @@ void Lister::read_names(FileTable& scratch) {
   constexpr size_t kNamesPerUse = 8;
   const bool shows_use = has_fresh_attributes_ && listing_.file_system.is_nfs();
   size_t count = 0;
-  const int error = directory_->read([&](std::string_view name, std::optional<FileType> type) {
+  const sys::NameVisitor visit = [&](std::string_view name, std::optional<FileType> type) {
     if (listing_.file_system.is_remote) listing_.names += std::hash<std::string_view>{}(name);
     if (shows_use && ++count % kNamesPerUse == 0) directory_->stat(name.data(), sys::Cache::Use);
     if (!type) {
@@ -142,6 +165,13 @@ void Lister::read_names(FileTable& scratch) {
     if (is_partial_name(name)) listing_.own_names.emplace_back(name);
     below.resize(name_at);
     below += name;
+    if (type == FileType::Symlink && plan_.follows_links) {
+      if (!scope.may_select(below)) return;
+      const bool is_long = listing_.prefix.size() + name.size() >= PATH_MAX;
+      listing_.has_long_paths |= is_long;
+      if (!is_long) link_names_.emplace_back(name);
+      return;
+    }
     const bool is_directory = type == FileType::Directory;
     const bool enter = is_directory && scope.enters(below);
     const bool list = is_directory ? plan_.list_directories && scope.selects_directory(below)
@@ -156,6 +186,7 @@ void Lister::read_names(FileTable& scratch) {
                  : is_directory                        ? "it is a directory that is not entered"
                                                        : "it is not selected");
     }
+    if ((enter || list) && listing_.detour && is_barred(name, *type)) return;
     if (enter) listing_.subdirectories.emplace_back(name);
     if (!list) return;
     FileEntry& entry = scratch.add(name, {.type = *type});
@@ -166,8 +197,91 @@ void Lister::read_names(FileTable& scratch) {
                            plan_.longest_wait)) {
       stamp(scratch, entry, name);
     }
-  });
-  if (error != 0) listing_.error = error;
+  };
+  if (listing_.is_partial) {
+    for (const std::string& name : listing_.target->only) visit(name, std::nullopt);
+  } else if (const int error = directory_->read(visit)) {
+    listing_.error = error;
+  }
+}
+
+/// Behind a link, a plain name can be one of dirwatch's own files, or a directory that the way has
+/// come through.
+bool Lister::is_barred(std::string_view name, FileType type) {
+  const Scope& scope = *listing_.target->scope;
+  const std::string real = listing_.detour->real_path_of(listing_.prefix + std::string(name));
+  if (type != FileType::Directory || !listing_.detour->has_passed(real, scope.real_path())) {
+    return scope.is_own_place(real);
+  }
+  listing_.links.emplace(name,
+                         Link{.target = {ELOOP, type, real}, .is_watched = true, .real = real});
+  return true;
+}
+
+/// All the files of a directory are judged alike. So one that is linked from a mount which proves
+/// less lowers that for all, and one that inotify cannot watch has the directory polled.
+void Lister::follow_links(Scratch& scratch) {
+  using enum LinkTracer::Watching;
+  const Scope& scope = *listing_.target->scope;
+  const std::string real = real_path();
+  const FileSystem own = listing_.file_system;
+  FileSystem weakest = listing_.is_partial ? weaker_of(own, listing_.target->file_system) : own;
+  const int watch = listing_.watch;
+  scratch.tracer.begin(watch <= 0 ? None : plan_.watch_remote ? All : Local);
+
+  std::vector<std::pair<std::string_view, sys::FileInfo>> found;
+  for (const std::string& name : link_names_) {
+    const std::string path = listing_.prefix + name;
+    const std::string_view below = std::string_view(path).substr(listing_.target->below_at - 1);
+    // For one look at a file on the same mount that is too old to be waited for, the way is moot.
+    if (plan_.is_last_look && !scope.has_own_places()) {
+      const sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
+      if (info.type == FileType::File && info.device == listing_.device &&
+          !may_be_unfinished(info, listing_, plan_.longest_wait)) {
+        if (scope.selects_file(below)) found.emplace_back(name, info);
+        continue;
+      }
+    }
+    LinkTracer::Trace trace = scratch.tracer.trace(
+        path, sys::join(real, name), looks_closely_at(name) ? sys::Cache::Bypass : sys::Cache::Use);
+    trace.link.real = sys::join(real, name);
+    if (scope.is_own_place(trace.link.target.real)) {
+      trace.link.ends_at_file = false;
+    } else if (trace.info.type == FileType::File && scope.selects_file(below)) {
+      found.emplace_back(name, trace.info);
+      weakest = weaker_of(weakest, trace.file_system);
+      if (listing_.watch > 0 && trace.watch <= 0) listing_.watch = trace.watch;
+    } else if (trace.info.type == FileType::Directory && enter_link(name, trace.link)) {
+      found.emplace_back(name, trace.info);
+    }
+    listing_.links.emplace(name, std::move(trace.link));
+  }
+  listing_.link_watches = scratch.tracer.take_watches();
+  if (listing_.watch != watch) listing_.link_watches.push_back(watch);
+  if (weakest != own) listing_.own_file_system = std::exchange(listing_.file_system, weakest);
+  for (const auto& [name, info] : found) {
+    stamp(scratch.files, scratch.files.add(name, {.type = info.type}), name, {.info = info},
+          sys::Follow::Yes);
+  }
+}
+
+/// Makes a sub-directory of a link. Returns whether it gets an entry among the files too.
+bool Lister::enter_link(const std::string& name, Link& link) {
+  const Scope& scope = *listing_.target->scope;
+  const bool enter = scope.enters(below() + name);
+  const bool list = plan_.list_directories && scope.selects_directory(below() + name);
+  if (!enter && !list) return false;
+  Detour detour{listing_.prefix.size() + name.size() + 1, std::string(sys::parent_of(link.real)),
+                link.target.real, listing_.detour};
+  if (detour.has_passed(detour.to, scope.real_path())) {
+    link.target.error = ELOOP;
+    return false;
+  }
+  if (enter) {
+    link.detour = std::make_shared<const Detour>(std::move(detour));
+    listing_.subdirectories.push_back(name);
+  }
+  return list;
 }
 
 void Lister::check_for_change(const sys::FileInfo& before) {
@@ -193,12 +307,13 @@ void Lister::apply_baseline(FileTable& files) {
   const FileTable& known = target.baseline.files.value();
   const bool is_as_before =
       listing_.stamp != DirectoryStamp::None && listing_.stamp == target.baseline.stamp;
+  const std::set<std::string_view> links(link_names_.begin(), link_names_.end());
   for (size_t position = 0; position < known.size(); ++position) {
     const FileEntry& former = known[position];
     const std::string_view name = known.name(former);
     FileEntry* entry = files.find(name);
     if (entry == nullptr) {
-      if (listing_.may_skip_names && former.type != FileType::Directory &&
+      if (listing_.may_skip_names && former.type != FileType::Directory && !links.contains(name) &&
           target.scope->selects_file(below() + std::string(name))) {
         files.add(name).type = former.type;
       }
@@ -217,10 +332,20 @@ void Lister::stamp(size_t begin, size_t end) {
 }
 
 void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name) {
-  const bool closely = is_target_ && listing_.target->closely.contains(name);
-  const sys::Cache cache = closely && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
+  const sys::Cache cache =
+      looks_closely_at(name) && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
   sys::Probe probe{.info = directory_->stat(name.data(), cache)};
-  if (closely) ask_server(kernel_, plan_, listing_, name, sys::Follow::No, probe);
+  // A link has taken the name since it was read. An event or the next poll finds its way.
+  const bool is_link = probe.info.type == FileType::Symlink && plan_.follows_links;
+  if (is_link) probe.info = kernel_.stat(listing_.prefix + std::string(name), sys::Follow::Yes);
+  if (is_link && probe.info.error != 0) return;
+  stamp(files, entry, name, probe, is_link ? sys::Follow::Yes : sys::Follow::No);
+}
+
+void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
+                   sys::Follow follow) {
+  const bool closely = looks_closely_at(name);
+  if (closely) ask_server(kernel_, plan_, listing_, name, follow, probe);
   const sys::FileInfo& info = probe.info;
   note_failure(info.error);
   // A file may have been replaced by a directory since the names were read, or the reverse.
@@ -246,12 +371,26 @@ void Lister::note_failure(int error) {
   listing_.error = error;
 }
 
+FileTable Listing::replace(FileTable& table) {
+  if (!is_partial) return std::exchange(table, std::move(files));
+  FileTable former;
+  for (const std::string& name : target->only) {
+    if (FileEntry* entry = table.find(name)) {
+      former.add_from(table, *entry);
+      table.erase(*entry);
+    }
+    if (const FileEntry* entry = files.find(name)) table.add_from(files, *entry);
+  }
+  return former;
+}
+
 bool Listing::proves_gone(Kernel& kernel, std::string_view name, bool is_directory) const {
-  if (!may_skip_names) return true;
+  if (!may_skip_names || links.contains(name)) return true;
   // The files of a baseline were looked up as the listing was made.
-  if (file_system.is_remote) return target->baseline.files && !is_directory;
+  const FileSystem own = own_file_system.value_or(file_system);
+  if (own.is_remote) return target->baseline.files && !is_directory;
   if (!has_changed) {
-    has_changed = directory_stamp(kernel.stat(prefix, sys::Follow::Yes), file_system) != stamp;
+    has_changed = directory_stamp(kernel.stat(prefix, sys::Follow::Yes), own) != stamp;
   }
   if (!*has_changed && !is_stamp_young) return true;
   const sys::FileInfo info = kernel.stat(prefix + std::string(name), sys::Follow::No);
@@ -261,10 +400,10 @@ bool Listing::proves_gone(Kernel& kernel, std::string_view name, bool is_directo
 
 bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
   const Baseline& baseline = target.baseline;
-  if (baseline.stamp == DirectoryStamp::None || baseline.files) return false;
-  const sys::FileInfo info =
-      kernel.stat(std::string(sys::parent_of(target.path)), follow_at(target.path, target),
-                  target.file_system.directory_times);
+  if (baseline.stamp == DirectoryStamp::None || baseline.files || target.has_links) return false;
+  const sys::FileInfo info = kernel.stat(std::string(sys::parent_of(target.path)),
+                                         follow_at(target.path, target, target.detour.get()),
+                                         target.file_system.directory_times);
   return directory_stamp(info, target.file_system) == baseline.stamp;
 }
 

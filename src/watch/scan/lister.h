@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "watch/roots/link_tracer.h"
 #include "watch/scan/crawl.h"
 
 namespace dirwatch {
@@ -10,15 +11,21 @@ namespace dirwatch {
 /// middle one when the directory is large.
 class Lister {
  public:
-  /// The mount that the directory's parent is on, if that is known.
+  /// What the listing of the directory's parent has shown: its mount, and the last link on the way.
   struct Parent {
     uint64_t device = 0;
     FileSystem file_system{};
+    std::shared_ptr<const Detour> detour{};
+  };
+  /// A worker's memory, from one listing to the next.
+  struct Scratch {
+    FileTable files{};
+    LinkTracer tracer;
   };
 
-  /// Opens and watches the directory, and reads its names. `scratch` is working memory.
+  /// Opens and watches the directory, and reads its names.
   Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& target, std::string prefix,
-         std::optional<Parent> parent, FileTable& scratch);
+         std::optional<Parent> parent, Scratch& scratch);
 
   const FileSystem& file_system() const { return listing_.file_system; }
   size_t size() const { return size_; }
@@ -33,11 +40,20 @@ class Lister {
 
  private:
   std::string below() const { return listing_.prefix.substr(listing_.target->below_at - 1); }
+  std::string real_path() const;
   void ask_for_attributes();
   void read_names(FileTable& scratch);
   void check_for_change(const sys::FileInfo& before);
   void apply_baseline(FileTable& files);
+  bool is_barred(std::string_view name, FileType type);
+  void follow_links(Scratch& scratch);
+  bool enter_link(const std::string& name, Link& link);
   void stamp(FileTable& files, FileEntry& entry, std::string_view name);
+  void stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
+             sys::Follow follow);
+  bool looks_closely_at(std::string_view name) const {
+    return is_target_ && listing_.target->closely.contains(name);
+  }
   void note_failure(int error);
 
   Kernel& kernel_;
@@ -45,6 +61,7 @@ class Lister {
   const bool is_target_;               ///< The directory is the one that the target names.
   bool has_fresh_attributes_ = false;  ///< The server has sent them with the names.
   Listing listing_;
+  std::vector<std::string> link_names_;  ///< Those that are to be followed.
   size_t size_ = 0;
   std::unique_ptr<OpenDirectory> directory_;
   std::mutex mutex_;  ///< For the listing's `error` and `details`.
