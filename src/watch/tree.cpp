@@ -44,6 +44,23 @@ Directory* Directory::child(std::string_view child_name) const {
   return found == children.end() ? nullptr : found->second.get();
 }
 
+const Link* Directory::link(std::string_view link_name) const {
+  const auto found = links.find(link_name);
+  return found == links.end() ? nullptr : &found->second;
+}
+
+std::shared_ptr<const Detour> Directory::detour() const {
+  for (const Directory* at = this; at->parent != nullptr; at = at->parent) {
+    if (const Link* it = at->parent->link(at->name); it != nullptr && it->detour) return it->detour;
+  }
+  return nullptr;
+}
+
+std::string Directory::real_path() const {
+  const std::shared_ptr<const Detour> last = detour();
+  return last ? last->real_path_of(shown_path()) : root.real_path_of(shown_path());
+}
+
 Directory& Directory::child_or_new(std::string_view child_name) {
   if (Directory* known = child(child_name)) return *known;
   auto made = std::make_unique<Directory>(root, this, child_name);
@@ -103,8 +120,14 @@ std::pair<Directory*, bool> Root::reach(std::string_view below_path) {
 }
 
 CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
-  return {id,      scope, prefix.size(),        is_file ? path : directory.path(),
-          arrival, {},    directory.file_system};
+  return {.root = id,
+          .scope = scope,
+          .below_at = prefix.size(),
+          .path = is_file ? path : directory.path(),
+          .arrival = arrival,
+          .file_system = directory.file_system,
+          .detour = directory.detour(),
+          .has_links = !directory.links.empty()};
 }
 
 std::string_view Root::condition() const {
@@ -124,7 +147,8 @@ void Root::recount() {
 
 Root& Tree::add(const std::string& path, ScanMode mode) {
   const uint64_t id = next_id_++;
-  Root& root = roots_.try_emplace(id, id, path, mode, available_).first->second;
+  Root& root =
+      roots_.try_emplace(id, id, path, mode, options_.follows_links, available_).first->second;
   by_path_.emplace(root.path, &root);
   return root;
 }
@@ -175,6 +199,13 @@ std::vector<Directory*> Tree::directories_of(std::string_view path) {
 }
 
 bool Tree::is_covered_earlier(const Root& root, std::string_view path, FileType type) const {
+  // With --follow, a PATH that goes through a link in another has its files under the same paths.
+  const auto has_path = [&](Root& other) {
+    return other.id < root.id && other.found() &&
+           (path.size() > other.path.size()) != other.is_file &&
+           other.scope->covers(other.below(path), type == FileType::Directory);
+  };
+  if (root.follows_links && root.id > 0 && any_above(by_path_, path, has_path)) return true;
   if (!root.may_overlap) return false;
   const std::string real = root.real_path_of(path);
   return any_above(by_real_path_, real, [&](Root& other) {

@@ -29,11 +29,12 @@ struct Directory {
   const std::string name;
   FileTable files;
   std::map<std::string_view, std::unique_ptr<Directory>> children;
-  uint64_t device = 0;  ///< 0 until it is listed.
-  uint32_t scan = 0;    ///< The number of the last scan that listed it.
-  int wd = 0;           ///< 0 when it has no watch.
-  int error = 0;        ///< Why it could not be read; the user has been told.
-  uint32_t held = 0;    ///< Files in it or below it.
+  std::map<std::string, Link, std::less<>> links;  ///< With --follow.
+  uint64_t device = 0;                             ///< 0 until it is listed.
+  uint32_t scan = 0;                               ///< The number of the last scan that listed it.
+  int wd = 0;                                      ///< 0 when it has no watch.
+  int error = 0;      ///< Why it could not be read; the user has been told.
+  uint32_t held = 0;  ///< Files in it or below it.
   bool polled = false;
   FileSystem file_system{};
   bool mount_gone = false;  ///< It once lay on a mount that is not there now.
@@ -41,6 +42,11 @@ struct Directory {
 
   bool is_unreadable() const { return error != 0 && !sys::is_absent(error); }
   Directory* child(std::string_view child_name) const;
+  const Link* link(std::string_view link_name) const;
+  /// The last symlink on the way to it from the PATH; null if there is none.
+  std::shared_ptr<const Detour> detour() const;
+  /// Its place, with no symlink in it.
+  std::string real_path() const;
   Directory& child_or_new(std::string_view child_name);
   /// The directory at a path below this one, which is added if the tree lacks it.
   Directory& descend(std::string_view below);
@@ -80,11 +86,16 @@ struct Root {
     InView,     ///< Scanned, so whatever is found from now on has just arrived.
   };
 
-  Root(uint64_t id, std::string path, ScanMode mode, size_t& available_roots)
-      : id(id), path(std::move(path)), mode(mode), available_roots_(available_roots) {}
+  Root(uint64_t id, std::string path, ScanMode mode, bool follows_links, size_t& available_roots)
+      : id(id),
+        path(std::move(path)),
+        follows_links(follows_links),
+        mode(mode),
+        available_roots_(available_roots) {}
 
   const uint64_t id;  ///< Of two PATHs that cover a file, the one with the lower id reports it.
   const std::string path;
+  const bool follows_links;
   ScanMode mode;  ///< For its next scan.
   Location location;
   std::vector<int> anchor_watches;  ///< As in WatchedLocation.
@@ -100,7 +111,9 @@ struct Root {
   Directory top{*this, nullptr, ""};
 
   bool found() const { return phase == Phase::Located || phase == Phase::InView; }
-  sys::Follow follow() const { return is_file ? sys::Follow::Yes : sys::Follow::No; }
+  sys::Follow follow() const {
+    return is_file || follows_links ? sys::Follow::Yes : sys::Follow::No;
+  }
   /// The part of one of its paths that a Scope is asked about.
   std::string_view below(std::string_view full) const { return full.substr(prefix.size() - 1); }
   /// One of its paths, without the symlinks in the PATH.
