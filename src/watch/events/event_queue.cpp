@@ -18,15 +18,24 @@ bool is_gap(const sys::InotifyEvent& event) {
   return (event.mask & IN_Q_OVERFLOW) != 0;
 }
 
+/// A link that has just come to loop leads nowhere. It is not its directory that cannot be read.
+void note_loop(sys::FileInfo& info, const WatchOptions& options) {
+  if (info.error == ELOOP && options.follows_links) info.error = ENOENT;
+}
+
 }  // namespace
 
 sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
-  return look([&] { return context_.kernel->stat(path, follow); });
+  sys::FileInfo info = look([&] { return context_.kernel->stat(path, follow); });
+  note_loop(info, context_.options);
+  return info;
 }
 
 sys::Probe EventQueue::probe(const Directory& directory, const std::string& path) {
   if (context_.options.may_probe(directory.file_system)) {
-    return look([&] { return context_.kernel->probe(path, directory.root.follow()); });
+    sys::Probe probe = look([&] { return context_.kernel->probe(path, directory.root.follow()); });
+    note_loop(probe.info, context_.options);
+    return probe;
   }
   const sys::FileInfo info = stat(path, directory.root.follow());
   return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
@@ -110,6 +119,8 @@ bool EventQueue::departing(const Directory& directory) {
   if (!has_any_since_look() || directory.root.is_file) return false;
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
     if (counts_for(at->parent->wd, at->name).departures > 0) return true;
+    const Link* link = at->parent->link(at->name);
+    if (link != nullptr && link->detour && departures_on_way(*link) > 0) return true;
   }
   const Root& root = directory.root;
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
@@ -123,7 +134,24 @@ bool EventQueue::departing(const Directory& directory) {
 EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::string_view name) {
   // A PATH that is a symlink to a file gets its events under the name of the target.
   const Root& root = directory.root;
-  return counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
+  Counts counts =
+      counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
+  const Link* link = directory.link(name);
+  if (link == nullptr || link->steps.empty()) return counts;
+  counts.all += departures_on_way(*link);
+  if (link->ends_at_file) {
+    const Counts file = counts_for(link->steps.back().wd, link->steps.back().name);
+    counts.all += file.all - file.departures;
+    counts.closes += file.closes;
+    counts.attributes += file.attributes;
+  }
+  return counts;
+}
+
+int EventQueue::departures_on_way(const Link& link) {
+  int departures = 0;
+  for (const auto& [wd, name] : link.steps) departures += counts_for(wd, name).departures;
+  return departures;
 }
 
 EventQueue::Counts EventQueue::counts_for(int wd, std::string_view name) {

@@ -71,6 +71,7 @@ class EventQueue {
   bool has_any_since_look();
   Counts counts_for(int wd, std::string_view name);
   Counts counts_for(const Directory& directory, std::string_view name);
+  int departures_on_way(const Link& link);
   void count(const sys::InotifyEvent& event, int step);
 
   const WatchContext& context_;

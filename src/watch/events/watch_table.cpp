@@ -18,6 +18,7 @@ void WatchTable::bind(Directory& directory, int wd) {
   if (directory.wd > 0 && listed) {
     erase_pair(directories_, directory.wd, &directory);
     release(directory.wd);
+    ++unbindings_;
   }
   directory.wd = wd;
   if (wd > 0 && listed) {
@@ -74,6 +75,12 @@ Directory* WatchTable::directory_of(int wd, const std::vector<Directory*>& excep
     if (std::ranges::count(except, at->second) == 0) return at->second;
   }
   return nullptr;
+}
+
+void WatchTable::list_directories(int wd, std::vector<Directory*>& directories) const {
+  directories.clear();
+  for (auto [at, end] = directories_.equal_range(wd); at != end; ++at)
+    directories.push_back(at->second);
 }
 
 std::vector<Root*> WatchTable::roots_at(int wd, std::string_view name) const {

@@ -13,6 +13,8 @@ class Mounts {
   explicit Mounts(WatchListener& listener)
       : listener_(listener), points_(listener.recall_mounts()) {}
 
+  /// Whether a place that is on the mount at `mount_point` once lay on another, further down.
+  bool check(std::string_view real, const std::string& mount_point);
   // For a root that has been located, a directory that has been listed, and one that its parent
   // lacks. Parents must come first.
   void check(Root& root);
@@ -21,6 +23,7 @@ class Mounts {
 
   /// Warns, once for each mount, that the files of this directory are being kept.
   void tell_of_loss(const Directory& directory);
+  void tell_of_loss(const std::string& path);
   bool any_lost() const { return !told_.empty(); }
 
  private:

@@ -18,6 +18,12 @@ void RescanQueue::request(Directory& directory, Reason reason) {
   }
 }
 
+/// An exchange of two names ends in an event that leaves, so a request for a move keeps its event.
+void RescanQueue::request_name(Directory& directory, const std::string& name, EventKind arrival) {
+  EventKind& kind = names_[&directory].emplace(name, arrival).first->second;
+  if (arrival == EventKind::MovedTo) kind = arrival;
+}
+
 void RescanQueue::note_unreadable(Directory& directory, int error) {
   request(directory, Reason::Failure);
   const bool is_news = std::exchange(directory.error, error) != error;
@@ -38,6 +44,7 @@ void RescanQueue::on_sync() {
 void RescanQueue::cancel(Directory& directory) {
   scans_.erase(&directory);
   postponed_.erase(&directory);
+  names_.erase(&directory);
   failed_.erase(&directory);
 }
 
@@ -52,12 +59,40 @@ std::set<uint64_t> RescanQueue::take_roots() {
 
 std::vector<CrawlTarget> RescanQueue::take_scans() {
   std::vector<CrawlTarget> targets;
+  // Only a whole listing can settle how a directory is watched, or that it can be read again.
+  for (const auto& [directory, names] : names_) {
+    if (directory->wd <= 0 || failed_.contains(directory)) request(*directory, Reason::Doubt);
+  }
+  const auto is_below_another = [&](Directory* at) {
+    for (; at->parent != nullptr; at = at->parent) {
+      const auto names = names_.find(at->parent);
+      if (scans_.contains(at->parent) ||
+          (names != names_.end() && names->second.contains(at->name))) {
+        return true;
+      }
+    }
+    return false;
+  };
   for (const auto& [directory, arrival] : scans_) {
-    Directory* above = directory->parent;
-    while (above != nullptr && !scans_.contains(above)) above = above->parent;
-    if (above == nullptr) targets.push_back(directory->root.target(*directory, arrival));
+    if (!is_below_another(directory))
+      targets.push_back(directory->root.target(*directory, arrival));
+  }
+  // A scan lists a directory once, and for one event. Names with another wait for the next scan.
+  decltype(names_) later;
+  for (const auto& [directory, names] : names_) {
+    if (scans_.contains(directory) || is_below_another(directory)) continue;
+    CrawlTarget& target =
+        targets.emplace_back(directory->root.target(*directory, names.begin()->second));
+    for (const auto& [name, arrival] : names) {
+      if (arrival == target.arrival) {
+        target.only.insert(name);
+      } else {
+        later[directory].emplace(name, arrival);
+      }
+    }
   }
   scans_.clear();
+  names_ = std::move(later);
   std::ranges::sort(targets, {}, [](const CrawlTarget& it) { return std::tie(it.root, it.path); });
   return targets;
 }

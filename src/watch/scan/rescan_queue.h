@@ -22,6 +22,8 @@ class RescanQueue {
       : options_(options), reporter_(reporter) {}
 
   void request(Directory& directory, Reason reason);
+  /// For a single name in a directory, and all that is below it.
+  void request_name(Directory& directory, const std::string& name, EventKind arrival);
   /// A request for Failure, which the user is told of once.
   void note_unreadable(Directory& directory, int error);
   /// For a directory that the tree still has under its old name. It waits for on_rename().
@@ -32,10 +34,10 @@ class RescanQueue {
   void cancel(Directory& directory);
 
   bool has_roots() const { return !roots_.empty(); }
-  bool has_scans() const { return !scans_.empty(); }
+  bool has_scans() const { return !scans_.empty() || !names_.empty(); }
   /// New directories are gathered for one scan while events keep coming, but not for long.
   bool is_urgent() const { return events_left_ == 0; }
-  void on_event() { events_left_ = scans_.empty() ? kMostEvents : events_left_ - 1; }
+  void on_event() { events_left_ = has_scans() ? events_left_ - 1 : kMostEvents; }
   bool has_unreadable() const;
   std::set<uint64_t> take_roots();
   /// Leaves out the directories that lie below another.
@@ -49,6 +51,7 @@ class RescanQueue {
   std::set<uint64_t> roots_;
   std::map<Directory*, EventKind> scans_;
   std::map<Directory*, EventKind> postponed_;
+  std::map<Directory*, std::map<std::string, EventKind>> names_;
   std::set<Directory*> failed_;
   size_t events_left_ = 0;
 };
