@@ -106,6 +106,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
+  delivery.follows_links = watch.follows_links;
   delivery.settle = delivery.sets.folders && watch.settle ? 0s : watch.settle;
   delivery.stat_filter = watch.stat_filter;
   delivery.forgets_consumed = watch.selects_by_novelty() || !watch.events.overlaps(kRemoved);

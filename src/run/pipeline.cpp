@@ -83,7 +83,8 @@ void Pipeline::renew_delivery(const Ledger& ledger) {
                                          recorder_->delivered());
   told_of_batch_ = false;
   if (!config_.compares_content) return;
-  content_ = std::make_unique<ContentFilter>(intake_, environment_.executor);
+  content_ =
+      std::make_unique<ContentFilter>(intake_, environment_.executor, config_.watch.follows_links);
   for (const std::string& path : paths_) recall_hashes(path);
 }
 

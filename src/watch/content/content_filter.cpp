@@ -62,6 +62,7 @@ struct ContentFilter::Item {
 
 /// What the threads share with the event loop.
 struct ContentFilter::Readers {
+  bool follows_links = false;
   std::mutex mutex;
   std::deque<std::shared_ptr<Item>> unread;
   size_t count = 0;
@@ -84,7 +85,7 @@ struct ContentFilter::Readers {
     // Waking the event loop costs more than reading a small file, so it is done for a group.
     constexpr int64_t kBytesPerWake = 1 << 20;
     constexpr int64_t kCostOfAFile = kBytesPerWake / 128;
-    FileHasher hasher(is_cancelled);
+    FileHasher hasher(is_cancelled, follows_links);
     int64_t since_wake = 0;
     while (const std::shared_ptr<Item> item = take()) {
       const Change& file = item->receipt.change;
@@ -101,8 +102,11 @@ struct ContentFilter::Readers {
   }
 };
 
-ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor)
-    : listener_(listener), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {}
+ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
+                             bool follows_links)
+    : listener_(listener), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {
+  readers_->follows_links = follows_links;
+}
 
 ContentFilter::~ContentFilter() {
   readers_->is_cancelled = true;

@@ -27,7 +27,8 @@ class ContentFilter {
     virtual void on_scan_end() = 0;
   };
 
-  ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor);
+  ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
+                bool follows_links = false);
   ContentFilter(const ContentFilter&) = delete;
   ContentFilter& operator=(const ContentFilter&) = delete;
   ~ContentFilter();

@@ -24,8 +24,10 @@ Reading failure(int error) {
 
 }  // namespace
 
-FileHasher::FileHasher(const std::atomic<bool>& is_cancelled)
-    : is_cancelled_(is_cancelled), buffer_(std::make_unique_for_overwrite<Buffer>()) {}
+FileHasher::FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links)
+    : is_cancelled_(is_cancelled),
+      follows_links_(follows_links),
+      buffer_(std::make_unique_for_overwrite<Buffer>()) {}
 
 Reading FileHasher::read(const Change& file, Match match) {
   constexpr int kTries = 3;
@@ -39,8 +41,8 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (file.type == FileType::Symlink) return read_link(file, name);
 
     const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    const sys::Fd fd(
-        ::openat(directory_.get(), name.c_str(), file.is_root ? flags : flags | O_NOFOLLOW));
+    const sys::Fd fd(::openat(directory_.get(), name.c_str(),
+                              file.is_root || follows_links_ ? flags : flags | O_NOFOLLOW));
     const sys::FileInfo info = fd ? sys::stat_fd(fd.get()) : sys::FileInfo{.error = errno};
     const Stamp found = Stamp::of(info, file.file_system);
     const bool is_same_version = found.same_version(file.stamp);
@@ -63,14 +65,15 @@ Reading FileHasher::read(const Change& file, Match match) {
 /// The watcher has just asked that of a file that it found by looking.
 bool FileHasher::is_reopened(const Change& file, const std::string& name) const {
   return file.may_probe && file.kind != EventKind::Existing &&
-         sys::probe_writer_at(directory_.get(), name.c_str(), file.follow()).writer ==
-             sys::Writer::Present;
+         sys::probe_writer_at(directory_.get(), name.c_str(),
+                              follows_links_ ? sys::Follow::Yes : file.follow())
+                 .writer == sys::Writer::Present;
 }
 
 bool FileHasher::enter_directory(const Change& file) {
   constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
   directory_path_ = file.directory();
-  const std::string top(file.is_root ? file.directory() : file.root());
+  const std::string top(file.is_root || follows_links_ ? file.directory() : file.root());
   directory_ = sys::open_file(top, kFlags);
   for (const std::string_view name : sys::split_path(file.directory().substr(top.size()))) {
     if (!directory_) break;

@@ -30,12 +30,12 @@ enum class Match : bool {
   SameSize,  ///< Programs set the mtime after the close, and save the same bytes twice.
 };
 
-/// Hashes files, or the targets of symlinks, for one thread. It blocks. No symlink below a PATH is
-/// followed.
+/// Hashes files, or the targets of symlinks, for one thread. It blocks. A symlink below a PATH is
+/// followed only with `follows_links`.
 class FileHasher {
  public:
   /// Once `is_cancelled`, what it returns means nothing.
-  explicit FileHasher(const std::atomic<bool>& is_cancelled);
+  FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links);
 
   Reading read(const Change& file, Match match);
 
@@ -49,6 +49,7 @@ class FileHasher {
   Reading read_bytes(int fd, uint64_t size);
 
   const std::atomic<bool>& is_cancelled_;
+  const bool follows_links_;
   std::unique_ptr<Buffer> buffer_;
   /// Files come in runs from one directory, so the last one stays open.
   sys::Fd directory_;
