@@ -232,7 +232,7 @@ Instant Watcher::quiet_at(Instant since, Duration span) const {
 }
 
 bool Watcher::sees_trouble() const {
-  return mounts_.any_lost() || rescans_.has_unreadable() ||
+  return mounts_.any_lost() || rescans_.has_unreadable() || links_.has_unreadable() ||
          std::ranges::any_of(tree_.roots(), [&](const auto& it) {
            const Root& root = it.second;
            const bool is_awaited = context_.options.until && sys::is_absent(root.location.error);
@@ -306,7 +306,8 @@ void Watcher::renew(const Change& file) {
     failed_.add(file);
     // The chmod may have come while the command ran. Its event then found no failed file.
     if (directory->wd > 0) {
-      pending_.retry_if_mended({*directory, file.name()}, queue_.stat(file.path, file.follow()));
+      pending_.retry_if_mended({*directory, file.name()},
+                               queue_.stat(file.path, directory->root.follow()));
     }
   }
 }

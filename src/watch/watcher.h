@@ -164,11 +164,13 @@ class Watcher {
   PendingFiles pending_{context_, reporter_, queue_, rescans_, failed_, writes_};
   PollSchedule polls_;
   Mounts mounts_{listener_};
-  Reconciler reconciler_{context_, tree_,  reporter_, queue_,  watches_, rescans_,
-                         pending_, polls_, mounts_,   failed_, writes_};
-  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,
-                         watches_, rescans_, pending_,  reconciler_};
-  RootTracker roots_{context_, tree_, listener_, queue_, watches_, rescans_, mounts_, reconciler_};
+  LinkTable links_{context_, reporter_, watches_, rescans_, pending_, mounts_};
+  Reconciler reconciler_{context_, tree_,  reporter_, queue_, watches_, rescans_,
+                         pending_, polls_, mounts_,   links_, failed_,  writes_};
+  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,     watches_,
+                         rescans_, pending_, links_,    reconciler_};
+  RootTracker roots_{context_, tree_,   listener_, queue_,     watches_,
+                     rescans_, mounts_, links_,    reconciler_};
   Scanner scanner_{context_, queue_, pending_, failed_, polls_, reconciler_};
   const std::unique_ptr<Condition> condition_;
 

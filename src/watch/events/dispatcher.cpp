@@ -1,5 +1,6 @@
 #include "watch/events/dispatcher.h"
 
+#include <algorithm>
 #include <climits>
 
 #include "model/own_names.h"
@@ -31,25 +32,101 @@ void Dispatcher::dispatch() {
       if (root->top.device != 0) rescans_.request(root->top, Rescan::NewRules);
     }
   }
-  // Handling the event for one directory can unbind another, so each is looked up afresh.
-  served_.clear();
-  while (Directory* directory = watches_.directory_of(event.wd, served_)) {
-    served_.push_back(directory);
-    if (may_change_rules && directory->root.scope->is_ignore_file(event.name)) {
-      rescans_.request(*directory, Rescan::NewRules);
+  watches_.list_directories(event.wd, served_);
+  for (size_t i = 0; i < served_.size(); ++i) {
+    Directory& directory = *served_[i];
+    if (may_change_rules && directory.root.scope->is_ignore_file(event.name)) {
+      rescans_.request(directory, Rescan::NewRules);
     }
-    if (event.name.empty()) {
-      on_self(*directory, event.mask);
-    } else if ((event.mask & IN_ISDIR) != 0) {
-      on_subdirectory(*directory, event);
-    } else {
-      if (is_departure) check_subdirectory(*directory, event.name);
-      files_.handle(*directory, event.name, event, was_closed);
+    if (turn_ == files_.size()) files_.push_back(linked_files_);
+    const uint64_t unbindings = watches_.unbindings();
+    serve(directory, event, was_closed);
+    if (options_.follows_links) ++turn_;
+    if (watches_.unbindings() == unbindings || i + 1 == served_.size()) continue;
+    // Handling the event for one directory can unbind another, and remove it.
+    std::vector<Directory*> bound;
+    watches_.list_directories(event.wd, bound);
+    std::ranges::sort(bound);
+    const auto is_gone = [&](Directory* it) { return !std::ranges::binary_search(bound, it); };
+    served_.erase(
+        std::remove_if(served_.begin() + static_cast<ptrdiff_t>(i) + 1, served_.end(), is_gone),
+        served_.end());
+  }
+  turn_ = 0;
+  if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
+    for (Link* link : links_.passing(event.wd, event.name)) {
+      if (link->serial != 0) on_way(*link, event, was_closed);
     }
   }
 }
 
-/// Most files are created, written and closed in a row, and only the last of that matters.
+void Dispatcher::serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed) {
+  if (event.name.empty()) {
+    on_self(directory, event.mask);
+  } else if (options_.follows_links && on_link(directory, event)) {
+    return;
+  } else if ((event.mask & IN_ISDIR) != 0) {
+    on_subdirectory(directory, event);
+  } else {
+    if ((event.mask & (IN_DELETE | IN_MOVE)) != 0) check_subdirectory(directory, event.name);
+    files_[turn_].handle(directory, event.name, event, was_closed);
+  }
+}
+
+/// An event does not say whether it is about a symlink, so the disk is asked whenever a name comes.
+/// That includes one that is moved away, since it may have been exchanged. Returns whether nothing
+/// is left to do; a link that has gone leaves as the file or directory that it stood for.
+bool Dispatcher::on_link(Directory& holder, const sys::InotifyEvent& event) {
+  const std::string& name = event.name;
+  const std::string path = holder.path(name);
+  const Scope& scope = *holder.root.scope;
+  const bool was_link = holder.link(name) != nullptr;
+  const bool is_renamed = (event.mask & IN_MOVE) != 0;
+  const bool is_link = (event.mask & kNameEvents) == 0
+                           ? was_link
+                           : (is_renamed || event.mask == IN_CREATE) &&
+                                 scope.may_select(holder.root.below(path)) &&
+                                 queue_.stat(path, sys::Follow::No).type == FileType::Symlink;
+  if (is_link) {
+    const bool is_moved_in = (event.mask & IN_MOVED_TO) != 0;
+    reconciler_.follow_again(holder, name, is_moved_in ? EventKind::MovedTo : EventKind::Existing);
+    return true;
+  }
+  if (was_link) {
+    const bool was_directory = holder.link(name)->target.type == FileType::Directory;
+    links_.erase(holder, name);
+    pending_.drop(holder, name);
+    if (was_directory && (event.mask & (IN_DELETE | IN_MOVED_FROM)) != 0) {
+      depart(holder, name, is_renamed ? EventKind::MovedFrom : EventKind::Delete);
+    }
+  }
+  return scope.has_own_places() && holder.detour() &&
+         scope.is_own_place(sys::join(holder.real_path(), name));
+}
+
+/// What happens to the file at the end of a link's way happens to the link. Any other name that
+/// comes or goes there may send the link elsewhere.
+void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_closed) {
+  const bool is_at_file =
+      link.ends_at_file && link.steps.back().wd == event.wd && link.steps.back().name == event.name;
+  if (!is_at_file && (event.mask & (kNameEvents | kWatchEnds)) == 0) return;
+  bool stays_file = is_at_file && (event.mask & IN_ISDIR) == 0;
+  if (stays_file && (event.mask & (IN_CREATE | IN_MOVE)) != 0) {
+    const sys::FileInfo info = queue_.stat(link.target.real, sys::Follow::No);
+    stays_file = info.error == ENOENT || info.type == FileType::File;
+  }
+  if (!stays_file) {
+    reconciler_.follow_again(*link.holder, link.name, EventKind::Existing);
+    return;
+  }
+  // The link stays behind when its file is renamed, so this is no first half of a rename.
+  sys::InotifyEvent own = event;
+  if ((event.mask & IN_MOVED_FROM) != 0) own.cookie = 0;
+  linked_files_.handle(*link.holder, link.name, own, was_closed);
+}
+
+/// Most files are created, written and closed in a row, and only the last of that matters. But a
+/// symlink that is made and then given its mtime looks the same.
 bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
   if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || queue_.empty()) {
     return false;
@@ -58,7 +135,8 @@ bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
   const sys::InotifyEvent& next = queue_.front();
   return (next.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 && next.wd == event.wd &&
          next.name == event.name &&
-         (event.mask != IN_CREATE || watches_.roots_at(event.wd, event.name).empty());
+         (event.mask != IN_CREATE ||
+          (!options_.follows_links && watches_.roots_at(event.wd, event.name).empty()));
 }
 
 void Dispatcher::on_overflow() {
@@ -73,7 +151,7 @@ void Dispatcher::on_overflow() {
 void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed) {
   if (root.is_file && root.top.wd == event.wd && (event.mask & IN_ISDIR) == 0 &&
       event.name == root.location.anchors.back().name) {
-    files_.handle(root.top, sys::base_name(root.path), event, was_closed);
+    files_.front().handle(root.top, sys::base_name(root.path), event, was_closed);
   }
   if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
   // The directory may have been moved away, and its watches would then tell of another place.
@@ -109,7 +187,7 @@ void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) 
 
 void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& event) {
   const std::string& name = event.name;
-  files_.drop_if_lost(parent, name, event.mask);
+  files_[turn_].drop_if_lost(parent, name, event.mask);
   if ((event.mask & IN_CREATE) != 0) {
     arrive(parent, name, EventKind::Existing);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
@@ -178,7 +256,7 @@ std::optional<Reconciler::NewPlace> Dispatcher::new_place_of(Directory& parent,
   const Directory* directory =
       arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
   if (directory == nullptr) return std::nullopt;
-  return Reconciler::NewPlace{parent.path(event.name).size(), &directory->root,
+  return Reconciler::NewPlace{parent.path(event.name), &directory->root,
                               directory->path(arrival->name)};
 }
 

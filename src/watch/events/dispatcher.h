@@ -12,7 +12,7 @@ namespace dirwatch {
 class Dispatcher {
  public:
   Dispatcher(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
-             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending,
+             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, LinkTable& links,
              Reconciler& reconciler)
       : options_(context.options),
         tree_(tree),
@@ -21,8 +21,10 @@ class Dispatcher {
         watches_(watches),
         rescans_(rescans),
         pending_(pending),
+        links_(links),
         reconciler_(reconciler),
-        files_(context, reporter, queue, watches, rescans, pending) {}
+        linked_files_(context, reporter, queue, watches, rescans, pending),
+        files_{linked_files_} {}
 
   /// Handles the queue's next event.
   void dispatch();
@@ -32,6 +34,9 @@ class Dispatcher {
   bool is_superseded(const sys::InotifyEvent& event) const;
   void on_overflow();
   void on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed);
+  void serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed);
+  bool on_link(Directory& holder, const sys::InotifyEvent& event);
+  void on_way(Link& link, const sys::InotifyEvent& event, bool was_closed);
   void on_self(Directory& directory, uint32_t mask);
   void check_subdirectory(Directory& parent, const std::string& name);
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
@@ -49,8 +54,13 @@ class Dispatcher {
   WatchTable& watches_;
   RescanQueue& rescans_;
   PendingFiles& pending_;
+  LinkTable& links_;
   Reconciler& reconciler_;
-  FileEvents files_;
+  FileEvents linked_files_;  ///< For the events of a file that a link leads to.
+  /// With --follow, a rename happens on each path to its directory, and the halves must not be
+  /// mixed up. So the nth path of each event has the nth of these.
+  std::deque<FileEvents> files_;
+  size_t turn_ = 0;
   RecentCloses closes_;
   std::vector<Directory*> served_;
   size_t overflows_ = 0;

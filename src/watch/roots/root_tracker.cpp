@@ -171,7 +171,11 @@ void RootTracker::sync() {
     if (result->mount_points) compare_mounts(std::move(*result->mount_points));
     rescans_.on_sync();
   }
+  for (const Link* link : links_.finish_sync()) {
+    if (link->serial != 0) reconciler_.follow_again(*link->holder, link->name, EventKind::Existing);
+  }
   if (context_.now < next_sync()) return;
+  links_.start_sync();
   next_sync_ = context_.now + context_.options.time_between_syncs();
   Result work;
   for (const auto& [id, root] : tree_.roots()) work.roots.push_back({root.id, root.path});
@@ -192,6 +196,7 @@ void RootTracker::compare_mounts(std::set<std::string> mount_points) {
                                         std::back_inserter(changed));
   mount_points_ = std::move(mount_points);
   for (const std::string& point : changed) {
+    for (Root* root : links_.roots_near(point)) rescans_.request(root->top, Rescan::PathMoved);
     for (auto& [id, root] : tree_.roots()) {
       if (root.found() && sys::is_within(point, root.location.real)) {
         rescans_.request(root.top, Rescan::PathMoved);
@@ -201,7 +206,8 @@ void RootTracker::compare_mounts(std::set<std::string> mount_points) {
 }
 
 bool RootTracker::wants_mounts() const {
-  return !context_.options.scan_only && context_.options.filter->reaches(2);
+  const WatchOptions& options = context_.options;
+  return !options.scan_only && (options.filter->reaches(2) || options.follows_links);
 }
 
 void RootTracker::stop() {

@@ -10,7 +10,8 @@ namespace dirwatch {
 class RootTracker {
  public:
   RootTracker(const WatchContext& context, Tree& tree, WatchListener& listener, EventQueue& queue,
-              WatchTable& watches, RescanQueue& rescans, Mounts& mounts, Reconciler& reconciler)
+              WatchTable& watches, RescanQueue& rescans, Mounts& mounts, LinkTable& links,
+              Reconciler& reconciler)
       : context_(context),
         tree_(tree),
         listener_(listener),
@@ -18,6 +19,7 @@ class RootTracker {
         watches_(watches),
         rescans_(rescans),
         mounts_(mounts),
+        links_(links),
         reconciler_(reconciler) {}
 
   /// Starts to locate the PATHs that the rescan queue has.
@@ -66,6 +68,7 @@ class RootTracker {
   WatchTable& watches_;
   RescanQueue& rescans_;
   Mounts& mounts_;
+  LinkTable& links_;
   Reconciler& reconciler_;
 
   sys::Background<Result> locating_;

@@ -24,6 +24,7 @@ bool is_ignored(const Directory& directory, std::string_view name, bool is_direc
 void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
   watches_.discard(listing.watch);
   for (const IgnoreWatch& watch : listing.ignore_watches) watches_.discard(watch.wd);
+  for (const int wd : listing.link_watches) watches_.discard(wd);
   Root* root = tree_.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
@@ -48,6 +49,7 @@ void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
   for (const std::string& name : listing.own_names) {
     reporter_.private_name(*directory, name, EventKind::Existing);
   }
+  for (Directory* moved : links_.update(*directory, listing)) detach(*moved);
   compare_files(*directory, listing);
   add_arrivals(*directory, listing, source);
   compare_subdirectories(*directory, listing, source);
@@ -92,8 +94,8 @@ bool Reconciler::has_former_name(Directory& directory, int watch) {
   const Directory* other = watches_.directory_of(watch, {&directory});
   if (other == nullptr) return false;
   // PATHs that overlap share a watch, but then they have it for the same place.
-  const auto place_of = [](const Directory& it) { return it.root.real_path_of(it.path(".")); };
-  return (queue_.has_gap() && place_of(*other) != place_of(directory)) || queue_.departing(*other);
+  return (queue_.has_gap() && other->real_path() != directory.real_path()) ||
+         queue_.departing(*other);
 }
 
 void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
@@ -116,7 +118,10 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   set_polled(directory, polled);
   if (!polled) return;
   if (watch < 0) rescans_.request(directory, Rescan::Failure);
-  if (options_.uses_inotify() && !sys::is_absent(-watch)) explain_polling(directory, -watch);
+  const bool is_for_link =
+      watch == 0 && listing.own_file_system && !listing.own_file_system->is_remote;
+  if (options_.uses_inotify() && !sys::is_absent(-watch))
+    explain_polling(directory, is_for_link ? EREMOTE : -watch);
 }
 
 void Reconciler::set_polled(Directory& directory, bool polled) {
@@ -131,6 +136,8 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
   std::string_view cure;
   if (watch_error == 0 || watch_error == EXDEV) {
     cause = sys::formatted("inotify cannot see every change on the mount at {}", path);
+  } else if (watch_error == EREMOTE) {
+    cause = sys::formatted("{} has a link to a file that inotify cannot watch", path);
   } else if (watch_error == ENOSPC) {
     cause = sys::formatted("out of inotify watches at {}", path);
     cure = " (raise fs.inotify.max_user_watches)";
@@ -148,9 +155,10 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
   const Root& root = directory.root;
   const EventKind kind = listing.target->arrival;
   const bool unreported = root.mode == ScanMode::Absorb || !options_.events.has(kind);
-  FileTable known = std::exchange(directory.files, std::move(listing.files));
+  FileTable known = listing.replace(directory.files);
 
   for (FileEntry& entry : directory.files) {
+    if (!listing.covers(directory.files.name(entry))) continue;
     FileEntry* before = known.find(directory.files.name(entry));
     bool unchanged = false;
     if (before != nullptr && is_directory(*before) == is_directory(entry)) {
@@ -176,7 +184,8 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     if (entry.matched) continue;
     const std::string_view name = known.name(entry);
     if (is_ignored(directory, name, is_directory(entry))) continue;
-    const bool no_evidence = listing.error != 0 || directory.mount_gone;
+    const bool no_evidence =
+        listing.error != 0 || directory.mount_gone || links_.hides(directory, name);
     if (entry.announced && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
          queue_.touches(directory, name))) {
@@ -311,7 +320,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
     }
   }
   if (known == 0 || listing.error != 0 ||
-      directory.children.size() == listing.subdirectories.size()) {
+      (!listing.is_partial && directory.children.size() == listing.subdirectories.size())) {
     return;
   }
   const std::set<std::string_view> listed(listing.subdirectories.begin(),
@@ -319,7 +328,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
   std::vector<Directory*> absent;
   std::vector<Directory*> ignored;
   for (const auto& [name, child] : directory.children) {
-    if (listed.contains(name)) continue;
+    if (listed.contains(name) || !listing.covers(name) || links_.hides(directory, name)) continue;
     if (is_ignored(directory, name, true)) {
       ignored.push_back(child.get());
     } else if (proves_gone(listing, name, true)) {
@@ -362,7 +371,7 @@ size_t Reconciler::report_findings() {
   }
   if (findings.empty()) findings.clear();
   if (departures_.empty()) {
-    new_place_.reset();
+    new_places_.clear();
     arriving_.reset();
   }
   return items.size();
@@ -375,8 +384,10 @@ bool Reconciler::comes_back(const FileEntry& entry, std::string_view path, Event
   if (!key || !reporter_.can_come_back(entry, is_live ? EventKind::MovedTo : EventKind::Existing))
     return false;
   if (is_live) {
-    return new_place_ &&
-           new_place_->covers(path.substr(new_place_->old_path_size), is_directory(entry));
+    return std::ranges::any_of(new_places_, [&](const NewPlace& it) {
+      return sys::is_within(path, it.old_path) &&
+             it.covers(path.substr(it.old_path.size()), is_directory(entry));
+    });
   }
   if (!arriving_) {
     arriving_.emplace();
@@ -396,10 +407,16 @@ void Reconciler::detach(Directory& top) {
     watches_.bind(*directory, 0);
     pending_.drop_all(*directory);
     rescans_.cancel(*directory);
+    links_.detach(*directory);
     set_polled(*directory, false);
     directory->device = 0;
   }
   top.root.recount();
+}
+
+void Reconciler::follow_again(Directory& holder, const std::string& name, EventKind arrival) {
+  if (Directory* child = holder.child(name)) detach(*child);
+  links_.follow_again(holder, name, arrival);
 }
 
 bool Reconciler::detach_if_departing(Directory& top) {
@@ -413,6 +430,7 @@ void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewP
   const std::vector<Directory*> subtree = top.subtree();
   for (Directory* directory : subtree) {
     directory->error = 0;
+    directory->links.clear();  // A mount that one of them led to has not gone with it.
     if (kind == EventKind::Deleted) mounts_.check_absent(*directory);
     directory->files.erase_if([](const FileEntry& entry) { return !entry.announced; });
     if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {
@@ -421,7 +439,7 @@ void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewP
       depart(*directory, std::exchange(directory->files, {}), kind);
     }
   }
-  if (!departures_.empty() && !new_place_) new_place_ = new_place;
+  if (!departures_.empty() && new_place) new_places_.push_back(*new_place);
   // Children go first, so that only the way to the files of a lost mount remains.
   for (auto at = subtree.rbegin(); at != subtree.rend(); ++at) {
     Directory& directory = **at;

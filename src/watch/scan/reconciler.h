@@ -4,7 +4,7 @@
 
 #include "watch/events/watch_table.h"
 #include "watch/pending/pending_files.h"
-#include "watch/roots/mounts.h"
+#include "watch/roots/link_table.h"
 #include "watch/scan/poll_schedule.h"
 
 namespace dirwatch {
@@ -18,7 +18,7 @@ class Reconciler {
 
   /// Where a directory has been renamed to.
   struct NewPlace {
-    size_t old_path_size = 0;
+    std::string old_path;
     const Root* root = nullptr;
     std::string path;
 
@@ -30,7 +30,7 @@ class Reconciler {
 
   Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
              WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
-             Mounts& mounts, const FailedFiles& failed, Writes& writes)
+             Mounts& mounts, LinkTable& links, const FailedFiles& failed, Writes& writes)
       : options_(context.options),
         kernel_(*context.kernel),
         tree_(tree),
@@ -41,6 +41,7 @@ class Reconciler {
         pending_(pending),
         polls_(polls),
         mounts_(mounts),
+        links_(links),
         failed_(failed),
         writes_(writes) {}
 
@@ -60,6 +61,8 @@ class Reconciler {
   /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
   /// gap it may have been elsewhere for some time.
   bool detach_if_departing(Directory& top);
+  /// For a name that is a symlink, and may lead elsewhere now.
+  void follow_again(Directory& holder, const std::string& name, EventKind arrival);
   void set_polled(Directory& directory, bool polled);
 
  private:
@@ -88,6 +91,7 @@ class Reconciler {
   PendingFiles& pending_;
   PollSchedule& polls_;
   Mounts& mounts_;
+  LinkTable& links_;
   const FailedFiles& failed_;
   Writes& writes_;
 
@@ -102,7 +106,7 @@ class Reconciler {
   };
   std::vector<Successor> successors_;
   // These two tell which departures will come back, and last until those are reported.
-  std::optional<NewPlace> new_place_;
+  std::vector<NewPlace> new_places_;                    ///< One for each path to the directory.
   std::optional<std::vector<Departed::Key>> arriving_;  ///< Sorted.
   std::set<int> explained_;
   size_t absorbed_ = 0;

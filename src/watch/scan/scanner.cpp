@@ -12,6 +12,8 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
   scan_.emplace(
       context_.kernel, std::move(targets),
       Crawl::Plan{.list_directories = options.directories,
+                  .follows_links = options.follows_links,
+                  .is_last_look = options.scan_only,
                   .watch_local = options.uses_inotify(),
                   .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
                   .longest_wait = options.longest_wait(),
@@ -59,6 +61,8 @@ void Scanner::poll() {
                 schedule_.next_targets(std::exchange(polls_everything_, false), failed_),
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
+                            .follows_links = options.follows_links,
+                            .is_last_look = options.scan_only,
                             .use_leases = options.use_leases,
                             .longest_wait = options.longest_wait(),
                             .keeps_status = options.keeps_status});
