@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "deliver/files/private_name.h"
 
@@ -18,6 +19,8 @@ constexpr mode_t kForEveryone = 0666;  // The other dirwatches may run as other 
 constexpr FileOps::Range kUsers{0, 1};
 /// The offsets of names, which come after that. Twice as many fit in an old server's 31 bits.
 constexpr int64_t kOffsets = int64_t{1} << 29U;
+constexpr int64_t kFirstOwn = 1;
+constexpr int64_t kFirstInherited = kFirstOwn + kOffsets;
 /// The kernel keeps a file's locks in a list, so a large batch would take quadratic time. After
 /// this many names, it locks the whole bucket of offsets that a name falls in.
 constexpr size_t kMostSingleLocks = 256;
@@ -42,19 +45,85 @@ void remove_if_unused(const Descriptor& file, const Place& place) {
 
 }  // namespace
 
+/// The jobs of this process that work in one directory on SMB.
+///
+/// Linux gives all who open a file there one handle on the server, and the locks belong to that.
+/// Closing any descriptor ends all the locks of its process, and unlocking a range ends those of
+/// every process. So a job unlocks only what it has locked, and leaves its descriptors open for the
+/// next job. The last one to leave closes them all.
+class Claims::SmbDirectory {
+ public:
+  static std::shared_ptr<SmbDirectory> of(const Place& place) {
+    struct All {
+      std::mutex mutex;
+      std::map<std::string, std::weak_ptr<SmbDirectory>> by_path;
+    };
+    // It is never destroyed, since a job on a dead mount may outlast main().
+    static All& all = *new All;
+    const std::lock_guard lock(all.mutex);
+    std::erase_if(all.by_path, [](const auto& it) { return it.second.expired(); });
+    std::shared_ptr<SmbDirectory> directory = all.by_path[place.path].lock();
+    if (!directory) all.by_path[place.path] = directory = std::make_shared<SmbDirectory>();
+    return directory;
+  }
+
+  std::optional<LockFile> enter(const Place& place) {
+    const std::lock_guard lock(mutex_);
+    std::optional<LockFile> file;
+    if (!spare_.empty() && has_its_name(spare_.back().own, place)) {
+      file = std::move(spare_.back());
+      spare_.pop_back();
+    } else {
+      file = open(place);
+    }
+    if (file) ++jobs_;
+    return file;
+  }
+
+  void leave(LockFile file) {
+    const std::lock_guard lock(mutex_);
+    if (--jobs_ > 0) return spare_.push_back(std::move(file));
+    spare_.clear();
+    file.inherited.close();
+    remove_if_unused(file.own, file.place);
+    file.own.close();
+  }
+
+  void clear(const Place& place) {
+    const std::lock_guard lock(mutex_);
+    if (jobs_ == 0) remove_if_unused(open_existing(place), place);
+  }
+
+ private:
+  std::mutex mutex_;
+  size_t jobs_ = 0;
+  std::vector<LockFile> spare_;
+};
+
 /// The command may have left a daemon that has the descriptor, so closing is not enough.
 Claims::~Claims() {
   for (auto& [path, directory] : directories_) {
-    set_lock(directory.inherited, Lock::None);
-    directory.inherited.close();
-    set_lock(directory.own, Lock::None);
-    remove_if_unused(directory.own, directory.place);
-    set_lock(directory.own, Lock::None);
+    LockFile& file = directory.file;
+    if (directory.smb) {
+      for (const auto& [start, length] : directory.held) {
+        set_lock(file.inherited, Lock::None, {kFirstInherited + start, length});
+        if (purpose_ == Purpose::Recovery) continue;
+        set_lock(file.own, Lock::None, {kFirstOwn + start, length});
+      }
+      directory.smb->leave(std::move(file));
+      continue;
+    }
+    set_lock(file.inherited, Lock::None);
+    file.inherited.close();
+    set_lock(file.own, Lock::None);
+    remove_if_unused(file.own, file.place);
+    set_lock(file.own, Lock::None);
   }
 }
 
 /// Others make and remove the lock file all the while, so it may take a few tries to get hold of.
-Claims::Directory Claims::enter(const Place& place) {
+/// Empty if it has been removed and is still in use: SMB then keeps its name, and lets nobody in.
+std::optional<Claims::LockFile> Claims::open(const Place& place) {
   constexpr int kTries = 200;
   int result = 0;
   for (int tries = 0; tries < kTries; ++tries) {
@@ -69,10 +138,11 @@ Claims::Directory Claims::enter(const Place& place) {
       Descriptor own = open_existing(place);
       result = own ? -ESTALE : own.get();
       if (own && has_its_name(inherited, place)) {
-        return {place, std::move(own), std::move(inherited)};
+        return LockFile{place, std::move(own), std::move(inherited)};
       }
     }
     if (result == -EAGAIN || result == -ESTALE || (result == -ENOENT && (inherited || !is_new))) {
+      if (result == -ENOENT && tries == kTries - 1) return std::nullopt;
       continue;
     }
     // Its maker has yet to open it to others, or a writer has put something else under its name.
@@ -85,24 +155,38 @@ Claims::Directory Claims::enter(const Place& place) {
   throw FileError(-result, sys::formatted("cannot take a lock in {}", sys::parent_of(place.path)));
 }
 
-Claims::Holder Claims::lock(const Directory& directory, FileOps::Range range) const {
+Claims::Holder Claims::lock(Directory& directory, FileOps::Range range) const {
+  // An SMB server would refuse a lock that the job has already.
+  const auto held = directory.held.find(range.start);
+  if (held != directory.held.end() && held->second >= range.length) return Holder::Us;
+  const LockFile& lock_file = directory.file;
   const auto is_taken = [&](const Descriptor& file, int64_t first) {
     const int result = set_lock(file, Lock::Exclusive, {first + range.start, range.length});
     if (result != -EAGAIN) {
-      checked(result, "cannot take a lock in {}", sys::parent_of(directory.place.path));
+      checked(result, "cannot take a lock in {}", sys::parent_of(lock_file.place.path));
     }
     return result == -EAGAIN;
   };
-  if (purpose_ == Purpose::Handling && is_taken(directory.own, 1)) return Holder::Other;
-  if (!is_taken(directory.inherited, 1 + kOffsets)) return Holder::Us;
-  set_lock(directory.own, Lock::None, {1 + range.start, range.length});
-  return Holder::Orphan;
+  const bool takes_both = purpose_ == Purpose::Handling;
+  if (takes_both && is_taken(lock_file.own, kFirstOwn)) return Holder::Other;
+  if (is_taken(lock_file.inherited, kFirstInherited)) {
+    if (takes_both) set_lock(lock_file.own, Lock::None, {kFirstOwn + range.start, range.length});
+    return Holder::Orphan;
+  }
+  directory.held[range.start] = range.length;
+  return Holder::Us;
 }
 
-Claims::Holder Claims::take(const Place& file) {
+Claims::Holder Claims::take(const Place& file, sys::Share share) {
   auto found = directories_.find(sys::parent_of(file.path));
   if (found == directories_.end()) {
-    found = directories_.emplace(sys::parent_of(file.path), enter(file.sibling(kLockFile))).first;
+    const Place place = file.sibling(kLockFile);
+    const auto smb = share == sys::Share::Smb ? SmbDirectory::of(place) : nullptr;
+    std::optional<LockFile> opened = smb ? smb->enter(place) : open(place);
+    // Nobody is known to have this file, so it is to be waited for and not left to another.
+    if (!opened) return Holder::Orphan;
+    found =
+        directories_.emplace(sys::parent_of(file.path), Directory{std::move(*opened), smb}).first;
   }
   Directory& directory = found->second;
   constexpr int64_t kBucketSize = kOffsets / int64_t{kBuckets};
@@ -119,7 +203,7 @@ Claims::Holder Claims::take(const Place& file) {
 std::vector<int> Claims::descriptors() const {
   std::vector<int> all;
   all.reserve(directories_.size());
-  for (const auto& [path, directory] : directories_) all.push_back(directory.inherited.get());
+  for (const auto& [path, directory] : directories_) all.push_back(directory.file.inherited.get());
   return all;
 }
 
@@ -133,7 +217,8 @@ bool Claims::is_lock_file(std::string_view name) {
   return name.starts_with(kLockPrefix);
 }
 
-void Claims::clear(const Place& place) {
+void Claims::clear(const Place& place, sys::Share share) {
+  if (share == sys::Share::Smb) return SmbDirectory::of(place)->clear(place);
   const Descriptor file = open_existing(place);
   remove_if_unused(file, place);
   set_lock(file, Lock::None);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "deliver/files/place.h"
+#include "sys/mount.h"
 
 namespace dirwatch::deliver {
 
@@ -33,7 +34,7 @@ class Claims {
   ~Claims();
 
   /// Takes the claim unless somebody has it. Throws if no claim can be had in that directory.
-  Holder take(const Place& file);
+  Holder take(const Place& file, sys::Share share);
   /// For the command to inherit.
   std::vector<int> descriptors() const;
 
@@ -41,21 +42,27 @@ class Claims {
   static bool is_lasting(int error);
   static bool is_lock_file(std::string_view name);
   /// Removes a lock file unless somebody is using it.
-  static void clear(const Place& place);
+  static void clear(const Place& place, sys::Share share);
 
  private:
   static constexpr size_t kBuckets = 1024;
 
-  struct Directory {
-    Place place;  ///< Of the lock file.
+  struct LockFile {
+    Place place;
     Descriptor own;
     Descriptor inherited;
+  };
+  class SmbDirectory;
+  struct Directory {
+    LockFile file;
+    std::shared_ptr<SmbDirectory> smb{};
+    std::map<int64_t, int64_t> held{};  ///< The start and length of each range.
     size_t names = 0;
     std::bitset<kBuckets> buckets{};
   };
 
-  static Directory enter(const Place& place);
-  Holder lock(const Directory& directory, FileOps::Range range) const;
+  static std::optional<LockFile> open(const Place& place);
+  Holder lock(Directory& directory, FileOps::Range range) const;
 
   Purpose purpose_;
   std::map<std::string, Directory, std::less<>> directories_;

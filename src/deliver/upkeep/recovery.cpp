@@ -76,7 +76,7 @@ class Recovery::Round {
     const Actions& actions = tools.actions;
     Change file = chore.file;
     const Place hidden = tools.resolver.source(file);
-    if (!chore.name) return Claims::clear(hidden);
+    if (!chore.name) return Claims::clear(hidden, file.file_system.share);
     PrivateName& name = *chore.name;
     const sys::FileInfo info = hidden.stat();
     checked(-info.error, "cannot look at it");
@@ -102,7 +102,7 @@ class Recovery::Round {
     }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
     Claims claims(Claims::Purpose::Recovery);
-    if (name.phase != Phase::Kept && !has_claim(claims, home)) {
+    if (name.phase != Phase::Kept && !has_claim(claims, home, file.file_system.share)) {
       chore.again = kOthersMove;
       // The job that has the claim may be this run's, and then leaves a seal that is of no use.
       if (name.phase == Phase::Seal) chore.again = kFirstLook;
@@ -123,9 +123,9 @@ class Recovery::Round {
                : sets.filter->selects(file.slash_below());
   }
 
-  static bool has_claim(Claims& claims, const Place& home) {
+  static bool has_claim(Claims& claims, const Place& home, sys::Share share) {
     try {
-      return claims.take(home) == Claims::Holder::Us;
+      return claims.take(home, share) == Claims::Holder::Us;
     } catch (const FileError& error) {
       if (!Claims::is_lasting(error.code())) throw;
       return true;

@@ -52,7 +52,7 @@ void try_lock(Resolver& resolver, const std::string& path) {
     return;
   }
   try {
-    Claims().take(place);
+    Claims().take(place, sys::mount_of(path).share);
   } catch (const sys::Error& error) {
     throw sys::Error("--shared: {}", error.what());
   }

@@ -151,7 +151,7 @@ class Check {
     if (!options_.takes_files() || options_.dry_run) return true;
     Claims::Holder holder = Claims::Holder::Us;
     try {
-      holder = claims_.take(place);
+      holder = claims_.take(place, file_.file_system.share);
     } catch (const FileError& error) {
       if (sys::is_absent(error.code())) return note_absence();
       if (options_.shared || !Claims::is_lasting(error.code())) throw;
