@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(dirwatch VERSION 1.1.0 LANGUAGES CXX
+project(dirwatch VERSION 1.2.0 LANGUAGES CXX
         DESCRIPTION "Report every finished file in a directory, once")
 
 option(BUILD_TESTING "Build the tests" ON)
+option(CMAKE_UNITY_BUILD "Build quicker from scratch, and slower after a small change" ON)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()

@@ -1,5 +1,5 @@
 # Everything but main(), so that the unit tests and fuzzers can link it.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
 add_library(dirwatch-core STATIC ${sources})
 target_compile_definitions(dirwatch-core
   PUBLIC PROGRAM_NAME="${PROJECT_NAME}" PROGRAM_VERSION="${PROJECT_VERSION}"
@@ -15,11 +15,12 @@ target_link_libraries(dirwatch-core
 target_include_directories(dirwatch-core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_precompile_headers(dirwatch-core PRIVATE
   <fmt/core.h> <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <set>)
-# With CMAKE_UNITY_BUILD, each folder is one translation unit.
+# CMake's -O3 takes much longer to compile, and the program is no faster for it.
+target_compile_options(dirwatch-core PUBLIC $<$<CONFIG:Release>:-O2>)
+# With CMAKE_UNITY_BUILD, each layer is one translation unit.
 set_target_properties(dirwatch-core PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME layer)
+  string(REGEX MATCH "^[^/]+" layer ${source})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
 endforeach()
 

@@ -53,6 +53,12 @@ def unsealed(directory):
             if text or ".dirwatch-seal-" not in path}
 
 
+def unkept(directory):
+    """The same, also without the files that were taken on a guess and are kept hidden."""
+    return {path: text for path, text in unsealed(directory).items()
+            if ".dirwatch-kept-" not in path}
+
+
 def batch_files(directory):
     """The lines of each file, by its name."""
     return {name: lines_of(text) for name, text in sorted(contents(directory).items())}

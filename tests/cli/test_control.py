@@ -181,7 +181,7 @@ class Sending(DeliveryCase):
             writer.flush()
             wait_for_status(held=1)
             reply = json.loads(self.send("status", "--json").out.text)
-            table = dict(line.split() for line in self.send("STATUS").lines if line)
+            table = dict(line.split(maxsplit=1) for line in self.send("STATUS").lines if line)
         wanted = dict(state="running", requested_watches=2, available_watches=1, known=2, held=1,
                       queued=0, delivered=2, failed=0, overflows=0, resets=0)
         self.assert_has(reply, result="ok", message_id="status", **wanted)

@@ -194,7 +194,7 @@ class Surroundings(DeliveryCase):
         source = (REPOSITORY / "src/control/messages.h").read_text()
         ids = re.findall(r'"(\w+)"', source.partition("kMessageIds")[2].partition(";")[0])
         manual = (REPOSITORY / "man/dirwatch.1").read_text()
-        tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_c*.py"))
+        tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
         self.assertIn("halted", ids)
         for name in ids:
             with self.subTest(name):

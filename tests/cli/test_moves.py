@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from delivery_case import (BEGIN, CONTROL, NAME, PASS_GATE, STATE, DeliveryCase, Gate, contents,
-                           fill, put, remembered, sh, wait_for_status, unsealed)
+                           fill, put, remembered, sh, wait_for_status, unkept, unsealed)
 from harness import write
 
 DONE = ("--move-done", "done")
@@ -17,7 +17,7 @@ class Moves(DeliveryCase):
         self.scan("-r", "--move-done", "new/done", *FAILED, "-x", "grep", "-q", "good", status=3)
         self.assertEqual(contents("new/done"), {"sub/good": "sub/good"})
         self.assertEqual(contents("failed"), {"sub/bad": "sub/bad"})
-        self.assertEqual(contents("in"), {})
+        self.assertEqual(unkept("in"), {})
 
     def test_a_file_stays_if_its_result_has_no_destination(self):
         put("a")
@@ -63,8 +63,8 @@ class Moves(DeliveryCase):
             write(f"in/{name}", name)
             watcher.wait_for_lines(count)
         self.assertEqual(watcher.finish(), ["good", "bad", "good.too", "last"])
-        self.assertCountEqual(contents("in"), ["done/old", "done/good", "done/good.too",
-                                               "failed/bad", "failed/last"])
+        self.assertCountEqual(unkept("in"), ["done/old", "done/good", "done/good.too",
+                                             "failed/bad", "failed/last"])
 
     def test_a_name_that_comes_again_is_handled_again(self):
         self.start("in", *CONTROL, *STATE, *DONE, "-x", "true")
@@ -98,7 +98,7 @@ class Moves(DeliveryCase):
                 run = self.complete("in", "--idle", 0.1, *moves, "-x", *sh('printf + >> "$1"'),
                                     status=3)
                 self.assertEqual(run.err.text.count("--output-dir"), 1)
-                self.assertEqual(contents(self.dir), {f"{place}/a": "a+++"})
+                self.assertEqual(unkept(self.dir), {f"{place}/a": "a+++"})
 
     def test_a_command_may_take_the_file_away_itself(self):
         put("a")

@@ -57,6 +57,7 @@ class Sets(UnprivilegedCase):
         self.assertEqual((self.loaded()[1:], len(contents("done"))), (["runs/early"], 18))
 
     def test_the_archive_has_a_folder_for_each_day_and_the_inbox_is_pruned(self):
+        os.mkdir("in/acme")
         self.paste_watcher(at_once(recipe("A dated archive")[0]))
         days = {time.strftime("%Y/%m/%d")}
         write("in/acme/a.csv")

@@ -91,7 +91,8 @@ class DropFolder(UnprivilegedCase):
         wait_until(lambda: self.whole in self.loaded(), "the load of the whole file")
         wait_until(lambda: os.listdir("drop") == [], "the move of the whole file")
         job.end()
-        self.assertTrue(contents("done") == {"a.csv": DATA}, list(contents("done")))
+        wanted = {"a.csv": DATA[:40000], "a.1.csv": DATA}
+        self.assertTrue(contents("done") == wanted, list(contents("done")))
         self.assertIn("drop/a.csv", job.err.text)
 
     def test_one_whose_connection_drops_looks_finished(self):

@@ -252,12 +252,13 @@ class Others(RecipeCase):
     def test_cron_reports_changes_and_is_silent_without_any(self):
         command = cron_command(recipe("A nightly report")[0])
         old = write(self.dir / "data/sub/old")
-        self.assertEqual(self.output_of(command), f"EXISTING {old}\n")
+        self.assertRegex(self.output_of(command), r"^\S+ \S+ +new +1 +data/sub/old\n$")
         self.assertEqual(self.output_of(command), "")
-        new = write(self.dir / "data/new", mtime=1)
+        write(self.dir / "data/new", mtime=1)
         old.unlink()
-        self.assertCountEqual(lines_of(self.output_of(command)),
-                              [f"EXISTING {new}", f"DELETED {old}"])
+        rows = map(str.split, lines_of(self.output_of(command)))
+        self.assertCountEqual([(row[2], row[-1]) for row in rows],
+                              [("new", "data/new"), ("removed", "data/sub/old")])
 
     def test_a_marker_has_its_file_loaded_once(self):
         [text] = recipe("A marker file")

@@ -139,10 +139,11 @@ class Limits(WatchCase):
     def test_an_excluded_directory_has_no_kernel_watch(self):
         write_old("in/node_modules/a/old", "in/src/old", "in/src/build/old", "in/build/old")
         process = self.watch("in", "-r", "--exclude-dir", "node_*", "--exclude-dir", "src/build")
+        self.expect_in_any_order(process, "EXISTING build/old", "EXISTING src/old")
         write("in/src/node_modules/b/new")
         write("in/node_modules/a/new")
         write("in/src/node_file")
-        self.expect(process, "EXISTING build/old", "EXISTING src/old", "CLOSE_WRITE src/node_file")
+        self.expect(process, "CLOSE_WRITE src/node_file")
         watched = {path for path, _, _ in os.walk("in") if inode(path) in watched_inodes(process)}
         self.assertEqual(watched, {"in", "in/src", "in/build"})
         self.expect_no_more(process)
@@ -150,6 +151,7 @@ class Limits(WatchCase):
     def test_a_rename_to_an_excluded_name_is_a_move_out(self):
         write_old("in/d/a")
         process = self.watch("in", "-r", "-e", "both", "--exclude-dir", "skip")
+        process.wait_for_lines(1)
         os.rename("in/d", "in/skip")
         write("in/skip/b")
         self.assertEqual(process.finish(), ["EXISTING d/a", "MOVED_FROM d/a"])

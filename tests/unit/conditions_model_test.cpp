@@ -283,7 +283,9 @@ class Story {
     const size_t what = below(12);
     const File file = disk_.find(path);
     if (what < 4 && disk_.find(sys::parent_of(path))) {
-      until_ == Until::Listening ? serve(path, file) : open(path);
+      // A close does not say whether another writer remains, and only a lease could.
+      const bool is_taken = file && file->writers > 0 && sees_no_writers();
+      if (!is_taken) until_ == Until::Listening ? serve(path, file) : open(path);
     } else if (what < 6 && !writers_.empty()) {
       write(writers_[below(writers_.size())]);
     } else if (what < 7 && !writers_.empty()) {

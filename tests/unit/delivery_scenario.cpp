@@ -113,7 +113,7 @@ class DeliveryScenario {
         oracle_->on_copy(job_of(dirwatch), from, to);
       };
       files.on_rename = [this, &dirwatch](const Handle& file, const std::string& to) {
-        if (is_verbose_) tell("  {} becomes {}", file->path(), to);
+        tell("  {} becomes {}", file->path(), to);
         for (int times = is_repeating_ ? 2 : 1; times > 0; --times)
           oracle_->on_rename(job_of(dirwatch), file, to);
       };
@@ -271,6 +271,7 @@ class DeliveryScenario {
       } else if (options().keeps_state() && has_crashes_ && chance(20)) {
         tell("reset");
         note_end(one);
+        started_with_ = disk_.last_content();
         one.run->controller().take({Verb::Reset}, {}, one.now());
       }
     }
@@ -510,14 +511,13 @@ class DeliveryScenario {
   bool has_failures_ = false;
   std::vector<Handle> uploads_;
   std::string hog_;
-  uint64_t started_with_ = 0;  ///< The newest version on the disk at the last start.
+  uint64_t started_with_ = 0;  ///< The newest version on the disk at the last start or reset.
   bool has_peer_ = false;
   bool is_hostile_ = false;
   std::optional<HostileWriter> hostile_;
   bool is_sticky_ = false;
   bool is_full_ = false;
   bool is_repeating_ = false;
-  const bool is_verbose_ = std::getenv("DIRWATCH_SEED") != nullptr;
   size_t depth_ = 0;
   size_t turns_ = 0;
   std::deque<Dirwatch> all_;

@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(HotFolder, "a move that fails is tried again, a minute apart a
   interfere = [](std::string_view call) { return call == "rename" ? ENOSPC : 0; };
   start({"a"});
   pass(10h);
-  REQUIRE(names_in("/w/in") == Words{"a"});
+  REQUIRE(names_in("/w/in") == Words{"(hidden)", "a"});
   interfere = [](auto) { return 0; };
   pass(61s);
   CHECK(runs == Words{"a"});

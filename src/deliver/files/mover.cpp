@@ -184,14 +184,21 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
     for (const Place& target : targets) target.sync_directory();
     discard();
   } catch (const std::exception&) {
-    if (moves_.is_taken) {
-      moves_.moved_to = targets.front().path;
-    } else {
-      for (const Place& target : targets) target.remove_all();
-    }
+    if (!moves_.is_taken) withdraw(targets);
+    if (moves_.is_taken) moves_.moved_to = targets.front().path;
     throw;
   }
   if (moves_.is_taken) moves_.moved_to = targets.front().path;
+}
+
+/// A copy that cannot be taken back must not get a twin. So the move then stands, and recovery
+/// finishes it.
+void Mover::withdraw(const std::vector<Place>& copies) {
+  try {
+    for (const Place& copy : copies) copy.remove_all();
+  } catch (const sys::Error&) {
+    note_taken();
+  }
 }
 
 /// Renames the members to their targets, or their copies if there are any: all of them, or none.

@@ -91,6 +91,7 @@ class Mover {
   void send(const Destination& to, WallTime when, std::optional<uint64_t> number);
   int place_all(const SetNames& names, std::vector<Place>& targets,
                 const std::vector<Place>& copies, bool resumes);
+  void withdraw(const std::vector<Place>& copies);
   void discard();
   void put_back();
   void give_names_back();

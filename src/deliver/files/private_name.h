@@ -24,7 +24,7 @@ struct PrivateName {
   Phase phase = Phase::Taken;
   uint64_t id = 0;
   uint32_t time = 0;  ///< Sent: when, for {date}. In seconds since 1970.
-  uint32_t key = 0;   ///< Of its seal.
+  uint32_t key = 0;   ///< Of its seal. Seal: the low bits of the identity of its file.
   /// Sent: that of the name at the destination. Kept: a digest of the companions' versions. With
   /// and More: which companion. Seal: 1 if the file has failed.
   uint32_t number = 0;

@@ -36,19 +36,22 @@ uint32_t Seal::key_of(std::string_view name, const Stamp& stamp) {
   return static_cast<uint32_t>(lasting_hash(sys::formatted("{}/{}", name, digest_of(stamp))));
 }
 
-/// NFS has no birth times, but its inode numbers last.
+/// Two files can have had one name and one stamp, so the name of a seal has a part of the identity.
 Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
            const FileSystem& file_system, Verdict verdict)
-    : place_(home.sibling(PrivateName{.phase = PrivateName::Phase::Seal,
-                                      .id = key,
-                                      .number = verdict == Verdict::Failed ? 1U : 0U,
-                                      .original = home.name()}
-                              .text())),
-      key_(key),
-      mark_(mark_for(file_system.is_remote && file_system.needs_new_inode()
-                         ? inode.inode
-                         : Stamp::of(inode, file_system).identity,
-                     key, verdict)) {}
+    : key_(key) {
+  // NFS has no birth times, but its inode numbers last.
+  const uint64_t identity = file_system.is_remote && file_system.needs_new_inode()
+                                ? inode.inode
+                                : Stamp::of(inode, file_system).identity;
+  mark_ = mark_for(identity, key, verdict);
+  place_ = home.sibling(PrivateName{.phase = PrivateName::Phase::Seal,
+                                    .id = key,
+                                    .key = static_cast<uint32_t>(identity),
+                                    .number = verdict == Verdict::Failed ? 1U : 0U,
+                                    .original = home.name()}
+                            .text());
+}
 
 Place Seal::spare_place() const {
   const uint64_t id = place_.files().new_id();

@@ -10,7 +10,7 @@ namespace {
 
 using sys::Writer;
 
-uint64_t digest_of(std::string_view name, const sys::FileInfo& info) {
+uint64_t entry_digest(std::string_view name, const sys::FileInfo& info) {
   return lasting_hash(
       sys::formatted("{}/{}/{}", name, info.size, info.mtime.time_since_epoch().count()));
 }
@@ -30,7 +30,7 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
     checked(-info.error, "cannot look at {}", child.path);
     if (info.is_placeholder()) sum.writer = Writer::Present;
     if (writer != Writer::None && sum.writer != Writer::Present) sum.writer = writer;
-    sum.info.inode += digest_of(std::string_view(child.path).substr(below_at), info);
+    sum.info.inode += entry_digest(std::string_view(child.path).substr(below_at), info);
     sum.info.mtime = std::max(sum.info.mtime, info.mtime);
     sum.info.ctime = std::max(sum.info.ctime, info.ctime);
     if (info.type == FileType::Directory) {

@@ -272,6 +272,7 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   if (record.handled && change.kind == EventKind::CloseWrite) restamp_handled({});
   record.tries = {};
   record.relapse.reset();
+  record.ahead.reset();
   // It has changed while no command ran, so the command is not what changes it.
   if (record.changes.all > 0 && change.time > record.changes.ended && stamp.known() &&
       !stamp.same_version(record.seen) && stamp.mtime >= record.changes.ended) {
@@ -320,7 +321,7 @@ std::string loop_warning(const Change& file) {
 }
 
 void instruct(Order& order, const PathRecord& record, const Policy& policy, Instant now) {
-  order.needs_companions = record.needs_companions && !record.handled;
+  order.needs_companions = record.needs_companions;
   order.handled = record.handled;
   order.settled = record.settled;
   order.seen = record.seen;

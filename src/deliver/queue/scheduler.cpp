@@ -31,6 +31,13 @@ bool fails_with_batch(const Report& report, const Policy& policy) {
          (failed->cause == Command || failed->cause == NotNow);
 }
 
+/// Whether the file has been added again since its running changes were taken.
+bool has_later_addition(const QueuedPath& path) {
+  return std::ranges::any_of(path.entries, [&](const Entry& it) {
+    return it.turn > path.turn && it.is_work() && kAdded.has(it.change.kind);
+  });
+}
+
 bool is_absent(const Report& report) {
   const auto* skipped = report.as<Report::Skipped>();
   return skipped != nullptr && skipped->why == Report::Skipped::Why::Absent;
@@ -376,7 +383,10 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
                            ? path.taken > 1
                            : file.type != FileType::Directory || options_.sets.folders;
   if (file.is_notice()) return {};
-  if (is_unit && listener_.has_news(file.path)) return hold(file.path, "is being written");
+  const bool is_outdated = path.record().awaits_retry() && has_later_addition(path);
+  if (is_unit && (is_outdated || listener_.has_news(file.path))) {
+    return hold(file.path, "is being written");
+  }
   if (!is_unit || kRemoved.has(file.kind) || !options_.sets.enabled()) return {};
   try {
     order.companions = sets_.companions_of(file);
@@ -481,19 +491,15 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   QueuedPath& path = *run.paths[index];
   const Report& report = run.item->reports[index];
   const Change& file = report.file;
-  const auto is_later = [&](const Entry& it) {
-    return it.turn > path.turn && it.is_work() && kAdded.has(it.change.kind);
-  };
-  const Moment moment{
-      .now = now_,
-      .ended = run.item->ended,
-      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
-                  report.whereabouts == Whereabouts::InPlace &&
-                  (std::ranges::any_of(path.entries, is_later) || listener_.has_news(file.path)),
-      .is_closed = is_closed_,
-      .is_exhausted = job_limit_.is_exhausted(),
-      .look_interval =
-          std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
+  const Moment moment{.now = now_,
+                      .ended = run.item->ended,
+                      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
+                                  report.whereabouts == Whereabouts::InPlace &&
+                                  (has_later_addition(path) || listener_.has_news(file.path)),
+                      .is_closed = is_closed_,
+                      .is_exhausted = job_limit_.is_exhausted(),
+                      .look_interval = std::max<Duration>(
+                          1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
   const std::string reason = path.record().reason;
   Decision decision = decide(std::move(path.record()), report, policy_, moment);
   PathRecord& record = path.record() = std::move(decision.record);

@@ -6,7 +6,7 @@
 namespace dirwatch::deliver {
 namespace {
 
-constexpr Duration kLookInterval = 1s;
+constexpr Duration kTimeBetweenLooks = 1s;
 constexpr size_t kFilesPerLook = 1000;
 
 const Destination& destination_of(std::string_view path, const Actions& actions) {
@@ -65,7 +65,7 @@ Instant Archive::next_look() const {
   if (!has_looked_ && failures_.size() > 0) return {};
   const bool has_mounts = !actions_.mounts.empty() && !actions_.destinations().empty();
   const bool is_wanted = failures_.any_set_aside() || (has_mounts && actions_.options.tells_health);
-  return is_wanted && !actions_.options.scan_only ? looked_at_ + kLookInterval : kNever;
+  return is_wanted && !actions_.options.scan_only ? looked_at_ + kTimeBetweenLooks : kNever;
 }
 
 void Archive::start(Instant now) {

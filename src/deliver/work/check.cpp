@@ -47,6 +47,7 @@ class Check {
     if (!place || (options_.sets.enabled() && sys::is_absent(place->stat().error))) {
       return note_absence();
     }
+    needs_companions_ = order_.needs_companions && !was_handled(*place);
     return is_complete() && has_destinations() && claim(*place) && look(*place) && are_unused() &&
            are_finished() && is_steady() && are_guarded(may_watch) && adopt(*place) && is_safe();
   }
@@ -112,6 +113,13 @@ class Check {
     return info.type == FileType::Directory || is_safe();
   }
 
+  /// A version that lacks only its move has had its companions. The next one needs its own.
+  bool was_handled(const Place& place) const {
+    return order_.handled && options_.sets.enabled() &&
+           order_.handled->stamp.same_version(
+               Stamp::of(look_at(place, file_).info, file_.file_system));
+  }
+
   bool is_complete() {
     for (Companions::Companion& blocker : actions_.companions.without(file_)) {
       if (find(blocker.file)) {
@@ -121,7 +129,7 @@ class Check {
     for (Companions::Companion companion : order_.companions) {
       if (find(companion.file)) {
         companions_.push_back(std::move(companion));
-      } else if (order_.needs_companions) {
+      } else if (needs_companions_) {
         return await(companion.file, "waits for " + companion.file.path, true);
       }
     }
@@ -223,7 +231,7 @@ class Check {
       const CompanionUse use{actions_.companions.as_in_template(companion.path), file_.path,
                              digest_of(stamp), digest_of(stamp_)};
       const std::optional<CompanionUse>& earlier = companions_[i].use;
-      if (order_.needs_companions && earlier && earlier->version == use.version &&
+      if (needs_companions_ && earlier && earlier->version == use.version &&
           earlier->file_version != use.file_version) {
         return await(companion, sys::formatted("waits for {} to be written again", use.companion),
                      true);
@@ -383,6 +391,7 @@ class Check {
   Resolver& resolver_;
   Claims& claims_;
   const bool is_folder_;
+  bool needs_companions_ = true;
   std::vector<Companions::Companion> companions_;  ///< Those that are there.
   std::vector<Change> linked_;                     ///< Those of them that may be links.
   Stamp stamp_;                                    ///< Of the file, as it is found.
