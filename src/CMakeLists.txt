@@ -13,15 +13,16 @@ target_link_libraries(dirwatch-core
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::PCRE2 PkgConfig::SQLITE)
 # xxHash is compiled in from its header, so its library is not linked.
 target_include_directories(dirwatch-core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
-target_precompile_headers(dirwatch-core PRIVATE
-  <fmt/core.h> <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <set>)
 # CMake's -O3 takes much longer to compile, and the program is no faster for it.
 target_compile_options(dirwatch-core PUBLIC $<$<CONFIG:Release>:-O2>)
-# With CMAKE_UNITY_BUILD, each layer is one translation unit.
+# Most of the time goes to the library code that each unit compiles anew. So with CMAKE_UNITY_BUILD
+# there are only four, of about equal cost.
 set_target_properties(dirwatch-core PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS sources)
-  string(REGEX MATCH "^[^/]+" layer ${source})
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
+foreach(layers IN ITEMS deliver watch "cli|compat|control" "run|state|model|sys")
+  set(members ${sources})
+  list(FILTER members INCLUDE REGEX "^(${layers})/")
+  string(MAKE_C_IDENTIFIER ${layers} group)
+  set_source_files_properties(${members} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
 add_executable(dirwatch main.cpp)
