@@ -176,25 +176,15 @@ class Scenario {
     const Handle target = disk_.find(to);
     const bool are_alike = is_directory(from) == is_directory(to);
     if (!are_alike && (is_top(to) || (target && is_top(from)))) return;
-    note_departure(from);
     if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
       tell("rename {} {}", from, to);
       disk_.rename(from, to);
     } else {
       tell("exchange {} {}", from, to);
-      note_departure(to);
       disk_.exchange(from, to);
       note_arrival(from);
     }
     note_arrival(to);
-  }
-
-  void note_departure(const std::string& path) {
-    std::vector<Handle> nodes = disk_.below(path);
-    nodes.push_back(disk_.find(path));
-    for (const Handle& node : nodes) {
-      renamed_away_.emplace(node->path(), Stamp::of(node->info(), disk_.file_system).identity);
-    }
   }
 
   /// Each close or arrival entitles a file to one event.
@@ -258,15 +248,9 @@ class Scenario {
       if (event.type != FileType::Directory && std::ranges::none_of(history_[event.from], is_it)) {
         throw sys::Error("{} was never reported as {}", event.path, event.from);
       }
-      return;
+    } else if (replay_.contains(event.path) != (event.novelty == Novelty::Changed)) {
+      throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
     }
-    // A file is new under a known name if the one that had the name was renamed away.
-    const auto known = replay_.find(event.path);
-    const bool is_right = event.novelty == Novelty::Changed
-                              ? known != replay_.end()
-                              : known == replay_.end() ||
-                                    renamed_away_.contains({event.path, known->second.identity});
-    if (!is_right) throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
   }
 
   void check_end() {
@@ -322,7 +306,6 @@ class Scenario {
 
   std::map<std::string, int> arrivals_;
   std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
-  std::set<std::pair<std::string, uint64_t>> renamed_away_;  ///< Paths and identities.
   std::map<std::string, Stamp> replay_;
   std::map<std::string, std::vector<Stamp>> history_;
   std::map<std::string, uint64_t> contents_;  ///< What a reader found when each was last reported.

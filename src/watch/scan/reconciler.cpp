@@ -168,7 +168,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     // One that was held when watching stopped, and is as it was then, is still owed.
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);
     if (!entry.current && entry.announced && before->stamp.is_other_file(entry.stamp)) {
-      successors_.push_back({&directory, std::string(known.name(*before)), before->stamp});
+      successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
     }
     if (root.mode == ScanMode::Absorb) reporter_.new_access(directory, entry, root.mode);
   }
@@ -224,10 +224,8 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
       before.type == entry.type && (is_directory(entry) || difference == Difference::None ||
                                     reporter_.is_alike(directory, name, before, entry.stamp));
   const bool is_successor = !unchanged && difference == Difference::File;
-  if (is_successor) {
-    reporter_.displaced(directory, name, before, former.reported);
-  } else if (!unchanged && difference != Difference::Ctime && entry.type == FileType::File &&
-             directory.root.phase == Root::Phase::InView) {
+  if (!unchanged && !is_successor && difference != Difference::Ctime &&
+      entry.type == FileType::File && directory.root.phase == Root::Phase::InView) {
     writes_.note(directory, name);
   }
   entry.announced = before.announced;
@@ -242,24 +240,30 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
 
 /// Log rotation renames a file and gives its name to the next. Events show that as a departure and
 /// a new file. A scan sees the name with another file, and the former one among its arrivals, and
-/// has to come to the same result. The state forgets the name, so that its new file is still new if
-/// it fails.
+/// has to come to the same result.
 void Reconciler::find_vacated_names() {
-  std::multimap<uint64_t, const Successor*> by_identity;
-  const std::vector<Successor> successors = std::exchange(successors_, {});
-  for (const Successor& it : successors) by_identity.emplace(it.former.identity, &it);
+  std::multimap<uint64_t, Successor*> by_identity;
+  std::vector<Successor> successors = std::exchange(successors_, {});
+  for (Successor& it : successors) by_identity.emplace(it.former[0].stamp.identity, &it);
   for (const Findings::Group& group : arrivals_.groups()) {
     for (const FileEntry& found : *group.files) {
-      if (found.current) continue;
-      for (auto [at, end] = by_identity.equal_range(found.stamp.identity); at != end; ++at) {
-        const auto& [directory, name, former] = *at->second;
-        FileEntry* entry = directory->files.find(name);
-        if (!former.is_surely_same_file(found.stamp) || entry == nullptr || entry->current)
-          continue;
-        entry->is_spent = true;
-        reporter_.absorbed_removal(directory->root, {.stamp = former}, directory->path(name));
+      const auto match = found.current ? by_identity.end() : by_identity.find(found.stamp.identity);
+      if (match == by_identity.end()) continue;
+      auto& [directory, former] = *match->second;
+      FileEntry* entry = directory->files.find(former.name(former[0]));
+      if (!former[0].stamp.is_surely_same_file(found.stamp) || entry == nullptr || entry->current) {
+        continue;
       }
+      entry->announced = false;
+      depart(*directory, std::exchange(former, {}), EventKind::Deleted);
+      by_identity.erase(match);
     }
+  }
+  // The others may yet turn up in a later poll.
+  for (const auto& [identity, it] : by_identity) {
+    const FileEntry& entry = it->former[0];
+    reporter_.displaced(*it->directory, it->former.name(entry), entry,
+                        it->former.status_of(entry).reported);
   }
 }
 

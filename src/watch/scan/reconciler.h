@@ -101,8 +101,7 @@ class Reconciler {
   /// The arrivals that have taken the name of a known file, each with that file.
   struct Successor {
     Directory* directory;
-    std::string name;
-    Stamp former;
+    FileTable former{};  ///< It has just the one entry.
   };
   std::vector<Successor> successors_;
   // These two tell which departures will come back, and last until those are reported.
