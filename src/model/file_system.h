@@ -49,6 +49,12 @@ struct FileSystem {
   bool is_exported() const { return is_nfs() && !is_remote; }
   /// An NFS client trusts a name that it has cached, and would write to a moved file's inode.
   bool needs_new_inode() const { return is_nfs(); }
+  /// An SMB server may show the same times for as long as a writer has the file open. If that has
+  /// set the size first, as Windows does, only the holes tell that it is still at work.
+  bool may_fill_unseen(const sys::FileInfo& info) const {
+    constexpr uint64_t kBlock = 4096;
+    return share == sys::Share::Smb && info.holes >= kBlock;
+  }
   bool inotify_sees_all() const { return !is_remote; }
   /// Whether a lease that is granted shows that nobody is writing the file.
   bool leases_see_writers() const { return !is_remote; }

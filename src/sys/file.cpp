@@ -45,6 +45,7 @@ FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
           .device = makedev(raw.stx_dev_major, raw.stx_dev_minor),
           .inode = raw.stx_ino,
           .size = raw.stx_size,
+          .holes = raw.stx_size - std::min(raw.stx_size, raw.stx_blocks * S_BLKSIZE),
           .mtime = to_wall_time(raw.stx_mtime),
           .ctime = to_wall_time(raw.stx_ctime),
           .birth = (raw.stx_mask & STATX_BTIME) != 0 ? to_wall_time(raw.stx_btime) : WallTime{}};

@@ -34,6 +34,7 @@ struct FileInfo {
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t size = 0;
+  uint64_t holes = 0;  ///< How much of that takes no room on the disk.
   WallTime mtime{};
   WallTime ctime{};
   WallTime birth{};  ///< The epoch, where the file system keeps none.

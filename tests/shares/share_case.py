@@ -101,7 +101,8 @@ class ShareCase(Case):
                 self.fail(f"gave up waiting for {what}:\n{self.transcript()}")
             time.sleep(1)
 
-    def assert_no_warning(self):
+    def assert_no_warning(self, but=()):
         for process in self.processes:
-            warnings = [line for line in lines_of(process.err.text) if not ROUTINE.search(line)]
+            warnings = [line for line in lines_of(process.err.text)
+                        if not ROUTINE.search(line) and not any(it in line for it in but)]
             self.assertEqual(warnings, [], self.transcript())

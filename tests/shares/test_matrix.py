@@ -6,7 +6,7 @@ import threading
 from typing import NamedTuple
 
 from share_case import SHARES, ShareCase, md5, on_each, visible
-from writers import PIECE, WRITERS, Upload, fast
+from writers import LONG_AGO, PIECE, WRITERS, Upload, fast, preallocating
 
 #: Where dirwatch runs. The writer is always on client 2.
 PLACES = ["client1", "client2", "server"]
@@ -32,9 +32,14 @@ class Cell(NamedTuple):
 
     @property
     def may_be_early(self):
-        """dirwatch(7), note B: on SMB, a file that stays where it is waits for only one poll."""
-        return (self.share == "smb" and self.place != "server" and not self.takes_files
-                and self.writer in ("stalled", "preallocating"))
+        """On SMB, a file that stays where it is waits for one poll, as dirwatch(7) says.
+
+        So a pause looks like the end. So do writes that change neither size nor mtime, while they
+        are in the cache of dirwatch's own machine.
+        """
+        is_unseen = self.writer == "stalled" or (self.writer, self.place) == ("preallocating",
+                                                                              "client2")
+        return self.share == "smb" and self.place != "server" and not self.takes_files and is_unseen
 
 
 def spread():
@@ -74,7 +79,8 @@ class Matrix(ShareCase):
         self.uploads = [("a.dat", write, os.urandom(size * PIECE)) for size in sizes]
         if cell.mode != "until":
             # A repeat of the first file would be due before this one is.
-            self.uploads.append(("last.dat", fast, b"last"))
+            self.uploads.append(("last.dat", preallocating if write is preallocating else fast,
+                                 b"last"))
         self.expected = []
         getattr(self, cell.mode)()
         self.assert_outcome()
@@ -82,11 +88,13 @@ class Matrix(ShareCase):
     def arguments(self):
         top = getattr(self.place, self.cell.place)
         filters = ["--ignore-temp"] if self.cell.writer == "renaming" else []
+        # The size alone would not tell a preallocated file from a whole one.
+        record = ["-f", "%s,%t %p" if self.cell.writer == "preallocating" else "%s %p"]
         return [top / "in", *filters, *{
-            "report": ["-f", "%s,%t %p"],
+            "report": record,
             "run": ["-x", "md5sum"],
             "batch": ["-X", "xargs", "md5sum"],
-            "copy": ["--output-dir", top / "out", "-f", "%s,%t %p"],
+            "copy": ["--output-dir", top / "out", *record],
             "move": ["--move-done", top / "done", "--move-failed", top / "failed", "-x", "md5sum"],
             "delete": ["--delete-done", "-x", "md5sum"],
         }[self.cell.action]]
@@ -127,12 +135,12 @@ class Matrix(ShareCase):
 
     def send(self, name, write, content):
         Upload(write, self.place.client2 / "in" / name, content).finish()
-        if self.cell.action in ("report", "copy"):
-            # The size alone would not tell a preallocated file from a whole one.
-            mtime = int((self.place.server / "in" / name).stat().st_mtime)
-            self.expected.append((name, f"{len(content)},{mtime}"))
-        else:
+        if self.cell.action not in ("report", "copy"):
             self.expected.append((name, md5(content)))
+        elif self.cell.writer == "preallocating":
+            self.expected.append((name, f"{len(content)},{LONG_AGO}"))
+        else:
+            self.expected.append((name, str(len(content))))
 
     def handled(self):
         """The name of each file that was handled, with its checksum or its size and mtime."""
@@ -140,8 +148,9 @@ class Matrix(ShareCase):
         return [(os.path.basename(path), version) for version, path in lines]
 
     def wait_until_handled(self):
-        name, version = self.expected[-1]
-        self.wait_until(lambda: (name, version) in self.handled(), f"{name} as {version}")
+        name, version = last = self.expected[-1]
+        self.wait_until(lambda: self.handled().count(last) >= self.expected.count(last),
+                        f"{name} as {version}")
         if self.cell.takes_files:
             self.wait_until(lambda: not (self.place.server / "in" / name).exists(), f"{name} to go")
 

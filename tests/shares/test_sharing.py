@@ -32,7 +32,8 @@ class Sharing(ShareCase):
         self.assertCountEqual(runs, files.values(), self.transcript())
         self.assertEqual(visible(self.place.server / "done"), files)
         self.assertEqual(visible(self.place.server / "in"), {})
-        self.assert_no_warning()
+        # One that is ended may not have seen yet that the other has taken its files.
+        self.assert_no_warning(but=["exiting with", "held and not reported"])
 
     @on_each(*SHARES)
     def test_watchers(self, share):

@@ -8,6 +8,7 @@ PIECE = 8 * 1024
 PAUSE = 0.4
 #: At that pace an upload outlasts both a client's 35 s of caching and dirwatch's 40 quiet seconds.
 LONG = 120
+LONG_AGO = 1_000_000_000
 
 
 def fast(path, content):
@@ -40,7 +41,7 @@ def preallocating(path, content):
     with open(path, "wb", buffering=0) as file:
         file.truncate(len(content))
         trickle(file, content)
-        os.utime(file.fileno(), (1e9, 1e9))
+        os.utime(file.fileno(), (LONG_AGO, LONG_AGO))
 
 
 def renaming(path, content):

@@ -46,10 +46,13 @@ void DeliveryOracle::on_link(const Handle& link) {
   arrivals_[link] = 0;
 }
 
-/// Whoever can take a seal away could as well upload the file again.
+/// Whoever can take a seal or a lock file away could as well upload the file again.
 void DeliveryOracle::on_tampering() {
   was_tampered_with_ = true;
   for (auto& [unit, runs] : runs_) ++runs.excuses;
+  for (const std::weak_ptr<Job>& it : jobs_) {
+    if (const std::shared_ptr<Job> job = it.lock()) job->may_lack_claim = true;
+  }
 }
 
 /// No call renames or deletes a name only if it still leads to a given file. So a swap after
@@ -94,10 +97,11 @@ std::vector<DeliveryOracle::Handle> DeliveryOracle::members_of(const std::string
   return nodes;
 }
 
-DeliveryOracle::Unit DeliveryOracle::unit_of(const std::vector<Handle>& members) {
+DeliveryOracle::Unit DeliveryOracle::unit_of(const Job& job, const std::vector<Handle>& members) {
   Unit unit;
   for (const Handle& member : members) unit.emplace_back(member->content, arrivals_[member]);
   runs_[unit].members = members;
+  if (job.may_lack_claim) ++runs_[unit].excuses;
   return unit;
 }
 
@@ -118,10 +122,9 @@ DeliveryOracle::Reading DeliveryOracle::read(const Job& job, const std::vector<s
         continue;
       }
       reading.contents.push_back(node->content);
-      versions_[node->content].was_tried = true;
       if (versions_[node->content].is_partial) note_breach(path + " was run before it was whole");
     }
-    if (is_as_ordered) reading.units.push_back(unit_of(members));
+    if (is_as_ordered) reading.units.push_back(unit_of(job, members));
   }
   return reading;
 }
@@ -149,7 +152,7 @@ void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle&
   }
   const std::vector<Handle> members = members_of(source->path(), source);
   if (std::ranges::all_of(members, [&](const Handle& it) { return was_ordered(*job, it); })) {
-    copies_[copy] = unit_of(members);
+    copies_[copy] = unit_of(*job, members);
   }
 }
 
@@ -252,11 +255,11 @@ bool DeliveryOracle::is_waiting(const Handle& file) const {
          !is_hidden(file->path()) && !file->name.ends_with(".sum");
 }
 
-void DeliveryOracle::check_all_handled(bool is_tidy) {
+void DeliveryOracle::check_all_handled(bool is_tidy, const IsListed& is_listed) {
   for (const Handle& file : files_) {
     const uint64_t content = file->content;
     const std::string path = file->parent != nullptr ? file->path() : "nowhere";
-    const bool has_failed = !is_tidy && versions_[content].was_tried && is_in_a_path(path);
+    const bool has_failed = !is_tidy && is_listed(path);
     if (versions_[content].is_companion || is_handled(content) || blurred_.contains(file) ||
         is_below(options_.move_failed, content) || has_failed || awaits_companion(file) ||
         slipped_in_.contains(file)) {
@@ -293,8 +296,7 @@ void DeliveryOracle::check_destination(const std::string& directory, bool needs_
   }
 }
 
-void DeliveryOracle::check_failures(const std::function<bool(const std::string&)>& is_listed,
-                                    bool is_healthy) {
+void DeliveryOracle::check_failures(const IsListed& is_listed, bool is_healthy) {
   for (const auto& [file, by] : set_aside_) {
     if (by != nullptr && file->parent != nullptr && is_in(file->path(), options_.move_failed) &&
         !is_listed(file->path())) {

@@ -18,6 +18,9 @@ class DeliveryOracle {
   /// For each member, its content and how often it has arrived.
   using Unit = std::vector<std::pair<uint64_t, int>>;
 
+  /// Whether some dirwatch has a failure at that place.
+  using IsListed = std::function<bool(const std::string&)>;
+
   /// One job of one dirwatch, from its order to the moment when the event loop has its report.
   struct Job {
     const void* dirwatch;
@@ -25,6 +28,7 @@ class DeliveryOracle {
     std::map<Handle, int> arrivals;
     std::vector<Unit> units{};  ///< That it has handled.
     int errors = 0;
+    bool may_lack_claim = false;
   };
 
   /// What one command has seen.
@@ -71,10 +75,11 @@ class DeliveryOracle {
   void note_breach(std::string breach);
   void check() const;
   void check_turns(const std::vector<std::string>& paths);
-  /// With `is_tidy`, nothing may be left in the PATHs that was to be moved or deleted.
-  void check_all_handled(bool is_tidy);
-  /// For a quiet moment. `is_listed` is whether some dirwatch has a failure at that place.
-  void check_failures(const std::function<bool(const std::string&)>& is_listed, bool is_healthy);
+  /// With `is_tidy`, nothing may be left in the PATHs that was to be moved or deleted. Otherwise a
+  /// file may be left as a failure.
+  void check_all_handled(bool is_tidy, const IsListed& is_listed);
+  /// For a quiet moment.
+  void check_failures(const IsListed& is_listed, bool is_healthy);
 
   bool is_handled(uint64_t content);
   bool is_waiting(const Handle& file) const;
@@ -83,7 +88,6 @@ class DeliveryOracle {
  private:
   struct Version {
     bool has_succeeded = false;
-    bool was_tried = false;
     bool is_companion = false;
     bool is_partial = false;
   };
@@ -95,7 +99,7 @@ class DeliveryOracle {
     std::vector<Handle> members{};
   };
 
-  Unit unit_of(const std::vector<Handle>& members);
+  Unit unit_of(const Job& job, const std::vector<Handle>& members);
   std::vector<Handle> members_of(const std::string& path, const Handle& input) const;
   void count(const Unit& unit, int Runs::*times, std::string_view what);
   bool was_ordered(const Job& job, const Handle& node);

@@ -294,7 +294,7 @@ class DeliveryScenario {
       if (chance(2)) play_sticky_inbox();
     }
     if (!options().sets.enabled() && options().takes_files() && chance(2)) play_slow_upload();
-    if (!has_errors_ && !has_failures_ && !hostile_) oracle_->check_all_handled(false);
+    if (!has_errors_ && !has_failures_ && !hostile_) oracle_->check_all_handled(false, is_listed_);
     check_failures();
 
     restart_all();
@@ -304,7 +304,7 @@ class DeliveryScenario {
       disk_.now += 1h + 1min;
       run_for(40s);
     }
-    oracle_->check_all_handled(true);
+    oracle_->check_all_handled(true, is_listed_);
   }
 
   /// Gives each file the companion that it waits for, and the time that it may take.
@@ -329,15 +329,11 @@ class DeliveryScenario {
   }
 
   void check_failures() {
-    const auto is_listed = [&](const std::string& place) {
-      return std::ranges::any_of(
-          all_, [&](Dirwatch& it) { return it.run->pipeline().delivery().failures().has(place); });
-    };
     const auto is_healthy = [](Dirwatch& it) {
       return report(Verb::Health, it.config, it.run->pipeline(), it.run->lifecycle(), it.now())
           .ok();
     };
-    oracle_->check_failures(is_listed, std::ranges::all_of(all_, is_healthy));
+    oracle_->check_failures(is_listed_, std::ranges::all_of(all_, is_healthy));
   }
 
   /// A writer that takes its time. If it keeps within the default waits, it is run only when it is
@@ -521,6 +517,10 @@ class DeliveryScenario {
   size_t depth_ = 0;
   size_t turns_ = 0;
   std::deque<Dirwatch> all_;
+  const DeliveryOracle::IsListed is_listed_ = [this](const std::string& place) {
+    return std::ranges::any_of(
+        all_, [&](Dirwatch& it) { return it.run->pipeline().delivery().failures().has(place); });
+  };
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ sys::FileInfo FakeDisk::Node::info() const {
           .device = is_on_share() ? 2U : 1U,
           .inode = inode,
           .size = size,
+          .holes = holes,
           .mtime = mtime,
           .ctime = ctime,
           .birth = birth};

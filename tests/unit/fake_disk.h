@@ -22,6 +22,7 @@ class FakeDisk {
     FileType type = FileType::File;
     uint64_t inode = 0;
     uint64_t size = 0;
+    uint64_t holes = 0;
     WallTime birth{};
     WallTime mtime{};
     WallTime ctime{};

@@ -56,6 +56,30 @@ TEST_CASE("on SMB, a held file is opened, which brings out what its writer has k
   CHECK(rig.events.at(0).is_guess);
 }
 
+TEST_CASE("on SMB, a file whose holes are being filled is not finished, whatever its times say") {
+  Rig rig;
+  rig.disk.file_system = kSmb;
+  rig.start_quietly();
+  const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
+  rig.disk.write(upload, 1'000'000);
+  for (upload->holes = upload->size; upload->holes > 0; upload->holes -= 10'000) {
+    REQUIRE(rig.after(1s).empty());
+  }
+  CHECK(rig.after(5s) == Words{"EXISTING a"});
+}
+
+TEST_CASE("on SMB, a new file is opened at both its looks, and not after it is reported") {
+  Rig rig;
+  rig.disk.file_system = kSmb;
+  rig.start_quietly();
+  int opens = 0;
+  rig.kernel->on_open = [&](const std::string&) { return ++opens, 0; };
+  rig.disk.put("/w/in/a");
+  rig.disk.now += 100ms;
+  CHECK(rig.after(30s) == Words{"EXISTING a"});
+  CHECK(opens == 2);
+}
+
 TEST_CASE("a scan of a share asks nothing about each file that has had its quiet time") {
   WatchOptions options = Rig::everything();
   options.scan_only = true;

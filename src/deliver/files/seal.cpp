@@ -89,12 +89,12 @@ std::optional<WallTime> Seal::made_at() const {
   return is_alike ? std::optional(seal.ctime) : std::nullopt;
 }
 
-Seal seal_of(const Place& home, const Source& source) {
+Seal seal_of(const Place& home, const Source& source, const Place* at) {
   const sys::FileInfo& info = source.seen.info;
   const FileSystem& file_system = source.file.file_system;
   return {home, Seal::key_of(home.name(), Stamp::of(info, file_system)),
-          info.type == FileType::Directory ? home.stat() : info, file_system,
-          Seal::Verdict::Succeeded};
+          info.type == FileType::Directory ? (at != nullptr ? *at : home).stat() : info,
+          file_system, Seal::Verdict::Succeeded};
 }
 
 }  // namespace dirwatch::deliver

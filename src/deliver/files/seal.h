@@ -41,7 +41,8 @@ class Seal {
   WallTime mark_;
 };
 
-/// The seal that says that the version which `source` has seen has succeeded.
-Seal seal_of(const Place& home, const Source& source);
+/// The seal that says that the version which `source` has seen has succeeded. `at` is where
+/// that is now, if not at `home`.
+Seal seal_of(const Place& home, const Source& source, const Place* at = nullptr);
 
 }  // namespace dirwatch::deliver

@@ -339,6 +339,7 @@ void Scheduler::gather(Run& run) {
 /// Completes the orders for the next attempt. Returns whether any of them needs a job.
 bool Scheduler::prepare(Run& run) {
   WorkItem& item = *run.item;
+  const bool is_retry = !item.reports.empty();
   item.reports.clear();
   item.exit.reset();
   bool has_work = false;
@@ -351,7 +352,7 @@ bool Scheduler::prepare(Run& run) {
     instruct(order, record, policy_, now_);
     if (!policy_.is_batched) order.label = record.label;
     report.seen = record.seen;
-    report.ending = obstacle_to(order, *run.paths[i]);
+    report.ending = obstacle_to(order, *run.paths[i], is_retry);
     if (!report.as<Report::Open>()) continue;
 
     item.attempt = record.tries.attempts + 1;
@@ -365,7 +366,7 @@ bool Scheduler::prepare(Run& run) {
 
 /// What the event loop knows that spares a job. A file is not run while the watcher has news of it,
 /// or the event for the version that the job would find would run it a second time.
-Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
+Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_retry) {
   const Change& file = order.file;
   const auto hold = [&](const std::string& name, std::string reason) {
     using enum Report::Unready::Span;
@@ -383,7 +384,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path) {
                            ? path.taken > 1
                            : file.type != FileType::Directory || options_.sets.folders;
   if (file.is_notice()) return {};
-  const bool is_outdated = path.record().awaits_retry() && has_later_addition(path);
+  const bool is_outdated = is_retry && has_later_addition(path);
   if (is_unit && (is_outdated || listener_.has_news(file.path))) {
     return hold(file.path, "is being written");
   }

@@ -88,7 +88,7 @@ class Scheduler {
   Instant starts_at(Flow flow) const;
   void gather(Run& run);
   bool prepare(Run& run);
-  Report::Ending obstacle_to(Order& order, QueuedPath& path);
+  Report::Ending obstacle_to(Order& order, QueuedPath& path, bool is_retry);
   void launch(Run& run);
 
   // Ending them.

@@ -42,9 +42,6 @@ class Chores {
     return due;
   }
 
-  /// For one that was taken out and needs no job after all.
-  void skip(const Chore& chore) { paths_.erase(chore.path); }
-
   /// `perform` must own what it uses, and throws nothing.
   template <typename Perform>
   void start(std::vector<Chore> due, Perform perform) {
@@ -62,7 +59,7 @@ class Chores {
   /// The chores of a job that has ended, which are then no longer in here.
   std::vector<Chore> collect() {
     std::vector<Chore> done = job_.take().value_or(std::vector<Chore>());
-    for (const Chore& chore : done) skip(chore);
+    for (const Chore& chore : done) paths_.erase(chore.path);
     return done;
   }
 

@@ -80,7 +80,11 @@ class Recovery::Round {
     PrivateName& name = *chore.name;
     const sys::FileInfo info = hidden.stat();
     checked(-info.error, "cannot look at it");
-    if (name.is_follower() && neighbours_of(hidden).has_leader(name)) return;
+    // As a rule it leaves with its file. If that turns out not to be its own, a later look sees so.
+    if (name.is_follower() && neighbours_of(hidden).has_leader(name)) {
+      chore.again = kGuessQuiet;
+      return;
+    }
     if (name.phase == Phase::More) {
       hidden.unlink();
       return;
@@ -160,8 +164,8 @@ void Recovery::add_found(const Change& found, Instant now) {
   // A name that has just appeared is as a rule some dirwatch's move in progress, and so is one of
   // this run. It is looked at only if it is still there a moment later.
   const bool is_live = found.kind == EventKind::MovedTo;
-  const bool is_own =
-      name && name->phase != Phase::Seal && actions_.system.files->is_own_id(name->id);
+  const bool is_own = name && name->phase != Phase::Seal &&
+                      actions_.system.files->is_own_id(name->id) && name->id > first_id_;
   if (is_live ? is_own || !name || name->is_follower() : is_own && name->phase != Phase::Kept)
     return;
   const bool waits = is_live || (options.shared && !options.scan_only);
@@ -185,34 +189,18 @@ void Recovery::add(const Change& hidden, Mover::Knowledge knowledge, bool is_urg
 }
 
 void Recovery::schedule(Chore chore, Instant due) {
-  const Chore counted{.path{}, .file{}, .name = chore.name, .is_urgent = chore.is_urgent};
-  if (!is_closed_ && chores_.add(std::move(chore), due)) count(counted, true);
-}
-
-void Recovery::count(const Chore& chore, bool is_in) {
-  if (chore.is_urgent) is_in ? ++urgent_ : --urgent_;
-  if (!chore.name || chore.name->is_follower()) return;
-  for (const uint64_t id : {chore.name->id, uint64_t{chore.name->key}}) {
-    is_in ? leaders_.insert(id) : leaders_.erase(leaders_.find(id));
-  }
+  const bool is_urgent = chore.is_urgent;
+  if (!is_closed_ && chores_.add(std::move(chore), due) && is_urgent) ++urgent_;
 }
 
 void Recovery::start(Instant now) {
-  std::vector<Chore> due = chores_.take_due(now);
-  std::erase_if(due, [&](const Chore& chore) {
-    if (!chore.name || !chore.name->is_follower() || !leaders_.contains(chore.name->id))
-      return false;
-    chores_.skip(chore);
-    count(chore, false);
-    return true;
-  });
-  chores_.start(std::move(due), Round());
+  chores_.start(chores_.take_due(now), Round());
 }
 
 std::vector<Recovery::Result> Recovery::collect(Instant now) {
   std::vector<Result> results;
   for (Chore& chore : chores_.collect()) {
-    count(chore, false);
+    if (chore.is_urgent) --urgent_;
     chore.is_urgent = chore.is_urgent && chore.again == kFirstLook;
     Moves moves = std::exchange(chore.moves, {});
     std::optional<Duration> again = std::exchange(chore.again, std::nullopt);

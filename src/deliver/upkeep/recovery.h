@@ -59,14 +59,13 @@ class Recovery {
 
   void add(const Change& hidden, Mover::Knowledge knowledge, bool is_urgent, Instant due);
   void schedule(Chore chore, Instant due);
-  void count(const Chore& chore, bool is_in);
   Duration interval_for(const Chore& chore, Instant now) const;
 
   const Actions& actions_;
   DeliveryListener& listener_;
   Chores<Chore> chores_;
-  /// The ids and keys of the files in here. The names that follow those need no chore of their own.
-  std::unordered_multiset<uint64_t> leaders_;
+  /// The names of jobs from before a reset have lower ids, and nobody else looks after them.
+  const uint64_t first_id_ = actions_.system.files->new_id();
   size_t urgent_ = 0;
   bool is_closed_ = false;
 };

@@ -313,9 +313,15 @@ class Check {
     const Duration step = file_.file_system.mtime_step();
     const WallTime ctime = sources_.front().seen.info.ctime;
     if (file_.stamp.same_version(stamp_)) {
-      // What was taken as finished on a guess may still get its close.
-      if (sources_.front().is_guess && ctime + step < files_.now()) task_.report.ahead = ctime;
-      return true;
+      // What was taken as finished on a guess may still get its close. A file that the safety net
+      // has given back is likely to, and its rename has just set the ctime.
+      if (!sources_.front().is_guess) return true;
+      if (ctime + step < files_.now() || quiet_ >= step) {
+        task_.report.ahead = ctime;
+        return true;
+      }
+      return !options_.takes_files() || file_.file_system.is_remote ||
+             wait(Span::Moment, "has only just changed", step - quiet_);
     }
     const Duration needed = stamp_.modified_within(step, files_.now()) ? step
                             : options_.scan_only                       ? 0s

@@ -137,8 +137,10 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
       // If another file has taken its name meanwhile, it has come back under a number.
       const bool is_back = report.moves && report.moves->returned;
       if (is_back) report.moves->was_handled = true;
-      const Seal seal = seal_of(resolver_.source(is_back ? *report.moves->returned : report.file),
-                                task.sources.front());
+      const Place home = resolver_.source(is_back ? *report.moves->returned : report.file);
+      const bool is_hidden = !is_back && report.moves && !report.moves->hidden.empty();
+      const Place at = is_hidden ? resolver_.source(report.moves->hidden.front()) : home;
+      const Seal seal = seal_of(home, task.sources.front(), &at);
       seal.make();
       handled.seal = seal.place().path;
     } catch (const sys::Error& error) {

@@ -35,6 +35,7 @@ struct Hold {
   bool had_writer = false;  ///< At the last look, and no event has come since.
   Stamp seen{};             ///< At the last look.
   WallTime ctime{};         ///< At the last look, unless an event has come since.
+  uint64_t holes = 0;       ///< At the last poll, where they may be the only sign of a write.
   Instant since{};
   Instant quiet_since{};
   Duration head_start{};  ///< How old its ctime was when a scan found it on a polled mount.

@@ -356,7 +356,10 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
   if (!probe) return judge(evidence_of(finding), policy_);
   Hold& hold = holds_.hold(file.directory, file.name, kNever);
   const WallTime ctime = probe->info.ctime;
-  const bool is_new = !hold.seen.same_version(entry.stamp) ||
+  const bool may_fill_unseen = file.directory.file_system.may_fill_unseen(probe->info);
+  const uint64_t holes = may_fill_unseen ? probe->info.holes : 0;
+  const bool is_new = std::exchange(hold.holes, holes) != holes ||
+                      !hold.seen.same_version(entry.stamp) ||
                       (options_.settle != 0s && hold.ctime != WallTime{} && hold.ctime != ctime);
   hold.ctime = ctime;
   hold.polled_at = context_.now;
@@ -371,9 +374,9 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     // A server's clock may be behind, so a ctime counts only for a file that was there at the
     // start.
     // --settle is more wary: it needs an old mtime too, except in a single scan, which cannot wait.
-    const bool trusts_ctime =
-        !group.just_arrived && (!options_.settle || options_.scan_only ||
-                                !entry.stamp.modified_within(kLongQuiet, context_.wall_time));
+    const bool trusts_ctime = !group.just_arrived && !may_fill_unseen &&
+                              (!options_.settle || options_.scan_only ||
+                               !entry.stamp.modified_within(kLongQuiet, context_.wall_time));
     hold.head_start = trusts_ctime ? age_of(probe->info.ctime, file.directory) : 0s;
     note_activity();
   }
@@ -479,7 +482,8 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   if (hold.last_seen == LastSeen::Created && evidence.is_blank && has_no_lease) {
     hold.last_seen = LastSeen::Written;
   }
-  const Verdict verdict = judge(evidence, policy_);
+  // The waits are for news. Delivery has to hear at once that a new mtime is none.
+  const Verdict verdict = judge(evidence, is_news(file, hold, stamp) ? policy_ : FinishPolicy{});
   if (!verdict.finished()) {
     holds_.hold(file.directory, file.name, now + verdict.wait);
     if (verdict.state == Verdict::State::Waiting && hold.last_seen != LastSeen::Closed) {
@@ -512,18 +516,23 @@ bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
          !stamp.modified_within(kLongQuiet, context_.wall_time);
 }
 
-/// Ends the hold on a finished file. If no event is owed and only its mtime differs, then that was
-/// set by a call of its own, since a write would have ended in a close.
+/// If no event is owed and only the mtime differs, then that was set by a call of its own, since a
+/// write would have ended in a close.
+bool PendingFiles::is_news(const FileRef& file, const Hold& hold, const Stamp& stamp) {
+  const FileEntry* entry = file.entry();
+  return hold.kind || entry == nullptr || !entry->current || !entry->announced ||
+         !entry->stamp.same_but_for_mtime(stamp);
+}
+
+/// Ends the hold on a finished file.
 void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo& info) {
-  const std::optional<EventKind> owed = hold.kind;
   const Stamp stamp = file.stamp_of(info);
   FileEntry* entry = file.entry();
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;
   if ((info.type == FileType::Directory) != was_directory) {
     give_up(file, ENOENT);
-  } else if (owed || entry == nullptr || !entry->current || !entry->announced ||
-             !entry->stamp.same_but_for_mtime(stamp)) {
-    Arrival arrival{owed.value_or(EventKind::Existing), hold.verdict};
+  } else if (is_news(file, hold, stamp)) {
+    Arrival arrival{hold.kind.value_or(EventKind::Existing), hold.verdict};
     arrival.status.update(info);
     release(file, std::move(arrival), info.type, stamp);
   } else {

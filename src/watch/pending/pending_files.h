@@ -118,6 +118,7 @@ class PendingFiles {
   void look_at(FileRef file, const sys::Probe& probe);
   bool defers_look(Directory& directory, const std::string& name);
   bool was_only_retimed(const FileRef& file, const Hold& hold, const sys::FileInfo& info) const;
+  static bool is_news(const FileRef& file, const Hold& hold, const Stamp& stamp);
   void conclude(FileRef& file, const Hold& hold, const sys::FileInfo& info);
   void note_verdict(const FileRef& file, const sys::Probe& probe, const Verdict& verdict);
   void keep(const FileRef& file, Hold& hold, const Verdict& verdict);

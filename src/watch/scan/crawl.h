@@ -34,6 +34,8 @@ struct CrawlTarget {
   // The rest is about the directory at `path` alone.
   /// Files that are always looked at, past any cache, and that get `details`.
   std::set<std::string, std::less<>> closely{};
+  /// On SMB, the reported files that may be young enough to be opened, which they need not be.
+  std::map<std::string, Stamp, std::less<>> recent{};
   FileSystem file_system{};  ///< As last seen.
   Baseline baseline{};
   uint64_t device = 0;  ///< Given by a poll, which spares the server the question of its type.

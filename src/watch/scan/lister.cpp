@@ -27,6 +27,14 @@ bool may_be_unfinished(const sys::FileInfo& info, const Listing& listing, Durati
   return info.type == FileType::File && (info.ctime > listing.time - span || info.is_placeholder());
 }
 
+/// Whether the file may still have a wait before it, on a share.
+bool needs_close_look(const sys::FileInfo& info, const Listing& listing, const Crawl::Plan& plan) {
+  return may_be_unfinished(info, listing,
+                           listing.file_system.may_fill_unseen(info)
+                               ? std::max(kLongQuiet, plan.longest_wait)
+                               : plan.longest_wait);
+}
+
 /// Fills in the entry. Returns whether the event loop needs the details too, since it does not
 /// look at a remote file itself.
 bool describe(FileTable& files, FileEntry& entry, const sys::FileInfo& info, const Listing& listing,
@@ -35,10 +43,10 @@ bool describe(FileTable& files, FileEntry& entry, const sys::FileInfo& info, con
   entry.type = info.type;
   entry.stamp = Stamp::of(info, listing.file_system);
   entry.is_recent = may_be_unfinished(info, listing, std::max(kLongQuiet, plan.longest_wait));
-  return listing.file_system.is_remote && may_be_unfinished(info, listing, plan.longest_wait);
+  return listing.file_system.is_remote && needs_close_look(info, listing, plan);
 }
 
-/// Takes a second look at a young file that is held on NFS or SMB, whose clients keep their writes
+/// Takes a closer look at a young file on NFS or SMB, whose clients keep their writes
 /// to themselves. An NFSv4 server lets a lease be taken only while no client has the file open for
 /// writing, though it may refuse for other reasons. An SMB server answers an open by making the
 /// writer send what it has kept, or refuses it if the writer does not share the file.
@@ -46,7 +54,7 @@ void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
                 std::string_view name, sys::Follow follow, sys::Probe& probe) {
   const FileSystem& file_system = listing.file_system;
   if (!file_system.is_remote || file_system.share == sys::Share::None ||
-      !may_be_unfinished(probe.info, listing, plan.longest_wait)) {
+      !needs_close_look(probe.info, listing, plan)) {
     return;
   }
   const std::string path = listing.prefix + std::string(name);
@@ -58,6 +66,16 @@ void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
     probe.writer = sys::Writer::Unknown;
   }
   probe.info = kernel.stat(path, follow, sys::Cache::Bypass);
+}
+
+/// The writes that an open brings out may arrive only after it has returned. So a new version is
+/// opened at the first of its two looks as well.
+bool is_first_look_on_smb(const CrawlTarget& target, const Listing& listing, std::string_view name,
+                          const sys::FileInfo& info) {
+  if (listing.file_system.share != sys::Share::Smb) return false;
+  const auto known = target.recent.find(name);
+  return known == target.recent.end() ||
+         !known->second.same_version(Stamp::of(info, listing.file_system));
 }
 
 /// A PATH is followed by name. Below one, only a name that a listing has found to be a link is.
@@ -193,8 +211,7 @@ void Lister::read_names(FileTable& scratch) {
     // An SMB client forgets after a second what came with the names. Young files may need requests
     // of their own, which must not use that second up.
     if (has_fresh_attributes_ && !listing_.file_system.is_nfs() &&
-        !may_be_unfinished(directory_->stat(name.data(), sys::Cache::Use), listing_,
-                           plan_.longest_wait)) {
+        !needs_close_look(directory_->stat(name.data(), sys::Cache::Use), listing_, plan_)) {
       stamp(scratch, entry, name);
     }
   };
@@ -345,7 +362,9 @@ void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name) {
 void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
                    sys::Follow follow) {
   const bool closely = looks_closely_at(name);
-  if (closely) ask_server(kernel_, plan_, listing_, name, follow, probe);
+  if (closely || is_first_look_on_smb(*listing_.target, listing_, name, probe.info)) {
+    ask_server(kernel_, plan_, listing_, name, follow, probe);
+  }
   const sys::FileInfo& info = probe.info;
   note_failure(info.error);
   // A file may have been replaced by a directory since the names were read, or the reverse.
@@ -423,7 +442,9 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   listing.device = info.device;
   listing.file_system =
       info.device == target.device ? target.file_system : kernel.file_system(target.path);
-  if (closely) ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
+  if (closely || is_first_look_on_smb(target, listing, name, info)) {
+    ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
+  }
   if (info.type == FileType::File && target.scope->selects_file(below)) {
     if (describe(listing.files, listing.files.add(name), info, listing, plan) || closely) {
       listing.details.emplace(name, probe);

@@ -21,7 +21,11 @@ CrawlTarget target_for(const Directory& directory, const FailedFiles& failed) {
   target.device = directory.device;
   for (size_t position = 0; position < directory.files.size(); ++position) {
     const FileEntry& entry = directory.files[position];
-    if (!entry.current) target.closely.emplace(directory.files.name(entry));
+    if (!entry.current) {
+      target.closely.emplace(directory.files.name(entry));
+    } else if (entry.is_recent && directory.file_system.share == sys::Share::Smb) {
+      target.recent.emplace(directory.files.name(entry), entry.stamp);
+    }
   }
   for (std::string& name : failed.names_in(std::string(sys::directory_prefix(target.path)))) {
     target.closely.insert(std::move(name));
