@@ -71,7 +71,8 @@ class EventSet {
   }
 
  private:
-  static constexpr unsigned bit(auto value) { return 1U << static_cast<unsigned>(value); }
+  static constexpr unsigned bit(EventKind kind) { return 1U << static_cast<unsigned>(kind); }
+  static constexpr unsigned bit(Novelty novelty) { return 1U << static_cast<unsigned>(novelty); }
 
   unsigned kinds_ = 0;
   unsigned always_ = 0;  ///< Those of them that are selected whatever their novelty.

@@ -368,7 +368,7 @@ void Lifecycle::warn_of_undelivered() const {
   constexpr std::string_view kCure = "(--state keeps them for the next run)";
   if (reason_ == EndReason::ReaderGone || pipeline_.state() != nullptr) return;
   if (pipeline_.delivery().count_met() || failure_) return;
-  if (const size_t undelivered = pipeline_.undelivered(); undelivered > 0) {
+  if (const uint64_t undelivered = pipeline_.undelivered(); undelivered > 0) {
     sys::log("exiting with {} not delivered {}", sys::counted(undelivered, "event"), kCure);
   } else if (fell_behind_) {
     sys::log("exiting while behind; later events are not delivered {}", kCure);

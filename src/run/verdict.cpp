@@ -117,7 +117,7 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
   std::string text = progress_text(config, pipeline);
   std::string hint;
   add_part(text, obstacles_text(config, pipeline, hint));
-  if (const size_t count = pipeline.undelivered(); count > 0) {
+  if (const uint64_t count = pipeline.undelivered(); count > 0) {
     add_part(text, sys::counted(count, "event") + " not delivered");
   }
   sys::log_line(when + ": " + text);

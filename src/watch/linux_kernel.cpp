@@ -133,7 +133,7 @@ size_t LinuxKernel::parallelism(const FileSystem& file_system) {
   if (file_system.is_remote) {
     rlimit descriptors{};
     ::getrlimit(RLIMIT_NOFILE, &descriptors);
-    return std::clamp<size_t>(descriptors.rlim_cur / 8, 1, kMostRemote);
+    return static_cast<size_t>(std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, kMostRemote));
   }
   cpu_set_t allowed{};
   ::sched_getaffinity(0, sizeof allowed, &allowed);

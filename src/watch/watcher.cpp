@@ -55,7 +55,7 @@ void Watcher::check_condition() {
 
 /// Events cannot be trusted to have told all: a PATH may be on a mount where inotify is blind.
 void Watcher::begin_final_look() {
-  final_look_.emplace();
+  final_look_ = FinalLook{};
   queue_.read();
   for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
 }

@@ -179,7 +179,8 @@ class Attributes(ReportCase):
         [record], [line] = (run.finish() for run in runs)
         self.assertLessEqual({"event": "ATTRIB", "change": "attributes", "mode": "4777", "uid": 7,
                               "gid": 8}.items(), json.loads(record).items())
-        self.assertRegex(line, r"attributes +1  in/a  \(mode 0644 -> 4777, uid 0 -> 7, gid 0 -> 8\)$")
+        self.assertRegex(line,
+                         r"attributes +1  in/a  \(mode 0644 -> 4777, uid 0 -> 7, gid 0 -> 8\)$")
 
     def test_a_directory_counts_with_dirs(self):
         process = self.follow("-e", "added,attrib", "--dirs", "--no-initial-scan")

@@ -94,7 +94,7 @@ class Links(TrustCase):
 @in_every_way
 class HiddenNames(TrustCase):
     def test_an_upload_under_one_gets_its_plain_name_and_a_run(self):
-        phases = "taken", "sent", "kept", "spent", "with"
+        phases = "taken", "sent", "kept", "spent", "with", "more", "seal"
         put(*(f".dirwatch-{phase}-{number}-0-0-0-{phase}.csv.part"
               for number, phase in enumerate(phases, 1)))
         self.scan(*DONE, *self.load())

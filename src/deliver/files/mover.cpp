@@ -400,7 +400,7 @@ bool Mover::find_members(const Change& found, const PrivateName& name) {
 /// Finds the file's seal, and with it whether the file had succeeded.
 bool Mover::is_believed(const Knowledge& knowledge) {
   const Member& file = members_.front();
-  if (file.name.phase == Phase::Taken || file.name.phase == Phase::With) return false;
+  if (file.name.phase == Phase::Taken || file.name.is_follower()) return false;
   const sys::FileInfo inode = file.hidden().stat();
   checked(-inode.error, "cannot look at {}", file.hidden().path);
   for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {

@@ -80,16 +80,21 @@ class Recovery::Round {
     PrivateName& name = *chore.name;
     const sys::FileInfo info = hidden.stat();
     checked(-info.error, "cannot look at it");
+    // dirwatch's seals and tails are empty. Anything else under such a name is somebody's file.
+    const bool is_empty = info.type == FileType::File && info.size == 0;
+    const bool is_seal = name.phase == Phase::Seal && is_empty;
+    const bool is_tail = name.phase == Phase::More && is_empty;
     // As a rule it leaves with its file. If that turns out not to be its own, a later look sees so.
-    if (name.is_follower() && neighbours_of(hidden).has_leader(name)) {
+    if ((is_seal || is_tail || name.phase == Phase::With) &&
+        neighbours_of(hidden).has_leader(name)) {
       chore.again = kGuessQuiet;
       return;
     }
-    if (name.phase == Phase::More) {
+    if (is_tail) {
       hidden.unlink();
       return;
     }
-    if (name.may_be_cut() && name.phase != Phase::Seal && !chore.is_name_whole) {
+    if (name.may_be_cut() && !is_seal && !chore.is_name_whole) {
       const auto& tails = neighbours_of(hidden).tails;
       const auto tail = tails.find({name.id, name.phase == Phase::With ? name.number : 0});
       if (tail != tails.end() && name.original.size() + tail->second.size() <= NAME_MAX)
@@ -101,7 +106,7 @@ class Recovery::Round {
     file.path = home.path;
     file.kind = EventKind::Existing;
     file.is_guess = true;
-    if (name.phase != Phase::Seal && !chore.knowledge.is_own && !is_selected(actions, file, info)) {
+    if (!is_seal && !chore.knowledge.is_own && !is_selected(actions, file, info)) {
       return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
     }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
@@ -109,8 +114,8 @@ class Recovery::Round {
     if (name.phase != Phase::Kept && !has_claim(claims, home, file.file_system.share)) {
       chore.again = kOthersMove;
       // The job that has the claim may be this run's, and then leaves a seal that is of no use.
-      if (name.phase == Phase::Seal) chore.again = kFirstLook;
-    } else if (name.phase == Phase::Seal) {
+      if (is_seal) chore.again = kFirstLook;
+    } else if (is_seal) {
       if (!has_sealed_file(hidden, name, file)) hidden.unlink();
     } else {
       Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, chore.moves)

@@ -87,7 +87,7 @@ bool LineReader::is_old(const sys::FileInfo& info, const FileSystem& file_system
 
 void LineReader::skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info) {
   position = {.offset = info.size, .line_start = info.size, .old_mtime = info.mtime};
-  position.seam.resize(std::min<size_t>(info.size, kSeam));
+  position.seam.resize(static_cast<size_t>(std::min<uint64_t>(info.size, kSeam)));
   if (file.read(info.size - position.seam.size(), position.seam) != std::ssize(position.seam)) {
     position.seam.clear();
   }
