@@ -12,9 +12,11 @@ import loss
 import scale
 import share
 import speed
+import waiting
 from measure import Bench, Skipped
 
-PARTS = {part.__name__: part.ROWS for part in (speed, share, delivery, editing, scale, loss)}
+PARTS = {part.__name__: part.ROWS
+         for part in (speed, share, delivery, waiting, editing, scale, loss)}
 
 
 def main() -> None:

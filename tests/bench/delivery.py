@@ -54,8 +54,7 @@ def content(bench: Bench) -> None:
         source = bench.flat(files, size)
         bench.compare(Line(f"First --compare content of {work}", "ms", "1.2"),
                       lambda it: first_run(it, source, files), "xxhsum -H2",
-                      lambda: bench.time_of(["xxhsum", "-q", "-H2", *source.iterdir()], files),
-                      is_new=True)
+                      lambda: bench.time_of(["xxhsum", "-q", "-H2", *source.iterdir()], files))
 
 
 def linked_backlog(bench: Bench, files: int) -> Path:
@@ -69,7 +68,7 @@ def work_off(bench: Bench, dirwatch: str, files: int, command: list,
              with_moves: bool) -> tuple[float, float]:
     """dirwatch's own CPU time and peak memory for each file, without those of its commands."""
     inbox = linked_backlog(bench, files) if with_moves else bench.flat(files)
-    moves = ["--move-done", bench.empty("done")] if with_moves else []
+    moves = ["--settle", "0", "--move-done", bench.empty("done")] if with_moves else []
     with running([dirwatch, "-q", inbox, "-f", "", *moves, *command],
                  has_ready_line=False) as watcher:
         read_lines(watcher, files)
@@ -78,7 +77,10 @@ def work_off(bench: Bench, dirwatch: str, files: int, command: list,
 
 def compare_backlogs(bench: Bench, work: str, command: list, with_moves: bool) -> None:
     large, small = BACKLOGS
-    bench.compare([Line(f"Backlog of {large:,}, {work}: CPU per file", "µs", "1.3"),
+    bench.compare([Line(f"Backlog of {small:,}, {work}: CPU per file", "µs"),
+                   Line("Its memory per file", "B")],
+                  lambda it: work_off(bench, it, small, command, with_moves), is_long=True)
+    bench.compare([Line(f"Of {large:,}: CPU per file", "µs", "1.3"),
                    Line("Its memory per file", "B", "1.3")],
                   lambda it: work_off(bench, it, large, command, with_moves), f"{small:,}",
                   lambda: work_off(bench, bench.dirwatch, small, command, with_moves),
@@ -119,7 +121,7 @@ def companions(bench: Bench) -> None:
                    Line("Its memory per file", "B", "1.0"),
                    Line("Its CPU while idle", "cores", "0 cores")],
                   lambda it: hold(it, 100_000), "10,000", lambda: hold(bench.dirwatch, 10_000),
-                  is_new=True, is_long=True)
+                  is_long=True)
 
 
 ROWS = [commands, history, output_dir, content, backlog_each, backlog_each_moved, backlog_batches,

@@ -63,7 +63,7 @@ def ignored_folder(bench: Bench) -> None:
     large, small = checkout(bench, True), checkout(bench, False)
     bench.compare(Line("Ready, with 100,000 ignored files", "ms", "1.0"),
                   lambda it: time_to_ready(it, large), "without them",
-                  lambda: time_to_ready(bench.dirwatch, small), is_new=True)
+                  lambda: time_to_ready(bench.dirwatch, small))
 
 
 def first_save(bench: Bench) -> None:
@@ -71,8 +71,8 @@ def first_save(bench: Bench) -> None:
     watchexec = [tool("watchexec"), "--postpone", "--quiet", "--debounce", "0ms", "--shell", "none",
                  "--", *SERVER]
     bench.compare(Line("Start to the first save's command, in that checkout", "ms", "1.0"),
-                  lambda it: time_to_first_run([it, "-r", "--gitignore", "--no-initial-scan", ".",
-                                                "-x", "sh", "-c", "echo"], top),
+                  lambda it: time_to_first_run([it, "--dev", "--no-initial-scan", "-x", "sh", "-c",
+                                                "echo"], top),
                   "watchexec", lambda: time_to_first_run(watchexec, top), is_new=True)
 
 
@@ -96,7 +96,7 @@ def restart(bench: Bench) -> None:
     bench.compare(Line("Save to restarted command, less the quiet time", "ms", "1.0"),
                   lambda it: time_to_restart([it, "-r", "--gitignore", ".", "--restart", "-X",
                                               *SERVER], top) - QUIET_TIME,
-                  "entr -r", lambda: time_to_restart(entr, top, names), is_new=True, is_long=True)
+                  "entr -r", lambda: time_to_restart(entr, top, names), is_long=True)
 
 
 ROWS = [ignored_folder, first_save, restart]

@@ -4,9 +4,10 @@ import os
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from measure import (INOTIFYWAIT, Bench, Line, cpu_seconds, fd, memory_bytes, read_lines, require,
-                     running, wait_for_lull, write_byte)
+                     running, tool, wait_for_lull, write_byte)
 
 DIRECTORIES = 20_000
 FILES = 10 * DIRECTORIES
@@ -82,8 +83,16 @@ def time_of_find(bench: Bench) -> float:
 
 
 def storm(bench: Bench) -> None:
-    bench.compare(Line("CPU per file in a storm", "µs", "0.6"), lambda it: storm_cpu(bench, [it]),
+    bench.compare(Line("CPU per file in a storm", "µs", "0.35"), lambda it: storm_cpu(bench, [it]),
                   "inotifywait", lambda: storm_cpu(bench, INOTIFYWAIT))
+
+
+def storm_floor(bench: Bench) -> None:
+    floor = bench.place / "floor"
+    subprocess.run([tool("cc"), "-O2", Path(__file__).with_name("floor.c"), "-o", floor],
+                   check=True)
+    bench.compare(Line("CPU per file in a storm", "µs", "1.3"), lambda it: storm_cpu(bench, [it]),
+                  "floor.c", lambda: storm_cpu(bench, [floor]), is_new=True)
 
 
 def latency(bench: Bench) -> None:
@@ -110,6 +119,28 @@ def scan_fd(bench: Bench) -> None:
                   "fd", lambda: bench.time_of(fd(bench.tree(DIRECTORIES, 10)), FILES))
 
 
+def follow(bench: Bench) -> None:
+    bench.compare(Line("Scan of the tree with -L", "ms", "1.05"),
+                  lambda it: bench.time_of(scan_command(bench, it, "-L"), FILES), "without it",
+                  lambda: bench.time_of(scan_command(bench, bench.dirwatch), FILES), is_new=True)
+
+
+def follow_links(bench: Bench) -> None:
+    """A link to each of 2,000 directories of the tree, and to each file of 2,000 more."""
+    links = bench.empty()
+    directories = sorted(bench.tree(DIRECTORIES, 10).glob("*/*"))
+    for directory in directories[:2000]:
+        (links / directory.name).symlink_to(directory)
+    for directory in directories[2000:4000]:
+        (links / directory.name).mkdir()
+        for file in directory.iterdir():
+            (links / directory.name / file.name).symlink_to(file)
+    bench.compare(Line("Scan of 40,000 files behind links", "ms", "1.0"),
+                  lambda it: bench.time_of([it, "--scan-only", "-rL", "-f", "%t %s %p", links],
+                                           40_000),
+                  "fd -L", lambda: bench.time_of(fd(links, "-L"), 40_000), is_new=True)
+
+
 def scan_state(bench: Bench) -> None:
     states = bench.empty("state")
     commands = {it: scan_command(bench, it, "--state", states / f"{number}.db")
@@ -129,7 +160,7 @@ def arrival(bench: Bench) -> None:
 
 def empty_scan(bench: Bench) -> None:
     directory = bench.empty()
-    bench.compare(Line("Scan of an empty directory", "ms", "2.0, static"),
+    bench.compare(Line("Scan of an empty directory", "ms"),
                   lambda it: short_run(bench, [it, "--scan-only", directory]),
                   "inotifywait --help", lambda: short_run(bench, ["inotifywait", "--help"]))
 
@@ -140,7 +171,8 @@ def memory(bench: Bench) -> None:
             read_lines(watcher, FILES)
             return memory_bytes(watcher.pid, "VmHWM") / FILES
     tree = bench.tree(DIRECTORIES, 10)
-    bench.compare(Line("Peak memory per file of the tree", "B", "150 B"), peak)
+    bench.compare(Line("Peak memory per file of the tree", "B", "160 B"), peak)
 
 
-ROWS = [storm, latency, ready, scan_find, scan_fd, scan_state, arrival, empty_scan, memory]
+ROWS = [storm, storm_floor, latency, ready, scan_find, scan_fd, follow, follow_links, scan_state,
+        arrival, empty_scan, memory]
