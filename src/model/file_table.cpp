@@ -8,6 +8,10 @@ namespace {
 /// Up to this size, looking at every entry is as quick as hashing.
 constexpr size_t kSmallTable = 16;
 
+uint32_t hash_of(std::string_view name) {
+  return static_cast<uint32_t>(std::hash<std::string_view>{}(name));
+}
+
 }  // namespace
 
 FileEntry* FileTable::find(std::string_view name) {
@@ -18,8 +22,8 @@ FileEntry* FileTable::find(std::string_view name) {
     return nullptr;
   }
   if (index_.empty()) build_index();
-  const uint32_t found = index_[slot_of(name)];
-  return found == 0 ? nullptr : &entries_[found - 1];
+  const size_t slot = slot_of(name, hash_of(name));
+  return index_[slot] == 0 ? nullptr : &entries_[position_in(slot)];
 }
 
 FileEntry& FileTable::find_or_add(std::string_view name) {
@@ -34,7 +38,7 @@ FileEntry& FileTable::add(std::string_view name, FileEntry entry) {
   names_.push_back('\0');
   entries_.push_back(entry);
   if (2 * size() <= index_.size()) {
-    index_[slot_of(name)] = static_cast<uint32_t>(size());
+    index(name, size() - 1);
   } else if (!index_.empty()) {
     build_index();
   }
@@ -53,10 +57,8 @@ void FileTable::erase(FileEntry& entry) {
     statuses_.pop_back();
   }
   if (!index_.empty()) {
-    unindex(slot_of(name(entry)));
-    if (&entry != &entries_.back()) {
-      index_[slot_of(name(entries_.back()))] = static_cast<uint32_t>(&entry - entries_.data() + 1);
-    }
+    unindex(name(entry));
+    if (&entry != &entries_.back()) index(name(entries_.back()), position_of(entry));
   }
   entry = entries_.back();
   entries_.pop_back();
@@ -75,34 +77,32 @@ void FileTable::clear() {
   erased_ = 0;
 }
 
-size_t FileTable::home_slot(std::string_view name) const {
-  return std::hash<std::string_view>{}(name) & (index_.size() - 1);
-}
-
-/// The slot that holds `name`, or the free one where it belongs.
-size_t FileTable::slot_of(std::string_view name) const {
-  size_t slot = home_slot(name);
-  while (index_[slot] != 0 && this->name(entries_[index_[slot] - 1]) != name) {
-    slot = (slot + 1) & (index_.size() - 1);
+/// The slot that holds the name with this hash, or the free one where it belongs.
+size_t FileTable::slot_of(std::string_view name, uint32_t hash) const {
+  size_t slot = hash & mask();
+  for (; index_[slot] != 0; slot = (slot + 1) & mask()) {
+    if ((index_[slot] ^ hash) <= mask() && this->name(entries_[position_in(slot)]) == name) break;
   }
   return slot;
 }
 
+void FileTable::index(std::string_view name, size_t position) {
+  const uint32_t hash = hash_of(name);
+  index_[slot_of(name, hash)] = (hash & ~mask()) | static_cast<uint32_t>(position + 1);
+}
+
 void FileTable::build_index() {
   index_.assign(std::bit_ceil(2 * size() + 1), 0);
-  for (uint32_t position = 0; position < size(); ++position) {
-    size_t slot = home_slot(name(entries_[position]));
-    while (index_[slot] != 0) slot = (slot + 1) & (index_.size() - 1);
-    index_[slot] = position + 1;
-  }
+  for (size_t position = 0; position < size(); ++position)
+    index(name(entries_[position]), position);
 }
 
 /// Frees a slot, and moves back the entries after it that a search would no longer reach.
-void FileTable::unindex(size_t slot) {
-  const size_t mask = index_.size() - 1;
-  for (size_t next = (slot + 1) & mask; index_[next] != 0; next = (next + 1) & mask) {
-    const size_t home = home_slot(name(entries_[index_[next] - 1]));
-    if (((next - home) & mask) >= ((next - slot) & mask)) {
+void FileTable::unindex(std::string_view name) {
+  size_t slot = slot_of(name, hash_of(name));
+  for (size_t next = (slot + 1) & mask(); index_[next] != 0; next = (next + 1) & mask()) {
+    const size_t home = hash_of(this->name(entries_[position_in(next)])) & mask();
+    if (((next - home) & mask()) >= ((next - slot) & mask())) {
       index_[slot] = index_[next];
       slot = next;
     }

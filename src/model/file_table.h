@@ -25,6 +25,8 @@ struct FileEntry {
   bool is_spent : 1 = false;
   /// Its listing could not rule out that it is unfinished, so it needs a closer look.
   bool is_recent : 1 = false;
+  /// Its listing has taken that look: it had no writer, and had no wait before it.
+  bool is_proven : 1 = false;
   /// A scan has found it changed, with an mtime that is no later than the one before.
   bool is_backdated : 1 = false;
   /// Scratch, for comparing two tables.
@@ -85,10 +87,12 @@ class FileTable {
   void clear();
 
  private:
-  size_t home_slot(std::string_view name) const;
-  size_t slot_of(std::string_view name) const;
+  uint32_t mask() const { return static_cast<uint32_t>(index_.size() - 1); }
+  size_t position_in(size_t slot) const { return (index_[slot] & mask()) - 1; }
+  size_t slot_of(std::string_view name, uint32_t hash) const;
+  void index(std::string_view name, size_t position);
   void build_index();
-  void unindex(size_t slot);
+  void unindex(std::string_view name);
   void repack(const std::function<bool(const FileEntry&)>& unwanted);
   size_t position_of(const FileEntry& entry) const {
     return static_cast<size_t>(&entry - entries_.data());
@@ -97,8 +101,10 @@ class FileTable {
   std::vector<FileEntry> entries_;
   std::vector<FileStatus> statuses_;  ///< Of the first so many entries.
   std::vector<char> names_;
-  std::vector<uint32_t> index_;  ///< Open addressing: a position plus one, or 0 for a free slot.
-  size_t erased_ = 0;            ///< Entries whose names still take room.
+  /// Open addressing. A slot has a position plus one, or 0 if it is free. The bits that a position
+  /// cannot need are those of the name's hash, which spares most searches a look at any name.
+  std::vector<uint32_t> index_;
+  size_t erased_ = 0;  ///< Entries whose names still take room.
 };
 
 }  // namespace dirwatch

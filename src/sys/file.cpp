@@ -87,7 +87,10 @@ Probe probe_writer(const std::string& path, Follow follow) {
 }
 
 Probe probe_writer_at(int directory, const char* name, Follow follow) {
-  const FileInfo info = stat_at(directory, name, follow);
+  return probe_writer_at(directory, name, follow, stat_at(directory, name, follow));
+}
+
+Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo& info) {
   if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
   constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
   const Fd file(::openat(directory, name, kFlags | (follow == Follow::Yes ? 0 : O_NOFOLLOW)));

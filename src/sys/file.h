@@ -76,6 +76,8 @@ struct Probe {
 /// Only its owner and root get an answer. Only regular files are opened, and all others have no
 /// writer. SIGIO must be ignored. On a network or FUSE mount the answer means nothing.
 Probe probe_writer_at(int directory, const char* name, Follow follow);
+/// The same for a name that has just given `info`.
+Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo& info);
 Probe probe_writer(const std::string& path, Follow follow);
 
 }  // namespace dirwatch::sys

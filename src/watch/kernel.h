@@ -22,6 +22,8 @@ class OpenDirectory {
   virtual void drop_cached_names() = 0;
   virtual int read(const sys::NameVisitor& visit) = 0;
   virtual sys::FileInfo stat(const char* name, sys::Cache cache) = 0;
+  /// For a name that has just given `info`.
+  virtual sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) = 0;
 };
 
 /// All that the watcher asks of the system, so that tests can put a hostile one in its place.

@@ -39,6 +39,9 @@ class LinuxDirectory final : public OpenDirectory {
   sys::FileInfo stat(const char* name, sys::Cache cache) override {
     return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
   }
+  sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) override {
+    return sys::probe_writer_at(fd_.get(), name, follow, info);
+  }
 
  private:
   const std::string path_;

@@ -125,6 +125,8 @@ CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
           .below_at = prefix.size(),
           .path = is_file ? path : directory.path(),
           .arrival = arrival,
+          .is_all_news = phase == Phase::Located && mode == ScanMode::Report && top.files.empty() &&
+                         top.children.empty(),
           .file_system = directory.file_system,
           .detour = directory.detour(),
           .has_links = !directory.links.empty()};

@@ -90,7 +90,7 @@ std::shared_ptr<DeliveryOracle::Job> DeliveryOracle::on_order(const void* dirwat
 
 std::vector<DeliveryOracle::Handle> DeliveryOracle::members_of(const std::string& path,
                                                                const Handle& input) const {
-  std::vector<Handle> nodes = disk_.below(path);
+  std::vector<Handle> nodes = options_.sets.folders ? disk_.below(path) : std::vector<Handle>();
   nodes.push_back(input ? input : disk_.find(path));
   if (!options_.sets.with.empty()) nodes.push_back(disk_.find(path + ".sum"));
   std::erase_if(nodes, [](const Handle& it) { return !it || it->type == FileType::Directory; });

@@ -42,6 +42,14 @@ class FakeDirectory final : public OpenDirectory {
     return info_of(child == node_->children.end() ? nullptr : child->second);
   }
 
+  sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& /*info*/) override {
+    kernel_.interfere();
+    if (follow == sys::Follow::Yes) return kernel_.probe(sys::join(node_->path(), name), follow);
+    const auto child = node_->children.find(name);
+    if (child == node_->children.end()) return {sys::Writer::None, info_of(nullptr)};
+    return kernel_.probe(FakeDisk::Handle(child->second), child->second->path());
+  }
+
  private:
   FakeKernel& kernel_;
   FakeDisk::Handle node_;
@@ -72,10 +80,13 @@ FileSystem FakeKernel::file_system(const std::string& path) {
 }
 
 sys::Probe FakeKernel::probe(const std::string& path, sys::Follow follow) {
-  using sys::Writer;
   interfere();
   const auto [node, error] = disk.resolve(path, follow);
-  if (!node) return {Writer::None, {.error = error}};
+  return node ? probe(node, path) : sys::Probe{sys::Writer::None, {.error = error}};
+}
+
+sys::Probe FakeKernel::probe(const FakeDisk::Handle& node, const std::string& path) const {
+  using sys::Writer;
   if (node->type != FileType::File) return {Writer::None, node->info()};
   if (!grants_leases) return {Writer::Unknown, node->info()};
   const Writer writer = node->writers > 0 ? Writer::Present : Writer::None;

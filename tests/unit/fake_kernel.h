@@ -26,6 +26,7 @@ class FakeKernel final : public Kernel {
   using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
+  sys::Probe probe(const FakeDisk::Handle& node, const std::string& path) const;
   int open_briefly(const std::string& path, sys::Follow /*follow*/) override {
     return on_open(path);
   }

@@ -135,7 +135,10 @@ std::string HostileWriter::forge() {
 void HostileWriter::leave() {
   for (const char* path : {"/w", "/far"}) {
     for (const Handle& node : disk_.below(path)) {
-      if (node->type == FileType::Symlink) disk_.remove_all(node->path());
+      if (node->type != FileType::Symlink || node->parent == nullptr) continue;
+      const std::string companion = node->path() + ".sum";
+      disk_.remove_all(node->path());
+      if (disk_.find(companion)) disk_.remove_all(companion);
     }
   }
 }

@@ -356,13 +356,21 @@ class Check {
     } else if (options_.consumes_files()) {
       const Seal seal = seal_of(place, source);
       const std::optional<WallTime> sealed = seal.made_at();
-      // `cp -p` can write other bytes and leave the stamp, but a close and a later ctime show that.
-      if (sealed && (file_.kind != EventKind::CloseWrite || source.seen.info.ctime <= *sealed)) {
+      if (sealed && is_covered(source.seen.info, *sealed)) {
         task_.handled =
             std::make_unique<Handled>(Handled{.stamp = stamp_, .seal = seal.place().path});
       }
     }
     return true;
+  }
+
+  /// Whether a seal of this time is for the bytes that the file has now. A write in the same step
+  /// of the clock leaves the stamp as it is. So can `cp -p`, but a close and a later ctime show
+  /// that.
+  bool is_covered(const sys::FileInfo& info, WallTime sealed) const {
+    const Duration step = std::max<Duration>(file_.file_system.mtime_step() - kStampTick, 1ns);
+    return (sealed < info.mtime || sealed >= info.mtime + step) &&
+           (file_.kind != EventKind::CloseWrite || info.ctime <= sealed);
   }
 
   /// A copy of a link is a link, so without a command or --follow only a PATH that is one is

@@ -231,8 +231,13 @@ Evidence PendingFiles::evidence_of(const FileRef& file, const sys::Probe& probe,
   return evidence;
 }
 
-/// For a finding that needed no look.
+/// For a finding that needed no further look.
 Evidence PendingFiles::evidence_of(const Finding& finding) const {
+  if (finding.entry.is_proven) {
+    return {.writer = Writer::None,
+            .age = options_.local_wait(),
+            .file_system = finding.file.directory.file_system};
+  }
   return {.file_system = finding.file.directory.file_system,
           .is_regular = finding.entry.type == FileType::File,
           .is_old = true};
@@ -297,8 +302,10 @@ PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Find
     if (listed) finding.probe = listed.mapped();
   }
   if (finding.entry.type != FileType::File) finding.probe.reset();
+  const bool is_in_doubt =
+      finding.entry.is_recent && (!finding.entry.is_proven || directory.polled);
   if (finding.probe || finding.entry.type != FileType::File ||
-      !(group.just_arrived || finding.entry.is_recent || find(directory, file.name) != nullptr)) {
+      !(group.just_arrived || is_in_doubt || find(directory, file.name) != nullptr)) {
     return finding;
   }
   // A remote mount is not touched from the event loop. Its listing has details of all young files.

@@ -30,6 +30,7 @@ struct CrawlTarget {
   size_t below_at = 0;  ///< Where, in a path, the part below the PATH starts.
   std::string path;     ///< A directory, ending in a slash, or a PATH that is a file.
   EventKind arrival = EventKind::Existing;
+  bool is_all_news = false;  ///< Each file that is found is to be reported.
 
   // The rest is about the directory at `path` alone.
   /// Files that are always looked at, past any cache, and that get `details`.
@@ -99,6 +100,9 @@ class Crawl {
     bool watch_remote = false;
     bool use_leases = false;
     Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
+    /// A local file that is news gets its lease at once if its ctime is this old. The event loop
+    /// would take far longer over that. Empty for never.
+    std::optional<Duration> lease_age{};
     bool keeps_status = false;
   };
 

@@ -365,6 +365,7 @@ void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name, sy
   if (closely || is_first_look_on_smb(*listing_.target, listing_, name, probe.info)) {
     ask_server(kernel_, plan_, listing_, name, follow, probe);
   }
+  const bool is_proven = prove(name, follow, probe.info);
   const sys::FileInfo& info = probe.info;
   note_failure(info.error);
   // A file may have been replaced by a directory since the names were read, or the reverse.
@@ -372,10 +373,32 @@ void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name, sy
   const bool same_nature =
       (info.type == FileType::Directory) == (entry.type == FileType::Directory);
   if (info.type == FileType::Other || !same_nature) return;
+  entry.is_proven = is_proven;
   if (describe(files, entry, info, listing_, plan_) || closely) {
     const std::lock_guard lock(mutex_);
     listing_.details.emplace(name, probe);
   }
+}
+
+/// Whether a lease shows that a young file is finished. If so, `info` becomes what that has found.
+bool Lister::prove(std::string_view name, sys::Follow follow, sys::FileInfo& info) {
+  const FileSystem& file_system = listing_.file_system;
+  if (!plan_.lease_age || !listing_.target->is_all_news || is_refused_leases_ ||
+      !file_system.leases_see_writers() || file_system.is_exported() ||
+      !may_be_unfinished(info, listing_, kLongQuiet)) {
+    return false;
+  }
+  const auto has_waited = [&](const sys::FileInfo& it) {
+    return it.type == FileType::File && !it.is_placeholder() &&
+           (plan_.lease_age == 0s ||
+            it.ctime + *plan_.lease_age + file_system.mtime_step() <= listing_.time);
+  };
+  if (!has_waited(info)) return false;
+  const sys::Probe probe = directory_->probe(name.data(), follow, info);
+  if (probe.writer == sys::Writer::Unknown) is_refused_leases_ = true;
+  if (probe.writer != sys::Writer::None || !has_waited(probe.info)) return false;
+  info = probe.info;
+  return true;
 }
 
 Listing Lister::finish() {

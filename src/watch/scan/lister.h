@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "watch/roots/link_tracer.h"
@@ -51,6 +52,7 @@ class Lister {
   void stamp(FileTable& files, FileEntry& entry, std::string_view name);
   void stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
              sys::Follow follow);
+  bool prove(std::string_view name, sys::Follow follow, sys::FileInfo& info);
   bool looks_closely_at(std::string_view name) const {
     return is_target_ && listing_.target->closely.contains(name);
   }
@@ -60,6 +62,7 @@ class Lister {
   const Crawl::Plan& plan_;
   const bool is_target_;               ///< The directory is the one that the target names.
   bool has_fresh_attributes_ = false;  ///< The server has sent them with the names.
+  std::atomic<bool> is_refused_leases_ = false;
   Listing listing_;
   std::vector<std::string> link_names_;  ///< Those that are to be followed.
   size_t size_ = 0;

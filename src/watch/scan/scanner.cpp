@@ -9,6 +9,8 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
   const WatchOptions& options = context_.options;
   ++crawls_;
   files_listed_ = 0;
+  const bool takes_leases = options.use_leases && options.poll != PollMode::Always &&
+                            options.events.has(EventKind::Existing);
   scan_.emplace(
       context_.kernel, std::move(targets),
       Crawl::Plan{.list_directories = options.directories,
@@ -17,6 +19,7 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
                   .watch_local = options.uses_inotify(),
                   .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
                   .longest_wait = options.longest_wait(),
+                  .lease_age = takes_leases ? std::optional(options.local_wait()) : std::nullopt,
                   .keeps_status = options.keeps_status});
 }
 
