@@ -83,6 +83,14 @@ bool receive_pipe(int socket, std::vector<pollfd>& pipes) {
   std::vector<pollfd> fds{{STDIN_FILENO, POLLIN, 0}};
   while (fds[0].fd >= 0 || fds.size() > 1) {
     ::poll(fds.data(), fds.size(), -1);
+    // The socket comes first. If the parent has gone, a pipe that was closed since is yet to be
+    // read.
+    if (fds[0].revents != 0) {
+      if (receive_pipe(fds[0].fd, fds)) continue;
+      fds[0].fd = -1;
+      for (pollfd& it : fds) it.events = POLLIN;
+      continue;
+    }
     for (size_t i = fds.size() - 1; i > 0; --i) {
       if (fds[i].revents == 0) continue;
       Chunk chunk;
@@ -92,9 +100,6 @@ bool receive_pipe(int socket, std::vector<pollfd>& pipes) {
       ::close(fds[i].fd);
       fds.erase(fds.begin() + static_cast<ptrdiff_t>(i));
     }
-    if (fds[0].revents == 0 || receive_pipe(fds[0].fd, fds)) continue;
-    fds[0].fd = -1;
-    for (pollfd& it : fds) it.events = POLLIN;
   }
   ::_exit(0);
 }

@@ -78,6 +78,21 @@ class ByChange(ReportCase):
         rotate("3")
         self.assertCountEqual(self.complete(*load, "cat").lines, ["2", "3"])
 
+    def test_a_name_that_is_vacated_is_still_removed_if_its_next_file_is_never_reported(self):
+        for options in (("-e", "both"), ("-e", "both", "--new-only")):
+            with self.subTest(options):
+                args = ("--scan-only", "in", "--state", f"{len(options)}.db", "-f", "%c %f",
+                        *options)
+                write("in/log")
+                self.complete(*args)
+                os.rename("in/log", "in/log.1")
+                with open("in/log", "w"):
+                    lines = self.complete(*args).lines
+                os.unlink("in/log")
+                self.assertCountEqual(lines + self.complete(*args).lines,
+                                      ["renamed log.1", "removed log"])
+                os.unlink("in/log.1")
+
     def test_a_poll_and_a_gap_see_a_rotation_as_events_do(self):
         for number, options in enumerate([POLLED, []]):
             rotate("1", f"in/{number}")

@@ -176,15 +176,25 @@ class Scenario {
     const Handle target = disk_.find(to);
     const bool are_alike = is_directory(from) == is_directory(to);
     if (!are_alike && (is_top(to) || (target && is_top(from)))) return;
+    note_departure(from);
     if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
       tell("rename {} {}", from, to);
       disk_.rename(from, to);
     } else {
       tell("exchange {} {}", from, to);
+      note_departure(to);
       disk_.exchange(from, to);
       note_arrival(from);
     }
     note_arrival(to);
+  }
+
+  void note_departure(const std::string& path) {
+    std::vector<Handle> nodes = disk_.below(path);
+    nodes.push_back(disk_.find(path));
+    for (const Handle& node : nodes) {
+      renamed_away_[node->path()].push_back(Stamp::of(node->info(), disk_.file_system));
+    }
   }
 
   /// Each close or arrival entitles a file to one event.
@@ -210,6 +220,10 @@ class Scenario {
       return;
     }
     check_novelty(event);
+    std::vector<Stamp>& left = renamed_away_[path];
+    left.erase(left.begin(), std::ranges::find_if(left, [&](const Stamp& it) {
+                 return !it.is_other_file(event.stamp);
+               }));
     replay_[path] = event.stamp;
     history_[path].push_back(event.stamp);
     if (checks_content()) note_content(event);
@@ -248,9 +262,14 @@ class Scenario {
       if (event.type != FileType::Directory && std::ranges::none_of(history_[event.from], is_it)) {
         throw sys::Error("{} was never reported as {}", event.path, event.from);
       }
-    } else if (replay_.contains(event.path) != (event.novelty == Novelty::Changed)) {
-      throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
+      return;
     }
+    // A file is new under a known name if one that had the name before it was renamed away.
+    const bool is_known = replay_.contains(event.path);
+    const bool is_right = event.novelty == Novelty::Changed
+                              ? is_known
+                              : !is_known || !renamed_away_[event.path].empty();
+    if (!is_right) throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
   }
 
   void check_end() {
@@ -306,6 +325,8 @@ class Scenario {
 
   std::map<std::string, int> arrivals_;
   std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
+  /// The files that have left each name, from the last one that was reported under it.
+  std::map<std::string, std::vector<Stamp>> renamed_away_;
   std::map<std::string, Stamp> replay_;
   std::map<std::string, std::vector<Stamp>> history_;
   std::map<std::string, uint64_t> contents_;  ///< What a reader found when each was last reported.

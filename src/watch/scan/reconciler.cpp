@@ -254,12 +254,16 @@ void Reconciler::find_vacated_names() {
       if (!former[0].stamp.is_surely_same_file(found.stamp) || entry == nullptr || entry->current) {
         continue;
       }
+      entry->is_spent = true;
+      // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
+      // file that fails, or is not finished yet, would be passed over by the next run.
+      if (!options_.selects_by_novelty()) continue;
       entry->announced = false;
       depart(*directory, std::exchange(former, {}), EventKind::Deleted);
       by_identity.erase(match);
     }
   }
-  // The others may yet turn up in a later poll.
+  // The others are renames too, if they turn up now or in a later poll.
   for (const auto& [identity, it] : by_identity) {
     const FileEntry& entry = it->former[0];
     reporter_.displaced(*it->directory, it->former.name(entry), entry,
