@@ -433,8 +433,10 @@ class DeliveryScenario {
     } else if (choice >= 10 && choice < 12 && file && is_free) {
       tell("touch {}", path);
       disk_.set_times(path, disk_.now - 24h);
-      oracle_->on_touch(file,
-                        !has_gaps() && all_.front().is_running() && file->content > started_with_);
+      Dirwatch& one = all_.front();
+      const bool is_watching = one.is_running() && one.run->pipeline().watcher().scan_reported() &&
+                               !one.run->pipeline().watcher().stopped();
+      oracle_->on_touch(file, !has_gaps() && is_watching && file->content > started_with_);
     } else if (choice == 12 && file && !has_sets) {
       tell("remove {}", path);
       oracle_->on_withdrawn(file);

@@ -111,6 +111,7 @@ class Scenario {
     if (choice < 7 && is_writable && (!node || node->writers == 0)) {
       tell("open {}", path);
       open_.push_back(disk_.open(path));
+      if (!node) note_birth(path);
       if (choice < 5) write(open_.back());
       if (choice < 4) close(open_.size() - 1);
     } else if (choice == 7 && !open_.empty()) {
@@ -124,9 +125,11 @@ class Scenario {
       // The fake follows no symlink, so none may come to be a PATH.
       const bool is_nested = !std::ranges::all_of(paths_, is_top);
       disk_.link(path, one_in(random_, 2) || is_nested ? FileType::File : FileType::Symlink);
+      note_birth(path);
       note_arrival(path);
     } else if (choice >= 14 && choice < 16 && node) {
       tell("remove {}", path);
+      note_departure(path, false);
       disk_.remove_all(path);
     } else if (choice == 20 && node) {
       tell("chmod {}", path);
@@ -152,6 +155,7 @@ class Scenario {
   void make_directory(const std::string& path) {
     tell("mkdir {}", path);
     disk_.make_directory(path);
+    note_birth(path);
   }
 
   void write(const Handle& file) {
@@ -176,25 +180,37 @@ class Scenario {
     const Handle target = disk_.find(to);
     const bool are_alike = is_directory(from) == is_directory(to);
     if (!are_alike && (is_top(to) || (target && is_top(from)))) return;
-    note_departure(from);
+    note_departure(from, true);
     if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
       tell("rename {} {}", from, to);
+      if (target) note_departure(to, false);
       disk_.rename(from, to);
     } else {
       tell("exchange {} {}", from, to);
-      note_departure(to);
+      note_departure(to, true);
       disk_.exchange(from, to);
       note_arrival(from);
     }
     note_arrival(to);
   }
 
-  void note_departure(const std::string& path) {
+  void note_departure(const std::string& path, bool is_rename) {
     std::vector<Handle> nodes = disk_.below(path);
     nodes.push_back(disk_.find(path));
     for (const Handle& node : nodes) {
-      renamed_away_[node->path()].push_back(Stamp::of(node->info(), disk_.file_system));
+      left_[node->path()].emplace_back(Stamp::of(node->info(), disk_.file_system), is_rename);
     }
+  }
+
+  void note_birth(const std::string& path) {
+    ++births_[Stamp::of(disk_.find(path)->info(), disk_.file_system).identity];
+  }
+
+  /// A file that gets the inode of a deleted one, in the tick of that one's birth, has its
+  /// identity. No look can tell that from a rename.
+  bool was_vacated(const std::string& path) {
+    return std::ranges::any_of(
+        left_[path], [&](const auto& it) { return it.second || births_[it.first.identity] > 1; });
   }
 
   /// Each close or arrival entitles a file to one event.
@@ -220,10 +236,9 @@ class Scenario {
       return;
     }
     check_novelty(event);
-    std::vector<Stamp>& left = renamed_away_[path];
-    left.erase(left.begin(), std::ranges::find_if(left, [&](const Stamp& it) {
-                 return !it.is_other_file(event.stamp);
-               }));
+    auto& left = left_[path];
+    const auto is_it = [&](const auto& it) { return !it.first.is_other_file(event.stamp); };
+    left.erase(left.begin(), std::ranges::find_if(left, is_it));
     replay_[path] = event.stamp;
     history_[path].push_back(event.stamp);
     if (checks_content()) note_content(event);
@@ -266,9 +281,8 @@ class Scenario {
     }
     // A file is new under a known name if one that had the name before it was renamed away.
     const bool is_known = replay_.contains(event.path);
-    const bool is_right = event.novelty == Novelty::Changed
-                              ? is_known
-                              : !is_known || !renamed_away_[event.path].empty();
+    const bool is_right =
+        event.novelty == Novelty::Changed ? is_known : !is_known || was_vacated(event.path);
     if (!is_right) throw sys::Error("{} is not {}", event.path, name_of(event.novelty));
   }
 
@@ -325,8 +339,9 @@ class Scenario {
 
   std::map<std::string, int> arrivals_;
   std::set<std::tuple<uint64_t, int64_t, WallTime>> finished_;
-  /// The files that have left each name, from the last one that was reported under it.
-  std::map<std::string, std::vector<Stamp>> renamed_away_;
+  /// The files that have left each name since its last report, and whether by a rename.
+  std::map<std::string, std::vector<std::pair<Stamp, bool>>> left_;
+  std::map<uint64_t, int> births_;  ///< By identity.
   std::map<std::string, Stamp> replay_;
   std::map<std::string, std::vector<Stamp>> history_;
   std::map<std::string, uint64_t> contents_;  ///< What a reader found when each was last reported.

@@ -292,6 +292,7 @@ int Mover::rename_back(const Member& file, const Place& home) {
   };
   const bool is_sealed = seal_at(file.home).made_at().has_value();
   if (is_sealed) seal_at(home).make();
+  if (is_sealed && !seal_at(home).made_at()) return -EIO;
   const int result = file.hidden().rename_to(home);
   if (is_sealed) seal_at(result == 0 ? file.home : home).place().unlink();
   return result;

@@ -122,11 +122,35 @@ void Disposal::leave_proof(Task& task) {
   if (!earlier.empty() && !goes_on) task.moves().hidden.emplace_back(report.file).path = earlier;
 }
 
+/// Where the file is after a move that has failed. If another has taken its name meanwhile, it has
+/// come back under a number.
+const Change& Disposal::whereabouts_of(const Report& report) {
+  if (!report.moves) return report.file;
+  if (report.moves->returned) return *report.moves->returned;
+  return report.moves->hidden.empty() ? report.file : report.moves->hidden.front();
+}
+
+/// The next try goes by the stamp alone. So that has to have any mtime that was set meanwhile, and
+/// no later write may have the same.
+bool Disposal::fix_stamp(Task& task) {
+  if (task.sources.empty()) return true;
+  Source& source = task.sources.front();
+  try {
+    if (source.watch && source.seen.writer == sys::Writer::None) {
+      const Place place = resolver_.source(whereabouts_of(task.report));
+      if (source.compare(place) != Source::Condition::Same) return false;
+      task.handled->stamp = Stamp::of(source.seen.info, source.file.file_system);
+    }
+  } catch (const sys::Error& error) {
+    sys::trace("{}", error.what());
+  }
+  return std::ranges::all_of(
+      task.sources, [&](const Source& it) { return it.outlasts_its_step(resolver_.files()); });
+}
+
 void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
   const Report& report = task.report;
-  // The next try goes by the stamp alone, so no later write may have the same.
-  const auto lasts = [&](const Source& it) { return it.outlasts_its_step(resolver_.files()); };
-  if (!std::ranges::all_of(task.sources, lasts)) return;
+  if (!fix_stamp(task)) return;
   Handled& handled = *task.handled;
   // Where a file cannot even be renamed, its seal would stay for good, and a state does as well.
   const bool is_remembered =
@@ -134,13 +158,11 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
   if (handled.failure.empty() && actions_.options.consumes_files() && !task.sources.empty() &&
       !is_remembered) {
     try {
-      // If another file has taken its name meanwhile, it has come back under a number.
       const bool is_back = report.moves && report.moves->returned;
       if (is_back) report.moves->was_handled = true;
-      const Place home = resolver_.source(is_back ? *report.moves->returned : report.file);
-      const bool is_hidden = !is_back && report.moves && !report.moves->hidden.empty();
-      const Place at = is_hidden ? resolver_.source(report.moves->hidden.front()) : home;
-      const Seal seal = seal_of(home, task.sources.front(), &at);
+      const Place at = resolver_.source(whereabouts_of(report));
+      const Seal seal =
+          seal_of(is_back ? at : resolver_.source(report.file), task.sources.front(), &at);
       seal.make();
       handled.seal = seal.place().path;
     } catch (const sys::Error& error) {

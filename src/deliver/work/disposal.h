@@ -22,6 +22,8 @@ class Disposal {
   Mover mover(Moves& moves) const;
   void take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const;
   bool delete_selected(Task& task);
+  static const Change& whereabouts_of(const Report& report);
+  bool fix_stamp(Task& task);
   void prove_handled(Task& task, Report::Troubled& trouble);
 
   Actions& actions_;
