@@ -139,6 +139,19 @@ TEST_CASE_FIXTURE(Jobs, "a move that fails is reported once, and tried for ever 
     CHECK(hear_of(EventKind::MovedTo) == Receipt::Outcome::Skipped);
     CHECK(next_order().handled->stamp.same_version(kVersion));
   }
+  SUBCASE("a new mtime is carried over, but not from another file that had the same") {
+    Receipt touch{.change = {.stamp = kVersion},
+                  .outcome = Receipt::Outcome::Retimed,
+                  .former_mtime = kVersion.mtime};
+    touch.change.stamp.mtime += 1h;
+    const Stamp touched = touch.change.stamp;
+    ++touch.change.stamp.size;
+    hear(record, touch, {});
+    CHECK(next_order().handled->stamp.same_version(kVersion));
+    touch.change.stamp = touched;
+    hear(record, touch, {});
+    CHECK(next_order().handled->stamp.same_version(touched));
+  }
   SUBCASE("a close is, though the stamp is the same") {
     CHECK(hear_of(EventKind::CloseWrite) == Receipt::Outcome::Done);
     CHECK_FALSE(next_order().handled->stamp.same_version(kVersion));

@@ -248,7 +248,8 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
 
   if (change.is_notice()) return event.outcome;
   if (event.outcome == Outcome::Retimed) {
-    if (record.handled && record.handled->stamp.mtime == event.former_mtime) restamp_handled(stamp);
+    const Stamp former{stamp.identity, stamp.size, event.former_mtime};
+    if (record.handled && record.handled->stamp.same_version(former)) restamp_handled(stamp);
     return event.outcome;
   }
   const std::optional<PathRecord::Departure> departure = std::exchange(record.departure, {});

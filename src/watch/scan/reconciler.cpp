@@ -254,6 +254,8 @@ void Reconciler::find_vacated_names() {
       if (!former[0].stamp.is_surely_same_file(found.stamp) || entry == nullptr || entry->current) {
         continue;
       }
+      // PATHs that overlap list one name at two moments.
+      if (directory->path(*entry) == group.prefix + std::string(group.files->name(found))) continue;
       entry->is_spent = true;
       // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
       // file that fails, or is not finished yet, would be passed over by the next run.
