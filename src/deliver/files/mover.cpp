@@ -87,12 +87,19 @@ bool Mover::hide(Source& source, uint64_t id) {
 /// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
 bool Mover::are_unchanged() {
   return std::ranges::all_of(members_, [](const Member& member) {
-    if (member.source == nullptr) return true;
+    if (member.source == nullptr) return is_as_found(member);
     const sys::Probe& seen = member.source->seen;
     const WallTime mtime = seen.info.mtime;
     return member.source->compare(member.hidden()) == Source::Condition::Same &&
            (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
   });
+}
+
+bool Mover::is_as_found(const Member& member) {
+  const sys::FileInfo now = look_at(member.hidden(), member.file).info;
+  checked(-now.error, "cannot look at {}", member.hidden().path);
+  const FileSystem& file_system = member.file.file_system;
+  return Stamp::of(now, file_system).same_version(Stamp::of(member.info(), file_system));
 }
 
 /// A new mtime that is no write still makes another key, and so takes another seal.

@@ -86,6 +86,7 @@ class Mover {
   bool find_members(const Change& found, const PrivateName& name);
   bool is_believed(const Knowledge& knowledge);
   bool are_unchanged();
+  static bool is_as_found(const Member& member);
   void seal();
   void enter_phase(PrivateName::Phase phase, WallTime time = {}, uint32_t number = 0);
   void send(const Destination& to, WallTime when, std::optional<uint64_t> number);

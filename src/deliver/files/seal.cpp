@@ -92,9 +92,11 @@ std::optional<WallTime> Seal::made_at() const {
 Seal seal_of(const Place& home, const Source& source, const Place* at) {
   const sys::FileInfo& info = source.seen.info;
   const FileSystem& file_system = source.file.file_system;
-  return {home, Seal::key_of(home.name(), Stamp::of(info, file_system)),
-          info.type == FileType::Directory ? (at != nullptr ? *at : home).stat() : info,
-          file_system, Seal::Verdict::Succeeded};
+  const sys::FileInfo inode =
+      info.type == FileType::Directory ? (at != nullptr ? *at : home).stat() : info;
+  checked(-inode.error, "cannot look at {}", home.path);
+  return {home, Seal::key_of(home.name(), Stamp::of(info, file_system)), inode, file_system,
+          Seal::Verdict::Succeeded};
 }
 
 }  // namespace dirwatch::deliver
