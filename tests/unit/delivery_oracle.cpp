@@ -32,12 +32,13 @@ void DeliveryOracle::on_version(const Handle& file) {
 }
 
 /// Only an event tells a new mtime from a rewrite of the same size, and only a lease shows that no
-/// such write is under way. A set counts as changed by a new mtime, as the manual says. So does a
-/// file that has been hidden for a move, since a write in that moment leaves no event under its
-/// name.
+/// such write is under way. So it takes a watch too. A set counts as changed by a new mtime, as the
+/// manual says. So does a file that has been hidden for a move, since a write in that moment leaves
+/// no event under its name.
 void DeliveryOracle::on_touch(const Handle& file, bool is_watched) {
   touched_.insert(file);
-  if (!is_watched || !has_leases_ || options_.sets.enabled() || once_hidden_.contains(file))
+  if (!is_watched || !has_leases_ || lacks_watch_ || options_.sets.enabled() ||
+      once_hidden_.contains(file))
     ++arrivals_[file];
 }
 
@@ -268,8 +269,9 @@ void DeliveryOracle::check_all_handled(bool is_tidy, const IsListed& is_listed) 
     note_breach(sys::formatted("version {} in {} was never handled", content, path));
   }
   for (const Handle& file : disk_.below("/w")) {
-    const bool is_left = is_partial_name(file->name) ||
-                         (options_.consumes_files() && is_waiting(file) && !awaits_companion(file));
+    const bool is_left =
+        is_partial_name(file->name) || (options_.consumes_files() && files_.contains(file) &&
+                                        is_waiting(file) && !awaits_companion(file));
     if (is_tidy && is_in_a_path(file->path()) && is_left)
       note_breach(file->path() + " was left behind");
   }

@@ -50,6 +50,7 @@ class DeliveryOracle {
   void on_withdrawn(const Handle& file) { files_.erase(file); }
   void on_link(const Handle& link);
   void on_tampering();
+  void on_taken_from_destination() { was_tampered_with_ = true; }
   /// For a file that has been put in the place of a hidden one.
   void on_swap(const Handle& hidden, const Handle& other);
   void on_close(const Handle& file, bool is_from_before_start);
@@ -65,7 +66,11 @@ class DeliveryOracle {
   void on_access(const Handle& node);
   void on_look(const Handle& node);
   /// No job is under way.
-  void on_rest() { looked_at_.clear(); }
+  void on_rest() {
+    looked_at_.clear();
+    lacks_watch_ = false;
+  }
+  void on_watch_refused() { lacks_watch_ = true; }
   void on_error(Job* job);
   /// Also for a reset, and for any end of a run. `is_saved` is asked of the files that are left.
   void on_end(const void* dirwatch, const std::function<bool(const Handle&)>& is_saved);
@@ -110,6 +115,7 @@ class DeliveryOracle {
   const DeliveryOptions options_;
   const bool has_leases_;
   bool has_erred_ = false;
+  bool lacks_watch_ = false;
   bool was_tampered_with_ = false;
   std::set<Handle> files_;  ///< Those that others have made, and not taken back.
   std::map<uint64_t, Version> versions_;

@@ -145,6 +145,7 @@ class DeliveryScenario {
     } else if (has_errors_ && chance(is_critical ? 12 : 80)) {
       tell("  {} fails", call);
       oracle_->on_error(job_of(dirwatch));
+      if (call == "watch") oracle_->on_watch_refused();
       return chance(3) ? EMFILE : EIO;
     }
     return 0;

@@ -135,10 +135,9 @@ std::string HostileWriter::forge() {
 void HostileWriter::leave() {
   for (const char* path : {"/w", "/far"}) {
     for (const Handle& node : disk_.below(path)) {
-      if (node->type != FileType::Symlink || node->parent == nullptr) continue;
-      const std::string companion = node->path() + ".sum";
+      if (node->type != FileType::Symlink) continue;
+      oracle_.on_taken_from_destination();
       disk_.remove_all(node->path());
-      if (disk_.find(companion)) disk_.remove_all(companion);
     }
   }
 }

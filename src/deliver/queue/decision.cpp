@@ -243,13 +243,17 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   const auto restamp_handled = [&](const Stamp& to) {
     Handled copy = *record.handled;
     copy.stamp = to;
+    copy.reported_mtime = to.mtime;
     record.handled = std::make_shared<Handled>(std::move(copy));
   };
 
   if (change.is_notice()) return event.outcome;
   if (event.outcome == Outcome::Retimed) {
-    const Stamp former{stamp.identity, stamp.size, event.former_mtime};
-    if (record.handled && record.handled->stamp.same_version(former)) restamp_handled(stamp);
+    const Handled* it = record.handled.get();
+    if (it != nullptr && it->stamp.same_but_for_mtime(stamp) &&
+        (event.former_mtime == it->stamp.mtime || event.former_mtime == it->reported_mtime)) {
+      restamp_handled(stamp);
+    }
     return event.outcome;
   }
   const std::optional<PathRecord::Departure> departure = std::exchange(record.departure, {});
@@ -258,6 +262,8 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
                                       stamp.same_but_for_mtime(departure->stamp));
     if (is_own) return departure->comes_back ? Outcome::Skipped : Outcome::Noted;
     record.settled.reset();
+    // Its run takes the place of the next try at the move, so a file that comes back is news.
+    if (record.handled && event.outcome == Outcome::Done) restamp_handled({});
     return event.outcome;
   }
   // The event for the version that dirwatch has taken can come before the one for its removal.
@@ -266,7 +272,9 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   }
 
   // Each try at a move renames the file and back. A close shows a write, whatever the stamp says.
-  const bool is_unmoved = record.handled && change.kind != EventKind::CloseWrite &&
+  const bool is_unmoved = record.handled && record.handled->stamp.known() &&
+                          record.handled->is_folder == (change.type == FileType::Directory) &&
+                          change.kind != EventKind::CloseWrite &&
                           (!stamp.known() || stamp.same_version(record.handled->stamp));
   if (is_unmoved) return record.relapse || record.awaits_retry() ? Outcome::Skipped : event.outcome;
   if (event.outcome != Outcome::Done) return event.outcome;
@@ -300,7 +308,8 @@ void stop_trying(PathRecord& record) {
 }
 
 void recall_unmoved(PathRecord& record, const Receipt& failure) {
-  record.handled = std::make_shared<Handled>(Handled{failure.change.stamp});
+  record.handled = std::make_shared<Handled>(Handled{
+      .stamp = failure.change.stamp, .is_folder = failure.change.type == FileType::Directory});
 }
 
 void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come) {

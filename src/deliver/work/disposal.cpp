@@ -152,6 +152,8 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
   const Report& report = task.report;
   if (!fix_stamp(task)) return;
   Handled& handled = *task.handled;
+  handled.is_folder = report.file.type == FileType::Directory;
+  if (!task.order.handled) handled.reported_mtime = task.order.file.stamp.mtime;
   // Where a file cannot even be renamed, its seal would stay for good, and a state does as well.
   const bool is_remembered =
       actions_.options.keeps_state() && report.moves && report.moves->is_immovable;

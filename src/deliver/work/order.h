@@ -14,6 +14,9 @@ struct Handled {
   std::string failure{};           ///< How its command failed; empty if that succeeded.
   std::optional<Change> output{};  ///< What --output-dir has made of it.
   std::string seal{};              ///< The path of the seal that tells other dirwatches.
+  bool is_folder = false;
+  /// The mtime that the watcher knows it by, since a job may have found a later one.
+  WallTime reported_mtime{};
 };
 
 /// A version that needs no further run, though an event for it may be still to come.
