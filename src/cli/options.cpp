@@ -101,10 +101,10 @@ std::vector<Option> event_options(Settings& settings) {
       {"--new-only", "", "Skip rewrites of known files", set(watch.new_only, true)},
       {"--compare", "WHAT", "Skip rewrites that keep the mtime, or content",
        keyword(settings.compare, kComparisons)},
-      {"--settle", "T", "Wait until a file has had no write for T",
+      {"--settle", "T", "Wait for T of quiet; 0 for no default waits",
        parsed(watch.settle, parse_duration)},
       {"--dirs", "", "Also report sub-directories", set(watch.directories, true)},
-      {"--state", "FILE", "Remember across runs what was delivered",
+      {"--state", "FILE", "Remember across runs what was handled",
        parsed(settings.config.delivery.state_file, parse_typed_path)},
   };
 }
@@ -129,7 +129,7 @@ std::vector<Option> ending_options(Settings& settings) {
               })},
       {"-n,--count", "N", "Exit after N events", number(config.delivery.count)},
       {"--idle", "T", "Exit once nothing has happened for T", parsed(config.idle, parse_duration)},
-      {"--scan-only", "", "Scan, deliver and exit", set(config.watch.scan_only, true)},
+      {"--scan-only", "", "Look once, handle what is there and exit", set(config.watch.scan_only, true)},
       {"-t,--timeout", "T", "Give up after T, with status 2",
        parsed(config.timeout, parse_duration)},
       {"--duration", "T", "Exit after T", parsed(config.duration, parse_duration)},

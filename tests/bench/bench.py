@@ -47,6 +47,9 @@ def main() -> None:
                     row(bench)
                 except Skipped as reason:
                     print(f"{row.__name__} was skipped: {reason}")
+        if bench.young_trees:
+            print("\nSome trees were under an hour old, so their files cost a lease or a second "
+                  "poll.\nFor the figures of README.md, run this again later with --keep.")
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ import statistics
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Callable, Iterator
 
+HOUR = 3600
 DAY = 86400
 INOTIFYWAIT = ["inotifywait", "-m", "-e", "close_write,moved_to", "--format", "%w%f"]
 UNITS = {"µs": 1e6, "ms": 1e3, "s": 1, "B": 1, "/s": 1, "cores": 1, "": 1}
@@ -36,6 +37,8 @@ class Bench:
     baseline: str | None
     place: Path
     rounds: int
+    #: Nothing can set a ctime back, and dirwatch looks closer at a file with a recent one.
+    young_trees: set[Path] = field(default_factory=set)
 
     def compare(self, lines: Line | list[Line], ours: Callable[[str], float | tuple[float, ...]],
                 peer: str = "", theirs: Run | None = None, *, is_new: bool = False,
@@ -81,13 +84,15 @@ class Bench:
     def tree(self, directories: int, files_each: int, size: int = 0, group: int = 100) -> Path:
         """Files with day-old mtimes, in directories that are grouped under parents."""
         top = self.place / f"tree-{directories}x{files_each}x{size}-by-{group}"
-        if top.exists():
-            return top
-        unfinished = self.empty("unfinished")
-        for number in range(directories):
-            fill(unfinished / f"g{number // group:04}" / f"d{number:06}", files_each, size, number)
-        os.sync()
-        return unfinished.rename(top)
+        if not top.exists():
+            unfinished = self.empty("unfinished")
+            for number in range(directories):
+                fill(unfinished / f"g{number // group:04}/d{number:06}", files_each, size, number)
+            os.sync()
+            unfinished.rename(top)
+        if time.time() - top.stat().st_ctime < HOUR:
+            self.young_trees.add(top)
+        return top
 
     def flat(self, files: int, size: int = 0) -> Path:
         return self.tree(1, files, size) / "g0000/d000000"

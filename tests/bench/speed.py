@@ -119,6 +119,16 @@ def scan_fd(bench: Bench) -> None:
                   "fd", lambda: bench.time_of(fd(bench.tree(DIRECTORIES, 10)), FILES))
 
 
+def scan_young(bench: Bench) -> None:
+    tree = bench.tree(DIRECTORIES // 4, 10)
+    subprocess.run(["chmod", "-R", "u+r", tree], check=True)
+    bench.young_trees.discard(tree)
+    bench.compare(Line("Scan of 50,000 files with a recent ctime", "ms"),
+                  lambda it: bench.time_of([it, "--scan-only", "-r", "-f", "%t %s %p", tree],
+                                           FILES // 4),
+                  "fd", lambda: bench.time_of(fd(tree), FILES // 4))
+
+
 def follow(bench: Bench) -> None:
     bench.compare(Line("Scan of the tree with -L", "ms", "1.05"),
                   lambda it: bench.time_of(scan_command(bench, it, "-L"), FILES), "without it",
@@ -174,5 +184,5 @@ def memory(bench: Bench) -> None:
     bench.compare(Line("Peak memory per file of the tree", "B", "160 B"), peak)
 
 
-ROWS = [storm, storm_floor, latency, ready, scan_find, scan_fd, follow, follow_links, scan_state,
-        arrival, empty_scan, memory]
+ROWS = [storm, storm_floor, latency, ready, scan_find, scan_fd, scan_young, follow, follow_links,
+        scan_state, arrival, empty_scan, memory]
