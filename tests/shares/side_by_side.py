@@ -21,12 +21,8 @@ def flatten(suite):
 
 
 def chosen(patterns):
-    """With no pattern, that is every test but those of systemd."""
-    tests = list(flatten(unittest.defaultTestLoader.discover(".")))
-    if not patterns:
-        return [test for test in tests if not test.id().startswith("test_systemd.")]
-    return [test for test in tests
-            if any(fnmatch.fnmatch(test.id(), f"*{pattern}*") for pattern in patterns)]
+    return [test for test in flatten(unittest.defaultTestLoader.discover("."))
+            if any(fnmatch.fnmatch(test.id(), f"*{pattern}*") for pattern in patterns or [""])]
 
 
 def turn_of(test):

@@ -33,6 +33,8 @@ echo "ended ${1##*/}" >>log
 
 
 class Units(ShareCase):
+    turn = 3
+
     def boot(self, scope, options="", override=""):
         """Starts a manager that has the unit, and the few targets that any service needs."""
         self.dir.chmod(0o777)
