@@ -120,7 +120,8 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
   if (awaits_close) return finished("was never closed, but has been quiet for five minutes");
   return quiet < kQuietIfUnseen
              ? wait(kQuietIfUnseen - quiet, Soon, "has not been quiet for a second")
-             : finished("has been quiet for a second");
+             : finished(age < kLongWait ? "has been quiet for a second"
+                                        : "has been quiet for 40 seconds");
 }
 
 }  // namespace dirwatch

@@ -200,9 +200,10 @@ void Lister::read_names(FileTable& scratch) {
     }
     if (!enter && !list && plan_.descend && sys::is_tracing()) {
       sys::trace("skipped {}{}: {}", listing_.prefix, name,
-                 scope.is_ignored(below, is_directory) ? "git ignores it"
-                 : is_directory                        ? "it is a directory that is not entered"
-                                                       : "it is not selected");
+                 is_partial_name(name)                   ? "it is one of dirwatch's own files"
+                 : scope.is_ignored(below, is_directory) ? "git ignores it"
+                 : is_directory                          ? "it is a directory that is not entered"
+                                                         : "it is not selected");
     }
     if ((enter || list) && listing_.detour && is_barred(name, *type)) return;
     if (enter) listing_.subdirectories.emplace_back(name);
