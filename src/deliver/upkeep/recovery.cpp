@@ -88,6 +88,7 @@ class Recovery::Round {
     if ((is_seal || is_tail || name.phase == Phase::With) &&
         neighbours_of(hidden).has_leader(name)) {
       chore.again = kGuessQuiet;
+      chore.seemed_alone = false;
       return;
     }
     if (is_tail) {
@@ -116,7 +117,13 @@ class Recovery::Round {
       // The job that has the claim may be this run's, and then leaves a seal that is of no use.
       if (is_seal) chore.again = kFirstLook;
     } else if (is_seal) {
-      if (!has_sealed_file(hidden, name, file)) hidden.unlink();
+      if (has_sealed_file(hidden, name, file)) return;
+      // The listing may have missed a file that a job was just renaming. That job is over by now.
+      if (std::exchange(chore.seemed_alone, true)) {
+        hidden.unlink();
+      } else {
+        chore.again = kFirstLook;
+      }
     } else {
       Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, chore.moves)
           .recover(file, name, chore.knowledge);

@@ -48,6 +48,7 @@ class Recovery {
     bool is_urgent = false;
     bool is_name_whole = false;
     bool has_warned = false;
+    bool seemed_alone = false;  ///< A seal for which one listing has shown no file.
 
     // What the job has found.
     Moves moves{};
