@@ -2,10 +2,12 @@
 
 #include <sys/eventfd.h>
 
+#include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <thread>
 
+#include "sys/clock.h"
 #include "sys/error.h"
 #include "sys/fd.h"
 
@@ -15,16 +17,26 @@ struct ThreadPool::Shared {
   Fd wakeup{::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)};
   std::mutex mutex;
   std::deque<std::function<void()>> jobs;
+  std::condition_variable has_job;
   size_t threads = 0;
+  size_t idle = 0;
 
-  void work(std::unique_lock<std::mutex> lock) {
-    for (; !jobs.empty(); lock.lock()) {
+  /// Starting a thread costs as much as a small job, so each waits a while for another.
+  void work(std::unique_lock<std::mutex> lock, Duration patience) {
+    for (; await_job(lock, patience); lock.lock()) {
       std::function<void()> job = std::move(jobs.front());
       jobs.pop_front();
       lock.unlock();
       job();
     }
     --threads;
+  }
+
+  bool await_job(std::unique_lock<std::mutex>& lock, Duration patience) {
+    ++idle;
+    has_job.wait_for(lock, patience, [&] { return !jobs.empty(); });
+    --idle;
+    return !jobs.empty();
   }
 };
 
@@ -35,16 +47,22 @@ ThreadPool::ThreadPool() : shared_(std::make_shared<Shared>()) {
 void ThreadPool::submit(std::function<void()> job) {
   std::unique_lock lock(shared_->mutex);
   shared_->jobs.push_back(std::move(job));
+  if (shared_->idle >= shared_->jobs.size()) {
+    lock.unlock();
+    return shared_->has_job.notify_one();
+  }
   ++shared_->threads;
   lock.unlock();
   try {
-    std::thread([shared = shared_] { shared->work(std::unique_lock(shared->mutex)); }).detach();
+    std::thread([shared = shared_] {
+      shared->work(std::unique_lock(shared->mutex), 20ms);
+    }).detach();
   } catch (const std::system_error&) {
     lock.lock();
     if (shared_->threads > 1) {
       --shared_->threads;
     } else {
-      shared_->work(std::move(lock));
+      shared_->work(std::move(lock), 0s);
     }
   }
 }

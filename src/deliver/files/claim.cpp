@@ -116,6 +116,7 @@ Claims::~Claims() {
     set_lock(file.inherited, Lock::None);
     file.inherited.close();
     set_lock(file.own, Lock::None);
+    if (path == keeps_file_in_) continue;
     remove_if_unused(file.own, file.place);
     set_lock(file.own, Lock::None);
   }
@@ -215,6 +216,10 @@ bool Claims::is_lasting(int error) {
 
 bool Claims::is_lock_file(std::string_view name) {
   return name.starts_with(kLockPrefix);
+}
+
+void Claims::clear_beside(const Place& file, sys::Share share) {
+  clear(file.sibling(kLockFile), share);
 }
 
 void Claims::clear(const Place& place, sys::Share share) {

@@ -35,6 +35,8 @@ class Claims {
 
   /// Takes the claim unless somebody has it. Throws if no claim can be had in that directory.
   Holder take(const Place& file, sys::Share share);
+  /// Has the lock file of this directory stay when the job ends.
+  void leave_file_in(std::string_view directory) { keeps_file_in_ = directory; }
   /// For the command to inherit.
   std::vector<int> descriptors() const;
 
@@ -43,6 +45,7 @@ class Claims {
   static bool is_lock_file(std::string_view name);
   /// Removes a lock file unless somebody is using it.
   static void clear(const Place& place, sys::Share share);
+  static void clear_beside(const Place& file, sys::Share share);
 
  private:
   static constexpr size_t kBuckets = 1024;
@@ -65,6 +68,7 @@ class Claims {
   Holder lock(Directory& directory, FileOps::Range range) const;
 
   Purpose purpose_;
+  std::string_view keeps_file_in_;
   std::map<std::string, Directory, std::less<>> directories_;
 };
 

@@ -12,6 +12,7 @@ namespace dirwatch::deliver {
 /// The PATHs, both as typed and without symlinks.
 class Inputs {
  public:
+  bool meets_destination = false;  ///< One of them holds a destination, or lies in one.
   bool follows_links = false;
 
   void add(std::string path) { paths_.insert(std::move(path)); }
@@ -52,6 +53,7 @@ class Resolver {
   FileOps& files() const { return files_; }
   const Inputs& inputs() const { return *inputs_; }
   /// Closes the directories, so that the next places are found afresh.
+  bool has_destination_among_inputs() const { return inputs_->meets_destination; }
   void forget() { opened_.clear(); }
 
  private:

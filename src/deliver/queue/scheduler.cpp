@@ -260,6 +260,12 @@ void Scheduler::start(Flow flow) {
     conclude(run);
     runs_.pop_back();
   }
+  lock_files_.start([&](std::string_view directory) {
+    return std::ranges::any_of(runs_, [&](const Run& it) {
+      return it.job && it.item->leaves_lock_file &&
+             it.item->orders.back().file.directory() == directory;
+    });
+  });
   if (restarter_ && flow == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
@@ -404,6 +410,10 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
 }
 
 void Scheduler::launch(Run& run) {
+  const Change& last = run.item->orders.back().file;
+  run.item->leaves_lock_file = policy_.takes_files && !options_.dry_run &&
+                               !last.file_system.is_remote && queue_.next() != nullptr &&
+                               sys::parent_of(*queue_.next()->name) == last.directory();
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
     perform(*item, *actions, worker);
   };
@@ -420,8 +430,11 @@ void Scheduler::collect(Instant now) {
   runs_.remove_if([&](Run& run) {
     if (!run.job) return false;
     run.job->step(now);
-    return run.job->is_done() && conclude(run);
+    if (!run.job->is_done()) return false;
+    if (run.item->leaves_lock_file) lock_files_.note_left(run.item->orders.back().file);
+    return conclude(run);
   });
+  lock_files_.collect();
   for (const auto& [file, moves] : recovery_.collect(now)) {
     note_moves(file, moves);
     if (moves.returned) run_again(*moves.returned, !moves.was_handled);
@@ -699,7 +712,7 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
 // The run as a whole.
 
 Instant Scheduler::next_step(Flow flow) const {
-  Instant next = std::min(starts_at(flow), queue_.next_due());
+  Instant next = std::min({starts_at(flow), queue_.next_due(), lock_files_.next_step()});
   if (flow != Flow::Hold) {
     next = std::min({next, recovery_.next_step(), archive_.next_step(), pruner_.next_step()});
   }
@@ -715,6 +728,7 @@ void Scheduler::abort(Duration grace) {
   recovery_.close(true);
   archive_.close(true);
   pruner_.abort();
+  lock_files_.abort();
   if (restarter_) restarter_->end(now_, grace);
   for (const Run& run : runs_) {
     if (run.job) run.job->cancel(now_, grace);
@@ -730,7 +744,7 @@ void Scheduler::close() {
 
 bool Scheduler::running() const {
   return std::ranges::any_of(runs_, [](const Run& run) { return run.job != nullptr; }) ||
-         recovery_.running() || archive_.running() || pruner_.running() ||
+         recovery_.running() || archive_.running() || pruner_.running() || lock_files_.running() ||
          (restarter_ && restarter_->is_ending());
 }
 

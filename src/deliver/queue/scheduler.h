@@ -5,6 +5,7 @@
 #include "deliver/queue/job_limit.h"
 #include "deliver/queue/sets.h"
 #include "deliver/upkeep/archive.h"
+#include "deliver/upkeep/lock_files.h"
 #include "deliver/upkeep/pruner.h"
 #include "deliver/upkeep/recovery.h"
 
@@ -118,6 +119,7 @@ class Scheduler {
   Recovery recovery_{actions_, executor_, listener_};
   Archive archive_{actions_, executor_, listener_, failures_};
   Pruner pruner_;
+  LockFiles lock_files_{actions_, executor_};
   std::optional<Formatter> formatter_;  ///< For the stdin of -X.
   std::optional<Restarter> restarter_;
 

@@ -104,7 +104,14 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
     if (!destinations().empty()) inputs->add(system.files->real_path(path));
   }
   for (const Destination* it : destinations()) {
-    if (inputs->has(system.files->real_path(it->path))) {
+    const std::string real = system.files->real_path(it->path);
+    const auto is_inside = [&](const std::string& path) {
+      return sys::is_within(system.files->real_path(path), real);
+    };
+    inputs->meets_destination |= !inputs->around(it->path).empty() ||
+                                 !inputs->around(real).empty() ||
+                                 std::ranges::any_of(paths, is_inside);
+    if (inputs->has(real)) {
       throw sys::Error("{} {} is itself watched; choose another directory, or one inside it",
                        it->option, it->path);
     }

@@ -36,6 +36,7 @@ class Attempt {
     for (size_t i = 0; i < item.orders.size(); ++i) {
       if (item.reports[i].as<Report::Open>()) tasks_.push_back({item.orders[i], item.reports[i]});
     }
+    if (item.leaves_lock_file) claims_.leave_file_in(item.orders.back().file.directory());
   }
 
   void perform() {

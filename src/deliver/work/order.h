@@ -162,6 +162,7 @@ struct WorkItem {
   std::string text{};
   uint64_t attempt = 1;
   bool is_last_attempt = true;
+  bool leaves_lock_file = false;  ///< Beside its last file, since the next job is for there too.
 
   std::optional<sys::Exit> exit{};  ///< If a command was started.
   Duration took{};
