@@ -53,7 +53,6 @@ class Resolver {
   FileOps& files() const { return files_; }
   const Inputs& inputs() const { return *inputs_; }
   /// Closes the directories, so that the next places are found afresh.
-  bool has_destination_among_inputs() const { return inputs_->meets_destination; }
   void forget() { opened_.clear(); }
 
  private:

@@ -142,7 +142,7 @@ class Check {
     for (const Destination* to : actions_.destinations()) {
       try {
         const bool is_unlikely = to == actions_.targets().failed;
-        const bool may_be_barred = !is_unlikely && resolver_.has_destination_among_inputs();
+        const bool may_be_barred = !is_unlikely && resolver_.inputs().meets_destination;
         if (!may_be_barred && actions_.mounts.empty()) continue;
         resolver_.check_destination(to->path,
                                     is_unlikely ? "any" : to->relative_name(file_, files_.now()));
