@@ -142,10 +142,11 @@ class Check {
     for (const Destination* to : actions_.destinations()) {
       try {
         const bool is_unlikely = to == actions_.targets().failed;
-        const bool may_be_barred = !is_unlikely && resolver_.inputs().meets_destination;
-        if (!may_be_barred && actions_.mounts.empty()) continue;
-        resolver_.check_destination(to->path,
-                                    is_unlikely ? "any" : to->relative_name(file_, files_.now()));
+        const std::string name = is_unlikely ? "any" : to->relative_name(file_, files_.now());
+        // The way there is walked only where it may be barred.
+        if (!actions_.mounts.empty() || (!is_unlikely && resolver_.inputs().meets_destination)) {
+          resolver_.check_destination(to->path, name);
+        }
       } catch (const MountGone& gone) {
         return wait(Span::Long, sys::formatted("waits, since {}", gone.what()), kLookInterval);
       } catch (const FileError& error) {
