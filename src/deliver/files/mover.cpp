@@ -195,7 +195,12 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
     if (moves_.is_taken) moves_.moved_to = targets.front().path;
     throw;
   }
-  if (moves_.is_taken) moves_.moved_to = targets.front().path;
+  if (moves_.is_taken) {
+    moves_.moved_to = targets.front().path;
+  } else if (verdict_ == Seal::Verdict::Failed) {
+    // The file has changed and is run again, so no failure would stand for this copy.
+    for (const Place& target : targets) target.remove_all();
+  }
 }
 
 /// A copy that cannot be taken back must not get a twin. So the move then stands, and recovery

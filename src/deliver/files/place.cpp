@@ -39,6 +39,7 @@ Descriptor Place::open_to_read(sys::Follow follow) const {
   Descriptor file = open(O_RDONLY | O_NONBLOCK | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
   checked(file.get(), "cannot read it");
   const sys::FileInfo info = file.stat();
+  checked(-info.error, "cannot read it");
   if (info.type != sys::FileType::File) throw sys::Error("it is not a regular file");
   if (route && route->lends(info)) checked(-EACCES, "cannot follow {}", route->suspect());
   return file;

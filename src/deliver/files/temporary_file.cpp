@@ -106,7 +106,8 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
     }
     for (const Place& child : source.children()) {
       if (is_deleted_name(child.name())) continue;
-      if (child.stat().type == sys::FileType::Other) {
+      if (const sys::FileInfo its = child.stat();
+          its.error == 0 && its.type == sys::FileType::Other) {
         throw sys::Error("cannot copy {}, which is a special file", child.name());
       }
       copy(child, follow, {inside, sys::join(target.path, child.name())}, owner, cancelled);

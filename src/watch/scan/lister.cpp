@@ -308,8 +308,8 @@ void Lister::check_for_change(const sys::FileInfo& before) {
   listing_.is_stamp_young = before.ctime > listing_.time - file_system.mtime_step();
   listing_.may_skip_names = !file_system.is_remote;
   // A second look at a remote directory is one more request, which a long-quiet one is spared. So
-  // is one that has shown the same names as before.
-  if (!file_system.is_remote || before.ctime < listing_.time - 1h ||
+  // is one that has shown the same names as before, and one that had none to lose.
+  if (!file_system.is_remote || listing_.target->is_all_news || before.ctime < listing_.time - 1h ||
       (is_target_ && listing_.names == listing_.target->baseline.names)) {
     return;
   }
