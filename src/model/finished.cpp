@@ -26,9 +26,8 @@ bool is_proven(const Evidence& evidence, const FinishPolicy& policy) {
 
 Duration default_wait(const Evidence& evidence, const FinishPolicy& policy) {
   const bool has_proof = is_proven(evidence, policy);
-  if (!has_proof && !evidence.has_marker && (policy.takes_files || evidence.file_system.is_nfs())) {
-    return kLongWait;
-  }
+  const bool may_be_cached = evidence.file_system.is_nfs() || evidence.may_be_open;
+  if (!has_proof && !evidence.has_marker && (policy.takes_files || may_be_cached)) return kLongWait;
   if (!policy.takes_files) return 0s;
   // A name that is created with its content in place is a hard link, and as good as a rename.
   const bool came_whole =
@@ -54,6 +53,7 @@ Evidence Evidence::of(const sys::Probe& probe, const FileSystem& file_system, La
   Evidence evidence = of(probe, last_seen, quiet);
   evidence.file_system = file_system;
   evidence.is_placeholder = probe.info.is_placeholder();
+  evidence.may_be_open = probe.may_be_open;
   return evidence;
 }
 

@@ -29,6 +29,7 @@ struct Evidence {
   bool is_placeholder = false;  ///< See sys::FileInfo.
   bool was_renamed = false;     ///< It came by a rename, and has not been written since.
   bool may_be_nfs = false;      ///< In an exported directory, nothing shows a local writer.
+  bool may_be_open = false;     ///< See sys::Probe.
   bool has_marker = false;      ///< A companion was written after it.
   bool is_folder = false;       ///< It stands for all the files of a --folders unit.
   uint8_t reopenings = 0;       ///< How often it was opened again while it waited.

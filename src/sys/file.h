@@ -69,7 +69,8 @@ enum class Writer : uint8_t { None, Present, Unknown };
 
 struct Probe {
   Writer writer = Writer::Unknown;
-  FileInfo info;  ///< Read while no writer could open the file, if `writer` is None.
+  FileInfo info;             ///< Read while no writer could open the file, if `writer` is None.
+  bool may_be_open = false;  ///< On SMB: someone else may have it open, to read or to write.
 };
 
 /// Asks whether any process has the file open for writing, by taking a read lease for a moment.

@@ -37,8 +37,9 @@ class Kernel : public sys::Executor {
     return stat(path, follow, sys::Cache::Use);
   }
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
-  /// Opens the file for reading and closes it. Returns 0 or an errno value.
-  virtual int open_briefly(const std::string& path, sys::Follow follow) = 0;
+  /// Opens the file for reading and closes it. Returns 0 or an errno value. With `takes_lease`,
+  /// that is EAGAIN if it could not have the file to itself.
+  virtual int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) = 0;
   virtual std::string read_link(const std::string& path) = 0;
   virtual sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;

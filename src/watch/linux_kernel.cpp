@@ -85,10 +85,13 @@ sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
   return sys::probe_writer(path, follow);
 }
 
-int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow) {
+int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) {
   const int flags =
       O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
-  return sys::open_file(path, flags) ? 0 : errno;
+  const sys::Fd file = sys::open_file(path, flags);
+  if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
+  if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return 0;
 }
 
 std::string LinuxKernel::read_link(const std::string& path) {

@@ -30,17 +30,6 @@ class Cell(NamedTuple):
     def takes_files(self):
         return self.action in ("move", "delete")
 
-    @property
-    def may_be_early(self):
-        """On SMB, a file that stays where it is waits for one poll, as dirwatch(7) says.
-
-        So a pause looks like the end. So do writes that change neither size nor mtime, while they
-        are in the cache of dirwatch's own machine.
-        """
-        is_unseen = self.writer == "stalled" or (self.writer, self.place) == ("preallocating",
-                                                                              "client2")
-        return self.share == "smb" and self.place != "server" and not self.takes_files and is_unseen
-
 
 def spread():
     """Each writer on each share in each place, with the modes and actions dealt out in turn."""
@@ -155,10 +144,7 @@ class Matrix(ShareCase):
             self.wait_until(lambda: not (self.place.server / "in" / name).exists(), f"{name} to go")
 
     def assert_outcome(self):
-        handled = self.handled()
-        if self.cell.may_be_early:
-            handled = handled[-len(self.expected):]
-        self.assertEqual(handled, self.expected, self.transcript())
+        self.assertEqual(self.handled(), self.expected, self.transcript())
         self.assert_no_warning()
         top, action = self.place.server, self.cell.action
         latest = {name: md5(content) for name, _, content in self.uploads}

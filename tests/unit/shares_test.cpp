@@ -50,6 +50,9 @@ TEST_CASE("on SMB, a held file is opened, which brings out what its writer has k
   SUBCASE("or by being refused") {
     rig.kernel->on_open = [](const std::string&) { return EBUSY; };
   }
+  SUBCASE("or by not getting it to itself") {
+    rig.kernel->on_open = [](const std::string&) { return EAGAIN; };
+  }
   CHECK(rig.after(20s).empty());
   rig.kernel->on_open = [](const std::string&) { return 0; };
   rig.run_for(4s);

@@ -66,7 +66,7 @@ bool Mover::hide(Source& source, uint64_t id) {
   const std::optional<std::string> overflow = member.name.overflow();
   int result =
       overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
-  if (result >= 0) result = member.home.rename_over(member.hidden());
+  if (result >= 0) result = rename_to_hidden(member);
   if (result < 0) unhide(member);
   if (result == -ENOENT) return false;
   moves_.is_immovable = result == -EPERM || result == -EACCES;
@@ -82,6 +82,18 @@ bool Mover::hide(Source& source, uint64_t id) {
   }
   members_.push_back(std::move(member));
   return true;
+}
+
+/// An SMB client keeps a file open for a second after its last close. While another one has it so,
+/// Samba answers a rename from a newer Linux with an error that arrives as EIO.
+int Mover::rename_to_hidden(const Member& member) {
+  constexpr int kMostTries = 10;
+  const bool is_smb = member.file.file_system.share == sys::Share::Smb;
+  for (int tries = 1;; ++tries) {
+    const int result = member.home.rename_over(member.hidden());
+    if (result != -EIO || !is_smb || tries == kMostTries) return result;
+    member.home.files().pause(300ms);
+  }
 }
 
 /// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.

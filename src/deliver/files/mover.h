@@ -83,6 +83,7 @@ class Mover {
   };
 
   bool hide(Source& source, uint64_t id);
+  static int rename_to_hidden(const Member& member);
   bool find_members(const Change& found, const PrivateName& name);
   bool is_believed(const Knowledge& knowledge);
   bool are_unchanged();

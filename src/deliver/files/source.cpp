@@ -25,11 +25,12 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
                   const FileVisitor& inside) {
   for (const Place& child : directory.children()) {
     if (is_deleted_name(child.name())) continue;
-    const auto [writer, info] = look_at_entry(child, folder, sys::Follow::No);
+    const sys::Probe probe = look_at_entry(child, folder, sys::Follow::No);
+    const sys::FileInfo& info = probe.info;
     if (sys::is_absent(info.error)) continue;
     checked(-info.error, "cannot look at {}", child.path);
     if (info.is_placeholder()) sum.writer = Writer::Present;
-    if (writer != Writer::None && sum.writer != Writer::Present) sum.writer = writer;
+    if (probe.writer != Writer::None && sum.writer != Writer::Present) sum.writer = probe.writer;
     sum.info.inode += entry_digest(std::string_view(child.path).substr(below_at), info);
     sum.info.mtime = std::max(sum.info.mtime, info.mtime);
     sum.info.ctime = std::max(sum.info.ctime, info.ctime);
@@ -38,7 +39,7 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
     } else {
       sum.info.size += info.size;
     }
-    if (inside) inside(child, {writer, info});
+    if (inside) inside(child, probe);
   }
 }
 

@@ -387,6 +387,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     hold.head_start = trusts_ctime ? age_of(probe->info.ctime, file.directory) : 0s;
     note_activity();
   }
+  if (probe->may_be_open && !options_.settle) hold.head_start = 0s;
   const Verdict verdict = judge(evidence_of(file, *probe, hold), policy_);
   if (!verdict.finished()) {
     keep(file, hold, verdict);

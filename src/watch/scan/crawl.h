@@ -99,6 +99,7 @@ class Crawl {
     bool watch_local = false;
     bool watch_remote = false;
     bool use_leases = false;
+    bool takes_files = false;
     Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
     /// A local file that is news gets its lease at once if its ctime is this old. The event loop
     /// would take far longer over that. Empty for never.

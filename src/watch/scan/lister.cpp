@@ -27,12 +27,15 @@ bool may_be_unfinished(const sys::FileInfo& info, const Listing& listing, Durati
   return info.type == FileType::File && (info.ctime > listing.time - span || info.is_placeholder());
 }
 
-/// Whether the file may still have a wait before it, on a share.
+/// Whether the file may still have a wait before it, on a share. SMB may show the same times for as
+/// long as a file is open, which is worth more requests where there is a sign of it, or much at
+/// stake.
 bool needs_close_look(const sys::FileInfo& info, const Listing& listing, const Crawl::Plan& plan) {
-  return may_be_unfinished(info, listing,
-                           listing.file_system.may_fill_unseen(info)
-                               ? std::max(kLongQuiet, plan.longest_wait)
-                               : plan.longest_wait);
+  const FileSystem& file_system = listing.file_system;
+  const bool distrusts_times = file_system.may_fill_unseen(info) ||
+                               (file_system.share == sys::Share::Smb && plan.takes_files);
+  return may_be_unfinished(
+      info, listing, distrusts_times ? std::max(kLongQuiet, plan.longest_wait) : plan.longest_wait);
 }
 
 /// Fills in the entry. Returns whether the event loop needs the details too, since it does not
@@ -49,7 +52,9 @@ bool describe(FileTable& files, FileEntry& entry, const sys::FileInfo& info, con
 /// Takes a closer look at a young file on NFS or SMB, whose clients keep their writes
 /// to themselves. An NFSv4 server lets a lease be taken only while no client has the file open for
 /// writing, though it may refuse for other reasons. An SMB server answers an open by making the
-/// writer send what it has kept, or refuses it if the writer does not share the file.
+/// writer send what it has kept, or refuses it if the writer does not share the file. It allows a
+/// write lease only while nobody else has the file open, though it too may refuse for other
+/// reasons.
 void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
                 std::string_view name, sys::Follow follow, sys::Probe& probe) {
   const FileSystem& file_system = listing.file_system;
@@ -59,7 +64,9 @@ void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
   }
   const std::string path = listing.prefix + std::string(name);
   if (!file_system.is_nfs()) {
-    if (kernel.open_briefly(path, follow) == EBUSY) probe.writer = sys::Writer::Present;
+    const int error = kernel.open_briefly(path, follow, plan.use_leases);
+    if (error == EBUSY) probe.writer = sys::Writer::Present;
+    probe.may_be_open = error == EAGAIN;
   } else if (plan.use_leases) {
     probe = kernel.probe(path, follow);
     if (probe.writer == sys::Writer::None) return;

@@ -18,6 +18,7 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
                   .is_last_look = options.scan_only,
                   .watch_local = options.uses_inotify(),
                   .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
+                  .takes_files = options.takes_files,
                   .longest_wait = options.longest_wait(),
                   .lease_age = takes_leases ? std::optional(options.local_wait()) : std::nullopt,
                   .keeps_status = options.keeps_status});
@@ -67,6 +68,7 @@ void Scanner::poll() {
                             .follows_links = options.follows_links,
                             .is_last_look = options.scan_only,
                             .use_leases = options.use_leases,
+                            .takes_files = options.takes_files,
                             .longest_wait = options.longest_wait(),
                             .keeps_status = options.keeps_status});
 }
