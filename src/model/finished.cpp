@@ -53,7 +53,6 @@ Evidence Evidence::of(const sys::Probe& probe, const FileSystem& file_system, La
   Evidence evidence = of(probe, last_seen, quiet);
   evidence.file_system = file_system;
   evidence.is_placeholder = probe.info.is_placeholder();
-  evidence.may_be_open = probe.may_be_open;
   return evidence;
 }
 

@@ -69,8 +69,9 @@ enum class Writer : uint8_t { None, Present, Unknown };
 
 struct Probe {
   Writer writer = Writer::Unknown;
-  FileInfo info;             ///< Read while no writer could open the file, if `writer` is None.
-  bool may_be_open = false;  ///< On SMB: someone else may have it open, to read or to write.
+  FileInfo info;  ///< Read while no writer could open the file, if `writer` is None.
+  /// On SMB: someone else may have it open, to read or to write. Empty if that was not asked.
+  std::optional<bool> may_be_open{};
 };
 
 /// Asks whether any process has the file open for writing, by taking a read lease for a moment.

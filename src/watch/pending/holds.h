@@ -32,10 +32,11 @@ struct Hold {
   uint8_t reopenings = 0;
   bool has_waited = false;  ///< It has begun a default wait, so a further close is a reopening.
   WriterAt writer_at = WriterAt::Unknown;
-  bool had_writer = false;  ///< At the last look, and no event has come since.
-  Stamp seen{};             ///< At the last look.
-  WallTime ctime{};         ///< At the last look, unless an event has come since.
-  uint64_t holes = 0;       ///< At the last poll, where they may be the only sign of a write.
+  bool may_be_open = false;  ///< As the last look that asked an SMB server has found.
+  bool had_writer = false;   ///< At the last look, and no event has come since.
+  Stamp seen{};              ///< At the last look.
+  WallTime ctime{};          ///< At the last look, unless an event has come since.
+  uint64_t holes = 0;        ///< At the last poll, where they may be the only sign of a write.
   Instant since{};
   Instant quiet_since{};
   Duration head_start{};  ///< How old its ctime was when a scan found it on a polled mount.

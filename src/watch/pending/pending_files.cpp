@@ -227,6 +227,7 @@ Evidence PendingFiles::evidence_of(const FileRef& file, const sys::Probe& probe,
   evidence.was_renamed = hold.was_renamed;
   evidence.may_be_nfs = hold.writer_at == WriterAt::Anywhere;
   evidence.has_marker = options_.has_companions;
+  evidence.may_be_open = hold.may_be_open;
   evidence.reopenings = hold.reopenings;
   return evidence;
 }
@@ -368,6 +369,8 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
   const bool is_new = std::exchange(hold.holes, holes) != holes ||
                       !hold.seen.same_version(entry.stamp) ||
                       (options_.settle != 0s && hold.ctime != WallTime{} && hold.ctime != ctime);
+  // The times of an open file may stand still until it is too old to be asked about.
+  hold.may_be_open = probe->may_be_open.value_or(hold.may_be_open && hold.ctime == ctime);
   hold.ctime = ctime;
   hold.polled_at = context_.now;
   if (is_new) {
@@ -387,7 +390,7 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
     hold.head_start = trusts_ctime ? age_of(probe->info.ctime, file.directory) : 0s;
     note_activity();
   }
-  if (probe->may_be_open && !options_.settle) hold.head_start = 0s;
+  if (hold.may_be_open && !options_.settle) hold.head_start = 0s;
   const Verdict verdict = judge(evidence_of(file, *probe, hold), policy_);
   if (!verdict.finished()) {
     keep(file, hold, verdict);
