@@ -1,13 +1,9 @@
 #include "sys/process.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -15,124 +11,12 @@
 
 #include "sys/descendants.h"
 #include "sys/error.h"
-#include "sys/file.h"
-#include "sys/path.h"
 #include "sys/signals.h"
 #include "sys/stderr_tap.h"
 #include "sys/terminal.h"
 
 namespace dirwatch::sys {
 namespace {
-
-std::atomic<uint64_t> spawns = 0;
-
-std::shared_mutex& spawning() {
-  static std::shared_mutex mutex;
-  return mutex;
-}
-
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  return pointers;
-}
-
-std::vector<char*> environment_with(const std::vector<std::string>& variables) {
-  std::vector<char*> environment = pointers_to(variables);
-  std::erase_if(environment, [](const char* it) { return std::strchr(it, '=') == nullptr; });
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name(*entry, std::strcspn(*entry, "="));
-    const auto replaces = [&](std::string_view it) { return it.substr(0, it.find('=')) == name; };
-    if (std::ranges::none_of(variables, replaces)) environment.push_back(*entry);
-  }
-  return environment;
-}
-
-/// Returns 0 or an errno value. `errors` is its stderr, or negative to share this process's.
-int spawn(const Launch& launch, int errors, short separation, pid_t& pid) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  if (launch.input >= 0) {
-    ::posix_spawn_file_actions_adddup2(&actions, launch.input, STDIN_FILENO);
-  } else {
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
-  if (launch.output >= 0)
-    ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
-  if (errors >= 0) ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child only.
-  for (const int fd : launch.kept) ::posix_spawn_file_actions_adddup2(&actions, fd, fd);
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::posix_spawnattr_setsigmask(&attributes, &signals);
-  // sigfillset() leaves out the C library's own two signals, which the child would then ignore.
-  std::memset(&signals, 0xff, sizeof signals);
-  ::posix_spawnattr_setsigdefault(&attributes, &signals);
-  ::posix_spawnattr_setflags(
-      &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
-
-  std::vector<char*> arguments = pointers_to(launch.arguments);
-  std::vector<char*> environment = environment_with(launch.variables);
-  arguments.push_back(nullptr);
-  environment.push_back(nullptr);
-  const std::shared_lock lock(spawning());
-  const auto start = [&](const char* program) {
-    return ::posix_spawn(&pid, program, &actions, &attributes, arguments.data(),
-                         environment.data());
-  };
-  ++spawns;
-  int error = start(launch.program.c_str());
-  if (error == ENOEXEC) {
-    // A script with no #! line is for the shell, as execvp(3) has it.
-    arguments.front() = const_cast<char*>(launch.program.c_str());
-    arguments.insert(arguments.begin(), const_cast<char*>("sh"));
-    error = start("/bin/sh");
-  }
-  ++spawns;
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
-
-/// Returns 0 or an errno value.
-int check_executable(const std::string& path) {
-  if (::access(path.c_str(), X_OK) != 0) return errno;
-  return stat_path(path, Follow::Yes).type == FileType::Directory ? EISDIR : 0;
-}
-
-/// A process that joins a child's group and does nothing. The terminal's signals go only to that
-/// group, and the child may catch them, so this is how Ctrl-C and Ctrl-Z are learnt of. If its
-/// parent dies, it kills the group.
-pid_t start_sentinel(pid_t group) {
-  const std::shared_lock lock(spawning());
-  const pid_t parent = ::getpid();
-  const pid_t pid = ::fork();
-  if (pid != 0) {
-    if (pid > 0) ::setpgid(pid, group);
-    return std::max(pid, 0);
-  }
-  ::closefrom(0);
-  if (::setpgid(0, group) != 0) ::_exit(0);
-  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU})
-    std::signal(number, SIG_DFL);
-  sigset_t signals;
-  ::sigfillset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU})
-    ::sigdelset(&signals, number);
-  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
-  ::prctl(PR_SET_PDEATHSIG, SIGRTMAX);
-  for (siginfo_t info{}; ::getppid() == parent && info.si_signo != SIGRTMAX;) {
-    // Whichever signal the parent ends the group with ends this process too.
-    if (info.si_pid == parent && info.si_signo != SIGCONT) ::_exit(0);
-    ::sigwaitinfo(&signals, &info);
-  }
-  ::kill(0, SIGKILL);
-  ::_exit(0);
-}
 
 Exit exit_of(int status) {
   if (WIFSIGNALED(status)) {
@@ -172,11 +56,11 @@ class Child final : public Process {
     if (last_signal() != 0) return {.start_error = ECANCELED};
     pid_t leader = 0;
     const std::unique_ptr<StderrTap> tap = launch.keeps_stderr ? StderrTap::open() : nullptr;
-    if (const int error =
-            spawn(launch, tap ? tap->child_end() : -1, POSIX_SPAWN_SETPGROUP, leader)) {
+    if (const int error = on_exit != nullptr ? spawn_guarded(launch, leader, sentinel_)
+                                             : spawn(launch, tap ? tap->child_end() : -1, leader)) {
+      end_sentinel();
       return {.start_error = error};
     }
-    if (on_exit != nullptr) sentinel_ = start_sentinel(leader);
     {
       const std::lock_guard lock(mutex_);
       group_ = leader;
@@ -324,53 +208,6 @@ class Child final : public Process {
 
 std::unique_ptr<Process> new_child() {
   return std::make_unique<Child>();
-}
-
-std::optional<std::string> output_of(Launch launch) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
-  const Fd reader(ends[0]);
-  Fd writer(ends[1]);
-  launch.output = writer.get();
-  pid_t pid = 0;
-  if (spawn(launch, open_file("/dev/null", O_WRONLY).get(), POSIX_SPAWN_SETSID, pid) != 0)
-    return std::nullopt;
-  writer.close();
-  std::string text;
-  std::array<char, 16384> chunk;
-  for (ssize_t size = 0; (size = ::read(reader.get(), chunk.data(), chunk.size())) > 0;) {
-    text.append(chunk.data(), static_cast<size_t>(size));
-  }
-  int status = -1;
-  ::waitpid(pid, &status, 0);
-  return status == 0 ? std::optional(std::move(text)) : std::nullopt;
-}
-
-std::string find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    if (const int error = check_executable(name)) {
-      throw Error("cannot run {}: {}", name, describe(error));
-    }
-    return name;
-  }
-  const char* variable = std::getenv("PATH");
-  const std::string_view list = variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin";
-  for (const std::string_view directory : split(list, ':')) {
-    std::string path = join(directory.empty() ? "." : directory, name);
-    if (check_executable(path) == 0) return path;
-  }
-  throw Error("command not found: '{}'{}", name,
-              name.find(' ') == std::string::npos
-                  ? ""
-                  : " (there is no shell: give each word by itself, or use sh -c)");
-}
-
-std::unique_lock<std::shared_mutex> hold_spawns() {
-  return std::unique_lock(spawning());
-}
-
-uint64_t spawns_so_far() {
-  return spawns;
 }
 
 }  // namespace dirwatch::sys

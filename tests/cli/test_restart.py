@@ -6,6 +6,7 @@ import signal
 import sys
 
 from delivery_case import CONTROL, STATE, DeliveryCase, ask, is_alive, put, sh
+from faults import injecting
 from harness import PATIENCE, wait_until, write
 from pasting import PR_SET_CHILD_SUBREAPER
 
@@ -153,6 +154,14 @@ class Restart(DeliveryCase):
                 watcher.signal(number)
                 wait_until(lambda: not watcher.is_running, "the end")
                 wait_until(lambda: not self.alive(watcher.lines), "the end of the command")
+
+    def test_nor_one_that_comes_just_as_the_command_has_started(self):
+        watcher = self.spawn("in", "--restart", "-X", *sh("echo $$", "exec sleep 1000"),
+                             wrapper=injecting("?fork,clone", "delay_enter=300ms"))
+        self.addCleanup(self.end_survivors, watcher)
+        watcher.wait_for_lines(1)
+        watcher.kill()
+        wait_until(lambda: not self.alive(watcher.lines), "the end of the command")
 
     def test_nor_a_second_signal_that_skips_the_wait(self):
         watcher = self.serve(command=DEAF_CHILD)

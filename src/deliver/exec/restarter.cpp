@@ -109,7 +109,6 @@ void Restarter::start() {
   turn_->launch = {.program = {},
                    .arguments = options_.exec_batch,
                    .variables = run_variables(std::exchange(wanted_, std::nullopt).value_or(""), 1),
-                   .input = STDIN_FILENO,
                    .stop = options_.stop};
   job_ = std::make_unique<Job>(executor_, new_process_(), std::bind_front(&Turn::perform, turn_),
                                std::nullopt, options_.stop);
