@@ -83,9 +83,11 @@ class Retry(LoadCase):
 
     def assert_retry_runs_each_once(self):
         self.send("retry")
-        wait_for_status(failed_files=0)
+        # Files do not keep their order, so only the count says that both have been run.
+        wait_for_status(failed_files=0, delivered=3)
         write("in/last")
         self.wait_for_load("last=x")
+        wait_for_status(queued=0)
         self.assertCountEqual(self.loads(), ["a=bad", "b=bad"] * 2 + ["good=good", "last=x"])
 
     def test_one_that_comes_back_and_stays_is_not_run_again_by_the_next_poll(self):
