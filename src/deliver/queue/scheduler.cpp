@@ -88,111 +88,13 @@ bool Scheduler::has_room() const {
 
 void Scheduler::add(Entry&& entry, Instant now) {
   now_ = now;
-  route(std::move(entry));
+  router_.route(std::move(entry), now);
 }
 
-/// A companion has no work of its own, and a file in a folder stands for that folder.
-void Scheduler::route(Entry&& entry) {
-  const Change& change = entry.change;
-  // What comes during a run is heard when that ends, and it is known what the run has done.
-  if (QueuedPath* path = queue_.find(change.path);
-      path != nullptr && path->state != State::Running) {
-    listen(*path, entry);
-  }
-  const bool is_news = entry.is_work() || kRemoved.has(change.kind);
-  if (options_.sets.enabled() && change.type != FileType::Directory &&
-      actions_->companions.fit(change.name())) {
-    // One that should leave with a file is not stored, so that each start finds it if it is alone.
-    const bool is_to_leave = options_.consumes_files() && kAdded.has(change.kind) &&
-                             actions_->companions.fit_per_file(change.name());
-    if (entry.is_work()) entry.outcome = is_to_leave ? Outcome::Skipped : Outcome::Noted;
-    for (const std::string& name : sets_.note_companion(change, is_to_leave)) {
-      if (QueuedPath* path = queue_.find(name); path != nullptr && path->state != State::Idle)
-        queue_.wake(*path);
-    }
-  }
-  if (std::optional<Change> folder = sets_.folder_of(change);
-      folder && (is_news || sets_.has_members(folder->path))) {
-    const QueuedPath* known = queue_.find(folder->path);
-    if (known != nullptr && known->stored && known->stored->settled)
-      folder->novelty = Novelty::Changed;
-    sets_.add_member(folder->path, std::move(entry));
-    if (is_news) route({.change = std::move(*folder), .is_provisional = true});
-    return;
-  }
-  // An output needs content to be made from.
-  if (actions_->output && entry.is_work() && !change.is_added_file())
-    entry.outcome = Outcome::Noted;
-  enqueue(std::move(entry));
-}
-
-void Scheduler::listen(QueuedPath& path, Entry& entry) {
-  if (!path.stored) return;
-  entry.outcome = hear(*path.stored, Entry(entry).receipt(), now_);
-}
-
-void Scheduler::enqueue(Entry&& entry) {
-  Change& change = entry.change;
-  const QueuedPath* path = queue_.find(change.path);
-  // A file that has had no event for its arrival has none for its removal.
-  if (options_.sets.enabled() && path != nullptr && entry.is_work() && kRemoved.has(change.kind) &&
-      path->has_new_content && !path->entries.front().change.was_known &&
-      (path->state != State::Running || !options_.acts())) {
-    entry.outcome = Outcome::Noted;
-  }
-  // A rename that -e leaves out has come this far because its file may turn out to be new.
-  const bool is_left_out = entry.outcome == Outcome::Noted && !change.from.empty() &&
-                           !options_.events.selects(change.kind, change.novelty) &&
-                           !actions_->companions.fit(change.name());
-  if (entry.is_work() || is_left_out) {
-    const QueuedPath* old = queue_.find(change.from);
-    if (old == nullptr || old->state != State::Running) doubt_rename(change);
-    if (options_.events.selects(change.kind, change.novelty)) entry.outcome = Outcome::Done;
-  }
-  if (entry.is_work()) {
-    if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
-    if (path == nullptr || path->state != State::Delayed) {
-      if (queue_.ready_work() == 0) first_arrival_ = now_;
-      last_arrival_ = now_;
-    }
-  }
-  queue_.add(std::move(entry), now_);
-}
-
-/// A script that skips renames would never get a file whose old name it has not had.
-void Scheduler::doubt_rename(Change& change) {
-  if (change.from.empty()) return;
-  // After a rotation, what is owed under the old name is the next file.
-  const auto is_same = [&](const Change& it) { return !it.stamp.is_other_file(change.stamp); };
-  const QueuedPath* old = queue_.find(change.from);
-  const bool is_owed = old != nullptr && old->has_new_content &&
-                       std::ranges::any_of(old->entries, is_same, &Entry::change);
-  if (is_owed || (old != nullptr && old->stored && old->stored->was_missed) ||
-      (failures_.has(change.from) &&
-       std::ranges::any_of(failures_.named(change.from), is_same, &Receipt::change))) {
-    change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
-    change.from.clear();
-  }
-}
-
-/// For a file that no event may come for. Returns false if it is being run just now.
-bool Scheduler::run_again(Change file, bool needs_companions) {
-  queue_.remember(file.path, now_, [&](PathRecord& it) { forgive(it, needs_companions); });
-  if (QueuedPath* path = queue_.find(file.path); path != nullptr && path->state != State::Idle) {
-    queue_.wake(*path);
-    return path->state != State::Running;
-  }
-  if (queue_.find(file.path) != nullptr && queue_.find(file.path)->record().relapse) return true;
-  if (kAdded.has(file.kind)) {
-    file.kind = EventKind::Existing;
-    file.stamp = {};
-    file.is_guess = true;
-    file.time = actions_->system.files->now();
-    file.hash.reset();
-    listener_.describe(file);
-  }
-  route({.change = std::move(file), .is_provisional = true});
-  return true;
+/// A batch closes some time after its first event, or after its last.
+void Scheduler::note_arrival() {
+  if (queue_.ready_work() == 0) first_arrival_ = now_;
+  last_arrival_ = now_;
 }
 
 void Scheduler::add_leftover(const Change& found, Instant now) {
@@ -217,7 +119,7 @@ size_t Scheduler::retry(const Target& target, Instant now) {
         failure.place() == target.path && !target.file && kAdded.has(failure.change.kind);
     if (is_gone) {
       failures_.drop(failure.place());
-    } else if (failure.moved_to.empty() ? run_again(failure.change, false)
+    } else if (failure.moved_to.empty() ? router_.run_again(failure.change, false, now)
                                         : archive_.bring_back(failure.change, failure.moved_to)) {
       running.insert(failure.place());
     }
@@ -225,7 +127,7 @@ size_t Scheduler::retry(const Target& target, Instant now) {
   if (!running.empty() || !failures.empty() || !target.file) return running.size();
   const bool is_archived = target.file->path != target.path;
   return (is_archived ? archive_.bring_back(*target.file, target.path)
-                      : run_again(*target.file, false))
+                      : router_.run_again(*target.file, false, now))
              ? 1
              : 0;
 }
@@ -328,7 +230,7 @@ void Scheduler::gather(Run& run) {
       run.paths.push_back(path);
       item.orders.push_back({.file{}, .label = run.label});
     }
-    doubt_rename(change);
+    router_.doubt_rename(change);
     item.orders[index].file = change;
     run.sequence.push_back(index);
     if (actions_->output) bytes += change.stamp.size_or_zero();
@@ -437,9 +339,9 @@ void Scheduler::collect(Instant now) {
   lock_files_.collect();
   for (const auto& [file, moves] : recovery_.collect(now)) {
     note_moves(file, moves);
-    if (moves.returned) run_again(*moves.returned, !moves.was_handled);
+    if (moves.returned) router_.run_again(*moves.returned, !moves.was_handled, now_);
   }
-  for (Change& file : archive_.collect(now)) run_again(std::move(file), false);
+  for (Change& file : archive_.collect(now)) router_.run_again(std::move(file), false, now);
   pruner_.collect(now);
   if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
@@ -550,7 +452,7 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   const bool is_forgotten =
       decision.source == Receipt::Source::Taken && file.type != FileType::Directory;
   if (is_forgotten && !listener_.on_moved(file)) expect_departure(record, file.stamp, false);
-  queue_.revise(path, [&](Entry& entry) { listen(path, entry); });
+  queue_.revise(path, [&](Entry& entry) { Router::listen(path, entry, now_); });
   return decision;
 }
 
@@ -705,7 +607,7 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
   if (moves.is_taken) pruner_.note_gone(file, now_);
   for (const std::string& companion : moves.companions) sets_.note_gone(companion);
   if (moves.returned && moves.returned->path != file.path && !is_partial_name(file.name())) {
-    run_again(*moves.returned, !moves.was_handled);
+    router_.run_again(*moves.returned, !moves.was_handled, now_);
   }
 }
 

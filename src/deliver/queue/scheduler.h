@@ -3,7 +3,7 @@
 #include "deliver/exec/restarter.h"
 #include "deliver/queue/batches.h"
 #include "deliver/queue/job_limit.h"
-#include "deliver/queue/sets.h"
+#include "deliver/queue/router.h"
 #include "deliver/upkeep/archive.h"
 #include "deliver/upkeep/lock_files.h"
 #include "deliver/upkeep/pruner.h"
@@ -27,7 +27,7 @@ struct Target {
   std::optional<Change> file{};
 };
 
-/// Queues the changes, gives them jobs, and carries out what queue/decision makes of the reports.
+/// Gives the queued changes jobs, and carries out what queue/decision makes of the reports.
 /// It serves -x, -X and --output-dir, which differ in how many changes share a job.
 class Scheduler {
  public:
@@ -75,11 +75,7 @@ class Scheduler {
   };
 
   // Taking changes in.
-  void route(Entry&& entry);
-  void enqueue(Entry&& entry);
-  void listen(QueuedPath& path, Entry& entry);
-  void doubt_rename(Change& change);
-  bool run_again(Change file, bool needs_companions);
+  void note_arrival();
   void issue(Receipt&& receipt);
 
   // Starting jobs.
@@ -115,6 +111,7 @@ class Scheduler {
   Queue queue_{!policy_.is_batched || policy_.takes_files,
                [this](Entry&& entry) { issue(std::move(entry).receipt()); }};
   Sets sets_;
+  Router router_{*actions_, queue_, sets_, failures_, listener_, [this] { note_arrival(); }};
   JobLimit job_limit_{actions_->jobs};
   Recovery recovery_{actions_, executor_, listener_};
   Archive archive_{actions_, executor_, listener_, failures_};

@@ -1,0 +1,109 @@
+#include "deliver/queue/router.h"
+
+#include <algorithm>
+
+namespace dirwatch::deliver {
+
+using Outcome = Receipt::Outcome;
+
+void Router::route(Entry&& entry, Instant now) {
+  const Change& change = entry.change;
+  // What comes during a run is heard when that ends, and it is known what the run has done.
+  if (QueuedPath* path = queue_.find(change.path);
+      path != nullptr && path->state != Queue::State::Running) {
+    listen(*path, entry, now);
+  }
+  const bool is_news = entry.is_work() || kRemoved.has(change.kind);
+  if (options_.sets.enabled() && change.type != FileType::Directory &&
+      actions_.companions.fit(change.name())) {
+    // One that should leave with a file is not stored, so that each start finds it if it is alone.
+    const bool is_to_leave = options_.consumes_files() && kAdded.has(change.kind) &&
+                             actions_.companions.fit_per_file(change.name());
+    if (entry.is_work()) entry.outcome = is_to_leave ? Outcome::Skipped : Outcome::Noted;
+    for (const std::string& name : sets_.note_companion(change, is_to_leave)) {
+      if (QueuedPath* path = queue_.find(name);
+          path != nullptr && path->state != Queue::State::Idle)
+        queue_.wake(*path);
+    }
+  }
+  if (std::optional<Change> folder = sets_.folder_of(change);
+      folder && (is_news || sets_.has_members(folder->path))) {
+    const QueuedPath* known = queue_.find(folder->path);
+    if (known != nullptr && known->stored && known->stored->settled)
+      folder->novelty = Novelty::Changed;
+    sets_.add_member(folder->path, std::move(entry));
+    if (is_news) route({.change = std::move(*folder), .is_provisional = true}, now);
+    return;
+  }
+  // An output needs content to be made from.
+  if (actions_.output && entry.is_work() && !change.is_added_file()) entry.outcome = Outcome::Noted;
+  enqueue(std::move(entry), now);
+}
+
+void Router::listen(QueuedPath& path, Entry& entry, Instant now) {
+  if (!path.stored) return;
+  entry.outcome = hear(*path.stored, Entry(entry).receipt(), now);
+}
+
+void Router::enqueue(Entry&& entry, Instant now) {
+  Change& change = entry.change;
+  const QueuedPath* path = queue_.find(change.path);
+  // A file that has had no event for its arrival has none for its removal.
+  if (options_.sets.enabled() && path != nullptr && entry.is_work() && kRemoved.has(change.kind) &&
+      path->has_new_content && !path->entries.front().change.was_known &&
+      (path->state != Queue::State::Running || !options_.acts())) {
+    entry.outcome = Outcome::Noted;
+  }
+  // A rename that -e leaves out has come this far because its file may turn out to be new.
+  const bool is_left_out = entry.outcome == Outcome::Noted && !change.from.empty() &&
+                           !options_.events.selects(change.kind, change.novelty) &&
+                           !actions_.companions.fit(change.name());
+  if (entry.is_work() || is_left_out) {
+    const QueuedPath* old = queue_.find(change.from);
+    if (old == nullptr || old->state != Queue::State::Running) doubt_rename(change);
+    if (options_.events.selects(change.kind, change.novelty)) entry.outcome = Outcome::Done;
+  }
+  if (entry.is_work()) {
+    if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
+    if (path == nullptr || path->state != Queue::State::Delayed) on_work_();
+  }
+  queue_.add(std::move(entry), now);
+}
+
+/// A script that skips renames would never get a file whose old name it has not had.
+void Router::doubt_rename(Change& change) const {
+  if (change.from.empty()) return;
+  // After a rotation, what waits under the old name is the next file.
+  const auto is_same = [&](const Change& it) { return !it.stamp.is_other_file(change.stamp); };
+  const QueuedPath* old = queue_.find(change.from);
+  const bool is_waiting = old != nullptr && old->has_new_content &&
+                          std::ranges::any_of(old->entries, is_same, &Entry::change);
+  if (is_waiting || (old != nullptr && old->stored && old->stored->was_missed) ||
+      (failures_.has(change.from) &&
+       std::ranges::any_of(failures_.named(change.from), is_same, &Receipt::change))) {
+    change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
+    change.from.clear();
+  }
+}
+
+bool Router::run_again(Change file, bool needs_companions, Instant now) {
+  queue_.remember(file.path, now, [&](PathRecord& it) { forgive(it, needs_companions); });
+  if (QueuedPath* path = queue_.find(file.path);
+      path != nullptr && path->state != Queue::State::Idle) {
+    queue_.wake(*path);
+    return path->state != Queue::State::Running;
+  }
+  if (queue_.find(file.path) != nullptr && queue_.find(file.path)->record().relapse) return true;
+  if (kAdded.has(file.kind)) {
+    file.kind = EventKind::Existing;
+    file.stamp = {};
+    file.is_guess = true;
+    file.time = actions_.system.files->now();
+    file.hash.reset();
+    listener_.describe(file);
+  }
+  route({.change = std::move(file), .is_provisional = true}, now);
+  return true;
+}
+
+}  // namespace dirwatch::deliver
