@@ -47,9 +47,8 @@ void Dirwatch::on_its_own(Action action) {
 }
 
 void Dirwatch::start() {
-  static uint32_t instances = 0;
   outcome.reset();
-  files = std::make_shared<FakeFiles>(*kernel_, locks_, ++instances % 16);
+  files = std::make_shared<FakeFiles>(*kernel_, locks_, ++kernel_->instances);
   const auto new_process = [this] {
     std::shared_ptr<void> order = on_order();
     last_order_ = order.get();

@@ -20,6 +20,7 @@ class FakeKernel final : public Kernel {
   size_t forced_stats = 0;  ///< Of files in an open directory. Each costs a share a request.
   std::deque<std::function<void()>> jobs;
   bool woken = false;
+  uint32_t instances = 0;  ///< How many dirwatches have started on it.
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                 sys::Follow follow) override;

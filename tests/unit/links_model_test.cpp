@@ -65,6 +65,7 @@ class LinkScenario {
       if (actions_left_ > 0 && one_in(calm)) act();
     };
     const bool restarts = one_in(3);
+    rig_->observe = [this](const Change& event) { check(event); };
     restart();
     for (actions_left_ = 10 + random_() % 120; actions_left_ > 0;) {
       for (size_t count = 1 + random_() % 6; count > 0 && actions_left_ > 0; --count) act();
@@ -79,13 +80,7 @@ class LinkScenario {
 
   void restart() {
     tell("start");
-    rig_->sleep(kStampTick);
-    const auto interfere = std::exchange(kernel_.interfere, [] {});
-    rig_ = std::make_unique<Rig>(options_, *rig_, std::vector<std::string>{Rig::kPath});
-    disk_.queue.clear();
-    kernel_.interfere = interfere;
-    rig_->observe = [this](const Change& event) { check(event); };
-    rig_->start();
+    rig_ = restarted(std::move(rig_), options_, {Rig::kPath});
   }
 
   void act() {

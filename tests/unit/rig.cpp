@@ -94,4 +94,17 @@ Recall Rig::recaller() {
   };
 }
 
+std::unique_ptr<Rig> restarted(std::unique_ptr<Rig> earlier, const WatchOptions& options,
+                               const std::vector<std::string>& paths) {
+  earlier->sleep(earlier->disk.file_system.mtime_step());
+  const auto interfere = std::exchange(earlier->kernel->interfere, [] {});
+  auto rig = std::make_unique<Rig>(options, *earlier, paths);
+  rig->observe = earlier->observe;
+  earlier.reset();
+  rig->disk.queue.clear();
+  rig->kernel->interfere = interfere;
+  rig->start();
+  return rig;
+}
+
 }  // namespace dirwatch::test

@@ -67,4 +67,8 @@ class Rig final : private WatchListener {
   void on_mount(const std::string& /*mount_point*/) override {}
 };
 
+/// The run after a kill -9, with a state that has all that was reported, and the same observer.
+std::unique_ptr<Rig> restarted(std::unique_ptr<Rig> earlier, const WatchOptions& options,
+                               const std::vector<std::string>& paths);
+
 }  // namespace dirwatch::test

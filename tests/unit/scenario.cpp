@@ -74,6 +74,7 @@ class Scenario {
     kernel_.interfere = [this, calm] {
       if (actions_left_ > 0 && one_in(random_, calm)) act();
     };
+    rig_->observe = [this](const Change& event) { check(event); };
     restart();
     for (actions_left_ = 10 + random_() % 150; actions_left_ > 0;) {
       for (size_t count = 1 + random_() % 6; count > 0 && actions_left_ > 0; --count) act();
@@ -89,16 +90,9 @@ class Scenario {
     }
   }
 
-  /// As after kill -9, with a state that has all that was reported.
   void restart() {
     tell("start");
-    rig_->sleep(disk_.file_system.mtime_step());
-    const auto interfere = std::exchange(kernel_.interfere, [] {});
-    rig_ = std::make_unique<Rig>(options_, *rig_, paths_);
-    disk_.queue.clear();
-    kernel_.interfere = interfere;
-    rig_->observe = [this](const Change& event) { check(event); };
-    rig_->start();
+    rig_ = restarted(std::move(rig_), options_, paths_);
   }
 
   void act() {
