@@ -39,6 +39,10 @@ void Delivery::accept(Change&& change, Instant now) {
   const Duration step = change.file_system.mtime_step();
   const bool is_fresh = options_.keeps_state() && change.is_added_file() &&
                         change.stamp.modified_within(step, change.time);
+  // Most changes are only printed, and a storm of those is worth sparing the way through an Entry.
+  if (!scheduler_ && !is_fresh && intake_.empty() && may_admit()) {
+    return print({.change = std::move(change), .outcome = Receipt::Outcome::Done}, now);
+  }
   const Duration age = std::max<Duration>(change.time - change.stamp.mtime - kStampTick, 0s);
   take(Entry{.change = std::move(change)}, now, is_fresh ? now + step - age : now);
 }
@@ -64,16 +68,15 @@ void Delivery::admit(std::optional<Entry>&& entry, Instant now) {
   if (scheduler_) {
     entry ? scheduler_->add(std::move(*entry), now) : scheduler_->add_marker();
   } else if (entry) {
-    print(std::move(*entry), now);
+    print(std::move(*entry).receipt(), now);
   } else if (!count_met()) {
     listener_.on_scan_end(batches_.open());
   }
 }
 
-void Delivery::print(Entry&& entry, Instant now) {
-  if (count_met() && entry.outcome != Receipt::Outcome::Retimed) return;
-  const bool is_record = entry.is_work();
-  Receipt receipt = std::move(entry).receipt();
+void Delivery::print(Receipt&& receipt, Instant now) {
+  if (count_met() && receipt.outcome != Receipt::Outcome::Retimed) return;
+  const bool is_record = receipt.outcome == Receipt::Outcome::Done;
   if (is_record) --remaining_;
   if (!options_.dry_run) failures_.note(receipt);
   if (!is_record || !options_.batches.enabled()) return listener_.on_receipt(std::move(receipt));

@@ -69,7 +69,7 @@ class Delivery {
   bool may_admit() const;
   void take(std::optional<Entry>&& entry, Instant now, Instant due);
   void admit(std::optional<Entry>&& entry, Instant now);
-  void print(Entry&& entry, Instant now);
+  void print(Receipt&& receipt, Instant now);
 
   const DeliveryOptions& options_;
   DeliveryListener& listener_;

@@ -35,6 +35,7 @@ void Watcher::step(Instant now, bool has_events) {
   for (size_t spent = 0, done = 1; done > 0 && spent < kStepBudget; spent += done) {
     done = perform(next_task());
   }
+  queue_.rest();
   if (!in_background() && !wants_scan()) watches_.sweep();
   if (is_looking_finally()) advance_final_look();
   check_condition();

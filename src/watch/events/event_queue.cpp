@@ -31,6 +31,24 @@ sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
   return info;
 }
 
+/// The directory is opened after its events were read. So this finds what a walk of the whole path
+/// could have found, had it been slow.
+sys::FileInfo EventQueue::stat(const FileRef& file) {
+  const Directory& directory = file.directory;
+  const sys::Follow follow = directory.root.follow();
+  const std::string_view prefix =
+      std::string_view(file.path).substr(0, file.path.size() - file.name.size());
+  if (!open_ || prefix != open_prefix_) {
+    const bool has_many = size() > kDense && events_[kDense].wd == directory.wd;
+    if (!has_many || follow == sys::Follow::Yes) return stat(file.path, follow);
+    open_prefix_ = prefix;
+    open_ = context_.kernel->open_directory(open_prefix_, sys::Follow::Yes);
+    open_error_ = open_->info(sys::Cache::Use).error;
+  }
+  if (open_error_ != 0) return stat(file.path, follow);
+  return look([&] { return open_->stat(file.path.c_str() + prefix.size(), sys::Cache::Use); });
+}
+
 sys::Probe EventQueue::probe(const Directory& directory, const std::string& path) {
   if (context_.options.may_probe(directory.file_system)) {
     sys::Probe probe = look([&] { return context_.kernel->probe(path, directory.root.follow()); });
@@ -60,6 +78,7 @@ void EventQueue::pace(size_t events_read) {
 
 size_t EventQueue::read() {
   has_looked_ = false;
+  rest();
   const size_t before = events_.size();
   context_.kernel->read_events(events_);
   const size_t arrived = events_.size() - before;

@@ -23,6 +23,11 @@ class EventQueue {
     return look();
   }
   sys::FileInfo stat(const std::string& path, sys::Follow follow);
+  /// The same for the file that an event is about. In a storm, walking the same path for each file
+  /// would be a tenth of the work, so its directory stays open until rest() or the next read().
+  sys::FileInfo stat(const FileRef& file);
+  /// An open directory would keep its mount busy, so this ends each step.
+  void rest() { open_.reset(); }
   /// Takes a lease, if the options and the file system allow one.
   sys::Probe probe(const Directory& directory, const std::string& path);
 
@@ -78,6 +83,9 @@ class EventQueue {
   std::deque<sys::InotifyEvent> events_;
   bool has_looked_ = false;  ///< Since the last read.
   size_t gaps_ = 0;
+  std::unique_ptr<OpenDirectory> open_;
+  std::string open_prefix_;
+  int open_error_ = 0;
   /// Covers the first `counted_` events. It is extended on demand, so a stream of plain closes
   /// never pays for it.
   std::unordered_map<std::string, Counts> counts_;

@@ -34,7 +34,8 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
   if (pending_.pass_to_reader(file, event.mask == IN_MODIFY)) return;
 
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
-    arrive(file, {EventKind::CloseWrite}, LastSeen::Closed, {sys::Writer::Unknown, stat(file)});
+    arrive(file, {EventKind::CloseWrite}, LastSeen::Closed,
+           {sys::Writer::Unknown, queue_.stat(file)});
   } else if ((event.mask & IN_MODIFY) != 0) {
     pending_.on_modify(file, was_closed);
   } else if ((event.mask & IN_CREATE) != 0) {

@@ -1,5 +1,7 @@
 #include "watch/scan/git.h"
 
+#include <future>
+
 #include <cstdlib>
 
 #include "sys/error.h"
@@ -36,6 +38,10 @@ std::string from_top(const std::string& top, std::string_view path) {
 }  // namespace
 
 std::optional<GitFacts> ask_git(const std::string& top, const std::string& directory) {
+  // Starting git is most of the time that a checkout takes to be ready, so these two overlap.
+  auto settings = std::async([&] {
+    return run_git(top, top, {"config", "-z", "--list", "--show-origin", "--name-only"});
+  });
   const std::optional<std::string> index = run_git(top, directory, {"ls-files", "-z"});
   if (!index) return std::nullopt;
   GitFacts facts;
@@ -45,8 +51,7 @@ std::optional<GitFacts> ask_git(const std::string& top, const std::string& direc
 
   // Each setting is its origin, and then its name and value. Git knows best how to read a value,
   // but is asked only about those that are set.
-  const std::string list =
-      run_git(top, top, {"config", "-z", "--list", "--show-origin", "--name-only"}).value_or("");
+  const std::string list = settings.get().value_or("");
   const auto value_of = [&](const char* name, const char* type) -> std::optional<std::string> {
     if (list.find('\0' + std::string(name) + '\0') == std::string::npos) return std::nullopt;
     std::optional<std::string> value = run_git(top, top, {"config", "-z", type, "--get", name});
