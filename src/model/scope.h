@@ -47,7 +47,7 @@ class Scope {
   const std::string& real_path() const { return real_; }
   /// Whether a place that a symlink leads to or into is one that dirwatch writes itself.
   bool is_own_place(std::string_view real) const;
-  bool has_own_places() const { return !own_places_.empty(); }
+  const std::vector<OwnFile>& own_places() const { return own_places_; }
 
  private:
   bool is_own(std::string_view below) const;

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from delivery_case import STATE, contents
 from facilities import NOBODY, Mounts, as_stranger, without_privilege
+from faults import at_time
 from harness import lines_of, wait_until, write
 from watch_case import (WatchCase, frozen, replay, repoint, unseen, upload, warnings_of,
                         watched_inodes, write_old)
@@ -234,6 +235,12 @@ class Changes(WatchCase):
         process.resume()
         process.finish()
         self.assertEqual(Path("out/log").read_text(), "CLOSE_WRITE dir/a\n")
+
+    def test_also_by_a_scan_that_finds_them_old(self):
+        os.symlink(write("log", "").resolve(), "in/log")
+        os.symlink(write("other").resolve(), "in/other")
+        self.complete("--scan-only", *ALL, "-f", "%P", "-o", "log", wrapper=at_time("+2h"))
+        self.assertEqual(Path("log").read_text(), "other\n")
 
     def test_links_made_while_it_runs_have_the_same_limit(self):
         process = self.watch(*ALL)

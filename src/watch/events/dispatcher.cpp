@@ -100,7 +100,7 @@ bool Dispatcher::on_link(Directory& holder, const sys::InotifyEvent& event) {
       depart(holder, name, is_renamed ? EventKind::MovedFrom : EventKind::Delete);
     }
   }
-  return scope.has_own_places() && holder.detour() &&
+  return !scope.own_places().empty() && holder.detour() &&
          scope.is_own_place(sys::join(holder.real_path(), name));
 }
 

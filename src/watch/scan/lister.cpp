@@ -91,6 +91,18 @@ sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target, const 
   return prefix.size() == followed ? sys::Follow::Yes : sys::Follow::No;
 }
 
+/// The inodes of dirwatch's own files. There is no list if it has directories or batch files too,
+/// since only the way to a file tells whether it is among those.
+std::optional<std::vector<uint64_t>> own_inodes(Kernel& kernel, const Scope& scope) {
+  std::vector<uint64_t> inodes;
+  for (const OwnFile& own : scope.own_places()) {
+    const sys::FileInfo info = kernel.stat(own.path, sys::Follow::No);
+    if (own.suffix || info.type == FileType::Directory) return std::nullopt;
+    inodes.push_back(info.inode);
+  }
+  return inodes;
+}
+
 /// What can be proved of a file that may be on either.
 FileSystem weaker_of(const FileSystem& a, const FileSystem& b) {
   return {a.is_remote || b.is_remote, std::max(a.identity, b.identity),
@@ -255,13 +267,15 @@ void Lister::follow_links(Scratch& scratch) {
   scratch.tracer.begin(watch <= 0 ? None : plan_.watch_remote ? All : Local);
 
   std::vector<std::pair<std::string_view, sys::FileInfo>> found;
+  const auto own_files = plan_.is_last_look ? own_inodes(kernel_, scope) : std::nullopt;
   for (const std::string& name : link_names_) {
     const std::string path = listing_.prefix + name;
     const std::string_view below = std::string_view(path).substr(listing_.target->below_at - 1);
     // For one look at a file on the same mount that is too old to be waited for, the way is moot.
-    if (plan_.is_last_look && !scope.has_own_places()) {
+    if (own_files) {
       const sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
       if (info.type == FileType::File && info.device == listing_.device &&
+          std::ranges::count(*own_files, info.inode) == 0 &&
           !may_be_unfinished(info, listing_, plan_.longest_wait)) {
         if (scope.selects_file(below)) found.emplace_back(name, info);
         continue;
