@@ -15,23 +15,23 @@ namespace {
 Outcome run_native(const std::vector<std::string>& arguments) {
   sys::block_signals({SIGUSR1, SIGUSR2});
   std::signal(SIGPIPE, SIG_IGN);
-  const Task task = read_arguments(arguments);
-  if (const auto* text = std::get_if<std::string>(&task)) {
+  const Invocation invocation = read_arguments(arguments);
+  if (const auto* text = std::get_if<std::string>(&invocation)) {
     sys::print(*text);
     return {};
   }
-  if (const auto* usage = std::get_if<Usage>(&task)) {
+  if (const auto* usage = std::get_if<Usage>(&invocation)) {
     std::ignore = sys::write_all(STDERR_FILENO, usage->text);
     return {ExitStatus::Error};
   }
-  if (const auto* options = std::get_if<ListOptions>(&task)) {
+  if (const auto* options = std::get_if<ListOptions>(&invocation)) {
     print_list(*options);
     return {};
   }
-  if (const auto* options = std::get_if<SendOptions>(&task)) {
+  if (const auto* options = std::get_if<SendOptions>(&invocation)) {
     return {send_requests(*options) ? ExitStatus::Done : ExitStatus::Error};
   }
-  return run_session(std::get<Config>(task));
+  return run_session(std::get<Config>(invocation));
 }
 
 Outcome run_any_mode(int argc, char** argv) {

@@ -215,7 +215,7 @@ void complete_config(const CommandLine& line, Settings& settings) {
 
 }  // namespace
 
-Task read_arguments(const std::vector<std::string>& arguments) {
+Invocation read_arguments(const std::vector<std::string>& arguments) {
   if (arguments.empty()) return Usage{short_help()};
   Settings settings;
   const std::vector<OptionGroup> table = option_table(settings);

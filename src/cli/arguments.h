@@ -14,9 +14,9 @@ struct Usage {
 };
 
 /// What a command line asks for: text to print, requests to send, a list from a state, or a run.
-using Task = std::variant<std::string, Usage, SendOptions, ListOptions, Config>;
+using Invocation = std::variant<std::string, Usage, SendOptions, ListOptions, Config>;
 
 /// Throws, with one line for the user, if the arguments make no sense.
-Task read_arguments(const std::vector<std::string>& arguments);
+Invocation read_arguments(const std::vector<std::string>& arguments);
 
 }  // namespace dirwatch

@@ -10,7 +10,7 @@
 namespace dirwatch::compat {
 
 /// Files that were in a directory before its watch, and so may have been closed unheard. Each is
-/// owed one CLOSE_WRITE: the kernel's if that is still to come, and otherwise a made-up one.
+/// due one CLOSE_WRITE: the kernel's if that is still to come, and otherwise a made-up one.
 ///
 /// A lease tells which. Where none can be had (another user's file, a network mount), a file
 /// counts as finished after a second without change. SIGIO must be ignored.
@@ -24,7 +24,7 @@ class UnclosedFiles {
 
   /// Looks at a slice of the files that are due.
   void look(Instant now);
-  /// Must see every event, in order. Returns whether it takes away a file that is still owed its
+  /// Must see every event, in order. Returns whether it takes away a file that has yet to get its
   /// close, which must then be reported first.
   bool note(const sys::InotifyEvent& event);
   /// The files that look() found finished, and that the events queued by then did not close.

@@ -11,22 +11,22 @@ namespace dirwatch {
 struct Receipt {
   enum class Outcome : uint8_t {
     Done,     ///< Its record is due, and its command or output has succeeded.
-    Failed,   ///< For good. The change stays owed, unless its file has been taken away.
+    Failed,   ///< For good. The next run tries again, unless the file has been taken away.
     Noted,    ///< It is not for the user: a baseline, or an event that is not selected.
     Skipped,  ///< Its file has gone, or is left for the next run. There is nothing to store.
     Retimed,  ///< Only the mtime was set, on the version that had `former_mtime`.
   };
   /// What became of the file.
-  enum class Source : uint8_t {
+  enum class Fate : uint8_t {
     Stays,
     Taken,    ///< Moved or deleted by dirwatch, so there is nothing left to remember.
-    Stuck,    ///< Failed, but only the move or deletion did, so only that is owed.
+    Stuck,    ///< Failed, but only the move or deletion did, so only that is left to do.
     Changed,  ///< It has changed since, so what is there now is yet to be delivered.
   };
 
   Change change;
   Outcome outcome = Outcome::Noted;
-  Source source = Source::Stays;
+  Fate fate = Fate::Stays;
   WallTime former_mtime{};
   std::string batch{};  ///< Its label; empty if there are no batches.
 

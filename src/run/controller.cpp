@@ -9,7 +9,7 @@
 namespace dirwatch {
 namespace {
 
-using Cue = Pipeline::Cue;
+using StartKind = Pipeline::StartKind;
 
 Reply exiting() {
   return {MessageId::Exiting, PROGRAM_NAME " is exiting"};
@@ -97,9 +97,9 @@ void Controller::note_establishment() {
   if (establishment_ != Establishment::Saving || !recorder.is_over(baseline_ticket_)) return;
   establishment_ = Establishment::Complete;
   const size_t absorbed = watcher.take_absorbed();
-  if (const std::optional<Cue> cue = std::exchange(to_announce_, std::nullopt)) {
+  if (const std::optional<StartKind> start_kind = std::exchange(to_announce_, std::nullopt)) {
     announcer_.established(pipeline_.available_paths(), pipeline_.requested_paths(),
-                           cue == Cue::Resume && !config_.catch_up ? absorbed : 0);
+                           start_kind == StartKind::Resume && !config_.catch_up ? absorbed : 0);
   }
 }
 
@@ -110,23 +110,23 @@ bool Controller::is_settled() const {
 
 Controller::Result Controller::carry_out(Order& order, Instant now) {
   switch (order.request.verb) {
-    case Verb::Start: return start(order, Cue::Start);
-    case Verb::Resume: return start(order, Cue::Resume);
+    case Verb::Start: return start(order, StartKind::Start);
+    case Verb::Resume: return start(order, StartKind::Resume);
     case Verb::Stop: return stop(order);
     case Verb::Checkpoint: return checkpoint(order, now);
     default: return follow_path(order, now);
   }
 }
 
-Controller::Result Controller::start(Order& order, Cue cue) {
+Controller::Result Controller::start(Order& order, StartKind start_kind) {
   if (!pipeline_.is_started()) {
-    pipeline_.start(cue);
+    pipeline_.start(start_kind);
     if (lifecycle_.watches()) pipeline_.proceed();
-    if (order.announces) to_announce_ = cue;
+    if (order.announces) to_announce_ = start_kind;
   }
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (!is_settled()) return std::nullopt;
-  if (cue == Cue::Resume) return Reply{MessageId::Resumed, "Resumed."};
+  if (start_kind == StartKind::Resume) return Reply{MessageId::Resumed, "Resumed."};
   return Reply{MessageId::Started, "Started."};
 }
 
@@ -135,11 +135,11 @@ Controller::Result Controller::stop(Order& order) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
     announcer_.say(held_files_text(pipeline_));
     pipeline_.stop();
-    order.progress = Progress::Applied;
+    order.stage = Stage::Applied;
   }
   if (lifecycle_.watches() && pipeline_.delivery().is_ageing()) return std::nullopt;
   if (pipeline_.recorder().output().is_writing()) return std::nullopt;
-  if (order.progress == Progress::Applied) announcer_.stopped();
+  if (order.stage == Stage::Applied) announcer_.stopped();
   return Reply{MessageId::Stopped, "Stopped."};
 }
 
@@ -147,7 +147,7 @@ Controller::Result Controller::stop(Order& order) {
 Controller::Result Controller::follow_path(Order& order, Instant now) {
   const Verb verb = order.request.verb;
   const bool is_about_file = verb == Verb::Retry || verb == Verb::Forget;
-  if (order.progress == Progress::Waiting && !order.request.path.empty()) {
+  if (order.stage == Stage::Waiting && !order.request.path.empty()) {
     if (!resolution_.running()) {
       const std::string& typed = order.request.path;
       resolution_.start(pipeline_.executor(), is_about_file
@@ -161,7 +161,7 @@ Controller::Result Controller::follow_path(Order& order, Instant now) {
     } catch (const sys::Error& error) {
       return Reply{MessageId::BadPath, error.what()};
     }
-    order.progress = Progress::Resolved;
+    order.stage = Stage::Resolved;
   }
   return is_about_file ? retry_or_forget(order, now) : change_paths(order);
 }
@@ -169,7 +169,7 @@ Controller::Result Controller::follow_path(Order& order, Instant now) {
 Controller::Result Controller::retry_or_forget(Order& order, Instant now) {
   const bool retries = order.request.verb == Verb::Retry;
   const std::string& path = order.target.path;
-  if (order.progress != Progress::Saving) {
+  if (order.stage != Stage::Saving) {
     if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
     if (lifecycle_.is(kSuspended)) return std::nullopt;
     Delivery& delivery = pipeline_.delivery();
@@ -193,14 +193,14 @@ Controller::Result Controller::retry_or_forget(Order& order, Instant now) {
 Controller::Result Controller::change_paths(Order& order) {
   const bool adds = order.request.verb == Verb::Add;
   const std::string& path = order.target.path;
-  if (order.progress == Progress::Resolved) {
+  if (order.stage == Stage::Resolved) {
     if (!adds && !pipeline_.has_path(path)) {
       return Reply{MessageId::UnknownPath, path + " is not being watched"};
     }
     if (!pipeline_.catch_up(false)) return std::nullopt;
     adds ? pipeline_.add(path) : pipeline_.remove(path);
     pipeline_.carry_on();
-    order.progress = Progress::Applied;
+    order.stage = Stage::Applied;
   }
   if (!adds) return once_saved(order, {MessageId::Removed, sys::formatted("Removed {}.", path)});
   if (!is_settled()) return std::nullopt;
@@ -209,7 +209,7 @@ Controller::Result Controller::change_paths(Order& order) {
 
 Controller::Result Controller::checkpoint(Order& order, Instant now) {
   const Reply success{MessageId::Checkpointed, "Checkpoint taken."};
-  if (order.progress == Progress::Saving) return once_saved(order, success);
+  if (order.stage == Stage::Saving) return once_saved(order, success);
   const Delivery& delivery = pipeline_.delivery();
   if (lifecycle_.watches()) {
     if (drain_deadline_ == kNever) {
@@ -230,7 +230,7 @@ Controller::Result Controller::checkpoint(Order& order, Instant now) {
 
 Controller::Result Controller::once_saved(Order& order, Reply success) {
   Recorder& recorder = pipeline_.recorder();
-  if (std::exchange(order.progress, Progress::Saving) != Progress::Saving) {
+  if (std::exchange(order.stage, Stage::Saving) != Stage::Saving) {
     order.ticket = recorder.request_checkpoint();
   }
   if (!recorder.is_over(order.ticket)) return std::nullopt;

@@ -27,7 +27,7 @@ class Controller {
 
  private:
   /// How far an order has come. Each skips what it has no need of.
-  enum class Progress : uint8_t { Waiting, Resolved, Applied, Saving };
+  enum class Stage : uint8_t { Waiting, Resolved, Applied, Saving };
   /// What it takes before anyone is told that the watches are established. They may count on the
   /// records of the existing files being out, and on the baseline being saved.
   enum class Establishment : uint8_t { Scanning, Writing, Saving, Complete };
@@ -36,7 +36,7 @@ class Controller {
     Request request;
     Responder respond{};
     bool announces = true;
-    Progress progress = Progress::Waiting;
+    Stage stage = Stage::Waiting;
     Recorder::Ticket ticket = 0;
     deliver::Target target{};  ///< The path of the request, once it is resolved.
     size_t count = 0;          ///< Of the files that are retried or forgotten.
@@ -50,7 +50,7 @@ class Controller {
   void begin_stopped();
   void note_establishment();
   Result carry_out(Order& order, Instant now);
-  Result start(Order& order, Pipeline::Cue cue);
+  Result start(Order& order, Pipeline::StartKind start_kind);
   Result stop(Order& order);
   Result follow_path(Order& order, Instant now);
   Result change_paths(Order& order);
@@ -68,7 +68,7 @@ class Controller {
   std::deque<Order> orders_;
   std::vector<Order> awaiting_reset_;
   Instant drain_deadline_ = kNever;
-  std::optional<Pipeline::Cue> to_announce_;
+  std::optional<Pipeline::StartKind> to_announce_;
   Establishment establishment_ = Establishment::Scanning;
   uint64_t scan_records_ = 0;  ///< In bytes.
   Recorder::Ticket baseline_ticket_ = 0;

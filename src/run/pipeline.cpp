@@ -75,7 +75,7 @@ void Pipeline::renew_watcher() {
   watcher_ = std::make_unique<Watcher>(config_.watch, environment_.new_kernel(),
                                        static_cast<WatchListener&>(*this), environment_.opener);
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
-  for (size_t i = 0; i < markers_owed_; ++i) watcher_->mark_scan_end();
+  for (size_t i = 0; i < markers_due_; ++i) watcher_->mark_scan_end();
 }
 
 void Pipeline::renew_delivery(const Ledger& ledger) {
@@ -131,21 +131,23 @@ void Pipeline::reopen_output() {
   recorder_->output().reopen();
 }
 
-void Pipeline::start(Cue cue) {
-  cue_ = cue;
-  if (cue == Cue::Start) owe_marker();
+void Pipeline::start(StartKind start_kind) {
+  start_kind_ = start_kind;
+  if (start_kind == StartKind::Start) request_marker();
 }
 
 void Pipeline::proceed() {
-  if (!cue_) return;
-  watcher_->start([this, cue = *cue_](const std::string& path) { return mode_for(path, cue); });
+  if (!start_kind_) return;
+  watcher_->start([this, start_kind = *start_kind_](const std::string& path) {
+    return mode_for(path, start_kind);
+  });
 }
 
-ScanMode Pipeline::mode_for(const std::string& path, Cue cue) {
+ScanMode Pipeline::mode_for(const std::string& path, StartKind start_kind) {
   const bool catches_up = config_.catch_up && has_baseline(path);
-  const bool scans = config_.initial_scan && (cue == Cue::Start || config_.catch_up);
+  const bool scans = config_.initial_scan && (start_kind == StartKind::Start || config_.catch_up);
   if (!catches_up && !scans) return ScanMode::Absorb;
-  // What is not delivered from here on is owed, even if the next run has no initial scan.
+  // What is not delivered from here on goes to the next run, even if that has no initial scan.
   if (state() != nullptr) state()->note_baseline(path);
   return ScanMode::Report;
 }
@@ -170,9 +172,9 @@ bool Pipeline::note_baselines() {
   return is_news;
 }
 
-void Pipeline::owe_marker() {
+void Pipeline::request_marker() {
   if (!config_.delivery.prints_markers) return;
-  ++markers_owed_;
+  ++markers_due_;
   watcher_->mark_scan_end();
 }
 
@@ -181,7 +183,7 @@ bool Pipeline::catch_up(bool polls) {
 }
 
 void Pipeline::stop() {
-  cue_.reset();
+  start_kind_.reset();
   if (!watcher_->stopped()) watcher_->stop();
 }
 
@@ -213,8 +215,8 @@ void Pipeline::add(const std::string& path) {
   if (!has_path(path)) {
     paths_.push_back(path);
     recall_hashes(path);
-    watcher_->add(path, mode_for(path, Cue::Start));
-    if (cue_) owe_marker();
+    watcher_->add(path, mode_for(path, StartKind::Start));
+    if (start_kind_) request_marker();
   }
   if (state() != nullptr) state()->set_added(path, true);
 }
@@ -276,7 +278,7 @@ void Pipeline::on_scan_end() {
 }
 
 void Pipeline::Intake::on_scan_end() {
-  --pipeline.markers_owed_;
+  --pipeline.markers_due_;
   pipeline.delivery_->end_scan(pipeline.now_);
 }
 

@@ -15,7 +15,7 @@ using deliver::kKillGrace;
 /// across resets.
 class Pipeline final : private WatchListener {
  public:
-  enum class Cue : uint8_t { Start, Resume };
+  enum class StartKind : uint8_t { Start, Resume };
 
   Pipeline(const Config& config, Environment environment, Instant now);
 
@@ -37,7 +37,7 @@ class Pipeline final : private WatchListener {
   void reopen_output();
 
   /// Only says what is wanted, until proceed().
-  void start(Cue cue);
+  void start(StartKind start_kind);
   /// Has the watcher report all that has happened, and then pause until carry_on(). Returns whether
   /// it has got there, which stop(), add() and remove() need.
   bool catch_up(bool polls);
@@ -52,7 +52,7 @@ class Pipeline final : private WatchListener {
   /// A job that returns the path in its clean form, with the file that is there.
   std::function<deliver::Target()> finder(const std::string& typed) const;
 
-  bool is_started() const { return cue_.has_value(); }
+  bool is_started() const { return start_kind_.has_value(); }
   /// Whether every watch and baseline that can be had now is in place.
   bool is_settled() const { return watcher_->stopped() || watcher_->established(); }
   /// Whether the content filter has passed on all that it was given, or can pass on no more.
@@ -68,8 +68,8 @@ class Pipeline final : private WatchListener {
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
   bool note_baselines();
 
-  /// Drops all further changes, which stay owed. Watching goes on, since delivery asks about
-  /// writers.
+  /// Drops all further changes, which the next run finds. Watching goes on, since delivery asks
+  /// about writers.
   void refuse_changes() { takes_changes_ = false; }
   /// Ends every batch, once no command runs.
   void close();
@@ -175,8 +175,8 @@ class Pipeline final : private WatchListener {
   void renew_watcher();
   void renew_delivery(const Ledger& ledger);
   void recall_hashes(const std::string& path);
-  void owe_marker();
-  ScanMode mode_for(const std::string& path, Cue cue);
+  void request_marker();
+  ScanMode mode_for(const std::string& path, StartKind start_kind);
   bool has_baseline(const std::string& path) const;
 
   const Config& config_;
@@ -194,11 +194,11 @@ class Pipeline final : private WatchListener {
 
   Instant now_;
   Flow flow_ = Flow::Hold;
-  std::optional<Cue> cue_;
+  std::optional<StartKind> start_kind_;
   bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
   bool takes_changes_ = true;
   uint64_t left_at_close_ = 0;
-  size_t markers_owed_ = 0;
+  size_t markers_due_ = 0;
   uint64_t earlier_failures_ = 0;
   uint64_t traffic_ = 0;
   uint64_t earlier_overflows_ = 0;

@@ -16,8 +16,7 @@ constexpr bool count_from_zero() {
 
 // These numbers are stored.
 static_assert(count_from_zero<FileType::File, FileType::Symlink, FileType::Directory>());
-static_assert(
-    count_from_zero<Receipt::Source::Stays, Receipt::Source::Taken, Receipt::Source::Stuck>());
+static_assert(count_from_zero<Receipt::Fate::Stays, Receipt::Fate::Taken, Receipt::Fate::Stuck>());
 static_assert(count_from_zero<EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing,
                               EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted,
                               EventKind::Attrib>());
@@ -135,7 +134,7 @@ void write_failures(Database& database, const Update& update) {
   Statement erase(database, "DELETE FROM failures WHERE place = ?");
   for (const auto& [place, failure] : update.failures) {
     if (failure) {
-      with_change(store, failure->change).and_with(stored(failure->source));
+      with_change(store, failure->change).and_with(stored(failure->fate));
       and_with_outcome(store, *failure).and_with(place).step();
     } else {
       erase.with(place).step();
@@ -289,11 +288,10 @@ Ledger read_ledger(Database& database) {
 std::vector<Receipt> read_failures(Database& database) {
   std::vector<Receipt> entries;
   for (Statement row(database, "SELECT * FROM failures"); row.step();) {
-    entries.push_back(
-        outcome_in(row, kChangeColumns + 1,
-                   {.change = change_in(row),
-                    .outcome = Receipt::Outcome::Failed,
-                    .source = static_cast<Receipt::Source>(row.number(kChangeColumns))}));
+    entries.push_back(outcome_in(row, kChangeColumns + 1,
+                                 {.change = change_in(row),
+                                  .outcome = Receipt::Outcome::Failed,
+                                  .fate = static_cast<Receipt::Fate>(row.number(kChangeColumns))}));
   }
   std::ranges::stable_sort(entries, {}, &Receipt::time);
   return entries;

@@ -26,7 +26,7 @@ struct FileUpdate {
   Kind kind;
   FileType type = FileType::File;
   Stamp stamp{};
-  /// The mtime is amended only if the row has this one. Otherwise that version is still owed.
+  /// The mtime is amended only if the row has this one. Otherwise that version is undelivered.
   std::optional<WallTime> former_mtime{};
   std::optional<ContentHash> hash{};
   FileStatus status{};  ///< The row gets `reported`, and the ctime if it has a hash.

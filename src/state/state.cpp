@@ -15,7 +15,7 @@ void merge_into(FileUpdates& files, const std::string& path, const FileUpdate& u
 }
 
 bool is_done_with(const Receipt& receipt) {
-  return receipt.source == Receipt::Source::Taken || receipt.source == Receipt::Source::Stuck;
+  return receipt.fate == Receipt::Fate::Taken || receipt.fate == Receipt::Fate::Stuck;
 }
 
 /// Visits the saved files as the updates would leave them.
@@ -66,7 +66,7 @@ Recall State::recaller() {
 void State::note_outcome(const Receipt& receipt) {
   const std::string& path = receipt.change.path;
   if (is_done_with(receipt)) update_file(path, {FileUpdate::Kind::Taken});
-  if (receipt.output && receipt.source != Receipt::Source::Taken) {
+  if (receipt.output && receipt.fate != Receipt::Fate::Taken) {
     open_.outputs[receipt.output->path] = path;
   }
   if (receipt.attempts == 0 || receipt.change.kind == EventKind::Modify) return;
@@ -76,7 +76,7 @@ void State::note_outcome(const Receipt& receipt) {
 
 /// The next start has to find a file whose move is still to do.
 void State::note_failure(const std::string& place, const std::optional<Receipt>& failure) {
-  if (failure && failure->source == Receipt::Source::Stuck)
+  if (failure && failure->fate == Receipt::Fate::Stuck)
     update_file(place, {FileUpdate::Kind::Taken});
   open_.failures[place] = failure;
 }
@@ -95,7 +95,7 @@ void State::acknowledge(const Receipt& receipt) {
     if (change.kind == EventKind::Attrib && receipt.outcome != Receipt::Outcome::Failed) {
       update_file(change.path, {.kind = Kind::Amend, .status = status});
     }
-  } else if (receipt.source == Receipt::Source::Changed) {
+  } else if (receipt.fate == Receipt::Fate::Changed) {
     // The name is known, and no version is.
     update_file(change.path, {Kind::Store, change.type});
   } else if (is_done_with(receipt)) {

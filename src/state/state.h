@@ -17,7 +17,7 @@ class State {
   /// Notes what a command, an output or a move has come to. No reset can undo that, so it does not
   /// wait for the record, and is not rolled back.
   void note_outcome(const Receipt& receipt);
-  /// Notes that a change is no longer owed, once its record is written.
+  /// Notes that a change has been delivered, once its record is written.
   void acknowledge(const Receipt& receipt);
   // These are not rolled back either.
   void note_failure(const std::string& place, const std::optional<Receipt>& failure);

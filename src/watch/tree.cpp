@@ -31,8 +31,8 @@ bool covers(Root& root, const std::string& real, FileType type, const WatchOptio
     return selects(*root.scope) && (is_file || !root.reach(below).first->is_unreadable());
   }
   // The PATH has only just come to lead here, and its own scan is about to find the file.
-  const bool is_awaited =
-      root.found() || (root.phase == Root::Phase::Missing && sys::is_absent(root.location.error));
+  const bool is_awaited = root.found() || (root.presence == Root::Presence::Missing &&
+                                           sys::is_absent(root.location.error));
   return is_awaited && options.sync_interval > 0s && options.events.has(EventKind::Existing) &&
          selects(Scope(options.filter, options.own_files, root.location.real, is_file));
 }
@@ -125,24 +125,24 @@ CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
           .below_at = prefix.size(),
           .path = is_file ? path : directory.path(),
           .arrival = arrival,
-          .is_all_news = phase == Phase::Located && mode == ScanMode::Report && top.files.empty() &&
-                         top.children.empty(),
+          .is_all_news = presence == Presence::Located && mode == ScanMode::Report &&
+                         top.files.empty() && top.children.empty(),
           .file_system = directory.file_system,
           .detour = directory.detour(),
           .has_links = !directory.links.empty()};
 }
 
 std::string_view Root::condition() const {
-  if (phase == Phase::Unlocated) return "scanning";
+  if (presence == Presence::Unlocated) return "scanning";
   const int error = location.error != 0 ? location.error : top.error;
-  if (phase == Phase::Abandoned || sys::is_absent(error) || top.mount_gone) return "missing";
+  if (presence == Presence::Abandoned || sys::is_absent(error) || top.mount_gone) return "missing";
   if (error != 0) return "unreadable";
-  if (phase == Phase::Located || top.device == 0) return "scanning";
+  if (presence == Presence::Located || top.device == 0) return "scanning";
   return top.polled ? "polled" : "watched";
 }
 
 void Root::recount() {
-  const bool is_available = phase == Phase::InView && top.error == 0 && top.device != 0;
+  const bool is_available = presence == Presence::InView && top.error == 0 && top.device != 0;
   if (std::exchange(is_counted_, is_available) == is_available) return;
   is_available ? ++available_roots_ : --available_roots_;
 }

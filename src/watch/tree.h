@@ -78,7 +78,7 @@ enum class ScanMode : uint8_t {
 
 /// One PATH.
 struct Root {
-  enum class Phase : uint8_t {
+  enum class Presence : uint8_t {
     Unlocated,  ///< Not looked for since watching last started.
     Missing,    ///< It leads nowhere, or cannot be followed.
     Abandoned,  ///< Lost, with no sync to pick it up again.
@@ -100,7 +100,7 @@ struct Root {
   Location location;
   std::vector<int> anchor_watches;  ///< As in WatchedLocation.
   std::set<IgnoreWatch> ignore_watches;
-  Phase phase = Phase::Unlocated;
+  Presence presence = Presence::Unlocated;
   bool may_overlap = false;  ///< Another PATH has led to, into or above it.
 
   // These three describe the last thing that the PATH led to, and outlast its absence.
@@ -110,7 +110,7 @@ struct Root {
 
   Directory top{*this, nullptr, ""};
 
-  bool found() const { return phase == Phase::Located || phase == Phase::InView; }
+  bool found() const { return presence == Presence::Located || presence == Presence::InView; }
   sys::Follow follow() const {
     return is_file || follows_links ? sys::Follow::Yes : sys::Follow::No;
   }
@@ -125,7 +125,8 @@ struct Root {
 
   /// watched, polled, scanning, missing or unreadable
   std::string_view condition() const;
-  /// Keeps the tree's count true. It follows each change of `phase`, or of top's device or error.
+  /// Keeps the tree's count true. It follows each change of `presence`, or of top's device or
+  /// error.
   void recount();
 
  private:

@@ -10,7 +10,8 @@ constexpr size_t kStepBudget = 2048;
 
 bool has_unscanned_path(const Tree& tree) {
   return std::ranges::any_of(tree.roots(), [](const auto& it) {
-    return it.second.phase == Root::Phase::Unlocated || it.second.phase == Root::Phase::Located;
+    return it.second.presence == Root::Presence::Unlocated ||
+           it.second.presence == Root::Presence::Located;
   });
 }
 
@@ -31,15 +32,15 @@ void Watcher::step(Instant now, bool has_events) {
   if (has_events || now >= queue_.resume_at() || may_dispatch()) {
     queue_.pace(may_read() ? queue_.read() : 0);
   }
-  chores_due_ = true;
+  timers_due_ = true;
   for (size_t spent = 0, done = 1; done > 0 && spent < kStepBudget; spent += done) {
-    done = perform(next_task());
+    done = perform(next_action());
   }
   queue_.rest();
   if (!in_background() && !wants_scan()) watches_.sweep();
   if (is_looking_finally()) advance_final_look();
   check_condition();
-  note_progress(had_room);
+  note_readiness(had_room);
 }
 
 bool Watcher::may_check() const {
@@ -70,77 +71,78 @@ void Watcher::advance_final_look() {
             context_.now + options.longest_wait() + 4 * options.poll_interval};
   }
   const bool is_quiet = look.stage == FinalLook::Waiting && !is_busy() && queue_.is_drained() &&
-                        !pending_.awaits_quiet(look.scanned_at) && !writes_.owes(look.scanned_at);
+                        !pending_.awaits_quiet(look.scanned_at) &&
+                        !writes_.has_unreported(look.scanned_at);
   if (is_quiet || context_.now >= look.deadline) {
     look = {FinalLook::Checking};
     condition_->ask_finally();
   }
 }
 
-Watcher::Task Watcher::next_task() const {
-  if (scanner_.scanning()) return Task::ContinueScan;
-  if (roots_.locating()) return Task::FinishLocating;
-  if (reconciler_.has_findings()) return has_room() ? Task::ReportFindings : Task::AwaitRoom;
-  if (rescans_.has_roots()) return Task::Locate;
-  if (rescans_.has_scans() && (rescans_.is_urgent() || !may_dispatch())) return Task::StartScan;
-  if (chores_due_) return Task::Chores;
-  if (may_dispatch()) return Task::Dispatch;
-  return catching_up_ && !catching_up_->grace_until ? Task::LastLook : Task::None;
+Watcher::Action Watcher::next_action() const {
+  if (scanner_.scanning()) return Action::ContinueScan;
+  if (roots_.locating()) return Action::FinishLocating;
+  if (reconciler_.has_findings()) return has_room() ? Action::ReportFindings : Action::AwaitRoom;
+  if (rescans_.has_roots()) return Action::Locate;
+  if (rescans_.has_scans() && (rescans_.is_urgent() || !may_dispatch())) return Action::StartScan;
+  if (timers_due_) return Action::Timers;
+  if (may_dispatch()) return Action::Dispatch;
+  return catching_up_ && !catching_up_->grace_until ? Action::LastLook : Action::None;
 }
 
-/// Returns a measure of the work: 0 if the task has to wait.
-size_t Watcher::perform(Task task) {
-  switch (task) {
-    case Task::ContinueScan:
+/// Returns a measure of the work: 0 if the action has to wait.
+size_t Watcher::perform(Action action) {
+  switch (action) {
+    case Action::ContinueScan:
       if (!scanner_.continue_scan()) return 0;
       roots_.on_scan_end();
       break;
-    case Task::FinishLocating: return roots_.finish_locating() ? 1 : 0;
-    case Task::ReportFindings: {
+    case Action::FinishLocating: return roots_.finish_locating() ? 1 : 0;
+    case Action::ReportFindings: {
       const size_t count = reconciler_.report_findings();
       // Delivery may be moving the files away already, and the events for that come next.
       if (context_.options.until == Until::Ready) check_condition();
       return count;
     }
-    case Task::Locate: roots_.locate(); break;
-    case Task::StartScan:
+    case Action::Locate: roots_.locate(); break;
+    case Action::StartScan:
       // A directory that left and is back gets a new watch, so the events that it had while it was
       // elsewhere are dropped.
       watches_.sweep();
       scanner_.start_scan(rescans_.take_scans());
       break;
-    case Task::Chores:
-      chores_due_ = false;
+    case Action::Timers:
+      timers_due_ = false;
       if (has_room()) pending_.look_again();
       reporter_.forget_old_departures();
       roots_.sync();
       scanner_.poll();
       break;
-    case Task::Dispatch:
+    case Action::Dispatch:
       rescans_.on_event();
       if (catching_up_) --catching_up_->events_left;
       dispatcher_.dispatch();
       break;
-    case Task::LastLook:
+    case Action::LastLook:
       pending_.look_at_once();
       catching_up_.value().grace_until = pending_.last_look_soon();
       break;
-    case Task::AwaitRoom:
-    case Task::None: return 0;
+    case Action::AwaitRoom:
+    case Action::None: return 0;
   }
   return 1;
 }
 
 Instant Watcher::next_step() const {
   if (stopped_) return kNever;
-  switch (next_task()) {
-    case Task::ContinueScan:
-    case Task::FinishLocating: return queue_.resume_at();
-    case Task::AwaitRoom:
+  switch (next_action()) {
+    case Action::ContinueScan:
+    case Action::FinishLocating: return queue_.resume_at();
+    case Action::AwaitRoom:
       // One more step establishes the watches, unless a PATH's first scan is behind the findings.
       return established() || (wants_scan() && has_unscanned_path(tree_)) ? queue_.resume_at()
                                                                           : context_.now;
-    case Task::None:
+    case Action::None:
       return std::min({queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
                        has_room() ? std::min(pending_.next_look(), writes_.next_report()) : kNever,
                        final_look_ ? final_look_->deadline : kNever,
@@ -153,16 +155,16 @@ bool Watcher::may_dispatch() const {
   return !queue_.empty() && has_room() && (!catching_up_ || catching_up_->events_left > 0);
 }
 
-void Watcher::note_progress(bool had_room) {
+void Watcher::note_readiness(bool had_room) {
   if (scan_reported() || in_background() || condition_->lacks_baseline()) return;
   if (wants_scan() && has_unscanned_path(tree_)) return;
   // A script that is told of the watches may expect the existing files to be out, so they go first
   // unless the reader is stuck.
-  if (!reconciler_.has_findings() || !had_room) progress_ = Progress::Established;
+  if (!reconciler_.has_findings() || !had_room) readiness_ = Readiness::Established;
   if (reconciler_.has_findings() || pending_.delays_scan()) return;
-  progress_ = Progress::Reported;
+  readiness_ = Readiness::Reported;
   pending_.note_activity();
-  for (; markers_owed_ > 0; --markers_owed_) listener_.on_scan_end();
+  for (; markers_due_ > 0; --markers_due_) listener_.on_scan_end();
 }
 
 bool Watcher::awaits_events() const {
@@ -198,8 +200,8 @@ void Watcher::remove(const std::string& path) {
 
 void Watcher::start(const std::function<ScanMode(const std::string& path)>& mode_for) {
   stopped_ = false;
-  chores_due_ = true;
-  progress_ = Progress::Scanning;
+  timers_due_ = true;
+  readiness_ = Readiness::Scanning;
   for (auto& [id, root] : tree_.roots()) {
     root.mode = mode_for(root.path);
     begin_scanning(root);
@@ -208,7 +210,7 @@ void Watcher::start(const std::function<ScanMode(const std::string& path)>& mode
 
 void Watcher::begin_scanning(Root& root) {
   rescans_.request(root.top, Rescan::PathMoved);
-  progress_ = Progress::Scanning;
+  readiness_ = Readiness::Scanning;
   scanner_.restart_polls();
 }
 
@@ -237,13 +239,13 @@ bool Watcher::sees_trouble() const {
          std::ranges::any_of(tree_.roots(), [&](const auto& it) {
            const Root& root = it.second;
            const bool is_awaited = context_.options.until && sys::is_absent(root.location.error);
-           return root.phase != Root::Phase::Unlocated && !root.found() && !is_awaited;
+           return root.presence != Root::Presence::Unlocated && !root.found() && !is_awaited;
          });
 }
 
 bool Watcher::has_nothing_left() const {
   return !stopped_ && !is_busy() && std::ranges::all_of(tree_.roots(), [](const auto& it) {
-    return it.second.phase == Root::Phase::Abandoned;
+    return it.second.presence == Root::Presence::Abandoned;
   });
 }
 

@@ -53,11 +53,11 @@ class Watcher {
 
   bool stopped() const { return stopped_; }
   /// Whether the watches and baseline that were asked for are in place.
-  bool established() const { return progress_ != Progress::Scanning; }
+  bool established() const { return readiness_ != Readiness::Scanning; }
   /// Whether those scans are also reported, but for files that are still being written.
-  bool scan_reported() const { return progress_ == Progress::Reported; }
+  bool scan_reported() const { return readiness_ == Readiness::Reported; }
   /// Has SCAN_END sent when that becomes true.
-  void mark_scan_end() { ++markers_owed_; }
+  void mark_scan_end() { ++markers_due_; }
   /// The number of differences that were absorbed since the last call.
   size_t take_absorbed() { return reconciler_.take_absorbed(); }
 
@@ -122,28 +122,28 @@ class Watcher {
   };
 
   /// How far the scans that start() and add() asked for have come.
-  enum class Progress : uint8_t { Scanning, Established, Reported };
+  enum class Readiness : uint8_t { Scanning, Established, Reported };
   /// What there is to do, most urgent first.
-  enum class Task : uint8_t {
+  enum class Action : uint8_t {
     ContinueScan,
     FinishLocating,
     ReportFindings,
     AwaitRoom,  ///< For findings. Nothing else may change the tables that they point into.
     Locate,
     StartScan,
-    Chores,  ///< Looks at held files, the sync and the poll: once in each step.
+    Timers,  ///< Looks at held files, the sync and the poll: once in each step.
     Dispatch,
     LastLook,  ///< At the held files, to finish catching up.
     None,
   };
 
-  Task next_task() const;
-  size_t perform(Task task);
+  Action next_action() const;
+  size_t perform(Action action);
   void begin_scanning(Root& root);
   void advance_final_look();
   bool may_check() const;
   void check_condition();
-  void note_progress(bool had_room);
+  void note_readiness(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
   bool has_room() const { return catching_up_ || listener_.has_room(); }
@@ -175,11 +175,11 @@ class Watcher {
   const std::unique_ptr<Condition> condition_;
 
   bool stopped_ = true;
-  Progress progress_ = Progress::Scanning;
+  Readiness readiness_ = Readiness::Scanning;
   std::optional<FinalLook> final_look_;
-  size_t markers_owed_ = 0;
+  size_t markers_due_ = 0;
   std::optional<CatchUp> catching_up_;
-  bool chores_due_ = false;
+  bool timers_due_ = false;
 };
 
 }  // namespace dirwatch

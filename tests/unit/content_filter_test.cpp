@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(ContentRig, "a file that was removed or taken away is news aga
   CHECK(run(seen("a", Novelty::Removed)) == Words{"a"});
   CHECK(run(write("a", "1")) == Words{"a"});
   filter.on_receipt(
-      {.change = last, .outcome = Receipt::Outcome::Done, .source = Receipt::Source::Taken});
+      {.change = last, .outcome = Receipt::Outcome::Done, .fate = Receipt::Fate::Taken});
   CHECK(run(write("a", "1")) == Words{"a"});
 }
 

@@ -24,7 +24,7 @@ std::string summary_of(const Decision& decision) {
   std::string text = decision.step == Decision::Step::Finish
                          ? kOutcomes.at(static_cast<size_t>(decision.outcome))
                          : kSteps.at(static_cast<size_t>(decision.step)) + when(decision.due);
-  text += kSources.at(static_cast<size_t>(decision.source));
+  text += kSources.at(static_cast<size_t>(decision.fate));
   if (decision.record.relapse) text += ", again" + when(decision.record.relapse->due);
   return text;
 }

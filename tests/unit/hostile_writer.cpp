@@ -69,9 +69,9 @@ std::string HostileWriter::swap_directory() {
 
 std::string HostileWriter::rename_private(const Handle& hidden) {
   PrivateName name = PrivateName::parse(hidden->name).value_or(PrivateName{.original = "f"});
-  name.phase =
-      pick(std::array{PrivateName::Phase::Taken, PrivateName::Phase::Sent, PrivateName::Phase::Kept,
-                      PrivateName::Phase::Spent, PrivateName::Phase::Seal});
+  name.kind =
+      pick(std::array{PrivateName::Kind::Taken, PrivateName::Kind::Sent, PrivateName::Kind::Kept,
+                      PrivateName::Kind::Spent, PrivateName::Kind::Seal});
   name.id ^= uint64_t{1} << 62U;
   const std::string from = hidden->path();
   const std::string to = sys::join(sys::parent_of(from), name.text());
@@ -113,12 +113,11 @@ std::string HostileWriter::forge() {
   const Handle evil = disk_.find("/w/stage/evil");
   const Stamp stamp = Stamp::of(evil->info());
   const std::string original = sys::formatted("evil{}", evil->content);
-  const PrivateName name{
-      .phase = pick(std::array{PrivateName::Phase::Sent, PrivateName::Phase::Kept,
-                               PrivateName::Phase::Spent}),
-      .id = uint64_t{1} << 61U | evil->content,
-      .key = deliver::Seal::key_of(original, stamp),
-      .original = original};
+  const PrivateName name{.kind = pick(std::array{PrivateName::Kind::Sent, PrivateName::Kind::Kept,
+                                                 PrivateName::Kind::Spent}),
+                         .id = uint64_t{1} << 61U | evil->content,
+                         .key = deliver::Seal::key_of(original, stamp),
+                         .original = original};
   const deliver::Seal seal({.path = "/w/a/" + original}, name.key, evil->info(), {},
                            deliver::Seal::Verdict::Succeeded);
   disk_.put(seal.place().path, 0);

@@ -6,15 +6,15 @@ namespace dirwatch::test {
 namespace {
 
 Receipt receipt_for(const std::string& path, Receipt::Outcome outcome, int64_t size = 1,
-                    Receipt::Source source = Receipt::Source::Stays) {
+                    Receipt::Fate fate = Receipt::Fate::Stays) {
   return {.change = {.below_at = 4, .path = path, .stamp = {7, size, WallTime(1s)}},
           .outcome = outcome,
-          .source = source};
+          .fate = fate};
 }
 
 struct StateFixture {
   using Outcome = Receipt::Outcome;
-  using Source = Receipt::Source;
+  using Fate = Receipt::Fate;
 
   void give(Receipt receipt) {
     receipt.time = clock += 1s;
@@ -24,8 +24,8 @@ struct StateFixture {
   void deliver(const std::string& path, int64_t size = 1) {
     give(receipt_for(path, Outcome::Done, size));
   }
-  void fail(const std::string& path, Source source, const std::string& moved_to = "") {
-    Receipt receipt = receipt_for(path, Outcome::Failed, 1, source);
+  void fail(const std::string& path, Fate fate, const std::string& moved_to = "") {
+    Receipt receipt = receipt_for(path, Outcome::Failed, 1, fate);
     receipt.attempts = 1;
     receipt.moved_to = moved_to;
     receipt.time = clock += 1s;
@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(
   deliver("/in/printed");
   state.note_baseline("/in");
   state.set_added("/in", true);
-  fail("/in/moved", Source::Taken);
+  fail("/in/moved", Fate::Taken);
   remove("/in/moved");
   Receipt made = receipt_for("/in/source", Outcome::Done);
   made.output = Change{.path = "/out/made"};
@@ -155,8 +155,8 @@ TEST_CASE_FIXTURE(
 }
 
 TEST_CASE_FIXTURE(StateFixture, "each file that is set aside is a failure of its own") {
-  fail("/in/daily", Source::Taken, "/failed/daily");
-  fail("/in/daily", Source::Taken, "/failed/daily.1");
+  fail("/in/daily", Fate::Taken, "/failed/daily");
+  fail("/in/daily", Fate::Taken, "/failed/daily.1");
   commit();
   state = State(store);
   deliver("/in/daily");
@@ -168,11 +168,11 @@ TEST_CASE_FIXTURE(StateFixture, "each file that is set aside is a failure of its
 TEST_CASE_FIXTURE(StateFixture, "a file whose move has failed is not known, so a start finds it") {
   deliver("/in/a");
   commit();
-  fail("/in/a", Source::Stuck);
+  fail("/in/a", Fate::Stuck);
   commit();
   CHECK(after_crash().empty());
   const Receipt stuck = store->ledger().failures.at(0);
-  CHECK(stuck.source == Source::Stuck);
+  CHECK(stuck.fate == Fate::Stuck);
   CHECK(stuck.change.stamp.same_version({7, 1, WallTime(1s)}));
 }
 

@@ -8,7 +8,7 @@
 namespace dirwatch::deliver {
 namespace {
 
-using Phase = PrivateName::Phase;
+using Kind = PrivateName::Kind;
 
 Change wanted_in(const Destination& to, const Change& file, WallTime when) {
   return to.file_at(file, sys::join(to.path, to.relative_name(file, when)));
@@ -57,7 +57,7 @@ void Mover::take(std::span<Source> sources, Seal::Verdict verdict,
 bool Mover::hide(Source& source, uint64_t id) {
   Member member{.file = source.file, .home = resolver_.source(source.file), .name{}};
   member.source = &source;
-  member.name = {.phase = source.companion == 0 ? Phase::Taken : Phase::With,
+  member.name = {.kind = source.companion == 0 ? Kind::Taken : Kind::With,
                  .id = id,
                  .number = source.companion,
                  .original = member.home.name()};
@@ -127,11 +127,11 @@ void Mover::seal() {
 }
 
 /// One rename of the file settles what a crash would mean for all.
-void Mover::enter_phase(Phase phase, WallTime time, uint32_t number) {
+void Mover::rename_as(Kind kind, WallTime time, uint32_t number) {
   seal();
   Member& file = members_.front();
   const PrivateName name{
-      phase,  file.name.id,      static_cast<uint32_t>(epoch_seconds(time)), seal_.value().key(),
+      kind,   file.name.id,      static_cast<uint32_t>(epoch_seconds(time)), seal_.value().key(),
       number, file.name.original};
   checked(file.hidden().rename_over(file.home.sibling(name.text())), "cannot rename it in {}",
           file.file.directory());
@@ -162,7 +162,7 @@ void Mover::send(const Destination& to, WallTime when, std::optional<uint64_t> n
     for (int races = 0; result == -EEXIST && races < kMostRaces; ++races) {
       if (!resumes && (members_.size() > 1 || !copies.empty())) {
         chosen = names.first_free();
-        enter_phase(Phase::Sent, when, static_cast<uint32_t>(chosen));
+        rename_as(Kind::Sent, when, static_cast<uint32_t>(chosen));
       }
       targets = names.places(chosen);
       result = place_all(names, targets, contents, resumes);
@@ -255,12 +255,12 @@ void Mover::discard() {
     // This seal has to outlast the run, so it is worth a second try.
     seal();
     if (!seal_->made_at()) seal_->make();
-    enter_phase(Phase::Kept, *keep_until_ + 1s, companions_digest());
+    rename_as(Kind::Kept, *keep_until_ + 1s, companions_digest());
     note_taken();
     return leave_hidden();
   }
   if (!is_one_file) {
-    enter_phase(Phase::Spent);
+    rename_as(Kind::Spent);
     note_taken();
   }
   for (size_t i = members_.size(); i-- > 0;) {
@@ -343,7 +343,7 @@ void Mover::put_back() {
   if (members_.empty() || !members_.front().is_hidden) return;
   if (moves_.is_taken) return leave_hidden();
   try {
-    if (members_.front().name.phase == Phase::Sent && seal_) enter_phase(Phase::Taken);
+    if (members_.front().name.kind == Kind::Sent && seal_) rename_as(Kind::Taken);
     give_names_back();
   } catch (const std::exception& error) {
     sys::log_line(error.what());
@@ -410,9 +410,9 @@ bool Mover::find_members(const Change& found, const PrivateName& name) {
   members_.push_back(file);
 
   for (const Companions::Companion& companion : companions_.with(file.file)) {
-    if (companion.bond == Companions::Bond::Fixed || name.phase == Phase::With) continue;
+    if (companion.bond == Companions::Bond::Fixed || name.kind == Kind::With) continue;
     Member member{.file = companion.file, .home = resolver_.source(companion.file), .name{}};
-    member.name = {Phase::With, name.id, 0, 0, companion.number, member.home.name()};
+    member.name = {Kind::With, name.id, 0, 0, companion.number, member.home.name()};
     member.found.info = member.hidden().stat();
     if (!sys::is_absent(member.found.info.error)) members_.push_back(std::move(member));
   }
@@ -425,7 +425,7 @@ bool Mover::find_members(const Change& found, const PrivateName& name) {
 /// Finds the file's seal, and with it whether the file had succeeded.
 bool Mover::is_believed(const Knowledge& knowledge) {
   const Member& file = members_.front();
-  if (file.name.phase == Phase::Taken || file.name.is_follower()) return false;
+  if (file.name.kind == Kind::Taken || file.name.is_follower()) return false;
   const sys::FileInfo inode = file.hidden().stat();
   checked(-inode.error, "cannot look at {}", file.hidden().path);
   for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
@@ -434,7 +434,7 @@ bool Mover::is_believed(const Knowledge& knowledge) {
     if (seal_->made_at()) return true;
   }
   // The name does not say where a file is being sent, so that always takes the seal.
-  if (knowledge.is_own && file.name.phase != Phase::Sent) return true;
+  if (knowledge.is_own && file.name.kind != Kind::Sent) return true;
   seal_.reset();
   return false;
 }
@@ -454,20 +454,19 @@ void Mover::recover(const Change& found, const PrivateName& name, const Knowledg
   }
   if (!is_believed(knowledge)) return put_back();
 
-  const bool is_half_deleted = name.phase == Phase::Spent && file.file.type == FileType::Directory;
+  const bool is_half_deleted = name.kind == Kind::Spent && file.file.type == FileType::Directory;
   const bool has_changed = (file.key() != name.key && !is_half_deleted) ||
-                           (name.phase == Phase::Kept && companions_digest() != name.number);
+                           (name.kind == Kind::Kept && companions_digest() != name.number);
   const Destination* to = verdict_ == Seal::Verdict::Failed ? targets_.failed : targets_.done;
-  if (has_changed || (name.phase == Phase::Sent && to == nullptr)) {
+  if (has_changed || (name.kind == Kind::Sent && to == nullptr)) {
     has_changed ? give_up() : put_back();
     moves_.was_handled = true;
-    if (name.phase == Phase::Kept && moves_.returned) tell_of_return(file.file);
-  } else if (name.phase == Phase::Sent) {
+    if (name.kind == Kind::Kept && moves_.returned) tell_of_return(file.file);
+  } else if (name.kind == Kind::Sent) {
     // The name does not say whether the set was handled on a guess, so without a lease it was.
     if (file.found.writer != sys::Writer::None) keep_until_ = now + kGuessQuiet;
     send(*to, time, name.number);
-  } else if (name.phase == Phase::Kept &&
-             (now < time || file.found.writer == sys::Writer::Present)) {
+  } else if (name.kind == Kind::Kept && (now < time || file.found.writer == sys::Writer::Present)) {
     leave_hidden();
   } else {
     sys::trace("deleting {}", file.hidden().path);

@@ -75,7 +75,7 @@ class Mover {
     bool is_hidden = true;
 
     Place hidden() const { return home.sibling(name.text()); }
-    uint32_t companion() const { return name.phase == PrivateName::Phase::With ? name.number : 0; }
+    uint32_t companion() const { return name.kind == PrivateName::Kind::With ? name.number : 0; }
     const sys::FileInfo& info() const { return source != nullptr ? source->seen.info : found.info; }
     uint32_t key() const {
       return Seal::key_of(name.original, Stamp::of(info(), file.file_system));
@@ -89,7 +89,7 @@ class Mover {
   bool are_unchanged();
   static bool is_as_found(const Member& member);
   void seal();
-  void enter_phase(PrivateName::Phase phase, WallTime time = {}, uint32_t number = 0);
+  void rename_as(PrivateName::Kind kind, WallTime time = {}, uint32_t number = 0);
   void send(const Destination& to, WallTime when, std::optional<uint64_t> number);
   int place_all(const SetNames& names, std::vector<Place>& targets,
                 const std::vector<Place>& copies, bool resumes);

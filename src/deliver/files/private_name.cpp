@@ -12,7 +12,7 @@
 namespace dirwatch::deliver {
 namespace {
 
-constexpr auto kPhases =
+constexpr auto kKinds =
     std::to_array<std::string_view>({"taken", "sent", "kept", "spent", "with", "more", "seal"});
 /// So much of a name fits within NAME_MAX, beside all else at its longest.
 constexpr size_t kRoom = 188;
@@ -47,15 +47,15 @@ std::optional<PrivateName> PrivateName::parse(std::string_view name) {
   if (!is_partial_name(name)) return std::nullopt;
   name.remove_prefix(kPartialPrefix.size());
   name.remove_suffix(kPartialSuffix.size());
-  const auto* const phase = std::ranges::find(kPhases, name.substr(0, name.find('-')));
-  if (phase == kPhases.end() || phase->size() == name.size()) return std::nullopt;
-  name.remove_prefix(phase->size() + 1);
-  PrivateName parsed{.phase = static_cast<Phase>(phase - kPhases.begin())};
+  const auto* const kind = std::ranges::find(kKinds, name.substr(0, name.find('-')));
+  if (kind == kKinds.end() || kind->size() == name.size()) return std::nullopt;
+  name.remove_prefix(kind->size() + 1);
+  PrivateName parsed{.kind = static_cast<Kind>(kind - kKinds.begin())};
   if (!take_hex(name, parsed.id) || !take_hex(name, parsed.time) || !take_hex(name, parsed.key) ||
       !take_hex(name, parsed.number) || name.empty()) {
     return std::nullopt;
   }
-  if (parsed.phase != Phase::More && (name == "." || name == "..")) return std::nullopt;
+  if (parsed.kind != Kind::More && (name == "." || name == "..")) return std::nullopt;
   parsed.original = name;
   return parsed;
 }
@@ -66,8 +66,8 @@ std::string_view PrivateName::head_of(std::string_view name) {
 
 std::string PrivateName::text() const {
   return sys::formatted("{}{}-{:x}-{:x}-{:x}-{:x}-{}{}", kPartialPrefix,
-                        kPhases[static_cast<size_t>(phase)], id, time, key, number,
-                        head_of(original), kPartialSuffix);
+                        kKinds[static_cast<size_t>(kind)], id, time, key, number, head_of(original),
+                        kPartialSuffix);
 }
 
 bool PrivateName::may_be_cut() const {
@@ -76,9 +76,9 @@ bool PrivateName::may_be_cut() const {
 
 std::optional<std::string> PrivateName::overflow() const {
   if (original.size() <= kRoom) return std::nullopt;
-  return PrivateName{.phase = Phase::More,
+  return PrivateName{.kind = Kind::More,
                      .id = id,
-                     .number = phase == Phase::With ? number : 0,
+                     .number = kind == Kind::With ? number : 0,
                      .original = original.substr(cut_at(original))}
       .text();
 }

@@ -11,7 +11,7 @@ uint64_t lasting_hash(std::string_view bytes);
 /// needs to finish or undo that, with or without a state, and renaming needs no free space. Anyone
 /// can make such a name, so one that says more than Taken is believed only with its Seal.
 struct PrivateName {
-  enum class Phase : uint8_t {
+  enum class Kind : uint8_t {
     Taken,  ///< It may not be the version that was handled. It goes back.
     Sent,   ///< It and its companions are handled, and some may have moved. The rest follow.
     Kept,   ///< It is handled on a guess. It goes back if it changes, and away at `time`.
@@ -21,7 +21,7 @@ struct PrivateName {
     Seal,   ///< Its id is the key of the version that it vouches for.
   };
 
-  Phase phase = Phase::Taken;
+  Kind kind = Kind::Taken;
   uint64_t id = 0;
   uint32_t time = 0;  ///< Sent: when, for {date}. In seconds since 1970.
   uint32_t key = 0;   ///< Of its seal. Seal: the low bits of the identity of its file.
@@ -40,7 +40,7 @@ struct PrivateName {
   /// The name that holds the end of `original`, if text() cannot.
   std::optional<std::string> overflow() const;
   /// Whether it is there only for the sake of another private name, or of a file.
-  bool is_follower() const { return phase >= Phase::With; }
+  bool is_follower() const { return kind >= Kind::With; }
 };
 
 }  // namespace dirwatch::deliver

@@ -45,7 +45,7 @@ Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
                                 ? inode.inode
                                 : Stamp::of(inode, file_system).identity;
   mark_ = mark_for(identity, key, verdict);
-  place_ = home.sibling(PrivateName{.phase = PrivateName::Phase::Seal,
+  place_ = home.sibling(PrivateName{.kind = PrivateName::Kind::Seal,
                                     .id = key,
                                     .key = static_cast<uint32_t>(identity),
                                     .number = verdict == Verdict::Failed ? 1U : 0U,
@@ -56,7 +56,7 @@ Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
 Place Seal::spare_place() const {
   const uint64_t id = place_.files().new_id();
   return place_.sibling(
-      PrivateName{.phase = PrivateName::Phase::Seal, .id = id, .original = "spare"}.text());
+      PrivateName{.kind = PrivateName::Kind::Seal, .id = id, .original = "spare"}.text());
 }
 
 /// One that is there is replaced by a rename, so that a crash leaves the old proof or the new.

@@ -88,7 +88,7 @@ class Rules {
     if (policy_.is_batched && changed.has_succeeded) {
       // The batch has done its work, and the file joins a later one.
       finish(Outcome::Done);
-      next_.source = Receipt::Source::Changed;
+      next_.fate = Receipt::Fate::Changed;
       return;
     }
     const Instant earliest = record_.earliest;
@@ -145,7 +145,7 @@ class Rules {
     }
     record_.handled = handled;
     if (handled && handled->failure.empty()) {
-      next_.source = Receipt::Source::Stuck;
+      next_.fate = Receipt::Fate::Stuck;
       next_.error = trouble.error;
     }
   }
@@ -176,7 +176,7 @@ class Rules {
     const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
                               policy_.forgets_consumed && outcome == Outcome::Done;
     if (report_.whereabouts == Whereabouts::Taken || is_forgotten)
-      next_.source = Receipt::Source::Taken;
+      next_.fate = Receipt::Fate::Taken;
     record_.tries = {};
     record_.reason.clear();
     record_.handled.reset();

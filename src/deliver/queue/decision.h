@@ -94,7 +94,7 @@ struct Decision {
   Step step = Step::Finish;
   Instant due = kNever;
   Receipt::Outcome outcome = Receipt::Outcome::Skipped;
-  Receipt::Source source = Receipt::Source::Stays;
+  Receipt::Fate fate = Receipt::Fate::Stays;
   std::string error{};         ///< If it has failed, for good or with only its move to come.
   std::string warning{};       ///< What to say after "failed on PATH: ".
   bool counts = false;         ///< As an event for -n.

@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t kAfterAll = UINT64_MAX;
 
 /// A file that nobody has been told of is new, however often it has changed. A new mode cannot
-/// stand for a version that is still owed, so that version stands for both.
+/// stand for a version that has not been delivered, so that version stands for both.
 void supersede(const Change& earlier, Change& later) {
   if (later.kind == EventKind::Attrib && earlier.is_added_file()) {
     const sys::Access access = later.status.access;

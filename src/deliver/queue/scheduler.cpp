@@ -63,7 +63,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
       }) {
   actions_->output_names.recall(ledger.outputs);
   for (const Receipt& failure : ledger.failures) {
-    if (failure.source != Receipt::Source::Stuck) continue;
+    if (failure.fate != Receipt::Fate::Stuck) continue;
     queue_.remember(failure.change.path, now_,
                     [&](PathRecord& it) { recall_unmoved(it, failure); });
   }
@@ -371,7 +371,7 @@ bool Scheduler::conclude(Run& run) {
     Change change = queue_.pop(*run.paths[i]).change;
     if (run.paths[i]->taken > 0) {
       receipt.change = std::move(change);
-      receipt.source = Receipt::Source::Stays;
+      receipt.fate = Receipt::Fate::Stays;
     }
     // A reset finds the files of a failed batch again, unless they have been moved away.
     const bool is_reset =
@@ -450,7 +450,7 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
 
   if (report.as<Report::Changed>()) last_arrival_ = now_;
   const bool is_forgotten =
-      decision.source == Receipt::Source::Taken && file.type != FileType::Directory;
+      decision.fate == Receipt::Fate::Taken && file.type != FileType::Directory;
   if (is_forgotten && !listener_.on_moved(file)) expect_departure(record, file.stamp, false);
   queue_.revise(path, [&](Entry& entry) { Router::listen(path, entry, now_); });
   return decision;
@@ -513,10 +513,10 @@ void Scheduler::postpone(const Run& run, size_t index, const Decision& decision)
 Receipt Scheduler::receipt_for(const Run& run, size_t index, const Decision& decision) const {
   const WorkItem& item = *run.item;
   const Report& report = item.reports[index];
-  Receipt receipt{.change = report.file, .outcome = decision.outcome, .source = decision.source};
+  Receipt receipt{.change = report.file, .outcome = decision.outcome, .fate = decision.fate};
   if (decision.outcome == Outcome::Skipped && decision.error.empty()) return receipt;
   // The job may have failed on a later version, which the next start must not take for handled.
-  if (decision.source == Receipt::Source::Stuck) {
+  if (decision.fate == Receipt::Fate::Stuck) {
     receipt.change.stamp = run.paths[index]->record().handled->stamp;
   }
   receipt.batch = item.orders[index].label;
@@ -548,7 +548,7 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
     path.record().label.clear();
   }
   if (is_absent(report)) failures_.drop(file.path);
-  if (decision.outcome == Outcome::Failed && decision.source == Receipt::Source::Stays &&
+  if (decision.outcome == Outcome::Failed && decision.fate == Receipt::Fate::Stays &&
       file.is_added_file()) {
     listener_.on_failed(file);
   }
@@ -567,7 +567,7 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
     std::optional<Change> removal = is_last ? sets_.take_removal(file) : std::nullopt;
     if (removal && is_absent(report)) queue_.add({.change = std::move(*removal)}, now_);
   }
-  if (decision.source == Receipt::Source::Changed && is_last) {
+  if (decision.fate == Receipt::Fate::Changed && is_last) {
     queue_.add({.change = file, .is_provisional = true}, now_);
   }
   if (!path.has_new_content) path.record().was_missed = false;
@@ -594,7 +594,7 @@ void Scheduler::release_members(const Run& run, const Report& report, const Deci
     }
     Receipt receipt = std::move(member).receipt();
     if (is_away) {
-      receipt.source = Receipt::Source::Taken;
+      receipt.fate = Receipt::Fate::Taken;
     } else if (!is_handled && !is_removal) {
       receipt.outcome = Outcome::Skipped;
     }

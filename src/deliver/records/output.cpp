@@ -71,32 +71,32 @@ void Output::reopen() {
   if (sink_->may_block()) pieces_.push_back({Piece::Kind::Reopen});
 }
 
-Output::Progress Output::write(Sink& sink, Progress progress) {
+Output::Writing Output::write(Sink& sink, Writing writing) {
   try {
-    for (; !progress.rest.empty() && progress.complete_files < kMaxCompleteFiles;
-         progress.rest.pop_front()) {
-      Piece& piece = progress.rest.front();
+    for (; !writing.rest.empty() && writing.complete_files < kMaxCompleteFiles;
+         writing.rest.pop_front()) {
+      Piece& piece = writing.rest.front();
       if (piece.kind == Piece::Kind::Reopen) {
         sink.reopen();
       } else if (piece.kind == Piece::Kind::BatchEnd) {
         sink.end_batch(piece.batch);
-        ++progress.complete_files;
+        ++writing.complete_files;
       } else {
         const size_t size = sink.write(piece.records, piece.batch);
-        progress.written += size;
+        writing.written += size;
         if (!piece.records.erase(0, size).empty()) break;
-        progress.spare.swap(piece.records);
+        writing.spare.swap(piece.records);
       }
     }
   } catch (const std::exception&) {
-    progress.error = std::current_exception();
+    writing.error = std::current_exception();
   }
-  return progress;
+  return writing;
 }
 
 void Output::collect() {
-  if (std::optional<Progress> progress = job_.take()) {
-    take_in(std::move(*progress));
+  if (std::optional<Writing> writing = job_.take()) {
+    take_in(std::move(*writing));
   } else if (!sink_->may_block() && !is_abandoned_ && (!pieces_.empty() || received_ < written_)) {
     take_in(write(*sink_, {std::exchange(pieces_, {}), 0}));
   }
@@ -108,17 +108,17 @@ bool Output::has_work() const {
 
 void Output::start() {
   if (!has_work()) return;
-  job_.start(executor_, [sink = sink_, progress = Progress{std::exchange(pieces_, {}),
-                                                           complete_files_}]() mutable {
-    return write(*sink, std::move(progress));
+  job_.start(executor_, [sink = sink_,
+                         writing = Writing{std::exchange(pieces_, {}), complete_files_}]() mutable {
+    return write(*sink, std::move(writing));
   });
 }
 
-void Output::take_in(Progress progress) {
-  pieces_.splice(pieces_.begin(), progress.rest);
-  complete_files_ = progress.complete_files;
-  written_ += progress.written;
-  if (progress.spare.capacity() > spare_.capacity()) spare_.swap(progress.spare);
+void Output::take_in(Writing writing) {
+  pieces_.splice(pieces_.begin(), writing.rest);
+  complete_files_ = writing.complete_files;
+  written_ += writing.written;
+  if (writing.spare.capacity() > spare_.capacity()) spare_.swap(writing.spare);
   // Commands may write to the same pipe. Their bytes make this too low for a while, never too high.
   const Sink::Backlog backlog =
       acknowledge_ && !options_.dry_run ? sink_->backlog() : Sink::Backlog();
@@ -129,7 +129,7 @@ void Output::take_in(Progress progress) {
     if (acknowledge_) acknowledge_(*pending_.front().receipt);
   }
   try {
-    if (progress.error) std::rethrow_exception(progress.error);
+    if (writing.error) std::rethrow_exception(writing.error);
   } catch (const sys::Shortage&) {
     throw;
   } catch (const std::exception&) {

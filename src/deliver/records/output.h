@@ -77,7 +77,7 @@ class Output {
     std::string records{};
   };
   /// How far a run of such calls has come.
-  struct Progress {
+  struct Writing {
     std::list<Piece> rest;
     size_t complete_files;
     uint64_t written = 0;
@@ -92,16 +92,16 @@ class Output {
   };
 
   bool is_written() const { return !is_busy() && (is_abandoned_ || pieces_.empty()); }
-  static Progress write(Sink& sink, Progress progress);
+  static Writing write(Sink& sink, Writing writing);
   void print(const std::string& batch, const std::function<void(std::string&)>& append);
-  void take_in(Progress progress);
+  void take_in(Writing writing);
 
   const DeliveryOptions& options_;
   std::shared_ptr<Sink> sink_;
   std::shared_ptr<sys::Executor> executor_;
   Acknowledge acknowledge_;
   Formatter formatter_;
-  sys::Background<Progress> job_;
+  sys::Background<Writing> job_;
   std::list<Piece> pieces_;
   std::string spare_;  ///< The memory of a piece that is written, for the next one.
   std::deque<Pending> pending_;

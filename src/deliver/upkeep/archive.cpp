@@ -29,32 +29,32 @@ void Archive::add_recorded(const Guess& guess) {
   returns_.add({guess.kept_at, guess.change, true}, {});
 }
 
-void Archive::perform(Return& chore, Chores<Return>::Tools& tools) {
+void Archive::perform(Return& item, WorkQueue<Return>::Tools& tools) {
   try {
     Restorer restorer(tools.resolver, tools.actions.companions, tools.actions.spellings,
                       tools.cancelled);
-    const Destination& from = destination_of(chore.path, tools.actions);
-    if (chore.only_if_grown && !restorer.has_grown(chore.file, chore.path, from)) return;
-    chore.returned = restorer.restore(chore.file, chore.path, from);
-    if (chore.only_if_grown) tell_of_return(chore.file);
+    const Destination& from = destination_of(item.path, tools.actions);
+    if (item.only_if_grown && !restorer.has_grown(item.file, item.path, from)) return;
+    item.returned = restorer.restore(item.file, item.path, from);
+    if (item.only_if_grown) tell_of_return(item.file);
   } catch (const sys::Error& error) {
     const auto* failure = dynamic_cast<const FileError*>(&error);
-    chore.is_gone = failure != nullptr && sys::is_absent(failure->code());
-    sys::log("failed on {}: {}", chore.path, error.what());
+    item.is_gone = failure != nullptr && sys::is_absent(failure->code());
+    sys::log("failed on {}: {}", item.path, error.what());
   }
 }
 
 /// Under a mount that has gone, a missing file proves nothing.
-void Archive::look(Look& chore, Chores<Look>::Tools& tools) {
+void Archive::look(Look& item, WorkQueue<Look>::Tools& tools) {
   try {
-    const std::string path = chore.is_destination ? sys::join(chore.path, "any") : chore.path;
+    const std::string path = item.is_destination ? sys::join(item.path, "any") : item.path;
     const Place place = tools.resolver.below(std::string(sys::parent_of(path)),
                                              sys::base_name(path), Resolver::Missing::Fail);
-    chore.is_gone = !chore.is_destination && place.stat().error == ENOENT;
+    item.is_gone = !item.is_destination && place.stat().error == ENOENT;
   } catch (const MountGone& gone) {
-    chore.lost_mount = gone.what();
+    item.lost_mount = gone.what();
   } catch (const FileError& error) {
-    chore.is_gone = sys::is_absent(error.code());
+    item.is_gone = sys::is_absent(error.code());
   } catch (const sys::Error& error) {
     sys::trace("{}", error.what());
   }

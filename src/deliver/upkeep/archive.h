@@ -1,7 +1,7 @@
 #pragma once
 
-#include "deliver/upkeep/chores.h"
 #include "deliver/upkeep/failures.h"
+#include "deliver/upkeep/work_queue.h"
 
 namespace dirwatch::deliver {
 
@@ -55,15 +55,15 @@ class Archive {
     std::string lost_mount{};
   };
 
-  static void perform(Return& chore, Chores<Return>::Tools& tools);
-  static void look(Look& chore, Chores<Look>::Tools& tools);
+  static void perform(Return& item, WorkQueue<Return>::Tools& tools);
+  static void look(Look& item, WorkQueue<Look>::Tools& tools);
   Instant next_look() const;
 
   const Actions& actions_;
   DeliveryListener& listener_;
   Failures& failures_;
-  Chores<Return> returns_;
-  Chores<Look> looks_;
+  WorkQueue<Return> returns_;
+  WorkQueue<Look> looks_;
   bool has_looked_ = false;  ///< At all the failures of earlier runs.
   bool is_closed_ = false;
   Instant looked_at_{};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deliver/files/claim.h"
-#include "deliver/upkeep/chores.h"
+#include "deliver/upkeep/work_queue.h"
 
 namespace dirwatch::deliver {
 
@@ -10,7 +10,7 @@ namespace dirwatch::deliver {
 class LockFiles {
  public:
   LockFiles(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor)
-      : chores_(std::move(actions), std::move(executor)) {}
+      : queue_(std::move(actions), std::move(executor)) {}
 
   /// For the lock file beside `file`.
   void note_left(const Change& file) {
@@ -19,38 +19,38 @@ class LockFiles {
 
   /// `has_job` is whether a job that will leave the file again is under way in a directory.
   void start(const std::function<bool(std::string_view)>& has_job) {
-    if (chores_.running()) return;
-    std::vector<Chore> due;
+    if (queue_.running()) return;
+    std::vector<Item> due;
     for (auto& [directory, file] : std::exchange(left_, {})) {
       if (!has_job(directory)) due.push_back({directory, std::move(file)});
     }
-    chores_.start(std::move(due), &remove);
+    queue_.start(std::move(due), &remove);
   }
-  void collect() { chores_.collect(); }
+  void collect() { queue_.collect(); }
 
   void abort() {
     is_aborted_ = true;
     left_.clear();
   }
-  Instant next_step() const { return left_.empty() || chores_.running() ? kNever : Instant{}; }
-  bool running() const { return !left_.empty() || chores_.running(); }
+  Instant next_step() const { return left_.empty() || queue_.running() ? kNever : Instant{}; }
+  bool running() const { return !left_.empty() || queue_.running(); }
 
  private:
-  struct Chore {
+  struct Item {
     std::string path;
     Change file;
   };
 
-  static void remove(Chore& chore, Chores<Chore>::Tools& tools) {
+  static void remove(Item& item, WorkQueue<Item>::Tools& tools) {
     try {
-      Claims::clear_beside(tools.resolver.source(chore.file), chore.file.file_system.share);
+      Claims::clear_beside(tools.resolver.source(item.file), item.file.file_system.share);
     } catch (const sys::Error&) {
       return;  // The next start finds it.
     }
   }
 
   std::map<std::string, Change> left_;
-  Chores<Chore> chores_;
+  WorkQueue<Item> queue_;
   bool is_aborted_ = false;
 };
 

@@ -20,36 +20,36 @@ void Pruner::note_gone(const Change& file, Instant now) {
   if (file.below().find('/') == std::string_view::npos) return;
   const std::string path(file.directory());
   // A dry run knows what would be left in a directory only at its end.
-  chores_.add({path, {.type = FileType::Directory, .below_at = file.below_at, .path = path}},
-              options_.dry_run ? kNever : now + prune_delay(options_));
+  queue_.add({path, {.type = FileType::Directory, .below_at = file.below_at, .path = path}},
+             options_.dry_run ? kNever : now + prune_delay(options_));
 }
 
 /// Each name that comes or goes changes the mtime of the directory.
-void Pruner::prune(Chore& chore, Chores<Chore>::Tools& tools, bool is_hurried) {
-  const Place place = tools.resolver.source(chore.directory);
+void Pruner::prune(Item& item, WorkQueue<Item>::Tools& tools, bool is_hurried) {
+  const Place place = tools.resolver.source(item.directory);
   if (tools.resolver.inputs().has(place.path)) return;
   if (tools.actions.options.dry_run) {
     const std::vector<Place> children = place.children();
-    chore.contents.emplace();
-    for (const Place& child : children) chore.contents->push_back(child.path);
+    item.contents.emplace();
+    for (const Place& child : children) item.contents->push_back(child.path);
     return;
   }
   const Duration quiet = place.files().now() - place.stat().mtime;
   const Duration needed = prune_delay(tools.actions.options);
   if (!is_hurried && quiet >= 0s && quiet < needed) {
-    if (place.children().empty()) chore.again = needed - quiet;
+    if (place.children().empty()) item.again = needed - quiet;
     return;
   }
-  chore.is_pruned = place.remove_if_empty() == 0;
-  if (chore.is_pruned) sys::trace("pruned {}", place.path);
+  item.is_pruned = place.remove_if_empty() == 0;
+  if (item.is_pruned) sys::trace("pruned {}", place.path);
 }
 
 void Pruner::start(Instant now) {
-  std::vector<Chore> due = chores_.take_due(is_hurried_ ? kNever : now);
-  for (const Chore& chore : due) expect_(chore.path, true);
-  chores_.start(std::move(due), [is_hurried = is_hurried_](Chore& chore, auto& tools) {
+  std::vector<Item> due = queue_.take_due(is_hurried_ ? kNever : now);
+  for (const Item& item : due) expect_(item.path, true);
+  queue_.start(std::move(due), [is_hurried = is_hurried_](Item& item, auto& tools) {
     try {
-      prune(chore, tools, is_hurried);
+      prune(item, tools, is_hurried);
     } catch (const sys::Error& error) {
       sys::trace("{}", error.what());
     }
@@ -57,26 +57,26 @@ void Pruner::start(Instant now) {
 }
 
 void Pruner::collect(Instant now) {
-  for (const Chore& chore : chores_.collect()) {
-    if (!chore.is_pruned) expect_(chore.path, false);
-    if (chore.is_pruned || plans_pruning(chore)) note_gone(chore.directory, now);
-    if (chore.again) chores_.add({chore.path, chore.directory}, now + *chore.again);
+  for (const Item& item : queue_.collect()) {
+    if (!item.is_pruned) expect_(item.path, false);
+    if (item.is_pruned || plans_pruning(item)) note_gone(item.directory, now);
+    if (item.again) queue_.add({item.path, item.directory}, now + *item.again);
   }
 }
 
-bool Pruner::plans_pruning(const Chore& chore) {
+bool Pruner::plans_pruning(const Item& item) {
   const auto would_go = [&](const std::string& path) { return planned_.contains(path); };
-  if (!chore.contents || !std::ranges::all_of(*chore.contents, would_go) || would_go(chore.path)) {
+  if (!item.contents || !std::ranges::all_of(*item.contents, would_go) || would_go(item.path)) {
     return false;
   }
-  listener_.on_receipt({.change = chore.directory,
+  listener_.on_receipt({.change = item.directory,
                         .outcome = Receipt::Outcome::Skipped,
-                        .plan = plan_line("prune " + chore.path)});
+                        .plan = plan_line("prune " + item.path)});
   return true;
 }
 
 Instant Pruner::next_step() const {
-  return is_hurried_ && chores_.is_waiting() && !chores_.running() ? Instant{} : chores_.next_due();
+  return is_hurried_ && queue_.is_waiting() && !queue_.running() ? Instant{} : queue_.next_due();
 }
 
 }  // namespace dirwatch::deliver

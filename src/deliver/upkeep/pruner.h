@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deliver/listener.h"
-#include "deliver/upkeep/chores.h"
+#include "deliver/upkeep/work_queue.h"
 
 namespace dirwatch::deliver {
 
@@ -17,7 +17,7 @@ class Pruner {
       : options_(actions->options),
         listener_(listener),
         expect_(std::move(expect)),
-        chores_(actions, std::move(executor)) {}
+        queue_(actions, std::move(executor)) {}
 
   /// For a file that has left its directory or, in a dry run, would.
   void note_gone(const Change& file, Instant now);
@@ -26,13 +26,13 @@ class Pruner {
   void collect(Instant now);
   /// For the end of the run: it prunes without waiting.
   void hurry() { is_hurried_ = true; }
-  void abort() { chores_.close(true); }
+  void abort() { queue_.close(true); }
 
   Instant next_step() const;
-  bool running() const { return chores_.running() || (is_hurried_ && chores_.is_waiting()); }
+  bool running() const { return queue_.running() || (is_hurried_ && queue_.is_waiting()); }
 
  private:
-  struct Chore {
+  struct Item {
     std::string path;
     Change directory;
 
@@ -42,13 +42,13 @@ class Pruner {
     std::optional<std::vector<std::string>> contents{};  ///< In place of pruning, in a dry run.
   };
 
-  static void prune(Chore& chore, Chores<Chore>::Tools& tools, bool is_hurried);
-  bool plans_pruning(const Chore& chore);
+  static void prune(Item& item, WorkQueue<Item>::Tools& tools, bool is_hurried);
+  bool plans_pruning(const Item& item);
 
   const DeliveryOptions& options_;
   DeliveryListener& listener_;
   Expect expect_;
-  Chores<Chore> chores_;
+  WorkQueue<Item> queue_;
   std::unordered_set<std::string> planned_;  ///< The paths that a dry run would remove.
   bool is_hurried_ = false;
 };

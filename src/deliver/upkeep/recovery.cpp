@@ -9,7 +9,7 @@
 namespace dirwatch::deliver {
 namespace {
 
-using Phase = PrivateName::Phase;
+using Kind = PrivateName::Kind;
 
 constexpr Duration kAfterFailure = 30s;
 /// Another dirwatch's move is over in this time, unless it is copying.
@@ -30,40 +30,40 @@ struct Recovery::Neighbours {
             sys::parent_of(place.path));
     for (const std::string& text : names) {
       std::optional<PrivateName> name = PrivateName::parse(text);
-      if (!name || name->phase == Phase::Seal) continue;
-      if (name->phase == Phase::More) {
+      if (!name || name->kind == Kind::Seal) continue;
+      if (name->kind == Kind::More) {
         tails[{name->id, name->number}] = std::move(name->original);
-      } else if (name->phase == Phase::With) {
+      } else if (name->kind == Kind::With) {
         companion_ids.insert(name->id);
       } else {
         ids.insert(name->id);
-        keys.emplace(std::move(name->original), name->phase == Phase::Taken ? 0 : name->key);
+        keys.emplace(std::move(name->original), name->kind == Kind::Taken ? 0 : name->key);
       }
     }
   }
 
   bool has_leader(const PrivateName& name) const {
-    if (name.phase == Phase::Seal) {
+    if (name.kind == Kind::Seal) {
       return keys.contains({name.original, name.id}) || keys.contains({name.original, 0});
     }
-    return ids.contains(name.id) || (name.phase == Phase::More && companion_ids.contains(name.id));
+    return ids.contains(name.id) || (name.kind == Kind::More && companion_ids.contains(name.id));
   }
 };
 
 /// The job's side. It lists a directory at most once, however many private names that has.
 class Recovery::Round {
  public:
-  void operator()(Chore& chore, Chores<Chore>::Tools& tools) {
+  void operator()(Item& item, WorkQueue<Item>::Tools& tools) {
     try {
-      recover(chore, tools);
+      recover(item, tools);
     } catch (const sys::Error& error) {
       const auto* failure = dynamic_cast<const FileError*>(&error);
       const bool is_gone =
           failure != nullptr && (sys::is_absent(failure->code()) || failure->code() == ELOOP);
       if (is_gone) return;
-      if (!std::exchange(chore.has_warned, true))
-        sys::log("failed on {}: {}", chore.path, error.what());
-      chore.again = kAfterFailure;
+      if (!std::exchange(item.has_warned, true))
+        sys::log("failed on {}: {}", item.path, error.what());
+      item.again = kAfterFailure;
     }
   }
 
@@ -72,61 +72,60 @@ class Recovery::Round {
     return directories_.try_emplace(std::string(sys::parent_of(place.path)), place).first->second;
   }
 
-  void recover(Chore& chore, Chores<Chore>::Tools& tools) {
+  void recover(Item& item, WorkQueue<Item>::Tools& tools) {
     const Actions& actions = tools.actions;
-    Change file = chore.file;
+    Change file = item.file;
     const Place hidden = tools.resolver.source(file);
-    if (!chore.name) return Claims::clear(hidden, file.file_system.share);
-    PrivateName& name = *chore.name;
+    if (!item.name) return Claims::clear(hidden, file.file_system.share);
+    PrivateName& name = *item.name;
     const sys::FileInfo info = hidden.stat();
     checked(-info.error, "cannot look at it");
     // dirwatch's seals and tails are empty. Anything else under such a name is somebody's file.
     const bool is_empty = info.type == FileType::File && info.size == 0;
-    const bool is_seal = name.phase == Phase::Seal && is_empty;
-    const bool is_tail = name.phase == Phase::More && is_empty;
+    const bool is_seal = name.kind == Kind::Seal && is_empty;
+    const bool is_tail = name.kind == Kind::More && is_empty;
     // As a rule it leaves with its file. If that turns out not to be its own, a later look sees so.
-    if ((is_seal || is_tail || name.phase == Phase::With) &&
-        neighbours_of(hidden).has_leader(name)) {
-      chore.again = kGuessQuiet;
-      chore.seemed_alone = false;
+    if ((is_seal || is_tail || name.kind == Kind::With) && neighbours_of(hidden).has_leader(name)) {
+      item.again = kGuessQuiet;
+      item.seemed_alone = false;
       return;
     }
     if (is_tail) {
       hidden.unlink();
       return;
     }
-    if (name.may_be_cut() && !is_seal && !chore.is_name_whole) {
+    if (name.may_be_cut() && !is_seal && !item.is_name_whole) {
       const auto& tails = neighbours_of(hidden).tails;
-      const auto tail = tails.find({name.id, name.phase == Phase::With ? name.number : 0});
+      const auto tail = tails.find({name.id, name.kind == Kind::With ? name.number : 0});
       if (tail != tails.end() && name.original.size() + tail->second.size() <= NAME_MAX)
         name.original += tail->second;
-      chore.is_name_whole = true;
+      item.is_name_whole = true;
     }
 
     const Place home = hidden.sibling(name.original);
     file.path = home.path;
     file.kind = EventKind::Existing;
     file.is_guess = true;
-    if (!is_seal && !chore.knowledge.is_own && !is_selected(actions, file, info)) {
+    if (!is_seal && !item.knowledge.is_own && !is_selected(actions, file, info)) {
       return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
     }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
     Claims claims(Claims::Purpose::Recovery);
-    if (name.phase != Phase::Kept && !has_claim(claims, home, file.file_system.share)) {
-      chore.again = kOthersMove;
+    if (name.kind != Kind::Kept && !has_claim(claims, home, file.file_system.share)) {
+      item.again = kOthersMove;
       // The job that has the claim may be this run's, and then leaves a seal that is of no use.
-      if (is_seal) chore.again = kFirstLook;
+      if (is_seal) item.again = kFirstLook;
     } else if (is_seal) {
       if (has_sealed_file(hidden, name, file)) return;
       // The listing may have missed a file that a job was just renaming. That job is over by now.
-      if (std::exchange(chore.seemed_alone, true)) {
+      if (std::exchange(item.seemed_alone, true)) {
         hidden.unlink();
       } else {
-        chore.again = kFirstLook;
+        item.again = kFirstLook;
       }
     } else {
-      Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, chore.moves)
-          .recover(file, name, chore.knowledge);
+      Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, item.moves)
+          .recover(file, name, item.knowledge);
     }
   }
 
@@ -176,16 +175,15 @@ void Recovery::add_found(const Change& found, Instant now) {
   // A name that has just appeared is as a rule some dirwatch's move in progress, and so is one of
   // this run. It is looked at only if it is still there a moment later.
   const bool is_live = found.kind == EventKind::MovedTo;
-  const bool is_own = name && name->phase != Phase::Seal &&
+  const bool is_own = name && name->kind != Kind::Seal &&
                       actions_.system.files->is_own_id(name->id) && name->id > first_id_;
-  if (is_live ? is_own || !name || name->is_follower() : is_own && name->phase != Phase::Kept)
-    return;
+  if (is_live ? is_own || !name || name->is_follower() : is_own && name->kind != Kind::Kept) return;
   const bool waits = is_live || (options.shared && !options.scan_only);
   add(found, {}, !waits, waits ? now + kOthersMove : now);
 }
 
 void Recovery::add_own(const Change& hidden, Instant now) {
-  const bool is_seal = PrivateName::parse(hidden.name()).value().phase == Phase::Seal;
+  const bool is_seal = PrivateName::parse(hidden.name()).value().kind == Kind::Seal;
   add(hidden, {.is_own = true}, is_seal, is_seal ? now : now + 1s);
 }
 
@@ -200,40 +198,40 @@ void Recovery::add(const Change& hidden, Mover::Knowledge knowledge, bool is_urg
            due);
 }
 
-void Recovery::schedule(Chore chore, Instant due) {
-  const bool is_urgent = chore.is_urgent;
-  if (!is_closed_ && chores_.add(std::move(chore), due) && is_urgent) ++urgent_;
+void Recovery::schedule(Item item, Instant due) {
+  const bool is_urgent = item.is_urgent;
+  if (!is_closed_ && queue_.add(std::move(item), due) && is_urgent) ++urgent_;
 }
 
 void Recovery::start(Instant now) {
-  chores_.start(chores_.take_due(now), Round());
+  queue_.start(queue_.take_due(now), Round());
 }
 
 std::vector<Recovery::Result> Recovery::collect(Instant now) {
   std::vector<Result> results;
-  for (Chore& chore : chores_.collect()) {
-    if (chore.is_urgent) --urgent_;
-    chore.is_urgent = chore.is_urgent && chore.again == kFirstLook;
-    Moves moves = std::exchange(chore.moves, {});
-    std::optional<Duration> again = std::exchange(chore.again, std::nullopt);
-    if (!again && chore.knowledge.recorded) listener_.on_guess_checked(chore.path);
-    if (std::erase_if(moves.hidden, [&](const Change& it) { return it.path == chore.path; }) > 0 &&
+  for (Item& item : queue_.collect()) {
+    if (item.is_urgent) --urgent_;
+    item.is_urgent = item.is_urgent && item.again == kFirstLook;
+    Moves moves = std::exchange(item.moves, {});
+    std::optional<Duration> again = std::exchange(item.again, std::nullopt);
+    if (!again && item.knowledge.recorded) listener_.on_guess_checked(item.path);
+    if (std::erase_if(moves.hidden, [&](const Change& it) { return it.path == item.path; }) > 0 &&
         !again) {
-      again = interval_for(chore, now);
+      again = interval_for(item, now);
     }
     if (moves.is_taken || moves.returned || !moves.hidden.empty())
-      results.push_back({chore.file, std::move(moves)});
-    if (again) schedule(std::move(chore), now + *again);
+      results.push_back({item.file, std::move(moves)});
+    if (again) schedule(std::move(item), now + *again);
   }
   return results;
 }
 
 /// An upload that has only paused goes on soon, as a rule, so the looks at a kept file thin out
 /// with time. They also keep to a pace, however many files there are.
-Duration Recovery::interval_for(const Chore& chore, Instant now) const {
+Duration Recovery::interval_for(const Item& item, Instant now) const {
   constexpr Duration kTimePerFile = 5ms;
-  return std::max(std::clamp<Duration>((now - chore.since) / 20, 1s, 30s),
-                  static_cast<int64_t>(chores_.size()) * kTimePerFile);
+  return std::max(std::clamp<Duration>((now - item.since) / 20, 1s, 30s),
+                  static_cast<int64_t>(queue_.size()) * kTimePerFile);
 }
 
 }  // namespace dirwatch::deliver

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deliver/listener.h"
-#include "deliver/upkeep/chores.h"
+#include "deliver/upkeep/work_queue.h"
 
 namespace dirwatch::deliver {
 
@@ -17,7 +17,7 @@ class Recovery {
 
   Recovery(const std::shared_ptr<Actions>& actions, std::shared_ptr<sys::Executor> executor,
            DeliveryListener& listener)
-      : actions_(*actions), listener_(listener), chores_(actions, std::move(executor)) {}
+      : actions_(*actions), listener_(listener), queue_(actions, std::move(executor)) {}
 
   /// For a private name that the watcher has come across.
   void add_found(const Change& found, Instant now);
@@ -30,16 +30,16 @@ class Recovery {
   std::vector<Result> collect(Instant now);
   void close(bool interrupts) {
     is_closed_ = true;
-    chores_.close(interrupts);
+    queue_.close(interrupts);
   }
 
-  Instant next_step() const { return chores_.next_due(); }
-  bool running() const { return chores_.running(); }
+  Instant next_step() const { return queue_.next_due(); }
+  bool running() const { return queue_.running(); }
   /// Whether it has something to do that the run should not end without.
   bool busy() const { return urgent_ > 0; }
 
  private:
-  struct Chore {
+  struct Item {
     std::string path;  ///< The private name's.
     Change file;
     std::optional<PrivateName> name;
@@ -59,12 +59,12 @@ class Recovery {
   class Round;
 
   void add(const Change& hidden, Mover::Knowledge knowledge, bool is_urgent, Instant due);
-  void schedule(Chore chore, Instant due);
-  Duration interval_for(const Chore& chore, Instant now) const;
+  void schedule(Item item, Instant due);
+  Duration interval_for(const Item& item, Instant now) const;
 
   const Actions& actions_;
   DeliveryListener& listener_;
-  Chores<Chore> chores_;
+  WorkQueue<Item> queue_;
   /// The names of jobs from before a reset have lower ids, and nobody else looks after them.
   const uint64_t first_id_ = actions_.system.files->new_id();
   size_t urgent_ = 0;

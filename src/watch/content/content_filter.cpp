@@ -33,7 +33,7 @@ struct ContentFilter::Item {
     Unhashed,  ///< One of those that has no hash.
   };
   /// Until it is Ready, a thread owns the results, and nobody changes the rest.
-  enum class Progress : uint8_t { Queued, Reading, Ready };
+  enum class HashState : uint8_t { Queued, Reading, Ready };
 
   Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
 
@@ -52,7 +52,7 @@ struct ContentFilter::Item {
 
   const Kind kind;
   Receipt receipt;
-  std::atomic<Progress> progress = Progress::Ready;
+  std::atomic<HashState> hash_state = HashState::Ready;
 
   Reading reading;
   std::unordered_map<std::string, Known> recalled;
@@ -77,7 +77,7 @@ struct ContentFilter::Readers {
     }
     std::shared_ptr<Item> item = std::move(unread.front());
     unread.pop_front();
-    item->progress = Item::Progress::Reading;
+    item->hash_state = Item::HashState::Reading;
     return item;
   }
 
@@ -96,7 +96,7 @@ struct ContentFilter::Readers {
       }
       const bool is_unhashed = item->kind == Item::Kind::Unhashed;
       item->reading = hasher.read(file, is_unhashed ? Match::SameVersion : Match::SameSize);
-      item->progress = Item::Progress::Ready;
+      item->hash_state = Item::HashState::Ready;
     }
     executor.wake();
   }
@@ -114,7 +114,7 @@ ContentFilter::~ContentFilter() {
 
 void ContentFilter::recall(const std::string& root, Recall from_state) {
   const auto item = std::make_shared<Item>(Item::Kind::Recall, Receipt{});
-  item->progress = Item::Progress::Queued;
+  item->hash_state = Item::HashState::Queued;
   enqueue(item);
   executor_->submit([item, root, from_state = std::move(from_state), executor = executor_] {
     const auto take = [&](const KnownFile& file) {
@@ -136,7 +136,7 @@ void ContentFilter::recall(const std::string& root, Recall from_state) {
     } catch (...) {
       item->error = std::current_exception();
     }
-    item->progress = Item::Progress::Ready;
+    item->hash_state = Item::HashState::Ready;
     executor->wake();
   });
 }
@@ -160,7 +160,7 @@ void ContentFilter::end_scan() {
 void ContentFilter::enqueue(std::shared_ptr<Item> item) {
   if (item->kind != Item::Kind::Unhashed) ++from_watcher_;
   if (item->needs_reading()) {
-    item->progress = Item::Progress::Queued;
+    item->hash_state = Item::HashState::Queued;
     const std::lock_guard lock(readers_->mutex);
     readers_->unread.push_back(item);
   }
@@ -175,9 +175,9 @@ void ContentFilter::on_receipt(const Receipt& receipt) {
   // A receipt has no hash if delivery came upon a newer version, whose bytes are not known.
   const bool is_of_another =
       change.hash ? change.hash != known->second.hash : !change.is_added_file();
-  if (receipt.source != Receipt::Source::Taken && (!known->second.is_in_delivery || is_of_another))
+  if (receipt.fate != Receipt::Fate::Taken && (!known->second.is_in_delivery || is_of_another))
     return;
-  if (receipt.source == Receipt::Source::Stays && receipt.outcome == Receipt::Outcome::Done &&
+  if (receipt.fate == Receipt::Fate::Stays && receipt.outcome == Receipt::Outcome::Done &&
       change.hash) {
     known->second.is_in_delivery = false;
   } else {
@@ -222,10 +222,10 @@ void ContentFilter::release_ready_items() {
   for (auto next = queue_.begin(); next != queue_.end();) {
     const Item& item = **next;
     const Change& change = item.receipt.change;
-    const Item::Progress progress = item.progress;
-    if (progress == Item::Progress::Queued) return;
+    const Item::HashState hash_state = item.hash_state;
+    if (hash_state == Item::HashState::Queued) return;
     if (!waiting.empty() && item.waits_for_all_before()) return;
-    if (progress == Item::Progress::Reading || waiting.contains(change.path) ||
+    if (hash_state == Item::HashState::Reading || waiting.contains(change.path) ||
         waiting.contains(change.from)) {
       waiting.insert(change.path);
       ++next;

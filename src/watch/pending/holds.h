@@ -24,7 +24,7 @@ struct Hold {
   /// Where the writer of a file in an exported directory is.
   enum class WriterAt : uint8_t { Unknown, Here, Anywhere };
 
-  /// The event that is owed. With none, only a look can tell whether the file has changed at all.
+  /// The event to report. With none, only a look can tell whether the file has changed at all.
   std::optional<EventKind> kind{};
   LastSeen last_seen = LastSeen::Nothing;
   bool delays_scan = false;  ///< A scan has seen it once, and one more look may be all it needs.

@@ -527,8 +527,8 @@ bool PendingFiles::was_only_retimed(const FileRef& file, const Hold& hold,
          !stamp.modified_within(kLongQuiet, context_.wall_time);
 }
 
-/// If no event is owed and only the mtime differs, then that was set by a call of its own, since a
-/// write would have ended in a close.
+/// If no event is waiting and only the mtime differs, then that was set by a call of its own, since
+/// a write would have ended in a close.
 bool PendingFiles::is_news(const FileRef& file, const Hold& hold, const Stamp& stamp) {
   const FileEntry* entry = file.entry();
   return hold.kind || entry == nullptr || !entry->current || !entry->announced ||
@@ -686,8 +686,9 @@ Duration PendingFiles::age_of(WallTime time, const Directory& directory) const {
 }
 
 /// One event stands for two: the latest, unless only the earlier one is selected.
-EventKind PendingFiles::merged(std::optional<EventKind> owed, EventKind latest) const {
-  return owed && options_.events.has(*owed) && !options_.events.has(latest) ? *owed : latest;
+EventKind PendingFiles::merged(std::optional<EventKind> earlier, EventKind latest) const {
+  return earlier && options_.events.has(*earlier) && !options_.events.has(latest) ? *earlier
+                                                                                  : latest;
 }
 
 }  // namespace dirwatch

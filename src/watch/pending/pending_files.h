@@ -31,7 +31,7 @@ class PendingFiles {
     return reader_ != nullptr;
   }
 
-  /// Holds a file that has just changed, and that `kind` is owed for, if any.
+  /// Holds a file that has just changed, and that is to be reported as `kind`, if given.
   void hold(const FileRef& file, LastSeen last_seen, std::optional<EventKind> kind = {},
             const std::optional<Origin>& origin = {});
   /// For IN_MODIFY. `was_closed` is whether the event before it was a close.
@@ -69,7 +69,8 @@ class PendingFiles {
   void on_poll(Instant start);
   /// Stops waiting for closes, since they may have been lost.
   void on_gap();
-  /// Leaves the files that were only waiting to settle owed, as entries that are not current.
+  /// Keeps the files that were only waiting to settle as entries that are not current, so that the
+  /// next scan reports them.
   void on_stop();
   void note_activity() { last_activity_ = context_.now; }
 
@@ -127,7 +128,7 @@ class PendingFiles {
   void give_up(const FileRef& file, int error);
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
   Duration age_of(WallTime time, const Directory& directory) const;
-  EventKind merged(std::optional<EventKind> owed, EventKind latest) const;
+  EventKind merged(std::optional<EventKind> earlier, EventKind latest) const;
 
   const WatchContext& context_;
   Reporter& reporter_;

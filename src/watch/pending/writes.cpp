@@ -56,7 +56,7 @@ void Writes::report(const FileRef& file, bool is_held) {
   reporter_.writing(file, stamp, {info.ctime, info.access()});
 }
 
-bool Writes::owes(Instant time) const {
+bool Writes::has_unreported(Instant time) const {
   return std::ranges::any_of(files_, [&](const auto& file) { return file.second <= time; });
 }
 

@@ -21,7 +21,7 @@ class Writes {
   void report(Holds& holds);
   Instant next_report() const { return due_.empty() ? kNever : due_.begin()->first; }
   /// Whether a write is still to be reported that came no later than `time`.
-  bool owes(Instant time) const;
+  bool has_unreported(Instant time) const;
 
  private:
   /// For each path, when its first unreported write came; never, if it has none.

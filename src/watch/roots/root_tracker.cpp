@@ -11,7 +11,7 @@ void RootTracker::locate() {
   Result work;
   for (const uint64_t id : rescans_.take_roots()) {
     const Root* root = tree_.find(id);
-    if (root != nullptr && root->phase != Root::Phase::Abandoned) {
+    if (root != nullptr && root->presence != Root::Presence::Abandoned) {
       work.roots.push_back(
           {id, root->path, root->scope == nullptr && context_.options.looks_at_files()});
     }
@@ -79,14 +79,14 @@ bool RootTracker::finish_locating() {
 }
 
 void RootTracker::adopt(Root& root, Found found) {
-  using enum Root::Phase;
+  using enum Root::Presence;
   for (const int wd : found.place.watches) watches_.discard(wd);
   for (const int wd : found.place.spare_watches) watches_.discard(wd);
   // The events that lead up to its departure are still to be handled, and then it is located anew.
   if (reconciler_.detach_if_departing(root.top)) return;
 
   const Location& location = found.place.location;
-  const bool is_first = root.phase == Unlocated;
+  const bool is_first = root.presence == Unlocated;
   const bool moved = is_first || location != root.location;
   // A file that comes and goes under one name stays in view of the watch on its directory.
   const bool stays_in_view =
@@ -104,15 +104,15 @@ void RootTracker::adopt(Root& root, Found found) {
   if (!gives_up) root.anchor_watches = std::move(found.place.watches);
   watches_.bind_anchors(root);
   if (gives_up || root.location.error != 0) {
-    root.phase = gives_up ? Abandoned : Missing;
+    root.presence = gives_up ? Abandoned : Missing;
     root.mode = ScanMode::Report;
     reconciler_.set_polled(root.top, false);
     return;
   }
-  root.phase = stays_in_view && root.phase != Located ? InView : Located;
+  root.presence = stays_in_view && root.presence != Located ? InView : Located;
   if (moved) move_in(root, found);
   if (!context_.options.looks_at_files()) {
-    root.phase = InView;
+    root.presence = InView;
     root.top.device = root.location.device;
     return;
   }
@@ -125,8 +125,8 @@ void RootTracker::warn_of_absence(const Root& root, int error) {
   if (options.until && sys::is_absent(error)) return;
   const std::string what =
       !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
-      : root.phase == Root::Phase::Unlocated ? root.path + " does not exist"
-                                             : root.path + " is gone";
+      : root.presence == Root::Presence::Unlocated ? root.path + " does not exist"
+                                                   : root.path + " is gone";
   listener_.on_warning(what + (options.scan_only ? ""
                                : options.sync_interval > 0s
                                    ? "; waiting for it"
@@ -148,7 +148,7 @@ void RootTracker::on_scan_end() {
   for (const uint64_t id : std::exchange(awaiting_scan_, {})) {
     Root* root = tree_.find(id);
     if (root == nullptr || !root->found()) continue;
-    root->phase = Root::Phase::InView;
+    root->presence = Root::Presence::InView;
     root->mode = ScanMode::Report;
     root->recount();
   }
@@ -157,7 +157,7 @@ void RootTracker::on_scan_end() {
 void RootTracker::let_go(Root& root) {
   reconciler_.detach(root.top);
   watches_.unbind_anchors(root);
-  root.phase = Root::Phase::Unlocated;
+  root.presence = Root::Presence::Unlocated;
 }
 
 void RootTracker::sync() {

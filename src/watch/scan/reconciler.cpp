@@ -21,24 +21,24 @@ bool is_ignored(const Directory& directory, std::string_view name, bool is_direc
 
 }  // namespace
 
-void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
+void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
   watches_.discard(listing.watch);
   for (const IgnoreWatch& watch : listing.ignore_watches) watches_.discard(watch.wd);
   for (const int wd : listing.link_watches) watches_.discard(wd);
   Root* root = tree_.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
-  if (!exact || !is_trustworthy(*directory, listing, source, crawl)) return;
+  if (!exact || !is_trustworthy(*directory, listing, crawl_kind, crawl)) return;
 
   if (listing.error != 0) {
     rescans_.note_unreadable(*directory, listing.error);
   } else {
     directory->error = 0;
     // It may also be waiting for a watch, which a poll does not add.
-    if (source == Source::Scan) rescans_.on_success(*directory);
+    if (crawl_kind == CrawlKind::Scan) rescans_.on_success(*directory);
   }
   if (listing.has_long_paths) reporter_.note_long_path(*directory);
-  if (source == Source::Scan) {
+  if (crawl_kind == CrawlKind::Scan) {
     directory->scan = crawl;
     mounts_.check(*directory, listing);
     watch_or_poll(*directory, listing);
@@ -51,14 +51,14 @@ void Reconciler::apply(Listing listing, Source source, uint32_t crawl) {
   }
   for (Directory* moved : links_.update(*directory, listing)) detach(*moved);
   compare_files(*directory, listing);
-  add_arrivals(*directory, listing, source);
-  compare_subdirectories(*directory, listing, source);
+  add_arrivals(*directory, listing, crawl_kind);
+  compare_subdirectories(*directory, listing, crawl_kind);
 }
 
 /// Whether the listing is of the directory that the tree means, as it is now.
-bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Source source,
+bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
                                 uint32_t crawl) {
-  if (source == Source::Poll && (!directory.polled || directory.scan > crawl)) return false;
+  if (crawl_kind == CrawlKind::Poll && (!directory.polled || directory.scan > crawl)) return false;
   if (detach_if_departing(directory)) return false;
   // If its parent's listing was set aside, nothing would tell when this directory leaves.
   const bool began_here = listing.prefix.size() <= listing.target->path.size();
@@ -72,9 +72,9 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
   Root& root = directory.root;
   const bool is_top = directory.parent == nullptr;
   if (!listing.opened) {
-    if (source == Source::Poll && is_top && sys::is_absent(listing.error)) {
+    if (crawl_kind == CrawlKind::Poll && is_top && sys::is_absent(listing.error)) {
       rescans_.request(directory, Rescan::PathMoved);
-    } else if (source == Source::Scan && !root.is_file) {
+    } else if (crawl_kind == CrawlKind::Scan && !root.is_file) {
       detach(directory);
     }
     rescans_.note_unreadable(directory, listing.error);
@@ -84,7 +84,7 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, So
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
   rescans_.request(directory,
-                   is_top && source == Source::Scan ? Rescan::Failure : Rescan::PathMoved);
+                   is_top && crawl_kind == CrawlKind::Scan ? Rescan::Failure : Rescan::PathMoved);
   return false;
 }
 
@@ -165,7 +165,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       unchanged = carry_over(directory, entry, known, *before);
       before->matched = true;
     }
-    // One that was held when watching stopped, and is as it was then, is still owed.
+    // One that was held when watching stopped, and is as it was then, has yet to be reported.
     if (!entry.current && unreported && !unchanged) absorb(directory, entry);
     if (!entry.current && entry.announced && before->stamp.is_other_file(entry.stamp)) {
       successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
@@ -189,7 +189,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     if (entry.announced && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
          queue_.touches(directory, name))) {
-      // It is kept, but not as a finding. If a change was owed, its stamp is cleared, so that
+      // It is kept, but not as a finding. If a change was unreported, its stamp is cleared, so that
       // whatever is next found under the name counts as changed.
       if (!entry.current) entry.stamp = {};
       entry.current = true;
@@ -225,7 +225,7 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
                                     reporter_.is_alike(directory, name, before, entry.stamp));
   const bool is_successor = !unchanged && difference == Difference::File;
   if (!unchanged && !is_successor && difference != Difference::Ctime &&
-      entry.type == FileType::File && directory.root.phase == Root::Phase::InView) {
+      entry.type == FileType::File && directory.root.presence == Root::Presence::InView) {
     writes_.note(directory, name);
   }
   entry.announced = before.announced;
@@ -278,7 +278,7 @@ bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool
          queue_.look([&] { return listing.proves_gone(kernel_, name, is_directory); });
 }
 
-void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Source source) {
+void Reconciler::add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind) {
   // A chmod may have been lost in a gap, or made where inotify does not see it.
   for (const std::string& name : failed_.names_in(listing.prefix)) {
     const FileRef file{directory, name};
@@ -295,8 +295,9 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Sour
     }
   }
   const EventKind kind = listing.target->arrival;
-  const bool just_arrived = kind == EventKind::Existing &&
-                            (source == Source::Poll || directory.root.phase == Root::Phase::InView);
+  const bool just_arrived =
+      kind == EventKind::Existing &&
+      (crawl_kind == CrawlKind::Poll || directory.root.presence == Root::Presence::InView);
   arrivals_.add({.root = &directory.root,
                  .directory = &directory,
                  .files = &directory.files,
@@ -320,12 +321,12 @@ void Reconciler::absorb(Directory& directory, FileEntry& entry) {
 }
 
 void Reconciler::compare_subdirectories(Directory& directory, const Listing& listing,
-                                        Source source) {
+                                        CrawlKind crawl_kind) {
   const size_t known = directory.children.size();
   for (const std::string& name : listing.subdirectories) {
     Directory& child = directory.child_or_new(name);
     // A poll does not descend, so what is new to it needs a scan.
-    if (source == Source::Poll && child.device == 0 && child.error == 0) {
+    if (crawl_kind == CrawlKind::Poll && child.device == 0 && child.error == 0) {
       rescans_.request(child, Rescan::Doubt);
     }
   }

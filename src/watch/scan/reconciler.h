@@ -14,7 +14,7 @@ namespace dirwatch {
 /// takes a directory out of the tree, and so out of every list that points to it.
 class Reconciler {
  public:
-  enum class Source : uint8_t { Scan, Poll };
+  enum class CrawlKind : uint8_t { Scan, Poll };
 
   /// Where a directory has been renamed to.
   struct NewPlace {
@@ -45,7 +45,7 @@ class Reconciler {
         failed_(failed),
         writes_(writes) {}
 
-  void apply(Listing listing, Source source, uint32_t crawl);
+  void apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl);
   bool has_findings() const {
     return !departures_.empty() || !arrivals_.empty() || !new_access_.empty();
   }
@@ -66,7 +66,8 @@ class Reconciler {
   void set_polled(Directory& directory, bool polled);
 
  private:
-  bool is_trustworthy(Directory& directory, const Listing& listing, Source source, uint32_t crawl);
+  bool is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
+                      uint32_t crawl);
   bool has_former_name(Directory& directory, int watch);
   void watch_or_poll(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
@@ -74,9 +75,9 @@ class Reconciler {
   bool carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
                   const FileEntry& before);
   void find_vacated_names();
-  void add_arrivals(Directory& directory, const Listing& listing, Source source);
+  void add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
   bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
-  void compare_subdirectories(Directory& directory, const Listing& listing, Source source);
+  void compare_subdirectories(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
   bool comes_back(const FileEntry& entry, std::string_view path, EventKind kind);
   void absorb(Directory& directory, FileEntry& entry);
   void depart(Directory& directory, FileTable files, EventKind kind);

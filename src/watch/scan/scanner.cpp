@@ -28,7 +28,7 @@ bool Scanner::continue_scan() {
   const bool finished = scan_.value().finished();
   for (Listing& listing : queue_.look([&] { return scan_.value().take(); })) {
     files_listed_ += listing.files.size();
-    reconciler_.apply(std::move(listing), Reconciler::Source::Scan, crawls_);
+    reconciler_.apply(std::move(listing), Reconciler::CrawlKind::Scan, crawls_);
   }
   if (finished) scan_.reset();
   return finished;
@@ -42,7 +42,7 @@ void Scanner::poll() {
     // Parents first: one may remove a directory that has a listing here.
     std::ranges::sort(listings, {}, &Listing::prefix);
     for (Listing& listing : listings) {
-      reconciler_.apply(std::move(listing), Reconciler::Source::Poll, poll_number_);
+      reconciler_.apply(std::move(listing), Reconciler::CrawlKind::Poll, poll_number_);
     }
     restart_polls();
     poll_applied_ = true;

@@ -21,7 +21,7 @@ class Gone final : public Condition {
 
  private:
   bool is_met(Root& root) override {
-    const bool is_gone = root.phase != Root::Phase::Unlocated && !root.location.is_dangling &&
+    const bool is_gone = root.presence != Root::Presence::Unlocated && !root.location.is_dangling &&
                          sys::is_absent(root.location.error);
     return is_gone || (is_found(root) && lacks(root.path, "still exists"));
   }
@@ -47,13 +47,13 @@ void Condition::step() {
   constexpr Duration kPausePerEntry = 2us;
   constexpr size_t kFreeEntries = 500;
   recheck();
-  if (!is_owed_ || context_.now < paused_until_ || !is_in_step()) return;
-  is_owed_ = false;
+  if (!is_due_ || context_.now < paused_until_ || !is_in_step()) return;
+  is_due_ = false;
   cost_ = 0;
   answer_ = check();
   if (answer_ == Answer::Yes && !is_in_step()) {
     answer_ = Answer::Pending;
-    is_owed_ = true;
+    is_due_ = true;
   }
   if (is_decided()) next_check_ = kNever;
   paused_until_ =
@@ -64,7 +64,7 @@ void Condition::ask_finally() {
   is_final_ = true;
   if (answer_ == Answer::Yes) return;
   answer_ = Answer::Pending;
-  is_owed_ = true;
+  is_due_ = true;
   next_check_ = kNever;
   forget();
 }
@@ -85,7 +85,7 @@ void Condition::check_again_soon(Duration longest) {
 }
 
 bool Condition::is_found(const Root& root) {
-  if (root.phase == Root::Phase::Unlocated) return lacks(root.path, "has not been looked at");
+  if (root.presence == Root::Presence::Unlocated) return lacks(root.path, "has not been looked at");
   // Some programs lock with a symlink that leads nowhere. That neither exists nor is gone.
   if (root.location.is_dangling) return lacks(root.path, "is a symlink that leads nowhere");
   return root.found() || lacks_sight(root.path, root.location.error);
@@ -94,7 +94,7 @@ bool Condition::is_found(const Root& root) {
 bool Condition::is_scanned(const Root& root) {
   if (!is_found(root)) return false;
   if (root.location.is_special) return lacks(root.path, "is not a regular file or a directory");
-  return root.phase != Root::Phase::Located || lacks(root.path, "is still being scanned");
+  return root.presence != Root::Presence::Located || lacks(root.path, "is still being scanned");
 }
 
 bool Condition::lacks(const std::string& subject, std::string_view reason) {

@@ -45,8 +45,8 @@ class Condition {
   /// Checks it, now or after a pause. No scan may be under way.
   void step();
   /// When step() is next needed, if nothing changes before.
-  Instant next_step() const { return is_owed_ ? paused_until_ : next_check_; }
-  void recheck() { is_owed_ = !is_decided(); }
+  Instant next_step() const { return is_due_ ? paused_until_ : next_check_; }
+  void recheck() { is_due_ = !is_decided(); }
   /// Asks for an answer that rests on no earlier look, and makes that one final.
   void ask_finally();
 
@@ -97,7 +97,7 @@ class Condition {
  private:
   Answer answer_ = Answer::Pending;
   bool is_final_ = options_.scan_only;
-  bool is_owed_ = false;
+  bool is_due_ = false;
   Instant paused_until_;
 };
 

@@ -9,9 +9,9 @@
 namespace dirwatch::deliver {
 
 /// Work on the disk that no event asks for, by when it is due. One job at a time does all that is
-/// due, beside the commands. A Chore has a `path`, and each path is in here once.
-template <typename Chore>
-class Chores {
+/// due, beside the commands. An Item has a `path`, and each path is in here once.
+template <typename Item>
+class WorkQueue {
  public:
   /// What a job works with.
   struct Tools {
@@ -20,22 +20,22 @@ class Chores {
     const std::atomic<bool>& cancelled;
   };
 
-  Chores(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor)
+  WorkQueue(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor)
       : actions_(std::move(actions)), executor_(std::move(executor)) {}
-  Chores(const Chores&) = delete;
-  Chores& operator=(const Chores&) = delete;
-  ~Chores() { *cancelled_ = true; }
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+  ~WorkQueue() { *cancelled_ = true; }
 
   /// Returns whether it was not there yet.
-  bool add(Chore chore, Instant due) {
-    if (*cancelled_ || !paths_.insert(chore.path).second) return false;
-    waiting_.emplace(due, std::move(chore));
+  bool add(Item item, Instant due) {
+    if (*cancelled_ || !paths_.insert(item.path).second) return false;
+    waiting_.emplace(due, std::move(item));
     return true;
   }
 
   /// Takes out those that are due, unless a job is running.
-  std::vector<Chore> take_due(Instant now) {
-    std::vector<Chore> due;
+  std::vector<Item> take_due(Instant now) {
+    std::vector<Item> due;
     while (!running() && !waiting_.empty() && waiting_.begin()->first <= now) {
       due.push_back(std::move(waiting_.extract(waiting_.begin()).mapped()));
     }
@@ -44,22 +44,22 @@ class Chores {
 
   /// `perform` must own what it uses, and throws nothing.
   template <typename Perform>
-  void start(std::vector<Chore> due, Perform perform) {
+  void start(std::vector<Item> due, Perform perform) {
     if (due.empty()) return;
     job_.start(executor_, [due = std::move(due), perform, actions = actions_,
                            cancelled = cancelled_]() mutable {
       Tools tools{*actions, actions->resolver(), *cancelled};
-      for (Chore& chore : due) {
-        if (!*cancelled) perform(chore, tools);
+      for (Item& item : due) {
+        if (!*cancelled) perform(item, tools);
       }
       return std::move(due);
     });
   }
 
-  /// The chores of a job that has ended, which are then no longer in here.
-  std::vector<Chore> collect() {
-    std::vector<Chore> done = job_.take().value_or(std::vector<Chore>());
-    for (const Chore& chore : done) paths_.erase(chore.path);
+  /// The items of a job that has ended, which are then no longer in here.
+  std::vector<Item> collect() {
+    std::vector<Item> done = job_.take().value_or(std::vector<Item>());
+    for (const Item& item : done) paths_.erase(item.path);
     return done;
   }
 
@@ -79,9 +79,9 @@ class Chores {
  private:
   std::shared_ptr<Actions> actions_;
   std::shared_ptr<sys::Executor> executor_;
-  std::multimap<Instant, Chore> waiting_;
+  std::multimap<Instant, Item> waiting_;
   std::unordered_set<std::string> paths_;
-  sys::Background<std::vector<Chore>> job_;
+  sys::Background<std::vector<Item>> job_;
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>();
 };
 
