@@ -20,6 +20,8 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   const auto is_exempt = [&](std::string_view it) {
     return is_companion(directory, sys::base_name(it));
   };
+  if (options_.directories && directory.root.may_overlap)
+    remove_namesake(directory, entry.type, path);
   failed_.erase(path);
   entry.current = true;
   if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for);
@@ -68,6 +70,22 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
     sys::trace("released {}: it {}", change.path, arrival.verdict.reason);
   }
   pass_on(directory.root, std::move(change), is_selected);
+}
+
+/// A PATH that lies in a later one reports its own name as a file, and the later one reports that
+/// name as a directory. Either may be the first to see one turn into the other, and the removal has
+/// to come before the arrival.
+void Reporter::remove_namesake(const Directory& directory, FileType type, const std::string& path) {
+  if (tree_.is_covered_earlier(directory.root, path, type)) return;
+  for (Directory* other : tree_.directories_of(path)) {
+    FileEntry* known = other->files.find(sys::base_name(path));
+    if (known == nullptr || !known->announced ||
+        (known->type == FileType::Directory) == (type == FileType::Directory)) {
+      continue;
+    }
+    removed(other->root, *known, path, EventKind::Deleted);
+    known->announced = known->current = false;
+  }
 }
 
 void Reporter::find_novelty(Change& change, const Arrival& arrival) {

@@ -24,8 +24,7 @@ struct Arrival {
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
 class Reporter {
  public:
-  Reporter(const WatchContext& context, const Tree& tree, FailedFiles& failed,
-           WatchListener& listener)
+  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed, WatchListener& listener)
       : context_(context), tree_(tree), failed_(failed), listener_(listener) {}
 
   /// Announces the version that `entry` holds, and then any new mode or owner.
@@ -89,12 +88,13 @@ class Reporter {
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
                     EventKind kind) const;
   void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
+  void remove_namesake(const Directory& directory, FileType type, const std::string& path);
   void find_novelty(Change& change, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 
   const WatchContext& context_;
   const WatchOptions& options_ = context_.options;
-  const Tree& tree_;
+  Tree& tree_;
   FailedFiles& failed_;
   WatchListener& listener_;
   Departed departed_;

@@ -152,6 +152,21 @@ TEST_CASE("a directory that becomes an inner PATH in a gap does not bring its ol
   CHECK(name_of(std::ranges::find(rig.events, "/w/in/a/f", &Change::path)->kind) == "EXISTING");
 }
 
+TEST_CASE("an inner PATH that turns from a file into a directory is removed before it arrives") {
+  WatchOptions options = Rig::everything();
+  options.directories = true;
+  Rig first;
+  Rig rig(options, first, {"/w/in/a", "/w/in"});
+  rig.disk.put("/w/in/a");
+  rig.disk.make_directory("/w/other");
+  rig.start_quietly();
+  rig.disk.exchange("/w/other", "/w/in/a");
+  rig.run_for(3s);
+  REQUIRE(rig.events.size() == 2);
+  CHECK(kRemoved.has(rig.events[0].kind));
+  CHECK(rig.events[1].type == FileType::Directory);
+}
+
 TEST_CASE("what a former PATH got while it was away is not reported again where it comes back") {
   for (int moment = 0; moment < kMoments; ++moment) {
     CAPTURE(moment);

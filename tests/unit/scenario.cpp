@@ -39,11 +39,9 @@ class Scenario {
     if (one_in(random_, 12))
       disk_.file_system = {.is_remote = true, .mtimes = disk_.file_system.mtimes};
     if (one_in(random_, 3)) paths_.emplace_back("/w/two");
-    const bool is_nested = one_in(random_, 6) && !options_.directories;
-    if (is_nested) paths_.emplace_back("/w/in/a");
+    if (one_in(random_, 6)) paths_.emplace_back("/w/in/a");
     std::ranges::shuffle(paths_, random_);
-    // A PATH that changes between file and directory while no watcher runs gives no removals.
-    restarts_ = one_in(random_, 3) && !is_nested;
+    restarts_ = one_in(random_, 3);
     tell(
         "dirs {}, settle {}, poll {}, renames {}, leases {}, queue {}, watches {}, step {} ms, "
         "remote {}",

@@ -23,10 +23,7 @@ void RootTracker::locate() {
     for (Found& found : work.roots) {
       found.place = options.uses_inotify() ? locate_and_watch(kernel, found.path)
                                            : WatchedLocation{dirwatch::locate(kernel, found.path)};
-      const Location& location = found.place.location;
-      if (location.error != 0) continue;
-      found.scope = std::make_shared<Scope>(options.filter, options.own_files, location.real,
-                                            location.is_file);
+      found.shape = found.shape_as(found.place.location.is_file, options);
       if (found.needs_recall && recall) found.recall(recall, options);
     }
     return std::move(work);
@@ -34,24 +31,35 @@ void RootTracker::locate() {
   locating_.start(context_.kernel, std::move(job));
 }
 
+RootTracker::Shape RootTracker::Found::shape_as(bool is_file, const WatchOptions& options) const {
+  return {is_file,
+          std::make_shared<Scope>(options.filter, options.own_files, place.location.real, is_file)};
+}
+
 /// What is out of scope now is left out, so that its absence from a listing is no deletion.
 void RootTracker::Found::recall(const Recall& recall, const WatchOptions& options) {
-  const bool is_file = place.location.is_file;
-  const size_t below_at = is_file ? path.rfind('/') : sys::join(path, "").size() - 1;
+  former = shape_as(!shape.is_file, options);
+  const size_t name_at = path.rfind('/');
+  const size_t below_at = sys::join(path, "").size() - 1;
   std::string prefix;
   FileTable* files = nullptr;
   recall(path, [&](const KnownFile& known) {
     const std::string_view file = known.path;
-    if ((file == path) != is_file) return;
-    const std::string_view below = file.substr(below_at);
+    const bool is_itself = file == path;
+    // Only a PATH that lies above this one can have reported its directory.
+    if (is_itself && known.type == FileType::Directory) return;
+    auto& [is_file, scope, recalled] = is_itself == shape.is_file ? shape : former;
+    const std::string_view below = file.substr(is_itself ? name_at : below_at);
     const bool is_directory = known.type == FileType::Directory;
     if (is_directory ? !options.directories || !scope->selects_directory(below)
                      : !scope->selects_file(below)) {
       return;
     }
-    if (sys::directory_prefix(below) != prefix) {
-      prefix = sys::directory_prefix(below);
-      files = scope->covers(below, is_directory) ? &recalled[prefix] : nullptr;
+    if (sys::directory_prefix(file) != prefix) {
+      prefix = sys::directory_prefix(file);
+      files = scope->covers(below, is_directory)
+                  ? &recalled[std::string(sys::directory_prefix(below))]
+                  : nullptr;
     }
     if (files == nullptr) return;
     const FileEntry& entry =
@@ -103,6 +111,7 @@ void RootTracker::adopt(Root& root, Found found) {
   tree_.relocate(root, std::move(found.place.location));
   if (!gives_up) root.anchor_watches = std::move(found.place.watches);
   watches_.bind_anchors(root);
+  if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
   if (gives_up || root.location.error != 0) {
     root.presence = gives_up ? Abandoned : Missing;
     root.mode = ScanMode::Report;
@@ -110,7 +119,7 @@ void RootTracker::adopt(Root& root, Found found) {
     return;
   }
   root.presence = stays_in_view && root.presence != Located ? InView : Located;
-  if (moved) move_in(root, found);
+  if (moved) move_in(root, std::move(found.shape));
   if (!context_.options.looks_at_files()) {
     root.presence = InView;
     root.top.device = root.location.device;
@@ -134,14 +143,14 @@ void RootTracker::warn_of_absence(const Root& root, int error) {
 }
 
 /// Prepares a root for its first scan at a new location.
-void RootTracker::move_in(Root& root, Found& found) {
-  const bool is_file = root.location.is_file;
+void RootTracker::move_in(Root& root, Shape shape) {
+  const bool is_file = shape.is_file;
   if (root.scope && is_file != root.is_file) reconciler_.remove(root.top, EventKind::Deleted);
   root.is_file = is_file;
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
-  root.scope = std::move(found.scope);
+  root.scope = std::move(shape.scope);
   mounts_.check(root);
-  for (auto& [prefix, files] : found.recalled) root.top.descend(prefix).files = std::move(files);
+  for (auto& [prefix, files] : shape.recalled) root.top.descend(prefix).files = std::move(files);
 }
 
 void RootTracker::on_scan_end() {

@@ -38,16 +38,24 @@ class RootTracker {
   void stop();
 
  private:
+  /// What a PATH covers as a file, or as a directory.
+  struct Shape {
+    bool is_file = false;
+    std::shared_ptr<const Scope> scope{};
+    /// What earlier runs delivered, by its directory below the PATH.
+    std::map<std::string, FileTable, std::less<>> recalled{};
+  };
   /// What a background job finds out about one PATH.
   struct Found {
     uint64_t id = 0;
     std::string path;
     bool needs_recall = false;
     WatchedLocation place{};
-    std::shared_ptr<const Scope> scope{};
-    /// What earlier runs delivered, by its directory below the PATH.
-    std::map<std::string, FileTable, std::less<>> recalled{};
+    Shape shape{};
+    /// The other one, which the PATH may have had in an earlier run.
+    Shape former{};
 
+    Shape shape_as(bool is_file, const WatchOptions& options) const;
     void recall(const Recall& recall, const WatchOptions& options);
   };
   struct Result {
@@ -57,7 +65,7 @@ class RootTracker {
 
   void adopt(Root& root, Found found);
   void warn_of_absence(const Root& root, int error);
-  void move_in(Root& root, Found& found);
+  void move_in(Root& root, Shape shape);
   void compare_mounts(std::set<std::string> mount_points);
   bool wants_mounts() const;
 
