@@ -1,12 +1,49 @@
 #include "deliver/files/place.h"
 
 #include <climits>
+#include <condition_variable>
 #include <cstdio>
 #include <mutex>
+#include <set>
 
 #include "deliver/files/route.h"
 
 namespace dirwatch::deliver {
+namespace {
+
+/// Keeps the other jobs of this process from a name, between a look at it and a rename onto it. It
+/// covers just that name, so a mount that hangs holds up no move elsewhere.
+class Reservation {
+ public:
+  /// The mount may ignore letter case.
+  explicit Reservation(const Place& place) : path_(sys::lower_case(place.path)) {
+    std::unique_lock lock(all().mutex);
+    all().freed.wait(lock, [this] { return all().paths.insert(path_).second; });
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() {
+    const std::lock_guard lock(all().mutex);
+    all().paths.erase(path_);
+    all().freed.notify_all();
+  }
+
+ private:
+  struct All {
+    std::mutex mutex;
+    std::condition_variable freed;
+    std::set<std::string> paths;
+  };
+  /// It is never destroyed, since a job on a dead mount may outlast main().
+  static All& all() {
+    static All& all = *new All;
+    return all;
+  }
+
+  const std::string path_;
+};
+
+}  // namespace
 
 std::string Place::name() const {
   return route ? route->name() : std::string(sys::base_name(path));
@@ -84,8 +121,7 @@ int Place::rename_to(const Place& target) const {
     return 0;
   }
   // Some have no links either, and another user's file may refuse one. mv(1) then looks first.
-  static std::mutex between_look_and_rename;
-  const std::lock_guard lock(between_look_and_rename);
+  const Reservation reservation(target);
   const int error = target.stat().error;
   return error == ENOENT ? rename_over(target) : error == 0 ? -EEXIST : -error;
 }
