@@ -151,6 +151,7 @@ class Session {
 }  // namespace
 
 Outcome run_session(Config config) {
+  sys::require_statx();
   if (config.delivery.dry_run) config.delivery.output_file.clear();  // Its records go to stdout.
   if (config.must_exist && config.init_delay == 0s) require_paths(config.paths);
   if (!config.delivery.output_file.empty()) sys::block_signals({SIGHUP});

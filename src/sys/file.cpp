@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
@@ -30,14 +31,25 @@ std::optional<bool> attribute(const struct statx& raw, uint64_t bit) {
   return (raw.stx_attributes & bit) != 0;
 }
 
+/// Before Linux 5.8, statx(2) does not tell, and a bind mount has the device of its parent. But
+/// rename(2) gives EXDEV across any two mounts, before it finds that "." cannot be renamed.
+bool starts_mount(int directory, const char* name) {
+  const std::string path = *name != '\0' ? name : ".";
+  return ::renameat(directory, (path + "/.").c_str(), directory, (path + "/../.").c_str()) != 0 &&
+         errno == EXDEV;
+}
+
 FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
   if (cache == Cache::Bypass) flags |= AT_STATX_FORCE_SYNC;
   struct statx raw;
   if (::statx(directory, name, flags, STATX_BASIC_STATS | STATX_BTIME, &raw) != 0) {
     return {.error = errno};
   }
+  std::optional<bool> is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT);
+  if (!is_mount_root && S_ISDIR(raw.stx_mode) && starts_mount(directory, name))
+    is_mount_root = true;
   return {.type = type_of(raw.stx_mode),
-          .is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT),
+          .is_mount_root = is_mount_root,
           .permissions = raw.stx_mode & 07777U,
           .links = raw.stx_nlink,
           .owner = raw.stx_uid,
@@ -52,6 +64,16 @@ FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
 }
 
 }  // namespace
+
+/// The C library would fall back on stat(2), which cannot get past a cache, so this asks the
+/// kernel.
+void require_statx() {
+  struct statx raw;
+  if (::syscall(SYS_statx, AT_FDCWD, "/", AT_STATX_DONT_SYNC, 0, &raw) == 0) return;
+  throw Error(
+      "cannot call statx: {} (it takes Linux 4.11 or later, and no sandbox that forbids it)",
+      describe(errno));
+}
 
 FileInfo stat_at(int directory, const char* name, Follow follow, Cache cache) {
   return stat_with(directory, name,

@@ -26,7 +26,7 @@ struct Access {
 struct FileInfo {
   int error = 0;
   FileType type = FileType::Other;
-  std::optional<bool> is_mount_root{};  ///< Unknown before Linux 5.8.
+  std::optional<bool> is_mount_root{};  ///< May be unknown before Linux 5.8.
   uint32_t permissions = 0;
   uint32_t links = 0;
   uint32_t owner = 0;
@@ -47,6 +47,8 @@ struct FileInfo {
   }
 };
 
+/// Throws if the kernel cannot answer the calls below in full.
+void require_statx();
 FileInfo stat_at(int directory, const char* name, Follow follow, Cache cache = Cache::Use);
 FileInfo stat_path(const std::string& path, Follow follow, Cache cache = Cache::Use);
 FileInfo stat_fd(int fd, Cache cache = Cache::Use);

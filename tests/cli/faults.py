@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 from typing import Callable
 
@@ -50,6 +51,13 @@ def with_processes(limit: int) -> list[str]:
     wrapper = [*BEARABLE, "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
     return [*working(wrapper, "root, and a binary that any user can run"),
             "prlimit", f"--nproc={limit}"]
+
+
+def before_linux_5_8() -> list[str]:
+    """A wrapper under which statx does not say where a mount starts."""
+    source = Path(__file__).with_name("old_statx.cpp")
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", "old.so", source], check=True)
+    return [*BEARABLE, f"LD_PRELOAD={Path('old.so').resolve()}"]
 
 
 def at_time(when: str) -> list[str]:

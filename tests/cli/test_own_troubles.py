@@ -15,6 +15,13 @@ from loading import DONE, FAILED, LoadCase, in_every_way
 WAYS = (["-x"], ["-X"], ["--output-dir", "out", "-x"])
 
 
+class Kernel(LoadCase):
+    def test_one_without_statx_is_refused(self):
+        put("f")
+        self.assert_refused("in", *DONE, "-x", "true", cause="statx.*Linux 4.11",
+                            wrapper=injecting("statx", "error=ENOSYS"))
+
+
 class Commands(LoadCase):
     def test_a_command_line_in_one_word_is_refused_at_start(self):
         put("f")

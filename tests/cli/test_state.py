@@ -6,6 +6,7 @@ import shutil
 from delivery_case import (CONTROL, NAME, STATE, DeliveryCase, ask, numbered, put, remembered, sh,
                            wait_for_status)
 from facilities import Mounts
+from faults import before_linux_5_8
 from harness import wait_until, write
 
 CHANGES = (*STATE, "-e", "both", "-r", "-f", "%e %P")
@@ -102,14 +103,31 @@ class BetweenRuns(DeliveryCase):
         os.rename("away", "in")
         self.assertEqual(self.changes(), [])
 
+    def test_a_path_that_has_changed_between_file_and_directory_loses_what_it_was(self):
+        put("a")
+        self.changes()
+        shutil.rmtree("in")
+        write("in")
+        self.assertEqual(self.scan(*CHANGES).lines, ["DELETED a", "EXISTING in"])
+        os.remove("in")
+        put("b")
+        self.assertEqual(self.scan(*CHANGES).lines, ["DELETED in", "EXISTING b"])
+        self.assertEqual(self.changes(), [])
+
     def test_an_unmounted_path_or_sub_directory_gives_no_deleted(self):
+        self.check_unmounting([])
+
+    def test_nor_where_the_kernel_does_not_say_what_is_a_mount(self):
+        self.check_unmounting(before_linux_5_8())
+
+    def check_unmounting(self, kernel):
         mounts = Mounts(self)
         put("a", "b", directory="disk")
         for point, prefix in (("in", ""), ("in/sub", "sub/")):
             with self.subTest(point):
                 def changes(status=0):
-                    return self.changes("--state", f"{len(point)}.db", wrapper=mounts.wrapper,
-                                        status=status)
+                    return self.changes("--state", f"{len(point)}.db", status=status,
+                                        wrapper=[*mounts.wrapper, *kernel])
 
                 os.makedirs(point, exist_ok=True)
                 mounts.bind("disk", point)
