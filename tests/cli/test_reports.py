@@ -184,6 +184,12 @@ class Attributes(ReportCase):
                 ["attributes a", "attributes bb" + "b" * number])
             self.assertEqual(self.report(*options), [])
 
+    def test_a_new_file_under_a_rotated_name_has_no_former_mode(self):
+        self.report("-e", "all")
+        os.rename("in/a", "in/a.1")
+        write("in/a").chmod(0o700)
+        self.assertCountEqual(self.report("-e", "all", "--no-lease"), ["new a", "renamed a.1"])
+
     def test_json_has_the_new_values_and_long_has_the_old_ones_too(self):
         if os.geteuid() != 0:
             raise unittest.SkipTest("needs root")

@@ -257,6 +257,11 @@ void Reconciler::find_vacated_names() {
       // PATHs that overlap list one name at two moments.
       if (directory->path(*entry) == group.prefix + std::string(group.files->name(found))) continue;
       entry->is_spent = true;
+      // The mode and owner that were reported have left with the former file.
+      if (options_.keeps_status) {
+        FileStatus& status = directory->files.status(*entry);
+        status.reported = status.access;
+      }
       // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
       // file that fails, or is not finished yet, would be passed over by the next run.
       if (!options_.selects_by_novelty()) continue;
