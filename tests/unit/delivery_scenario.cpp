@@ -413,7 +413,9 @@ class DeliveryScenario {
     const auto is_link = [&](std::string_view it) {
       return disk_.find(it) && disk_.find(it)->type == FileType::Symlink;
     };
-    if (is_link("/w/a/d") || is_link("/w/a/f") || is_link("/w/a/f.sum")) return;
+    if (disk_.find("/w/a/d")->type != FileType::Directory || is_link("/w/a/f") ||
+        is_link("/w/a/f.sum"))
+      return;
     const Handle file = disk_.find(path);
     const bool is_free = !file || file->writers == 0;
     const bool has_sets = options().sets.enabled();

@@ -258,6 +258,67 @@ TEST_CASE_FIXTURE(HotFolder, "a later version of a file whose move has failed is
   CHECK(runs == Words{"a"});
 }
 
+TEST_CASE_FIXTURE(HotFolder,
+                  "a seal goes with its file, whenever it is looked at during the move") {
+  options.move_done = "/w/done";
+  for (int moment = 0; moment < 60; ++moment) {
+    CAPTURE(moment);
+    const std::string name = sys::formatted("f{}", moment);
+    interfere = [&](std::string_view call) { return call == "rename" ? EIO : 0; };
+    start({name});
+    pass(5s);
+    REQUIRE(names_in("/w/in") == Words{"(hidden)", name});
+    // The event loop and its other jobs go on in the middle of one job.
+    interfere = [&, calls = 0](std::string_view) mutable {
+      if (calls++ == moment) {
+        while (dirwatch.turn()) continue;
+      }
+      return 0;
+    };
+    start();
+    pass(5s);
+    REQUIRE(names_in("/w/in").empty());
+  }
+}
+
+TEST_CASE_FIXTURE(HotFolder,
+                  "a directory that a crash has left under a file's private name is back") {
+  options.move_done = "/w/done";
+  interfere = [&](std::string_view call) {
+    if (call == "rename" && runs.size() == 1) {
+      disk.remove_all("/w/in/a");
+      disk.make_directory("/w/in/a");
+      disk.put("/w/in/a/b");
+    } else if (!runs.empty() && !disk.find("/w/in/a")) {
+      dirwatch.kill();
+    }
+    return 0;
+  };
+  start({"a"});
+  pass(5s);
+  REQUIRE(!disk.find("/w/in/a"));
+  interfere = [](auto) { return 0; };
+  start();
+  pass(5s);
+  CHECK(runs == Words{"a", "b"});
+  CHECK(names_in("/w/in") == Words{"a"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a retry that finds the next file under a removed name runs it once") {
+  dirwatch.config.watch.poll = PollMode::Always;
+  dirwatch.config.watch.poll_interval = 10s;
+  options.retries = 1;
+  options.retry_delay = 15s;
+  behave = [&](auto&) { return exits(runs.size() == 1 ? 1 : 0); };
+  start({"a"});
+  while (runs.empty()) pass(100ms);
+  disk.remove_all("/w/in/a");
+  pass(12s);
+  disk.put("/w/in/a", 2);
+  pass(2min);
+  CHECK(runs == Words{"a", "a"});
+}
+
 TEST_CASE_FIXTURE(HotFolder, "wherever a crash cuts a move, a file and its companion stay a pair") {
   options.sets.with = {"{}.sum"};
   SUBCASE("on one file system") {

@@ -106,7 +106,7 @@ class Recovery::Round {
     file.path = home.path;
     file.kind = EventKind::Existing;
     file.is_guess = true;
-    if (!is_seal && !item.knowledge.is_own && !is_selected(actions, file, info)) {
+    if (!is_seal && !item.knowledge.is_own && !is_selected(actions, file, info, name)) {
       return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
     }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
@@ -126,15 +126,20 @@ class Recovery::Round {
     } else {
       Mover(tools.resolver, actions.companions, actions.targets(), tools.cancelled, item.moves)
           .recover(file, name, item.knowledge);
+      // The watcher finds the files in a directory that was taken by mistake.
+      if (info.type == FileType::Directory && !actions.options.sets.folders) item.moves = {};
     }
   }
 
-  /// Two dirwatches can serve one directory, each for files of its own.
-  static bool is_selected(const Actions& actions, const Change& file, const sys::FileInfo& info) {
+  /// Two dirwatches can serve one directory, each for files of its own. But any of them can have
+  /// hidden a directory, if that took the name of a file just before its move.
+  static bool is_selected(const Actions& actions, const Change& file, const sys::FileInfo& info,
+                          const PrivateName& name) {
     const SetOptions& sets = actions.options.sets;
     if (file.is_root) return true;
     return info.type == FileType::Directory
-               ? sets.folders && sets.filter->allows_directory(file.slash_below())
+               ? (sets.folders && sets.filter->allows_directory(file.slash_below())) ||
+                     (name.kind == Kind::Taken && sets.filter->selects(file.slash_below()))
                : sets.filter->selects(file.slash_below());
   }
 
@@ -194,13 +199,17 @@ void Recovery::add_recorded(const Guess& guess) {
 }
 
 void Recovery::add(const Change& hidden, Mover::Knowledge knowledge, bool is_urgent, Instant due) {
+  // A look at a seal that is under way, or is over, may have found it still in use. So it cannot
+  // stand for the one that a job asks for when it is done with the seal.
+  const bool is_spent_seal = knowledge.is_own && is_urgent && !knowledge.recorded;
+  if (queue_.has(hidden.path) && !is_spent_seal) return;
   schedule({hidden.path, hidden, PrivateName::parse(hidden.name()), knowledge, due, is_urgent},
            due);
 }
 
 void Recovery::schedule(Item item, Instant due) {
   const bool is_urgent = item.is_urgent;
-  if (!is_closed_ && queue_.add(std::move(item), due) && is_urgent) ++urgent_;
+  if (!is_closed_ && queue_.add_another(std::move(item), due) && is_urgent) ++urgent_;
 }
 
 void Recovery::start(Instant now) {

@@ -9,7 +9,7 @@
 namespace dirwatch::deliver {
 
 /// Work on the disk that no event asks for, by when it is due. One job at a time does all that is
-/// due, beside the commands. An Item has a `path`, and each path is in here once.
+/// due, beside the commands. An Item has a `path`.
 template <typename Item>
 class WorkQueue {
  public:
@@ -26,9 +26,12 @@ class WorkQueue {
   WorkQueue& operator=(const WorkQueue&) = delete;
   ~WorkQueue() { *cancelled_ = true; }
 
-  /// Returns whether it was not there yet.
-  bool add(Item item, Instant due) {
-    if (*cancelled_ || !paths_.insert(item.path).second) return false;
+  /// Adds nothing, and returns false, if an item with that path is waiting or running.
+  bool add(Item item, Instant due) { return !has(item.path) && add_another(std::move(item), due); }
+  /// Returns false only after an interruption.
+  bool add_another(Item item, Instant due) {
+    if (*cancelled_) return false;
+    paths_.insert(item.path);
     waiting_.emplace(due, std::move(item));
     return true;
   }
@@ -59,7 +62,7 @@ class WorkQueue {
   /// The items of a job that has ended, which are then no longer in here.
   std::vector<Item> collect() {
     std::vector<Item> done = job_.take().value_or(std::vector<Item>());
-    for (const Item& item : done) paths_.erase(item.path);
+    for (const Item& item : done) paths_.extract(item.path);
     return done;
   }
 
@@ -69,6 +72,7 @@ class WorkQueue {
     waiting_.clear();
   }
 
+  bool has(const std::string& path) const { return paths_.contains(path); }
   size_t size() const { return paths_.size(); }
   bool running() const { return job_.running(); }
   bool is_waiting() const { return !waiting_.empty(); }
@@ -80,7 +84,7 @@ class WorkQueue {
   std::shared_ptr<Actions> actions_;
   std::shared_ptr<sys::Executor> executor_;
   std::multimap<Instant, Item> waiting_;
-  std::unordered_set<std::string> paths_;
+  std::unordered_multiset<std::string> paths_;
   sys::Background<std::vector<Item>> job_;
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>();
 };

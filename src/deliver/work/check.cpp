@@ -355,14 +355,15 @@ class Check {
 
     if (order_.handled && order_.handled->stamp.same_version(stamp_)) {
       task_.handled = std::make_unique<Handled>(*order_.handled);
-    } else if (options_.consumes_files()) {
-      const Seal seal = seal_of(place, source);
-      const std::optional<WallTime> sealed = seal.made_at();
-      if (sealed && is_covered(source.seen.info, *sealed)) {
-        task_.handled =
-            std::make_unique<Handled>(Handled{.stamp = stamp_, .seal = seal.place().path});
-      }
     }
+    if (!options_.consumes_files() || (task_.handled && !task_.handled->seal.empty())) return true;
+    // The state knows that a file lacks only its move, but not of the seal that has to go with it.
+    const Seal seal = seal_of(place, source);
+    const std::optional<WallTime> sealed = seal.made_at();
+    if (sealed && !task_.handled && is_covered(source.seen.info, *sealed)) {
+      task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_});
+    }
+    if (sealed && task_.handled) task_.handled->seal = seal.place().path;
     return true;
   }
 
