@@ -113,10 +113,13 @@ class Rules {
     }
   }
 
-  /// This is where a file ends up whose command has succeeded and whose move has failed. It stays
-  /// under its name, and `handled` keeps any later job from running the command again. The move is
-  /// tried as often as --retries says. After that the file counts as failed, but the move is still
-  /// tried, at most a minute apart, for as long as dirwatch runs.
+  /// This is where a file ends up whose command has succeeded and whose move has failed, with the
+  /// cause Disk. It stays under its name and is listed as a failure. `handled` keeps any later job
+  /// from running the command again, and the seal that the job has left does so for other runs.
+  ///
+  /// The move is tried again as often as --retries says, or until the run is ending. Then the file
+  /// gets its receipt as failed, which makes the exit status 3. A single scan leaves it to the next
+  /// run. Otherwise the move is still tried, at most a minute apart, and a success undoes all that.
   void operator()(const Report::Troubled& trouble) {
     using enum Report::Troubled::Cause;
     const std::shared_ptr<const PathRecord::Relapse> earlier = record_.relapse;

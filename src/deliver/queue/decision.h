@@ -5,7 +5,7 @@
 
 namespace dirwatch::deliver {
 
-/// All that delivery remembers of one path. Only the functions below change it.
+/// All that delivery remembers of one path. The functions below have the rules for it.
 struct PathRecord {
   /// The work on one version, which may take several jobs.
   struct Tries {

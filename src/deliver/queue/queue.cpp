@@ -82,6 +82,7 @@ void Queue::merge(QueuedPath& path, Entry&& entry) {
   if (entry.outcome == Receipt::Outcome::Retimed) {
     if (is_open() && entries.back().outcome == entry.outcome) {
       entries.back().change.stamp = entry.change.stamp;
+      entries.back().is_heard = entries.back().is_heard && entry.is_heard;
       return;
     }
   } else {

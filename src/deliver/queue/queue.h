@@ -17,6 +17,7 @@ struct Entry {
   Receipt::Outcome outcome = Receipt::Outcome::Done;
   /// No event has made it, so it gives way to one that comes.
   bool is_provisional = false;
+  bool is_heard = false;  ///< The record of its path has taken it in.
   WallTime former_mtime{};
   uint64_t turn = 0;
 

@@ -1,6 +1,7 @@
 #include "deliver/queue/router.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch::deliver {
 
@@ -41,7 +42,7 @@ void Router::route(Entry&& entry, Instant now) {
 }
 
 void Router::listen(QueuedPath& path, Entry& entry, Instant now) {
-  if (!path.stored) return;
+  if (std::exchange(entry.is_heard, true) || !path.stored) return;
   entry.outcome = hear(*path.stored, Entry(entry).receipt(), now);
 }
 

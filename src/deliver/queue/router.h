@@ -24,7 +24,7 @@ class Router {
   void route(Entry&& entry, Instant now);
   /// For a file that no event may come for. Returns false if it is being run just now.
   bool run_again(Change file, bool needs_companions, Instant now);
-  /// Has the path's record take in an entry, which may turn out to need no work.
+  /// Has the path's record take in an entry, once. That may turn out to need no work.
   static void listen(QueuedPath& path, Entry& entry, Instant now);
   /// Makes a rename a new file, if that has not been handled under its old name.
   void doubt_rename(Change& change) const;
