@@ -308,13 +308,14 @@ TEST_CASE_FIXTURE(HotFolder, "a retry that finds the next file under a removed n
   dirwatch.config.watch.poll = PollMode::Always;
   dirwatch.config.watch.poll_interval = 10s;
   options.retries = 1;
-  options.retry_delay = 15s;
-  behave = [&](auto&) { return exits(runs.size() == 1 ? 1 : 0); };
+  behave = [&](auto&) {
+    if (runs.size() > 1) return exits(0);
+    disk.remove_all("/w/in/a");
+    pass(12s);
+    disk.put("/w/in/a", 2);
+    return exits(1);
+  };
   start({"a"});
-  while (runs.empty()) pass(100ms);
-  disk.remove_all("/w/in/a");
-  pass(12s);
-  disk.put("/w/in/a", 2);
   pass(2min);
   CHECK(runs == Words{"a", "a"});
 }
