@@ -83,6 +83,7 @@ void Reporter::remove_namesake(const Directory& directory, FileType type, const 
         (known->type == FileType::Directory) == (type == FileType::Directory)) {
       continue;
     }
+    known->disown_if_unreported();
     removed(other->root, *known, path, EventKind::Deleted);
     known->announced = known->current = false;
   }

@@ -110,7 +110,10 @@ void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_clo
   const bool is_at_file =
       link.ends_at_file && link.steps.back().wd == event.wd && link.steps.back().name == event.name;
   if (!is_at_file && (event.mask & (kNameEvents | kWatchEnds)) == 0) return;
-  bool stays_file = is_at_file && (event.mask & IN_ISDIR) == 0;
+  // A scan may have kept the link as the directory that it was, because of this very event.
+  const FileEntry* known = link.holder->files.find(link.name);
+  bool stays_file = is_at_file && (event.mask & IN_ISDIR) == 0 &&
+                    (known == nullptr || known->type != FileType::Directory);
   if (stays_file && (event.mask & (IN_CREATE | IN_MOVE)) != 0) {
     const sys::FileInfo info = queue_.stat(link.target.real, sys::Follow::No);
     stays_file = info.error == ENOENT || info.type == FileType::File;

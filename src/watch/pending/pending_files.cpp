@@ -130,6 +130,9 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
   FileEntry& entry = file.directory.files.find_or_add(file.name);
   const bool is_alike = entry.type == type && !arrival.origin &&
                         reporter_.is_alike(file.directory, file.name, entry, stamp);
+  // If the name was that of a file, then only the PATH which reports that can have announced it.
+  if (type == FileType::Directory && entry.type != type && reporter_.is_anothers(file))
+    entry.announced = false;
   entry.type = type;
   entry.is_recent = true;
   if (options_.keeps_status) {
