@@ -170,9 +170,10 @@ def read_lines(process: subprocess.Popen, count: int) -> None:
 
 
 def wait_for_lull(path: Path, seconds: float) -> None:
-    """Waits until a file has stopped growing."""
+    """Waits until a file has stopped growing, but no longer than 30 seconds."""
     size = -1
-    while size != (size := path.stat().st_size):
+    deadline = time.monotonic() + 30
+    while size != (size := path.stat().st_size) and time.monotonic() < deadline:
         time.sleep(seconds)
 
 

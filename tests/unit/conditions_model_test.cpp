@@ -139,7 +139,7 @@ class Story {
       while (!writers_.empty()) close(0);
     }
     tell("the disk is at rest");
-    const bool must_succeed = holds(Proof::Owed);
+    const bool must_succeed = holds(Proof::Required);
     if (config_.pid && !outcome_) {
       run_->lifecycle().on_process_end();
       executor_->wake();
@@ -154,7 +154,7 @@ class Story {
 
  private:
   /// What is news is not sharp: a change just after the start may or may not be in the baseline.
-  enum class Proof : bool { Allowed, Owed };
+  enum class Proof : bool { Allowed, Required };
 
   static constexpr Duration kTimeout = 3min;
   static constexpr Duration kMinAge = 5s;
@@ -365,6 +365,15 @@ class Story {
         (moved->type == FileType::Directory && disk_.find(to))) {
       return;
     }
+    // A rename into place is a writer's word that its file is whole. If dirwatch has neither a
+    // lease nor the events of the earlier writes, no program could tell that it is not.
+    const auto has_it = [&](const std::string& path) {
+      return std::ranges::count(selected(path), moved) > 0;
+    };
+    if (until_ == Until::Ready && moved->writers > 0 && sees_no_writers() &&
+        std::ranges::none_of(config_.paths, has_it)) {
+      return;
+    }
     tell("rename {} to {}", from, to);
     disk_.rename(from, to);
     insides_[moved].changed_at = clock_;
@@ -393,8 +402,8 @@ class Story {
       for (const File& file : selected(path)) {
         if (file->writers > 0) return false;
         const Inside& inside = insides_[file];
-        if (wants_news_ && (proof == Proof::Owed ? inside.written_at <= established_at_
-                                                 : inside.changed_at <= started_at_)) {
+        if (wants_news_ && (proof == Proof::Required ? inside.written_at <= established_at_
+                                                     : inside.changed_at <= started_at_)) {
           continue;
         }
         has_file = true;
@@ -414,7 +423,7 @@ class Story {
              (it.was_selected_at_start || it.born_at > established_at_);
     };
     const std::vector<File> files = selected(path);
-    if (proof == Proof::Owed) {
+    if (proof == Proof::Required) {
       return std::ranges::any_of(files, [&](const File& it) { return has_match(insides_[it]); });
     }
     for (const File& file : files) insides_[file].selected_in.insert(path);
