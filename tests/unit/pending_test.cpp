@@ -102,6 +102,17 @@ TEST_CASE("the placeholder that tar leaves for a link is not finished, however o
   CHECK(rig.after(5s) == Words{"EXISTING a"});
 }
 
+TEST_CASE("without a lease, a file that is renamed between its creation and its close waits") {
+  Rig rig;
+  rig.kernel->grants_leases = false;
+  rig.start_quietly();
+  const FakeDisk::Handle file = rig.disk.open("/w/in/a");
+  rig.disk.rename("/w/in/a", "/w/in/b");
+  CHECK(rig.after(10s).empty());
+  rig.disk.close(file);
+  CHECK(rig.after(1s) == Words{"CLOSE_WRITE b"});
+}
+
 TEST_CASE("without a lease, a change says whether it is a guess") {
   WatchOptions options = Rig::everything();
   options.filter = std::make_shared<Filter>(FilterRules{.ignore_temp = true});

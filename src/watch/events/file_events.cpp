@@ -76,6 +76,11 @@ void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
     pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
     return;
   }
+  // Its creator has not closed it. A link needs no close, but that has a second name.
+  if (move_.was_created && probe.writer == sys::Writer::Unknown && probe.info.links == 1) {
+    pending_.hold(file, LastSeen::Created, EventKind::MovedTo, move_.origin);
+    return;
+  }
   arrive(file, {.kind = EventKind::MovedTo, .origin = move_.origin},
          was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
 }
@@ -97,6 +102,7 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
     move_.unclosed = *hold;
   }
+  move_.was_created |= hold != nullptr && hold->last_seen == LastSeen::Created && !just_moved_in;
   if (context_.options.tracks_renames) note_origin(file, hold);
   depart(file, EventKind::MovedFrom, hold == nullptr && comes_back(file, cookie));
   if (still_there) pending_.hold(file, LastSeen::Nothing);

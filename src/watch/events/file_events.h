@@ -29,6 +29,7 @@ class FileEvents {
   struct Move {
     uint32_t cookie = 0;
     std::optional<Hold> unclosed{};
+    bool was_created = false;  ///< And nothing has happened to it since.
     std::optional<Origin> origin{};
   };
 
