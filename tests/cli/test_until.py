@@ -4,9 +4,11 @@ import os
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 from delivery_case import STATE, sh
 from facilities import Terminal, as_stranger
+from faults import injecting
 from harness import lines_of, wait_until, write
 from watch_case import WatchCase, frozen, unseen, upload
 
@@ -257,6 +259,16 @@ class Lines(WaitCase):
         os.rename("in/log", "in/log.1")
         write("in/log", "up today\n")
         self.assert_finds(run, "up today")
+
+    def test_a_log_whose_folder_is_away_just_as_it_is_read(self):
+        write("in/log", "up\n")
+        slowly = [*injecting("openat", "delay_enter=500ms"), "-P", self.dir / "in/log"]
+        run = self.spawn("--until", "line=up", "in", "--poll-interval", "50ms", wrapper=slowly)
+        wait_until(lambda: "in/log" in Path("trace").read_text(), "the open of the log")
+        os.rename("in", "away")
+        wait_until(lambda: "DELAYED" in Path("trace").read_text(), "the end of that")
+        os.rename("away", "in")
+        self.assertEqual((run.wait(), run.lines), (0, ["up"]))
 
     def test_a_log_that_is_truncated_and_grows_past_its_old_end(self):
         write("log", "1 starting\n")

@@ -116,4 +116,28 @@ TEST_CASE("empty counts unfinished files, and is not fooled by a rename") {
   CHECK(lacking(rig, 9s).empty());
 }
 
+TEST_CASE(
+    "a polled PATH that is moved away at any moment, with an open file in it, meets nothing") {
+  WatchOptions options = waiting_until(Until::Ready);
+  SUBCASE("ready") {}
+  SUBCASE("empty") {
+    options.until = Until::Empty;
+    options.stat_filter.min_age = 5s;
+    options.keeps_status = true;
+  }
+  options.poll = PollMode::Always;
+  for (int moment = 0; moment < 60; ++moment) {
+    CAPTURE(moment);
+    Rig rig(options);
+    rig.disk.write(rig.disk.open("/w/in/open"), 1);
+    if (options.until == Until::Ready) rig.disk.put("/w/in/whole");
+    rig.sleep(10min);
+    rig.kernel->interfere = [&, looks = 0]() mutable {
+      if (looks++ == moment) rig.disk.rename("/w/in", "/w/away");
+    };
+    rig.start(options.until == Until::Ready ? ScanMode::Absorb : ScanMode::Report);
+    CHECK(!lacking(rig, 30s).empty());
+  }
+}
+
 }  // namespace dirwatch::test

@@ -366,7 +366,8 @@ Verdict PendingFiles::judge_polled(const Finding& finding) {
   const auto& [file, entry, group, probe] = finding;
   if (!probe) return judge(evidence_of(finding), policy_);
   Hold& hold = holds_.hold(file.directory, file.name, kNever);
-  const WallTime ctime = probe->info.ctime;
+  // A file that has gone since the listing keeps its age, until a poll shows what has become of it.
+  const WallTime ctime = probe->info.error == 0 ? probe->info.ctime : hold.ctime;
   const bool may_fill_unseen = file.directory.file_system.may_fill_unseen(probe->info);
   const uint64_t holes = may_fill_unseen ? probe->info.holes : 0;
   const bool is_new = std::exchange(hold.holes, holes) != holes ||

@@ -37,6 +37,7 @@ class Line final : public Condition {
     const bool revisits = context_.now >= revisit_at_;
     if (!job_.running() && (revisits || !visits_.empty())) {
       if (revisits) revisit_at_ = context_.now + options_.time_between_looks();
+      if (revisits) visit_absent_files();
       indices_.clear();
       job_.start(context_.kernel,
                  [reader = reader_, visits = std::exchange(visits_, {}), revisits]() mutable {
@@ -47,8 +48,22 @@ class Line final : public Condition {
     return rounds_ < rounds_needed_ ? Answer::Pending : Answer::No;
   }
 
+  /// A file's directory can be away just when it is read. The scan after its return finds the file
+  /// unchanged, and so does not bring it again. So it is looked for as long as the tree has it.
+  void visit_absent_files() {
+    for (auto& [name, visit] : std::exchange(absent_, {})) {
+      const auto has_it = [name = sys::base_name(name.second)](Directory* it) {
+        return it->files.find(name) != nullptr;
+      };
+      if (std::ranges::any_of(parts_.tree.directories_of(visit.path), has_it)) {
+        visits_.push_back(std::move(visit));
+      }
+    }
+  }
+
   void take(LineReader::Result result) {
     ++rounds_;
+    for (const LineReader::Visit& it : result.absent) absent_.try_emplace({it.root, it.path}, it);
     for (const auto& [root, line] : result.lines) {
       if (!result_.lines.contains(root)) parts_.listener.on_line(line);
     }
@@ -85,6 +100,7 @@ class Line final : public Condition {
   LineReader::Result result_;
   std::vector<LineReader::Visit> visits_;  ///< For the next round, in the order of their news.
   std::map<std::pair<uint64_t, std::string>, size_t> indices_;
+  std::map<std::pair<uint64_t, std::string>, LineReader::Visit> absent_;
   Instant revisit_at_;
   uint64_t rounds_ = 0;
   uint64_t rounds_needed_ = 1;  ///< Before the answer may be no.

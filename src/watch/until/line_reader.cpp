@@ -23,6 +23,7 @@ LineReader::LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> o
 
 LineReader::Result LineReader::read(std::vector<Visit> visits, bool revisits) {
   now_ = kernel_->wall_time();
+  result_.absent.clear();
   if (revisits) {
     for (const auto& [name, followed] : open_) visits.push_back(followed.visit);
     for (const auto& [name, failure] : unreadable_) visits.push_back(failure.first);
@@ -73,7 +74,9 @@ void LineReader::visit(Visit visit) {
     next.turn = ++turns_;
     open_.emplace(name, std::move(next));
     if (open_.size() > kMostOpen) close_oldest();
-  } else if (error != 0 && !sys::is_absent(error)) {
+  } else if (sys::is_absent(error)) {
+    result_.absent.push_back(std::move(next.visit));
+  } else if (error != 0) {
     unreadable_.try_emplace(name, std::move(next.visit), error);
   }
 }

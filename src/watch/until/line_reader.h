@@ -30,7 +30,8 @@ class LineReader {
   struct Result {
     std::map<uint64_t, std::string> lines{};
     std::map<uint64_t, Unreadable> unreadable{};
-    std::string runaway{};  ///< A file with a line on which the pattern was cut off.
+    std::vector<Visit> absent{};  ///< Those of the last read() that have found no file.
+    std::string runaway{};        ///< A file with a line on which the pattern was cut off.
   };
 
   /// If the options skip old lines, what the files hold at the first read() does not count.

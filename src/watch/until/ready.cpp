@@ -213,9 +213,14 @@ class Ready final : public Condition {
       return target == targets_.end() ? LinkTarget() : target->second;
     }
     cost_ += kCostOfALease;
-    return parts_.pending.has_writer(directory, path)
-               ? LinkTarget{std::string(kOpenForWriting), true}
-               : LinkTarget();
+    if (!options_.may_probe(directory.file_system)) return {};
+    const sys::Probe probe = parts_.queue.probe(directory, path);
+    // Between two polls, no event says that a file has moved, and it may have taken a writer along.
+    if (probe.info.error != 0 && directory.polled && !options_.scan_only && !options_.takes_files) {
+      return {"is no longer where the last poll has found it", true};
+    }
+    return probe.writer == sys::Writer::Present ? LinkTarget{std::string(kOpenForWriting), true}
+                                                : LinkTarget();
   }
 
   std::optional<Obstacle> find_unfinished(Root& root) {
