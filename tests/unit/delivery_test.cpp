@@ -261,6 +261,11 @@ TEST_CASE_FIXTURE(HotFolder, "a later version of a file whose move has failed is
 TEST_CASE_FIXTURE(HotFolder,
                   "a seal goes with its file, whenever it is looked at during the move") {
   options.move_done = "/w/done";
+  bool is_rewritten = false;
+  SUBCASE("if that is the version which it is for") {}
+  SUBCASE("or a later one") {
+    is_rewritten = true;
+  }
   for (int moment = 0; moment < 60; ++moment) {
     CAPTURE(moment);
     const std::string name = sys::formatted("f{}", moment);
@@ -275,7 +280,7 @@ TEST_CASE_FIXTURE(HotFolder,
       }
       return 0;
     };
-    start();
+    start(is_rewritten ? Words{name} : Words{});
     pass(5s);
     REQUIRE(names_in("/w/in").empty());
   }

@@ -23,6 +23,7 @@ struct Recovery::Neighbours {
   std::set<uint64_t> ids{};                                      ///< Of files.
   std::set<uint64_t> companion_ids{};
   std::set<std::pair<std::string, uint64_t>> keys{};  ///< Of files, with their names.
+  std::multimap<std::string, std::string> taken{};  ///< Those that have no key yet, by their names.
 
   explicit Neighbours(const Place& place) {
     std::vector<std::string> names;
@@ -37,15 +38,14 @@ struct Recovery::Neighbours {
         companion_ids.insert(name->id);
       } else {
         ids.insert(name->id);
-        keys.emplace(std::move(name->original), name->kind == Kind::Taken ? 0 : name->key);
+        if (name->kind == Kind::Taken) taken.emplace(name->original, text);
+        keys.emplace(std::move(name->original), name->key);
       }
     }
   }
 
   bool has_leader(const PrivateName& name) const {
-    if (name.kind == Kind::Seal) {
-      return keys.contains({name.original, name.id}) || keys.contains({name.original, 0});
-    }
+    if (name.kind == Kind::Seal) return keys.contains({name.original, name.id});
     return ids.contains(name.id) || (name.kind == Kind::More && companion_ids.contains(name.id));
   }
 };
@@ -116,9 +116,11 @@ class Recovery::Round {
       // The job that has the claim may be this run's, and then leaves a seal that is of no use.
       if (is_seal) item.again = kFirstLook;
     } else if (is_seal) {
-      if (has_sealed_file(hidden, name, file)) return;
-      // The listing may have missed a file that a job was just renaming. That job is over by now.
-      if (std::exchange(item.seemed_alone, true)) {
+      // A listing may miss a file that a job is just renaming, so it takes two to show none.
+      if (is_still_taken(hidden, name) || has_sealed_file(hidden, name, file)) {
+        item.again = kGuessQuiet;
+        item.seemed_alone = false;
+      } else if (std::exchange(item.seemed_alone, true)) {
         hidden.unlink();
       } else {
         item.again = kFirstLook;
@@ -150,6 +152,16 @@ class Recovery::Round {
       if (!Claims::is_lasting(error.code())) throw;
       return true;
     }
+  }
+
+  /// Whether a crash has left a file of the seal's name hidden, which may be the one that it is
+  /// for. The listing may instead have seen a move in progress, but with the claim held, that is
+  /// over.
+  bool is_still_taken(const Place& seal, const PrivateName& name) {
+    const auto [first, last] = neighbours_of(seal).taken.equal_range(name.original);
+    return std::any_of(first, last, [&](const auto& it) {
+      return !sys::is_absent(seal.sibling(it.second).stat().error);
+    });
   }
 
   /// Whether the version that a seal vouches for is under its own name, or has been hidden since
