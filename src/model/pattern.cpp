@@ -4,7 +4,6 @@
 #include <pcre2.h>
 
 #include <array>
-#include <cstring>
 
 #include "model/braces.h"
 #include "model/glob.h"
@@ -51,16 +50,6 @@ struct Matcher {
     return Pattern::Result::No;
   }
 };
-
-/// Most lines are ASCII throughout, and that can be seen eight bytes at a time.
-bool is_utf8_line(std::string_view line) {
-  constexpr uint64_t kHighBits = 0x8080808080808080U;
-  for (uint64_t word = 0; line.size() >= sizeof word; line.remove_prefix(sizeof word)) {
-    std::memcpy(&word, line.data(), sizeof word);
-    if ((word & kHighBits) != 0) break;
-  }
-  return sys::is_utf8(line);
-}
 
 }  // namespace
 
@@ -130,7 +119,7 @@ Pattern::Result Pattern::match(std::string_view name) const {
 
 Pattern::Result Pattern::match_line(std::string_view line) const {
   thread_local const Matcher matcher(kLineMatchLimit);
-  return is_utf8_line(line) ? matcher.match(as_characters_, line, PCRE2_NO_UTF_CHECK)
+  return sys::is_utf8(line) ? matcher.match(as_characters_, line, PCRE2_NO_UTF_CHECK)
                             : matcher.match(as_bytes_, line, 0);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -16,6 +17,22 @@ bool is_direction_control(std::string_view character) {
   const auto last = static_cast<unsigned char>(character.back());
   return (character.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||
          (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
+}
+
+/// Most names and lines are ASCII throughout, and that can be seen eight bytes at a time.
+bool is_ascii(std::string_view text) {
+  constexpr uint64_t kHighBits = 0x8080808080808080U;
+  uint64_t bits = 0;
+  if (text.size() < sizeof bits) {
+    for (const char c : text) bits |= static_cast<unsigned char>(c);
+  } else {
+    std::memcpy(&bits, &text[text.size() - sizeof bits], sizeof bits);
+  }
+  for (uint64_t word = 0; text.size() > sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
+  return (bits & kHighBits) == 0;
 }
 
 }  // namespace
@@ -43,6 +60,7 @@ size_t utf8_length(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
+  if (is_ascii(text)) return true;
   while (const size_t length = utf8_length(text)) text.remove_prefix(length);
   return text.empty();
 }

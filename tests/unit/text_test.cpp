@@ -12,6 +12,15 @@ TEST_CASE("overlong forms, surrogates and cut characters are not UTF-8") {
   }
 }
 
+TEST_CASE("one stray byte is found wherever it is, in text of any length") {
+  for (size_t size = 0; size < 26; ++size) {
+    CHECK(sys::is_utf8(std::string(size, 'a')));
+    for (size_t at = 0; at < size; ++at) {
+      CHECK_FALSE(sys::is_utf8(std::string(size, 'a').replace(at, 1, "\xff")));
+    }
+  }
+}
+
 TEST_CASE("printable text has no control characters, and keeps its letters") {
   CHECK(sys::printable("\x1b[2J\n\x7f\xc2\x9b\xe9") == R"(\x1b[2J\n\x7f\xc2\x9b\xe9)");
   for (const char* tail : {"\x80\xaa", "\x80\xae", "\x81\xa6", "\x81\xa9"}) {
