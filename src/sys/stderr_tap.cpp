@@ -10,10 +10,11 @@
 #include <condition_variable>
 #include <csignal>
 #include <cstring>
-#include <thread>
+#include <functional>
 #include <vector>
 
 #include "sys/clock.h"
+#include "sys/thread_pool.h"
 
 namespace dirwatch::sys {
 namespace {
@@ -23,6 +24,9 @@ using Chunk = std::array<char, 16384>;
 
 /// The socket to the process that takes over. Its closing tells that process that this one is gone.
 int heir_socket = -1;
+/// A thread of its own for each pipe would add a tenth to the time of a short command. The pool is
+/// never destroyed, since a job may outlast main().
+ThreadPool* relays = nullptr;
 
 void await(int fd, short events) {
   pollfd wanted{fd, events, 0};
@@ -142,6 +146,7 @@ void StderrTap::enable() {
   if (::fork() == 0) be_heir(ends[1]);
   ::close(ends[1]);
   heir_socket = ends[0];
+  relays = new ThreadPool;
 }
 
 std::unique_ptr<StderrTap> StderrTap::open() {
@@ -151,12 +156,8 @@ std::unique_ptr<StderrTap> StderrTap::open() {
   tap->child_end_ = Fd(ends[1]);
   tap->relay_ = std::make_shared<Relay>();
   tap->relay_->pipe = Fd(ends[0]);
-  if (!send_to_heir(ends[0])) return nullptr;
-  try {
-    std::thread(&Relay::run, tap->relay_).detach();
-  } catch (const std::system_error&) {
-    return nullptr;
-  }
+  std::function<void()> job = std::bind_front(&Relay::run, tap->relay_);
+  if (!send_to_heir(ends[0]) || !relays->try_submit(job)) return nullptr;
   return tap;
 }
 

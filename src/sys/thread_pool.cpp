@@ -44,27 +44,32 @@ ThreadPool::ThreadPool() : shared_(std::make_shared<Shared>()) {
   if (!shared_->wakeup) throw_errno("cannot create an eventfd");
 }
 
+bool ThreadPool::try_submit(std::function<void()>& job) {
+  std::unique_lock lock(shared_->mutex);
+  if (shared_->idle <= shared_->jobs.size()) {
+    try {
+      std::thread([shared = shared_] {
+        shared->work(std::unique_lock(shared->mutex), 20ms);
+      }).detach();
+    } catch (const std::system_error&) {
+      return false;
+    }
+    ++shared_->threads;
+  }
+  shared_->jobs.push_back(std::move(job));
+  lock.unlock();
+  shared_->has_job.notify_one();
+  return true;
+}
+
 void ThreadPool::submit(std::function<void()> job) {
+  if (try_submit(job)) return;
   std::unique_lock lock(shared_->mutex);
   shared_->jobs.push_back(std::move(job));
-  if (shared_->idle >= shared_->jobs.size()) {
-    lock.unlock();
-    return shared_->has_job.notify_one();
-  }
+  shared_->has_job.notify_one();
+  if (shared_->threads > 0) return;
   ++shared_->threads;
-  lock.unlock();
-  try {
-    std::thread([shared = shared_] {
-      shared->work(std::unique_lock(shared->mutex), 20ms);
-    }).detach();
-  } catch (const std::system_error&) {
-    lock.lock();
-    if (shared_->threads > 1) {
-      --shared_->threads;
-    } else {
-      shared_->work(std::move(lock), 0s);
-    }
-  }
+  shared_->work(std::move(lock), 0s);
 }
 
 void ThreadPool::wake() {

@@ -23,6 +23,8 @@ class ThreadPool final : public Executor {
   ThreadPool();
 
   void submit(std::function<void()> job) override;
+  /// Takes the job only if it can have a thread at once.
+  bool try_submit(std::function<void()>& job);
   void wake() override;
 
   /// Readable after a wake(), until clear().
