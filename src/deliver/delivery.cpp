@@ -40,7 +40,7 @@ void Delivery::accept(Change&& change, Instant now) {
   const bool is_fresh = options_.keeps_state() && change.is_added_file() &&
                         change.stamp.modified_within(step, change.time);
   // Most changes are only printed, and a storm of those is worth sparing the way through an Entry.
-  if (!scheduler_ && !is_fresh && intake_.empty() && may_admit()) {
+  if (!scheduler_ && !is_fresh && is_way_free()) {
     return print({.change = std::move(change), .outcome = Receipt::Outcome::Done}, now);
   }
   const Duration age = std::max<Duration>(change.time - change.stamp.mtime - kStampTick, 0s);
@@ -55,7 +55,7 @@ void Delivery::pass(Receipt&& unreported, Instant now) {
 }
 
 void Delivery::take(std::optional<Entry>&& entry, Instant now, Instant due) {
-  if (due == now && intake_.empty() && may_admit()) {
+  if (due == now && is_way_free()) {
     admit(std::move(entry), now);
   } else {
     if (entry && entry->is_work()) ++work_in_intake_;

@@ -67,6 +67,8 @@ class Delivery {
   };
 
   bool may_admit() const;
+  /// Whether a change that need not age can pass the intake by.
+  bool is_way_free() const { return intake_.empty() && may_admit(); }
   void take(std::optional<Entry>&& entry, Instant now, Instant due);
   void admit(std::optional<Entry>&& entry, Instant now);
   void print(Receipt&& receipt, Instant now);

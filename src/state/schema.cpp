@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kApplicationId = 0x44575354;  // "DWST"
 
 /// Each step makes the next format of the one before, and a new state goes through them all.
-/// dirwatch(7) describes the result. A step that has been released never changes.
+/// dirwatch-state(5) describes the result. A step that has been released never changes.
 constexpr std::array<const char*, kStateFormat> kSteps{R"(
 CREATE TABLE files (path BLOB PRIMARY KEY, type INTEGER NOT NULL, identity INTEGER NOT NULL,
                     size INTEGER NOT NULL, mtime INTEGER NOT NULL) WITHOUT ROWID;

@@ -5,8 +5,9 @@
 
 #include "model/file_table.h"
 #include "sys/ensure.h"
+#include "watch/options.h"
 #include "watch/roots/location.h"
-#include "watch/scan/crawl.h"
+#include "watch/scan/listing.h"
 
 namespace dirwatch {
 

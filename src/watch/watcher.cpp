@@ -309,8 +309,8 @@ void Watcher::renew(const Change& file) {
     failed_.add(file);
     // The chmod may have come while the command ran. Its event then found no failed file.
     if (directory->wd > 0) {
-      pending_.retry_if_mended({*directory, file.name()},
-                               queue_.stat(file.path, directory->root.follow()));
+      const FileRef failed{*directory, file.name()};
+      pending_.retry_if_mended(failed, queue_.stat(failed));
     }
   }
 }

@@ -33,28 +33,30 @@ sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
 
 /// The directory is opened after its events were read. So this finds what a walk of the whole path
 /// could have found, had it been slow.
-sys::FileInfo EventQueue::stat(const FileRef& file) {
+sys::FileInfo EventQueue::stat_closed(const FileRef& file) {
   const Directory& directory = file.directory;
-  const sys::Follow follow = directory.root.follow();
   const std::string_view prefix =
       std::string_view(file.path).substr(0, file.path.size() - file.name.size());
   if (!open_ || prefix != open_prefix_) {
     const bool has_many = size() > kDense && events_[kDense].wd == directory.wd;
-    if (!has_many || follow == sys::Follow::Yes) return stat(file.path, follow);
+    if (!has_many || directory.root.follow() == sys::Follow::Yes) return stat(file);
     open_prefix_ = prefix;
     open_ = context_.kernel->open_directory(open_prefix_, sys::Follow::Yes);
     open_error_ = open_->info(sys::Cache::Use).error;
   }
-  if (open_error_ != 0) return stat(file.path, follow);
+  if (open_error_ != 0) return stat(file);
   return look([&] { return open_->stat(file.path.c_str() + prefix.size(), sys::Cache::Use); });
 }
 
+std::optional<sys::Probe> EventQueue::lease(const Directory& directory, const std::string& path) {
+  if (!context_.options.may_probe(directory.file_system)) return std::nullopt;
+  sys::Probe probe = look([&] { return context_.kernel->probe(path, directory.root.follow()); });
+  note_loop(probe.info, context_.options);
+  return probe;
+}
+
 sys::Probe EventQueue::probe(const Directory& directory, const std::string& path) {
-  if (context_.options.may_probe(directory.file_system)) {
-    sys::Probe probe = look([&] { return context_.kernel->probe(path, directory.root.follow()); });
-    note_loop(probe.info, context_.options);
-    return probe;
-  }
+  if (const std::optional<sys::Probe> probe = lease(directory, path)) return *probe;
   const sys::FileInfo info = stat(path, directory.root.follow());
   return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
 }

@@ -23,12 +23,16 @@ class EventQueue {
     return look();
   }
   sys::FileInfo stat(const std::string& path, sys::Follow follow);
-  /// The same for the file that an event is about. In a storm, walking the same path for each file
-  /// would be a tenth of the work, so its directory stays open until rest() or the next read().
-  sys::FileInfo stat(const FileRef& file);
+  sys::FileInfo stat(const FileRef& file) { return stat(file.path, file.directory.root.follow()); }
+  /// The same for a file whose close is being handled. In a storm, walking the same path for each
+  /// file would be a tenth of the work, so its directory stays open until rest() or the next
+  /// read().
+  sys::FileInfo stat_closed(const FileRef& file);
   /// An open directory would keep its mount busy, so this ends each step.
   void rest() { open_.reset(); }
-  /// Takes a lease, if the options and the file system allow one.
+  /// Takes a lease, if the options and the file system allow one. Otherwise it does not look.
+  std::optional<sys::Probe> lease(const Directory& directory, const std::string& path);
+  /// The same, with a plain look where there can be no lease.
   sys::Probe probe(const Directory& directory, const std::string& path);
 
   /// Whether an event is waiting for this file, or the directory is departing.

@@ -35,7 +35,7 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
 
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
     arrive(file, {EventKind::CloseWrite}, LastSeen::Closed,
-           {sys::Writer::Unknown, queue_.stat(file)});
+           {sys::Writer::Unknown, queue_.stat_closed(file)});
   } else if ((event.mask & IN_MODIFY) != 0) {
     pending_.on_modify(file, was_closed);
   } else if ((event.mask & IN_CREATE) != 0) {
@@ -57,8 +57,8 @@ void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint3
   FileRef file{directory, name};
   if (entry->type == FileType::Directory) {
     if ((mask & IN_ATTRIB) != 0 && context_.options.keeps_status)
-      note_status(file, *entry, stat(file));
-  } else if ((mask & IN_MOVE) == 0 || !is_reportable(stat(file))) {
+      note_status(file, *entry, queue_.stat(file));
+  } else if ((mask & IN_MOVE) == 0 || !is_reportable(queue_.stat(file))) {
     depart(file, EventKind::Deleted);
   }
 }
@@ -89,7 +89,7 @@ void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
 /// is checked against the disk.
 void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   const Hold* hold = pending_.find(file.directory, file.name);
-  const sys::FileInfo info = stat(file);
+  const sys::FileInfo info = queue_.stat(file);
   const bool still_there = is_reportable(info);
   const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
   if (still_there) {
@@ -130,7 +130,7 @@ bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
   if (directory == nullptr) return false;
   const FileRef target{*directory, arrival->name};
   if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
-  const Stamp stamp = target.stamp_of(stat(target));
+  const Stamp stamp = target.stamp_of(queue_.stat(target));
   return stamp.known() ? entry->stamp.same_but_for_mtime(stamp)
                        : context_.options.local_wait() == 0s;
 }
@@ -139,7 +139,7 @@ void FileEvents::on_attrib(FileRef& file) {
   pending_.on_attrib(file);
   const FileEntry* entry = file.entry();
   if (entry == nullptr) return;
-  const sys::FileInfo info = stat(file);
+  const sys::FileInfo info = queue_.stat(file);
   const WallTime former_ctime = file.directory.files.status_of(*entry).ctime;
   if (context_.options.keeps_status) note_status(file, *entry, info);
   pending_.retry_if_mended(file, info);
@@ -194,10 +194,6 @@ void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
                       file.directory.files.status_of(*entry).reported);
   }
   file.directory.files.erase(*entry);
-}
-
-sys::FileInfo FileEvents::stat(const FileRef& file) {
-  return queue_.stat(file.path, file.directory.root.follow());
 }
 
 }  // namespace dirwatch

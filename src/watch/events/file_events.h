@@ -42,7 +42,6 @@ class FileEvents {
   void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
   bool is_absence_explained(FileRef& file);
   void depart(FileRef& file, EventKind kind, bool comes_back = false);
-  sys::FileInfo stat(const FileRef& file);
 
   const WatchContext& context_;
   Reporter& reporter_;

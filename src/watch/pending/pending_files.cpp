@@ -123,7 +123,7 @@ void PendingFiles::release(FileRef& file, Arrival arrival, FileType type, const 
     arrival.reopenings = hold->reopenings;
   }
   if (options_.keeps_status && stamp.known() && !arrival.status.known()) {
-    arrival.status.update(queue_.stat(file.path, file.directory.root.follow()));
+    arrival.status.update(queue_.stat(file));
   }
   if (defers_if_young(file, arrival, type, stamp)) return;
   drop(file.directory, file.name);
@@ -433,8 +433,7 @@ bool PendingFiles::defers_look(Directory& directory, const std::string& name) {
   const Hold& hold = holds_.hold(directory, name, kNever);
   const Instant due = hold.quiet_since + kServerCloses + kFirstLook;
   if (!hold.awaits_close() || due <= context_.now ||
-      (hold.last_seen == LastSeen::Created &&
-       queue_.stat(directory.path(name), directory.root.follow()).size > 0 &&
+      (hold.last_seen == LastSeen::Created && queue_.stat({directory, name}).size > 0 &&
        !queue_.touches(directory, name))) {
     return false;
   }
@@ -623,11 +622,6 @@ void PendingFiles::on_stop() {
 
 bool PendingFiles::delays_scan() const {
   return holds_.any_of([](const Hold& hold) { return hold.delays_scan; });
-}
-
-bool PendingFiles::has_writer(const Directory& directory, const std::string& path) {
-  return options_.may_probe(directory.file_system) &&
-         queue_.probe(directory, path).writer == Writer::Present;
 }
 
 std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() {

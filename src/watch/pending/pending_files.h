@@ -92,8 +92,6 @@ class PendingFiles {
   bool delays_scan() const;
   /// When a selected file was last seen to change.
   Instant last_activity() const { return last_activity_; }
-  /// Whether a lease shows a writer.
-  bool has_writer(const Directory& directory, const std::string& path);
 
  private:
   /// A finding, and what a lease said of it. One that needed no lease has no probe.

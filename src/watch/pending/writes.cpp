@@ -47,7 +47,7 @@ void Writes::report(const FileRef& file, bool is_held) {
     if (entry == nullptr || entry->type != FileType::File) return;
     return reporter_.writing(file, entry->stamp, file.directory.files.status_of(*entry));
   }
-  const sys::FileInfo info = queue_.stat(file.path, file.directory.root.follow());
+  const sys::FileInfo info = queue_.stat(file);
   const Stamp stamp = file.stamp_of(info);
   // The kernel sends the same event when a program gives an unchanged file an old mtime.
   const bool is_retimed = entry != nullptr && entry->stamp.same_but_for_mtime(stamp) &&

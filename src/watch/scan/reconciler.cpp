@@ -290,7 +290,7 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Craw
     if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
       pending_.retry_if_mended(file, listed->second.info);
     } else if (!directory.polled) {
-      pending_.retry_if_mended(file, queue_.stat(file.path, directory.root.follow()));
+      pending_.retry_if_mended(file, queue_.stat(file));
     }
   }
   for (const auto& [name, probe] : listing.details) {
@@ -317,9 +317,9 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Craw
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
   // The close of a file that is being uploaded must not look like the rewrite of a known one.
-  if (options_.new_only && entry.is_recent &&
-      pending_.has_writer(directory, directory.path(entry))) {
-    return;
+  if (options_.new_only && entry.is_recent) {
+    const std::optional<sys::Probe> probe = queue_.lease(directory, directory.path(entry));
+    if (probe && probe->writer == sys::Writer::Present) return;
   }
   if (options_.events.overlaps(kAdded)) ++absorbed_;
   reporter_.absorbed(directory, entry);

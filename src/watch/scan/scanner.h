@@ -1,5 +1,6 @@
 #pragma once
 
+#include "watch/scan/crawl.h"
 #include "watch/scan/reconciler.h"
 
 namespace dirwatch {

@@ -213,8 +213,7 @@ class Ready final : public Condition {
       return target == targets_.end() ? LinkTarget() : target->second;
     }
     cost_ += kCostOfALease;
-    if (!options_.may_probe(directory.file_system)) return {};
-    const sys::Probe probe = parts_.queue.probe(directory, path);
+    const sys::Probe probe = parts_.queue.lease(directory, path).value_or(sys::Probe{});
     // Between two polls, no event says that a file has moved, and it may have taken a writer along.
     if (probe.info.error != 0 && directory.polled && !options_.scan_only && !options_.takes_files) {
       return {"is no longer where the last poll has found it", true};
