@@ -9,6 +9,7 @@ from delivery_case import CONTROL, STATE, Gate, contents, put, sh, wait_for_stat
 from faults import Steps
 from harness import wait_until, write
 from loading import DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, LoadCase, in_every_way, visible
+from watch_case import LONG_AGO
 
 SUM = ("--with", "{}.sum")
 MARKED = ("--with", "{//}/_SUCCESS")
@@ -297,6 +298,26 @@ class MatchingNames(LoadCase):
         self.scan("--with", "{.}.xml", "--output-dir", "out", "--delete-done")
         self.assertEqual((contents("in"), contents("out")),
                          ({}, {"a.xml": "earlier", "a.1.jpg": "a.jpg", "a.1.xml": "a.xml"}))
+
+    def test_a_shared_companion_is_copied_unless_its_very_bytes_are_there(self):
+        for name, text in ("a.jpg", "one"), ("a.raw", "two"), ("a.tif", "one"):
+            put(name)
+            write("in/a.xml", text, mtime=LONG_AGO)
+            self.scan("--with", "{.}.xml", "--output-dir", "out", "--delete-done")
+        self.assertEqual(contents("in"), {})
+        self.assertEqual(contents("out"), {"a.jpg": "a.jpg", "a.xml": "one", "a.1.raw": "a.raw",
+                                           "a.1.xml": "two", "a.tif": "a.tif"})
+
+    def test_a_marker_is_copied_after_the_last_file_of_its_directory(self):
+        for jobs in "1", "4":
+            with self.subTest(jobs=jobs):
+                names = [*"abcdefgh", "_SUCCESS"]
+                put(*names, directory=f"in/{jobs}")
+                self.scan("-r", *MARKED, "-j", jobs, "--output-dir", "out", "--delete-done")
+                self.assertEqual(contents("in"), {})
+                self.assertEqual(contents(f"out/{jobs}"), {name: name for name in names})
+                times = [os.stat(f"out/{jobs}/{name}").st_ctime_ns for name in names]
+                self.assertEqual(max(times), times[-1])
 
     def test_with_i_a_companion_keeps_its_spelling_there_and_back(self):
         put("bad", "bad.SUM")

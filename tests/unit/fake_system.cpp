@@ -203,6 +203,11 @@ int FakeFiles::copy(int from, int to, const std::atomic<bool>& cancelled) {
   return 0;
 }
 
+int FakeFiles::compare(int one, int other) {
+  if (const int error = enter("compare")) return -error;
+  return node_of(one)->content == node_of(other)->content ? 0 : 1;
+}
+
 void FakeFiles::copy_attributes(int from, int to, Owner /*owner*/) {
   if (open_.contains(from) && open_.contains(to)) node_of(to)->mtime = node_of(from)->mtime;
 }

@@ -63,6 +63,7 @@ class FakeFiles final : public deliver::FileOps {
   int link(int, const std::string&, int, const std::string&) override { return -EPERM; }
   int unlink(int directory, const std::string& name, int flags) override;
   int copy(int from, int to, const std::atomic<bool>& cancelled) override;
+  int compare(int one, int other) override;
   void copy_attributes(int from, int to, Owner owner) override;
   void set_mode(int /*fd*/, mode_t /*mode*/) override {}
   int set_mtime(int fd, WallTime mtime) override;

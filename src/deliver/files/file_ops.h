@@ -83,6 +83,8 @@ class FileOps {
 
   /// Keeps holes where it can. Gives ECANCELED soon after `cancelled` is set.
   virtual int copy(int from, int to, const std::atomic<bool>& cancelled) = 0;
+  /// 0 if the two files have the same bytes, and 1 if not.
+  virtual int compare(int one, int other) = 0;
   /// Mode, mtime, ACL and extended attributes, as far as the file system takes them.
   virtual void copy_attributes(int from, int to, Owner owner) = 0;
   virtual void set_mode(int fd, mode_t mode) = 0;

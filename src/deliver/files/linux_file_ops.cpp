@@ -272,6 +272,20 @@ class LinuxFileOps final : public FileOps {
                        : copy_range(from, to, 0, std::numeric_limits<off_t>::max(), cancelled);
   }
 
+  int compare(int one, int other) override {
+    std::array<char, size_t{64} * 1024> ones;
+    std::array<char, ones.size()> others;
+    for (off_t at = 0;;) {
+      const ssize_t size = ::pread(one, ones.data(), ones.size(), at);
+      const ssize_t other_size = size < 0 ? size : ::pread(other, others.data(), others.size(), at);
+      if (other_size < 0) return -errno;
+      const ssize_t common = std::min(size, other_size);
+      if (common == 0) return size == other_size ? 0 : 1;
+      if (!std::equal(ones.begin(), ones.begin() + common, others.begin())) return 1;
+      at += common;
+    }
+  }
+
   void copy_attributes(int from, int to, Owner owner) override {
     const sys::FileInfo info = sys::stat_fd(from);
     if (owner == Owner::Kept && ::fchown(to, info.owner, info.group) != 0) {

@@ -161,7 +161,23 @@ void Place::sync_directory() const {
 bool are_alike(const Place& copy, const Place& original) {
   const sys::FileInfo there = copy.stat();
   const sys::FileInfo here = original.stat();
-  return there.error == 0 && there.size == here.size && there.mtime == here.mtime;
+  if (there.error != 0 || there.type != here.type || there.size != here.size ||
+      there.mtime != here.mtime) {
+    return false;
+  }
+  FileOps& files = copy.files();
+  if (here.type == sys::FileType::Symlink) {
+    return files.read_link(copy.directory->get(), copy.name()) ==
+           files.read_link(original.directory->get(), original.name());
+  }
+  const bool is_one_inode = there.device == here.device && there.inode == here.inode;
+  if (here.type != sys::FileType::File || is_one_inode) return true;
+  constexpr int kFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+  const Descriptor one = copy.open(kFlags);
+  const Descriptor other = original.open(kFlags);
+  const int result =
+      one && other ? files.compare(one.get(), other.get()) : std::min(one.get(), other.get());
+  return result != -EACCES && checked(result, "cannot compare it with {}", copy.path) == 0;
 }
 
 void check_depth(const Place& place) {

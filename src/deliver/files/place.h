@@ -114,7 +114,8 @@ uint64_t free_number(Predicate is_taken) {
   return free;
 }
 
-/// Whether a file is there that has the size and mtime of the original.
+/// Whether a file is there that has the mtime and the content of the original, which can therefore
+/// be deleted. A folder goes by its mtime alone. Throws if it cannot tell.
 bool are_alike(const Place& copy, const Place& original);
 
 /// Throws for a directory that is nested so deep that walking it could exhaust the stack.

@@ -134,7 +134,7 @@ class Attempt {
     }
     const Place source = resolver_.source(task.report.file);
     try {
-      actions_.command ? filter(task, source) : publisher_.copy(task, worker_.is_cancelled);
+      actions_.command ? filter(task, source) : publisher_.copy(task);
     } catch (const FileError&) {
       if (!task.is_open() || !sys::is_absent(source.stat().error)) throw;
       task.report.ending = Report::Skipped{Report::Skipped::Why::Absent, "is gone"};
@@ -357,8 +357,8 @@ class Attempt {
   Worker& worker_;
   Resolver resolver_;
   Claims claims_;
-  Publisher publisher_{actions_, resolver_};
-  Disposal disposal_{actions_, resolver_, worker_.is_cancelled};
+  Publisher publisher_{actions_, resolver_, worker_.is_cancelled};
+  Disposal disposal_{actions_, resolver_, publisher_, worker_.is_cancelled};
   std::vector<Task> tasks_;
   /// For a file that changed during its last run, a watch on its directory.
   std::map<const Task*, std::unique_ptr<FileWatch>> beside_;

@@ -26,7 +26,8 @@ void Disposal::take(Task& task, Seal::Verdict verdict) {
   if (!deletes || report.file.type != FileType::Directory || !delete_selected(task)) {
     mover(moves).take(task.sources, verdict, [&](const Source& companion) {
       return actions_.companion_users.follows(companion, task.sources.front(),
-                                              resolver_.source(report.file));
+                                              resolver_.source(report.file)) &&
+             (verdict == Seal::Verdict::Failed || publisher_.release(task, companion));
     });
   }
   if (moves.is_taken) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deliver/work/check.h"
+#include "deliver/work/publisher.h"
 
 namespace dirwatch::deliver {
 
@@ -8,8 +8,9 @@ namespace dirwatch::deliver {
 /// leaves word that only this is still to do.
 class Disposal {
  public:
-  Disposal(Actions& actions, Resolver& resolver, const std::atomic<bool>& cancelled)
-      : actions_(actions), resolver_(resolver), cancelled_(cancelled) {}
+  Disposal(Actions& actions, Resolver& resolver, Publisher& publisher,
+           const std::atomic<bool>& cancelled)
+      : actions_(actions), resolver_(resolver), publisher_(publisher), cancelled_(cancelled) {}
 
   /// Moves or deletes the task's sources. If they turn out to have changed, it ends the report so.
   /// Failures throw.
@@ -28,6 +29,7 @@ class Disposal {
 
   Actions& actions_;
   Resolver& resolver_;
+  Publisher& publisher_;
   const std::atomic<bool>& cancelled_;
 };
 

@@ -12,45 +12,53 @@ std::string output_name(const Task& task, const Actions& actions) {
   return label.empty() ? name : sys::formatted("{}{}/{}", Actions::kBatchPrefix, label, name);
 }
 
-/// A marker says that a whole directory is there, so it is copied only as it leaves, with the last
-/// file. What has no copy must not be deleted, and so is no longer a source.
-void Publisher::copy(Task& task, const std::atomic<bool>& cancelled) {
-  const Place home = resolver_.source(task.report.file);
-  for (size_t i = task.sources.size(); i-- > 1;) {
-    const Source& source = task.sources[i];
-    if (actions_.companions.bond(source.companion) == Companions::Bond::Marker &&
-        !(actions_.options.consumes_files() &&
-          actions_.companion_users.follows(source, task.sources.front(), home))) {
-      task.sources.erase(task.sources.begin() + static_cast<std::ptrdiff_t>(i));
-    }
+/// The markers are put last, since they get no content yet.
+void Publisher::copy(Task& task) {
+  const auto markers =
+      std::ranges::stable_partition(task.sources, [&](const Source& it) { return !is_marker(it); });
+  for (const Source& source : std::span(task.sources.begin(), markers.begin())) {
+    task.contents.push_back(copy_of(source));
   }
-  for (const Source& source : task.sources) {
-    task.contents.push_back(TemporaryFile::copy_of(
-        resolver_.source(source.file), source.file.follow(), actions_.output->inside(resolver_),
-        FileOps::Owner::Ours, cancelled));
-  }
+}
+
+bool Publisher::is_marker(const Source& source) const {
+  return source.companion != 0 &&
+         actions_.companions.bond(source.companion) == Companions::Bond::Marker;
+}
+
+std::unique_ptr<TemporaryFile> Publisher::copy_of(const Source& source) {
+  return TemporaryFile::copy_of(resolver_.source(source.file), source.file.follow(),
+                                actions_.output->inside(resolver_), FileOps::Owner::Ours,
+                                cancelled_);
+}
+
+Change Publisher::wanted_for(const Task& task) const {
+  const Destination& output = *actions_.output;
+  return output.file_at(task.report.file, sys::join(output.path, output_name(task, actions_)));
+}
+
+Place Publisher::locate(const Change& output) {
+  return resolver_.destination(actions_.output->path, output.below());
+}
+
+Place Publisher::beside(const Change& output, const Source& source) {
+  return locate(actions_.companions.numbered(output, source.companion, source.file.name()));
 }
 
 void Publisher::publish(Task& task) {
   const Destination& output = *actions_.output;
   const Change& file = task.report.file;
-  const auto locate = [&](const Change& it) {
-    return resolver_.destination(output.path, it.below());
-  };
   for (const auto& content : task.contents) content->close();
   const sys::FileInfo info = task.contents.front()->place().stat();
   checked(-info.error, "cannot write in {}", output.path);
 
-  Change made = output.file_at(file, sys::join(output.path, output_name(task, actions_)));
-  const auto beside = [&](const Source& it) {
-    return locate(actions_.companions.numbered(made, it.companion, it.file.name()));
-  };
+  Change made = wanted_for(task);
   Place place = locate(made);
   if (task.contents.size() > 1 && actions_.options.consumes_files()) {
-    SetNames names(actions_.companions, made, locate);
+    SetNames names(actions_.companions, made, std::bind_front(&Publisher::locate, this));
     for (size_t i = 0; i < task.contents.size(); ++i) {
       const Source& source = task.sources[i];
-      if (!is_there_already(source, task.contents[i]->place(), beside(source))) {
+      if (!is_there_already(source, task.contents[i]->place(), beside(made, source))) {
         names.add(source.companion, source.file.name());
       }
     }
@@ -66,7 +74,7 @@ void Publisher::publish(Task& task) {
     for (size_t i = 1; i < task.contents.size(); ++i) {
       const Source& source = task.sources[i];
       const Place& content = task.contents[i]->place();
-      Place target = beside(source);
+      Place target = beside(made, source);
       if (is_there_already(source, content, target)) continue;
       give_name(content, target, source.file);
       placed.push_back(target);
@@ -79,6 +87,24 @@ void Publisher::publish(Task& task) {
   task.contents.front()->keep();
   task.contents.clear();
   task.handled = std::make_unique<Handled>(Handled{.stamp = file.stamp, .output = std::move(made)});
+}
+
+bool Publisher::release(const Task& task, const Source& companion) {
+  if (!actions_.output || actions_.command || !is_marker(companion)) return true;
+  std::unique_ptr<TemporaryFile> content;
+  try {
+    content = copy_of(companion);
+  } catch (const FileError& error) {
+    if (!sys::is_absent(error.code())) throw;
+    return false;  // Another job has found at the same moment that its file was the last.
+  }
+  content->close();
+  Place target = beside(task.handled->output.value_or(wanted_for(task)), companion);
+  const Place& copy = content->place();
+  if (copy.rename_to(target) != 0 && !are_alike(target, copy))
+    give_name(copy, target, companion.file);
+  target.sync_directory();
+  return true;
 }
 
 /// A companion that several files share may have been copied with another of them.
