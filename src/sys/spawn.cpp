@@ -47,6 +47,20 @@ std::vector<char*> environment_with(const std::vector<std::string>& variables) {
   return environment;
 }
 
+/// A script may use the numbers up to 9 for itself, as in `exec 9>lock`, so these get higher ones.
+void keep_open(const std::vector<int>& kept, posix_spawn_file_actions_t& actions) {
+  constexpr int kLowest = 10;
+  int spare = kLowest;
+  const auto is_taken = [&](int fd) {
+    return ::fcntl(fd, F_GETFD) == 0 || std::ranges::count(kept, fd) > 0;
+  };
+  for (const int fd : kept) {
+    while (fd < kLowest && is_taken(spare)) ++spare;
+    // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child only.
+    ::posix_spawn_file_actions_adddup2(&actions, fd, fd < kLowest ? spare++ : fd);
+  }
+}
+
 int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -58,8 +72,7 @@ int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
   if (launch.output >= 0)
     ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
   if (errors >= 0) ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  // Duplicating a descriptor onto itself clears its close-on-exec flag, in the child only.
-  for (const int fd : launch.kept) ::posix_spawn_file_actions_adddup2(&actions, fd, fd);
+  keep_open(launch.kept, actions);
 
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);

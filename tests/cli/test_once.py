@@ -29,13 +29,15 @@ class Overlaps(LoadCase):
     def test_the_command_of_a_killed_dirwatch_is_waited_for(self):
         put("a")
         gate = Gate(self)
-        first = self.start("in", *DONE, *self.load(WAIT, "echo ended >> loads"))
-        self.wait_for_load("a=a")
+        first = self.start("in", *DONE, *self.load(
+            "exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-", "echo closed >> loads", WAIT,
+            "echo ended >> loads"))
+        self.wait_for_load("closed")
         first.kill()
         second = self.spawn("--scan-only", "-v", "in", *DONE, *self.load())
         second.err.wait_for("a dirwatch that has died")
         gate.open()
-        self.assertEqual((second.wait(), self.loads()), (0, ["a=a", "ended", "a=a"]))
+        self.assertEqual((second.wait(), self.loads()), (0, ["a=a", "closed", "ended", "a=a"]))
         self.assertEqual(os.listdir("in"), [])
 
     def test_a_daemon_that_a_command_leaves_behind_keeps_no_claim(self):

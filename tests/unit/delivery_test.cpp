@@ -83,6 +83,25 @@ TEST_CASE_FIXTURE(HotFolder, "a retry waits twice as long each time, and holds u
   CHECK(names_in("/w/failed") == Words{"a"});
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a single scan gives a dirwatch that is being killed time to let go") {
+  options.delete_done = options.scan_only = dirwatch.config.watch.scan_only = true;
+  disk.put("/w/in/.dirwatch-claim-all.part", 0);
+  const FakeDisk::Handle file = disk.find("/w/in/.dirwatch-claim-all.part");
+  locks = {{file, -1, {0, 1}, true}, {file, -1, {1, INT32_MAX}, false}};
+  start({"a"});
+  SUBCASE("it dies") {
+    pass(100ms);
+    locks.clear();
+    pass(1s);
+    CHECK(runs == Words{"a"});
+  }
+  SUBCASE("it lives") {
+    pass(1s);
+    CHECK(runs.empty());
+  }
+  CHECK(dirwatch.outcome.has_value());
+}
+
 TEST_CASE_FIXTURE(HotFolder, "not now is tried again a minute apart at most, and never fails") {
   options.retry_on = {75};
   options.move_failed = "/w/failed";

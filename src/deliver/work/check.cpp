@@ -170,8 +170,11 @@ class Check {
       return wait(Span::Finite, "is still in use after a dirwatch that has died",
                   kLookInterval / 4);
     }
-    return holder == Claims::Holder::Us ||
-           wait(Span::Long, "is in another dirwatch's hands", kLookInterval);
+    if (holder == Claims::Holder::Us) return true;
+    // A dirwatch that has just been killed takes a moment to let go, so a single scan looks again.
+    const char* reason = "is in another dirwatch's hands";
+    return options_.scan_only ? wait(Span::Moment, reason, kFirstLook)
+                              : wait(Span::Long, reason, kLookInterval);
   }
 
   sys::Probe look_after_close(const Place& place, const Change& file) {
