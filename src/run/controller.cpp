@@ -15,6 +15,15 @@ Reply exiting() {
   return {MessageId::Exiting, PROGRAM_NAME " is exiting"};
 }
 
+std::string_view why_not_run(const deliver::Target& target, const DeliveryOptions& options) {
+  if (!target.file) return "it is no file in a PATH, --move-failed or --move-done";
+  if (!options.acts()) return "there is no command to run";
+  if (!target.is_selected) return "it is a companion, a part of a folder, or not selected";
+  return options.sets.with.empty() && options.sets.without.empty()
+             ? "it is being run just now"
+             : "it is being run just now, or waits for the rest of its set";
+}
+
 }  // namespace
 
 Controller::Controller(const Config& config, Pipeline& pipeline, Lifecycle& lifecycle,
@@ -177,11 +186,8 @@ Controller::Result Controller::retry_or_forget(Order& order, Instant now) {
   }
   const std::string files = sys::counted(order.count, "file");
   if (order.count == 0 && !path.empty()) {
-    const std::string_view why = !retries ? "no failure is listed for it"
-                                 : !order.target.file
-                                     ? "it is no file in a PATH, --move-failed or --move-done"
-                                 : !config_.delivery.acts() ? "there is no command to run"
-                                                            : "it is being run just now";
+    const std::string_view why =
+        retries ? why_not_run(order.target, config_.delivery) : "no failure is listed for it";
     return Reply{MessageId::BadPath,
                  sys::formatted("cannot {} {}: {}", retries ? "retry" : "forget", path, why)};
   }

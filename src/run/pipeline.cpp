@@ -21,12 +21,13 @@ std::string arrival_of(const std::string& path, const deliver::Destination& at,
                                                  : std::string(sys::base_name(path)));
 }
 
-/// The file or folder at `path`, as it is in its PATH or would be if it were brought back. It
+/// Finds the file or folder at `path`, as it is in its PATH or would be if it were brought back. It
 /// blocks.
-std::optional<Change> file_at(std::string path, const std::vector<std::string>& paths,
-                              const deliver::Actions& actions, Store* store) {
+deliver::Target target_at(std::string path, const std::vector<std::string>& paths,
+                          const deliver::Actions& actions, Store* store) {
+  deliver::Target target{path};
   const sys::FileInfo info = actions.system.files->stat(AT_FDCWD, path, sys::Follow::No);
-  if (info.error != 0 || paths.empty()) return std::nullopt;
+  if (info.error != 0 || paths.empty()) return target;
   const auto root_of = [&] {
     return std::ranges::find_if(paths,
                                 [&](const std::string& it) { return sys::is_within(path, it); });
@@ -34,22 +35,31 @@ std::optional<Change> file_at(std::string path, const std::vector<std::string>& 
   for (const deliver::Destination* at : actions.destinations()) {
     const bool is_watched = root_of() != paths.end() && root_of()->size() > at->path.size();
     if (!sys::is_within(path, at->path) || is_watched) continue;
-    if (path == at->path || (actions.output && at == &*actions.output)) return std::nullopt;
+    if (path == at->path || (actions.output && at == &*actions.output)) return target;
     path = arrival_of(path, *at, paths.front(), actions.options, store);
     break;
   }
-
   const auto root = root_of();
-  if (root == paths.end()) return std::nullopt;
+  if (root == paths.end()) return target;
   const bool is_root = path == *root;
-  const bool is_folder = actions.options.sets.folders && sys::parent_of(path) == *root;
-  if (info.type == FileType::Directory && !is_folder) return std::nullopt;
+  const bool is_on_top = sys::parent_of(path) == *root;
+  const bool is_folder = info.type == FileType::Directory;
+  const bool has_folders = actions.options.sets.folders;
+  if (is_folder && !(has_folders && is_on_top)) return target;
   const size_t below_at =
       is_root ? sys::directory_prefix(path).size() : sys::join(*root, "").size();
-  return Change{.type = info.type == FileType::Directory ? info.type : FileType::File,
-                .is_root = is_root,
-                .below_at = static_cast<uint32_t>(below_at),
-                .path = std::move(path)};
+  const Change& file = target.file.emplace(Change{.type = is_folder ? info.type : FileType::File,
+                                                  .is_root = is_root,
+                                                  .below_at = static_cast<uint32_t>(below_at),
+                                                  .path = std::move(path)});
+  // A file in a destination was selected once, though --move-name may have changed its name.
+  const bool passes_filters =
+      is_root || file.path != target.path ||
+      (is_folder ? actions.options.sets.filter->allows_directory(file.slash_below())
+                 : actions.selects(file, info));
+  target.is_selected = passes_filters && (is_root || is_on_top || !has_folders) &&
+                       (is_folder || !actions.companions.fit(file.name()));
+  return target;
 }
 
 }  // namespace
@@ -195,9 +205,7 @@ std::function<deliver::Target()> Pipeline::finder(const std::string& typed) cons
   // A failure knows where its file has come from.
   std::shared_ptr<Store> store = delivery_->failures().has(typed) ? nullptr : environment_.store;
   return [typed, paths = paths_, actions = actions_, store = std::move(store)] {
-    deliver::Target target{sys::parse_path(typed)};
-    target.file = file_at(target.path, paths, *actions, store.get());
-    return target;
+    return target_at(sys::parse_path(typed), paths, *actions, store.get());
   };
 }
 

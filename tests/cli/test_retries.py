@@ -171,3 +171,35 @@ class RetryEdges(LoadCase):
         for path in "outside", "in/../outside":
             self.assertIn("outside", self.send("retry", path, status=1).err.text)
         self.assertEqual((self.loads(), os.path.exists("outside")), (["f=bad"], True))
+
+
+class RetryOfOtherFiles(LoadCase):
+    def test_what_gets_no_run_of_its_own_is_refused_and_left_alone(self):
+        names = ["lacks-sum.csv", "lone.csv.sum", "other.txt", "below/a.csv"]
+        put(*names)
+        self.start("in", *CONTROL, "-g", "*.csv", "--with", "{}.sum", *DONE, *self.load())
+        wait_for_status(held=1, queued=0)
+        for name in names:
+            self.assertIn("cannot retry", self.send("retry", f"in/{name}", status=1).err.text)
+        wait_for_status(held=1, queued=0)
+        self.assertEqual((self.loads(), sorted(contents("in"))), ([], sorted(names)))
+
+    def test_a_file_that_is_still_open_goes_on_to_wait_for_its_companion(self):
+        put("first", "first.sum")
+        self.start("in", *CONTROL, "--with", "{}.sum", *DONE, *self.load())
+        wait_for_status(delivered=1, held=0)
+        with open("in/a", "w"):
+            wait_for_status(held=1)
+            self.send("retry", "in/a")
+        put("last", "last.sum")
+        wait_for_status(delivered=2, held=1, queued=0)
+        self.assertEqual(self.loads(), ["first=first", "last=last"])
+
+    def test_an_archived_folder_comes_back_only_whole(self):
+        put("job/a", "job/b")
+        self.start("in", *CONTROL, "--folders", "--settle", "50ms", *DONE, "-x", "true")
+        wait_for_status(delivered=1)
+        self.assertIn("a part of a folder", self.send("retry", "done/job/a", status=1).err.text)
+        self.send("retry", "done/job")
+        wait_for_status(delivered=2)
+        self.assertCountEqual(contents("done"), ["job/a", "job/b"])

@@ -124,12 +124,16 @@ size_t Scheduler::retry(const Target& target, Instant now) {
       running.insert(failure.place());
     }
   }
-  if (!running.empty() || !failures.empty() || !target.file) return running.size();
-  const bool is_archived = target.file->path != target.path;
-  return (is_archived ? archive_.bring_back(*target.file, target.path)
-                      : router_.run_again(*target.file, false, now))
-             ? 1
-             : 0;
+  if (!running.empty() || !failures.empty() || !target.is_selected) return running.size();
+
+  const Change& file = target.file.value();
+  if (file.path != target.path) return archive_.bring_back(file, target.path) ? 1 : 0;
+  // A file that has yet to have its first run is not spared the wait for its companions.
+  const QueuedPath* path = queue_.find(file.path);
+  if (path != nullptr && path->state == State::Parked) return 0;
+  const bool is_new =
+      (path != nullptr && path->state != State::Idle) || listener_.has_news(file.path);
+  return router_.run_again(file, is_new, now) ? 1 : 0;
 }
 
 void Scheduler::forget(const std::string& path) {

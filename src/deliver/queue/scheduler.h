@@ -25,6 +25,7 @@ struct Target {
   std::string path{};  ///< Empty for all that have failed.
   /// If a file is there: what it is in its PATH or, if it lies in a destination, would be.
   std::optional<Change> file{};
+  bool is_selected = false;  ///< That file is one that gets a run of its own.
 };
 
 /// Gives the queued changes jobs, and carries out what queue/decision makes of the reports.
