@@ -69,6 +69,15 @@ class ByChange(ReportCase):
             self.assertIn(day, self.complete("in", "--scan-only", *STATE, "--new-only", "-x",
                                              "cat").lines)
 
+    def test_a_log_is_new_although_the_name_of_the_rotated_one_is_not_selected(self):
+        for number, choice in enumerate([["--new-only"], ["-e", "new"]]):
+            log = f"in/{number}/a.log"
+            args = ("--scan-only", f"in/{number}", *STATE, "-g", "*.log", *choice, "-x", "cat")
+            for day in "123":
+                write(log, day)
+                self.assertEqual(self.complete(*args).out.text, day)
+                os.rename(log, f"{log}.1")
+
     def test_nights_that_are_missed_or_fail_are_made_up_for(self):
         load = ("in", "--scan-only", *STATE, "-e", "new", "-x")
         rotate("1")

@@ -315,6 +315,20 @@ TEST_CASE("for --new-only, a name is new once its command has deleted the file, 
   CHECK(rig.after(1s) == Words{"EXISTING a"});
 }
 
+TEST_CASE("for --new-only, a polled file that replaces a known one is not held for ever") {
+  WatchOptions options = Rig::everything();
+  options.new_only = true;
+  options.poll = PollMode::Always;
+  Rig rig(options);
+  rig.disk.put("/w/in/a");
+  rig.start();
+  CHECK(rig.after(10s) == Words{"EXISTING a"});
+  rig.disk.remove_all("/w/in/a");
+  rig.disk.put("/w/in/a", 2);
+  CHECK(rig.after(10s).empty());
+  CHECK(rig.watcher.held_files() == 0);
+}
+
 TEST_CASE("a file that is written at every turn starves no other") {
   Rig rig;
   rig.start_quietly();

@@ -19,6 +19,19 @@ bool is_ignored(const Directory& directory, std::string_view name, bool is_direc
          root.scope->is_ignored(root.below(directory.path(name)), is_directory);
 }
 
+/// The regular files on the disk that the directory's table lacks.
+FileTable unlisted_files(Kernel& kernel, Directory& directory) {
+  FileTable files;
+  const auto opened = kernel.open_directory(directory.path(), sys::Follow::Yes);
+  if (opened->info(sys::Cache::Use).error != 0) return files;
+  opened->read([&](std::string_view name, std::optional<FileType>) {
+    if (directory.files.find(name) != nullptr) return;
+    const sys::FileInfo info = opened->stat(name.data(), sys::Cache::Use);
+    if (info.type == FileType::File) files.add(name, {Stamp::of(info, directory.file_system)});
+  });
+  return files;
+}
+
 }  // namespace
 
 void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
@@ -232,9 +245,9 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
   entry.is_unheard_of = before.is_unheard_of;
   entry.is_spent = before.is_spent;
   entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
-  entry.current =
-      (unchanged && before.current) || (options_.new_only && entry.announced && !entry.is_spent &&
-                                        !is_successor && !reporter_.is_companion(directory, name));
+  const bool is_skipped_rewrite = options_.new_only && entry.announced && !entry.is_spent &&
+                                  !is_successor && !reporter_.is_companion(directory, name);
+  entry.current = before.current && (unchanged || is_skipped_rewrite);
   return unchanged;
 }
 
@@ -245,30 +258,41 @@ void Reconciler::find_vacated_names() {
   std::multimap<uint64_t, Successor*> by_identity;
   std::vector<Successor> successors = std::exchange(successors_, {});
   for (Successor& it : successors) by_identity.emplace(it.former[0].stamp.identity, &it);
+  const auto note = [&](const std::string& prefix, std::string_view name, const Stamp& found) {
+    const auto match = by_identity.find(found.identity);
+    if (match == by_identity.end()) return;
+    auto& [directory, former] = *match->second;
+    FileEntry* entry = directory->files.find(former.name(former[0]));
+    if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr || entry->current) return;
+    // PATHs that overlap list one name at two moments.
+    if (directory->path(*entry) == prefix + std::string(name)) return;
+    entry->is_spent = true;
+    // The mode and owner that were reported have left with the former file.
+    if (options_.keeps_status) {
+      FileStatus& status = directory->files.status(*entry);
+      status.reported = status.access;
+    }
+    // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
+    // file that fails, or is not finished yet, would be passed over by the next run.
+    if (!options_.selects_by_novelty()) return;
+    entry->announced = false;
+    depart(*directory, std::exchange(former, {}), EventKind::Deleted);
+    by_identity.erase(match);
+  };
   for (const Findings::Group& group : arrivals_.groups()) {
     for (const FileEntry& found : *group.files) {
-      const auto match = found.current ? by_identity.end() : by_identity.find(found.stamp.identity);
-      if (match == by_identity.end()) continue;
-      auto& [directory, former] = *match->second;
-      FileEntry* entry = directory->files.find(former.name(former[0]));
-      if (!former[0].stamp.is_surely_same_file(found.stamp) || entry == nullptr || entry->current) {
-        continue;
-      }
-      // PATHs that overlap list one name at two moments.
-      if (directory->path(*entry) == group.prefix + std::string(group.files->name(found))) continue;
-      entry->is_spent = true;
-      // The mode and owner that were reported have left with the former file.
-      if (options_.keeps_status) {
-        FileStatus& status = directory->files.status(*entry);
-        status.reported = status.access;
-      }
-      // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
-      // file that fails, or is not finished yet, would be passed over by the next run.
-      if (!options_.selects_by_novelty()) continue;
-      entry->announced = false;
-      depart(*directory, std::exchange(former, {}), EventKind::Deleted);
-      by_identity.erase(match);
+      if (!found.current) note(group.prefix, group.files->name(found), found.stamp);
     }
+  }
+  // With -g '*.log', the name app.log.1 is in no listing. A local disk is asked for such names.
+  std::set<const Directory*> asked;
+  for (const auto& [directory, former] : successors) {
+    if (!options_.selects_by_novelty() || former.empty() || directory->file_system.is_remote ||
+        !asked.insert(directory).second) {
+      continue;
+    }
+    FileTable others = queue_.look([this, it = directory] { return unlisted_files(kernel_, *it); });
+    for (const FileEntry& found : others) note(directory->path(), others.name(found), found.stamp);
   }
   // The others are renames too, if they turn up now or in a later poll.
   for (const auto& [identity, it] : by_identity) {
