@@ -37,6 +37,13 @@ void require_one_of(const CommandLine& line, std::string_view name, Names needed
   }
 }
 
+/// Whoever asks for two conditions must not be told that both hold when only the last does.
+void refuse_second_value(const CommandLine& line, std::string_view name) {
+  const std::span<const std::string> values = line.values(name);
+  if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) return;
+  throw sys::Error("{} can be given only once; for two waits, run dirwatch twice", name);
+}
+
 void check_paths(const CommandLine& line, const Config& config) {
   if (line.has("--control") && config.control_socket.empty()) {
     throw sys::Error("--control: a path cannot be empty");
@@ -252,6 +259,7 @@ void check_list(const CommandLine& line) {
 }
 
 void check_run(const CommandLine& line, const Config& config) {
+  for (const char* name : {"--until", "--pid", "--newer"}) refuse_second_value(line, name);
   check_until(line, config.watch);
   check_commands(line, config.delivery);
   check_watching(line, config);

@@ -146,8 +146,13 @@ void hint_at_anchor(const std::string& regex) {
   for (const std::string_view may_be_slash : {"/", "\\/", ".*", ".+", "./", "[/", "[^", "!", "="}) {
     if (first.starts_with(may_be_slash)) return;
   }
-  sys::log("'{}' is matched against a path that starts with a slash; you may mean '^/{}'", regex,
-           regex.substr(1));
+  std::string meant = regex;
+  for (size_t at = 0; (at = meant.find("|^", at)) != std::string::npos; at += 2) {
+    if (meant[at + 2] != '/') meant.insert(at + 2, "/");
+  }
+  meant.insert(1, "/");
+  sys::log("'{}' is matched against a path that starts with a slash; you may mean '{}'", regex,
+           meant);
 }
 
 void hint_at_glob(const std::string& glob, const CommandLine& line, const Config& config) {

@@ -65,6 +65,7 @@ class Globs(HintCase):
         for option in "--exclude", "--include":
             for rest in "build/", "(a|b)", r"\.git":
                 self.assert_hint(f"in {option} '^{rest}'", f"you may mean '^/{rest}'")
+        self.assert_hint("in --exclude '^a|^b|^/c'", "you may mean '^/a|^/b|^/c'")
         self.assert_sound(*(f"in --exclude '{it}'" for it in ("^/a", "^(/a|/b)", "^.*x", "[^a]")))
 
     def test_the_options_of_other_watchers(self):

@@ -174,6 +174,10 @@ class Refused(WatchCase):
             self.assert_refused("in", "--until=gone", option,
                                 cause=f"--until gone and {option.split('=')[0]}")
         self.assert_refused("--until=empty", "--control=s", cause="no PATH")
+        for option, *values in (("--until", "line=a", "line=b"), ("--pid", "1", "2"),
+                                ("--newer", ".", "..")):
+            self.assert_refused("in", *(f"{option}={it}" for it in values),
+                                cause=f"{option} can be given only once")
 
     def test_hot_folder_options_that_cannot_work(self):
         for line, cause in {

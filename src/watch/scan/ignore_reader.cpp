@@ -108,6 +108,8 @@ void IgnoreReader::add_excludes(const std::string& top, const std::string& way_d
       watch(path);
     }
     facts = ask_git(top, sys::join(top, way_down));
+  } else {
+    sys::trace("git is not asked which files it tracks, since another user can write in {}", top);
   }
   if (!facts) facts.emplace();
   for (const std::string& path : facts->config_files) watch(path);
