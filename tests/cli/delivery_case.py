@@ -43,8 +43,16 @@ def numbered(count, width=4):
 
 def contents(directory):
     """The text of every file below it, hidden ones too, by relative path."""
-    return {str(path.relative_to(directory)): os.fsdecode(path.read_bytes())
-            for path in Path(directory).rglob("*") if not path.is_dir()}
+    texts = {}
+    for path in Path(directory).rglob("*"):
+        try:
+            if not path.is_dir():
+                texts[str(path.relative_to(directory))] = os.fsdecode(path.read_bytes())
+        except FileNotFoundError:
+            # The private names of a running dirwatch come and go.
+            if ".dirwatch-" not in str(path):
+                raise
+    return texts
 
 
 def unsealed(directory):
