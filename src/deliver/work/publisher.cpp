@@ -1,5 +1,7 @@
 #include "deliver/work/publisher.h"
 
+#include <algorithm>
+
 #include "deliver/files/set_names.h"
 #include "sys/log.h"
 
@@ -14,9 +16,9 @@ std::string output_name(const Task& task, const Actions& actions) {
 
 /// The markers are put last, since they get no content yet.
 void Publisher::copy(Task& task) {
-  const auto markers =
-      std::ranges::stable_partition(task.sources, [&](const Source& it) { return !is_marker(it); });
-  for (const Source& source : std::span(task.sources.begin(), markers.begin())) {
+  const auto markers = std::stable_partition(task.sources.begin(), task.sources.end(),
+                                             [&](const Source& it) { return !is_marker(it); });
+  for (const Source& source : std::span(task.sources.begin(), markers)) {
     task.contents.push_back(copy_of(source));
   }
 }
@@ -101,8 +103,9 @@ bool Publisher::release(const Task& task, const Source& companion) {
   content->close();
   Place target = beside(task.handled->output.value_or(wanted_for(task)), companion);
   const Place& copy = content->place();
-  if (copy.rename_to(target) != 0 && !are_alike(target, copy))
+  if (copy.rename_to(target) != 0 && !are_alike(target, copy)) {
     give_name(copy, target, companion.file);
+  }
   target.sync_directory();
   return true;
 }
