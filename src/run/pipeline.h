@@ -126,11 +126,15 @@ class Pipeline final : private WatchListener {
     bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
     void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
     bool has_news(const std::string& path) override {
-      return pipeline.delivery_->is_taking_in(path) || pipeline.watcher_->has_news(path);
+      return is_on_its_way(path) || pipeline.watcher_->has_news(path);
     }
     void describe(Change& file) override { pipeline.watcher_->describe(file); }
     bool is_coming(const std::string& path) const override {
-      return pipeline.delivery_->is_taking_in(path) || !pipeline.watcher_->scan_reported();
+      return is_on_its_way(path) || !pipeline.watcher_->scan_reported();
+    }
+    bool is_on_its_way(const std::string& path) const {
+      return pipeline.delivery_->is_taking_in(path) ||
+             (pipeline.content_ && pipeline.content_->has_close(path));
     }
 
     Pipeline& pipeline;

@@ -20,7 +20,7 @@ class WatchListener {
   /// While there is no room, changes wait in the kernel's queue, or for a scan.
   virtual bool has_room() const = 0;
   virtual void on_change(Change&& change) = 0;
-  /// For what the user is not to see, but the state must hear of: Noted and Retimed.
+  /// For what the user is not to see, but delivery or the state must hear of: Noted and Retimed.
   virtual void on_unreported(Receipt&& receipt) = 0;
   /// For a name that some dirwatch has used for itself, found by a listing or renamed in.
   virtual void on_private_name(Change&& /*found*/) {}

@@ -181,10 +181,11 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   pass_on(directory.root, std::move(change), false);
 }
 
-void Reporter::retimed(const Directory& directory, FileEntry& entry, WallTime mtime) {
-  const WallTime former = std::exchange(entry.stamp.mtime, mtime);
+void Reporter::retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info) {
+  const WallTime former = std::exchange(entry.stamp.mtime, info.mtime);
   if (!options_.keeps_state && !options_.takes_files) return;
   Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  change.status.ctime = info.ctime;
   if (tree_.is_covered_earlier(directory.root, change.path, change.type)) return;
   listener_.on_unreported(
       {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});

@@ -38,7 +38,7 @@ class Reporter {
   /// Tells that an unfinished file has been written, and now has this stamp and status.
   void writing(const FileRef& file, const Stamp& stamp, const FileStatus& status);
   /// Gives an announced file the mtime that was set on it afterwards.
-  void retimed(const Directory& directory, FileEntry& entry, WallTime mtime);
+  void retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info);
   /// `comes_back` is whether the file is known to be on its way to another selected name.
   void removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
                bool comes_back = false, const sys::Access& access = kUnknownAccess);

@@ -3,9 +3,10 @@
 import itertools
 import os
 import shutil
+import time
 
 import disks
-from delivery_case import CONTROL, STATE, Gate, contents, put, sh, wait_for_status
+from delivery_case import CONTROL, STATE, Gate, contents, numbered, put, sh, wait_for_status
 from faults import Steps
 from harness import wait_until, write
 from loading import DONE, FAIL_IF_BAD, FAILED, GUESSING, WAIT, LoadCase, in_every_way, visible
@@ -26,8 +27,8 @@ class Holding(LoadCase):
         for name in f"{fence}/x", f"{fence}/x.sum", f"{fence}/x.xml", f"{fence}/_SUCCESS":
             write(f"next/{name}", mtime=1)
         os.rename(f"next/{fence}", f"in/{fence}")
-        for path in *paths, f"{fence}/x":
-            self.watcher.out.wait_for(f"{path}\n")
+        wanted = {*paths, f"{fence}/x"}
+        wait_until(lambda: wanted <= set(self.watcher.lines[self.seen:]), f"{wanted}")
         lines = self.watcher.lines[self.seen:]
         self.assertCountEqual([line for line in lines if not line.startswith("fence")], paths)
         self.seen += len(lines)
@@ -194,6 +195,69 @@ class Holding(LoadCase):
         self.assertEqual(self.scan(*args).lines, [])
         write("in/a.sum")
         self.assertEqual(self.scan(*args).lines, ["a"])
+
+    def use_up_companions_that_follow_at_once(self, *args):
+        """The gaps vary, so that some companions come between a job's order and its look."""
+        self.watch(*SUM, *args)
+        names = numbered(200)
+        for number, name in enumerate(names):
+            write(f"in/{name}")
+            for _ in range(number):
+                os.stat("in")
+            write(f"in/{name}.sum")
+            self.watcher.wait_for_lines(number + 1)
+        self.assert_reported(*names)
+        for name in names:
+            write(f"in/{name}", "today's")
+        self.assert_reported()
+
+    def test_a_companion_that_a_job_finds_before_the_watcher_is_used_up_too(self):
+        self.use_up_companions_that_follow_at_once()
+
+    def test_or_while_it_is_being_hashed(self):
+        self.use_up_companions_that_follow_at_once("--compare", "content")
+
+    def test_an_old_mtime_that_is_set_after_the_close_is_no_new_writing(self):
+        self.watch(*SUM, *CONTROL, "-g", "?")
+        write("in/a")
+        write("in/a.sum")
+        self.assert_reported("a")
+        os.utime("in/a.sum", (1, 1))
+        write("in/a", "before the watcher has looked at that")
+        self.assert_reported()
+        wait_for_status(held=1)
+        write("in/a", "after it")
+        self.assert_reported()
+        write("in/a.sum", mtime=2)
+        self.assert_reported("a")
+
+    def test_nor_during_the_command_and_a_later_run_knows_that(self):
+        gate = Gate(self)
+        write("in/a")
+        write("in/a.sum")
+        args = (*STATE, *SUM, "-x", *sh('cat "$1"; echo', WAIT))
+        watcher = self.start("in", *CONTROL, *args)
+        watcher.wait_for_lines(1)
+        os.utime("in/a.sum", (1, 1))
+        write("in/fence")
+        wait_for_status(known=3, held=0)
+        gate.open()
+        wait_for_status(delivered=1, held=1)
+        self.terminate(watcher)
+        write("in/a", "today's")
+        self.assertEqual(self.scan(*args).lines, [])
+        write("in/a.sum")
+        self.assertEqual(self.scan(*args).lines, ["today's"])
+
+    def test_a_touch_is_a_new_writing(self):
+        put("a", "a.sum")
+        self.watch(*SUM)
+        self.assert_reported("a")
+        for times in (time.time() - 60,) * 2, None:
+            write("in/a", f"for {times}")
+            self.assert_reported()
+            os.utime("in/a.sum", times)
+            self.assert_reported("a")
 
     def test_a_name_too_long_to_have_a_blocker_has_none(self):
         put("n" * 255)

@@ -21,7 +21,7 @@ void Router::route(Entry&& entry, Instant now) {
     const bool is_to_leave = options_.consumes_files() && kAdded.has(change.kind) &&
                              actions_.companions.fit_per_file(change.name());
     if (entry.is_work()) entry.outcome = is_to_leave ? Outcome::Skipped : Outcome::Noted;
-    for (const std::string& name : sets_.note_companion(change, is_to_leave)) {
+    for (const std::string& name : sets_.note_companion(entry, is_to_leave)) {
       if (QueuedPath* path = queue_.find(name);
           path != nullptr && path->state != Queue::State::Idle)
         queue_.wake(*path);

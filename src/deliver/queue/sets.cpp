@@ -6,6 +6,17 @@
 #include <utility>
 
 namespace dirwatch::deliver {
+namespace {
+
+/// wget and others close a file, and then give it the mtime of its original. That is a part of the
+/// same writing. A touch is not: it sets the mtime to the present, or moves it on towards that.
+bool is_touch(const Change& retimed, WallTime former_mtime) {
+  const WallTime mtime = retimed.stamp.mtime;
+  const WallTime ctime = retimed.status.ctime;
+  return mtime == ctime || (former_mtime + kStampTick < mtime && mtime < ctime + kStampTick);
+}
+
+}  // namespace
 
 Sets::Sets(const SetOptions& options, const Companions& companions, DeliveryListener& listener,
            const std::vector<CompanionUse>& earlier)
@@ -13,17 +24,29 @@ Sets::Sets(const SetOptions& options, const Companions& companions, DeliveryList
   for (const CompanionUse& use : earlier) known_[use.companion].uses.emplace(use.file, use);
 }
 
-std::vector<std::string> Sets::note_companion(const Change& companion, bool is_to_leave) {
+std::vector<std::string> Sets::note_companion(const Entry& entry, bool is_to_leave) {
+  const Change& companion = entry.change;
   const std::string path = companions_.as_in_template(companion.path);
   Known& known = known_[path];
-  const bool is_as_used = companion.kind == EventKind::Existing && !known.uses.empty() &&
-                          known.uses.begin()->second.version == digest_of(companion.stamp);
-  if (!is_as_used) renew(known);
+  if (entry.outcome == Receipt::Outcome::Retimed && !is_touch(companion, entry.former_mtime)) {
+    restamp(known, companion.stamp, entry.former_mtime);
+    return {};
+  }
+  // A listing can come upon a version after a job has used it. So the stamp decides, unless the
+  // event itself shows that the companion is a new one.
+  const bool is_new = companion.kind == EventKind::MovedTo
+                          ? known.stamp.same_version(companion.stamp)
+                          : companion.kind != EventKind::Existing;
+  known.news = ++news_;
+  if (is_new) known.renewed = known.news;
+  if (is_new ||
+      (!known.uses.empty() && known.uses.begin()->second.version != digest_of(companion.stamp))) {
+    renew(known);
+  }
   known.stamp = kRemoved.has(companion.kind) ? Stamp{} : companion.stamp;
   known.is_to_leave = is_to_leave;
   known.since = companion.time;
   known.is_guess = companion.is_guess;
-  known.news = ++news_;
   std::vector<std::string> waiting(known.waiting.begin(), known.waiting.end());
   known.waiting.clear();
   drop_if_unused(path);
@@ -36,6 +59,18 @@ void Sets::renew(Known& known) {
     listener_.on_companion_use(use, false);
 }
 
+/// The uses are stored by version, so they follow the companion to its new mtime.
+void Sets::restamp(Known& known, const Stamp& stamp, WallTime former_mtime) {
+  const uint64_t former = digest_of({stamp.identity, stamp.size, former_mtime});
+  known.stamp = stamp;
+  known.restamped = ++news_;
+  for (auto& [file, use] : known.uses) {
+    if (use.version != former) continue;
+    use.version = digest_of(stamp);
+    listener_.on_companion_use(use, true);
+  }
+}
+
 void Sets::note_gone(const std::string& path) {
   const std::string companion = companions_.as_in_template(path);
   const auto known = known_.find(companion);
@@ -46,9 +81,11 @@ void Sets::note_gone(const std::string& path) {
 }
 
 void Sets::note_uses(const std::vector<CompanionUse>& uses, uint64_t since) {
-  for (const CompanionUse& use : uses) {
-    if (has_news(use.companion, since)) continue;
+  for (CompanionUse use : uses) {
     Known& known = known_[use.companion];
+    const uint64_t reported = digest_of(known.stamp);
+    if (known.restamped > since) use.version = reported;
+    if (known.renewed > since || (known.news > since && use.version != reported)) continue;
     if (!known.uses.empty() && known.uses.begin()->second.version != use.version) renew(known);
     known.uses.insert_or_assign(use.file, use);
     listener_.on_companion_use(use, true);

@@ -17,7 +17,7 @@ class Sets {
 
   /// Takes note of a change to a companion. Returns the paths that were waiting for it.
   /// `is_to_leave` is whether it is there only until a file takes it along.
-  std::vector<std::string> note_companion(const Change& companion, bool is_to_leave);
+  std::vector<std::string> note_companion(const Entry& entry, bool is_to_leave);
   /// For a companion that has left with its file.
   void note_gone(const std::string& path);
   /// Takes note that a file has succeeded, in a job that began at a value of news().
@@ -51,7 +51,11 @@ class Sets {
     bool is_guess = true;
     bool is_to_leave = false;
     WallTime since{};
+    /// The values of news() when it was last reported, when it was last seen to be written or
+    /// removed, and when it last got a new mtime and nothing else.
     uint64_t news = 0;
+    uint64_t renewed = 0;
+    uint64_t restamped = 0;
     std::unordered_set<std::string> users{};
     std::unordered_set<std::string> waiting{};
     std::unordered_map<std::string, CompanionUse> uses{};  ///< By file.
@@ -59,6 +63,7 @@ class Sets {
 
   std::vector<Companions::Companion> all_of(const Change& file) const;
   void renew(Known& known);
+  void restamp(Known& known, const Stamp& stamp, WallTime former_mtime);
   void drop_if_unused(const std::string& companion);
 
   const SetOptions& options_;

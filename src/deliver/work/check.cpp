@@ -1,6 +1,7 @@
 #include "deliver/work/check.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "deliver/files/links.h"
@@ -49,7 +50,8 @@ class Check {
     }
     needs_companions_ = order_.needs_companions && !was_handled(*place);
     return is_complete() && has_destinations() && claim(*place) && look(*place) && are_unused() &&
-           are_finished() && is_steady() && are_guarded(may_watch) && adopt(*place) && is_safe();
+           are_finished() && is_steady() && are_reported() && are_guarded(may_watch) &&
+           adopt(*place) && is_safe();
   }
 
  private:
@@ -229,6 +231,7 @@ class Check {
   }
 
   /// A companion vouches for one version of its file. The next one needs it to be written again.
+  /// If only its mtime differs from what was reported, the watcher has yet to say whether it was.
   bool are_unused() {
     for (size_t i = 0; i < companions_.size(); ++i) {
       const Change& companion = companions_[i].file;
@@ -236,8 +239,10 @@ class Check {
       const CompanionUse use{actions_.companions.as_in_template(companion.path), file_.path,
                              digest_of(stamp), digest_of(stamp_)};
       const std::optional<CompanionUse>& earlier = companions_[i].use;
-      if (needs_companions_ && earlier && earlier->version == use.version &&
-          earlier->file_version != use.file_version) {
+      const uint64_t reported =
+          companion.stamp.same_but_for_mtime(stamp) ? digest_of(companion.stamp) : use.version;
+      if (needs_companions_ && earlier && earlier->file_version != use.file_version &&
+          (earlier->version == use.version || earlier->version == reported)) {
         return await(companion, sys::formatted("waits for {} to be written again", use.companion),
                      true);
       }
@@ -333,6 +338,23 @@ class Check {
                                                                        : kFirstLook;
     task_.report.ahead = ctime;
     return quiet_ >= needed || wait(Span::Moment, "has only just changed", needed - quiet_);
+  }
+
+  /// A companion may have been closed since this job was ordered. The event for that would pass for
+  /// a later writing, and free it for the file's next version. So the file waits for a new order,
+  /// which the event loop gives only when no such event is on its way.
+  bool are_reported() {
+    if (options_.scan_only || order_.seen.same_version(task_.report.seen)) return true;
+    for (const Source& source : std::span(sources_).subspan(1)) {
+      const Change& companion = source.file;
+      const sys::FileInfo& info = source.seen.info;
+      if (info.ctime + companion.file_system.mtime_step() < file_.time ||
+          companion.stamp.same_version(Stamp::of(info, companion.file_system))) {
+        continue;
+      }
+      return wait(Span::Moment, "waits for " + companion.path + ", which has only just come", 1ms);
+    }
+    return true;
   }
 
   bool are_guarded(bool may_watch) {

@@ -1,5 +1,6 @@
 #include "watch/content/content_filter.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
@@ -192,6 +193,13 @@ void ContentFilter::on_receipt(const Receipt& receipt) {
 
 bool ContentFilter::has_work() const {
   return is_step_due_ && listener_.has_room();
+}
+
+bool ContentFilter::has_close(const std::string& path) const {
+  return std::ranges::any_of(queue_, [&](const std::shared_ptr<Item>& item) {
+    const Change& change = item->receipt.change;
+    return change.kind == EventKind::CloseWrite && change.path == path;
+  });
 }
 
 void ContentFilter::step() {

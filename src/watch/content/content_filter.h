@@ -50,6 +50,8 @@ class ContentFilter {
   bool has_work() const;
   /// Whether all that came from the watcher has gone on.
   bool is_caught_up() const { return from_watcher_ == 0; }
+  /// Whether a close of this file has yet to go on.
+  bool has_close(const std::string& path) const;
   /// Whether the recalled files have their hashes too.
   bool is_idle() const { return queue_.empty() && unhashed_.empty(); }
 

@@ -551,7 +551,7 @@ void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo
     release(file, std::move(arrival), info.type, stamp);
   } else {
     drop(file.directory, file.name);
-    if (entry->stamp.mtime != stamp.mtime) reporter_.retimed(file.directory, *entry, stamp.mtime);
+    if (entry->stamp.mtime != stamp.mtime) reporter_.retimed(file.directory, *entry, info);
   }
 }
 
