@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sys/error.h"
 #include "sys/fd.h"
 
 namespace dirwatch::sys {

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "sys/error.h"
+#include "sys/fd.h"
 #include "sys/file.h"
 #include "sys/path.h"
 

@@ -1,5 +1,7 @@
 #include "fake_kernel.h"
 
+#include "sys/path.h"
+
 namespace dirwatch::test {
 namespace {
 

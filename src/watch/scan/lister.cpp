@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "model/finished.h"
 #include "model/own_names.h"
 #include "sys/log.h"
 #include "watch/roots/location.h"
