@@ -18,7 +18,7 @@ target_compile_options(dirwatch-core PUBLIC $<$<CONFIG:Release>:-O2>)
 # Most of the time goes to the library code that each unit compiles anew. So with CMAKE_UNITY_BUILD
 # there are only four, of about equal cost.
 set_target_properties(dirwatch-core PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(layers IN ITEMS deliver watch "cli|compat|control" "run|state|model|sys")
+foreach(layers IN ITEMS deliver "watch|content" "cli|compat|control" "run|state|model|sys")
   set(members ${sources})
   list(FILTER members INCLUDE REGEX "^(${layers})/")
   string(MAKE_C_IDENTIFIER ${layers} group)

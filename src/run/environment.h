@@ -3,8 +3,8 @@
 #include "deliver/delivery.h"
 #include "deliver/records/sink.h"
 #include "state/store.h"
-#include "watch/kernel.h"
-#include "watch/until/opener.h"
+#include "watch/disk/kernel.h"
+#include "watch/disk/opener.h"
 
 namespace dirwatch {
 

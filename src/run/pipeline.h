@@ -1,8 +1,8 @@
 #pragma once
 
+#include "content/content_filter.h"
 #include "deliver/delivery.h"
 #include "run/recorder.h"
-#include "watch/content/content_filter.h"
 #include "watch/watcher.h"
 
 namespace dirwatch {

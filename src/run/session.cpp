@@ -13,7 +13,7 @@
 #include "sys/process_watch.h"
 #include "sys/signals.h"
 #include "sys/stderr_tap.h"
-#include "watch/linux_kernel.h"
+#include "watch/disk/linux_kernel.h"
 
 namespace dirwatch {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "watch/events/dispatcher.h"
-#include "watch/roots/root_tracker.h"
-#include "watch/scan/scanner.h"
+#include "watch/apply/dispatcher.h"
+#include "watch/apply/root_tracker.h"
+#include "watch/apply/scanner.h"
 #include "watch/until/condition.h"
 
 namespace dirwatch {

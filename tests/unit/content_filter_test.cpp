@@ -1,4 +1,4 @@
-#include "watch/content/content_filter.h"
+#include "content/content_filter.h"
 
 #include <filesystem>
 #include <fstream>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fake_disk.h"
-#include "watch/kernel.h"
+#include "watch/disk/kernel.h"
 
 namespace dirwatch::test {
 

@@ -4,7 +4,7 @@
 
 #include "checks.h"
 #include "rig.h"
-#include "watch/exports.h"
+#include "watch/disk/exports.h"
 
 namespace dirwatch::test {
 namespace {

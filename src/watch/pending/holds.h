@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "model/finished.h"
-#include "watch/departed.h"
 #include "watch/listener.h"
-#include "watch/tree.h"
+#include "watch/tree/departed.h"
+#include "watch/tree/tree.h"
 
 namespace dirwatch {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "watch/events/event_queue.h"
 #include "watch/pending/writes.h"
-#include "watch/scan/findings.h"
-#include "watch/scan/rescan_queue.h"
+#include "watch/tree/event_queue.h"
+#include "watch/tree/findings.h"
+#include "watch/tree/rescan_queue.h"
 
 namespace dirwatch {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "watch/events/event_queue.h"
 #include "watch/pending/holds.h"
-#include "watch/reporter.h"
+#include "watch/tree/event_queue.h"
+#include "watch/tree/reporter.h"
 
 namespace dirwatch {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "watch/scan/scanner.h"
-#include "watch/until/opener.h"
+#include "watch/apply/scanner.h"
+#include "watch/disk/opener.h"
 
 namespace dirwatch {
 

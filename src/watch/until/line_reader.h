@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "watch/context.h"
-#include "watch/until/opener.h"
+#include "watch/disk/opener.h"
+#include "watch/tree/context.h"
 
 namespace dirwatch {
 

@@ -1,0 +1,325 @@
+#include "content/content_filter.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "content/file_hasher.h"
+#include "sys/error.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr size_t kMaxQueued = 2048;
+constexpr size_t kMaxReaders = 4;
+
+/// A file that is saved again before it was read may well end up with the known bytes, so the
+/// change for that save decides. But a file that has grown is news at once, or a busy log would
+/// never be.
+bool is_overtaken(const Change& change, const Reading& reading, int64_t known_size) {
+  if (change.novelty != Novelty::Changed) return false;
+  return (reading.result == Reading::Result::Outdated && change.stamp.size <= known_size) ||
+         (reading.result == Reading::Result::Reopened && change.stamp.size < known_size);
+}
+
+}  // namespace
+
+struct ContentFilter::Item {
+  enum class Kind : uint8_t {
+    Change,
+    Unreported,
+    ScanEnd,
+    Recall,    ///< The state's files for one PATH.
+    Unhashed,  ///< One of those that has no hash.
+  };
+  /// Until it is Ready, a thread owns the results, and nobody changes the rest.
+  enum class HashState : uint8_t { Queued, Reading, Ready };
+
+  Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
+
+  bool needs_reading() const {
+    return receipt.outcome != Receipt::Outcome::Retimed && receipt.change.is_added_file() &&
+           receipt.change.stamp.known();
+  }
+
+  /// A scan is reported in order, and a directory's event is about the files in it too.
+  bool waits_for_all_before() const {
+    const Change& change = receipt.change;
+    if (kind == Kind::Unhashed) return false;
+    return kind == Kind::ScanEnd || change.type == FileType::Directory ||
+           change.kind == EventKind::Existing || change.kind == EventKind::Deleted;
+  }
+
+  const Kind kind;
+  Receipt receipt;
+  std::atomic<HashState> hash_state = HashState::Ready;
+
+  Reading reading;
+  std::unordered_map<std::string, Known> recalled;
+  std::vector<Change> unhashed;
+  std::exception_ptr error;
+};
+
+/// What the threads share with the event loop.
+struct ContentFilter::Readers {
+  bool follows_links = false;
+  std::mutex mutex;
+  std::deque<std::shared_ptr<Item>> unread;
+  size_t count = 0;
+  std::atomic<bool> is_cancelled = false;
+
+  /// Null when there is none, and then the caller no longer counts as a reader.
+  std::shared_ptr<Item> take() {
+    const std::lock_guard lock(mutex);
+    if (unread.empty() || is_cancelled) {
+      --count;
+      return nullptr;
+    }
+    std::shared_ptr<Item> item = std::move(unread.front());
+    unread.pop_front();
+    item->hash_state = Item::HashState::Reading;
+    return item;
+  }
+
+  void work(sys::Executor& executor) {
+    // Waking the event loop costs more than reading a small file, so it is done for a group.
+    constexpr int64_t kBytesPerWake = 1 << 20;
+    constexpr int64_t kCostOfAFile = kBytesPerWake / 128;
+    FileHasher hasher(is_cancelled, follows_links);
+    int64_t since_wake = 0;
+    while (const std::shared_ptr<Item> item = take()) {
+      const Change& file = item->receipt.change;
+      since_wake += kCostOfAFile + std::min(file.stamp.size, kBytesPerWake);
+      if (since_wake > kBytesPerWake || file.file_system.is_remote) {
+        executor.wake();
+        since_wake = 0;
+      }
+      const bool is_unhashed = item->kind == Item::Kind::Unhashed;
+      item->reading = hasher.read(file, is_unhashed ? Match::SameVersion : Match::SameSize);
+      item->hash_state = Item::HashState::Ready;
+    }
+    executor.wake();
+  }
+};
+
+ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
+                             bool follows_links)
+    : listener_(listener), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {
+  readers_->follows_links = follows_links;
+}
+
+ContentFilter::~ContentFilter() {
+  readers_->is_cancelled = true;
+}
+
+void ContentFilter::recall(const std::string& root, Recall from_state) {
+  const auto item = std::make_shared<Item>(Item::Kind::Recall, Receipt{});
+  item->hash_state = Item::HashState::Queued;
+  enqueue(item);
+  executor_->submit([item, root, from_state = std::move(from_state), executor = executor_] {
+    const auto take = [&](const KnownFile& file) {
+      if (file.type == FileType::Directory || !file.stamp.known()) return;
+      item->recalled.emplace(file.path, Known{file.hash, file.stamp.size});
+      if (file.hash) return;
+      const bool is_root = file.path == root;
+      const size_t below_at =
+          is_root ? sys::directory_prefix(root).size() : sys::join(root, "").size();
+      item->unhashed.push_back({.type = file.type,
+                                .is_root = is_root,
+                                .below_at = static_cast<uint32_t>(below_at),
+                                .path = std::string(file.path),
+                                .stamp = file.stamp,
+                                .status = file.status});
+    };
+    try {
+      from_state(root, take);
+    } catch (...) {
+      item->error = std::current_exception();
+    }
+    item->hash_state = Item::HashState::Ready;
+    executor->wake();
+  });
+}
+
+bool ContentFilter::has_room() const {
+  return from_watcher_ < kMaxQueued;
+}
+
+void ContentFilter::accept(Change&& change) {
+  enqueue(std::make_shared<Item>(Item::Kind::Change, Receipt{.change = std::move(change)}));
+}
+
+void ContentFilter::pass(Receipt&& unreported) {
+  enqueue(std::make_shared<Item>(Item::Kind::Unreported, std::move(unreported)));
+}
+
+void ContentFilter::end_scan() {
+  enqueue(std::make_shared<Item>(Item::Kind::ScanEnd, Receipt{}));
+}
+
+void ContentFilter::enqueue(std::shared_ptr<Item> item) {
+  if (item->kind != Item::Kind::Unhashed) ++from_watcher_;
+  if (item->needs_reading()) {
+    item->hash_state = Item::HashState::Queued;
+    const std::lock_guard lock(readers_->mutex);
+    readers_->unread.push_back(item);
+  }
+  queue_.push_back(std::move(item));
+  is_step_due_ = true;
+}
+
+void ContentFilter::on_receipt(const Receipt& receipt) {
+  const Change& change = receipt.change;
+  const auto known = known_.find(change.path);
+  if (known == known_.end() || change.is_notice()) return;
+  // A receipt has no hash if delivery came upon a newer version, whose bytes are not known.
+  const bool is_of_another =
+      change.hash ? change.hash != known->second.hash : !change.is_added_file();
+  if (receipt.fate != Receipt::Fate::Taken && (!known->second.is_in_delivery || is_of_another))
+    return;
+  if (receipt.fate == Receipt::Fate::Stays && receipt.outcome == Receipt::Outcome::Done &&
+      change.hash) {
+    known->second.is_in_delivery = false;
+  } else {
+    known_.erase(known);
+  }
+  if (auto repeat = repeats_.extract(change.path)) {
+    queue_.push_front(std::move(repeat.mapped()));
+    ++from_watcher_;
+    is_step_due_ = true;
+  }
+}
+
+bool ContentFilter::has_work() const {
+  return is_step_due_ && listener_.has_room();
+}
+
+bool ContentFilter::has_close(const std::string& path) const {
+  return std::ranges::any_of(queue_, [&](const std::shared_ptr<Item>& item) {
+    const Change& change = item->receipt.change;
+    return change.kind == EventKind::CloseWrite && change.path == path;
+  });
+}
+
+void ContentFilter::step() {
+  // Few at a time, so that what the watcher brings does not wait long for a reader.
+  constexpr size_t kMaxUnhashedQueued = 256;
+  for (; !unhashed_.empty() && queue_.size() < kMaxUnhashedQueued; unhashed_.pop_front()) {
+    Receipt receipt{.change = std::move(unhashed_.front())};
+    enqueue(std::make_shared<Item>(Item::Kind::Unhashed, std::move(receipt)));
+  }
+  start_readers();
+  release_ready_items();
+  if (queue_.empty() && !unhashed_.empty()) is_step_due_ = true;
+}
+
+void ContentFilter::start_readers() {
+  std::unique_lock lock(readers_->mutex);
+  size_t more = std::min(kMaxReaders - readers_->count, readers_->unread.size());
+  readers_->count += more;
+  lock.unlock();
+  for (; more > 0; --more) {
+    executor_->submit([readers = readers_, executor = executor_] { readers->work(*executor); });
+  }
+}
+
+void ContentFilter::release_ready_items() {
+  is_step_due_ = false;
+  std::set<std::string_view> waiting;  // The paths of the items that are passed over.
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    const Item& item = **next;
+    const Change& change = item.receipt.change;
+    const Item::HashState hash_state = item.hash_state;
+    if (hash_state == Item::HashState::Queued) return;
+    if (!waiting.empty() && item.waits_for_all_before()) return;
+    if (hash_state == Item::HashState::Reading || waiting.contains(change.path) ||
+        waiting.contains(change.from)) {
+      waiting.insert(change.path);
+      ++next;
+    } else if (listener_.has_room()) {
+      const std::shared_ptr<Item> ready = std::move(*next);
+      next = queue_.erase(next);
+      release(ready);
+      // A receipt that came at once may have put a repeat at the front, which must go first.
+      if (is_step_due_) return;
+    } else {
+      is_step_due_ = true;
+      return;
+    }
+  }
+}
+
+void ContentFilter::release(const std::shared_ptr<Item>& item) {
+  Change& change = item->receipt.change;
+  change.hash = item->reading.hash;
+  if (change.hash) change.status.ctime = item->reading.ctime;
+  if (item->kind != Item::Kind::Unhashed) --from_watcher_;
+  switch (item->kind) {
+    case Item::Kind::Change: return release_change(item);
+    case Item::Kind::Unreported: return release_unreported(std::move(item->receipt));
+    case Item::Kind::ScanEnd: return listener_.on_scan_end();
+    case Item::Kind::Recall: return release_recall(*item);
+    case Item::Kind::Unhashed: break;
+  }
+  const auto known = known_.find(change.path);
+  const bool is_untouched = known != known_.end() && !known->second.hash;
+  if (is_untouched && change.hash) release_unreported(std::move(item->receipt));
+}
+
+void ContentFilter::release_recall(Item& item) {
+  if (item.error) std::rethrow_exception(item.error);
+  for (Change& file : item.unhashed) {
+    if (!known_.contains(file.path)) unhashed_.push_back(std::move(file));
+  }
+  known_.merge(item.recalled);
+}
+
+void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
+  Change& change = item->receipt.change;
+  if (change.is_notice()) return listener_.on_change(std::move(change));
+  const auto found = known_.find(change.path);
+  const Known* known =
+      found != known_.end() && change.novelty != Novelty::New ? &found->second : nullptr;
+  if (item->reading.result == Reading::Result::Unreadable) {
+    sys::log("cannot read {} to compare it, so it counts as changed: {}", change.path,
+             sys::describe(item->reading.error));
+  }
+  if (known != nullptr && known->hash) {
+    if (is_overtaken(change, item->reading, known->size)) {
+      sys::trace("{} is skipped: it changed again before it was compared", change.path);
+      return;
+    }
+    if (known->hash == change.hash && known->is_in_delivery) {
+      repeats_[change.path] = item;
+      return;
+    }
+    if (known->hash == change.hash) {
+      sys::trace("{} is skipped: its content is unchanged", change.path);
+      return listener_.on_unreported(std::move(item->receipt));
+    }
+  }
+  remember(change, true);
+  listener_.on_change(std::move(change));
+}
+
+void ContentFilter::release_unreported(Receipt&& receipt) {
+  const Change& change = receipt.change;
+  if (receipt.outcome != Receipt::Outcome::Retimed) {
+    if (!change.is_notice()) remember(change, false);
+  } else if (const auto repeat = repeats_.find(change.path); repeat != repeats_.end()) {
+    repeat->second->receipt.change.stamp.mtime = change.stamp.mtime;
+  }
+  listener_.on_unreported(std::move(receipt));
+}
+
+void ContentFilter::remember(const Change& change, bool is_in_delivery) {
+  repeats_.erase(change.path);
+  if (change.hash) {
+    known_[change.path] = {change.hash, change.stamp.size, is_in_delivery};
+  } else {
+    known_.erase(change.path);
+  }
+}
+
+}  // namespace dirwatch

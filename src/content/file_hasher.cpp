@@ -1,0 +1,111 @@
+#include "content/file_hasher.h"
+
+#include <fcntl.h>
+
+#include <climits>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace dirwatch {
+namespace {
+
+/// The seed for a symlink, so that it differs from a file that holds its target.
+constexpr uint64_t kSymlinkSeed = 1;
+
+Reading hashed(XXH128_hash_t hash) {
+  return {Reading::Result::Hashed, ContentHash{hash.high64, hash.low64}};
+}
+
+Reading failure(int error) {
+  const bool is_gone = sys::is_absent(error) || error == ELOOP;
+  return {is_gone ? Reading::Result::Gone : Reading::Result::Unreadable, {}, error};
+}
+
+}  // namespace
+
+FileHasher::FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links)
+    : is_cancelled_(is_cancelled),
+      follows_links_(follows_links),
+      buffer_(std::make_unique_for_overwrite<Buffer>()) {}
+
+Reading FileHasher::read(const Change& file, Match match) {
+  constexpr int kTries = 3;
+  const std::string name(file.name());
+  // A try is repeated if the file changes during it, or if the directory that was still open may
+  // have been replaced.
+  for (int tries = 0; tries < kTries; ++tries, directory_.close()) {
+    if (file.type == FileType::Symlink) directory_.close();
+    const bool was_open = directory_ && directory_path_ == file.directory();
+    if (!was_open && !enter_directory(file)) return failure(errno);
+    if (file.type == FileType::Symlink) return read_link(file, name);
+
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    const sys::Fd fd(::openat(directory_.get(), name.c_str(),
+                              file.is_root || follows_links_ ? flags : flags | O_NOFOLLOW));
+    const sys::FileInfo info = fd ? sys::stat_fd(fd.get()) : sys::FileInfo{.error = errno};
+    const Stamp found = Stamp::of(info, file.file_system);
+    const bool is_same_version = found.same_version(file.stamp);
+    if (!is_same_version && was_open) continue;
+    if (info.error != 0) return failure(info.error);
+    if (info.type != FileType::File) return {Reading::Result::Gone};
+    if (match == Match::SameVersion ? !is_same_version : found.size != file.stamp.size) {
+      return {Reading::Result::Outdated};
+    }
+    Reading reading = read_bytes(fd.get(), info.size);
+    reading.ctime = info.ctime;
+    if (reading.result == Reading::Result::Hashed && is_reopened(file, name)) {
+      reading.result = Reading::Result::Reopened;
+    }
+    if (Stamp::of(sys::stat_fd(fd.get()), file.file_system).same_version(found)) return reading;
+  }
+  return {Reading::Result::Outdated};
+}
+
+/// The watcher has just asked that of a file that it found by looking.
+bool FileHasher::is_reopened(const Change& file, const std::string& name) const {
+  return file.may_probe && file.kind != EventKind::Existing &&
+         sys::probe_writer_at(directory_.get(), name.c_str(),
+                              follows_links_ ? sys::Follow::Yes : file.follow())
+                 .writer == sys::Writer::Present;
+}
+
+bool FileHasher::enter_directory(const Change& file) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+  directory_path_ = file.directory();
+  const std::string top(file.is_root || follows_links_ ? file.directory() : file.root());
+  directory_ = sys::open_file(top, kFlags);
+  for (const std::string_view name : sys::split_path(file.directory().substr(top.size()))) {
+    if (!directory_) break;
+    directory_ =
+        sys::Fd(::openat(directory_.get(), std::string(name).c_str(), kFlags | O_NOFOLLOW));
+  }
+  return static_cast<bool>(directory_);
+}
+
+Reading FileHasher::read_link(const Change& file, const std::string& name) const {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = ::readlinkat(directory_.get(), name.c_str(), target.data(), target.size());
+  if (size < 0) return failure(errno == EINVAL ? ENOENT : errno);
+  const sys::FileInfo info = sys::stat_at(directory_.get(), name.c_str(), sys::Follow::No);
+  if (!Stamp::of(info, file.file_system).same_version(file.stamp)) return {Reading::Result::Gone};
+  Reading reading =
+      hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed));
+  reading.ctime = info.ctime;
+  return reading;
+}
+
+Reading FileHasher::read_bytes(int fd, uint64_t size) {
+  XXH3_state_t state;
+  XXH3_128bits_reset(&state);
+  for (uint64_t done = 0; done < size && !is_cancelled_;) {
+    const ssize_t got = ::read(fd, buffer_->data(), buffer_->size());
+    if (got < 0) return {Reading::Result::Unreadable, {}, errno};
+    if (got == 0) break;
+    XXH3_128bits_update(&state, buffer_->data(), static_cast<size_t>(got));
+    done += static_cast<size_t>(got);
+  }
+  return hashed(XXH3_128bits_digest(&state));
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "watch/apply/file_events.h"
+#include "watch/apply/recent_closes.h"
+#include "watch/apply/reconciler.h"
+
+namespace dirwatch {
+
+/// Takes each inotify event to the directories and roots that it concerns, and handles those that
+/// are about directories. A renamed directory is a subtree that leaves and one that arrives,
+/// because by the time its events are read the rename may have been undone.
+class Dispatcher {
+ public:
+  Dispatcher(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
+             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, LinkTable& links,
+             Reconciler& reconciler)
+      : options_(context.options),
+        tree_(tree),
+        reporter_(reporter),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending),
+        links_(links),
+        reconciler_(reconciler),
+        linked_files_(context, reporter, queue, watches, rescans, pending),
+        files_{linked_files_} {}
+
+  /// Handles the queue's next event.
+  void dispatch();
+  size_t overflows() const { return overflows_; }
+
+ private:
+  bool is_superseded(const sys::InotifyEvent& event) const;
+  void on_overflow();
+  void on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed);
+  void serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed);
+  bool on_link(Directory& holder, const sys::InotifyEvent& event);
+  void on_way(Link& link, const sys::InotifyEvent& event, bool was_closed);
+  void on_self(Directory& directory, uint32_t mask);
+  void check_subdirectory(Directory& parent, const std::string& name);
+  void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
+  void arrive(Directory& parent, const std::string& name, EventKind kind);
+  void depart(Directory& parent, const std::string& name, EventKind kind,
+              const std::optional<Reconciler::NewPlace>& new_place = {});
+  std::optional<Reconciler::NewPlace> new_place_of(Directory& parent,
+                                                   const sys::InotifyEvent& event);
+  bool is_directory(Directory& parent, const std::string& name);
+
+  const WatchOptions& options_;
+  Tree& tree_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  LinkTable& links_;
+  Reconciler& reconciler_;
+  FileEvents linked_files_;  ///< For the events of a file that a link leads to.
+  /// With --follow, a rename happens on each path to its directory, and the halves must not be
+  /// mixed up. So the nth path of each event has the nth of these.
+  std::deque<FileEvents> files_;
+  size_t turn_ = 0;
+  RecentCloses closes_;
+  std::vector<Directory*> served_;
+  size_t overflows_ = 0;
+};
+
+}  // namespace dirwatch

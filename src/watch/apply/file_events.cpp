@@ -1,0 +1,199 @@
+#include "watch/apply/file_events.h"
+
+#include <climits>
+
+#include "model/own_names.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+bool is_reportable(const sys::FileInfo& info) {
+  return info.type == FileType::File || info.type == FileType::Symlink;
+}
+
+}  // namespace
+
+void FileEvents::handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
+                        bool was_closed) {
+  FileRef file{directory, name};
+  const Root& root = directory.root;
+  if (!root.scope->selects_file(root.below(file.path))) {
+    if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0 && is_partial_name(name)) {
+      reporter_.private_name(directory, name, EventKind::MovedTo);
+    } else if ((event.mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) != 0) {
+      sys::trace("skipped {}: it is not selected", file.path);
+    }
+    return;
+  }
+  if (file.path.size() >= PATH_MAX) {
+    reporter_.note_long_path(directory);
+    return;
+  }
+  if (event.mask != IN_ATTRIB) pending_.note_activity();
+  if (pending_.pass_to_reader(file, event.mask == IN_MODIFY)) return;
+
+  if ((event.mask & IN_CLOSE_WRITE) != 0) {
+    arrive(file, {EventKind::CloseWrite}, LastSeen::Closed,
+           {sys::Writer::Unknown, queue_.stat_closed(file)});
+  } else if ((event.mask & IN_MODIFY) != 0) {
+    pending_.on_modify(file, was_closed);
+  } else if ((event.mask & IN_CREATE) != 0) {
+    pending_.hold(file, LastSeen::Created);
+  } else if ((event.mask & IN_ATTRIB) != 0) {
+    on_attrib(file);
+  } else if ((event.mask & IN_MOVED_TO) != 0) {
+    on_moved_to(file, event.cookie, was_closed);
+  } else if ((event.mask & IN_MOVED_FROM) != 0) {
+    on_moved_from(file, event.cookie);
+  } else if ((event.mask & IN_DELETE) != 0) {
+    depart(file, EventKind::Delete);
+  }
+}
+
+void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint32_t mask) {
+  const FileEntry* entry = directory.files.find(name);
+  if (entry == nullptr) return;
+  FileRef file{directory, name};
+  if (entry->type == FileType::Directory) {
+    if ((mask & IN_ATTRIB) != 0 && context_.options.keeps_status)
+      note_status(file, *entry, queue_.stat(file));
+  } else if ((mask & IN_MOVE) == 0 || !is_reportable(queue_.stat(file))) {
+    depart(file, EventKind::Deleted);
+  }
+}
+
+/// A file can be renamed while it is still open. It is then reported once, when it is closed.
+void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
+  pending_.drop(file.directory, file.name);
+  if (move_.cookie != cookie) move_ = {cookie};
+  if (move_.unclosed) {
+    pending_.carry_over(file, *move_.unclosed, move_.origin);
+    return;
+  }
+  const sys::Probe probe = queue_.probe(file.directory, file.path);
+  if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
+    pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
+    return;
+  }
+  // Its creator has not closed it. A link needs no close, but that has a second name.
+  if (move_.was_created && probe.writer == sys::Writer::Unknown && probe.info.links == 1) {
+    pending_.hold(file, LastSeen::Created, EventKind::MovedTo, move_.origin);
+    return;
+  }
+  arrive(file, {.kind = EventKind::MovedTo, .origin = move_.origin},
+         was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
+}
+
+/// An exchange of two names reports one of them as moved to and then as moved from, so the name
+/// is checked against the disk.
+void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
+  const Hold* hold = pending_.find(file.directory, file.name);
+  const sys::FileInfo info = queue_.stat(file);
+  const bool still_there = is_reportable(info);
+  const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
+  if (still_there) {
+    const FileEntry* entry = file.entry();
+    const bool is_reported =
+        entry != nullptr && entry->current && entry->stamp.same_version(file.stamp_of(info));
+    if ((just_moved_in || is_reported) && !queue_.alters(file.directory, file.name)) return;
+  }
+  if (move_.cookie != cookie) move_ = {cookie};
+  if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
+    move_.unclosed = *hold;
+  }
+  move_.was_created |= hold != nullptr && hold->last_seen == LastSeen::Created && !just_moved_in;
+  if (context_.options.tracks_renames) note_origin(file, hold);
+  depart(file, EventKind::MovedFrom, hold == nullptr && comes_back(file, cookie));
+  if (still_there) pending_.hold(file, LastSeen::Nothing);
+}
+
+/// A file has an origin if it is, so far as events tell, the version that was reported.
+void FileEvents::note_origin(const FileRef& file, const Hold* hold) {
+  const FileEntry* entry = file.entry();
+  if (move_.origin || reporter_.is_anothers(file)) return;
+  if (hold != nullptr && (hold->kind || (hold->awaits_close() && !hold->before))) {
+    move_.origin = hold->origin;
+  } else if (entry != nullptr && entry->current && entry->announced && !entry->is_unheard_of &&
+             entry->stamp.known()) {
+    move_.origin = {file.path, entry->stamp};
+  }
+}
+
+/// Whether the other half of the rename will report this very version.
+bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
+  const FileEntry* entry = file.entry();
+  if (!move_.origin || entry == nullptr || !reporter_.can_come_back(*entry, EventKind::MovedTo))
+    return false;
+  const sys::InotifyEvent* arrival = queue_.other_half(cookie);
+  Directory* directory = arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
+  if (directory == nullptr) return false;
+  const FileRef target{*directory, arrival->name};
+  if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
+  const Stamp stamp = target.stamp_of(queue_.stat(target));
+  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp)
+                       : context_.options.local_wait() == 0s;
+}
+
+void FileEvents::on_attrib(FileRef& file) {
+  pending_.on_attrib(file);
+  const FileEntry* entry = file.entry();
+  if (entry == nullptr) return;
+  const sys::FileInfo info = queue_.stat(file);
+  const WallTime former_ctime = file.directory.files.status_of(*entry).ctime;
+  if (context_.options.keeps_status) note_status(file, *entry, info);
+  pending_.retry_if_mended(file, info);
+  if (pending_.find(file.directory, file.name) == nullptr &&
+      (!entry->stamp.same_version(file.stamp_of(info)) ||
+       reporter_.has_become_newer(*entry, former_ctime, info.ctime))) {
+    pending_.hold(file, LastSeen::Nothing);
+  }
+}
+
+/// If another file has the name by now, its own event will bring its status.
+void FileEvents::note_status(const FileRef& file, const FileEntry& entry,
+                             const sys::FileInfo& info) {
+  if (info.type != entry.type || entry.stamp.is_other_file(file.stamp_of(info))) return;
+  file.directory.files.status(entry).update(info);
+  reporter_.new_access(file.directory, entry);
+}
+
+void FileEvents::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
+                        const sys::Probe& probe) {
+  const sys::FileInfo& info = probe.info;
+  if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
+    pending_.drop(file.directory, file.name);
+    if (info.error != 0) rescans_.note_unreadable(file.directory, info.error);
+  } else if (info.error != 0 && !is_absence_explained(file)) {
+    rescans_.request(file.directory, Rescan::PathMoved);
+  } else {
+    pending_.arrive(file, std::move(arrival), last_seen, probe);
+  }
+}
+
+/// A file that is gone by the time its event is read was still there once, and is reported. But if
+/// no event says why, the PATH may have been moved or replaced from above.
+bool FileEvents::is_absence_explained(FileRef& file) {
+  if (queue_.touches(file.directory, file.name)) return true;
+  const Root& root = file.directory.root;
+  const Location now = queue_.look([&] { return locate(*context_.kernel, root.path); });
+  const bool root_stands =
+      root.is_file ? now.anchors == root.location.anchors : now == root.location;
+  const bool directory_stands =
+      root_stands && queue_.stat(file.directory.path(), sys::Follow::Yes).error == 0;
+  return directory_stands || queue_.touches(file.directory, file.name);
+}
+
+void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
+  pending_.drop(file.directory, file.name);
+  FileEntry* entry = file.entry();
+  if (entry == nullptr || entry->type == FileType::Directory) return;
+  entry->disown_if_unreported();
+  if (entry->announced) {
+    reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back,
+                      file.directory.files.status_of(*entry).reported);
+  }
+  file.directory.files.erase(*entry);
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "watch/pending/pending_files.h"
+#include "watch/tree/watch_table.h"
+
+namespace dirwatch {
+
+/// What each inotify event means for one name that is not a directory.
+class FileEvents {
+ public:
+  FileEvents(const WatchContext& context, Reporter& reporter, EventQueue& queue,
+             const WatchTable& watches, RescanQueue& rescans, PendingFiles& pending)
+      : context_(context),
+        reporter_(reporter),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending) {}
+
+  /// `was_closed` is whether the event before it for the same file was a close.
+  void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
+              bool was_closed);
+  /// A directory has had this name. A file that was known by it is removed, unless the two were
+  /// exchanged, which only the disk can tell. A directory that is known by it has the event itself.
+  void drop_if_lost(Directory& directory, std::string_view name, uint32_t mask);
+
+ private:
+  /// What the first half of a rename hands to the second.
+  struct Move {
+    uint32_t cookie = 0;
+    std::optional<Hold> unclosed{};
+    bool was_created = false;  ///< And nothing has happened to it since.
+    std::optional<Origin> origin{};
+  };
+
+  void on_moved_to(FileRef& file, uint32_t cookie, bool was_closed);
+  void on_moved_from(FileRef& file, uint32_t cookie);
+  void note_origin(const FileRef& file, const Hold* hold);
+  bool comes_back(const FileRef& file, uint32_t cookie);
+  void on_attrib(FileRef& file);
+  void note_status(const FileRef& file, const FileEntry& entry, const sys::FileInfo& info);
+  void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
+  bool is_absence_explained(FileRef& file);
+  void depart(FileRef& file, EventKind kind, bool comes_back = false);
+
+  const WatchContext& context_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  const WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  Move move_;
+};
+
+}  // namespace dirwatch

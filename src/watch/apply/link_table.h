@@ -1,0 +1,74 @@
+#pragma once
+
+#include <tuple>
+
+#include "sys/background.h"
+#include "watch/pending/pending_files.h"
+#include "watch/tree/mounts.h"
+#include "watch/tree/watch_table.h"
+
+namespace dirwatch {
+
+/// Keeps the links of each directory as its listings found them, and tells which of them an event
+/// concerns. A link whose way may have changed is only marked, and its name is listed again. So
+/// what a swap has changed is found by a scan, like any other difference.
+class LinkTable {
+ public:
+  /// Links to directories that have such links in turn can double the paths with each level. No
+  /// link may be reached by more paths than this.
+  static constexpr size_t kMostPaths = 1000;
+
+  LinkTable(const WatchContext& context, Reporter& reporter, WatchTable& watches,
+            RescanQueue& rescans, PendingFiles& pending, Mounts& mounts)
+      : context_(context),
+        reporter_(reporter),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending),
+        mounts_(mounts) {}
+
+  /// Takes the links from a listing. Returns the sub-directories whose names lead elsewhere now,
+  /// which have to be detached. Throws if there are too many paths.
+  std::vector<Directory*> update(Directory& directory, Listing& listing);
+  /// Stops watching the links of a directory.
+  void detach(Directory& directory);
+  /// Has the link of this name followed again. It need not be known.
+  void follow_again(Directory& holder, const std::string& name, EventKind arrival);
+  void erase(Directory& holder, std::string_view name);
+
+  /// The links with this name on their way; with no name, any name in the directory.
+  std::vector<Link*> passing(int wd, std::string_view name) const;
+  /// Whether the name is a link whose target cannot be seen, so that its absence proves nothing.
+  bool hides(Directory& holder, std::string_view name);
+  bool has_unreadable() const { return unreadable_ > 0; }
+
+  /// Starts to check, beside everything else, the links whose ways can change with no event.
+  void start_sync();
+  /// If that is over, returns those that lead elsewhere.
+  std::vector<Link*> finish_sync();
+  /// The PATHs with a link that leads to, into or above a mount point.
+  std::set<Root*> roots_near(std::string_view mount_point) const;
+
+ private:
+  void bind(Link& link);
+  void unbind(Link& link);
+  void warn_of_error(const Link& link);
+
+  const WatchContext& context_;
+  Reporter& reporter_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  Mounts& mounts_;
+
+  uint64_t last_serial_ = 0;
+  std::map<uint64_t, Link*> by_serial_;
+  std::map<std::tuple<int, std::string_view, uint64_t>, Link*> by_step_;
+  // These two go by the link's own place.
+  std::unordered_map<std::string, size_t> paths_;  ///< For links to directories.
+  std::unordered_map<std::string, int> told_;      ///< The error that the user knows of.
+  size_t unreadable_ = 0;
+  sys::Background<std::vector<uint64_t>> syncing_;
+};
+
+}  // namespace dirwatch

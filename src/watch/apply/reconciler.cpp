@@ -1,0 +1,506 @@
+#include "watch/apply/reconciler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sys/error.h"
+
+namespace dirwatch {
+namespace {
+
+bool is_directory(const FileEntry& entry) {
+  return entry.type == FileType::Directory;
+}
+
+/// What has come to be ignored is missing from listings, but is not gone.
+bool is_ignored(const Directory& directory, std::string_view name, bool is_directory) {
+  const Root& root = directory.root;
+  return root.scope->ignore_tree() != nullptr &&
+         root.scope->is_ignored(root.below(directory.path(name)), is_directory);
+}
+
+/// The regular files on the disk that the directory's table lacks.
+FileTable unlisted_files(Kernel& kernel, Directory& directory) {
+  FileTable files;
+  const auto opened = kernel.open_directory(directory.path(), sys::Follow::Yes);
+  if (opened->info(sys::Cache::Use).error != 0) return files;
+  opened->read([&](std::string_view name, std::optional<FileType>) {
+    if (directory.files.find(name) != nullptr) return;
+    const sys::FileInfo info = opened->stat(name.data(), sys::Cache::Use);
+    if (info.type == FileType::File) files.add(name, {Stamp::of(info, directory.file_system)});
+  });
+  return files;
+}
+
+}  // namespace
+
+void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
+  watches_.discard(listing.watch);
+  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.discard(watch.wd);
+  for (const int wd : listing.link_watches) watches_.discard(wd);
+  Root* root = tree_.find(listing.target->root);
+  if (root == nullptr || root->scope != listing.target->scope) return;
+  const auto [directory, exact] = root->reach(root->below(listing.prefix));
+  if (!exact || !is_trustworthy(*directory, listing, crawl_kind, crawl)) return;
+
+  if (listing.error != 0) {
+    rescans_.note_unreadable(*directory, listing.error);
+  } else {
+    directory->error = 0;
+    // It may also be waiting for a watch, which a poll does not add.
+    if (crawl_kind == CrawlKind::Scan) rescans_.on_success(*directory);
+  }
+  if (listing.has_long_paths) reporter_.note_long_path(*directory);
+  if (crawl_kind == CrawlKind::Scan) {
+    directory->scan = crawl;
+    mounts_.check(*directory, listing);
+    watch_or_poll(*directory, listing);
+  }
+  if (directory->polled) polls_.note(*directory, listing);
+  root->recount();
+  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.bind_ignore_watch(*root, watch);
+  for (const std::string& name : listing.own_names) {
+    reporter_.private_name(*directory, name, EventKind::Existing);
+  }
+  for (Directory* moved : links_.update(*directory, listing)) detach(*moved);
+  compare_files(*directory, listing);
+  add_arrivals(*directory, listing, crawl_kind);
+  compare_subdirectories(*directory, listing, crawl_kind);
+}
+
+/// Whether the listing is of the directory that the tree means, as it is now.
+bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
+                                uint32_t crawl) {
+  if (crawl_kind == CrawlKind::Poll && (!directory.polled || directory.scan > crawl)) return false;
+  if (detach_if_departing(directory)) return false;
+  // If its parent's listing was set aside, nothing would tell when this directory leaves.
+  const bool began_here = listing.prefix.size() <= listing.target->path.size();
+  if (!began_here && directory.parent->scan != crawl) return false;
+  if (has_former_name(directory, listing.watch)) {
+    // What the tree has under this name is elsewhere by now, and so are the events of its watches.
+    if (directory.wd != listing.watch) detach(directory);
+    rescans_.postpone(directory, listing.target->arrival);
+    return false;
+  }
+  Root& root = directory.root;
+  const bool is_top = directory.parent == nullptr;
+  if (!listing.opened) {
+    if (crawl_kind == CrawlKind::Poll && is_top && sys::is_absent(listing.error)) {
+      rescans_.request(directory, Rescan::PathMoved);
+    } else if (crawl_kind == CrawlKind::Scan && !root.is_file) {
+      detach(directory);
+    }
+    rescans_.note_unreadable(directory, listing.error);
+    return false;
+  }
+  // If the crawl began here, nothing has checked that this is still the same mount.
+  const uint64_t expected = is_top ? root.location.device : directory.device;
+  if (!began_here || expected == 0 || expected == listing.device) return true;
+  rescans_.request(directory,
+                   is_top && crawl_kind == CrawlKind::Scan ? Rescan::Failure : Rescan::PathMoved);
+  return false;
+}
+
+/// Whether it has just been renamed, so that events which wait on its watch are for the old name.
+bool Reconciler::has_former_name(Directory& directory, int watch) {
+  if (queue_.is_moving(watch) || (queue_.has_gap() && watches_.was_released(watch))) return true;
+  const Directory* other = watches_.directory_of(watch, {&directory});
+  if (other == nullptr) return false;
+  // PATHs that overlap share a watch, but then they have it for the same place.
+  return (queue_.has_gap() && other->real_path() != directory.real_path()) ||
+         queue_.departing(*other);
+}
+
+void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
+  const Root& root = directory.root;
+  int watch = listing.watch;
+  if (root.is_file && !root.anchor_watches.empty() &&
+      (listing.file_system.inotify_sees_all() || options_.poll == PollMode::Never)) {
+    // A file that is a mount point of its own sends no events to the directory around it.
+    watch = root.location.mount_point == root.location.real ? -EXDEV : root.anchor_watches.back();
+  }
+  directory.device = listing.device;
+  directory.file_system = listing.file_system;
+  watches_.bind(directory, watch);
+  reporter_.note_share(directory);
+
+  const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||
+                                               options_.poll == PollMode::Always
+                                         : watch <= 0;
+  if (polled != directory.polled) pending_.drop_all(directory);
+  set_polled(directory, polled);
+  if (!polled) return;
+  if (watch < 0) rescans_.request(directory, Rescan::Failure);
+  const bool is_for_link =
+      watch == 0 && listing.own_file_system && !listing.own_file_system->is_remote;
+  if (options_.uses_inotify() && !sys::is_absent(-watch))
+    explain_polling(directory, is_for_link ? EREMOTE : -watch);
+}
+
+void Reconciler::set_polled(Directory& directory, bool polled) {
+  directory.polled = polled;
+  polled ? polls_.add(directory) : polls_.remove(directory);
+}
+
+void Reconciler::explain_polling(const Directory& directory, int watch_error) {
+  if (!explained_.insert(watch_error).second) return;
+  const std::string path = directory.shown_path();
+  std::string cause = sys::formatted("cannot watch {}: {}", path, sys::describe(watch_error));
+  std::string_view cure;
+  if (watch_error == 0 || watch_error == EXDEV) {
+    cause = sys::formatted("inotify cannot see every change on the mount at {}", path);
+  } else if (watch_error == EREMOTE) {
+    cause = sys::formatted("{} has a link to a file that inotify cannot watch", path);
+  } else if (watch_error == ENOSPC) {
+    cause = sys::formatted("out of inotify watches at {}", path);
+    cure = " (raise fs.inotify.max_user_watches)";
+  } else if (watch_error == EMFILE) {
+    cause = sys::formatted("out of inotify instances at {}", path);
+    cure = " (raise fs.inotify.max_user_instances)";
+  }
+  if (options_.poll == PollMode::Never) {
+    throw sys::Error("{}, and --poll is never{}", cause, cure);
+  }
+  reporter_.warn("{}; polling it instead{}", cause, cure);
+}
+
+void Reconciler::compare_files(Directory& directory, Listing& listing) {
+  const Root& root = directory.root;
+  const EventKind kind = listing.target->arrival;
+  const bool unreported = root.mode == ScanMode::Absorb || !options_.events.has(kind);
+  FileTable known = listing.replace(directory.files);
+
+  for (FileEntry& entry : directory.files) {
+    if (!listing.covers(directory.files.name(entry))) continue;
+    FileEntry* before = known.find(directory.files.name(entry));
+    bool unchanged = false;
+    if (before != nullptr && is_directory(*before) == is_directory(entry)) {
+      unchanged = carry_over(directory, entry, known, *before);
+      before->matched = true;
+    }
+    // One that was held when watching stopped, and is as it was then, has yet to be reported.
+    if (!entry.current && unreported && !unchanged) absorb(directory, entry);
+    if (!entry.current && entry.announced && before->stamp.is_other_file(entry.stamp)) {
+      successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
+    }
+    if (root.mode == ScanMode::Absorb) reporter_.new_access(directory, entry, root.mode);
+  }
+
+  if (root.scope->ignore_tree() != nullptr) {
+    for (const std::string& name : pending_.names_in(directory)) {
+      if (is_ignored(directory, name, false)) pending_.drop(directory, name);
+    }
+  }
+
+  FileTable gone;
+  for (FileEntry& entry : known) {
+    if (entry.matched) continue;
+    const std::string_view name = known.name(entry);
+    if (is_ignored(directory, name, is_directory(entry))) continue;
+    const bool no_evidence =
+        listing.error != 0 || directory.mount_gone || links_.hides(directory, name);
+    if (entry.announced && directory.files.find(name) == nullptr &&
+        (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
+         queue_.touches(directory, name))) {
+      // It is kept, but not as a finding. If a change was unreported, its stamp is cleared, so that
+      // whatever is next found under the name counts as changed.
+      if (!entry.current) entry.stamp = {};
+      entry.current = true;
+      directory.files.add_from(known, entry);
+      if (directory.mount_gone) mounts_.tell_of_loss(directory);
+      continue;
+    }
+    if (directory.polled) pending_.drop(directory, name);
+    if (entry.announced) gone.add_from(known, entry);
+  }
+  depart(directory, std::move(gone), EventKind::Deleted);
+}
+
+/// Gives a listed entry what was known under its name. Returns whether it is the same version.
+bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
+                            const FileEntry& before) {
+  const std::string_view name = known.name(before);
+  const FileStatus former = known.status_of(before);
+  WallTime ctime{};
+  if (options_.keeps_status) {
+    // A poll does not look at the files of a directory that has not changed.
+    FileStatus& status = directory.files.status(entry);
+    if (!status.known()) status = former;
+    status.reported = former.reported;
+    if ((options_.compares_ctime && before.announced) ||
+        reporter_.has_become_newer(before, former.ctime, status.ctime)) {
+      ctime = status.ctime;
+    }
+  }
+  const Difference difference = compare(before.stamp, entry.stamp, former.ctime, ctime);
+  const bool unchanged =
+      before.type == entry.type && (is_directory(entry) || difference == Difference::None ||
+                                    reporter_.is_alike(directory, name, before, entry.stamp));
+  const bool is_successor = !unchanged && difference == Difference::File;
+  if (!unchanged && !is_successor && difference != Difference::Ctime &&
+      entry.type == FileType::File && directory.root.presence == Root::Presence::InView) {
+    writes_.note(directory, name);
+  }
+  entry.announced = before.announced;
+  entry.is_unheard_of = before.is_unheard_of;
+  entry.is_spent = before.is_spent;
+  entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
+  const bool is_skipped_rewrite = options_.new_only && entry.announced && !entry.is_spent &&
+                                  !is_successor && !reporter_.is_companion(directory, name);
+  entry.current = before.current && (unchanged || is_skipped_rewrite);
+  return unchanged;
+}
+
+/// Log rotation renames a file and gives its name to the next. Events show that as a departure and
+/// a new file. A scan sees the name with another file, and the former one among its arrivals, and
+/// has to come to the same result.
+void Reconciler::find_vacated_names() {
+  std::multimap<uint64_t, Successor*> by_identity;
+  std::vector<Successor> successors = std::exchange(successors_, {});
+  for (Successor& it : successors) by_identity.emplace(it.former[0].stamp.identity, &it);
+  const auto note = [&](const std::string& prefix, std::string_view name, const Stamp& found) {
+    const auto match = by_identity.find(found.identity);
+    if (match == by_identity.end()) return;
+    auto& [directory, former] = *match->second;
+    FileEntry* entry = directory->files.find(former.name(former[0]));
+    if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr || entry->current) return;
+    // PATHs that overlap list one name at two moments.
+    if (directory->path(*entry) == prefix + std::string(name)) return;
+    entry->is_spent = true;
+    // The mode and owner that were reported have left with the former file.
+    if (options_.keeps_status) {
+      FileStatus& status = directory->files.status(*entry);
+      status.reported = status.access;
+    }
+    // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
+    // file that fails, or is not finished yet, would be passed over by the next run.
+    if (!options_.selects_by_novelty()) return;
+    entry->announced = false;
+    depart(*directory, std::exchange(former, {}), EventKind::Deleted);
+    by_identity.erase(match);
+  };
+  for (const Findings::Group& group : arrivals_.groups()) {
+    for (const FileEntry& found : *group.files) {
+      if (!found.current) note(group.prefix, group.files->name(found), found.stamp);
+    }
+  }
+  // With -g '*.log', the name app.log.1 is in no listing. A local disk is asked for such names.
+  std::set<const Directory*> asked;
+  for (const auto& [directory, former] : successors) {
+    if (!options_.selects_by_novelty() || former.empty() || directory->file_system.is_remote ||
+        !asked.insert(directory).second) {
+      continue;
+    }
+    FileTable others = queue_.look([this, it = directory] { return unlisted_files(kernel_, *it); });
+    for (const FileEntry& found : others) note(directory->path(), others.name(found), found.stamp);
+  }
+  // The others are renames too, if they turn up now or in a later poll.
+  for (const auto& [identity, it] : by_identity) {
+    const FileEntry& entry = it->former[0];
+    reporter_.displaced(*it->directory, it->former.name(entry), entry,
+                        it->former.status_of(entry).reported);
+  }
+}
+
+bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool is_directory) {
+  return !listing.may_skip_names ||
+         queue_.look([&] { return listing.proves_gone(kernel_, name, is_directory); });
+}
+
+void Reconciler::add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind) {
+  // A chmod may have been lost in a gap, or made where inotify does not see it.
+  for (const std::string& name : failed_.names_in(listing.prefix)) {
+    const FileRef file{directory, name};
+    if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
+      pending_.retry_if_mended(file, listed->second.info);
+    } else if (!directory.polled) {
+      pending_.retry_if_mended(file, queue_.stat(file));
+    }
+  }
+  for (const auto& [name, probe] : listing.details) {
+    const FileEntry* entry = directory.files.find(name);
+    if (directory.file_system.is_remote && entry != nullptr && !entry->current) {
+      pending_.note_look(directory, name, probe);
+    }
+  }
+  const EventKind kind = listing.target->arrival;
+  const bool just_arrived =
+      kind == EventKind::Existing &&
+      (crawl_kind == CrawlKind::Poll || directory.root.presence == Root::Presence::InView);
+  arrivals_.add({.root = &directory.root,
+                 .directory = &directory,
+                 .files = &directory.files,
+                 .prefix = listing.prefix,
+                 .kind = kind,
+                 .just_arrived = just_arrived});
+  if (!options_.events.has(EventKind::Attrib)) return;
+  new_access_.add(
+      {.directory = &directory, .files = &directory.files, .prefix = listing.prefix},
+      [&](const FileEntry& entry) { return reporter_.has_new_access(directory.files, entry); });
+}
+
+void Reconciler::absorb(Directory& directory, FileEntry& entry) {
+  // The close of a file that is being uploaded must not look like the rewrite of a known one.
+  if (options_.new_only && entry.is_recent) {
+    const std::optional<sys::Probe> probe = queue_.lease(directory, directory.path(entry));
+    if (probe && probe->writer == sys::Writer::Present) return;
+  }
+  if (options_.events.overlaps(kAdded)) ++absorbed_;
+  reporter_.absorbed(directory, entry);
+}
+
+void Reconciler::compare_subdirectories(Directory& directory, const Listing& listing,
+                                        CrawlKind crawl_kind) {
+  const size_t known = directory.children.size();
+  for (const std::string& name : listing.subdirectories) {
+    Directory& child = directory.child_or_new(name);
+    // A poll does not descend, so what is new to it needs a scan.
+    if (crawl_kind == CrawlKind::Poll && child.device == 0 && child.error == 0) {
+      rescans_.request(child, Rescan::Doubt);
+    }
+  }
+  if (known == 0 || listing.error != 0 ||
+      (!listing.is_partial && directory.children.size() == listing.subdirectories.size())) {
+    return;
+  }
+  const std::set<std::string_view> listed(listing.subdirectories.begin(),
+                                          listing.subdirectories.end());
+  std::vector<Directory*> absent;
+  std::vector<Directory*> ignored;
+  for (const auto& [name, child] : directory.children) {
+    if (listed.contains(name) || !listing.covers(name) || links_.hides(directory, name)) continue;
+    if (is_ignored(directory, name, true)) {
+      ignored.push_back(child.get());
+    } else if (proves_gone(listing, name, true)) {
+      if (!detach_if_departing(*child)) absent.push_back(child.get());
+    } else if (child->wd > 0) {
+      // A directory has taken the name since it was read, and need not be the one with the watch.
+      detach(*child);
+      rescans_.request(*child, Rescan::Doubt);
+    }
+  }
+  for (Directory* child : ignored) {
+    detach(*child);
+    directory.children.erase(directory.children.find(child->name));
+  }
+  for (Directory* child : absent) remove(*child, EventKind::Deleted);
+}
+
+size_t Reconciler::report_findings() {
+  constexpr size_t kAtOnce = 256;
+  if (!successors_.empty()) find_vacated_names();
+  Findings& findings = !departures_.empty() ? departures_
+                       : !arrivals_.empty() ? arrivals_
+                                            : new_access_;
+  const std::span<const Findings::Item> items = findings.take(kAtOnce);
+  if (&findings == &arrivals_) {
+    pending_.admit(arrivals_, items);
+  } else if (&findings == &new_access_) {
+    for (const Findings::Item& item : items) {
+      reporter_.new_access(*findings.group_of(item).directory, findings.entry_of(item));
+    }
+  } else {
+    for (const Findings::Item& item : items) {
+      const Findings::Group& group = findings.group_of(item);
+      const FileEntry& entry = findings.entry_of(item);
+      std::string path = findings.path_of(item);
+      const bool is_renamed = options_.tracks_renames && comes_back(entry, path, group.kind);
+      reporter_.removed(*group.root, entry, std::move(path), group.kind, is_renamed,
+                        group.files->status_of(entry).reported);
+    }
+  }
+  if (findings.empty()) findings.clear();
+  if (departures_.empty()) {
+    new_places_.clear();
+    arriving_.reset();
+  }
+  return items.size();
+}
+
+/// Whether a file that has gone is about to be reported under another name.
+bool Reconciler::comes_back(const FileEntry& entry, std::string_view path, EventKind kind) {
+  const std::optional<Departed::Key> key = Departed::key_of(entry.type, entry.stamp);
+  const bool is_live = kind == EventKind::MovedFrom;
+  if (!key || !reporter_.can_come_back(entry, is_live ? EventKind::MovedTo : EventKind::Existing))
+    return false;
+  if (is_live) {
+    return std::ranges::any_of(new_places_, [&](const NewPlace& it) {
+      return sys::is_within(path, it.old_path) &&
+             it.covers(path.substr(it.old_path.size()), is_directory(entry));
+    });
+  }
+  if (!arriving_) {
+    arriving_.emplace();
+    for (const Findings::Group& group : arrivals_.groups()) {
+      for (const FileEntry& found : *group.files) {
+        const auto found_key = Departed::key_of(found.type, found.stamp);
+        if (!found.current && found_key) arriving_->push_back(*found_key);
+      }
+    }
+    std::ranges::sort(*arriving_);
+  }
+  return std::ranges::binary_search(*arriving_, *key);
+}
+
+void Reconciler::detach(Directory& top) {
+  for (Directory* directory : top.subtree()) {
+    watches_.bind(*directory, 0);
+    pending_.drop_all(*directory);
+    rescans_.cancel(*directory);
+    links_.detach(*directory);
+    set_polled(*directory, false);
+    directory->device = 0;
+  }
+  top.root.recount();
+}
+
+void Reconciler::follow_again(Directory& holder, const std::string& name, EventKind arrival) {
+  if (Directory* child = holder.child(name)) detach(*child);
+  links_.follow_again(holder, name, arrival);
+}
+
+bool Reconciler::detach_if_departing(Directory& top) {
+  if (!queue_.departing(top)) return false;
+  if (top.device != 0) detach(top);
+  return true;
+}
+
+void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewPlace>& new_place) {
+  detach(top);
+  const std::vector<Directory*> subtree = top.subtree();
+  for (Directory* directory : subtree) {
+    directory->error = 0;
+    directory->links.clear();  // A mount that one of them led to has not gone with it.
+    if (kind == EventKind::Deleted) mounts_.check_absent(*directory);
+    directory->files.erase_if([](const FileEntry& entry) { return !entry.announced; });
+    if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {
+      mounts_.tell_of_loss(*directory);
+    } else {
+      depart(*directory, std::exchange(directory->files, {}), kind);
+    }
+  }
+  if (!departures_.empty() && new_place) new_places_.push_back(*new_place);
+  // Children go first, so that only the way to the files of a lost mount remains.
+  for (auto at = subtree.rbegin(); at != subtree.rend(); ++at) {
+    Directory& directory = **at;
+    if (directory.parent != nullptr && directory.files.empty() && directory.children.empty()) {
+      directory.parent->children.erase(directory.parent->children.find(directory.name));
+    }
+  }
+}
+
+void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
+  if (files.empty()) return;
+  Root& root = directory.root;
+  if (root.mode == ScanMode::Report) {
+    for (FileEntry& entry : files) entry.disown_if_unreported();
+    departures_.add_departed(root, directory.path(), std::move(files), kind);
+    return;
+  }
+  if (options_.events.has(kind)) absorbed_ += files.size();
+  for (const FileEntry& entry : files) {
+    reporter_.absorbed_removal(root, entry, directory.path(files.name(entry)));
+  }
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <utility>
+
+#include "watch/apply/link_table.h"
+#include "watch/pending/pending_files.h"
+#include "watch/tree/poll_schedule.h"
+#include "watch/tree/watch_table.h"
+
+namespace dirwatch {
+
+/// Makes the tree agree with listings, and turns each difference into a finding. Start-up, a new
+/// directory, an overflow, a poll and a PATH that leads somewhere new all end here. Only this class
+/// takes a directory out of the tree, and so out of every list that points to it.
+class Reconciler {
+ public:
+  enum class CrawlKind : uint8_t { Scan, Poll };
+
+  /// Where a directory has been renamed to.
+  struct NewPlace {
+    std::string old_path;
+    const Root* root = nullptr;
+    std::string path;
+
+    /// `below` is empty for the directory itself, and otherwise starts with a slash.
+    bool covers(std::string_view below, bool is_directory) const {
+      return root->scope->covers(root->below(path + std::string(below)), is_directory);
+    }
+  };
+
+  Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
+             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
+             Mounts& mounts, LinkTable& links, const FailedFiles& failed, Writes& writes)
+      : options_(context.options),
+        kernel_(*context.kernel),
+        tree_(tree),
+        reporter_(reporter),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        pending_(pending),
+        polls_(polls),
+        mounts_(mounts),
+        links_(links),
+        failed_(failed),
+        writes_(writes) {}
+
+  void apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl);
+  bool has_findings() const {
+    return !departures_.empty() || !arrivals_.empty() || !new_access_.empty();
+  }
+  /// Passes the next few findings on, removals first, and returns how many.
+  size_t report_findings();
+  /// The number of differences that were absorbed since the last call.
+  size_t take_absorbed() { return std::exchange(absorbed_, 0); }
+
+  /// Removes a sub-directory from the tree, with `kind` for each file in it.
+  void remove(Directory& top, EventKind kind, const std::optional<NewPlace>& new_place = {});
+  /// Stops watching and polling a subtree. Its files stay known.
+  void detach(Directory& top);
+  /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
+  /// gap it may have been elsewhere for some time.
+  bool detach_if_departing(Directory& top);
+  /// For a name that is a symlink, and may lead elsewhere now.
+  void follow_again(Directory& holder, const std::string& name, EventKind arrival);
+  void set_polled(Directory& directory, bool polled);
+
+ private:
+  bool is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
+                      uint32_t crawl);
+  bool has_former_name(Directory& directory, int watch);
+  void watch_or_poll(Directory& directory, const Listing& listing);
+  void explain_polling(const Directory& directory, int watch_error);
+  void compare_files(Directory& directory, Listing& listing);
+  bool carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
+                  const FileEntry& before);
+  void find_vacated_names();
+  void add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
+  bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
+  void compare_subdirectories(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
+  bool comes_back(const FileEntry& entry, std::string_view path, EventKind kind);
+  void absorb(Directory& directory, FileEntry& entry);
+  void depart(Directory& directory, FileTable files, EventKind kind);
+
+  const WatchOptions& options_;
+  Kernel& kernel_;
+  Tree& tree_;
+  Reporter& reporter_;
+  EventQueue& queue_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  PendingFiles& pending_;
+  PollSchedule& polls_;
+  Mounts& mounts_;
+  LinkTable& links_;
+  const FailedFiles& failed_;
+  Writes& writes_;
+
+  Findings departures_{options_.sort_by_nanoseconds};
+  Findings arrivals_{options_.sort_by_nanoseconds};
+  Findings new_access_{options_.sort_by_nanoseconds};
+  /// The arrivals that have taken the name of a known file, each with that file.
+  struct Successor {
+    Directory* directory;
+    FileTable former{};  ///< It has just the one entry.
+  };
+  std::vector<Successor> successors_;
+  // These two tell which departures will come back, and last until those are reported.
+  std::vector<NewPlace> new_places_;                    ///< One for each path to the directory.
+  std::optional<std::vector<Departed::Key>> arriving_;  ///< Sorted.
+  std::set<int> explained_;
+  size_t absorbed_ = 0;
+};
+
+}  // namespace dirwatch

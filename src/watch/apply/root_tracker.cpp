@@ -1,0 +1,229 @@
+#include "watch/apply/root_tracker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sys/error.h"
+
+namespace dirwatch {
+
+void RootTracker::locate() {
+  Result work;
+  for (const uint64_t id : rescans_.take_roots()) {
+    const Root* root = tree_.find(id);
+    if (root != nullptr && root->presence != Root::Presence::Abandoned) {
+      work.roots.push_back(
+          {id, root->path, root->scope == nullptr && context_.options.looks_at_files()});
+    }
+  }
+  auto job = [work = std::move(work), options = context_.options, recall = listener_.recaller(),
+              with_mounts = !mount_points_ && wants_mounts(), system = context_.kernel]() mutable {
+    Kernel& kernel = *system;
+    if (with_mounts) work.mount_points = kernel.mount_points();
+    for (Found& found : work.roots) {
+      found.place = options.uses_inotify() ? locate_and_watch(kernel, found.path)
+                                           : WatchedLocation{dirwatch::locate(kernel, found.path)};
+      found.shape = found.shape_as(found.place.location.is_file, options);
+      if (found.needs_recall && recall) found.recall(recall, options);
+    }
+    return std::move(work);
+  };
+  locating_.start(context_.kernel, std::move(job));
+}
+
+RootTracker::Shape RootTracker::Found::shape_as(bool is_file, const WatchOptions& options) const {
+  return {is_file,
+          std::make_shared<Scope>(options.filter, options.own_files, place.location.real, is_file)};
+}
+
+/// What is out of scope now is left out, so that its absence from a listing is no deletion.
+void RootTracker::Found::recall(const Recall& recall, const WatchOptions& options) {
+  former = shape_as(!shape.is_file, options);
+  const size_t name_at = path.rfind('/');
+  const size_t below_at = sys::join(path, "").size() - 1;
+  std::string prefix;
+  FileTable* files = nullptr;
+  recall(path, [&](const KnownFile& known) {
+    const std::string_view file = known.path;
+    const bool is_itself = file == path;
+    // Only a PATH that lies above this one can have reported its directory.
+    if (is_itself && known.type == FileType::Directory) return;
+    auto& [is_file, scope, recalled] = is_itself == shape.is_file ? shape : former;
+    const std::string_view below = file.substr(is_itself ? name_at : below_at);
+    const bool is_directory = known.type == FileType::Directory;
+    if (is_directory ? !options.directories || !scope->selects_directory(below)
+                     : !scope->selects_file(below)) {
+      return;
+    }
+    if (sys::directory_prefix(file) != prefix) {
+      prefix = sys::directory_prefix(file);
+      files = scope->covers(below, is_directory)
+                  ? &recalled[std::string(sys::directory_prefix(below))]
+                  : nullptr;
+    }
+    if (files == nullptr) return;
+    const FileEntry& entry =
+        files->add(sys::base_name(file),
+                   {.stamp = known.stamp, .type = known.type, .announced = true, .current = true});
+    if (options.keeps_status) files->status(entry) = known.status;
+  });
+}
+
+bool RootTracker::finish_locating() {
+  std::optional<Result> result = queue_.look([&] { return locating_.take(); });
+  if (!result) return false;
+  if (result->mount_points) mount_points_ = std::move(result->mount_points);
+  for (Found& found : result->roots) {
+    if (Root* root = tree_.find(found.id)) {
+      adopt(*root, std::move(found));
+      root->recount();
+    }
+  }
+  const WatchOptions& options = context_.options;
+  if (next_sync_ == kNever && !options.scan_only && options.sync_interval > 0s) {
+    next_sync_ = context_.now + options.time_between_syncs();
+  }
+  return true;
+}
+
+void RootTracker::adopt(Root& root, Found found) {
+  using enum Root::Presence;
+  for (const int wd : found.place.watches) watches_.discard(wd);
+  for (const int wd : found.place.spare_watches) watches_.discard(wd);
+  // The events that lead up to its departure are still to be handled, and then it is located anew.
+  if (reconciler_.detach_if_departing(root.top)) return;
+
+  const Location& location = found.place.location;
+  const bool is_first = root.presence == Unlocated;
+  const bool moved = is_first || location != root.location;
+  // A file that comes and goes under one name stays in view of the watch on its directory.
+  const bool stays_in_view =
+      !moved || (root.is_file && !is_first && location.anchors == root.location.anchors &&
+                 (location.is_file || location.error != 0));
+  const bool gives_up = context_.options.sync_interval == 0s && !context_.options.scan_only &&
+                        (location.error != 0 || (!is_first && moved));
+  if (location.error != 0 ? is_first || location.error != root.location.error : gives_up) {
+    warn_of_absence(root, location.error != 0 ? location.error : ENOENT);
+  }
+  if (gives_up || !stays_in_view) reconciler_.detach(root.top);
+
+  watches_.unbind_anchors(root);
+  tree_.relocate(root, std::move(found.place.location));
+  if (!gives_up) root.anchor_watches = std::move(found.place.watches);
+  watches_.bind_anchors(root);
+  if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
+  if (gives_up || root.location.error != 0) {
+    root.presence = gives_up ? Abandoned : Missing;
+    root.mode = ScanMode::Report;
+    reconciler_.set_polled(root.top, false);
+    return;
+  }
+  root.presence = stays_in_view && root.presence != Located ? InView : Located;
+  if (moved) move_in(root, std::move(found.shape));
+  if (!context_.options.looks_at_files()) {
+    root.presence = InView;
+    root.top.device = root.location.device;
+    return;
+  }
+  rescans_.request(root.top, Rescan::Appeared);
+  awaiting_scan_.push_back(root.id);
+}
+
+void RootTracker::warn_of_absence(const Root& root, int error) {
+  const WatchOptions& options = context_.options;
+  if (options.until && sys::is_absent(error)) return;
+  const std::string what =
+      !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
+      : root.presence == Root::Presence::Unlocated ? root.path + " does not exist"
+                                                   : root.path + " is gone";
+  listener_.on_warning(what + (options.scan_only ? ""
+                               : options.sync_interval > 0s
+                                   ? "; waiting for it"
+                                   : "; giving up, as --sync-interval is 0"));
+}
+
+/// Prepares a root for its first scan at a new location.
+void RootTracker::move_in(Root& root, Shape shape) {
+  const bool is_file = shape.is_file;
+  if (root.scope && is_file != root.is_file) reconciler_.remove(root.top, EventKind::Deleted);
+  root.is_file = is_file;
+  root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
+  root.scope = std::move(shape.scope);
+  mounts_.check(root);
+  for (auto& [prefix, files] : shape.recalled) root.top.descend(prefix).files = std::move(files);
+}
+
+void RootTracker::on_scan_end() {
+  for (const uint64_t id : std::exchange(awaiting_scan_, {})) {
+    Root* root = tree_.find(id);
+    if (root == nullptr || !root->found()) continue;
+    root->presence = Root::Presence::InView;
+    root->mode = ScanMode::Report;
+    root->recount();
+  }
+}
+
+void RootTracker::let_go(Root& root) {
+  reconciler_.detach(root.top);
+  watches_.unbind_anchors(root);
+  root.presence = Root::Presence::Unlocated;
+}
+
+void RootTracker::sync() {
+  if (std::optional<Result> result = syncing_.take()) {
+    for (const Found& found : result->roots) {
+      Root* root = tree_.find(found.id);
+      if (root != nullptr && root->location != found.place.location) {
+        rescans_.request(root->top, Rescan::PathMoved);
+      }
+    }
+    if (result->mount_points) compare_mounts(std::move(*result->mount_points));
+    rescans_.on_sync();
+  }
+  for (const Link* link : links_.finish_sync()) {
+    if (link->serial != 0) reconciler_.follow_again(*link->holder, link->name, EventKind::Existing);
+  }
+  if (context_.now < next_sync()) return;
+  links_.start_sync();
+  next_sync_ = context_.now + context_.options.time_between_syncs();
+  Result work;
+  for (const auto& [id, root] : tree_.roots()) work.roots.push_back({root.id, root.path});
+  auto job = [work = std::move(work), with_mounts = wants_mounts(),
+              system = context_.kernel]() mutable {
+    Kernel& kernel = *system;
+    if (with_mounts) work.mount_points = kernel.mount_points();
+    for (Found& found : work.roots) found.place.location = dirwatch::locate(kernel, found.path);
+    return std::move(work);
+  };
+  syncing_.start(context_.kernel, std::move(job));
+}
+
+/// Mounting on a sub-directory sends no event.
+void RootTracker::compare_mounts(std::set<std::string> mount_points) {
+  std::vector<std::string> changed;
+  std::ranges::set_symmetric_difference(mount_points, mount_points_.value_or(mount_points),
+                                        std::back_inserter(changed));
+  mount_points_ = std::move(mount_points);
+  for (const std::string& point : changed) {
+    for (Root* root : links_.roots_near(point)) rescans_.request(root->top, Rescan::PathMoved);
+    for (auto& [id, root] : tree_.roots()) {
+      if (root.found() && sys::is_within(point, root.location.real)) {
+        rescans_.request(root.top, Rescan::PathMoved);
+      }
+    }
+  }
+}
+
+bool RootTracker::wants_mounts() const {
+  const WatchOptions& options = context_.options;
+  return !options.scan_only && (options.filter->reaches(2) || options.follows_links);
+}
+
+void RootTracker::stop() {
+  for (auto& [id, root] : tree_.roots()) let_go(root);
+  syncing_ = {};
+  next_sync_ = kNever;
+  mount_points_.reset();
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "sys/background.h"
+#include "watch/apply/reconciler.h"
+
+namespace dirwatch {
+
+/// Follows each PATH by name: finds where it leads, keeps the watches that tell when that changes,
+/// and checks at each sync for the changes that send no event.
+class RootTracker {
+ public:
+  RootTracker(const WatchContext& context, Tree& tree, WatchListener& listener, EventQueue& queue,
+              WatchTable& watches, RescanQueue& rescans, Mounts& mounts, LinkTable& links,
+              Reconciler& reconciler)
+      : context_(context),
+        tree_(tree),
+        listener_(listener),
+        queue_(queue),
+        watches_(watches),
+        rescans_(rescans),
+        mounts_(mounts),
+        links_(links),
+        reconciler_(reconciler) {}
+
+  /// Starts to locate the PATHs that the rescan queue has.
+  void locate();
+  bool locating() const { return locating_.running(); }
+  /// If that is over, asks for a scan of those that were found.
+  bool finish_locating();
+  /// Tells that those scans are over.
+  void on_scan_end();
+  /// Takes away the watches of a PATH. Its files stay known.
+  void let_go(Root& root);
+
+  /// Runs beside everything else, and has the PATHs that have moved located again.
+  void sync();
+  Instant next_sync() const { return syncing_.running() ? kNever : next_sync_; }
+  void stop();
+
+ private:
+  /// What a PATH covers as a file, or as a directory.
+  struct Shape {
+    bool is_file = false;
+    std::shared_ptr<const Scope> scope{};
+    /// What earlier runs delivered, by its directory below the PATH.
+    std::map<std::string, FileTable, std::less<>> recalled{};
+  };
+  /// What a background job finds out about one PATH.
+  struct Found {
+    uint64_t id = 0;
+    std::string path;
+    bool needs_recall = false;
+    WatchedLocation place{};
+    Shape shape{};
+    /// The other one, which the PATH may have had in an earlier run.
+    Shape former{};
+
+    Shape shape_as(bool is_file, const WatchOptions& options) const;
+    void recall(const Recall& recall, const WatchOptions& options);
+  };
+  struct Result {
+    std::vector<Found> roots;
+    std::optional<std::set<std::string>> mount_points;
+  };
+
+  void adopt(Root& root, Found found);
+  void warn_of_absence(const Root& root, int error);
+  void move_in(Root& root, Shape shape);
+  void compare_mounts(std::set<std::string> mount_points);
+  bool wants_mounts() const;
+
+  const WatchContext& context_;
+  Tree& tree_;
+  WatchListener& listener_;
+  EventQueue& queue_;
+  WatchTable& watches_;
+  RescanQueue& rescans_;
+  Mounts& mounts_;
+  LinkTable& links_;
+  Reconciler& reconciler_;
+
+  sys::Background<Result> locating_;
+  sys::Background<Result> syncing_;
+  std::vector<uint64_t> awaiting_scan_;
+  Instant next_sync_ = kNever;
+  std::optional<std::set<std::string>> mount_points_;
+};
+
+}  // namespace dirwatch

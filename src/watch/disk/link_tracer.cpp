@@ -1,0 +1,128 @@
+#include "watch/disk/link_tracer.h"
+
+#include "sys/path.h"
+#include "watch/disk/location.h"
+
+namespace dirwatch {
+
+std::string Detour::real_path_of(std::string_view path) const {
+  return path.size() <= prefix_size ? to : sys::join(to, path.substr(prefix_size));
+}
+
+bool Detour::has_passed(std::string_view real, std::string_view top) const {
+  return (sys::is_within(from, real) && sys::is_within(real, outer ? outer->to : top)) ||
+         (outer && outer->has_passed(real, top));
+}
+
+/// A watch is worth something only to a look that comes after it, so nothing is carried over to a
+/// directory whose links are to be watched.
+void LinkTracer::begin(Watching watching) {
+  constexpr size_t kMostNodes = 4096;
+  watching_ = watching;
+  if (watching != Watching::None || nodes_.size() > kMostNodes) nodes_.clear();
+}
+
+LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& real,
+                                    sys::Cache cache) {
+  Trace found{.link = {.is_watched = true}, .info = {}};
+  Link& link = found.link;
+  std::string here(sys::parent_of(real));
+  std::vector<std::string> ahead;  // The next name is the last.
+  const auto take_in = [&](const std::string& text) {
+    if (text.starts_with('/')) here = "/";
+    const std::vector<std::string_view> names = sys::split_path(text);
+    for (auto name = names.rbegin(); name != names.rend(); ++name) ahead.emplace_back(*name);
+  };
+  take_in(kernel_.read_link(real));
+
+  std::optional<Node> last;  // Unless the way ends at a directory.
+  for (int symlinks = 1; !ahead.empty() && !last;) {
+    std::string name = std::move(ahead.back());
+    ahead.pop_back();
+    if (name == "..") {
+      here.resize(sys::parent_of(here).size());
+      continue;
+    }
+    std::string next = sys::join(here, name);
+    const Link::Step step{watch(here, kAnchorMask), std::move(name)};
+    std::erase(link.steps, step);
+    if (step.wd > 0) link.steps.push_back(step);
+    link.is_watched = link.is_watched && step.wd > 0;
+
+    Node node = look(next);
+    if (node.info.type == FileType::Symlink && ++symlinks <= kMaxSymlinks) {
+      take_in(node.text);
+      continue;
+    }
+    if (ahead.empty() && (node.info.type == FileType::File || node.info.error == ENOENT)) {
+      // A file that is a mount point of its own sends no events to the directory around it.
+      const bool is_mount = node.mount_point == next;
+      found.file_system = is_mount ? kernel_.file_system(next) : file_system_of(here);
+      found.watch = is_mount && step.wd > 0 ? -EXDEV : watch(here, kContentMask);
+      link.ends_at_file = found.watch > 0 && found.watch == step.wd;
+    }
+    if (node.info.type != FileType::Directory) last = std::move(node);
+    here = std::move(next);
+  }
+  if (!last) last = directory(here);
+  for (; !ahead.empty(); ahead.pop_back()) here = sys::join(here, ahead.back());
+
+  const sys::FileInfo& info = found.info = kernel_.stat(path, sys::Follow::Yes, cache);
+  link.target = {info.error, info.type, std::move(here), last->mount_point, info.device};
+  if (info.type == FileType::Directory) link.target.identity = info.inode;
+  // The links in /proc do not lead where their text says, and no event tells of a chmod on the way.
+  if (link.is_unreadable() || (info.error == 0 && info.inode != last->info.inode)) {
+    link.is_watched = false;
+  }
+  return found;
+}
+
+LinkTracer::Node LinkTracer::look(const std::string& real) {
+  if (const auto known = nodes_.find(real); known != nodes_.end()) {
+    // A directory may be known from before the one around it was watched.
+    if (watching_ == Watching::None || known->second.info.type == FileType::Symlink) {
+      return known->second;
+    }
+  }
+  Node node{kernel_.stat(real, sys::Follow::No), real};
+  if (real != "/") {
+    const Node& parent = directory(std::string(sys::parent_of(real)));
+    if (!node.info.starts_mount(parent.info.device)) node.mount_point = parent.mount_point;
+  }
+  if (node.info.type == FileType::Symlink) node.text = kernel_.read_link(real);
+  if (node.info.type == FileType::Symlink || node.info.type == FileType::Directory) {
+    nodes_.emplace(real, node);
+  }
+  return node;
+}
+
+LinkTracer::Node& LinkTracer::directory(const std::string& real) {
+  const auto known = nodes_.find(real);
+  return known != nodes_.end() ? known->second : nodes_.emplace(real, look(real)).first->second;
+}
+
+/// A client of a share believes for up to a minute that a name is there, or that it is not. It asks
+/// again once it has seen that the directory has changed, so it is made to look.
+const FileSystem& LinkTracer::file_system_of(const std::string& real) {
+  Node& node = directory(real);
+  if (!node.file_system) {
+    node.file_system = kernel_.file_system(real);
+    if (node.file_system->directory_times == sys::Cache::Bypass) {
+      kernel_.stat(real, sys::Follow::No, sys::Cache::Bypass);
+    }
+  }
+  return *node.file_system;
+}
+
+int LinkTracer::watch(const std::string& real, uint32_t mask) {
+  const bool sees_all = file_system_of(real).inotify_sees_all();
+  if (watching_ == Watching::None || (watching_ == Watching::Local && !sees_all)) return 0;
+  Node& node = directory(real);
+  if ((node.mask & mask) != mask) {
+    node.mask = mask;
+    node.wd = watches_.emplace_back(kernel_.add_watch(real, mask | IN_DONT_FOLLOW));
+  }
+  return node.wd;
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "watch/disk/kernel.h"
+#include "watch/disk/link.h"
+
+namespace dirwatch {
+
+/// Follows symlinks name by name, as the kernel does. Links mostly come in numbers and share their
+/// ways, so it remembers the directories and links that it has seen. It may block.
+class LinkTracer {
+ public:
+  enum class Watching : uint8_t { None, Local, All };
+
+  struct Trace {
+    Link link;
+    sys::FileInfo info;        ///< Of what it leads to, from after the watches were added.
+    FileSystem file_system{};  ///< If that is a file.
+    /// The watch that hears of that file, minus the errno value, or 0 if none was wanted.
+    int watch = 0;
+  };
+
+  explicit LinkTracer(Kernel& kernel) : kernel_(kernel) {}
+
+  /// Comes before the links of each directory. A directory on the way is watched before a name in
+  /// it is looked up, so whatever changes the way afterwards sends an event.
+  void begin(Watching watching);
+  /// `path` is the link's path below a PATH, and `real` its own place.
+  Trace trace(const std::string& path, const std::string& real, sys::Cache cache = sys::Cache::Use);
+  /// The watches that were added since the last call.
+  std::vector<int> take_watches() { return std::exchange(watches_, {}); }
+
+ private:
+  /// What was found at a path with no symlink in it.
+  struct Node {
+    sys::FileInfo info;
+    std::string mount_point;
+    std::string text{};  ///< Of a symlink.
+    std::optional<FileSystem> file_system{};
+    uint32_t mask = 0;
+    int wd = 0;
+  };
+
+  Node look(const std::string& real);
+  Node& directory(const std::string& real);
+  const FileSystem& file_system_of(const std::string& real);
+  int watch(const std::string& real, uint32_t mask);
+
+  Kernel& kernel_;
+  Watching watching_ = Watching::None;
+  std::unordered_map<std::string, Node> nodes_;
+  std::vector<int> watches_;
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,157 @@
+#include "watch/disk/linux_kernel.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "sys/mount.h"
+#include "sys/path.h"
+
+namespace dirwatch {
+namespace {
+
+FileSystem file_system_of(sys::Mount mount, const sys::FileInfo& sample, const std::string& path,
+                          Exports& exports) {
+  FileSystem file_system = FileSystem::of(mount.type, sample);
+  file_system.share = !file_system.is_remote && exports.cover(path) ? sys::Share::Nfs : mount.share;
+  return file_system;
+}
+
+class LinuxDirectory final : public OpenDirectory {
+ public:
+  LinuxDirectory(const std::string& path, sys::Follow follow, Exports& exports)
+      : path_(path),
+        exports_(exports),
+        fd_(sys::open_directory(path, follow)),
+        error_(fd_ ? 0 : errno) {}
+
+  sys::FileInfo info(sys::Cache cache) override {
+    return fd_ ? sys::stat_fd(fd_.get(), cache) : sys::FileInfo{.error = error_};
+  }
+  FileSystem file_system() override {
+    return file_system_of(sys::mount_of(fd_.get()), info(sys::Cache::Use), path_, exports_);
+  }
+  void drop_cached_names() override { ::posix_fadvise(fd_.get(), 0, 0, POSIX_FADV_DONTNEED); }
+  int read(const sys::NameVisitor& visit) override { return sys::read_directory(fd_.get(), visit); }
+  sys::FileInfo stat(const char* name, sys::Cache cache) override {
+    return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
+  }
+  sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) override {
+    return sys::probe_writer_at(fd_.get(), name, follow, info);
+  }
+
+ private:
+  const std::string path_;
+  Exports& exports_;
+  sys::Fd fd_;
+  int error_;
+};
+
+}  // namespace
+
+LinuxKernel::LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
+    : executor_(std::move(executor)) {
+  if (with_inotify) inotify_.emplace();
+}
+
+/// The watches have just been removed, and the kernel frees them in the background. Closing the
+/// instance during that work blocks for several timer ticks, so a short sleep makes the exit
+/// faster.
+LinuxKernel::~LinuxKernel() {
+  if (inotify_) std::this_thread::sleep_for(200us);
+}
+
+void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
+  if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);
+}
+
+bool LinuxKernel::woke(const sys::Poller& poller) const {
+  return inotify_ && poller.found(inotify_->fd()) != 0;
+}
+
+std::unique_ptr<OpenDirectory> LinuxKernel::open_directory(const std::string& path,
+                                                           sys::Follow follow) {
+  return std::make_unique<LinuxDirectory>(path, follow, exports_);
+}
+
+sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow, sys::Cache cache) {
+  return sys::stat_path(path, follow, cache);
+}
+
+sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
+  return sys::probe_writer(path, follow);
+}
+
+int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) {
+  const int flags =
+      O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
+  const sys::Fd file = sys::open_file(path, flags);
+  if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
+  if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return 0;
+}
+
+std::string LinuxKernel::read_link(const std::string& path) {
+  return sys::read_link(path);
+}
+
+sys::FileText LinuxKernel::read_file(const std::string& path, sys::Follow follow, size_t limit) {
+  return sys::read_small_file(path, follow, limit);
+}
+
+FileSystem LinuxKernel::file_system(const std::string& path) {
+  return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path,
+                        exports_);
+}
+
+bool LinuxKernel::starts_export(const sys::FileInfo& directory) {
+  return exports_.starts_at(directory);
+}
+
+std::set<std::string> LinuxKernel::mount_points() {
+  return sys::mount_points();
+}
+
+WallTime LinuxKernel::wall_time() {
+  return std::chrono::system_clock::now();
+}
+
+int LinuxKernel::add_watch(const std::string& path, uint32_t mask) {
+  return inotify_.value().add(path, mask);
+}
+
+void LinuxKernel::remove_watch(int wd) {
+  inotify_.value().remove(wd);
+}
+
+void LinuxKernel::read_events(std::deque<sys::InotifyEvent>& events) {
+  if (inotify_) inotify_->read(events);
+}
+
+/// A local disk costs CPU, so it gets a thread for each core, up to a dozen. A remote one costs
+/// waiting, so it gets many, but each of them keeps a directory open.
+size_t LinuxKernel::parallelism(const FileSystem& file_system) {
+  constexpr size_t kMostLocal = 12;
+  constexpr size_t kMostRemote = 64;
+  if (file_system.is_remote) {
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    return static_cast<size_t>(std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, kMostRemote));
+  }
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&allowed)), 1, kMostLocal);
+}
+
+void LinuxKernel::submit(std::function<void()> job) {
+  executor_->submit(std::move(job));
+}
+
+void LinuxKernel::wake() {
+  executor_->wake();
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "watch/disk/kernel.h"
+
+namespace dirwatch {
+
+/// What a watched directory subscribes to. IN_MODIFY keeps the kernel from merging two closes.
+/// Masks are only ever added to, since one directory can be both an anchor and watched.
+constexpr uint32_t kNameEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
+constexpr uint32_t kAnchorMask = kNameEvents | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD;
+constexpr uint32_t kContentMask = kAnchorMask | IN_CLOSE_WRITE | IN_MODIFY | IN_ATTRIB;
+
+/// The kernel's own limit, from path_resolution(7).
+constexpr int kMaxSymlinks = 40;
+
+/// A name that decides where a PATH leads: its last one, the first that is missing, or a symlink.
+struct Anchor {
+  std::string directory;
+  std::string name;
+  uint64_t identity = 0;  ///< The directory's.
+  bool operator==(const Anchor&) const = default;
+};
+
+/// Where a PATH leads now. Replacing the file that a PATH names does not change its location.
+struct Location {
+  int error = ENOENT;
+  bool is_file = false;      ///< Anything but a directory.
+  bool is_special = false;   ///< A socket, FIFO or device.
+  bool is_dangling = false;  ///< Missing, but its name is taken by a symlink.
+  bool is_exported = false;  ///< An NFS server may start after dirwatch has.
+  std::string real{};        ///< The path, with the symlinks resolved in as much as exists.
+  std::string mount_point{};
+  uint64_t device = 0;
+  uint64_t identity = 0;
+  std::vector<Anchor> anchors{};
+  bool operator==(const Location&) const = default;
+};
+
+Location locate(Kernel& kernel, const std::string& path);
+
+/// A location, and the watches that will tell when it changes.
+struct WatchedLocation {
+  Location location;
+  /// For each anchor its watch descriptor, or minus the errno value. Empty if none was asked for.
+  std::vector<int> watches{};
+  std::vector<int> spare_watches{};  ///< On anchors that turned out to be outdated.
+};
+
+WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path);
+
+}  // namespace dirwatch

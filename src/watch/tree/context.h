@@ -1,0 +1,16 @@
+#pragma once
+
+#include "watch/disk/kernel.h"
+#include "watch/options.h"
+
+namespace dirwatch {
+
+/// What every part of the watcher may read, and only the Watcher writes.
+struct WatchContext {
+  const WatchOptions options;
+  const std::shared_ptr<Kernel> kernel;
+  Instant now{};
+  WallTime wall_time{};  ///< The same moment: the start of the current step.
+};
+
+}  // namespace dirwatch

@@ -1,0 +1,195 @@
+#include "watch/tree/event_queue.h"
+
+#include <algorithm>
+
+namespace dirwatch {
+namespace {
+
+/// Past this many events, further ones are dropped as the kernel would drop them.
+constexpr size_t kCapacity = size_t{1} << 17U;
+constexpr Duration kPause = 2ms;
+constexpr size_t kDense = 24;  ///< Events within one pause; a file makes about three.
+
+std::string key_of(int wd, std::string_view name) {
+  return std::string(reinterpret_cast<const char*>(&wd), sizeof wd).append(name);
+}
+
+bool is_gap(const sys::InotifyEvent& event) {
+  return (event.mask & IN_Q_OVERFLOW) != 0;
+}
+
+/// A link that has just come to loop leads nowhere. It is not its directory that cannot be read.
+void note_loop(sys::FileInfo& info, const WatchOptions& options) {
+  if (info.error == ELOOP && options.follows_links) info.error = ENOENT;
+}
+
+}  // namespace
+
+sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
+  sys::FileInfo info = look([&] { return context_.kernel->stat(path, follow); });
+  note_loop(info, context_.options);
+  return info;
+}
+
+/// The directory is opened after its events were read. So this finds what a walk of the whole path
+/// could have found, had it been slow.
+sys::FileInfo EventQueue::stat_closed(const FileRef& file) {
+  const Directory& directory = file.directory;
+  const std::string_view prefix =
+      std::string_view(file.path).substr(0, file.path.size() - file.name.size());
+  if (!open_ || prefix != open_prefix_) {
+    const bool has_many = size() > kDense && events_[kDense].wd == directory.wd;
+    if (!has_many || directory.root.follow() == sys::Follow::Yes) return stat(file);
+    open_prefix_ = prefix;
+    open_ = context_.kernel->open_directory(open_prefix_, sys::Follow::Yes);
+    open_error_ = open_->info(sys::Cache::Use).error;
+  }
+  if (open_error_ != 0) return stat(file);
+  return look([&] { return open_->stat(file.path.c_str() + prefix.size(), sys::Cache::Use); });
+}
+
+std::optional<sys::Probe> EventQueue::lease(const Directory& directory, const std::string& path) {
+  if (!context_.options.may_probe(directory.file_system)) return std::nullopt;
+  sys::Probe probe = look([&] { return context_.kernel->probe(path, directory.root.follow()); });
+  note_loop(probe.info, context_.options);
+  return probe;
+}
+
+sys::Probe EventQueue::probe(const Directory& directory, const std::string& path) {
+  if (const std::optional<sys::Probe> probe = lease(directory, path)) return *probe;
+  const sys::FileInfo info = stat(path, directory.root.follow());
+  return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
+}
+
+bool EventQueue::has_any_since_look() {
+  if (has_looked_) read();
+  return !empty();
+}
+
+void EventQueue::pace(size_t events_read) {
+  const Instant now = context_.now;
+  const bool was_pausing = resume_at_ != kNever;
+  if (was_pausing && now < resume_at_) return;
+  if (was_pausing || now - window_start_ >= kPause) {
+    window_start_ = now;
+    events_in_window_ = 0;
+  }
+  events_in_window_ += events_read;
+  resume_at_ = events_in_window_ >= kDense ? now + kPause : kNever;
+}
+
+size_t EventQueue::read() {
+  has_looked_ = false;
+  rest();
+  const size_t before = events_.size();
+  context_.kernel->read_events(events_);
+  const size_t arrived = events_.size() - before;
+  if (arrived > 0 && before >= kCapacity) {
+    events_.resize(before);
+    if (!is_gap(events_.back())) events_.push_back({.mask = IN_Q_OVERFLOW, .name = {}});
+  }
+  for (size_t i = before; i < events_.size(); ++i) gaps_ += is_gap(events_[i]) ? 1U : 0U;
+  return arrived;
+}
+
+sys::InotifyEvent EventQueue::pop() {
+  sys::InotifyEvent event = std::move(events_.front());
+  events_.pop_front();
+  if (is_gap(event)) --gaps_;
+  if (counted_ > 0) {
+    --counted_;
+    count(event, -1);
+  }
+  return event;
+}
+
+void EventQueue::clear() {
+  read();
+  while (!empty()) pop();
+  resume_at_ = kNever;
+}
+
+bool EventQueue::touches(const Directory& directory, std::string_view name) {
+  return has_any_since_look() && (counts_for(directory, name).all > 0 || departing(directory));
+}
+
+bool EventQueue::alters(const Directory& directory, std::string_view name) {
+  const Counts counts = counts_for(directory, name);
+  return counts.all > counts.attributes || departing(directory);
+}
+
+bool EventQueue::has_close(const Directory& directory, std::string_view name) {
+  return counts_for(directory, name).closes > 0;
+}
+
+bool EventQueue::only_closes(const Directory& directory, std::string_view name) {
+  const Counts counts = counts_for(directory, name);
+  return counts.closes > 0 && counts.all == counts.closes + counts.attributes;
+}
+
+const sys::InotifyEvent* EventQueue::other_half(uint32_t cookie) {
+  constexpr size_t kFurthest = 64;  // Other processes' events can come between the two.
+  has_any_since_look();
+  for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
+    if (events_[i].cookie == cookie && (events_[i].mask & IN_MOVED_TO) != 0) return &events_[i];
+  }
+  return nullptr;
+}
+
+bool EventQueue::departing(const Directory& directory) {
+  if (!has_any_since_look() || directory.root.is_file) return false;
+  for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
+    if (counts_for(at->parent->wd, at->name).departures > 0) return true;
+    const Link* link = at->parent->link(at->name);
+    if (link != nullptr && link->detour && departures_on_way(*link) > 0) return true;
+  }
+  const Root& root = directory.root;
+  for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
+    if (counts_for(root.anchor_watches[i], root.location.anchors[i].name).departures > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::string_view name) {
+  // A PATH that is a symlink to a file gets its events under the name of the target.
+  const Root& root = directory.root;
+  Counts counts =
+      counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
+  const Link* link = directory.link(name);
+  if (link == nullptr || link->steps.empty()) return counts;
+  counts.all += departures_on_way(*link);
+  if (link->ends_at_file) {
+    const Counts file = counts_for(link->steps.back().wd, link->steps.back().name);
+    counts.all += file.all - file.departures;
+    counts.closes += file.closes;
+    counts.attributes += file.attributes;
+  }
+  return counts;
+}
+
+int EventQueue::departures_on_way(const Link& link) {
+  int departures = 0;
+  for (const auto& [wd, name] : link.steps) departures += counts_for(wd, name).departures;
+  return departures;
+}
+
+EventQueue::Counts EventQueue::counts_for(int wd, std::string_view name) {
+  if (!has_any_since_look() || wd <= 0) return {};
+  for (; counted_ < events_.size(); ++counted_) count(events_[counted_], +1);
+  const auto found = counts_.find(key_of(wd, name));
+  return found == counts_.end() ? Counts{} : found->second;
+}
+
+void EventQueue::count(const sys::InotifyEvent& event, int step) {
+  const auto entry = counts_.try_emplace(key_of(event.wd, event.name)).first;
+  Counts& counts = entry->second;
+  counts.all += step;
+  if ((event.mask & IN_CLOSE_WRITE) != 0) counts.closes += step;
+  if ((event.mask & IN_ATTRIB) != 0) counts.attributes += step;
+  if ((event.mask & (IN_DELETE | IN_MOVE | IN_MOVE_SELF)) != 0) counts.departures += step;
+  if (counts.all == 0) counts_.erase(entry);
+}
+
+}  // namespace dirwatch

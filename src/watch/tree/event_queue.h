@@ -1,0 +1,103 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "watch/tree/context.h"
+#include "watch/tree/tree.h"
+
+namespace dirwatch {
+
+/// Events that are read but not yet handled.
+///
+/// A look at the disk can show a change whose event is still to come. Acting on both would report
+/// it twice, so a name that has events waiting is left to them. That holds only if the kernel's
+/// queue is read after the look. So every look of the event loop goes through this class, and the
+/// first question about a name that follows it reads the kernel's queue.
+class EventQueue {
+ public:
+  explicit EventQueue(const WatchContext& context) : context_(context) {}
+
+  template <typename Look>
+  auto look(Look look) {
+    has_looked_ = true;
+    return look();
+  }
+  sys::FileInfo stat(const std::string& path, sys::Follow follow);
+  sys::FileInfo stat(const FileRef& file) { return stat(file.path, file.directory.root.follow()); }
+  /// The same for a file whose close is being handled. In a storm, walking the same path for each
+  /// file would be a tenth of the work, so its directory stays open until rest() or the next
+  /// read().
+  sys::FileInfo stat_closed(const FileRef& file);
+  /// An open directory would keep its mount busy, so this ends each step.
+  void rest() { open_.reset(); }
+  /// Takes a lease, if the options and the file system allow one. Otherwise it does not look.
+  std::optional<sys::Probe> lease(const Directory& directory, const std::string& path);
+  /// The same, with a plain look where there can be no lease.
+  sys::Probe probe(const Directory& directory, const std::string& path);
+
+  /// Whether an event is waiting for this file, or the directory is departing.
+  bool touches(const Directory& directory, std::string_view name);
+  /// The same, but for changes of mode, owner or times.
+  bool alters(const Directory& directory, std::string_view name);
+  bool has_close(const Directory& directory, std::string_view name);
+  /// Whether a close is waiting for this file, and nothing else that alters it.
+  bool only_closes(const Directory& directory, std::string_view name);
+  /// Whether a waiting event moves, replaces or deletes the directory or one above it.
+  bool departing(const Directory& directory);
+  /// Whether a waiting event says that the directory with this watch has been renamed.
+  bool is_moving(int wd) { return counts_for(wd, "").departures > 0; }
+  /// The IN_MOVED_TO of a rename whose IN_MOVED_FROM is being handled, if it is to a watched
+  /// directory. The two are not queued at once, but a look at the old name waits for both.
+  const sys::InotifyEvent* other_half(uint32_t cookie);
+  /// Whether all that the looks so far could have shown has been handled.
+  bool is_drained() { return !has_any_since_look(); }
+  /// Whether an overflow has been read and not yet handled.
+  bool has_gap() const { return gaps_ > 0; }
+
+  /// Takes in all that the kernel has queued, and returns how much that was.
+  size_t read();
+  /// Waking for each event of a storm costs more than handling it. So while events are dense, the
+  /// next read waits a moment and takes many at once. Sparse events never wait.
+  void pace(size_t events_read);
+  /// When that wait ends; never, if there is none.
+  Instant resume_at() const { return resume_at_; }
+
+  bool empty() const { return events_.empty(); }
+  size_t size() const { return events_.size(); }
+  const sys::InotifyEvent& front() const { return events_.front(); }
+  sys::InotifyEvent pop();
+  /// Drops the events that the kernel has, too.
+  void clear();
+
+ private:
+  struct Counts {
+    int all = 0;
+    int closes = 0;
+    int attributes = 0;
+    int departures = 0;
+  };
+
+  bool has_any_since_look();
+  Counts counts_for(int wd, std::string_view name);
+  Counts counts_for(const Directory& directory, std::string_view name);
+  int departures_on_way(const Link& link);
+  void count(const sys::InotifyEvent& event, int step);
+
+  const WatchContext& context_;
+  std::deque<sys::InotifyEvent> events_;
+  bool has_looked_ = false;  ///< Since the last read.
+  size_t gaps_ = 0;
+  std::unique_ptr<OpenDirectory> open_;
+  std::string open_prefix_;
+  int open_error_ = 0;
+  /// Covers the first `counted_` events. It is extended on demand, so a stream of plain closes
+  /// never pays for it.
+  std::unordered_map<std::string, Counts> counts_;
+  size_t counted_ = 0;
+
+  Instant resume_at_ = kNever;
+  Instant window_start_;
+  size_t events_in_window_ = 0;
+};
+
+}  // namespace dirwatch

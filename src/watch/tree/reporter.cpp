@@ -1,0 +1,301 @@
+#include "watch/tree/reporter.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <utility>
+
+#include "sys/log.h"
+
+namespace dirwatch {
+
+void Reporter::added(Directory& directory, FileEntry& entry, std::string path,
+                     const Arrival& arrival) {
+  announce(directory, entry, std::move(path), arrival);
+  new_access(directory, entry);
+}
+
+void Reporter::announce(Directory& directory, FileEntry& entry, std::string path,
+                        const Arrival& arrival) {
+  const auto is_exempt = [&](std::string_view it) {
+    return is_companion(directory, sys::base_name(it));
+  };
+  if (options_.directories && directory.root.may_overlap)
+    remove_namesake(directory, entry.type, path);
+  failed_.erase(path);
+  entry.current = true;
+  if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for);
+      !why.empty() && !is_exempt(path)) {
+    sys::trace("skipped {}: it {}", path, why);
+    return;
+  }
+  const bool is_rewrite = entry.announced && !entry.is_spent;
+  const bool was_known = is_rewrite && !entry.is_unheard_of;
+  const bool has_kind = options_.events.has(arrival.kind);
+  entry.announced = true;
+  entry.is_spent = false;
+  entry.is_unheard_of = !was_known && !has_kind;
+  if (options_.keeps_status) {
+    FileStatus& status = directory.files.status(entry);
+    if (!is_rewrite || !options_.events.has(EventKind::Attrib)) status.reported = status.access;
+  }
+  if (is_rewrite && options_.new_only && !is_exempt(path)) {
+    sys::trace("skipped {}: it is not new", path);
+    return;
+  }
+  if (!has_kind) {
+    sys::trace("skipped {}: {} is not selected", path, name_of(arrival.kind));
+    if (!options_.keeps_state) return;
+  }
+  Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
+  change.is_guess = arrival.verdict.is_guess;
+  change.reopenings = arrival.reopenings;
+  change.may_probe = options_.may_probe(directory.file_system);
+  change.file_system = directory.file_system;
+  change.was_known = was_known;
+  change.status = directory.files.status_of(entry);
+  find_novelty(change, arrival);
+  if (options_.keeps_status) directory.files.status(entry) = change.status;
+  if (arrival.was_there || options_.scan_only) {
+    const bool has_old_mtime = entry.is_backdated || change.novelty == Novelty::Renamed;
+    change.changed_at = has_old_mtime ? change.status.ctime : change.stamp.mtime;
+  }
+
+  const bool is_selected =
+      options_.events.selects(change.kind, change.novelty) || (has_kind && is_exempt(change.path));
+  if (has_kind && !is_selected) {
+    sys::trace("skipped {}: it is {}, which is not selected", change.path, name_of(change.novelty));
+  } else if (is_selected && sys::is_tracing() &&
+             !tree_.is_covered_earlier(directory.root, change.path, entry.type)) {
+    sys::trace("released {}: it {}", change.path, arrival.verdict.reason);
+  }
+  pass_on(directory.root, std::move(change), is_selected);
+}
+
+/// A PATH that lies in a later one reports its own name as a file, and the later one reports that
+/// name as a directory. Either may be the first to see one turn into the other, and the removal has
+/// to come before the arrival.
+void Reporter::remove_namesake(const Directory& directory, FileType type, const std::string& path) {
+  if (tree_.is_covered_earlier(directory.root, path, type)) return;
+  for (Directory* other : tree_.directories_of(path)) {
+    FileEntry* known = other->files.find(sys::base_name(path));
+    if (known == nullptr || !known->announced ||
+        (known->type == FileType::Directory) == (type == FileType::Directory)) {
+      continue;
+    }
+    known->disown_if_unreported();
+    removed(other->root, *known, path, EventKind::Deleted);
+    known->announced = known->current = false;
+  }
+}
+
+void Reporter::find_novelty(Change& change, const Arrival& arrival) {
+  change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
+  if (!options_.tracks_renames || change.kind == EventKind::CloseWrite) return;
+  const std::optional<Origin>& origin = arrival.origin;
+  Departed::File former = departed_.take(change.type, origin ? origin->stamp : change.stamp);
+  if (origin) {
+    former.path =
+        !change.stamp.known() || origin->stamp.same_but_for_mtime(change.stamp) ? origin->path : "";
+  }
+  if (former.path.empty() || former.path == change.path) return;
+  change.novelty = Novelty::Renamed;
+  change.from = std::move(former.path);
+  if (former.access != kUnknownAccess && options_.events.has(EventKind::Attrib)) {
+    change.status.reported = former.access;
+  }
+}
+
+bool Reporter::has_new_access(const FileTable& files, const FileEntry& entry) const {
+  if (!options_.events.has(EventKind::Attrib) || !entry.announced) return false;
+  const FileStatus status = files.status_of(entry);
+  return status.known() && status.access != status.reported;
+}
+
+void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode mode) {
+  if (!has_new_access(directory.files, entry)) return;
+  FileStatus& status = directory.files.status(entry);
+  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Attrib);
+  change.novelty = Novelty::Attributes;
+  change.was_known = true;
+  change.status = status;
+  change.changed_at = status.ctime;
+  status.reported = status.access;
+  if (is_companion(directory, change.name())) return;
+  // A state that has no mode for the file takes this one in without a word.
+  const bool is_for_user = mode == ScanMode::Report && change.status.reported != kUnknownAccess &&
+                           why_unwanted(directory.files, entry, context_.wall_time).empty();
+  pass_on(directory.root, std::move(change), is_for_user);
+}
+
+void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus& status) {
+  if (!options_.stat_filter.why_unwanted(stamp, status.ctime, context_.wall_time).empty()) return;
+  Change change = change_for(file.directory.root, {.stamp = stamp}, file.path, EventKind::Modify);
+  change.novelty = Novelty::Writing;
+  change.status = status;
+  pass_on(file.directory.root, std::move(change), true);
+}
+
+bool Reporter::is_companion(const Directory& directory, std::string_view name) const {
+  return options_.filter->is_companion(directory.root.below(directory.path(name)));
+}
+
+std::string_view Reporter::why_unwanted(const FileTable& files, const FileEntry& entry,
+                                        WallTime found_at) const {
+  if (entry.type == FileType::Directory) return {};
+  return options_.stat_filter.why_unwanted(entry.stamp, files.status_of(entry).ctime, found_at);
+}
+
+/// A rename gives the file a new ctime, so --newer will select it, and --min-age will delay it.
+bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
+  const StatFilter& filter = options_.stat_filter;
+  return options_.tracks_renames && options_.events.selects(kind, Novelty::Renamed) &&
+         entry.announced && !entry.is_unheard_of && entry.stamp.known() &&
+         (entry.type == FileType::Directory ||
+          (!filter.min_age && filter.why_unwanted(entry.stamp, {}, context_.wall_time).empty()));
+}
+
+bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
+                        const Stamp& now) const {
+  return options_.compare_mtime && before.announced && before.current && !before.is_spent &&
+         now.known() && before.stamp.size == now.size && before.stamp.mtime == now.mtime &&
+         !is_companion(directory, name);
+}
+
+void Reporter::absorbed(Directory& directory, FileEntry& entry) {
+  entry.current = true;
+  // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
+  if (!why_unwanted(directory.files, entry, entry.stamp.mtime).empty() &&
+      !is_companion(directory, directory.files.name(entry))) {
+    return;
+  }
+  if (options_.keeps_status && (!entry.announced || !options_.events.has(EventKind::Attrib))) {
+    directory.files.status(entry).reported = directory.files.status(entry).access;
+  }
+  entry.announced = true;
+  if (sys::is_tracing())
+    sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));
+  if (!options_.keeps_state) return;
+  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  change.status = directory.files.status_of(entry);
+  pass_on(directory.root, std::move(change), false);
+}
+
+void Reporter::retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info) {
+  const WallTime former = std::exchange(entry.stamp.mtime, info.mtime);
+  if (!options_.keeps_state && !options_.takes_files) return;
+  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  change.status.ctime = info.ctime;
+  if (tree_.is_covered_earlier(directory.root, change.path, change.type)) return;
+  listener_.on_unreported(
+      {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});
+}
+
+void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
+                       bool comes_back, const sys::Access& access) {
+  failed_.erase(path);
+  if (options_.tracks_renames && kind != EventKind::Delete && !entry.is_unheard_of &&
+      !tree_.is_covered_earlier(root, path, entry.type)) {
+    departed_.add(entry, {path, access, context_.now});
+  }
+  Change change = change_for(root, entry, std::move(path), kind);
+  change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
+  change.was_known = true;
+  // With --folders, a removal has the rest of its folder looked at.
+  change.file_system = root.top.file_system;
+  change.may_probe = options_.may_probe(change.file_system);
+  pass_on(root, std::move(change), options_.events.has(kind));
+}
+
+void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::string path) {
+  failed_.erase(path);
+  Change change = change_for(root, entry, std::move(path), EventKind::Deleted);
+  change.novelty = Novelty::Removed;
+  pass_on(root, std::move(change), false);
+}
+
+void Reporter::displaced(const Directory& directory, std::string_view name, const FileEntry& former,
+                         const sys::Access& access) {
+  if (!options_.tracks_renames || !former.announced || !former.current || former.is_unheard_of)
+    return;
+  const std::string path = directory.path(name);
+  if (!tree_.is_covered_earlier(directory.root, path, former.type)) {
+    departed_.add(former, {path, access, context_.now});
+  }
+}
+
+/// Under its new name, a file may first have to settle, or to be seen by two polls.
+void Reporter::forget_old_departures() {
+  departed_.expire(context_.now, 5s + options_.local_wait() + 3 * options_.poll_interval +
+                                     options_.stat_filter.min_age.value_or(0s));
+}
+
+void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {
+  Change found = change_for(directory.root, {}, directory.path(name), kind);
+  found.may_probe = options_.may_probe(directory.file_system);
+  found.file_system = directory.file_system;
+  listener_.on_private_name(std::move(found));
+}
+
+void Reporter::note_guess(const std::string& path) {
+  if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
+  listener_.on_status(
+      sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
+                     "sure, let dirwatch read it, and run as its owner or with CAP_LEASE.",
+                     path));
+}
+
+void Reporter::note_share(const Directory& directory) {
+  const FileSystem& file_system = directory.file_system;
+  if (options_.scan_only || options_.settle || options_.has_companions ||
+      !(file_system.is_nfs() || (file_system.is_remote && options_.takes_files)) ||
+      std::exchange(has_told_of_wait_, true)) {
+    return;
+  }
+  const std::string_view which = !file_system.is_nfs()   ? "is on a share, so each file"
+                                 : file_system.is_remote ? "is on NFS, so a file that gets no lease"
+                                 : options_.takes_files  ? "is exported by NFS, so each file"
+                                                         : "is exported by NFS, so a client's file";
+  listener_.on_status(sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
+                                     directory.shown_path(), which, kLongWait / 1s));
+}
+
+/// A single scan prints nothing for cron to mail, but a person should know why it takes so long.
+void Reporter::note_wait(const std::string& path, Duration wait) {
+  if (!options_.scan_only || wait <= kShortWait || std::exchange(has_told_of_wait_, true) ||
+      ::isatty(STDERR_FILENO) == 0) {
+    return;
+  }
+  listener_.on_status(sys::formatted(
+      "Waiting up to {} seconds to see whether {} is finished; --settle changes that.",
+      kLongWait / 1s, path));
+}
+
+void Reporter::note_long_path(Directory& directory) {
+  if (std::exchange(directory.told_of_long_paths, true)) return;
+  warn("skipping paths longer than PATH_MAX ({} bytes) in {}", PATH_MAX, directory.shown_path());
+}
+
+Change Reporter::change_for(const Root& root, const FileEntry& entry, std::string path,
+                            EventKind kind) const {
+  const bool is_root = path.size() == root.path.size();
+  const size_t below_at = is_root ? path.rfind('/') + 1 : path.find('/', root.path.size() - 1) + 1;
+  return {.kind = kind,
+          .type = entry.type,
+          .is_root = is_root,
+          .below_at = static_cast<uint32_t>(below_at),
+          .path = std::move(path),
+          .stamp = entry.stamp,
+          .time = context_.wall_time};
+}
+
+void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
+  if (tree_.is_covered_earlier(root, change.path, change.type)) return;
+  if (is_for_user) {
+    listener_.on_change(std::move(change));
+  } else {
+    listener_.on_unreported({.change = std::move(change)});
+  }
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "model/finished.h"
+#include "sys/text.h"
+#include "watch/listener.h"
+#include "watch/tree/context.h"
+#include "watch/tree/departed.h"
+#include "watch/tree/failed_files.h"
+#include "watch/tree/tree.h"
+
+namespace dirwatch {
+
+/// How a file came to be reported.
+struct Arrival {
+  EventKind kind = EventKind::Existing;
+  Verdict verdict{};
+  Duration held_for{};
+  std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
+  uint8_t reopenings = 0;
+  bool was_there = false;  ///< It changed before its PATH was watched.
+  FileStatus status{};
+};
+
+/// Turns a change of the tree into a Change, and decides whether the user is to see it.
+class Reporter {
+ public:
+  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed, WatchListener& listener)
+      : context_(context), tree_(tree), failed_(failed), listener_(listener) {}
+
+  /// Announces the version that `entry` holds, and then any new mode or owner.
+  void added(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
+  /// Takes the version that `entry` holds as known, with no word to the user.
+  void absorbed(Directory& directory, FileEntry& entry);
+  /// Whether the mode or owner of a known file is not the one that was last passed on.
+  bool has_new_access(const FileTable& files, const FileEntry& entry) const;
+  /// Passes that on, if it is so. Under ScanMode::Absorb the user hears nothing of it.
+  void new_access(Directory& directory, const FileEntry& entry, ScanMode mode = ScanMode::Report);
+  /// Tells that an unfinished file has been written, and now has this stamp and status.
+  void writing(const FileRef& file, const Stamp& stamp, const FileStatus& status);
+  /// Gives an announced file the mtime that was set on it afterwards.
+  void retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info);
+  /// `comes_back` is whether the file is known to be on its way to another selected name.
+  void removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
+               bool comes_back = false, const sys::Access& access = kUnknownAccess);
+  /// The same for a removal that becomes part of the baseline.
+  void absorbed_removal(const Root& root, const FileEntry& entry, std::string path);
+  /// Notes that another file has taken the name of a known one, which may have been renamed.
+  void displaced(const Directory& directory, std::string_view name, const FileEntry& former,
+                 const sys::Access& access);
+  void forget_old_departures();
+
+  /// A companion stands for its file, so no rule of size, age or novelty may hide it.
+  bool is_companion(const Directory& directory, std::string_view name) const;
+  /// Whether an earlier PATH covers the file, so that only that one can tell if it was reported.
+  bool is_anothers(const FileRef& file) const {
+    return tree_.is_covered_earlier(file.directory.root, file.path, FileType::File);
+  }
+  /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
+  /// --min-age does not count here, since it only makes a file wait.
+  std::string_view why_unwanted(const FileTable& files, const FileEntry& entry,
+                                WallTime found_at) const;
+  /// Whether a file that --newer has passed over is selected now, by a new ctime alone.
+  bool has_become_newer(const FileEntry& entry, WallTime former_ctime, WallTime ctime) const {
+    const StatFilter& filter = options_.stat_filter;
+    return !entry.announced && filter.is_too_early(former_ctime) && !filter.is_too_early(ctime);
+  }
+  /// Whether this version would count as renamed, if it came back as `kind` under another name.
+  bool can_come_back(const FileEntry& entry, EventKind kind) const;
+  /// Whether a file that was known as `before` counts as unchanged for --compare mtime.
+  bool is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
+                const Stamp& now) const;
+
+  void private_name(const Directory& directory, std::string_view name, EventKind kind);
+
+  /// Says, the first time, that a file was taken as finished for want of a lease.
+  void note_guess(const std::string& path);
+  template <typename... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) {
+    listener_.on_warning(sys::vformatted(format, fmt::make_format_args(args...)));
+  }
+  /// Tells once of the wait that the files of a share have, if this directory is on one.
+  void note_share(const Directory& directory);
+  /// Tells once that a single scan is sitting out a long wait.
+  void note_wait(const std::string& path, Duration wait);
+  void note_long_path(Directory& directory);
+
+ private:
+  Change change_for(const Root& root, const FileEntry& entry, std::string path,
+                    EventKind kind) const;
+  void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
+  void remove_namesake(const Directory& directory, FileType type, const std::string& path);
+  void find_novelty(Change& change, const Arrival& arrival);
+  void pass_on(const Root& root, Change&& change, bool is_for_user);
+
+  const WatchContext& context_;
+  const WatchOptions& options_ = context_.options;
+  Tree& tree_;
+  FailedFiles& failed_;
+  WatchListener& listener_;
+  Departed departed_;
+  bool has_told_of_wait_ = false;
+  bool has_told_of_guess_ = false;
+};
+
+}  // namespace dirwatch
