@@ -397,7 +397,7 @@ bool Scheduler::conclude(Run& run) {
     if (decision.outcome != Outcome::Failed && !decision.error.empty()) {
       Receipt failure = receipt_for(run, i, decision);
       failure.outcome = Outcome::Failed;
-      failures_.add(failure);
+      failures_.note(failure);
     }
     decision.step == Step::Finish ? release(run, i, decision) : postpone(run, i, decision);
     run.paths[i] = nullptr;

@@ -111,6 +111,7 @@ class Check {
   bool look_briefly(const Place& place) {
     const sys::FileInfo info = place.stat(file_.follow());
     if (sys::is_absent(info.error)) return note_absence();
+    checked(-info.error, "cannot look at {}", file_.path);
     if (info.type != file_.type) return skip("is no longer the same kind of file");
     return info.type == FileType::Directory || is_safe();
   }
