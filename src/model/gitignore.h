@@ -8,8 +8,8 @@
 
 namespace dirwatch {
 
-/// The patterns of one ignore file, as gitignore(5) describes them. They match bytes, and their
-/// syntax is not that of -g: no braces, and `**` is special only as a whole part of a path.
+/// The patterns of one ignore file, as gitignore(5) describes them. Unlike the globs of -g, they
+/// match bytes and have no braces.
 class Gitignore {
  public:
   /// Any text is accepted. As in git, a malformed pattern matches nothing.

@@ -40,15 +40,15 @@ size_t append_bracket(std::string& regex, std::string_view glob) {
 
 std::string glob_to_regex(std::string_view glob) {
   std::string regex;
-  while (!glob.empty()) {
+  for (bool starts_part = true; !glob.empty();) {
     const char c = glob[0];
     size_t used = 1;
-    if (glob.starts_with("**/")) {
+    if (starts_part && glob.starts_with("**/")) {
       regex += "(?:.*/)?";
       used = 3;
     } else if (c == '*') {
       used = std::min(glob.find_first_not_of('*'), glob.size());
-      regex += used > 1 ? ".*" : "[^/]*";
+      regex += starts_part && glob == "**" ? ".*" : "[^/]*";
     } else if (c == '?') {
       regex += "[^/]";
     } else if (const size_t length = c == '[' ? append_bracket(regex, glob) : 0; length > 0) {
@@ -57,6 +57,7 @@ std::string glob_to_regex(std::string_view glob) {
       if (c == '\\' && glob.size() > 1) used = 2;
       append_literal(regex, glob[used - 1]);
     }
+    starts_part = glob[used - 1] == '/';
     glob.remove_prefix(used);
   }
   return regex;

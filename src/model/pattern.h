@@ -17,7 +17,7 @@ class Pattern {
 
   /// Searches anywhere in the name. Throws if `regex` is not valid PCRE2.
   static Pattern regex(const std::string& regex, bool ignore_case);
-  /// Matches the whole name. Only `**` matches a slash.
+  /// Matches the whole name. No wildcard matches a slash, but for `**` as a whole part of a path.
   static Pattern glob(const std::string& glob, bool ignore_case);
 
   Result match(std::string_view name) const;

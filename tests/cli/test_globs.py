@@ -55,6 +55,22 @@ class AgainstBash(WatchCase):
             matches += len(wanted)
         self.assertGreater(matches, GLOBS)
 
+    def test_two_asterisks_span_directories_only_as_a_whole_part(self):
+        require_tool("bash")
+        directories = ["", "logs/", "logs1/", "logs/a/", "logs/a/logs/", "a/", "a/logs/"]
+        files = {it + name for it in directories for name in ("x.c", "logsx.c", "ax.c")}
+        write_old(*("in/" + it for it in files))
+        parts = ["**", "**", "***", "*", "logs", "a", "logs**", "**s", "l**s", "{a,**}", "*{*,s}",
+                 "?**", "[al]**", "\\***"]
+        ends = ["x.c", "**", "***", "**.c", "logs**", "*"]
+        chance = random.Random(1)
+        globs = ["logs**/x.c", "logs/**.c", "**/logs/**", "***/x.c"]
+        globs += ["/".join([*chance.choices(parts, k=chance.randint(1, 3)), chance.choice(ends)])
+                  for _ in range(GLOBS // 3)]
+        for glob in globs:
+            wanted = files.intersection(words_in_bash("shopt -s globstar nullglob", glob))
+            self.assertEqual(set(self.scan("in", "-r", f"--glob={glob}")), wanted, glob)
+
 
 class Globs(WatchCase):
     def test_nested_braces_and_ranges(self):
