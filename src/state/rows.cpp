@@ -19,7 +19,7 @@ static_assert(count_from_zero<FileType::File, FileType::Symlink, FileType::Direc
 static_assert(count_from_zero<Receipt::Fate::Stays, Receipt::Fate::Taken, Receipt::Fate::Stuck>());
 static_assert(count_from_zero<EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing,
                               EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted,
-                              EventKind::Attrib>());
+                              EventKind::Attrib, EventKind::Modify>());
 
 int64_t stored(auto value) {
   return static_cast<int64_t>(value);
@@ -285,9 +285,12 @@ Ledger read_ledger(Database& database) {
   return ledger;
 }
 
+/// dirwatch 1.2 could store the failure of a MODIFY. No later success would take that off the list,
+/// so it is left out.
 std::vector<Receipt> read_failures(Database& database) {
   std::vector<Receipt> entries;
-  for (Statement row(database, "SELECT * FROM failures"); row.step();) {
+  Statement row(database, "SELECT * FROM failures WHERE event != ?");
+  for (row.with(stored(EventKind::Modify)); row.step();) {
     entries.push_back(outcome_in(row, kChangeColumns + 1,
                                  {.change = change_in(row),
                                   .outcome = Receipt::Outcome::Failed,

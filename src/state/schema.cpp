@@ -77,7 +77,7 @@ SELECT EXISTS (SELECT 1 FROM files WHERE path < X'2F' OR path >= X'30' OR type N
 SELECT EXISTS (SELECT 1 FROM (SELECT path, type, event, below_at, source FROM failures
                               UNION ALL SELECT path, type, event, below_at, 0 FROM guesses)
                WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2) OR source NOT IN (0, 1, 2)
-                  OR event NOT BETWEEN 0 AND 6 OR below_at NOT BETWEEN 0 AND length(path))
+                  OR event NOT BETWEEN 0 AND 7 OR below_at NOT BETWEEN 0 AND length(path))
     OR EXISTS (SELECT 1 FROM guesses WHERE kept_at < X'2F' OR kept_at >= X'30')
     OR EXISTS (SELECT hash, last_delivered FROM files, counters, outputs, history WHERE 0)
 )",

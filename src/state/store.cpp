@@ -63,8 +63,8 @@ void Store::own() {
   }
   // Whoever removes the state wants a new one, whatever lies beside it.
   if (format_of(main_) > 0) next_ = open_next(main_.path());
+  verify();
   const int64_t format = format_of(database());
-  check_soundness(database(), format);
   make_durable(main_);
   refuse_writers(main_);
   if (next_) {
@@ -88,9 +88,13 @@ void Store::copy(const std::string& path) {
     if (sys::stat_path(next_path_of(path), sys::Follow::No).error == 0) throw;
   }
   main_.copy_from(next ? *next : file);
-  const int64_t format = format_of(main_);
-  check_soundness(main_, format);
-  migrate(main_, format);
+  verify();
+  migrate(main_, format_of(main_));
+}
+
+void Store::verify() {
+  const std::lock_guard lock(mutex_);
+  check_soundness(database(), format_of(database()));
 }
 
 void Store::write(const Commit& commit) {

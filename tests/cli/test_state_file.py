@@ -5,12 +5,15 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from delivery_case import STATE, DeliveryCase, contents, numbered, put, query, remembered, sh
+from delivery_case import NAME, STATE, DeliveryCase, contents, numbered, put, query, remembered, sh
 from harness import write
+
+STATES = Path(__file__).with_name("states")
 
 
 def connect(path="s.db"):
@@ -132,7 +135,7 @@ class Migration(DeliveryCase):
 
     def install(self, name):
         """Unpacks a state, and moves its paths to this test's directory."""
-        with tarfile.open(Path(__file__).parent / "states" / f"{name}.tar.gz") as archive:
+        with tarfile.open(STATES / f"{name}.tar.gz") as archive:
             for member in archive:
                 write(member.name, archive.extractfile(member).read(), mtime=member.mtime)
         with connect() as database:
@@ -184,6 +187,49 @@ class Migration(DeliveryCase):
             fcntl.lockf(file, fcntl.LOCK_EX, 1)
             self.assert_refused("in", *STATE, status=4, cause="another dirwatch")
         self.assertEqual(query("PRAGMA user_version"), [(1,)])
+
+
+class Format3(DeliveryCase):
+    """On files that dirwatch 1.2.0 wrote; states/README.md says how."""
+
+    def install(self, name):
+        """Unpacks a state, and moves its paths to this test's directory."""
+        subprocess.run(["tar", "-xzf", STATES / f"{name}.tar.gz", "--no-same-owner",
+                        "--warning=no-timestamp"], check=True)
+        with connect() as database:
+            database.create_function("here", 1, lambda it: it.replace(b"/tmp/v3", bytes(self.dir)))
+            database.executescript(f"""
+                UPDATE files SET path = here(path), identity = 0;
+                UPDATE paths SET path = here(path);
+                UPDATE outputs SET path = here(path), source = here(source);
+                UPDATE history SET path = here(path);
+                UPDATE companions SET path = here(path), file = here(file);
+                UPDATE failures SET path = here(path), place = here(place), identity = 0,
+                                    below_at = {len(bytes(self.dir / "in")) + 1}""")
+
+    def listed(self, what):
+        records = map(json.loads, self.complete(*STATE, "--list", what, "--json").lines)
+        return [os.path.basename(record["path"]) for record in records]
+
+    def test_files_failures_history_and_outputs_carry_over(self):
+        self.install("format3")
+        self.assertEqual((self.listed("failed"), self.listed("history")), (["bad"], ["a", "bad"]))
+        args = (*STATE, "--with", "{}.sum", "--output-dir", "out", "-f", "%f", "-x", "cat")
+        run = self.scan(*args)
+        self.assertEqual((run.lines, run.err.text), (["bad"], ""))
+        self.assertEqual(self.listed("failed"), [])
+        write("in/a", "newer")
+        write("in/a.sum", "its sum")
+        self.scan(*args)
+        self.assertEqual(contents("out"), {"a": "newer", "bad": "bad"})
+
+    def test_a_state_with_the_failure_of_a_modify_opens_with_all_else_in_it(self):
+        self.install("modify")
+        self.assertEqual(query("SELECT event FROM failures ORDER BY 1"), [(2,), (7,)])
+        self.assertEqual(self.listed("failed"), ["bad"])
+        self.assertCountEqual(self.listed("history"), ["a", "bad", "slow"])
+        self.assertCountEqual(self.scan(*STATE, "-r", "-x", *sh(NAME)).lines, ["bad", "log"])
+        self.assertEqual(self.listed("failed"), [])
 
 
 class Acceptance(DeliveryCase):

@@ -1,13 +1,13 @@
-"""The state and the output on a disk that hangs, without descriptors, and straight after a kill."""
+"""The state and the output on a disk that hangs, without descriptors or rights, after a kill."""
 
 import os
 import signal
 import subprocess
 from pathlib import Path
 
-from delivery_case import (CONTROL, NAME, STATE, DeliveryCase, ask, numbered, put, query,
-                           remembered, sh, wait_for_status)
-from facilities import Mounts, halt, working
+from delivery_case import (CONTROL, NAME, SLOW, STATE, DeliveryCase, Gate, ask, numbered, put,
+                           query, remembered, sh, wait_for_status)
+from facilities import Mounts, halt, without_privilege, working
 from families import children_of
 from harness import wait_until, write
 
@@ -93,6 +93,36 @@ class Shortage(DeliveryCase):
         self.assert_has(client.receive(), message_id="checkpointed")
         self.assert_has(ask("status"), resets=0)
         self.assertEqual(remembered(), ["a"])
+
+
+class Unsearchable(DeliveryCase):
+    def check_failure(self, directory):
+        """The directory is shut while the MODIFY of a file below it waits for its turn."""
+        put("slow")
+        os.makedirs("in/d/e")
+        gate = Gate(self)
+        watcher = self.start("in", "-r", "-e", "added,modify", *STATE, *CONTROL, "--retries", 1,
+                             "--retry-delay", "10ms", "-x", *SLOW, wrapper=without_privilege())
+        watcher.err.wait_for("began slow")
+        self.hold(open("in/d/e/log", "wb", buffering=0)).write(b"x")
+        wait_for_status(queued=2)
+        os.chmod(directory, 0)
+        self.addCleanup(os.chmod, self.dir / directory, 0o755)
+        gate.open()
+        watcher.err.wait_for("Permission denied; that is tried again until it works")
+        self.assertIn(f"failed on {self.path('d/e/log')}: cannot", watcher.err.text)
+        write("in/later")  # Its turn comes after the next try.
+        watcher.out.wait_for("later")
+        watcher.signal(signal.SIGTERM)
+        watcher.wait()
+        self.assertEqual(query("SELECT * FROM failures"), [])
+        self.assertEqual(self.complete(*STATE, "--list", "failed").lines, [])
+
+    def test_a_directory_above_an_open_file_fails_it_and_spoils_no_state(self):
+        self.check_failure("in/d")
+
+    def test_so_does_its_own_directory(self):
+        self.check_failure("in/d/e")
 
 
 class AfterAKill(DeliveryCase):
