@@ -53,11 +53,16 @@ def with_processes(limit: int) -> list[str]:
             "prlimit", f"--nproc={limit}"]
 
 
+def preloading(name: str) -> list[str]:
+    """A wrapper that preloads what a source file of these tests defines."""
+    source = Path(__file__).with_name(name)
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", "preload.so", source], check=True)
+    return [*BEARABLE, f"LD_PRELOAD={Path('preload.so').resolve()}"]
+
+
 def before_linux_5_8() -> list[str]:
     """A wrapper under which statx does not say where a mount starts."""
-    source = Path(__file__).with_name("old_statx.cpp")
-    subprocess.run(["c++", "-shared", "-fPIC", "-o", "old.so", source], check=True)
-    return [*BEARABLE, f"LD_PRELOAD={Path('old.so').resolve()}"]
+    return preloading("old_statx.cpp")
 
 
 def at_time(when: str) -> list[str]:
