@@ -165,7 +165,7 @@ class Reports(RecipeCase):
         wait_until(lambda: time.time() > stuck.stat().st_ctime + 0.01, "the file to age")
         job = self.paste(self.changed(command, "1h", "10ms"))
         self.assertEqual(job.wait(), 2)
-        self.assertRegex(job.err.text, r"\A.*in/sub/a is still there\n\Z")
+        self.assertRegex(job.err.text, r"\A.*in/sub/a is still there \(1 file, \d+s old\)\n\Z")
 
     def test_each_rotated_log_is_loaded_once(self):
         command = cron_command(recipe("Rotated logs")[0])

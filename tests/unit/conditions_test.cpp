@@ -102,13 +102,13 @@ TEST_CASE("empty counts unfinished files, and is not fooled by a rename") {
   rig.disk.put("/w/in/other");
   rig.disk.put("/w/in/a.csv");
   rig.start();
-  CHECK(lacking(rig, 9s) == Words{"/w/in/a.csv is still there"});
+  CHECK(lacking(rig, 9s) == Words{"/w/in/a.csv is still there (1 file, 9s old)"});
   rig.disk.make_directory("/w/in/d");
   rig.disk.rename("/w/in/a.csv", "/w/in/d/a.csv");
-  CHECK(lacking(rig, 9s) == Words{"/w/in/d/a.csv is still there"});
+  CHECK(lacking(rig, 9s) == Words{"/w/in/d/a.csv is still there (1 file, 18s old)"});
   rig.disk.open("/w/in/b.csv");
   rig.disk.remove_all("/w/in/d");
-  CHECK(lacking(rig, 9s) == Words{"/w/in/b.csv is still open for writing"});
+  CHECK(lacking(rig, 9s) == Words{"/w/in/b.csv is still open for writing (1 file, 9s old)"});
   rig.disk.rename("/w/in", "/w/away");
   CHECK(lacking(rig, 9s) == Words{"/w/in does not exist"});
   rig.disk.remove_all("/w/away/b.csv");

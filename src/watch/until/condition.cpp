@@ -117,9 +117,11 @@ bool Condition::any_directory(Directory& top, const std::function<bool(Directory
   return false;
 }
 
-bool Condition::is_passed_over(WallTime ctime) const {
+bool Condition::is_passed_over(const Directory& directory, const FileEntry& entry) const {
   const StatFilter& filter = options_.stat_filter;
-  return filter.is_too_early(ctime) || filter.youth(ctime, context_.wall_time) > 0s;
+  const WallTime ctime = directory.files.status_of(entry).ctime;
+  return filter.is_too_early(ctime, entry.announced) ||
+         filter.youth(ctime, context_.wall_time) > 0s;
 }
 
 }  // namespace dirwatch

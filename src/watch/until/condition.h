@@ -82,8 +82,8 @@ class Condition {
   static bool is_in_sight(const Directory& directory) {
     return directory.device != 0 && directory.error == 0 && !directory.mount_gone;
   }
-  /// Whether --newer or --min-age rules out a file with this ctime, at present.
-  bool is_passed_over(WallTime ctime) const;
+  /// Whether --newer or --min-age rules out a file, at present.
+  bool is_passed_over(const Directory& directory, const FileEntry& entry) const;
 
   const Parts parts_;
   const WatchContext& context_ = parts_.context;

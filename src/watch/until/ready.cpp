@@ -187,11 +187,9 @@ class Ready final : public Condition {
   }
 
   std::string_view why_unselected(const Directory& directory, const FileEntry& entry) const {
-    const std::string_view why =
-        parts_.reporter.why_unwanted(directory.files, entry, context_.wall_time);
-    return why.empty() && is_passed_over(directory.files.status_of(entry).ctime)
-               ? kYoungerThanMinAge
-               : why;
+    const std::string_view why = options_.stat_filter.why_unwanted(
+        entry.stamp, directory.files.status_of(entry).ctime, context_.wall_time, entry.announced);
+    return why.empty() && is_passed_over(directory, entry) ? kYoungerThanMinAge : why;
   }
 
   /// Where PATHs overlap, a file is reported under the first of them.
@@ -226,8 +224,7 @@ class Ready final : public Condition {
     std::optional<Obstacle> obstacle = root.top.held > 0 ? find_held(root, false) : std::nullopt;
     if (obstacle || !is_thorough_) return obstacle;
     any_file(root, [&](Directory& directory, const FileEntry& entry) {
-      if (entry.type == FileType::File &&
-          (!entry.is_recent || is_passed_over(directory.files.status_of(entry).ctime))) {
+      if (entry.type == FileType::File && (!entry.is_recent || is_passed_over(directory, entry))) {
         return false;
       }
       const std::string path = directory.path(entry);
