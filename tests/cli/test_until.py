@@ -1,16 +1,18 @@
 """What --until ready, listening and line= wait for, and --pid, which gives a wait up."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from delivery_case import STATE, sh
 from facilities import Terminal, as_stranger
 from faults import injecting
-from harness import lines_of, wait_until, write
-from watch_case import WatchCase, frozen, unseen, upload
+from harness import DIRWATCH, lines_of, wait_until, write
+from watch_case import WatchCase, frozen, status_field, unseen, upload, write_many
 
 READY = ("--until", "ready", "-f", "%f")
 POLLED = ("--poll", "always", "--poll-interval", "20ms")
@@ -239,7 +241,7 @@ class Lines(WaitCase):
         with open("logs/a.log", "wb", buffering=0) as log:
             log.write(b"starting\nup")
             self.assertEqual(self.lack(*self.UP, "logs/a.log"),
-                             "logs/a.log has no line that matches")
+                             "logs/a.log ends in a line that matches, but lacks its newline")
             log.write(b" at last\r\nup again\n")
             self.assert_finds(run, "up at last")
 
@@ -299,6 +301,112 @@ class PolledLines(Lines):
     options = POLLED
 
 
+class EitherUser(WaitCase):
+    """Its tests run as the user of the tests, and in a subclass as one who owns nothing."""
+
+    def spawn(self, *args, **options):
+        os.chmod(".", 0o755)
+        return super().spawn(*args, **{"wrapper": self.user(), **options})
+
+    def user(self):
+        return []
+
+
+class OddLogs(EitherUser):
+    def assert_finds(self, act, line, *args):
+        for options in [], POLLED:
+            with open("log", "wb", buffering=0) as log:
+                steps = act(log)
+                next(steps)
+                run = self.start(*Lines.UP, "log", *args, *options)
+                for _ in steps:
+                    run.stop()
+                    run.resume()
+                self.assertEqual((run.wait(), run.lines), (0, [line]), run.err.text)
+
+    def test_the_rest_of_an_old_line_is_no_new_line(self):
+        def act(log):
+            yield log.write(b"the server is not ")
+            log.write(b"up\nup now\n")
+        self.assert_finds(act, "up now", "--no-initial-scan")
+
+    def test_a_log_that_is_truncated_under_its_writer(self):
+        def act(log):
+            yield log.write(b"starting\n" * 300_000)
+            os.truncate("log", 0)
+            log.write(b"up\n")
+        self.assert_finds(act, "up")
+
+    def test_a_log_that_is_given_its_size_first(self):
+        def act(log):
+            log.truncate(2 ** 22)
+            yield log.write(b"starting\n")
+            yield log.write(b"u")
+            log.write(b"p\n")
+        for options in [], ["--no-initial-scan"]:
+            self.assert_finds(act, "up", *options)
+
+    def test_text_far_inside_such_a_log(self):
+        def act(log):
+            yield log.truncate(2 ** 22)
+            os.pwrite(log.fileno(), b"up\n", 2 ** 21)
+        self.assert_finds(act, "up", "--poll-interval", "50ms")
+
+    def test_a_late_line_of_a_file_that_has_no_size(self):
+        """The stack comes after all the libraries, and one read gives a page at most."""
+        run = self.complete("--scan-only", "--until", r"line=\[stack\]", "/proc/self/smaps")
+        self.assertRegex(run.lines[0], "stack")
+
+    def test_files_that_come_and_go_leave_no_memory_behind(self):
+        run = self.start(*Lines.UP, "in", "-r", "--poll-interval", "20ms",
+                         env={**os.environ, "MALLOC_ARENA_MAX": "1"})
+
+        def memory_after(rounds):
+            for number in rounds:
+                write_many(f"in/{number}", 500)
+                run.stop()
+                run.resume()
+                shutil.rmtree(f"in/{number}")
+            return int(status_field(run, "RssAnon"))
+        before = memory_after(range(6))
+        if b"__asan_init" not in Path(DIRWATCH).read_bytes():  # It keeps what is freed.
+            self.assertLess(memory_after(range(6, 30)) - before, 1024)
+
+
+class OddLogsOfAnotherUser(OddLogs):
+    def user(self):
+        return as_stranger()
+
+
+class Messages(EitherUser):
+    def test_a_file_as_old_as_the_stamp_is_not_newer(self):
+        ctime = write("in/app", "up\n").stat().st_ctime_ns
+        os.utime(write(".start"), ns=(ctime, ctime))
+        for options in [], POLLED:
+            newer = ("in/app", "--newer", ".start", *options)
+            self.assertRegex(self.lack(*READY, *newer), "^in/app has the very same time as ")
+            self.assertRegex(self.lack(*Lines.UP, *newer), "^in/app has the very same time as ")
+        run = self.start("in/app", "--newer", ".start", *READY)
+        wait_until(lambda: write("in/app").stat().st_ctime_ns > ctime, "a tick")
+        self.assertEqual(run.wait(), 0)
+
+    def test_empty_counts_the_files_and_names_the_oldest(self):
+        empty = ("in", "-r", "--until", "empty")
+        write("in/sub/old", mtime=time.time() - 5.5 * 3600)
+        self.assertEqual(self.lack(*empty), "in/sub/old is still there (1 file, 5h old)")
+        write("in/a", mtime=time.time() - 600)
+        with upload("in/open"):
+            self.assertEqual(self.lack(*empty),
+                             "in/sub/old is still there (the oldest of 3 files, 5h old)")
+            self.assertIn("the oldest of 3 files",
+                          self.complete(*empty, "--scan-only", status=2).err.text)
+
+
+class MessagesOfAnotherUser(Messages):
+    def user(self):
+        return as_stranger()
+
+
 class LineDetails(WaitCase):
     def find(self, regex, *args, status=0):
         return self.complete("--scan-only", "--until", f"line={regex}", *args, status=status).lines
@@ -325,9 +433,9 @@ class LineDetails(WaitCase):
         self.assertEqual(self.find("^last$", "log"), ["last"])
 
     def test_lines_are_bytes_and_no_match_spans_two(self):
-        write("log", "a\nb\n\0caf\udce9 UP\nCAFÉ\n\n")
+        write("log", "a\nb\ncaf\udce9\0 UP\nCAFÉ\n\n")
         self.find(r"a\sb", "log", status=2)
-        self.assertEqual(self.find("up", "log", "-i"), ["\0caf\udce9 UP"])
+        self.assertEqual(self.find("up", "log", "-i"), ["caf\udce9\0 UP"])
         self.assertEqual(self.find("^café$", "log", "-i"), ["CAFÉ"])
         self.assertEqual(self.find("^$", "log"), [""])
         self.assertEqual(self.find("a", "log", "-qq"), [])

@@ -22,6 +22,8 @@ using File = FakeDisk::Handle;
 /// What the fake disk does not keep of a file. Times are the numbers of the disk's changes.
 struct Inside {
   std::string text{};
+  size_t hole = 0;  ///< NULs before the text, since it was truncated under its writer.
+  size_t room = 0;  ///< The size that it was given before it was written.
   uint64_t born_at = 0;
   uint64_t written_at = 0;
   uint64_t changed_at = 0;  ///< By a write, a close or a rename.
@@ -30,6 +32,12 @@ struct Inside {
   bool was_selected_at_start = false;
   std::set<std::string> selected_in{};  ///< The PATHs that have had it.
   bool listens = false;
+
+  std::string bytes() const {
+    std::string all = std::string(hole, '\0') + text;
+    all.resize(std::max(all.size(), room));
+    return all;
+  }
 };
 using Insides = std::map<File, Inside>;
 
@@ -62,7 +70,7 @@ class FakeOpener final : public Opener {
     int64_t read(uint64_t offset, std::span<char> buffer) override {
       opener.kernel_.interfere();
       if (!file) return -EBADF;
-      const std::string& text = opener.insides_[file].text;
+      const std::string text = opener.insides_[file].bytes();
       return offset > text.size()
                  ? 0
                  : static_cast<int64_t>(text.copy(buffer.data(), buffer.size(), offset));
@@ -194,8 +202,11 @@ class Story {
     if (sees_no_writers()) {
       while (!writers_.empty()) close(0);
     }
+    // The stamp may have the very time of the files before it.
+    const bool is_tied = one_in(2);
+    if (uses_newer_ && is_tied) watch_.stat_filter.newer = disk_.find("/out")->birth;
     disk_.now += std::array<Duration, 3>{50ms, 10s, 30min}[below(3)];
-    if (uses_newer_) watch_.stat_filter.newer = disk_.now;
+    if (uses_newer_ && !is_tied) watch_.stat_filter.newer = disk_.now;
   }
 
   void make_all_new() {
@@ -314,19 +325,36 @@ class Story {
     inside.text.clear();
     inside.matched_at = 0;
     inside.changed_at = clock_;
+    inside.hole = 0;
+    inside.room = until_ == Until::Line && one_in(4) ? 40 + below(400) : 0;
+    if (inside.room > 0) disk_.write(file, inside.room);
     observe();
     if (one_in(4)) return;
     write(file);
     if (!one_in(3)) close(writers_.size() - 1);
   }
 
-  /// The numbers keep two texts apart, as the times in a log do.
+  /// As logrotate's copytruncate does. The writer goes on at its old offset.
+  void truncate(const File& file) {
+    tell("truncate {}", file->parent ? file->path() : "a deleted file");
+    Inside& inside = insides_[file];
+    inside.hole += std::exchange(inside.text, {}).size();
+    inside.room = 0;
+    inside.matched_at = 0;
+    disk_.write(file, 0);
+  }
+
+  /// The numbers keep two texts apart, as the times in a log do. A line may come in two parts, of
+  /// which the second can look like a whole line that matches.
   void write(const File& file) {
+    if (until_ == Until::Line && one_in(8)) truncate(file);
     const std::string& text = insides_[file].text;
     const bool is_up = one_in(3);
-    const std::string line = !text.empty() && !text.ends_with('\n') ? (is_up ? "\n" : "side down\n")
-                             : one_in(3) ? sys::formatted("{} up", clock_)
-                                         : sys::formatted("{} {}\n", clock_, is_up ? "up" : "down");
+    const std::string line = text.ends_with("not ")  ? "1 up\n"
+                             : text.ends_with(" up") ? (is_up ? "\n" : "side down\n")
+                             : one_in(3)
+                                 ? sys::formatted("{} {}", clock_, one_in(3) ? "not " : "up")
+                                 : sys::formatted("{} {}\n", clock_, is_up ? "up" : "down");
     tell("write '{}' to {}", sys::printable(line), file->parent ? file->path() : "a deleted file");
     append(file, line);
     observe();
@@ -336,9 +364,10 @@ class Story {
     Inside& inside = insides_[file];
     if (inside.text.empty() || inside.text.ends_with('\n')) inside.line_at = clock_;
     inside.text += bytes;
-    if (inside.text.ends_with(" up\n")) inside.matched_at = inside.line_at;
+    if (inside.text.ends_with(" up\n") && !inside.text.ends_with("not 1 up\n"))
+      inside.matched_at = inside.line_at;
     inside.written_at = inside.changed_at = clock_;
-    disk_.write(file, inside.text.size());
+    disk_.write(file, inside.bytes().size());
   }
 
   void close(size_t index) {
@@ -390,7 +419,7 @@ class Story {
       const StatFilter& filter = watch_.stat_filter;
       return file->type != FileType::File ||
              !(file->name.ends_with(".x") || (globs_.size() > 1 && file->name.ends_with(".y"))) ||
-             (filter.newer && file->ctime < *filter.newer);
+             (filter.newer && file->ctime <= *filter.newer);
     });
     return files;
   }

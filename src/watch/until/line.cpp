@@ -87,8 +87,8 @@ class Line final : public Condition {
     if (result_.lines.contains(root.id)) return true;
     if (!is_scanned(root)) return false;
     if (root.top.error != 0) return lacks_sight(root.path, root.top.error);
-    if (const auto file = result_.unreadable.find(root.id); file != result_.unreadable.end()) {
-      return lacks_sight(file->second.path, file->second.error);
+    if (const auto found = result_.near_misses.find(root.id); found != result_.near_misses.end()) {
+      return lacks(found->second.subject, found->second.reason);
     }
     return lacks(root.path, rounds_ < rounds_needed_   ? "is still being read"
                             : options_.skips_old_lines ? "has no new line that matches"

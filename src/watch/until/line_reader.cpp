@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sys/error.h"
+
 namespace dirwatch {
 namespace {
 
@@ -9,6 +11,14 @@ constexpr size_t kLongestLine = size_t{1} << 20U;
 constexpr size_t kChunk = size_t{128} * 1024;
 constexpr size_t kSeam = 256;
 constexpr size_t kMostOpen = 64;
+/// Stands for the end of a file that has no size, such as those in /proc.
+constexpr uint64_t kUnknownEnd = UINT64_MAX;
+
+/// The part of a line that is matched and printed.
+std::string_view matched_part(std::string_view line) {
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line.substr(0, kLongestLine);
+}
 
 }  // namespace
 
@@ -23,21 +33,29 @@ LineReader::LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> o
 
 LineReader::Result LineReader::read(std::vector<Visit> visits, bool revisits) {
   now_ = kernel_->wall_time();
+  revisits_ = revisits;
   result_.absent.clear();
   if (revisits) {
     for (const auto& [name, followed] : open_) visits.push_back(followed.visit);
-    for (const auto& [name, failure] : unreadable_) visits.push_back(failure.first);
+    for (const auto& [name, miss] : near_misses_) visits.push_back(miss.first);
   }
   for (Visit& it : visits) {
     if (!result_.lines.contains(it.root)) visit(std::move(it));
   }
-  start_ = start_.value_or(now_);
   std::erase_if(open_, [&](const auto& it) { return result_.lines.contains(it.first.first); });
-  result_.unreadable.clear();
-  for (const auto& [name, failure] : unreadable_) {
-    result_.unreadable.try_emplace(name.first, Unreadable{name.second, failure.second});
+  forget_lost_files();
+  start_ = start_.value_or(now_);
+  result_.near_misses.clear();
+  for (const auto& [name, miss] : near_misses_) {
+    result_.near_misses.try_emplace(name.first, Obstacle{name.second, miss.second});
   }
   return result_;
+}
+
+LineReader::Identity LineReader::identity_of(uint64_t root, const sys::FileInfo& info,
+                                             const FileSystem& file_system) {
+  const uint64_t identity = Stamp::of(info, file_system).identity;
+  return {root, info.device, identity != 0 ? identity : info.inode};
 }
 
 void LineReader::visit(Visit visit) {
@@ -52,32 +70,41 @@ void LineReader::visit(Visit visit) {
     const sys::FileInfo opened = next.file->info();
     error = opened.error;
     if (error == 0) info = opened;
-    const uint64_t identity = Stamp::of(info, file_system).identity;
-    next.identity = {name.first, info.device, identity != 0 ? identity : info.inode};
+    next.identity = identity_of(name.first, info, file_system);
   }
   if (auto former = open_.extract(name); former && former.mapped().identity != next.identity) {
     let_go(former.mapped());
   }
 
+  std::string lack;
   if (info.type == FileType::File && !result_.lines.contains(name.first)) {
-    const auto [position, is_new] = positions_.try_emplace(next.identity);
+    const auto [found, is_new] = known_.try_emplace(next.identity);
+    auto& [position, latest, size_at_start] = found->second;
+    latest = next.visit;
+    if (!start_) size_at_start = info.size;
     if (is_new && skips_old_lines_ && is_old(info, file_system)) {
-      skip_old_lines(position->second, *next.file, info);
+      skip_old_lines(position, *next.file, info);
     } else if (error == 0) {
       error = read_on(next, info);
+    }
+    if (!position.line.empty() && !position.is_line_old &&
+        pattern_.match_line(matched_part(position.line)) == Pattern::Result::Yes) {
+      lack = "ends in a line that matches, but lacks its newline";
+    } else if (info.ctime == filter_.newer) {
+      lack = why_unwanted(next, info);
     }
   }
 
   next.visit.was_written = false;
-  unreadable_.erase(name);
+  near_misses_.erase(name);
+  if (error != 0 && !sys::is_absent(error)) lack = "cannot be read: " + sys::describe(error);
+  if (!lack.empty()) near_misses_.try_emplace(name, next.visit, std::move(lack));
   if (error == 0 && info.type == FileType::File) {
     next.turn = ++turns_;
     open_.emplace(name, std::move(next));
     if (open_.size() > kMostOpen) close_oldest();
   } else if (sys::is_absent(error)) {
     result_.absent.push_back(std::move(next.visit));
-  } else if (error != 0) {
-    unreadable_.try_emplace(name, std::move(next.visit), error);
   }
 }
 
@@ -89,46 +116,92 @@ bool LineReader::is_old(const sys::FileInfo& info, const FileSystem& file_system
 }
 
 void LineReader::skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info) {
-  position = {.offset = info.size, .line_start = info.size, .old_mtime = info.mtime};
-  position.seam.resize(static_cast<size_t>(std::min<uint64_t>(info.size, kSeam)));
-  if (file.read(info.size - position.seam.size(), position.seam) != std::ssize(position.seam)) {
+  const uint64_t end = end_of_text(file, 0, info.size);
+  position = {.offset = end, .line_start = end, .old_mtime = info.mtime};
+  position.seam.resize(static_cast<size_t>(std::min<uint64_t>(end, kSeam)));
+  if (file.read(end - position.seam.size(), position.seam) != std::ssize(position.seam)) {
     position.seam.clear();
   }
+  position.is_line_old = !position.seam.empty() && !position.seam.ends_with('\n');
+}
+
+std::string_view LineReader::why_unwanted(const Followed& followed, const sys::FileInfo& info) {
+  const bool was_seen_written =
+      followed.visit.was_written || known_[followed.identity].size_at_start != info.size;
+  return filter_.why_unwanted(Stamp::of(info), info.ctime, now_, was_seen_written);
 }
 
 /// Reads as far as the size in `info`, so a busy log cannot keep it for ever. Returns 0 or an errno
 /// value.
-///
-/// A log can be truncated and grow past the old offset between two looks. So each read starts with
-/// the bytes that the last one ended with, and if they differ, the file is read from its start.
 int LineReader::read_on(Followed& followed, const sys::FileInfo& info) {
   const Visit& visit = followed.visit;
-  Position& position = positions_[followed.identity];
-  if (!filter_.why_unwanted(Stamp::of(info), info.ctime, now_).empty()) return 0;
+  OpenFile& file = *followed.file;
+  Position& position = known_[followed.identity].position;
+  if (!why_unwanted(followed, info).empty()) return 0;
+  if (info.size == 0) return read_up_to(kUnknownEnd, position = {}, followed);
   const bool has_same_size = info.size == position.offset;
   if (has_same_size && info.ctime == position.ctime && !visit.was_written) return 0;
   // A server that is started again may write just what its last run wrote.
   const bool is_written_anew =
       has_same_size && visit.was_written && position.old_mtime.value_or(info.mtime) != info.mtime;
-  if (is_written_anew || (info.size < position.offset && position.seam.empty())) position = {};
+  if (is_written_anew || is_truncated(position, file, info)) position = {};
 
-  for (bool may_restart = true;;) {
+  // The NULs at the end can be gigabytes, so not every write has them all looked through.
+  const uint64_t near = std::min(info.size, position.offset + kChunk);
+  uint64_t end = end_of_text(file, position.offset, near);
+  if (end == near || info.size != position.size || (revisits_ && info.ctime != position.ctime)) {
+    end = end_of_text(file, end, info.size);
+    position.size = info.size;
+    if (info.ctime < now_ - visit.file_system.mtime_step()) position.ctime = info.ctime;
+  }
+  const int error = read_up_to(end, position, followed);
+  if (error != 0) position.size = 0;
+  return error;
+}
+
+/// A log can be truncated and grow past the old offset between two looks. It then no longer has the
+/// bytes that the last read ended with.
+bool LineReader::is_truncated(const Position& position, OpenFile& file, const sys::FileInfo& info) {
+  if (info.size < position.offset) return true;
+  std::string seam(position.seam.size(), '\0');
+  return !seam.empty() && file.read(position.offset - seam.size(), seam) >= 0 &&
+         seam != position.seam;
+}
+
+/// The offset after the last byte in a range that is not NUL, or `begin` if there is none. This is
+/// found before the text is read, so that no NUL is read which a writer is just about to fill.
+uint64_t LineReader::end_of_text(OpenFile& file, uint64_t begin, uint64_t end) {
+  for (size_t step = kSeam; end > begin; step = std::min(8 * step, kChunk)) {
+    const uint64_t from = end - std::min<uint64_t>(step, end - begin);
+    const int64_t size = file.read(from, std::span(buffer_).first(static_cast<size_t>(end - from)));
+    if (size < 0) return end;  // The read of the text will meet this error too, and report it.
+    const size_t last =
+        std::string_view(buffer_.data(), static_cast<size_t>(size)).find_last_not_of('\0');
+    if (last != std::string_view::npos) return from + last + 1;
+    end = from;
+  }
+  return begin;
+}
+
+/// Each read starts with the seam, since the file may be truncated between any two. A file with no
+/// size is made anew for a read that goes back, so that is read straight through.
+int LineReader::read_up_to(uint64_t end, Position& position, Followed& followed) {
+  while (position.offset < end) {
     const int64_t size = followed.file->read(position.offset - position.seam.size(), buffer_);
     if (size < 0) return static_cast<int>(-size);
-    const std::string_view chunk(buffer_.data(), static_cast<size_t>(size));
-    if (!chunk.starts_with(position.seam)) {
+    std::string_view chunk(buffer_.data(), static_cast<size_t>(size));
+    if (chunk.size() == position.seam.size()) break;
+    // An empty file that has just been given a size is left to the next visit too.
+    if (end == kUnknownEnd ? followed.file->info().size > 0 : !chunk.starts_with(position.seam)) {
       position = {};
-      if (std::exchange(may_restart, false)) continue;
-      return 0;
+      break;
     }
-    const std::string_view text = chunk.substr(position.seam.size());
-    if (text.empty()) break;
-    if (scan(text, position, visit)) return 0;
-    position.seam = chunk.substr(chunk.size() - std::min(chunk.size(), kSeam));
+    const uint64_t wanted = position.seam.size() + (end - position.offset);
+    chunk = chunk.substr(0, static_cast<size_t>(std::min<uint64_t>(chunk.size(), wanted)));
+    if (scan(chunk.substr(position.seam.size()), position, followed.visit)) break;
+    if (end != kUnknownEnd) position.seam = chunk.substr(std::max(chunk.size(), kSeam) - kSeam);
     position.old_mtime.reset();
-    if (position.offset >= info.size) break;
   }
-  if (info.ctime < now_ - visit.file_system.mtime_step()) position.ctime = info.ctime;
   return 0;
 }
 
@@ -140,9 +213,13 @@ bool LineReader::scan(std::string_view text, Position& position, const Visit& vi
     line.append(part.substr(0, kLongestLine + 1 - line.size()));
   };
   position.offset += text.size();
-  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
+  while (true) {
+    if (line.empty()) text.remove_prefix(std::min(text.find_first_not_of('\0'), text.size()));
+    const size_t end = text.find('\n');
+    if (end == std::string_view::npos) break;
     if (!line.empty()) extend(text.substr(0, end));
-    if (matches(line.empty() ? text.substr(0, end) : line, visit)) return true;
+    const bool is_old = std::exchange(position.is_line_old, false);
+    if (!is_old && matches(line.empty() ? text.substr(0, end) : line, visit)) return true;
     line.clear();
     text.remove_prefix(end + 1);
     position.line_start = position.offset - text.size();
@@ -152,8 +229,7 @@ bool LineReader::scan(std::string_view text, Position& position, const Visit& vi
 }
 
 bool LineReader::matches(std::string_view line, const Visit& visit) {
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  line = line.substr(0, kLongestLine);
+  line = matched_part(line);
   const Pattern::Result result = pattern_.match_line(line);
   if (result == Pattern::Result::Runaway) result_.runaway = visit.path;
   if (result == Pattern::Result::Yes) result_.lines.emplace(visit.root, line);
@@ -164,19 +240,36 @@ bool LineReader::matches(std::string_view line, const Visit& visit) {
 void LineReader::let_go(Followed& followed) {
   const sys::FileInfo info = followed.file->info();
   if (info.error == 0) read_on(followed, info);
-  if (info.links == 0) positions_.erase(followed.identity);
+  if (info.links == 0) known_.erase(followed.identity);
 }
 
 /// Many files that end in a long line must not fill the memory, so such a line is read again.
 void LineReader::close_oldest() {
   const auto oldest =
       std::ranges::min_element(open_, {}, [](const auto& it) { return it.second.turn; });
-  Position& position = positions_[oldest->second.identity];
+  Position& position = known_[oldest->second.identity].position;
   if (position.line.size() > kSeam) {
-    position = {.offset = position.line_start, .line_start = position.line_start};
+    position = {.offset = position.line_start,
+                .line_start = position.line_start,
+                .is_line_old = position.is_line_old};
   }
   position.line.shrink_to_fit();
   open_.erase(oldest);
+}
+
+/// No visit tells of a file that goes with its directory, or between two polls. So whenever the
+/// known files have doubled, each is looked for. One that is forgotten and turns up again is merely
+/// read twice, but where the old lines of a file end cannot be found out again.
+void LineReader::forget_lost_files() {
+  if (!start_) known_after_sweep_ = known_.size();
+  if (known_.size() < 2 * (known_after_sweep_ + kMostOpen)) return;
+  std::erase_if(known_, [&](const auto& it) {
+    const auto& [position, latest, size_at_start] = it.second;
+    if (skips_old_lines_ && size_at_start) return false;
+    const sys::FileInfo info = kernel_->stat(latest.path, latest.follow);
+    return info.error != 0 || identity_of(latest.root, info, latest.file_system) != it.first;
+  });
+  known_after_sweep_ = known_.size();
 }
 
 }  // namespace dirwatch

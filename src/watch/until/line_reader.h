@@ -3,6 +3,7 @@
 #include <map>
 
 #include "watch/disk/opener.h"
+#include "watch/listener.h"
 #include "watch/tree/context.h"
 
 namespace dirwatch {
@@ -12,6 +13,10 @@ namespace dirwatch {
 ///
 /// A position belongs to a file and not to its name, so a log that is rotated is not read again.
 /// The latest files stay open, so that the last lines of one are found after its name has gone.
+///
+/// NUL bytes are where nothing has been written. A log that is truncated under its writer starts
+/// with them, so they are no part of the line that follows. A log that is given its size first
+/// ends with them, so reading stops before them.
 class LineReader {
  public:
   /// A selected name under which something may have changed.
@@ -22,14 +27,10 @@ class LineReader {
     FileSystem file_system{};
     bool was_written = false;  ///< An event says so.
   };
-  struct Unreadable {
-    std::string path;
-    int error = 0;
-  };
   /// All that is known so far, by the ids of the PATHs.
   struct Result {
     std::map<uint64_t, std::string> lines{};
-    std::map<uint64_t, Unreadable> unreadable{};
+    std::map<uint64_t, Obstacle> near_misses{};  ///< A file that lacks little, and what.
     std::vector<Visit> absent{};  ///< Those of the last read() that have found no file.
     std::string runaway{};        ///< A file with a line on which the pattern was cut off.
   };
@@ -38,7 +39,7 @@ class LineReader {
   LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> opener,
              const WatchOptions& options);
 
-  /// With `revisits`, it also looks at the files that are open or could not be read.
+  /// With `revisits`, it also looks at the files that are open or were near misses.
   Result read(std::vector<Visit> visits, bool revisits);
 
  private:
@@ -49,10 +50,18 @@ class LineReader {
   struct Position {
     uint64_t offset = 0;
     uint64_t line_start = 0;
-    std::string line{};  ///< What there is of the line that has begun, up to the limit.
+    std::string line{};        ///< What there is of the line that has begun, up to the limit.
+    bool is_line_old = false;  ///< That line began before the start, and old lines are skipped.
     std::string seam{};  ///< The last bytes before `offset`. If they change, it was truncated.
+    uint64_t size = 0;   ///< When it was last read.
     WallTime ctime{};    ///< When all was read, if any later write must have another.
     std::optional<WallTime> old_mtime{};  ///< As long as it has only the lines that were skipped.
+  };
+  /// A file that has been visited.
+  struct Known {
+    Position position{};
+    Visit latest{};                           ///< Where it was last found.
+    std::optional<uint64_t> size_at_start{};  ///< If the first read() has found it.
   };
   struct Followed {
     Visit visit;
@@ -61,14 +70,21 @@ class LineReader {
     uint64_t turn = 0;
   };
 
+  static Identity identity_of(uint64_t root, const sys::FileInfo& info,
+                              const FileSystem& file_system);
   void visit(Visit visit);
   bool is_old(const sys::FileInfo& info, const FileSystem& file_system) const;
   void skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info);
+  std::string_view why_unwanted(const Followed& followed, const sys::FileInfo& info);
   int read_on(Followed& followed, const sys::FileInfo& info);
+  int read_up_to(uint64_t end, Position& position, Followed& followed);
+  bool is_truncated(const Position& position, OpenFile& file, const sys::FileInfo& info);
+  uint64_t end_of_text(OpenFile& file, uint64_t begin, uint64_t end);
   bool scan(std::string_view text, Position& position, const Visit& visit);
   bool matches(std::string_view line, const Visit& visit);
   void let_go(Followed& followed);
   void close_oldest();
+  void forget_lost_files();
 
   const std::shared_ptr<Kernel> kernel_;
   const std::shared_ptr<Opener> opener_;
@@ -77,9 +93,11 @@ class LineReader {
   const bool skips_old_lines_;
   std::optional<WallTime> start_;  ///< Empty until the first read() is over.
   WallTime now_;
-  std::map<Identity, Position> positions_;
+  bool revisits_ = false;
+  std::map<Identity, Known> known_;
+  size_t known_after_sweep_ = 0;
   std::map<Name, Followed> open_;
-  std::map<Name, std::pair<Visit, int>> unreadable_;
+  std::map<Name, std::pair<Visit, std::string>> near_misses_;
   uint64_t turns_ = 0;
   std::vector<char> buffer_;
   Result result_;
