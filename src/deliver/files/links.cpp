@@ -7,6 +7,7 @@
 #include <set>
 
 #include "deliver/files/route.h"
+#include "sys/path_walk.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 /// looked through, and counts as private.
 constexpr size_t kMostNamesOutside = 10'000;
 
+/// Looks through a file or folder for a symlink that a command should not be led through.
 class LinkCheck {
  public:
   LinkCheck(FileOps& files, std::string top) : files_(files), top_(std::move(top)) {}
@@ -71,8 +73,7 @@ class LinkCheck {
     const sys::FileInfo info = stat(path);
     if (info.error != 0 || ++names_outside_ > kMostNamesOutside) return false;
     if (info.type == FileType::Symlink) return leads_safely(path);
-    const uint32_t needed = info.type == FileType::Directory ? S_IROTH | S_IXOTH : S_IROTH;
-    if ((info.permissions & needed) != needed || sys::is_within(path, "/proc")) return false;
+    if (!is_open_to_all(path, info)) return false;
     if (info.type != FileType::Directory || !entered_.insert(path).second) return true;
     return std::ranges::all_of(children(path), [&](const auto& it) { return is_public(it); });
   }
@@ -80,24 +81,15 @@ class LinkCheck {
   /// Where the link finally leads, whether or not anything is there. A loop leads nowhere, and the
   /// links in /proc do not lead where their text says.
   std::optional<std::string> target_of(const std::string& link) const {
-    std::string here(sys::parent_of(link));
-    std::vector<std::string> ahead{std::string(sys::base_name(link))};
-    for (int links = 0; !ahead.empty();) {
-      const std::string name = std::move(ahead.back());
-      ahead.pop_back();
-      const std::string next(name == ".." ? sys::parent_of(here) : sys::join(here, name));
-      if (stat(next).type != FileType::Symlink) {
-        here = next;
-        continue;
-      }
-      const std::string text = files_.read_link(AT_FDCWD, next);
-      if (text.empty() || ++links > kMostLinks || sys::is_within(next, "/proc"))
-        return std::nullopt;
-      if (text.starts_with('/')) here = "/";
-      const std::vector<std::string_view> names = sys::split_path(text);
-      for (auto it = names.rbegin(); it != names.rend(); ++it) ahead.emplace_back(*it);
+    sys::PathWalk walk(sys::parent_of(link), sys::base_name(link));
+    while (walk.names_left() > 0) {
+      walk.step();
+      if (stat(walk.path()).type != FileType::Symlink) continue;
+      const std::string text = files_.read_link(AT_FDCWD, walk.path());
+      if (text.empty() || !walk.may_follow() || sys::is_within(walk.path(), "/proc")) return {};
+      walk.follow(text);
     }
-    return here;
+    return walk.path();
   }
 
   FileOps& files_;
@@ -111,6 +103,11 @@ class LinkCheck {
 bool is_open_to_others(const sys::FileInfo& directory) {
   return directory.error != 0 || (directory.owner != 0 && directory.owner != ::geteuid()) ||
          (directory.permissions & (S_IWGRP | S_IWOTH)) != 0;
+}
+
+bool is_open_to_all(std::string_view real, const sys::FileInfo& file) {
+  const uint32_t needed = file.type == FileType::Directory ? S_IROTH | S_IXOTH : S_IROTH;
+  return (file.permissions & needed) == needed && !sys::is_within(real, "/proc");
 }
 
 std::string find_unsafe_link(FileOps& files, const Change& file) {

@@ -71,18 +71,18 @@ Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
   if (const auto known = opened_.find(top); known != opened_.end()) return known->second;
   Opened here = open_root();
   std::string typed = "/";
-  int links = 0;
-  for (const std::string_view name : sys::split_path(top)) {
-    typed = sys::join(typed, name);
-    follow(here, std::string(name), missing, !inputs_->around(typed).empty(), links);
+  for (sys::PathWalk walk("/", top); walk.names_left() > 0;) {
+    typed = sys::join(typed, walk.next_name());
+    step(here, walk, missing, !inputs_->around(typed).empty());
   }
   remember(top, here);
   return here;
 }
 
-/// `in_input` is whether the name, as it was typed, is a PATH or lies in one.
-void Resolver::follow(Opened& here, const std::string& name, Missing missing, bool in_input,
-                      int& links) {
+/// Takes `here` and the walk to where the next name leads. `in_input` is whether that name, as it
+/// was typed, is a PATH or lies in one.
+void Resolver::step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_input) {
+  const std::string name = walk.step();
   const Place place{here.directory, sys::join(here.real, name)};
   const bool was_mount = mounts_.has(place.path);
   const int entered = enter(here, name, was_mount ? Missing::Fail : missing);
@@ -91,7 +91,7 @@ void Resolver::follow(Opened& here, const std::string& name, Missing missing, bo
 
   const Descriptor link = place.open(O_PATH | O_NOFOLLOW);
   if (link.stat().type != FileType::Symlink) checked(entered, "cannot enter {}", place.path);
-  if (++links > kMostLinks) checked(-ELOOP, "cannot enter {}", place.path);
+  if (!walk.may_follow()) checked(-ELOOP, "cannot enter {}", place.path);
   // Who owns the link proves nothing, since others can rename one that dirwatch has made.
   if (here.is_exposed) {
     throw sys::Error("{} is a symlink where another user can write, and is not followed",
@@ -105,9 +105,9 @@ void Resolver::follow(Opened& here, const std::string& name, Missing missing, bo
   }
   const std::string target = files_.read_link(link.get(), "");
   if (target.starts_with('/')) here = open_root();
-  for (const std::string_view step : sys::split_path(target)) {
-    follow(here, std::string(step), Missing::Fail, false, links);
-  }
+  const size_t after_link = walk.names_left();
+  walk.follow(target);
+  while (walk.names_left() > after_link) step(here, walk, Missing::Fail, false);
   here.is_exposed = here.is_exposed || (in_input && is_open_to_others(here.directory->stat()));
 }
 

@@ -6,6 +6,7 @@
 #include "deliver/files/known_mounts.h"
 #include "deliver/files/place.h"
 #include "model/change.h"
+#include "sys/path_walk.h"
 
 namespace dirwatch::deliver {
 
@@ -64,7 +65,7 @@ class Resolver {
   };
 
   Opened open_top(const std::string& top, Missing missing);
-  void follow(Opened& here, const std::string& name, Missing missing, bool in_input, int& links);
+  void step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_input);
   void examine(Opened& here, bool in_input);
   int enter(Opened& here, const std::string& name, Missing missing);
   Opened open_root();

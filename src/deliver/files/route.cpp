@@ -17,10 +17,9 @@ Place Route::find(FileOps& files, const std::string& top, std::string_view relat
   if ((typed.inode != real.inode || typed.device != real.device) && sys::is_within(top, "/proc")) {
     checked(-EPERM, "cannot follow {}", top);
   }
-  int links = 0;
-  for (const std::string_view name : sys::split_path(relative)) {
+  for (sys::PathWalk walk(route.real_, relative); walk.names_left() > 0;) {
     route.above_.push_back(route.real_);
-    route.step(files, std::string(name), links);
+    route.step(files, walk);
   }
   return std::move(route).open(files, sys::join(top, relative));
 }
@@ -30,8 +29,8 @@ std::optional<Place> Route::find_child(Place child) const {
   Route route = *this;
   route.above_.push_back(real_);
   try {
-    int links = 0;
-    const bool is_link = route.step(files, child.name(), links);
+    sys::PathWalk walk(real_, child.name());
+    const bool is_link = route.step(files, walk);
     if (std::ranges::count(route.above_, route.real_) > 0) return std::nullopt;
     if (is_link) {
       child = std::move(route).open(files, child.path);
@@ -47,21 +46,21 @@ std::optional<Place> Route::find_child(Place child) const {
   return child;
 }
 
-/// Returns whether the name is a symlink.
-bool Route::step(FileOps& files, const std::string& name, int& links) {
-  std::string next(name == ".." ? sys::parent_of(real_) : sys::join(real_, name));
-  const std::string text = files.read_link(AT_FDCWD, next);
-  if (text.empty()) {
-    real_ = std::move(next);
-    return false;
-  }
-  if (++links > kMostLinks) checked(-ELOOP, "cannot follow {}", next);
+/// Takes the walk to where its next name leads. Returns whether that name is a symlink.
+bool Route::step(FileOps& files, sys::PathWalk& walk) {
+  walk.step();
+  real_ = walk.path();
+  const std::string text = files.read_link(AT_FDCWD, real_);
+  if (text.empty()) return false;
+  if (!walk.may_follow()) checked(-ELOOP, "cannot follow {}", real_);
   // The links in /proc do not lead where their text says.
-  if (sys::is_within(next, "/proc")) checked(-EPERM, "cannot follow {}", next);
-  if (suspect_.empty() && is_exposed(files, next)) suspect_ = next;
-  const bool is_below_path = is_inside(next);
-  if (text.starts_with('/')) real_ = "/";
-  for (const std::string_view part : sys::split_path(text)) step(files, std::string(part), links);
+  if (sys::is_within(real_, "/proc")) checked(-EPERM, "cannot follow {}", real_);
+  if (suspect_.empty() && is_exposed(files, real_)) suspect_ = real_;
+  const bool is_below_path = is_inside(real_);
+  const size_t after_link = walk.names_left();
+  walk.follow(text);
+  while (walk.names_left() > after_link) step(files, walk);
+  real_ = walk.path();
   if (suspect_.empty() && is_below_path) tops_.push_back(real_);
   return true;
 }
@@ -93,10 +92,7 @@ Place Route::open(FileOps& files, std::string path) && {
 }
 
 bool Route::lends(const sys::FileInfo& file) const {
-  const uint32_t needed = file.type == sys::FileType::Directory ? S_IROTH | S_IXOTH : S_IROTH;
-  const bool is_public =
-      is_reachable_ && (file.permissions & needed) == needed && !sys::is_within(real_, "/proc");
-  return !suspect_.empty() && !is_public && !is_inside(real_);
+  return !suspect_.empty() && !(is_reachable_ && is_open_to_all(real_, file)) && !is_inside(real_);
 }
 
 }  // namespace dirwatch::deliver

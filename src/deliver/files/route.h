@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "deliver/files/place.h"
+#include "sys/path_walk.h"
 
 namespace dirwatch::deliver {
 
@@ -24,7 +25,7 @@ class Route {
   bool lends(const sys::FileInfo& file) const;
 
  private:
-  bool step(FileOps& files, const std::string& name, int& links);
+  bool step(FileOps& files, sys::PathWalk& walk);
   bool is_exposed(FileOps& files, std::string link) const;
   bool is_inside(std::string_view real) const;
   Place open(FileOps& files, std::string path) &&;

@@ -1,6 +1,7 @@
 #include "watch/disk/link_tracer.h"
 
 #include "sys/path.h"
+#include "sys/path_walk.h"
 #include "watch/disk/location.h"
 
 namespace dirwatch {
@@ -26,35 +27,26 @@ LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& 
                                     sys::Cache cache) {
   Trace found{.link = {.is_watched = true}, .info = {}};
   Link& link = found.link;
-  std::string here(sys::parent_of(real));
-  std::vector<std::string> ahead;  // The next name is the last.
-  const auto take_in = [&](const std::string& text) {
-    if (text.starts_with('/')) here = "/";
-    const std::vector<std::string_view> names = sys::split_path(text);
-    for (auto name = names.rbegin(); name != names.rend(); ++name) ahead.emplace_back(*name);
-  };
-  take_in(kernel_.read_link(real));
+  sys::PathWalk walk(real, "");
+  walk.follow(kernel_.read_link(real));
 
   std::optional<Node> last;  // Unless the way ends at a directory.
-  for (int symlinks = 1; !ahead.empty() && !last;) {
-    std::string name = std::move(ahead.back());
-    ahead.pop_back();
-    if (name == "..") {
-      here.resize(sys::parent_of(here).size());
-      continue;
-    }
-    std::string next = sys::join(here, name);
+  while (walk.names_left() > 0 && !last) {
+    const std::string here = walk.path();
+    std::string name = walk.step();
+    if (name == "..") continue;
+    const std::string& next = walk.path();
     const Link::Step step{watch(here, kAnchorMask), std::move(name)};
     std::erase(link.steps, step);
     if (step.wd > 0) link.steps.push_back(step);
     link.is_watched = link.is_watched && step.wd > 0;
 
     Node node = look(next);
-    if (node.info.type == FileType::Symlink && ++symlinks <= kMaxSymlinks) {
-      take_in(node.text);
+    if (node.info.type == FileType::Symlink && walk.may_follow()) {
+      walk.follow(node.text);
       continue;
     }
-    if (ahead.empty() && (node.info.type == FileType::File || node.info.error == ENOENT)) {
+    if (walk.names_left() == 0 && (node.info.type == FileType::File || node.info.error == ENOENT)) {
       // A file that is a mount point of its own sends no events to the directory around it.
       const bool is_mount = node.mount_point == next;
       found.file_system = is_mount ? kernel_.file_system(next) : file_system_of(here);
@@ -62,13 +54,11 @@ LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& 
       link.ends_at_file = found.watch > 0 && found.watch == step.wd;
     }
     if (node.info.type != FileType::Directory) last = std::move(node);
-    here = std::move(next);
   }
-  if (!last) last = directory(here);
-  for (; !ahead.empty(); ahead.pop_back()) here = sys::join(here, ahead.back());
+  if (!last) last = directory(walk.path());
 
   const sys::FileInfo& info = found.info = kernel_.stat(path, sys::Follow::Yes, cache);
-  link.target = {info.error, info.type, std::move(here), last->mount_point, info.device};
+  link.target = {info.error, info.type, walk.whole_path(), last->mount_point, info.device};
   if (info.type == FileType::Directory) link.target.identity = info.inode;
   // The links in /proc do not lead where their text says, and no event tells of a chmod on the way.
   if (link.is_unreadable() || (info.error == 0 && info.inode != last->info.inode)) {

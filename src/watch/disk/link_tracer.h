@@ -9,8 +9,8 @@
 
 namespace dirwatch {
 
-/// Follows symlinks name by name, as the kernel does. Links mostly come in numbers and share their
-/// ways, so it remembers the directories and links that it has seen. It may block.
+/// Finds where the symlinks below a PATH lead, and watches their ways. Links mostly come in numbers
+/// and share their ways, so it remembers the directories and links that it has seen. It may block.
 class LinkTracer {
  public:
   enum class Watching : uint8_t { None, Local, All };

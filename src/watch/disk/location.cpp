@@ -4,44 +4,35 @@
 #include <utility>
 
 #include "model/stamp.h"
-#include "sys/path.h"
+#include "sys/path_walk.h"
 
 namespace dirwatch {
 namespace {
 
-/// Follows a path name by name, as the kernel does, to learn what realpath(3) does not tell:
-/// the anchors and the mount point.
-class Walk {
+/// Walks along a PATH to learn what realpath(3) does not tell: the anchors and the mount point.
+class Locator {
  public:
-  Walk(Kernel& kernel, const std::string& path) : kernel_(kernel) {
+  Locator(Kernel& kernel, const std::string& path) : kernel_(kernel), walk_("/", path) {
     steps_.push_back({"/", "/", kernel.stat("/", sys::Follow::No)});
-    push_names(path);
-    for (int symlinks = 0; !names_.empty() && symlinks <= kMaxSymlinks;) {
-      const std::string name = std::move(names_.back());
-      names_.pop_back();
+    while (walk_.names_left() > 0) {
+      const std::string name = walk_.step();
       if (name == "..") {
         if (steps_.size() > 1) steps_.pop_back();
         continue;
       }
-      Step next = step_to(name);
-      if ((names_.empty() || next.info.error != 0) && refresh_names(steps_.back())) {
-        next = step_to(name);
-      }
-      const bool is_link = next.info.type == FileType::Symlink;
-      const bool is_end = names_.empty() || next.info.type != FileType::Directory;
-      if (is_link || is_end) {
-        anchors_.push_back(
-            {steps_.back().path, name, identity_of(steps_.back().path, steps_.back().info)});
-      }
-      if (!is_link) {
-        steps_.push_back(next);
-        if (is_end) break;
+      const Step& here = steps_.back();
+      const bool is_last = walk_.names_left() == 0;
+      Step next = look();
+      if ((is_last || next.info.error != 0) && refresh_names(here)) next = look();
+      const bool is_anchor = is_last || next.info.type != FileType::Directory;
+      if (is_anchor) anchors_.push_back({here.path, name, identity_of(here.path, here.info)});
+      if (next.info.type == FileType::Symlink && walk_.may_follow()) {
+        walk_.follow(kernel.read_link(next.path));
+        if (walk_.path() == "/") steps_.resize(1);
         continue;
       }
-      ++symlinks;
-      const std::string target = kernel.read_link(next.path);
-      if (target.starts_with('/')) steps_.resize(1);
-      push_names(target);
+      steps_.push_back(next);
+      if (is_anchor) break;
     }
   }
 
@@ -58,8 +49,7 @@ class Walk {
                       .mount_point = last.mount_point,
                       .anchors = std::move(anchors_)};
     if (info.error != 0) {
-      for (; !names_.empty(); names_.pop_back())
-        location.real = sys::join(location.real, names_.back());
+      location.real = walk_.whole_path();
       location.is_dangling = location.anchors.size() > 1 && sys::is_absent(info.error) &&
                              kernel_.stat(path, sys::Follow::No).error == 0;
       return location;
@@ -84,11 +74,6 @@ class Walk {
     sys::FileInfo info;
   };
 
-  void push_names(std::string_view path) {
-    const auto names = sys::split_path(path);
-    for (auto name = names.rbegin(); name != names.rend(); ++name) names_.emplace_back(*name);
-  }
-
   /// The first write below a directory of an overlayfs gives it a new birth time, which must not
   /// look like a new directory. Any other keeps its inode and birth time while it is mounted.
   uint64_t identity_of(const std::string& directory, const sys::FileInfo& info) {
@@ -110,16 +95,16 @@ class Walk {
     return file_system_;
   }
 
-  Step step_to(const std::string& name) const {
+  Step look() const {
     const Step& here = steps_.back();
-    const std::string path = sys::join(here.path, name);
+    const std::string& path = walk_.path();
     const sys::FileInfo info = kernel_.stat(path, sys::Follow::No);
     return {path, info.starts_mount(here.info.device) ? path : here.mount_point, info};
   }
 
   Kernel& kernel_;
-  std::vector<std::string> names_;  ///< Still to follow, the next one last.
-  std::vector<Step> steps_;
+  sys::PathWalk walk_;
+  std::vector<Step> steps_;  ///< From the root down to where the walk is.
   std::vector<Anchor> anchors_;
   uint64_t device_ = 0;  ///< The one that `file_system_` is known for.
   FileSystem file_system_;
@@ -128,7 +113,7 @@ class Walk {
 }  // namespace
 
 Location locate(Kernel& kernel, const std::string& path) {
-  return Walk(kernel, path).result(path);
+  return Locator(kernel, path).result(path);
 }
 
 WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path) {

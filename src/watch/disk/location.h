@@ -13,9 +13,6 @@ constexpr uint32_t kNameEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SEL
 constexpr uint32_t kAnchorMask = kNameEvents | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD;
 constexpr uint32_t kContentMask = kAnchorMask | IN_CLOSE_WRITE | IN_MODIFY | IN_ATTRIB;
 
-/// The kernel's own limit, from path_resolution(7).
-constexpr int kMaxSymlinks = 40;
-
 /// A name that decides where a PATH leads: its last one, the first that is missing, or a symlink.
 struct Anchor {
   std::string directory;

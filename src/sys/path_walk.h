@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dirwatch::sys {
+
+/// Goes along a path name by name, as the kernel does. It touches no disk: after each step, the
+/// caller looks at path(), and decides whether a symlink there is to be followed.
+class PathWalk {
+ public:
+  /// `start` has no symlink on its way, and `way` leads on from it.
+  PathWalk(std::string_view start, std::string_view way) : path_(start) { put_ahead(way); }
+
+  /// Where the walk has come to. Only its last name can be a symlink.
+  const std::string& path() const { return path_; }
+  size_t names_left() const { return ahead_.size(); }
+  const std::string& next_name() const;
+  /// Goes on to the next name, which may be "..", and returns it.
+  std::string step();
+
+  /// Whether the kernel would follow one more symlink. Its limit is from path_resolution(7).
+  bool may_follow() const { return links_ < 40; }
+  /// Goes back to where the text of the symlink at path() starts, and puts its names next.
+  void follow(std::string_view text);
+  /// path(), and after it the names that are left.
+  std::string whole_path() const;
+
+ private:
+  void put_ahead(std::string_view way);
+
+  std::string path_;
+  std::vector<std::string> ahead_;  ///< The next name is the last.
+  int links_ = 0;
+};
+
+}  // namespace dirwatch::sys
