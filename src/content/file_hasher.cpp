@@ -7,6 +7,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "sys/path_walk.h"
+
 namespace dirwatch {
 namespace {
 
@@ -40,9 +42,8 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (!was_open && !enter_directory(file)) return failure(errno);
     if (file.type == FileType::Symlink) return read_link(file, name);
 
-    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    const sys::Fd fd(::openat(directory_.get(), name.c_str(),
-                              file.is_root || follows_links_ ? flags : flags | O_NOFOLLOW));
+    const int no_follow = file.is_root || follows_links_ ? 0 : O_NOFOLLOW;
+    const sys::Fd fd = sys::open_at(directory_, name, O_RDONLY | O_NONBLOCK | no_follow);
     const sys::FileInfo info = fd ? sys::stat_fd(fd.get()) : sys::FileInfo{.error = errno};
     const Stamp found = Stamp::of(info, file.file_system);
     const bool is_same_version = found.same_version(file.stamp);
@@ -71,15 +72,10 @@ bool FileHasher::is_reopened(const Change& file, const std::string& name) const 
 }
 
 bool FileHasher::enter_directory(const Change& file) {
-  constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
   directory_path_ = file.directory();
   const std::string top(file.is_root || follows_links_ ? file.directory() : file.root());
-  directory_ = sys::open_file(top, kFlags);
-  for (const std::string_view name : sys::split_path(file.directory().substr(top.size()))) {
-    if (!directory_) break;
-    directory_ =
-        sys::Fd(::openat(directory_.get(), std::string(name).c_str(), kFlags | O_NOFOLLOW));
-  }
+  directory_ = sys::open_stepwise(sys::open_file(top, O_PATH | O_DIRECTORY),
+                                  file.directory().substr(top.size()), sys::open_at);
   return static_cast<bool>(directory_);
 }
 

@@ -10,6 +10,10 @@ Fd open_file(const std::string& path, int flags, mode_t mode) {
   return Fd(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
 }
 
+Fd open_at(const Fd& directory, const std::string& name, int flags) {
+  return Fd(::openat(directory.get(), name.c_str(), flags | O_CLOEXEC | O_NOCTTY));
+}
+
 bool is_writable(int fd) {
   const int flags = ::fcntl(fd, F_GETFL);
   return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;

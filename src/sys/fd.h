@@ -32,6 +32,7 @@ class Fd {
 
 /// open(2), close-on-exec. On failure the result is empty and errno says why.
 Fd open_file(const std::string& path, int flags, mode_t mode = 0666);
+Fd open_at(const Fd& directory, const std::string& name, int flags);
 
 bool is_writable(int fd);
 

@@ -1,7 +1,6 @@
 #include "sys/path_walk.h"
 
 #include "sys/ensure.h"
-#include "sys/path.h"
 
 namespace dirwatch::sys {
 

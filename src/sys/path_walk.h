@@ -1,8 +1,12 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "sys/path.h"
 
 namespace dirwatch::sys {
 
@@ -34,5 +38,17 @@ class PathWalk {
   std::vector<std::string> ahead_;  ///< The next name is the last.
   int links_ = 0;
 };
+
+/// Opens the directory that `way` names below an open one. Others may swap names meanwhile, so each
+/// name is opened from the directory before it, and no symlink is followed. `open(directory, name,
+/// flags)` makes the call and may refuse its result. The first failure is returned.
+template <typename Directory, typename Open>
+Directory open_stepwise(Directory directory, std::string_view way, Open open) {
+  for (const std::string_view name : split_path(way)) {
+    if (!directory) break;
+    directory = open(directory, std::string(name), O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  }
+  return directory;
+}
 
 }  // namespace dirwatch::sys

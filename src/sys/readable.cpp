@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "sys/path.h"
+#include "sys/path_walk.h"
 
 namespace dirwatch::sys {
 
@@ -15,24 +15,22 @@ Fd open_if_readable_by(std::span<const uint32_t> users, const std::string& path,
                                ? real_path(path)
                                : join(real_path(std::string(parent_of(path))), base_name(path));
   const size_t given = is_within(real, home) ? split_path(home).size() : 0;
-  // The users may swap names meanwhile, so each step is checked on its descriptor.
-  Fd step = open_file("/", O_PATH);
   size_t depth = 0;
-  for (const std::string_view name : split_path(real)) {
-    step = Fd(::openat(step.get(), std::string(name).c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-    if (!step) break;
+  const auto open = [&](const Fd& directory, const std::string& name, int flags) {
+    Fd step = open_at(directory, name, flags);
+    if (!step || ++depth <= given) return step;
     const FileInfo info = stat_fd(step.get());
     const uint32_t open_to_all =
         info.type == FileType::Directory ? S_IXGRP | S_IXOTH : S_IRGRP | S_IROTH;
     const auto may_pass = [&](uint32_t user) {
       return user == info.owner || (info.permissions & open_to_all) == open_to_all;
     };
-    if (++depth > given && !std::ranges::all_of(users, may_pass)) {
-      errno = EPERM;
-      return {};
-    }
-  }
-  return step;
+    if (std::ranges::all_of(users, may_pass)) return step;
+    errno = EPERM;
+    return Fd();
+  };
+  const Fd directory = open_stepwise(open_file("/", O_PATH), parent_of(real), open);
+  return directory ? open(directory, std::string(base_name(real)), O_PATH | O_NOFOLLOW) : Fd();
 }
 
 }  // namespace dirwatch::sys

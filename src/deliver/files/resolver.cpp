@@ -6,6 +6,18 @@
 #include "deliver/files/route.h"
 
 namespace dirwatch::deliver {
+namespace {
+
+Descriptor enter(const Place& place, int flags, Resolver::Missing missing) {
+  Descriptor directory = place.open(flags);
+  if (directory.get() != -ENOENT || missing == Resolver::Missing::Fail) return directory;
+  const int made = place.files().make_directory(place.directory->get(), place.name(), 0777);
+  if (made != -EEXIST) checked(made, "cannot create {}", place.path);
+  place.sync_directory();
+  return place.open(flags);
+}
+
+}  // namespace
 
 std::string_view Inputs::around(std::string_view path) const {
   for (; !has(path); path = sys::parent_of(path)) {
@@ -27,14 +39,13 @@ Place Resolver::source(const Change& file, Missing missing) {
 }
 
 Place Resolver::below(const std::string& top, std::string_view relative, Missing missing) {
-  std::vector<std::string_view> names = sys::split_path(relative);
+  const std::vector<std::string_view> names = sys::split_path(relative);
   if (names.empty() || std::ranges::count(names, "..") > 0) {
     throw sys::Error("'{}' is not a name inside {}", relative, top);
   }
   std::string path = top;
   for (const std::string_view name : names) path = sys::join(path, name);
-  names.pop_back();
-  if (names.empty()) return {open_top(top, missing).directory, path};
+  if (names.size() == 1) return {open_top(top, missing).directory, path};
 
   // The slash keeps a directory that was reached in this stricter way apart from a top.
   const std::string key(sys::directory_prefix(path));
@@ -42,13 +53,14 @@ Place Resolver::below(const std::string& top, std::string_view relative, Missing
     return {known->second.directory, path};
   }
   Opened here = open_top(top, missing);
-  for (const std::string_view step : names) {
-    const std::string name(step);
-    int result = enter(here, name, missing);
-    if (result == -ENOTDIR && !files_.read_link(here.directory->get(), name).empty())
-      result = -ELOOP;
-    checked(result, "cannot enter {}", sys::join(here.real, name));
-  }
+  const auto open = [&](const auto& above, const std::string& name, int flags) {
+    here.real = sys::join(here.real, name);
+    Descriptor next = enter({above, here.real}, flags, missing);
+    const bool is_link = next.get() == -ENOTDIR && !files_.read_link(above->get(), name).empty();
+    checked(is_link ? -ELOOP : next.get(), "cannot enter {}", here.real);
+    return std::make_shared<const Descriptor>(std::move(next));
+  };
+  here.directory = sys::open_stepwise(here.directory, key.substr(top.size()), open);
   remember(key, here);
   return {here.directory, path};
 }
@@ -82,11 +94,15 @@ Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
 /// Takes `here` and the walk to where the next name leads. `in_input` is whether that name, as it
 /// was typed, is a PATH or lies in one.
 void Resolver::step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_input) {
-  const std::string name = walk.step();
-  const Place place{here.directory, sys::join(here.real, name)};
+  const Place place{here.directory, sys::join(here.real, walk.step())};
   const bool was_mount = mounts_.has(place.path);
-  const int entered = enter(here, name, was_mount ? Missing::Fail : missing);
-  if (entered == 0) return examine(here, in_input);
+  Descriptor next = enter(place, kDirectoryOnly, was_mount ? Missing::Fail : missing);
+  const int entered = next.get();
+  if (next) {
+    here.directory = std::make_shared<const Descriptor>(std::move(next));
+    here.real = walk.path();
+    return examine(here, in_input);
+  }
   if (was_mount && entered == -ENOENT) throw MountGone(place.path);
 
   const Descriptor link = place.open(O_PATH | O_NOFOLLOW);
@@ -120,21 +136,6 @@ void Resolver::examine(Opened& here, bool in_input) {
   const bool starts_mount = info.starts_mount(std::exchange(here.device, info.device));
   if (!starts_mount && mounts_.has(here.real)) throw MountGone(here.real);
   if (starts_mount && here.real != "/") mounts_.add(here.real);
-}
-
-int Resolver::enter(Opened& here, const std::string& name, Missing missing) {
-  const Place place{here.directory, sys::join(here.real, name)};
-  Descriptor next = place.open(kDirectoryOnly);
-  if (next.get() == -ENOENT && missing == Missing::Create) {
-    const int made = files_.make_directory(here.directory->get(), name, 0777);
-    if (made != -EEXIST) checked(made, "cannot create {}", place.path);
-    place.sync_directory();
-    next = place.open(kDirectoryOnly);
-  }
-  if (!next) return next.get();
-  here.directory = std::make_shared<const Descriptor>(std::move(next));
-  here.real = name == ".." ? std::string(sys::parent_of(here.real)) : place.path;
-  return 0;
 }
 
 Resolver::Opened Resolver::open_root() {

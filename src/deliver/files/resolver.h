@@ -67,7 +67,6 @@ class Resolver {
   Opened open_top(const std::string& top, Missing missing);
   void step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_input);
   void examine(Opened& here, bool in_input);
-  int enter(Opened& here, const std::string& name, Missing missing);
   Opened open_root();
   void remember(std::string path, const Opened& opened);
 

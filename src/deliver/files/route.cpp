@@ -80,13 +80,15 @@ bool Route::is_inside(std::string_view real) const {
 }
 
 Place Route::open(FileOps& files, std::string path) && {
-  Descriptor directory(files, files.open(AT_FDCWD, "/", kDirectoryOnly, 0));
   is_reachable_ = true;
-  for (const std::string_view name : sys::split_path(sys::parent_of(real_))) {
-    directory = {files, files.open(directory.get(), std::string(name), kDirectoryOnly, 0)};
-    checked(directory.get(), "cannot enter {}", sys::parent_of(real_));
-    is_reachable_ = is_reachable_ && (directory.stat().permissions & S_IXOTH) != 0;
-  }
+  const auto enter = [&](const Descriptor& above, const std::string& name, int flags) {
+    Descriptor next(files, files.open(above.get(), name, flags, 0));
+    checked(next.get(), "cannot enter {}", sys::parent_of(real_));
+    is_reachable_ = is_reachable_ && (next.stat().permissions & S_IXOTH) != 0;
+    return next;
+  };
+  const int root = checked(files.open(AT_FDCWD, "/", kDirectoryOnly, 0), "cannot enter /");
+  Descriptor directory = sys::open_stepwise(Descriptor(files, root), sys::parent_of(real_), enter);
   return {std::make_shared<const Descriptor>(std::move(directory)), std::move(path),
           std::make_shared<const Route>(std::move(*this))};
 }
