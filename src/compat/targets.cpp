@@ -2,31 +2,24 @@
 
 #include <fcntl.h>
 
-#include <array>
-
 #include "sys/error.h"
 #include "sys/fd.h"
 
 namespace dirwatch::compat {
 namespace {
 
-std::string read_to_end(int fd) {
-  std::string text;
-  std::array<char, size_t{16} * 1024> buffer;
-  for (;;) {
-    const ssize_t size = ::read(fd, buffer.data(), buffer.size());
-    if (size <= 0) return text;
-    text.append(buffer.data(), static_cast<size_t>(size));
-  }
-}
-
 /// A list that cannot be opened is not fatal to inotifywait, if there are operands too.
 std::string read_list(const std::string& path, const Messages& messages) {
-  if (path == "-") return read_to_end(STDIN_FILENO);
-  if (const sys::Fd file = sys::open_file(path, O_RDONLY)) return read_to_end(file.get());
-  const std::string reason = sys::describe(errno);
-  messages.problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
-  return {};
+  std::string list;
+  if (path == "-") {
+    sys::read_all(STDIN_FILENO, list);
+  } else if (const sys::Fd file = sys::open_file(path, O_RDONLY)) {
+    sys::read_all(file.get(), list);
+  } else {
+    const std::string reason = sys::describe(errno);
+    messages.problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
+  }
+  return list;
 }
 
 void add(std::string_view word, Targets& targets) {

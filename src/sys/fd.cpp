@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <array>
+
 #include "sys/error.h"
 
 namespace dirwatch::sys {
@@ -17,6 +19,16 @@ Fd open_at(const Fd& directory, const std::string& name, int flags) {
 bool is_writable(int fd) {
   const int flags = ::fcntl(fd, F_GETFL);
   return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
+int read_all(int fd, std::string& text, size_t limit) {
+  std::array<char, size_t{16} * 1024> buffer;
+  while (text.size() <= limit) {
+    const ssize_t size = ::read(fd, buffer.data(), buffer.size());
+    if (size <= 0) return size == 0 ? 0 : errno;
+    text.append(buffer.data(), static_cast<size_t>(size));
+  }
+  return EFBIG;
 }
 
 bool write_all(int fd, std::string_view data) {

@@ -36,6 +36,9 @@ Fd open_at(const Fd& directory, const std::string& name, int flags);
 
 bool is_writable(int fd);
 
+/// Appends the rest of a file to `text`. Returns 0 or an errno value, which is EFBIG past `limit`.
+int read_all(int fd, std::string& text, size_t limit = std::string::npos);
+
 /// Writes all of `data`, waiting if it must. On failure errno says why.
 [[nodiscard]] bool write_all(int fd, std::string_view data);
 

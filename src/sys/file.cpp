@@ -6,7 +6,6 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
-#include <array>
 
 #include "sys/error.h"
 #include "sys/fd.h"
@@ -95,14 +94,8 @@ FileText read_small_file(const std::string& path, Follow follow, size_t limit) {
   const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
   if (!file) return {errno};
   std::string text;
-  std::array<char, size_t{16} * 1024> buffer;
-  while (std::max<uint64_t>(info.size, text.size()) <= limit) {
-    const ssize_t size = ::read(file.get(), buffer.data(), buffer.size());
-    if (size < 0) return {errno};
-    if (size == 0) return {0, std::move(text)};
-    text.append(buffer.data(), static_cast<size_t>(size));
-  }
-  return {EFBIG};
+  const int error = info.size > limit ? EFBIG : read_all(file.get(), text, limit);
+  return error != 0 ? FileText{error} : FileText{0, std::move(text)};
 }
 
 Probe probe_writer(const std::string& path, Follow follow) {
