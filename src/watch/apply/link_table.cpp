@@ -1,5 +1,6 @@
 #include "watch/apply/link_table.h"
 
+#include "sys/ensure.h"
 #include "sys/error.h"
 #include "watch/disk/link_tracer.h"
 
@@ -59,12 +60,10 @@ void LinkTable::warn_of_error(const Link& link) {
 }
 
 void LinkTable::bind(Link& link) {
+  sys::ensure(link.serial == 0, "a link is unbound before it is bound again");
   link.serial = ++last_serial_;
   by_serial_.emplace_hint(by_serial_.end(), link.serial, &link);
-  for (const auto& [wd, name] : link.steps) {
-    by_step_.emplace(std::tuple(wd, std::string_view(name), link.serial), &link);
-    watches_.retain(wd);
-  }
+  watches_.bind_way(link);
   if (link.is_unreadable()) ++unreadable_;
   if (link.detour && ++paths_[link.real] > kMostPaths) {
     throw sys::Error(
@@ -76,10 +75,7 @@ void LinkTable::bind(Link& link) {
 
 void LinkTable::unbind(Link& link) {
   if (link.serial == 0) return;
-  for (const auto& [wd, name] : link.steps) {
-    by_step_.erase({wd, name, link.serial});
-    watches_.release(wd);
-  }
+  watches_.unbind_way(link);
   link.steps.clear();
   if (link.is_unreadable()) --unreadable_;
   if (link.detour && --paths_[link.real] == 0) paths_.erase(link.real);
@@ -98,19 +94,10 @@ void LinkTable::follow_again(Directory& holder, const std::string& name, EventKi
 
 void LinkTable::erase(Directory& holder, std::string_view name) {
   const auto found = holder.links.find(name);
+  sys::ensure(found != holder.links.end(), "only a known link is erased");
   unbind(found->second);
   told_.erase(found->second.real);
   holder.links.erase(found);
-}
-
-std::vector<Link*> LinkTable::passing(int wd, std::string_view name) const {
-  std::vector<Link*> links;
-  for (auto at = by_step_.lower_bound({wd, name, 0}); at != by_step_.end(); ++at) {
-    const auto& [its_wd, its_name, serial] = at->first;
-    if (its_wd != wd || (!name.empty() && its_name != name)) break;
-    links.push_back(at->second);
-  }
-  return links;
 }
 
 bool LinkTable::hides(Directory& holder, std::string_view name) {

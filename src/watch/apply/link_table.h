@@ -1,7 +1,5 @@
 #pragma once
 
-#include <tuple>
-
 #include "sys/background.h"
 #include "watch/pending/pending_files.h"
 #include "watch/tree/mounts.h"
@@ -37,7 +35,9 @@ class LinkTable {
   void erase(Directory& holder, std::string_view name);
 
   /// The links with this name on their way; with no name, any name in the directory.
-  std::vector<Link*> passing(int wd, std::string_view name) const;
+  std::vector<Link*> passing(int wd, std::string_view name) const {
+    return watches_.links_passing(wd, name);
+  }
   /// Whether the name is a link whose target cannot be seen, so that its absence proves nothing.
   bool hides(Directory& holder, std::string_view name);
   bool has_unreadable() const { return unreadable_ > 0; }
@@ -63,7 +63,6 @@ class LinkTable {
 
   uint64_t last_serial_ = 0;
   std::map<uint64_t, Link*> by_serial_;
-  std::map<std::tuple<int, std::string_view, uint64_t>, Link*> by_step_;
   // These two go by the link's own place.
   std::unordered_map<std::string, size_t> paths_;  ///< For links to directories.
   std::unordered_map<std::string, int> told_;      ///< The error that the user knows of.

@@ -5,13 +5,8 @@
 
 namespace dirwatch {
 
-/// A name on the way to an ignore file that no directory of the tree holds, and the watch on the
-/// directory that has the name.
-struct IgnoreWatch {
-  int wd = 0;
-  std::string name;
-  auto operator<=>(const IgnoreWatch&) const = default;
-};
+/// A name on the way to an ignore file that no directory of the tree holds.
+using IgnoreWatch = WatchedName;
 
 /// Reads the ignore files that come into force at one directory: its own; those of its work tree,
 /// if it is the top of one; and, if it is a PATH, all that apply from above. It may block.

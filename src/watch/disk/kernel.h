@@ -11,6 +11,13 @@
 
 namespace dirwatch {
 
+/// A name, and the watch on the directory that has it.
+struct WatchedName {
+  int wd = 0;
+  std::string name;
+  auto operator<=>(const WatchedName&) const = default;
+};
+
 class OpenDirectory {
  public:
   virtual ~OpenDirectory() = default;

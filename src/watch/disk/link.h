@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/stamp.h"
+#include "watch/disk/kernel.h"
 
 namespace dirwatch {
 
@@ -39,18 +40,12 @@ struct Link {
     uint64_t identity = 0;  ///< Of a directory.
     bool operator==(const Target&) const = default;
   };
-  /// A name on the way, and the watch on the directory that has it.
-  struct Step {
-    int wd = 0;
-    std::string name;
-    bool operator==(const Step&) const = default;
-  };
 
   Target target{};
   std::shared_ptr<const Detour> detour{};  ///< Null unless it leads to a directory.
-  std::vector<Step> steps{};
-  bool ends_at_file =
-      false;                ///< The last step is a file, or will be one: its events are the link's.
+  std::vector<WatchedName> steps{};        ///< The names on the way.
+  /// The last step is a file, or will be one, so its events are the link's.
+  bool ends_at_file = false;
   bool is_watched = false;  ///< Every change on the way sends an event.
 
   // The rest is kept by the LinkTable.

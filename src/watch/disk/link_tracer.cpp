@@ -36,7 +36,7 @@ LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& 
     std::string name = walk.step();
     if (name == "..") continue;
     const std::string& next = walk.path();
-    const Link::Step step{watch(here, kAnchorMask), std::move(name)};
+    const WatchedName step{watch(here, kAnchorMask), std::move(name)};
     std::erase(link.steps, step);
     if (step.wd > 0) link.steps.push_back(step);
     link.is_watched = link.is_watched && step.wd > 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sys/ensure.h"
+
 namespace dirwatch {
 
 WatchTable::~WatchTable() {
@@ -29,34 +31,29 @@ void WatchTable::bind(Directory& directory, int wd) {
 
 void WatchTable::bind_anchors(Root& root) {
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
-    const int wd = root.anchor_watches[i];
-    if (wd <= 0) continue;
-    anchors_.emplace(std::pair(wd, std::string_view(root.location.anchors[i].name)), &root);
-    ++users_[wd];
+    add(anchors_, {root.anchor_watches[i], root.location.anchors[i].name, root.id}, root);
   }
 }
 
-void WatchTable::bind_ignore_watch(Root& root, const IgnoreWatch& watch) {
-  if (watch.wd <= 0) return;
-  const auto [kept, is_new] = root.ignore_watches.insert(watch);
-  if (!is_new) return;
-  ignore_files_.emplace(std::pair(kept->wd, std::string_view(kept->name)), &root);
-  ++users_[watch.wd];
+void WatchTable::bind_ignore_watch(Root& root, const WatchedName& watch) {
+  add(ignore_files_, {watch.wd, root.ignore_watches.insert(watch).first->name, root.id}, root);
 }
 
 void WatchTable::unbind_anchors(Root& root) {
-  for (const auto& [wd, name] : root.ignore_watches) {
-    erase_pair(ignore_files_, std::pair(wd, std::string_view(name)), &root);
-    release(wd);
-  }
+  for (const auto& [wd, name] : root.ignore_watches) erase(ignore_files_, {wd, name, root.id});
   root.ignore_watches.clear();
   for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
-    const int wd = root.anchor_watches[i];
-    if (wd <= 0) continue;
-    erase_pair(anchors_, std::pair(wd, std::string_view(root.location.anchors[i].name)), &root);
-    release(wd);
+    erase(anchors_, {root.anchor_watches[i], root.location.anchors[i].name, root.id});
   }
   root.anchor_watches.clear();
+}
+
+void WatchTable::bind_way(Link& link) {
+  for (const auto& [wd, name] : link.steps) add(ways_, {wd, name, link.serial}, link);
+}
+
+void WatchTable::unbind_way(const Link& link) {
+  for (const auto& [wd, name] : link.steps) erase(ways_, {wd, name, link.serial});
 }
 
 void WatchTable::discard(int wd) {
@@ -83,25 +80,8 @@ void WatchTable::list_directories(int wd, std::vector<Directory*>& directories) 
     directories.push_back(at->second);
 }
 
-std::vector<Root*> WatchTable::roots_at(int wd, std::string_view name) const {
-  return find(anchors_, wd, name);
-}
-
-std::vector<Root*> WatchTable::roots_ruled_by(int wd, std::string_view name) const {
-  return find(ignore_files_, wd, name);
-}
-
-std::vector<Root*> WatchTable::find(const RootsByName& roots, int wd, std::string_view name) {
-  std::vector<Root*> found;
-  for (auto at = roots.lower_bound({wd, name});
-       at != roots.end() && at->first.first == wd && (name.empty() || at->first.second == name);
-       ++at) {
-    found.push_back(at->second);
-  }
-  return found;
-}
-
 void WatchTable::release(int wd) {
+  sys::ensure(users_.contains(wd), "a watch is released only by one of its users");
   if (--users_[wd] > 0) return;
   users_.erase(wd);
   released_.insert(wd);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -21,12 +22,12 @@ class WatchTable {
   /// Makes `wd` the directory's watch; 0 or less leaves it with none.
   void bind(Directory& directory, int wd);
   void bind_anchors(Root& root);
-  void bind_ignore_watch(Root& root, const IgnoreWatch& watch);
+  void bind_ignore_watch(Root& root, const WatchedName& watch);
   /// Its ignore watches go too. The scan that follows a new location brings them back.
   void unbind_anchors(Root& root);
-  /// For a user that keeps its own account of what the watch is for.
-  void retain(int wd) { ++users_[wd]; }
-  void release(int wd);
+  /// The link keeps its steps and its serial until it is unbound.
+  void bind_way(Link& link);
+  void unbind_way(const Link& link);
   /// Notes a watch that was added and may have found no user.
   void discard(int wd);
   void sweep();
@@ -38,23 +39,56 @@ class WatchTable {
   /// Grows whenever a directory loses its watch.
   uint64_t unbindings() const { return unbindings_; }
   /// The roots with an anchor on this name; with no name, on any name in the directory.
-  std::vector<Root*> roots_at(int wd, std::string_view name) const;
+  std::vector<Root*> roots_at(int wd, std::string_view name) const {
+    return find(anchors_, wd, name);
+  }
   /// The same for the roots with an ignore watch.
-  std::vector<Root*> roots_ruled_by(int wd, std::string_view name) const;
+  std::vector<Root*> roots_ruled_by(int wd, std::string_view name) const {
+    return find(ignore_files_, wd, name);
+  }
+  /// The same for the links with this name on their way.
+  std::vector<Link*> links_passing(int wd, std::string_view name) const {
+    return find(ways_, wd, name);
+  }
   /// Whether the watch has lost its last user since the last sweep.
   bool was_released(int wd) const { return released_.contains(wd); }
   size_t size() const { return users_.size(); }
 
  private:
-  using RootsByName = std::multimap<std::pair<int, std::string_view>, Root*>;
+  /// A watch, a name whose text the user keeps, and the user's own number, which gives the order.
+  using Key = std::tuple<int, std::string_view, uint64_t>;
+  template <typename User>
+  using Index = std::map<Key, User*>;
 
-  static std::vector<Root*> find(const RootsByName& roots, int wd, std::string_view name);
+  template <typename User>
+  void add(Index<User>& index, const Key& key, User& user) {
+    if (std::get<int>(key) > 0 && index.emplace(key, &user).second) ++users_[std::get<int>(key)];
+  }
+
+  template <typename User>
+  void erase(Index<User>& index, const Key& key) {
+    if (index.erase(key) > 0) release(std::get<int>(key));
+  }
+
+  template <typename User>
+  static std::vector<User*> find(const Index<User>& index, int wd, std::string_view name) {
+    std::vector<User*> found;
+    for (auto at = index.lower_bound({wd, name, 0}); at != index.end(); ++at) {
+      const auto& [its_wd, its_name, number] = at->first;
+      if (its_wd != wd || (!name.empty() && its_name != name)) break;
+      found.push_back(at->second);
+    }
+    return found;
+  }
+
+  void release(int wd);
 
   Kernel& kernel_;
   std::unordered_map<int, int> users_;
   std::unordered_multimap<int, Directory*> directories_;
-  RootsByName anchors_;
-  RootsByName ignore_files_;
+  Index<Root> anchors_;
+  Index<Root> ignore_files_;
+  Index<Link> ways_;
   uint64_t unbindings_ = 0;
   std::vector<int> unused_;
   std::unordered_set<int> released_;
