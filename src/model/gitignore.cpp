@@ -1,7 +1,9 @@
 #include "model/gitignore.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
-#include <array>
+#include <cwctype>
 
 #include "sys/path.h"
 #include "sys/text.h"
@@ -9,14 +11,7 @@
 namespace dirwatch {
 namespace {
 
-using namespace std::string_view_literals;
-using ByteSet = std::bitset<256>;
-
-uint8_t take_byte(std::string_view& text) {
-  const auto byte = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  return byte;
-}
+constexpr std::string_view kAnyDirectories = "**";
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -24,78 +19,74 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-size_t lowered(size_t byte) {
-  return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+/// Takes one byte, which a backslash may quote. There is none at the end of the pattern.
+std::optional<char> take_byte(std::string_view& pattern) {
+  take_prefix(pattern, "\\");
+  if (pattern.empty()) return std::nullopt;
+  const char byte = pattern.front();
+  pattern.remove_prefix(1);
+  return byte;
 }
 
-void add_range(ByteSet& set, uint8_t first, uint8_t last) {
-  for (size_t byte = first; byte <= last; ++byte) set.set(byte);
+/// Where case is ignored, git lowers the name, and also tries a range with the name's capital.
+std::string range_of(uint8_t first, uint8_t last, bool ignores_case) {
+  const std::string range{'\\', static_cast<char>(first), '-', '\\', static_cast<char>(last)};
+  if (!ignores_case || first > 'Z' || last < 'A') return range;
+  const auto capital = [](uint8_t end) { return std::clamp<uint8_t>(end, 'A', 'Z'); };
+  return range + sys::lower_case(range_of(capital(first), capital(last), false));
 }
 
-/// Returns whether there is such a class. Git's are ASCII in any locale, and its space lacks the
-/// vertical tab and the form feed.
-bool add_class(ByteSet& set, std::string_view name) {
-  constexpr auto kRanges =
-      std::to_array<std::pair<std::string_view, std::string_view>>({{"alnum", "09AZaz"},
-                                                                    {"alpha", "AZaz"},
-                                                                    {"blank", "\t\t  "},
-                                                                    {"cntrl", "\0\x1f\x7f\x7f"sv},
-                                                                    {"digit", "09"},
-                                                                    {"graph", "!~"},
-                                                                    {"lower", "az"},
-                                                                    {"print", " ~"},
-                                                                    {"punct", "!/:@[`{~"},
-                                                                    {"space", "\t\n\r\r  "},
-                                                                    {"upper", "AZ"},
-                                                                    {"xdigit", "09AFaf"}});
-  for (auto [known, ranges] : kRanges) {
-    if (known != name) continue;
-    while (!ranges.empty()) {
-      const uint8_t first = take_byte(ranges);
-      add_range(set, first, take_byte(ranges));
-    }
-    return true;
-  }
-  return false;
-}
-
-/// Takes the rest of a bracket expression from `pattern`. There is no set if it is malformed.
-/// Where case is ignored, git lowers the name, and also tries ranges and classes with its capital.
-std::optional<ByteSet> take_set(std::string_view& pattern, bool ignores_case) {
-  const bool is_negated = take_prefix(pattern, "!") || take_prefix(pattern, "^");
-  ByteSet set;
-  ByteSet ranges;
-  uint8_t previous = 0;
-  bool may_start_range = false;
-  size_t close = 0;  // The size of `pattern` at the next "]", once that is known.
+/// Takes the rest of a bracket expression, and spells it so that fnmatch(3) reads it as git does.
+/// There is none if it is malformed, where fnmatch(3) would take it for plain text.
+std::optional<std::string> take_set(std::string_view& pattern, bool ignores_case) {
+  std::string set = take_prefix(pattern, "!") || take_prefix(pattern, "^") ? "[!" : "[";
+  std::optional<char> range_start;
+  size_t close = std::string_view::npos;  // The size of `pattern` at the next "]", once known.
   for (bool is_first = true; is_first || !take_prefix(pattern, "]"); is_first = false) {
     if (pattern.starts_with("[:")) {
-      if (close == 0 || close > pattern.size()) {
+      if (close > pattern.size())
         close = pattern.size() - std::min(pattern.find(']'), pattern.size());
-      }
-      const std::string_view inside = pattern.substr(2, pattern.size() - close - 2);
       if (close == 0) return std::nullopt;
+      const std::string_view inside = pattern.substr(2, pattern.size() - close - 2);
       if (inside.ends_with(':')) {
-        if (!add_class(ranges, inside.substr(0, inside.size() - 1))) return std::nullopt;
+        std::string name(inside.substr(0, inside.size() - 1));
+        if (std::wctype(name.c_str()) == 0) return std::nullopt;
+        if (ignores_case && name == "upper") name = "alpha";
+        // Git's space lacks the vertical tab and the form feed.
+        set += name == "space" ? "\t\n\r " : "[:" + name + ":]";
         pattern.remove_prefix(inside.size() + 3);
-        may_start_range = false;
+        range_start.reset();
         continue;
       }
     }
-    const bool is_range =
-        may_start_range && !pattern.starts_with("-]") && take_prefix(pattern, "-");
-    take_prefix(pattern, "\\");
-    if (pattern.empty()) return std::nullopt;
-    const uint8_t byte = take_byte(pattern);
-    add_range(is_range ? ranges : set, is_range ? previous : byte, byte);
-    previous = byte;
-    may_start_range = !is_range;
+    const bool is_range = range_start && !pattern.starts_with("-]") && take_prefix(pattern, "-");
+    const std::optional<char> byte = take_byte(pattern);
+    if (!byte) return std::nullopt;
+    set += is_range ? range_of(static_cast<uint8_t>(*range_start), static_cast<uint8_t>(*byte),
+                               ignores_case)
+                    : std::string{'\\', *byte};
+    range_start = is_range ? std::nullopt : byte;
   }
-  set |= ranges;
-  for (size_t capital = 'A'; ignores_case && capital <= 'Z'; ++capital) {
-    if (ranges[capital]) set.set(lowered(capital));
+  return set + ']';
+}
+
+/// Takes what comes before the next slash. There is nothing if that is malformed.
+std::optional<std::string> take_part(std::string_view& pattern, bool ignores_case) {
+  std::string part;
+  while (!pattern.empty() && !pattern.starts_with('/') && !pattern.starts_with("\\/")) {
+    if (take_prefix(pattern, "[")) {
+      const std::optional<std::string> set = take_set(pattern, ignores_case);
+      if (!set) return std::nullopt;
+      part += *set;
+      continue;
+    }
+    if (pattern.starts_with('\\')) part += '\\';
+    const std::optional<char> byte = take_byte(pattern);
+    if (!byte) return std::nullopt;
+    part += ignores_case ? sys::lower_case({&*byte, 1}).front() : *byte;
   }
-  return is_negated ? ~set : set;
+  const bool has_only_stars = part.find_first_not_of('*') == std::string::npos;
+  return has_only_stars ? part.substr(0, kAnyDirectories.size()) : part;
 }
 
 /// Spaces at the end do not count, unless a backslash quotes them.
@@ -109,117 +100,79 @@ std::string_view without_trailing_spaces(std::string_view line) {
   return line.substr(0, end);
 }
 
-/// Matches a sequence against elements of which some are wildcards for any run. Only the latest
-/// wildcard is ever given more, which is enough, and keeps the time to the product of the sizes.
-/// `next` is the position that follows a given one; `accepts` asks an element about a position.
-template <typename Element, typename IsWild, typename Accepts, typename Next>
-bool matches_all(const std::vector<Element>& elements, size_t end, IsWild is_wild, Accepts accepts,
-                 Next next) {
-  size_t element = 0;
-  size_t after_wild = 0;
+/// Most patterns fail at their last byte, which is far cheaper to see here than in the call.
+bool matches_name(const std::string& part, const std::string& name) {
+  const bool ends_wild = part.back() == '*' || part.back() == '?' || part.back() == ']';
+  return (ends_wild || name.ends_with(part.back())) &&
+         ::fnmatch(part.c_str(), name.c_str(), 0) == 0;
+}
+
+/// Only the latest `**` is ever given more names. That is enough, and keeps the time to the product
+/// of the sizes.
+bool matches_path(const std::vector<std::string>& parts, std::string_view path) {
+  const auto name_at = [&](size_t at) { return path.substr(at, path.find('/', at) - at); };
+  auto part = parts.begin();
+  auto after_wild = parts.begin();
   size_t wild_end = 0;
-  for (size_t at = 0; at < end;) {
-    if (element < elements.size() && is_wild(elements[element])) {
-      after_wild = ++element;
+  for (size_t at = 0; at < path.size();) {
+    if (part != parts.end() && *part == kAnyDirectories) {
+      after_wild = ++part;
       wild_end = at;
-    } else if (element < elements.size() && accepts(elements[element], at)) {
-      ++element;
-      at = next(at);
-    } else if (after_wild > 0) {
-      element = after_wild;
-      at = wild_end = next(wild_end);
+    } else if (part != parts.end() && matches_name(*part, std::string(name_at(at)))) {
+      ++part;
+      at += name_at(at).size() + 1;
+    } else if (after_wild != parts.begin()) {
+      part = after_wild;
+      at = wild_end += name_at(wild_end).size() + 1;
     } else {
       return false;
     }
   }
-  return std::all_of(elements.begin() + static_cast<ptrdiff_t>(element), elements.end(), is_wild);
+  return std::all_of(part, parts.end(), [](const auto& it) { return it == kAnyDirectories; });
 }
 
 }  // namespace
 
-Gitignore::Gitignore(std::string_view text) : sets_(2, ~ByteSet()) {
+Gitignore::Gitignore(std::string_view text) {
   take_prefix(text, "\xef\xbb\xbf");
   for (std::string_view line : sys::split(text, '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
-    if (!line.starts_with('#')) add_rule(without_trailing_spaces(line.substr(0, line.find('\0'))));
+    if (line.starts_with('#')) continue;
+    line = without_trailing_spaces(line.substr(0, line.find('\0')));
+    if (std::optional<Rule> rule = parse(line, false)) rules_.push_back(std::move(*rule));
+    if (std::optional<Rule> rule = parse(line, true)) lowered_rules_.push_back(std::move(*rule));
   }
 }
 
-void Gitignore::add_rule(std::string_view line) {
+std::optional<Gitignore::Rule> Gitignore::parse(std::string_view line, bool ignores_case) {
   Rule rule{.is_negated = take_prefix(line, "!"), .only_directories = line.ends_with('/')};
   if (rule.only_directories) line.remove_suffix(1);
   rule.is_anchored = line.find('/') != std::string_view::npos;
   take_prefix(line, "/");
-  if (line.empty()) return;
-
-  for (bool has_more = true; has_more;) {
-    Part part;
-    while (!(has_more = take_prefix(line, "/") || take_prefix(line, "\\/")) && !line.empty()) {
-      const std::optional<Token> token = take_token(line);
-      if (!token) return;
-      part.tokens.push_back(*token);
-    }
-    part.is_any_directories =
-        part.tokens.size() > 1 && std::ranges::all_of(part.tokens, [](const Token& token) {
-          return token.kind == Token::Kind::Star;
-        });
+  do {
+    std::optional<std::string> part = take_part(line, ignores_case);
+    if (!part || part->empty()) return std::nullopt;
     // A `**` at the end stands for one name or more, and elsewhere for none or more.
-    if (part.is_any_directories && !has_more) rule.parts.push_back({part.tokens});
-    rule.parts.push_back(std::move(part));
-  }
-  rules_.push_back(std::move(rule));
-}
-
-std::optional<Gitignore::Token> Gitignore::take_token(std::string_view& pattern) {
-  if (take_prefix(pattern, "*")) return Token{Token::Kind::Star};
-  if (take_prefix(pattern, "?")) return Token{Token::Kind::Set, 0};
-  if (take_prefix(pattern, "[")) {
-    std::string_view again = pattern;
-    const std::optional<ByteSet> set = take_set(pattern, false);
-    if (!set) return std::nullopt;
-    sets_.insert(sets_.end(), {*set, take_set(again, true).value_or(*set)});
-    return Token{Token::Kind::Set, static_cast<uint32_t>(sets_.size() - 2)};
-  }
-  take_prefix(pattern, "\\");
-  if (pattern.empty()) return std::nullopt;
-  return Token{Token::Kind::Byte, take_byte(pattern)};
+    if (part == kAnyDirectories && line.empty()) rule.parts.emplace_back("*");
+    rule.parts.push_back(std::move(*part));
+  } while (take_prefix(line, "/") || take_prefix(line, "\\/"));
+  return rule;
 }
 
 std::optional<bool> Gitignore::ignores(std::string_view path, bool is_directory,
                                        bool ignores_case) const {
-  const std::string_view name = sys::base_name(path);
-  for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
+  const std::string lowered = ignores_case ? sys::lower_case(path) : std::string();
+  if (ignores_case) path = lowered;
+  const std::string name(sys::base_name(path));
+  const std::vector<Rule>& rules = ignores_case ? lowered_rules_ : rules_;
+  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
     if (rule->only_directories && !is_directory) continue;
-    if (rule->is_anchored ? matches(*rule, path, ignores_case)
-                          : matches(rule->parts.front(), name, ignores_case)) {
+    if (rule->is_anchored ? matches_path(rule->parts, path)
+                          : matches_name(rule->parts.front(), name)) {
       return !rule->is_negated;
     }
   }
   return std::nullopt;
-}
-
-bool Gitignore::matches(const Part& part, std::string_view name, bool ignores_case) const {
-  return matches_all(
-      part.tokens, name.size(), [](const Token& token) { return token.kind == Token::Kind::Star; },
-      [&](const Token& token, size_t at) {
-        const auto byte = static_cast<uint8_t>(name[at]);
-        if (ignores_case) {
-          return token.kind == Token::Kind::Byte ? lowered(token.value) == lowered(byte)
-                                                 : sets_[token.value + 1][lowered(byte)];
-        }
-        return token.kind == Token::Kind::Byte ? token.value == byte : sets_[token.value][byte];
-      },
-      [](size_t at) { return at + 1; });
-}
-
-bool Gitignore::matches(const Rule& rule, std::string_view path, bool ignores_case) const {
-  const auto end_of_name = [path](size_t at) { return std::min(path.find('/', at), path.size()); };
-  return matches_all(
-      rule.parts, path.size(), [](const Part& part) { return part.is_any_directories; },
-      [&](const Part& part, size_t at) {
-        return matches(part, path.substr(at, end_of_name(at) - at), ignores_case);
-      },
-      [&](size_t at) { return end_of_name(at) + 1; });
 }
 
 }  // namespace dirwatch

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,32 +22,19 @@ class Gitignore {
                               bool ignores_case = false) const;
 
  private:
-  /// One byte of a name, or a `*`.
-  struct Token {
-    enum class Kind : uint8_t { Byte, Set, Star };
-    Kind kind = Kind::Byte;
-    uint32_t value = 0;  ///< The byte, or a position in `sets_`.
-  };
-  /// What lies between two slashes.
-  struct Part {
-    std::vector<Token> tokens{};
-    bool is_any_directories = false;  ///< `**`
-  };
+  /// The pattern of one line.
   struct Rule {
-    std::vector<Part> parts{};
+    /// What lies between its slashes, in the syntax of fnmatch(3), or "**" for any directories.
+    std::vector<std::string> parts{};
     bool is_negated = false;
     bool only_directories = false;
-    bool is_anchored = false;  ///< If not, its one part is matched against the last name.
+    bool is_anchored = false;  ///< If not, its first part is matched against the last name.
   };
 
-  void add_rule(std::string_view line);
-  std::optional<Token> take_token(std::string_view& pattern);
-  bool matches(const Part& part, std::string_view name, bool ignores_case) const;
-  bool matches(const Rule& rule, std::string_view path, bool ignores_case) const;
+  static std::optional<Rule> parse(std::string_view line, bool ignores_case);
 
   std::vector<Rule> rules_;
-  /// In pairs: as written, and for lower-cased names. The first pair is that of `?`.
-  std::vector<std::bitset<256>> sets_;
+  std::vector<Rule> lowered_rules_;  ///< The same, for names that have been lower-cased.
 };
 
 }  // namespace dirwatch
