@@ -4,76 +4,13 @@
 #include <climits>
 #include <utility>
 
-#include "model/finished.h"
 #include "model/own_names.h"
+#include "sys/ensure.h"
 #include "sys/log.h"
 #include "watch/disk/location.h"
 
 namespace dirwatch {
 namespace {
-
-/// Anyone can set an mtime, so age goes by the ctime. One that lies in the future is not old.
-bool may_be_unfinished(const sys::FileInfo& info, const Listing& listing, Duration span) {
-  return info.type == FileType::File && (info.ctime > listing.time - span || info.is_placeholder());
-}
-
-/// Whether the file may still have a wait before it, on a share. SMB may show the same times for as
-/// long as a file is open, which is worth more requests where there is a sign of it, or much at
-/// stake.
-bool needs_close_look(const sys::FileInfo& info, const Listing& listing, const Crawl::Plan& plan) {
-  const FileSystem& file_system = listing.file_system;
-  const bool distrusts_times = file_system.may_fill_unseen(info) ||
-                               (file_system.share == sys::Share::Smb && plan.takes_files);
-  return may_be_unfinished(
-      info, listing, distrusts_times ? std::max(kLongQuiet, plan.longest_wait) : plan.longest_wait);
-}
-
-/// Fills in the entry. Returns whether the event loop needs the details too, since it does not
-/// look at a remote file itself.
-bool describe(FileTable& files, FileEntry& entry, const sys::FileInfo& info, const Listing& listing,
-              const Crawl::Plan& plan) {
-  if (plan.keeps_status) files.status(entry).update(info);
-  entry.type = info.type;
-  entry.stamp = Stamp::of(info, listing.file_system);
-  entry.is_recent = may_be_unfinished(info, listing, std::max(kLongQuiet, plan.longest_wait));
-  return listing.file_system.is_remote && needs_close_look(info, listing, plan);
-}
-
-/// Takes a closer look at a young file on NFS or SMB, whose clients keep their writes
-/// to themselves. An NFSv4 server lets a lease be taken only while no client has the file open for
-/// writing, though it may refuse for other reasons. An SMB server answers an open by making the
-/// writer send what it has kept, or refuses it if the writer does not share the file. It allows a
-/// write lease only while nobody else has the file open, though it too may refuse for other
-/// reasons.
-void ask_server(Kernel& kernel, const Crawl::Plan& plan, const Listing& listing,
-                std::string_view name, sys::Follow follow, sys::Probe& probe) {
-  const FileSystem& file_system = listing.file_system;
-  if (!file_system.is_remote || file_system.share == sys::Share::None ||
-      !needs_close_look(probe.info, listing, plan)) {
-    return;
-  }
-  const std::string path = listing.prefix + std::string(name);
-  if (!file_system.is_nfs()) {
-    const int error = kernel.open_briefly(path, follow, plan.use_leases);
-    if (error == EBUSY) probe.writer = sys::Writer::Present;
-    probe.may_be_open = error == EAGAIN;
-  } else if (plan.use_leases) {
-    probe = kernel.probe(path, follow);
-    if (probe.writer == sys::Writer::None) return;
-    probe.writer = sys::Writer::Unknown;
-  }
-  probe.info = kernel.stat(path, follow, sys::Cache::Bypass);
-}
-
-/// The writes that an open brings out may arrive only after it has returned. So a new version is
-/// opened at the first of its two looks as well.
-bool is_first_look_on_smb(const CrawlTarget& target, const Listing& listing, std::string_view name,
-                          const sys::FileInfo& info) {
-  if (listing.file_system.share != sys::Share::Smb) return false;
-  const auto known = target.recent.find(name);
-  return known == target.recent.end() ||
-         !known->second.same_version(Stamp::of(info, listing.file_system));
-}
 
 /// A PATH is followed by name. Below one, only a name that a listing has found to be a link is.
 sys::Follow follow_at(std::string_view prefix, const CrawlTarget& target, const Detour* detour) {
@@ -107,7 +44,9 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
     : kernel_(kernel),
       plan_(plan),
       is_target_(!parent),
-      listing_{.target = &target, .prefix = std::move(prefix)} {
+      listing_{.target = &target, .prefix = std::move(prefix)},
+      stamper_(kernel, plan, listing_, is_target_) {
+  sys::ensure(listing_.prefix.ends_with('/'), "the prefix of a listing ends in a slash");
   // A trailing slash would make the kernel follow a symlink whatever the flags say.
   const std::string path(sys::parent_of(listing_.prefix));
   listing_.detour = parent ? parent->detour : target.detour;
@@ -185,7 +124,7 @@ void Lister::read_names(FileTable& scratch) {
     if (shows_use && ++count % kNamesPerUse == 0) directory_->stat(name.data(), sys::Cache::Use);
     if (!type) {
       const sys::FileInfo info = directory_->stat(name.data(), sys::Cache::Use);
-      note_failure(info.error);
+      stamper_.note_failure(info.error);
       type = info.type;
     }
     if (type == FileType::Other) return;
@@ -221,8 +160,8 @@ void Lister::read_names(FileTable& scratch) {
     // An SMB client forgets after a second what came with the names. Young files may need requests
     // of their own, which must not use that second up.
     if (has_fresh_attributes_ && !listing_.file_system.is_nfs() &&
-        !needs_close_look(directory_->stat(name.data(), sys::Cache::Use), listing_, plan_)) {
-      stamp(scratch, entry, name);
+        !stamper_.needs_close_look(directory_->stat(name.data(), sys::Cache::Use))) {
+      stamper_.stamp(*directory_, scratch, entry, name, sys::Cache::Use);
     }
   };
   if (listing_.is_partial) {
@@ -266,13 +205,14 @@ void Lister::follow_links(Scratch& scratch) {
       const sys::FileInfo info = kernel_.stat(path, sys::Follow::Yes);
       if (info.type == FileType::File && info.device == listing_.device &&
           std::ranges::count(*own_files, info.inode) == 0 &&
-          !may_be_unfinished(info, listing_, plan_.longest_wait)) {
+          !stamper_.may_be_unfinished(info, plan_.longest_wait)) {
         if (scope.selects_file(below)) found.emplace_back(name, info);
         continue;
       }
     }
     LinkTracer::Trace trace = scratch.tracer.trace(
-        path, sys::join(real, name), looks_closely_at(name) ? sys::Cache::Bypass : sys::Cache::Use);
+        path, sys::join(real, name),
+        stamper_.looks_closely_at(name) ? sys::Cache::Bypass : sys::Cache::Use);
     trace.link.real = sys::join(real, name);
     if (scope.is_own_place(trace.link.target.real)) {
       trace.link.ends_at_file = false;
@@ -289,8 +229,8 @@ void Lister::follow_links(Scratch& scratch) {
   if (listing_.watch != watch) listing_.link_watches.push_back(watch);
   if (weakest != own) listing_.own_file_system = std::exchange(listing_.file_system, weakest);
   for (const auto& [name, info] : found) {
-    stamp(scratch.files, scratch.files.add(name, {.type = info.type}), name, {.info = info},
-          sys::Follow::Yes);
+    stamper_.stamp(*directory_, scratch.files, scratch.files.add(name, {.type = info.type}), name,
+                   {.info = info}, sys::Follow::Yes);
   }
 }
 
@@ -354,75 +294,21 @@ void Lister::apply_baseline(FileTable& files) {
 }
 
 void Lister::stamp(size_t begin, size_t end) {
+  sys::ensure(directory_ && end <= size_, "a listing is stamped before it is finished");
   for (size_t position = begin; position < end; ++position) {
     FileEntry& entry = listing_.files[position];
-    if (!entry.stamp.known()) stamp(listing_.files, entry, listing_.files.name(entry));
+    if (entry.stamp.known()) continue;
+    const std::string_view name = listing_.files.name(entry);
+    const bool may_be_stale = !has_fresh_attributes_ && stamper_.looks_closely_at(name);
+    stamper_.stamp(*directory_, listing_.files, entry, name,
+                   may_be_stale ? sys::Cache::Bypass : sys::Cache::Use);
   }
-}
-
-void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name) {
-  const sys::Cache cache =
-      looks_closely_at(name) && !has_fresh_attributes_ ? sys::Cache::Bypass : sys::Cache::Use;
-  sys::Probe probe{.info = directory_->stat(name.data(), cache)};
-  // A link has taken the name since it was read. An event or the next poll finds its way.
-  const bool is_link = probe.info.type == FileType::Symlink && plan_.follows_links;
-  if (is_link) probe.info = kernel_.stat(listing_.prefix + std::string(name), sys::Follow::Yes);
-  if (is_link && probe.info.error != 0) return;
-  stamp(files, entry, name, probe, is_link ? sys::Follow::Yes : sys::Follow::No);
-}
-
-void Lister::stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
-                   sys::Follow follow) {
-  const bool closely = looks_closely_at(name);
-  if (closely || is_first_look_on_smb(*listing_.target, listing_, name, probe.info)) {
-    ask_server(kernel_, plan_, listing_, name, follow, probe);
-  }
-  const bool is_proven = prove(name, follow, probe.info);
-  const sys::FileInfo& info = probe.info;
-  note_failure(info.error);
-  // A file may have been replaced by a directory since the names were read, or the reverse.
-  // It is left out, and an event or the next poll brings the newcomer.
-  const bool same_nature =
-      (info.type == FileType::Directory) == (entry.type == FileType::Directory);
-  if (info.type == FileType::Other || !same_nature) return;
-  entry.is_proven = is_proven;
-  if (describe(files, entry, info, listing_, plan_) || closely) {
-    const std::lock_guard lock(mutex_);
-    listing_.details.emplace(name, probe);
-  }
-}
-
-/// Whether a lease shows that a young file is finished. If so, `info` becomes what that has found.
-bool Lister::prove(std::string_view name, sys::Follow follow, sys::FileInfo& info) {
-  const FileSystem& file_system = listing_.file_system;
-  if (!plan_.lease_age || !listing_.target->is_all_news || is_refused_leases_ ||
-      !file_system.leases_see_writers() || file_system.is_exported() ||
-      !may_be_unfinished(info, listing_, kLongQuiet)) {
-    return false;
-  }
-  const auto has_waited = [&](const sys::FileInfo& it) {
-    return it.type == FileType::File && !it.is_placeholder() &&
-           (plan_.lease_age == 0s ||
-            it.ctime + *plan_.lease_age + file_system.mtime_step() <= listing_.time);
-  };
-  if (!has_waited(info)) return false;
-  const sys::Probe probe = directory_->probe(name.data(), follow, info);
-  if (probe.writer == sys::Writer::Unknown) is_refused_leases_ = true;
-  if (probe.writer != sys::Writer::None || !has_waited(probe.info)) return false;
-  info = probe.info;
-  return true;
 }
 
 Listing Lister::finish() {
   directory_.reset();
   listing_.files.erase_if([](const FileEntry& entry) { return !entry.stamp.known(); });
   return std::move(listing_);
-}
-
-void Lister::note_failure(int error) {
-  if (error == 0 || sys::is_absent(error)) return;
-  const std::lock_guard lock(mutex_);
-  listing_.error = error;
 }
 
 bool Lister::is_unchanged(Kernel& kernel, const CrawlTarget& target) {
@@ -439,8 +325,9 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   Listing listing{.target = &target, .prefix = target.path.substr(0, target.below_at)};
   const std::string_view below = std::string_view(target.path).substr(target.below_at - 1);
   const std::string_view name = below.substr(1);
-  const bool closely = target.closely.contains(name);
-  const sys::Cache cache = closely ? sys::Cache::Bypass : target.file_system.directory_times;
+  Stamper stamper(kernel, plan, listing, true);
+  const sys::Cache cache =
+      stamper.looks_closely_at(name) ? sys::Cache::Bypass : target.file_system.directory_times;
   sys::Probe probe{.info = kernel.stat(target.path, sys::Follow::Yes, cache)};
   const sys::FileInfo& info = probe.info;
   listing.error = info.type == FileType::Directory ? ENOENT : info.error;
@@ -450,13 +337,9 @@ Listing Lister::list_single_file(Kernel& kernel, const Crawl::Plan& plan,
   listing.device = info.device;
   listing.file_system =
       info.device == target.device ? target.file_system : kernel.file_system(target.path);
-  if (closely || is_first_look_on_smb(target, listing, name, info)) {
-    ask_server(kernel, plan, listing, name, sys::Follow::Yes, probe);
-  }
+  stamper.ask_server(name, sys::Follow::Yes, probe);
   if (info.type == FileType::File && target.scope->selects_file(below)) {
-    if (describe(listing.files, listing.files.add(name), info, listing, plan) || closely) {
-      listing.details.emplace(name, probe);
-    }
+    stamper.describe(listing.files, listing.files.add(name), name, probe);
   }
   return listing;
 }

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <atomic>
-#include <mutex>
-
-#include "watch/disk/crawl.h"
 #include "watch/disk/link_tracer.h"
+#include "watch/disk/stamper.h"
 
 namespace dirwatch {
 
-/// Makes the listing of one directory in three steps, so that several threads can share the
-/// middle one when the directory is large.
+/// Finds the names that belong in the listing of one directory, and has them stamped. That takes
+/// three steps, so that several threads can share the middle one when the directory is large.
 class Lister {
  public:
   /// What the listing of the directory's parent has shown: its mount, and the last link on the way.
@@ -49,25 +46,16 @@ class Lister {
   bool is_barred(std::string_view name, FileType type);
   void follow_links(Scratch& scratch);
   bool enter_link(const std::string& name, Link& link);
-  void stamp(FileTable& files, FileEntry& entry, std::string_view name);
-  void stamp(FileTable& files, FileEntry& entry, std::string_view name, sys::Probe probe,
-             sys::Follow follow);
-  bool prove(std::string_view name, sys::Follow follow, sys::FileInfo& info);
-  bool looks_closely_at(std::string_view name) const {
-    return is_target_ && listing_.target->closely.contains(name);
-  }
-  void note_failure(int error);
 
   Kernel& kernel_;
   const Crawl::Plan& plan_;
   const bool is_target_;               ///< The directory is the one that the target names.
   bool has_fresh_attributes_ = false;  ///< The server has sent them with the names.
-  std::atomic<bool> is_refused_leases_ = false;
   Listing listing_;
+  Stamper stamper_;
   std::vector<std::string> link_names_;  ///< Those that are to be followed.
   size_t size_ = 0;
   std::unique_ptr<OpenDirectory> directory_;
-  std::mutex mutex_;  ///< For the listing's `error` and `details`.
 };
 
 }  // namespace dirwatch
