@@ -154,9 +154,9 @@ class Destinations(LoadCase):
 class Loops(LoadCase):
     EDIT = ("-x", "sed", "-i", "s/^/#/")
 
-    def test_a_command_that_replaces_its_file_fails_it_after_three_runs(self):
+    def test_a_single_scan_gives_up_after_three_runs_and_leaves_the_file(self):
         put("a")
-        run = self.complete("in", "-g", "a", "-n", 1, *DONE, *self.EDIT, status=3)
+        run = self.scan("-g", "a", *DONE, "--move-failed", "failed", *self.EDIT, status=3)
         self.assertIn("three times", run.err.text)
         self.assertEqual(contents("in"), {"a": "###a"})
 

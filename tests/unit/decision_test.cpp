@@ -31,7 +31,7 @@ std::string summary_of(const Decision& decision) {
 
 /// One path, whose jobs end in the given ways, one after the other.
 struct Jobs {
-  Policy policy{.has_command = true};
+  Policy policy{};
   deliver::Moment moment{.now = kEnd};
   Report::Whereabouts whereabouts = Report::Whereabouts::InPlace;
   PathRecord record{};
@@ -59,7 +59,7 @@ struct Jobs {
 
   deliver::Order next_order() const {
     deliver::Order order;
-    instruct(order, record, policy, kEnd);
+    instruct(order, record, kEnd);
     return order;
   }
 
@@ -94,11 +94,10 @@ TEST_CASE("what follows each way in which a job can end") {
       {Report::Unready{Span::Long, "", 2s}, "wait in 2s", "wait in 2s", "skipped"},
       {Report::Incomplete{"", "", true}, "park", "park", "park"},
       {Report::Incomplete{"", "", false}, "park in 1s", "park in 1s", "park"},
-      {Report::Changed{false, true, true}, "wait in 0s", "wait in 0s", "wait in 0s"},
+      {Report::Changed{false, true}, "wait in 0s", "wait in 0s", "wait in 0s"},
       {Report::Failed{Blame::Command, "x"}, "failed", "retry in 1s", "failed"},
       {Report::Failed{Blame::NotNow, "x"}, "retry in 1s", "retry in 1s", "failed"},
       {Report::Failed{Blame::Refusal, "x"}, "failed", "failed", "failed"},
-      {Report::Failed{Blame::Loop, "x"}, "failed", "failed", "failed"},
       {Report::Troubled{Trouble::Shortage, "x"}, "wait in 0s", "wait in 0s", "wait in 0s"},
       {Report::Troubled{Trouble::Setup, "x"}, "failed", "wait in 1s", "failed"},
       {Report::Troubled{Trouble::Disk, "x"}, "failed, again in 1s", "wait in 1s", "failed"},
@@ -159,24 +158,25 @@ TEST_CASE_FIXTURE(Jobs, "a move that fails is reported once, and tried for ever 
 }
 
 TEST_CASE_FIXTURE(Jobs, "a file that changes in each run gets pauses, and in the end fails") {
-  Report::Changed changed{false, true, true};
+  Report::Changed changed{false, true};
   SUBCASE("written") {}
   SUBCASE("replaced") {
     changed.was_replaced = true;
   }
-  policy.takes_files = true;
-  CHECK(after(0, changed) == "wait in 0s");
-  CHECK(next_order().may_change);
-  CHECK(after(0, changed) == "wait in 0s");
-  CHECK_FALSE(next_order().may_change);
-  CHECK(end({changed, changed}) == Words{"wait in 0.1s", "wait in 0.2s"});
+  SUBCASE("with moves") {
+    policy.takes_files = true;
+  }
+  CHECK(Jobs{.policy = {.is_single_scan = true}}.end({changed, changed, changed}) ==
+        Words{"wait in 0s", "wait in 0s", "failed"});
+  CHECK(end({changed, changed, changed, changed}) ==
+        Words{"wait in 0s", "wait in 0s", "wait in 0.1s", "wait in 0.2s"});
   CHECK(after(24, changed) == "wait in 2s");
   CHECK(after(0, changed) == "failed");
 }
 
 TEST_CASE_FIXTURE(Jobs, "a batch that has succeeded leaves a changed file to a later one") {
   policy.is_batched = true;
-  CHECK(after(0, Report::Changed{false, true, true}) == "done, changed");
+  CHECK(after(0, Report::Changed{false, true}) == "done, changed");
 }
 
 TEST_CASE_FIXTURE(Jobs, "dirwatch's own removal of a file is not reported, and the next one is") {

@@ -17,8 +17,8 @@ using Whereabouts = Report::Whereabouts;
 constexpr Duration kLongestPause = 1min;
 /// A single scan cannot wait for ever for a file that keeps changing.
 constexpr uint64_t kMostLooks = 4;
-/// A file that changes during so many runs in a row, and never between them, changes itself. For
-/// fewer, it may be a producer that sends the next version as soon as one has been read.
+/// A command that writes its own file cannot be told from a sender whose next version comes during
+/// each run. So the file is given up only after so many such runs in a row, and is not set aside.
 constexpr uint64_t kMostChanges = 30;
 constexpr Duration kLongestRerunPause = 2s;
 
@@ -61,7 +61,7 @@ class Rules {
     const bool has_changed = report_.has_run && stays && (done.has_changed || moment_.has_news);
     if (!has_changed) {
       record_.changes = {};
-    } else if (count_change("it was written during its command", false) >= kMostChanges) {
+    } else if (!bears_change("it was written during its command")) {
       return give_up();
     }
     finish(Outcome::Done);
@@ -77,12 +77,10 @@ class Rules {
 
   /// The version that is there now has had no run, so it gets one, after a pause that grows.
   void operator()(const Report::Changed& changed) {
-    const uint64_t runs = count_change(
-        changed.was_replaced ? "another file has taken its name" : "it changed during its command",
-        changed.may_be_own);
     record_.handled.reset();
-    if (runs >= (policy_.is_single_scan ? kMostOwnChanges : kMostChanges)) {
-      return policy_.is_single_scan && !policy_.takes_files ? finish(Outcome::Skipped) : give_up();
+    if (!bears_change(changed.was_replaced ? "another file has taken its name"
+                                           : "it changed during its command")) {
+      return give_up();
     }
     record_.tries = {};
     if (policy_.is_batched && changed.has_succeeded) {
@@ -109,7 +107,6 @@ class Rules {
       fail(failed.error);
       if (failed.cause == NotNow && policy_.is_single_scan)
         next_.warning += "; it is left for the next run";
-      if (failed.cause == Loop) record_.settled = {report_.seen};
     }
   }
 
@@ -194,22 +191,25 @@ class Rules {
     next_.error = next_.warning = error;
   }
 
-  /// Returns how many runs in a row the file has now changed in.
-  uint64_t count_change(std::string_view why, bool may_be_own) {
-    PathRecord::Changes& changes = record_.changes;
-    changes = {changes.all + 1, may_be_own ? changes.own + 1 : 0, why, moment_.ended};
+  /// Counts a run during which the file has changed. Returns whether it may have another.
+  bool bears_change(std::string_view why) {
+    const uint64_t count = record_.changes.count + 1;
+    record_.changes = {count, count < kSuspectChanges ? why : "", moment_.ended};
     record_.earliest = moment_.now;
-    if (changes.all >= kMostOwnChanges) {
-      record_.earliest +=
-          std::min(doubled(100ms, changes.all - kMostOwnChanges), kLongestRerunPause);
-      changes.why = {};
+    if (count >= kSuspectChanges) {
+      record_.earliest += std::min(doubled(100ms, count - kSuspectChanges), kLongestRerunPause);
     }
-    return changes.all;
+    return count < (policy_.is_single_scan ? kSuspectChanges : kMostChanges);
   }
 
-  /// The file changes itself, so its last change must not start it again.
+  /// The file seems to change itself, so its last change must not start it again.
   void give_up() {
-    fail(loop_error(report_.file, record_.changes.all));
+    const uint64_t count = record_.changes.count;
+    fail(sys::formatted("it changed during its command {} times in a row{}",
+                        count == 3 ? "three" : std::to_string(count),
+                        report_.file.type == FileType::Directory
+                            ? ""
+                            : " (to make a new file from each one, use --output-dir)"));
     record_.settled = {report_.seen};
   }
 
@@ -286,7 +286,7 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   record.relapse.reset();
   record.ahead.reset();
   // It has changed while no command ran, so the command is not what changes it.
-  if (record.changes.all > 0 && change.time > record.changes.ended && stamp.known() &&
+  if (record.changes.count > 0 && change.time > record.changes.ended && stamp.known() &&
       !stamp.same_version(record.seen) && stamp.mtime >= record.changes.ended) {
     record.changes = {};
     record.earliest = std::min(record.earliest, now);
@@ -333,15 +333,12 @@ std::string loop_warning(const Change& file) {
           : "use --output-dir for the result, or skip rewrites with --new-only");
 }
 
-void instruct(Order& order, const PathRecord& record, const Policy& policy, Instant now) {
+void instruct(Order& order, const PathRecord& record, Instant now) {
   order.needs_companions = record.needs_companions;
   order.handled = record.handled;
   order.settled = record.settled;
   order.seen = record.seen;
   order.quiet = now - record.seen_since;
-  order.is_rerun = record.changes.all > 0;
-  order.may_change =
-      !policy.takes_files || !policy.has_command || record.changes.own + 1 < kMostOwnChanges;
   order.news = record.changes.why;
 }
 
@@ -350,7 +347,7 @@ void instruct(Order& order, const PathRecord& record, const Policy& policy, Inst
 std::optional<Duration> PathRecord::life() const {
   if (handled || relapse || (settled && !settled->ctime)) return std::nullopt;
   if (settled || departure || !needs_companions) return 1h;
-  if (changes.all > 0) return 1min;
+  if (changes.count > 0) return 1min;
   return was_missed ? 10s : 0s;
 }
 
@@ -359,7 +356,6 @@ Policy Policy::of(const DeliveryOptions& options) {
           .retry_delay = options.retry_delay,
           .is_single_scan = options.scan_only,
           .is_batched = !options.exec_batch.empty(),
-          .has_command = !options.exec.empty() || !options.exec_batch.empty(),
           .takes_files = options.takes_files(),
           .reports_removals = options.reports_removals,
           .forgets_consumed = options.forgets_consumed};

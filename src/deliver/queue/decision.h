@@ -5,6 +5,10 @@
 
 namespace dirwatch::deliver {
 
+/// A file that changes during so many runs in a row may be in a loop. It gets a warning, and pauses
+/// between its runs. A single scan gives up on it.
+constexpr uint64_t kSuspectChanges = 3;
+
 /// All that delivery remembers of one path. The functions below have the rules for it.
 struct PathRecord {
   /// The work on one version, which may take several jobs.
@@ -17,8 +21,7 @@ struct PathRecord {
 
   /// The runs in a row during which the file has changed.
   struct Changes {
-    uint64_t all = 0;
-    uint64_t own = 0;  ///< The last of those, in which the command may have done it.
+    uint64_t count = 0;
     std::string_view why{};
     WallTime ended{};  ///< The last of those runs.
   };
@@ -64,7 +67,6 @@ struct Policy {
   Duration retry_delay = 1s;
   bool is_single_scan = false;  ///< What cannot be done soon is left for the next run.
   bool is_batched = false;      ///< One run of the command serves many files.
-  bool has_command = false;
   bool takes_files = false;
   bool reports_removals = false;
   bool forgets_consumed = false;
@@ -124,6 +126,6 @@ void join_batch(PathRecord& record);
 std::string loop_warning(const Change& file);
 
 /// Tells a job what the record knows.
-void instruct(Order& order, const PathRecord& record, const Policy& policy, Instant now);
+void instruct(Order& order, const PathRecord& record, Instant now);
 
 }  // namespace dirwatch::deliver

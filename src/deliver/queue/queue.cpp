@@ -103,7 +103,7 @@ void Queue::merge(QueuedPath& path, Entry&& entry) {
 /// Puts a path that has work in line, unless its record asks for a pause.
 void Queue::go_on(QueuedPath& path, uint64_t turn, Instant now) {
   set_state(path, State::Ready, kNever, turn);
-  if (!path.stored || path.stored->changes.all == 0 || path.stored->earliest <= now) return;
+  if (!path.stored || path.stored->changes.count == 0 || path.stored->earliest <= now) return;
   path.stored->reason = "has changed during its command";
   delay(path, State::Delayed, path.stored->earliest);
 }

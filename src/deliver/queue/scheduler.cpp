@@ -261,7 +261,7 @@ bool Scheduler::prepare(Run& run) {
         item.reports.emplace_back(Report{.ending = Report::Cancelled{}, .file = order.file});
     if (run.paths[i] == nullptr) continue;
     const PathRecord& record = run.paths[i]->record();
-    instruct(order, record, policy_, now_);
+    instruct(order, record, now_);
     if (!policy_.is_batched) order.label = record.label;
     report.seen = record.seen;
     report.ending = obstacle_to(order, *run.paths[i], is_retry);
@@ -437,7 +437,7 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   if (!decision.warning.empty() && !fails_with_batch(report, policy_)) {
     sys::log("failed on {}: {}", file.path, decision.warning);
   }
-  if (record.changes.all >= kMostOwnChanges && !std::exchange(told_of_loop_, true))
+  if (record.changes.count >= kSuspectChanges && !std::exchange(told_of_loop_, true))
     sys::log_line(loop_warning(file));
 
   const auto* trouble = report.as<Report::Troubled>();
@@ -556,7 +556,7 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
       file.is_added_file()) {
     listener_.on_failed(file);
   }
-  if (done != nullptr && path.record().changes.all == 0 && !options_.dry_run)
+  if (done != nullptr && path.record().changes.count == 0 && !options_.dry_run)
     sets_.note_uses(done->uses, run.news);
   if (done != nullptr && options_.dry_run && options_.consumes_files()) {
     pruner_.note_gone(file, now_);

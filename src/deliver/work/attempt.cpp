@@ -107,10 +107,6 @@ class Attempt {
     if (task.handled && !task.handled->failure.empty()) {
       task.report.ending = Failed{Failed::Cause::Refusal, task.handled->failure};
     }
-    if (task.order.is_rerun && !task.sources.empty() && options_.takes_files()) {
-      const Place home = resolver_.source(task.report.file);
-      beside_[&task] = files_.watch(home.directory->get(), ".", sys::Follow::No);
-    }
   }
 
   void tell_of_runs() const {
@@ -290,28 +286,14 @@ class Attempt {
     }
   }
 
-  /// A command that edits a file by replacing it, as `sed -i` does, makes the new one beside the
-  /// old. One that is moved in from elsewhere is a sender's next version, which must not fail
-  /// unread.
+  /// The version that is there now has had no run, so it is neither published nor moved.
   void note_change(Task& task, Source::Condition condition) {
     Report& report = task.report;
-    const bool was_replaced = condition == Source::Condition::Replaced;
-    const auto beside = beside_.find(&task);
-    const auto activity =
-        beside != beside_.end() && beside->second ? beside->second->activity() : std::nullopt;
-    const bool may_be_own =
-        !was_replaced || !task.order.is_rerun || (activity && activity->created);
     task.handled.reset();
-    report.ending = Report::Changed{was_replaced, may_be_own, report.has_run && task.is_open()};
-
-    for (Source& each : task.sources) {
-      each.seen = look_at(resolver_.source(each.file), each.file);
-      each.watch.reset();
-    }
-    report.seen = Stamp::of(task.sources.front().seen.info, report.file.file_system);
-    if (task.order.may_change || !may_be_own) return;
-    report.file.stamp = report.seen;
-    report.ending = Failed{Failed::Cause::Loop, loop_error(report.file, kMostOwnChanges)};
+    report.ending =
+        Report::Changed{condition == Source::Condition::Replaced, report.has_run && task.is_open()};
+    report.seen = Stamp::of(look_at(resolver_.source(report.file), report.file).info,
+                            report.file.file_system);
   }
 
   void sync_contents(Task& task) {
@@ -360,8 +342,6 @@ class Attempt {
   Publisher publisher_{actions_, resolver_, worker_.is_cancelled};
   Disposal disposal_{actions_, resolver_, publisher_, worker_.is_cancelled};
   std::vector<Task> tasks_;
-  /// For a file that changed during its last run, a watch on its directory.
-  std::map<const Task*, std::unique_ptr<FileWatch>> beside_;
   size_t watched_ = 0;
 };
 

@@ -36,7 +36,7 @@ void Disposal::take(Task& task, Seal::Verdict verdict) {
                deletes ? "" : " to " + moves.moved_to);
   } else if (moves.returned || !moves.hidden.empty()) {
     task.handled.reset();
-    report.ending = Report::Changed{true, false, report.has_run && task.is_open()};
+    report.ending = Report::Changed{true, report.has_run && task.is_open()};
   } else {
     report.whereabouts = Report::Whereabouts::Consumed;
   }

@@ -36,8 +36,6 @@ struct Order {
   std::optional<Settled> settled{};
   Stamp seen{};             ///< The file and its companions, at the last look.
   Duration quiet{};         ///< How long they have been so.
-  bool is_rerun = false;    ///< It changed during its last run.
-  bool may_change = true;   ///< If its command changes it, it gets another run.
   std::string_view news{};  ///< Why it is run again, if the user is to be told.
 };
 
@@ -81,7 +79,6 @@ struct Report {
   /// It was written or replaced during its command, so nothing was published or moved.
   struct Changed {
     bool was_replaced;
-    bool may_be_own;     ///< The command may have done that itself.
     bool has_succeeded;  ///< The command has, on the version before.
   };
 
@@ -91,7 +88,6 @@ struct Report {
       Command,
       NotNow,   ///< The exit status is one of --retry-on.
       Refusal,  ///< It must not be handed to the command.
-      Loop,     ///< Its command has changed it once too often.
     };
     Cause cause;
     std::string error;
@@ -135,17 +131,6 @@ struct Report {
     return std::get_if<Kind>(&ending);
   }
 };
-
-/// If a command that takes files away changes one during so many runs in a row, that is a failure.
-constexpr uint64_t kMostOwnChanges = 3;
-
-inline std::string loop_error(const Change& file, uint64_t runs) {
-  return sys::formatted("it changed during its command {} times in a row{}",
-                        runs == 3 ? "three" : std::to_string(runs),
-                        file.type == FileType::Directory
-                            ? ""
-                            : " (to make a new file from each one, use --output-dir)");
-}
 
 /// The orders of one job: one for -x, a batch for -X, and for plain copies as many as can share a
 /// sync. While the job runs, nothing else touches it.
