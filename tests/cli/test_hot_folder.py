@@ -1,9 +1,13 @@
 """A hot folder loses and strands no file, whether root runs it or a user who owns nothing."""
 
-from delivery_case import contents
+import os
+import subprocess
+
+import disks
+from delivery_case import contents, put, unsealed
 from facilities import as_stranger
 from harness import write
-from loading import DONE, FAILED, LoadCase
+from loading import DONE, FAILED, GUESSING, LoadCase
 
 
 class AsOwner(LoadCase):
@@ -20,6 +24,33 @@ class AsOwner(LoadCase):
                    *self.load(f"[ $text = +++++ ] || {{ {send_next}; }}"))
         self.wait_for_files("done", {"a": "+++++"})
         self.assertEqual((self.loads()[-1], contents("failed")), ("a=+++++", {}))
+
+    def keep(self, *names):
+        """Has these files loaded on a guess, and returns their seals."""
+        put(*names)
+        self.complete("in", "-n", len(names), *GUESSING, *DONE, *self.load())
+        return sorted(set(contents("in")) - set(unsealed("in")), key=lambda it: it[-6:])
+
+    def check_a_clean_up_by_age(self):
+        self.assertEqual(len(self.keep("a")), 1)
+        subprocess.run(["find", "in", "-type", "f", "-mtime", "+30", "-delete"], check=True)
+        self.scan(*DONE, *self.load())
+        self.assertEqual((self.loads(), len(os.listdir("in"))), (["a=a"], 2))
+
+    def test_a_clean_up_by_age_leaves_a_kept_file_its_seal(self):
+        self.check_a_clean_up_by_age()
+
+    def test_also_where_mtimes_are_whole_seconds(self):
+        disks.whole_seconds(self, "disk")
+        disks.move_onto("disk", "in")
+        os.chmod("in", 0o777)
+        self.check_a_clean_up_by_age()
+
+    def test_the_seal_of_one_file_cannot_be_renamed_into_that_of_another(self):
+        first, second = self.keep("a", "b")
+        os.rename(f"in/{first}", f"in/{second}")
+        self.scan(*DONE, *self.load())
+        self.assertIn("b=b", self.loads()[2:])
 
 
 class AsStranger(AsOwner):

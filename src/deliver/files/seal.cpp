@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "deliver/files/private_name.h"
 
@@ -12,13 +13,21 @@ namespace dirwatch::deliver {
 namespace {
 
 constexpr mode_t kSealMode = S_ISVTX | S_IRUSR | S_IWUSR;
+/// FAT has its mtimes in steps of two seconds.
+constexpr Duration kCoarsestStep = 2s;
 
-/// A time between 1981 and 1998, which FAT can hold too.
+/// Only the fraction of its second goes into a seal. Release 1.2 gave its seals all of this time,
+/// so theirs have the same fraction.
 WallTime mark_for(uint64_t identity, uint32_t key, Seal::Verdict verdict) {
   constexpr uint64_t kSpan = uint64_t{1} << 59U;
   const uint64_t hash =
       lasting_hash(sys::formatted("{}/{}/{}", identity, key, verdict == Seal::Verdict::Failed));
   return WallTime(std::chrono::years(11)) + Duration(hash % kSpan);
+}
+
+/// The latest time up to `now` that has the same fraction of a second as `mark`.
+WallTime with_fraction_of(WallTime mark, WallTime now) {
+  return now - Duration(nanosecond_part(now - mark.time_since_epoch()));
 }
 
 /// Returns what the mount has made of it, or the error. One that allows no mtime is no error.
@@ -61,9 +70,10 @@ Place Seal::spare_place() const {
 
 /// One that is there is replaced by a rename, so that a crash leaves the old proof or the new.
 bool Seal::make() const {
-  if (create_seal(place_, mark_).error != EEXIST) return true;
+  const WallTime mtime = with_fraction_of(mark_, place_.files().now());
+  if (create_seal(place_, mtime).error != EEXIST) return true;
   const Place spare = spare_place();
-  if (create_seal(spare, mark_).error != 0 || spare.rename_over(place_) != 0) spare.unlink();
+  if (create_seal(spare, mtime).error != 0 || spare.rename_over(place_) != 0) spare.unlink();
   return false;
 }
 
@@ -73,20 +83,24 @@ std::optional<WallTime> Seal::made_at() const {
   checked(-seal.error, "cannot look at {}", place_.path);
   if (seal.type != FileType::File) return std::nullopt;
   const bool is_own = seal.owner == 0 || seal.owner == ::geteuid();
-  if (is_own && (seal.permissions & S_ISVTX) != 0 && seal.mtime == mark_) return seal.ctime;
+  const Duration off_mark(std::abs(nanosecond_part(seal.mtime) - nanosecond_part(mark_)));
+  if (is_own && (seal.permissions & S_ISVTX) != 0 && off_mark == 0s) return seal.ctime;
 
   // A mount may show one owner and one mode for all files, and round or ignore an mtime. A trial
-  // shows what it makes of a seal. That has another time, so that nobody can rename it into one.
-  constexpr Duration kShift = 7 * 24h;
+  // shows what it makes of a seal, with the time that loses most by being rounded down.
+  const WallTime wanted = std::chrono::floor<std::chrono::seconds>(place_.files().now()) - 1s - 1ns;
   const Place trial = spare_place();
-  const sys::FileInfo model = create_seal(trial, mark_ - kShift);
+  const sys::FileInfo model = create_seal(trial, wanted);
   trial.unlink();
   checked(-model.error, "cannot write in {}", sys::parent_of(trial.path));
-  const bool keeps_mtimes = std::chrono::abs(model.mtime - mark_) < 2 * kShift;
   const bool is_alike = (is_own || seal.owner == model.owner) &&
-                        (seal.permissions & S_ISVTX) == (model.permissions & S_ISVTX) &&
-                        (!keeps_mtimes || seal.mtime == model.mtime + kShift);
-  return is_alike ? std::optional(seal.ctime) : std::nullopt;
+                        (seal.permissions & S_ISVTX) == (model.permissions & S_ISVTX);
+  // Where whole seconds leave no mark, a seal that was renamed later shows by its ctime.
+  const Duration rounding = std::chrono::abs(model.mtime - wanted);
+  const bool is_in_place = seal.ctime - seal.mtime < model.ctime - model.mtime + kCoarsestStep ||
+                           std::chrono::abs(seal.mtime - mark_) < kCoarsestStep;
+  const bool is_for_this_file = rounding < 500ms ? off_mark <= rounding : is_in_place;
+  return is_alike && is_for_this_file ? std::optional(seal.ctime) : std::nullopt;
 }
 
 Seal seal_of(const Place& home, const Source& source, const Place* at) {

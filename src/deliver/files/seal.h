@@ -10,7 +10,8 @@ namespace dirwatch::deliver {
 ///
 /// Whoever can write in the directory can choose any name, and rename dirwatch's own files. So a
 /// seal counts by what only dirwatch's user can give it: its owner, the sticky bit, which no copy
-/// of a user's file gets, and an mtime that is worked out from the file it vouches for.
+/// of a user's file gets, and the fraction of a second in its mtime, which is worked out from the
+/// file that it vouches for. The seconds are true, so that a clean-up by age leaves a seal alone.
 class Seal {
  public:
   enum class Verdict : bool { Succeeded, Failed };
