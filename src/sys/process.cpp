@@ -58,7 +58,6 @@ class Child final : public Process {
     const std::unique_ptr<StderrTap> tap = launch.keeps_stderr ? StderrTap::open() : nullptr;
     if (const int error = on_exit != nullptr ? spawn_guarded(launch, leader, sentinel_)
                                              : spawn(launch, tap ? tap->child_end() : -1, leader)) {
-      end_sentinel();
       return {.start_error = error};
     }
     {

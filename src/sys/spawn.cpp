@@ -10,6 +10,8 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <functional>
+#include <utility>
 
 #include "sys/error.h"
 #include "sys/fd.h"
@@ -62,6 +64,29 @@ void keep_open(const std::vector<int>& kept, posix_spawn_file_actions_t& actions
   }
 }
 
+/// For a program that the kernel cannot run. Text with no #! line is for the shell, as execvp(3)
+/// has it. A program for another processor is not, nor is a script that names one: the shell would
+/// start and fail, which would look like the command's verdict on its file.
+bool is_for_the_shell(const std::string& program) {
+  std::array<char, 128> buffer;
+  const ssize_t size = ::read(open_file(program, O_RDONLY).get(), buffer.data(), buffer.size());
+  if (size < 0) return false;
+  const std::string_view head(buffer.data(), static_cast<size_t>(size));
+  const std::string_view line = head.substr(0, head.find('\n'));
+  return line.find('\0') == std::string_view::npos && !line.starts_with("\177ELF") &&
+         !(line.starts_with("#!") && line.find('/') != std::string_view::npos);
+}
+
+/// Calls `start`, and once more with the shell if the program turns out to be a plain script.
+int start_program(const Launch& launch, const std::function<int(const char*, char**)>& start) {
+  std::vector<char*> arguments = pointers_to(launch.arguments);
+  const int error = start(launch.program.c_str(), arguments.data());
+  if (error != ENOEXEC || !is_for_the_shell(launch.program)) return error;
+  arguments.front() = const_cast<char*>(launch.program.c_str());
+  arguments.insert(arguments.begin(), const_cast<char*>("sh"));
+  return start("/bin/sh", arguments.data());
+}
+
 int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -86,21 +111,12 @@ int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
   ::posix_spawnattr_setflags(
       &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
-  std::vector<char*> arguments = pointers_to(launch.arguments);
   const std::vector<char*> environment = environment_with(launch.variables);
   const std::shared_lock lock(spawning());
-  const auto start = [&](const char* program) {
-    return ::posix_spawn(&pid, program, &actions, &attributes, arguments.data(),
-                         environment.data());
-  };
   ++spawns;
-  int error = start(launch.program.c_str());
-  if (error == ENOEXEC) {
-    // A script with no #! line is for the shell, as execvp(3) has it.
-    arguments.front() = const_cast<char*>(launch.program.c_str());
-    arguments.insert(arguments.begin(), const_cast<char*>("sh"));
-    error = start("/bin/sh");
-  }
+  const int error = start_program(launch, [&](const char* program, char** arguments) {
+    return ::posix_spawn(&pid, program, &actions, &attributes, arguments, environment.data());
+  });
   ++spawns;
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
@@ -115,7 +131,7 @@ int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
     sigset_t none;
     ::sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    ::execvpe(program, arguments, environment);
+    ::execve(program, arguments, environment);
     const int error = errno;
     ::send(channel, &error, sizeof error, MSG_NOSIGNAL);
   }
@@ -137,26 +153,31 @@ int spawn(const Launch& launch, int errors, pid_t& pid) {
 /// posix_spawn(3) returns only when the program runs. If this process died just then, nothing would
 /// end the program. So here the child waits for word that its sentinel is there.
 int spawn_guarded(const Launch& launch, pid_t& pid, pid_t& sentinel) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return errno;
-  const Fd ours(ends[0]);
-  Fd theirs(ends[1]);
-  const std::vector<char*> arguments = pointers_to(launch.arguments);
   const std::vector<char*> environment = environment_with(launch.variables);
-  pid = ::fork();
-  if (pid < 0) return errno;
-  if (pid == 0) {
-    ::close(ours.get());
-    exec_when_told(theirs.get(), launch.program.c_str(), arguments.data(), environment.data());
-  }
-  theirs.close();
-  ::setpgid(pid, pid);
-  sentinel = start_sentinel(pid);
-  ::send(ours.get(), "", 1, MSG_NOSIGNAL);
-  int error = 0;
-  if (::read(ours.get(), &error, sizeof error) <= 0) return 0;
-  ::waitpid(pid, nullptr, 0);
-  return error;
+  return start_program(launch, [&](const char* program, char** arguments) {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return errno;
+    const Fd ours(ends[0]);
+    Fd theirs(ends[1]);
+    pid = ::fork();
+    if (pid < 0) return errno;
+    if (pid == 0) {
+      ::close(ours.get());
+      exec_when_told(theirs.get(), program, arguments, environment.data());
+    }
+    theirs.close();
+    ::setpgid(pid, pid);
+    sentinel = start_sentinel(pid);
+    ::send(ours.get(), "", 1, MSG_NOSIGNAL);
+    int error = 0;
+    if (::read(ours.get(), &error, sizeof error) <= 0) return 0;
+    ::waitpid(pid, nullptr, 0);
+    if (sentinel != 0) {
+      ::kill(sentinel, SIGKILL);
+      ::waitpid(std::exchange(sentinel, 0), nullptr, 0);
+    }
+    return error;
+  });
 }
 
 pid_t start_sentinel(pid_t group) {

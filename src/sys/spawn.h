@@ -33,7 +33,7 @@ struct Launch {
 /// stderr, or negative to share this process's.
 int spawn(const Launch& launch, int errors, pid_t& pid);
 /// The same for a program that shares this process's stdin, stdout and stderr, and whose group has
-/// a sentinel from the start. The sentinel is the caller's to end, also after an error.
+/// a sentinel from the start. The sentinel is the caller's to end, if the program has started.
 int spawn_guarded(const Launch& launch, pid_t& pid, pid_t& sentinel);
 
 /// A process that joins a child's group and does nothing. The terminal's signals go only to that

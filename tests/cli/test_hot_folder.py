@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import disks
 from delivery_case import contents, put, unsealed
@@ -51,6 +52,24 @@ class AsOwner(LoadCase):
         os.rename(f"in/{first}", f"in/{second}")
         self.scan(*DONE, *self.load())
         self.assertIn("b=b", self.loads()[2:])
+
+    def test_a_program_for_another_processor_cannot_start_and_blames_no_file(self):
+        program = bytearray(Path("/bin/true").read_bytes())
+        program[18:20] = b"\xfe\xfe"  # e_machine
+        write("foreign", bytes(program)).chmod(0o755)
+        write("script", f"#!{self.dir}/foreign\nexit 1\n").chmod(0o755)
+        put("a")
+        for command in "./foreign", "./script":
+            run = self.scan(*DONE, *FAILED, "-x", command, status=3)
+            self.assertIn("cannot be started: Exec format error", run.err.text)
+            self.assertEqual((os.listdir("in"), contents("failed")), (["a"], {}))
+        self.start("in", "--restart", "-X", "./foreign").err.wait_for("Exec format error")
+
+    def test_a_script_with_no_first_line_is_still_for_the_shell(self):
+        write("plain", 'echo "ran $#"\n').chmod(0o755)
+        put("a")
+        self.assertEqual(self.scan("-x", "./plain").lines, ["ran 1"])
+        self.start("in", "--restart", "-X", "./plain").out.wait_for("ran 0")
 
 
 class AsStranger(AsOwner):
