@@ -5,10 +5,22 @@ import subprocess
 from pathlib import Path
 
 import disks
-from delivery_case import contents, put, unsealed
+from delivery_case import CONTROL, STATE, contents, put, unsealed, wait_for_status
 from facilities import as_stranger
-from harness import write
-from loading import DONE, FAILED, GUESSING, LoadCase
+from harness import wait_until, write
+from loading import DONE, FAILED, GUESSING, LoadCase, publish
+
+SUM = ("--with", "{}.sum")
+
+
+def write_after(earlier, path, text="x"):
+    """Writes a file whose ctime is later than that of another."""
+    wait_until(lambda: write(path, text).stat().st_ctime > os.stat(earlier).st_ctime, "a tick")
+
+
+def append(path, text):
+    with open(path, "a") as file:
+        file.write(text)
 
 
 class AsOwner(LoadCase):
@@ -70,6 +82,37 @@ class AsOwner(LoadCase):
         put("a")
         self.assertEqual(self.scan("-x", "./plain").lines, ["ran 1"])
         self.start("in", "--restart", "-X", "./plain").out.wait_for("ran 0")
+
+    def guess_at(self, *args):
+        watcher = self.start("in", *CONTROL, *GUESSING, *SUM, *args, *self.load())
+        wait_for_status(delivered=1)
+        return watcher
+
+    def test_an_upload_that_stalls_after_its_checksum_is_loaded_again_when_it_is_whole(self):
+        write_after(write("in/a.sum"), "in/a", "one")
+        watcher = self.guess_at(*STATE)
+        append("in/a", "+two")
+        wait_for_status(delivered=2)
+        self.terminate(watcher)
+        append("in/a", "+three")
+        self.guess_at(*STATE)
+        self.assertEqual(self.loads(), ["a=one", "a=one+two", "a=one+two+three"])
+
+    def check_that_it_waits(self):
+        wait_until(lambda: "written again" in str(wait_for_status()["waiting"]), "the wait")
+        self.assertEqual(self.loads(), ["a=one"])
+
+    def test_but_another_file_of_that_name_needs_a_new_checksum(self):
+        write_after(write("in/a.sum"), "in/a", "one")
+        self.guess_at()
+        publish("in/a", "a longer one")
+        self.check_that_it_waits()
+
+    def test_and_so_does_a_file_that_grows_after_its_checksum_came_last(self):
+        write_after(write("in/a", "one"), "in/a.sum")
+        self.guess_at()
+        append("in/a", "+two")
+        self.check_that_it_waits()
 
 
 class AsStranger(AsOwner):

@@ -10,6 +10,8 @@ namespace {
 
 using sys::Writer;
 
+constexpr unsigned kVersionBits = 12;
+
 uint64_t entry_digest(std::string_view name, const sys::FileInfo& info) {
   return lasting_hash(
       sys::formatted("{}/{}/{}", name, info.size, info.mtime.time_since_epoch().count()));
@@ -57,6 +59,18 @@ sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& in
 uint64_t digest_of(const Stamp& stamp) {
   return lasting_hash(sys::formatted("{}/{}/{}", stamp.identity, stamp.size,
                                      stamp.mtime.time_since_epoch().count()));
+}
+
+/// The state has one number for it. That is the size and a few bits of the version, on top of a
+/// digest of the identity. For another file, taking that off leaves a size that no file has.
+uint64_t open_ended_digest_of(const Stamp& stamp) {
+  return digest_of({stamp.identity}) + (static_cast<uint64_t>(stamp.size) << kVersionBits) +
+         digest_of(stamp) % (uint64_t{1} << kVersionBits);
+}
+
+bool is_vouched_for(const Stamp& stamp, uint64_t digest) {
+  const auto size = static_cast<int64_t>((digest - digest_of({stamp.identity})) >> kVersionBits);
+  return digest == digest_of(stamp) || digest == open_ended_digest_of(stamp) || size < stamp.size;
 }
 
 Stamp combined_stamp(std::span<const sys::FileInfo> members) {

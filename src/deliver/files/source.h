@@ -17,6 +17,10 @@ sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& in
 
 /// Stands for a stamp, in every build and on every machine.
 uint64_t digest_of(const Stamp& stamp);
+/// Stands for a version, and for all that the same file may grow into.
+uint64_t open_ended_digest_of(const Stamp& stamp);
+/// Whether a digest of either kind stands for this version.
+bool is_vouched_for(const Stamp& stamp, uint64_t digest);
 
 /// One stamp for a file and its companions.
 Stamp combined_stamp(std::span<const sys::FileInfo> members);

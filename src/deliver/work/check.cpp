@@ -242,7 +242,7 @@ class Check {
       const std::optional<CompanionUse>& earlier = companions_[i].use;
       const uint64_t reported =
           companion.stamp.same_but_for_mtime(stamp) ? digest_of(companion.stamp) : use.version;
-      if (needs_companions_ && earlier && earlier->file_version != use.file_version &&
+      if (needs_companions_ && earlier && !is_vouched_for(stamp_, earlier->file_version) &&
           (earlier->version == use.version || earlier->version == reported)) {
         return await(companion, sys::formatted("waits for {} to be written again", use.companion),
                      true);
@@ -269,6 +269,12 @@ class Check {
       }
       return wait(verdict.state == Verdict::State::Held ? Span::Long : Span::Moment,
                   std::move(reason), verdict.wait);
+    }
+    // A checksum that is sent first is for the whole upload, which may only have stalled.
+    const Source& file = sources_.front();
+    for (size_t i = 0; file.is_guess && i < task_.uses.size(); ++i) {
+      if (sources_[i + 1].seen.info.ctime > file.seen.info.ctime) continue;
+      task_.uses[i].file_version = open_ended_digest_of(stamp_);
     }
     return is_folder_ || is_selected();
   }
