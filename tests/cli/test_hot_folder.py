@@ -114,6 +114,26 @@ class AsOwner(LoadCase):
         append("in/a", "+two")
         self.check_that_it_waits()
 
+    def check_a_rewrite_while_the_destination_is_full(self, instances):
+        disks.tmpfs(self, "done", "16k")
+        write("done/ballast", "x" * 16384)
+        for _ in range(instances):
+            self.start("in", "--shared", "--retry-delay", "20ms", *DONE, *self.load())
+        for number, text in enumerate(("one", "second"), 1):
+            publish("in/a", text)
+            wait_until(lambda: len(set(self.loads())) == number
+                       and len(contents("in")) > len(unsealed("in")), "a failed move")
+        os.remove("done/ballast")
+        wait_until(lambda: "second" in contents("done").values(), "the move")
+        wait_until(lambda: all("-kept-" in it or "-seal-" in it for it in os.listdir("in"))
+                   and len(os.listdir("in")) == 2 * len(unsealed("in")), "the last lone seal")
+
+    def test_no_seal_stays_after_a_rewrite_while_the_destination_is_full(self):
+        self.check_a_rewrite_while_the_destination_is_full(1)
+
+    def test_nor_with_three_dirwatches(self):
+        self.check_a_rewrite_while_the_destination_is_full(3)
+
 
 class AsStranger(AsOwner):
     def wrapper(self):

@@ -109,6 +109,12 @@ class Recovery::Round {
     if (!is_seal && !item.knowledge.is_own && !is_selected(actions, file, info, name)) {
       return sys::trace("leaving {} to a run that selects {}", hidden.path, home.name());
     }
+    // The move that a seal waits for may be another dirwatch's to make, so it is looked at again.
+    if (is_seal && has_sealed_file(hidden, name, file)) {
+      item.moves.hidden.push_back(item.file);
+      item.seemed_alone = false;
+      return;
+    }
     // Taking a claim makes a file, which is too much for each look at a guess that stands.
     Claims claims(Claims::Purpose::Recovery);
     if (name.kind != Kind::Kept && !has_claim(claims, home, file.file_system.share)) {
@@ -118,7 +124,7 @@ class Recovery::Round {
     } else if (is_seal) {
       // A listing may miss a file that a job is just renaming, so it takes two to show none.
       if (is_still_taken(hidden, name) || has_sealed_file(hidden, name, file)) {
-        item.again = kGuessQuiet;
+        item.again = kOthersMove;
         item.seemed_alone = false;
       } else if (std::exchange(item.seemed_alone, true)) {
         hidden.unlink();
@@ -170,13 +176,15 @@ class Recovery::Round {
     const auto is_sealed = [&](const std::string& candidate) {
       if (PrivateName::head_of(candidate) != name.original) return false;
       const Place place = seal.sibling(candidate);
-      const sys::FileInfo info = place.stat();
-      if (sys::is_absent(info.error)) return false;
-      checked(-info.error, "cannot look at {}", place.path);
-      file.type = info.type;
+      file.type = place.stat().type;
       file.may_probe = false;
-      const Seal its = seal_of(place, {.file = file, .seen = look_at(place, file)});
-      return its.place().path == seal.path && its.made_at();
+      try {
+        const Seal its = seal_of(place, {.file = file, .seen = look_at(place, file)});
+        return its.place().path == seal.path && its.made_at();
+      } catch (const FileError& error) {
+        if (!sys::is_absent(error.code())) throw;
+        return false;
+      }
     };
     return name.may_be_cut() ? std::ranges::any_of(seal.neighbours(), is_sealed)
                              : is_sealed(name.original);

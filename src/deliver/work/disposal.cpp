@@ -1,6 +1,7 @@
 #include "deliver/work/disposal.h"
 
 #include <algorithm>
+#include <set>
 
 #include "sys/log.h"
 
@@ -112,15 +113,18 @@ void Disposal::leave_proof(Task& task) {
                                     : Report::Failed{Report::Failed::Cause::Refusal, failure};
     trouble = nullptr;
   }
-  const Handled* known = task.handled ? task.handled.get() : task.order.handled.get();
-  const std::string earlier = known != nullptr ? known->seal : "";
+  // An earlier try may have left a seal, and another dirwatch one for a later version.
+  std::set<std::string> seals;
+  if (task.order.handled) seals.insert(task.order.handled->seal);
+  if (task.handled) seals.insert(task.handled->seal);
   if (trouble != nullptr && task.handled) prove_handled(task, *trouble);
 
-  // A seal that this job has not renewed may have served its purpose.
-  const bool goes_on =
-      report.as<Report::Unready>() || report.as<Report::Incomplete>() ||
-      (trouble != nullptr && (!trouble->handled || trouble->handled->seal == earlier));
-  if (!earlier.empty() && !goes_on) task.moves().hidden.emplace_back(report.file).path = earlier;
+  // Recovery clears those that have served their purpose.
+  if (report.as<Report::Unready>() || report.as<Report::Incomplete>()) return;
+  if (trouble != nullptr && trouble->handled) seals.erase(trouble->handled->seal);
+  for (const std::string& seal : seals) {
+    if (!seal.empty()) task.moves().hidden.emplace_back(report.file).path = seal;
+  }
 }
 
 /// Where the file is after a move that has failed. If another has taken its name meanwhile, it has
