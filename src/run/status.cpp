@@ -39,6 +39,7 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
     status.paths.push_back({std::move(path.path), path.condition});
   }
   for (Obstacle& file : watcher.held(kMostWaiting)) {
+    if (std::ranges::count(queued, file.subject, &deliver::Waiting::path) > 0) continue;
     status.waiting.push_back({std::move(file.subject), std::move(file.reason)});
   }
   for (deliver::Waiting& file : queued) {

@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 import disks
-from delivery_case import CONTROL, STATE, contents, put, unsealed, wait_for_status
+from delivery_case import CONTROL, STATE, Gate, ask, contents, put, unsealed, wait_for_status
 from facilities import as_stranger
 from harness import wait_until, write
-from loading import DONE, FAILED, GUESSING, LoadCase, publish
+from loading import DONE, FAILED, GUESSING, WAIT, LoadCase, publish
 
 SUM = ("--with", "{}.sum")
 
@@ -133,6 +133,47 @@ class AsOwner(LoadCase):
 
     def test_nor_with_three_dirwatches(self):
         self.check_a_rewrite_while_the_destination_is_full(3)
+
+    def fail_once(self, *args):
+        """With the default waits, in which another user's file that is moved in takes 40 s."""
+        self.gate = Gate(self)
+        self.gate.open()
+        watcher = self.start("in", *CONTROL, *args, *FAILED, *self.load(WAIT, "[ -e mended ]"),
+                             default_waits=True)
+        write("in/a", "one")
+        wait_for_status(failed_files=1, queued=0)
+        write("mended")
+        return watcher
+
+    def check_a_retry(self, *args):
+        watcher = self.fail_once(*args)
+        self.gate.shut()
+        self.send("retry")
+        wait_until(lambda: len(self.loads()) == 2 or "40 seconds" in str(ask("status")), "a run")
+        waiting = [(it["path"], it["reason"]) for it in ask("status")["waiting"]]
+        self.assertEqual(waiting, [(self.path("a"), "is being worked on")])
+        self.assertIn("1 file failed", self.send("health", status=1).err.text)
+        self.gate.open()
+        wait_for_status(delivered=1, failed_files=0)
+        self.terminate(watcher)
+        self.assertEqual(self.loads(), ["a=one"] * 2)
+
+    def test_a_retry_runs_at_once_and_is_a_failure_until_it_has_succeeded(self):
+        self.check_a_retry(*DONE)
+        self.assertEqual((os.listdir("in"), contents("done")), ([], {"a": "one"}))
+
+    def test_also_if_the_file_then_stays(self):
+        self.check_a_retry()
+
+    def test_a_file_that_is_being_mended_is_not_retried_before_it_is_finished(self):
+        self.fail_once(*DONE)
+        with open("failed/a", "ab", buffering=0) as file:
+            file.write(b"+half")
+            self.send("retry")
+            wait_until(lambda: ask("status")["waiting"], "its return")
+            write("in/fence")
+            self.wait_for_load("fence=x")
+            self.assertEqual(self.loads(), ["a=one", "fence=x"])
 
 
 class AsStranger(AsOwner):

@@ -22,6 +22,11 @@ bool Restorer::has_grown(const Change& file, const std::string& moved_to, const 
 Change Restorer::restore(const Change& file, const std::string& moved_to, const Destination& from) {
   const auto members = members_at(from.file_at(file, moved_to), from);
   if (members.empty()) checked(-ENOENT, "cannot bring it back from {}", moved_to);
+  // A move by copying keeps size and mtime. With no stamp to go by, a write in the destination
+  // shows by giving the mtime and the ctime one value.
+  const sys::FileInfo there = members.front().second.stat();
+  const bool is_as_moved = file.stamp.known() ? file.stamp.same_version(combined_stamp({&there, 1}))
+                                              : there.mtime != there.ctime;
   SetNames names(companions_, file,
                  [&](const Change& it) { return resolver_.source(it, Resolver::Missing::Create); });
   for (const auto& [number, place] : members) names.add(number, place.name());
@@ -41,6 +46,7 @@ Change Restorer::restore(const Change& file, const std::string& moved_to, const 
   }
   Change returned = file;
   returned.path = homes.front().path;
+  returned.stamp = is_as_moved ? Stamp::of(homes.front().stat(), file.file_system) : Stamp{};
   return returned;
 }
 

@@ -16,6 +16,7 @@ class Restorer {
         cancelled_(cancelled) {}
 
   /// Brings a file back with its companions, and returns it under the name that it then has.
+  /// The result has a stamp only if it is still the version that was moved.
   Change restore(const Change& file, const std::string& moved_to, const Destination& from);
   /// Whether the file that was moved there has been written since. Its stamp is that of the set.
   bool has_grown(const Change& file, const std::string& moved_to, const Destination& at);

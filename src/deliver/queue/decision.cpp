@@ -78,6 +78,7 @@ class Rules {
   /// The version that is there now has had no run, so it gets one, after a pause that grows.
   void operator()(const Report::Changed& changed) {
     record_.handled.reset();
+    record_.finished = {};
     if (!bears_change(changed.was_replaced ? "another file has taken its name"
                                            : "it changed during its command")) {
       return give_up();
@@ -181,6 +182,7 @@ class Rules {
     record_.reason.clear();
     record_.handled.reset();
     record_.relapse.reset();
+    record_.finished = {};
     record_.needs_companions = true;
     record_.was_missed = false;
   }
@@ -227,6 +229,7 @@ Decision decide(PathRecord record, const Report& report, const Policy& policy,
   if (!std::exchange(record.seen, report.seen).same_version(report.seen)) {
     record.seen_since = moment.now;
   }
+  if (!record.finished.same_version(report.file.stamp)) record.finished = {};
   if (report.ahead) record.ahead = report.ahead;
   const std::optional<Change>& returned = report.moves ? report.moves->returned : std::nullopt;
   if (returned && returned->path == report.file.path) {
@@ -282,6 +285,7 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   if (is_unmoved) return record.relapse || record.awaits_retry() ? Outcome::Skipped : event.outcome;
   if (event.outcome != Outcome::Done) return event.outcome;
   if (record.handled && change.kind == EventKind::CloseWrite) restamp_handled({});
+  if (change.kind == EventKind::CloseWrite) record.finished = {};
   record.tries = {};
   record.relapse.reset();
   record.ahead.reset();
@@ -294,7 +298,8 @@ Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
   return event.outcome;
 }
 
-void forgive(PathRecord& record, bool needs_companions) {
+void forgive(PathRecord& record, const Stamp& finished, bool needs_companions) {
+  record.finished = finished;
   record.settled.reset();
   record.changes = {};
   record.earliest = {};
@@ -337,6 +342,7 @@ void instruct(Order& order, const PathRecord& record, Instant now) {
   order.needs_companions = record.needs_companions;
   order.handled = record.handled;
   order.settled = record.settled;
+  order.finished = record.finished;
   order.seen = record.seen;
   order.quiet = now - record.seen_since;
   order.news = record.changes.why;

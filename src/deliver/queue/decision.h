@@ -51,6 +51,7 @@ struct PathRecord {
 
   std::shared_ptr<const Handled> handled{};
   std::optional<Settled> settled{};
+  Stamp finished{};  ///< As in an order. The watcher does not know, and may be holding the file.
   std::optional<Departure> departure{};
   std::shared_ptr<const Relapse> relapse{};
   bool needs_companions = true;  ///< Not if it is being retried, or has been brought back.
@@ -112,7 +113,8 @@ Decision decide(PathRecord record, const Report& report, const Policy& policy,
 Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now);
 
 /// For a file that somebody has asked to be run again, or that dirwatch has brought back.
-void forgive(PathRecord& record, bool needs_companions);
+/// `finished` is the version that needs no wait, if one is known.
+void forgive(PathRecord& record, const Stamp& finished, bool needs_companions);
 /// For a failure that somebody has asked to be forgotten.
 void stop_trying(PathRecord& record);
 /// For a failure of an earlier run, in which only the move was left to do.

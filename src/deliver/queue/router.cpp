@@ -88,7 +88,8 @@ void Router::doubt_rename(Change& change) const {
 }
 
 bool Router::run_again(Change file, bool needs_companions, Instant now) {
-  queue_.remember(file.path, now, [&](PathRecord& it) { forgive(it, needs_companions); });
+  const Stamp finished = file.is_added_file() ? file.stamp : Stamp{};
+  queue_.remember(file.path, now, [&](PathRecord& it) { forgive(it, finished, needs_companions); });
   if (QueuedPath* path = queue_.find(file.path);
       path != nullptr && path->state != Queue::State::Idle) {
     queue_.wake(*path);
@@ -97,8 +98,8 @@ bool Router::run_again(Change file, bool needs_companions, Instant now) {
   if (queue_.find(file.path) != nullptr && queue_.find(file.path)->record().relapse) return true;
   if (kAdded.has(file.kind)) {
     file.kind = EventKind::Existing;
-    file.stamp = {};
-    file.is_guess = true;
+    file.stamp = finished;
+    file.is_guess = file.is_guess || !finished.known();
     file.time = actions_.system.files->now();
     file.hash.reset();
     listener_.describe(file);

@@ -22,7 +22,8 @@ class Router {
         on_work_(std::move(on_work)) {}
 
   void route(Entry&& entry, Instant now);
-  /// For a file that no event may come for. Returns false if it is being run just now.
+  /// For a file that no event may come for. If it has a stamp, that version is known to be
+  /// finished. Returns false if it is being run just now.
   bool run_again(Change file, bool needs_companions, Instant now);
   /// Has the path's record take in an entry, once. That may turn out to need no work.
   static void listen(QueuedPath& path, Entry& entry, Instant now);

@@ -119,8 +119,13 @@ size_t Scheduler::retry(const Target& target, Instant now) {
         failure.place() == target.path && !target.file && kAdded.has(failure.change.kind);
     if (is_gone) {
       failures_.drop(failure.place());
-    } else if (failure.moved_to.empty() ? router_.run_again(failure.change, false, now)
-                                        : archive_.bring_back(failure.change, failure.moved_to)) {
+      continue;
+    }
+    // No record says whether it was finished on a guess. Only one that was renamed away was not.
+    Change file = failure.change;
+    file.is_guess = failure.moved_to.empty();
+    if (failure.moved_to.empty() ? router_.run_again(std::move(file), false, now)
+                                 : archive_.bring_back(file, failure.moved_to)) {
       running.insert(failure.place());
     }
   }
@@ -297,7 +302,10 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
                            : file.type != FileType::Directory || options_.sets.folders;
   if (file.is_notice()) return {};
   const bool is_outdated = is_retry && has_later_addition(path);
-  if (is_unit && (is_outdated || listener_.has_news(file.path))) {
+  const auto has_news = [&](const std::string& name) {
+    return !order.finished.known() && listener_.has_news(name);
+  };
+  if (is_unit && (is_outdated || has_news(file.path))) {
     return hold(file.path, "is being written");
   }
   if (!is_unit || kRemoved.has(file.kind) || !options_.sets.enabled()) return {};
@@ -308,7 +316,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
   }
   for (const Companions::Companion& companion : order.companions) {
     const std::string& name = companion.file.path;
-    if (!listener_.has_news(name)) continue;
+    if (!has_news(name)) continue;
     sets_.await(file.path, name);
     return hold(name, "waits for " + name + ", which is unfinished");
   }
@@ -343,7 +351,7 @@ void Scheduler::collect(Instant now) {
   lock_files_.collect();
   for (const auto& [file, moves] : recovery_.collect(now)) {
     note_moves(file, moves);
-    if (moves.returned) router_.run_again(*moves.returned, !moves.was_handled, now_);
+    if (moves.returned) run_returned(moves);
   }
   for (Change& file : archive_.collect(now)) router_.run_again(std::move(file), false, now);
   pruner_.collect(now);
@@ -411,15 +419,16 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   QueuedPath& path = *run.paths[index];
   const Report& report = run.item->reports[index];
   const Change& file = report.file;
-  const Moment moment{.now = now_,
-                      .ended = run.item->ended,
-                      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
-                                  report.whereabouts == Whereabouts::InPlace &&
-                                  (has_later_addition(path) || listener_.has_news(file.path)),
-                      .is_closed = is_closed_,
-                      .is_exhausted = job_limit_.is_exhausted(),
-                      .look_interval = std::max<Duration>(
-                          1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
+  const Moment moment{
+      .now = now_,
+      .ended = run.item->ended,
+      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
+                  report.whereabouts == Whereabouts::InPlace && !path.record().finished.known() &&
+                  (has_later_addition(path) || listener_.has_news(file.path)),
+      .is_closed = is_closed_,
+      .is_exhausted = job_limit_.is_exhausted(),
+      .look_interval =
+          std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
   const std::string reason = path.record().reason;
   Decision decision = decide(std::move(path.record()), report, policy_, moment);
   PathRecord& record = path.record() = std::move(decision.record);
@@ -611,8 +620,15 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
   if (moves.is_taken) pruner_.note_gone(file, now_);
   for (const std::string& companion : moves.companions) sets_.note_gone(companion);
   if (moves.returned && moves.returned->path != file.path && !is_partial_name(file.name())) {
-    router_.run_again(*moves.returned, !moves.was_handled, now_);
+    run_returned(moves);
   }
+}
+
+/// A file that gets its name back may be one that is still being written.
+void Scheduler::run_returned(const Moves& moves) {
+  Change file = moves.returned.value();
+  file.stamp = {};
+  router_.run_again(std::move(file), !moves.was_handled, now_);
 }
 
 // The run as a whole.

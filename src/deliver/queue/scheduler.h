@@ -98,6 +98,7 @@ class Scheduler {
   void release(const Run& run, size_t index, const Decision& decision);
   void release_members(const Run& run, const Report& report, const Decision& decision);
   void note_moves(const Change& file, const Moves& moves);
+  void run_returned(const Moves& moves);
 
   std::shared_ptr<Actions> actions_;
   const DeliveryOptions& options_;

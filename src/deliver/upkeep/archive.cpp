@@ -21,8 +21,9 @@ const Destination& destination_of(std::string_view path, const Actions& actions)
 
 }  // namespace
 
-bool Archive::bring_back(const Change& file, const std::string& moved_to) {
-  return returns_.add({moved_to, file}, {});
+bool Archive::bring_back(Change file, const std::string& moved_to) {
+  listener_.describe(file);
+  return returns_.add({moved_to, std::move(file)}, {});
 }
 
 void Archive::add_recorded(const Guess& guess) {
@@ -105,8 +106,10 @@ std::vector<Change> Archive::collect(Instant now) {
   std::vector<Change> returned;
   for (Return& it : returns_.collect()) {
     if (it.only_if_grown) listener_.on_guess_checked(it.path);
-    if (it.returned || it.is_gone) failures_.drop(it.path);
-    if (it.returned) returned.push_back(std::move(*it.returned));
+    if (it.is_gone) failures_.drop(it.path);
+    if (!it.returned) continue;
+    failures_.note_return(it.path, *it.returned);
+    returned.push_back(std::move(*it.returned));
   }
   return returned;
 }

@@ -18,7 +18,7 @@ class Archive {
         looks_(actions, executor) {}
 
   /// Returns false if that file is on its way back already.
-  bool bring_back(const Change& file, const std::string& moved_to);
+  bool bring_back(Change file, const std::string& moved_to);
   /// For a guess that an older state holds. The file comes back if it has grown where it was moved.
   void add_recorded(const Guess& guess);
 

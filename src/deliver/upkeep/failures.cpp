@@ -27,6 +27,16 @@ void Failures::note(const Receipt& receipt) {
   }
 }
 
+void Failures::note_return(const std::string& place, const Change& file) {
+  if (!has(place)) return;
+  Receipt failure = by_place_.at(place);
+  drop(place);
+  failure.change = file;
+  failure.moved_to.clear();
+  failure.fate = Receipt::Fate::Stays;
+  add(failure);
+}
+
 void Failures::add(const Receipt& failure) {
   if (!failure.moved_to.empty()) drop(failure.change.path);
   drop(failure.place());

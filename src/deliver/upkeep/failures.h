@@ -17,7 +17,8 @@ class Failures {
 
   /// Sees every receipt.
   void note(const Receipt& receipt);
-  void add(const Receipt& failure);
+  /// For a file that was set aside at `place` and is back. It is a failure until it has succeeded.
+  void note_return(const std::string& place, const Change& file);
   void drop(const std::string& place);
 
   /// The failures that lie at `path` or have arrived there. For an empty one, all of them.
@@ -32,6 +33,7 @@ class Failures {
   bool any_set_aside() const { return !set_aside_.empty(); }
 
  private:
+  void add(const Receipt& failure);
   void insert(const Receipt& failure);
 
   DeliveryListener& listener_;

@@ -206,6 +206,10 @@ class Check {
         (file_.kind == EventKind::Existing || settled->ctime.value_or(info.ctime) == info.ctime)) {
       return skip("is as it was at its last run", Why::Settled);
     }
+    if (order_.finished.known() && !is_retried()) {
+      file_.stamp = stamp_;
+      return wait(Span::Moment, "has changed since its last run", 1ms);
+    }
     if (is_folder_ && !holds_selected_file(place)) return skip("has no selected file");
 
     sources_.push_back({.file = file_, .seen = probe});
@@ -218,6 +222,8 @@ class Check {
     }
     return true;
   }
+
+  bool is_retried() const { return order_.finished.same_version(stamp_); }
 
   bool holds_selected_file(const Place& directory) const {
     const Filter& filter = *options_.sets.filter;
@@ -294,6 +300,9 @@ class Check {
     const Change& file = source.file;
     const sys::FileInfo& info = source.seen.info;
     const FileSystem& file_system = file.file_system;
+    if (is_retried() && source.seen.writer != sys::Writer::Present) {
+      return {.is_guess = file_.is_guess && source.seen.writer != sys::Writer::None};
+    }
     const bool is_folder = info.type == FileType::Directory;
     const bool is_reported = !is_folder && file.type == info.type &&
                              file.stamp.same_version(Stamp::of(info, file_system));
@@ -329,6 +338,11 @@ class Check {
     if (is_folder_) return true;
     const Duration step = file_.file_system.mtime_step();
     const WallTime ctime = sources_.front().seen.info.ctime;
+    if (is_retried()) {
+      // The watcher may yet report its return from --move-failed.
+      task_.report.ahead = ctime;
+      return true;
+    }
     if (file_.stamp.same_version(stamp_)) {
       // What was taken as finished on a guess may still get its close. A file that the safety net
       // has given back is likely to, and its rename has just set the ctime.

@@ -34,6 +34,7 @@ struct Order {
   bool needs_companions = true;  ///< If not, it has had them, and goes ahead with any that remain.
   std::shared_ptr<const Handled> handled{};
   std::optional<Settled> settled{};
+  Stamp finished{};         ///< A version that is being retried, and has sat out its waits before.
   Stamp seen{};             ///< The file and its companions, at the last look.
   Duration quiet{};         ///< How long they have been so.
   std::string_view news{};  ///< Why it is run again, if the user is to be told.
