@@ -30,6 +30,8 @@ class DeliveryListener : public PathCounts {
   virtual bool has_news(const std::string& path) = 0;
   /// Whether such an event will come by itself, as the last ones of a scan do.
   virtual bool is_coming(const std::string& path) const = 0;
+  /// What the state knows as delivered; empty if there is no state.
+  virtual Recall recaller() = 0;
   /// For a file that no event has brought: fills in what the watcher knows of its file system.
   virtual void describe(Change& file) = 0;
 };

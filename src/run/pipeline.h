@@ -128,6 +128,7 @@ class Pipeline final : private WatchListener {
     bool has_news(const std::string& path) override {
       return is_on_its_way(path) || pipeline.watcher_->has_news(path);
     }
+    Recall recaller() override { return pipeline.recaller(); }
     void describe(Change& file) override { pipeline.watcher_->describe(file); }
     bool is_coming(const std::string& path) const override {
       return is_on_its_way(path) || !pipeline.watcher_->scan_reported();

@@ -8,9 +8,11 @@ import disks
 from delivery_case import CONTROL, STATE, Gate, ask, contents, put, unsealed, wait_for_status
 from facilities import as_stranger
 from harness import wait_until, write
-from loading import DONE, FAILED, GUESSING, WAIT, LoadCase, publish
+from loading import DONE, FAILED, GUESSING, WAIT, LoadCase, publish, visible
 
 SUM = ("--with", "{}.sum")
+MARKED = ("--with", "{//}/_SUCCESS")
+UNLESS_BAD = '[ "$name" != bad ]'
 
 
 def write_after(earlier, path, text="x"):
@@ -174,6 +176,68 @@ class AsOwner(LoadCase):
             write("in/fence")
             self.wait_for_load("fence=x")
             self.assertEqual(self.loads(), ["a=one", "fence=x"])
+
+    def test_the_marker_of_a_set_with_a_failure_is_set_aside(self):
+        for jobs in "1", "4":
+            put("bad", "b", "c", "_SUCCESS", directory=f"in/{jobs}")
+            os.chmod(f"in/{jobs}", 0o777)
+            self.scan("-r", "-j", jobs, *MARKED, *DONE, *FAILED, *self.load(UNLESS_BAD), status=3)
+            self.assertEqual([sorted(visible(f"{it}/{jobs}")) for it in ("in", "done", "failed")],
+                             [[], ["b", "c"], ["_SUCCESS", "bad"]])
+
+    def test_also_if_the_other_files_stay(self):
+        put("bad", "b", "_SUCCESS")
+        self.scan(*MARKED, *FAILED, *self.load(UNLESS_BAD), status=3)
+        self.assertEqual((list(visible("in")), sorted(visible("failed"))),
+                         (["b"], ["_SUCCESS", "bad"]))
+
+    def test_or_if_only_the_state_knows_but_the_next_set_is_not_to_blame(self):
+        args = (*STATE, *MARKED, *DONE, *FAILED, *self.load(UNLESS_BAD))
+        put("bad", "b", "_SUCCESS")
+        self.scan("-n", 1, *args, status=3)
+        self.scan(*args)
+        self.assertEqual((list(visible("done")), sorted(visible("failed"))),
+                         (["b"], ["_SUCCESS", "bad"]))
+        put("c", "_SUCCESS")
+        self.scan(*args)
+        self.assertEqual(sorted(visible("done")), ["_SUCCESS", "b", "c"])
+
+    def test_without_a_place_for_failures_it_stays(self):
+        put("bad", "b", "_SUCCESS")
+        self.scan(*MARKED, *DONE, *self.load(UNLESS_BAD), status=3)
+        self.assertEqual(sorted(visible("in")), ["_SUCCESS", "bad"])
+
+    def assert_marker_is_last(self, directory, names):
+        self.assertCountEqual(os.listdir(directory), names)
+        times = {name: os.stat(f"{directory}/{name}").st_ctime_ns for name in names}
+        self.assertEqual(max(times.values()), times["_SUCCESS"])
+
+    def test_a_marker_is_copied_last_when_the_files_stay(self):
+        names = [*"abcdefgh", "_SUCCESS"]
+        put(*names)
+        for jobs in "1", "4":
+            self.scan(*MARKED, "-j", jobs, "--output-dir", jobs)
+            self.assert_marker_is_last(jobs, names)
+
+    def test_also_if_an_earlier_run_has_copied_some_of_them(self):
+        args = (*STATE, *MARKED, "--output-dir", "out")
+        put("a", "b", "_SUCCESS")
+        self.scan("-n", 1, *args)
+        self.assertEqual(os.listdir("out"), ["a"])
+        self.scan(*args)
+        self.assert_marker_is_last("out", ["a", "b", "_SUCCESS"])
+
+    def test_but_not_if_it_came_first(self):
+        write_after(write("in/_SUCCESS"), "in/a")
+        self.scan(*MARKED, "--output-dir", "out")
+        self.assertEqual(os.listdir("out"), ["a"])
+
+    def test_nor_if_a_file_could_not_be_copied(self):
+        put("a", "b", "_SUCCESS")
+        write("out/a/in the way")
+        os.chmod("out", 0o777)
+        self.scan(*MARKED, "--output-dir", "out", status=3)
+        self.assertCountEqual(os.listdir("out"), ["a", "b"])
 
 
 class AsStranger(AsOwner):

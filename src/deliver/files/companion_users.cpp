@@ -4,17 +4,71 @@
 
 namespace dirwatch::deliver {
 
-bool CompanionUsers::follows(const Source& companion, const Source& file, const Place& home) {
-  using enum Companions::Bond;
+void CompanionUsers::recall(const std::vector<Receipt>& failures, Recall delivered) {
+  for (const Receipt& it : failures) {
+    if (it.change.is_notice() || it.fate == Receipt::Fate::Stuck) continue;
+    note_failure(it.change, it.time);
+  }
+  const std::lock_guard lock(mutex_);
+  succeeded_.clear();
+  delivered_ = std::move(delivered);
+}
+
+void CompanionUsers::note_success(const Change& file) {
+  const std::lock_guard lock(mutex_);
+  if (!options_.consumes_files()) {
+    succeeded_[std::hash<std::string>{}(file.path)] = digest_of(file.stamp);
+  }
+  const auto failed = failed_.find(file.directory());
+  if (failed != failed_.end()) failed->second.erase(std::string(file.name()));
+}
+
+void CompanionUsers::note_failure(const Change& file, WallTime when) {
+  const std::lock_guard lock(mutex_);
+  failed_[std::string(file.directory())][std::string(file.name())] = when;
+}
+
+CompanionUsers::Standing CompanionUsers::standing_of(const Source& companion, const Source& file,
+                                                     const Place& home) {
+  using enum Standing;
   const Companions::Bond bond = companions_.bond(companion.companion);
-  if (bond == Own) return true;
-  if (bond == Marker && is_early(companion, file)) return false;
-  const std::string path = companions_.as_in_template(companion.file.path);
   const auto is_needed = [&](bool must_be_new) {
-    return has_other_user(*listing_of(file.file, home, must_be_new), path, home);
+    return has_other_user(*listing_of(file.file, home, must_be_new), companion, home);
   };
-  // A marker leaves only once, so it is worth a listing of its own.
-  return !is_needed(false) && !(bond == Marker && is_needed(true));
+  if (bond == Companions::Bond::Own) return Served;
+  if (bond == Companions::Bond::Shared) return is_needed(false) ? Needed : Served;
+  // A marker serves only once, so it is worth a listing of its own.
+  if (is_early(companion, file) || is_needed(false) || is_needed(true)) return Needed;
+  return has_failure(companion, file.file) ? Broken : Served;
+}
+
+/// What failed before the marker was written belongs to an earlier set. Its ctime will not do for
+/// that, since a move that fails renames the marker and back.
+bool CompanionUsers::has_failure(const Source& marker, const Change& file) {
+  const sys::FileInfo& info = marker.seen.info;
+  const WallTime written = std::min(std::max(info.birth, info.mtime), info.ctime);
+  const std::lock_guard lock(mutex_);
+  const auto failed = failed_.find(file.directory());
+  if (failed == failed_.end()) return false;
+  std::erase_if(failed->second, [&](const auto& it) { return it.second < written; });
+  return !failed->second.empty();
+}
+
+/// For a file that is still in its directory, and is to stay there.
+bool CompanionUsers::has_succeeded(const Place& place, const Change& like) {
+  Change file = like;
+  file.type = place.stat().type;
+  file.may_probe = false;
+  const Stamp stamp = Stamp::of(look_at(place, file).info, file.file_system);
+  std::unique_lock lock(mutex_);
+  const auto found = succeeded_.find(std::hash<std::string>{}(place.path));
+  if (found != succeeded_.end() && found->second == digest_of(stamp)) return true;
+  const Recall delivered = delivered_;
+  lock.unlock();
+  bool is_known = false;
+  if (!delivered) return false;
+  delivered(place.path, [&](const KnownFile& it) { is_known |= it.stamp.same_version(stamp); });
+  return is_known;
 }
 
 /// rsync sends _SUCCESS before the files that it stands for, and more of those may be on their way.
@@ -48,7 +102,8 @@ std::shared_ptr<CompanionUsers::Listing> CompanionUsers::listing_of(const Change
   Change user = file;
   for (const std::string& name : names) {
     user.path = sys::join(directory, name);
-    const bool is_selected = options_.folders || options_.filter->selects(user.slash_below());
+    const bool is_selected =
+        options_.sets.folders || options_.sets.filter->selects(user.slash_below());
     if (!is_selected || is_partial_name(name) || is_deleted_name(name) || companions_.fit(name)) {
       continue;
     }
@@ -61,17 +116,22 @@ std::shared_ptr<CompanionUsers::Listing> CompanionUsers::listing_of(const Change
   return listings_[directory] = std::move(listing);
 }
 
-bool CompanionUsers::has_other_user(Listing& listing, const std::string& companion,
-                                    const Place& home) {
+bool CompanionUsers::has_other_user(Listing& listing, const Source& companion, const Place& home) {
+  const std::string path = companions_.as_in_template(companion.file.path);
+  const bool may_stay = !options_.consumes_files() &&
+                        companions_.bond(companion.companion) == Companions::Bond::Marker;
   for (std::unique_lock lock(mutex_);;) {
-    std::vector<std::string>& users = listing.users[companion];
+    std::vector<std::string>& users = listing.users[path];
     if (users.empty()) return false;
     const std::string name = users.back();
     lock.unlock();
     const sys::FileInfo info = home.sibling(name).stat();
     if (!sys::is_absent(info.error)) checked(-info.error, "cannot look at {}", name);
-    const bool is_unit = info.type == FileType::Directory ? options_.folders : info.error == 0;
-    if (is_unit && name != home.name()) return true;
+    const bool is_unit = info.type == FileType::Directory ? options_.sets.folders : info.error == 0;
+    if (is_unit && name != home.name() &&
+        !(may_stay && has_succeeded(home.sibling(name), companion.file))) {
+      return true;
+    }
     lock.lock();
     if (!users.empty() && users.back() == name) users.pop_back();
   }

@@ -1,25 +1,40 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
 #include "deliver/files/companions.h"
 #include "deliver/files/source.h"
+#include "model/ledger.h"
 
 namespace dirwatch::deliver {
 
-/// Says when a companion that several files can have in common may leave: with the last of them.
+/// Says when a companion that several files can have in common has served: with the last of them.
 ///
 /// A file that needs it may be unfinished, have failed, or be in another dirwatch's hands, so only
 /// the directory knows them all. Listing that for each file would take quadratic time, so a listing
 /// serves for a time that grows with its length. Safe to use from several threads.
 class CompanionUsers {
  public:
-  CompanionUsers(const SetOptions& options, const Companions& companions)
+  /// How things stand for a companion, once one of its files has had its last run.
+  enum class Standing : uint8_t {
+    Needed,  ///< Other files are to come, or may be.
+    Served,  ///< That was the last of its files.
+    Broken,  ///< The same for a marker, one of whose files has failed. It vouches for nothing.
+  };
+
+  CompanionUsers(const DeliveryOptions& options, const Companions& companions)
       : options_(options), companions_(companions) {}
 
-  /// Whether `companion` goes with `file`, whose name is at `home`. Throws if it cannot look.
-  bool follows(const Source& companion, const Source& file, const Place& home);
+  /// Takes in what earlier runs have done. `delivered` may be empty.
+  void recall(const std::vector<Receipt>& failures, Recall delivered);
+  // For a file that has a marker, before it leaves.
+  void note_success(const Change& file);
+  void note_failure(const Change& file, WallTime when);
+
+  /// `home` is the name of `file`. Throws if it cannot look.
+  Standing standing_of(const Source& companion, const Source& file, const Place& home);
 
  private:
   struct Listing {
@@ -30,15 +45,22 @@ class CompanionUsers {
   };
 
   std::shared_ptr<Listing> listing_of(const Change& file, const Place& home, bool must_be_new);
-  bool has_other_user(Listing& listing, const std::string& companion, const Place& home);
+  bool has_other_user(Listing& listing, const Source& companion, const Place& home);
+  bool has_succeeded(const Place& place, const Change& like);
+  bool has_failure(const Source& marker, const Change& file);
   bool is_early(const Source& marker, const Source& file);
 
-  const SetOptions& options_;
+  const DeliveryOptions& options_;
   const Companions& companions_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Listing>> listings_;  ///< By directory.
   /// The ctime of each marker that one of its files has come after.
   std::unordered_map<std::string, WallTime> early_;
+  /// When each file has failed, by its directory and its name.
+  std::map<std::string, std::map<std::string, WallTime, std::less<>>, std::less<>> failed_;
+  /// Where files stay, the versions that have succeeded, as digests by the hashes of their paths.
+  std::unordered_map<size_t, uint64_t> succeeded_;
+  Recall delivered_;
 };
 
 }  // namespace dirwatch::deliver

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include "deliver/exec/template.h"
 #include "deliver/options.h"
 #include "model/ledger.h"
@@ -36,6 +37,9 @@ class Companions {
   Change numbered(const Change& file, uint32_t number, std::string_view like = {}) const;
 
   Bond bond(uint32_t number) const { return with_.at(number - 1).bond; }
+
+  bool is_marker(uint32_t number) const { return number != 0 && bond(number) == Bond::Marker; }
+  bool has_marker() const { return std::ranges::count(with_, Bond::Marker, &Rule::bond) > 0; }
 
   /// Whether a base name could be that of some file's companion.
   bool fit(std::string_view name) const;

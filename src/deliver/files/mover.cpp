@@ -34,7 +34,7 @@ bool is_uncopyable(const sys::Error& error) {
 }  // namespace
 
 void Mover::take(std::span<Source> sources, Seal::Verdict verdict,
-                 const std::function<bool(const Source&)>& follows) {
+                 const std::function<bool(Source&)>& follows) {
   const uint64_t id = resolver_.files().new_id();
   const Destination* to = verdict == Seal::Verdict::Failed ? targets_.failed : targets_.done;
   verdict_ = verdict;

@@ -56,7 +56,7 @@ class Mover {
   /// The file is the first of `sources`. Once it has left its name, `follows` is asked whether each
   /// of the others goes with it. If one is not the version that was handled, all go back.
   void take(std::span<Source> sources, Seal::Verdict verdict,
-            const std::function<bool(const Source&)>& follows = {});
+            const std::function<bool(Source&)>& follows = {});
   /// Finishes or undoes what left a private name, or sees to a file that is kept on a guess.
   void recover(const Change& found, const PrivateName& name, const Knowledge& knowledge);
 

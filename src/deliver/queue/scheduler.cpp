@@ -62,6 +62,9 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
         queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, {}, is_going); });
       }) {
   actions_->output_names.recall(ledger.outputs);
+  if (actions_->companions.has_marker()) {
+    actions_->companion_users.recall(ledger.failures, listener.recaller());
+  }
   for (const Receipt& failure : ledger.failures) {
     if (failure.fate != Receipt::Fate::Stuck) continue;
     queue_.remember(failure.change.path, now_,

@@ -46,7 +46,7 @@ class Actions {
   const std::optional<Destination> done;
   const std::optional<Destination> failed;
   OutputNames output_names;
-  mutable CompanionUsers companion_users{options.sets, companions};
+  mutable CompanionUsers companion_users{options, companions};
   const Spellings spellings{companions};
   mutable KnownMounts mounts;
 

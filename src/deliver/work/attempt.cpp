@@ -315,14 +315,23 @@ class Attempt {
     const bool is_final = failed.cause == Failed::Cause::Command
                               ? item_.is_last_attempt
                               : failed.cause != Failed::Cause::NotNow;
-    if (!is_final || !actions_.failed || task.sources.empty()) return;
+    if (!is_final) return;
+    if (actions_.companions.has_marker() && !task.report.file.is_notice()) {
+      actions_.companion_users.note_failure(task.report.file, files_.now());
+    }
+    if (!actions_.failed || task.sources.empty()) return;
     task.handled = std::make_unique<Handled>(Handled{task.report.file.stamp, failed.error});
     disposal_.take(task, Seal::Verdict::Failed);
   }
 
   void finish(Task& task) {
+    const bool has_marker =
+        actions_.companions.has_marker() && (actions_.output || options_.takes_files());
+    if (has_marker) actions_.companion_users.note_success(task.report.file);
     if (options_.consumes_files() && !task.sources.empty()) {
       disposal_.take(task, Seal::Verdict::Succeeded);
+    } else if (has_marker && task.report.whereabouts == Whereabouts::InPlace) {
+      disposal_.close_set(task);
     }
     if (task.is_open()) task.report.ending = Report::Done{.uses = std::move(task.uses)};
     task.sources.clear();

@@ -7,6 +7,8 @@
 
 namespace dirwatch::deliver {
 
+using Standing = CompanionUsers::Standing;
+
 Mover Disposal::mover(Moves& moves) const {
   return {resolver_, actions_.companions, actions_.targets(), cancelled_, moves};
 }
@@ -24,23 +26,44 @@ void Disposal::take(Task& task, Seal::Verdict verdict) {
   }
 
   const bool deletes = verdict == Seal::Verdict::Succeeded && !actions_.done;
+  std::vector<Source*> broken;
   if (!deletes || report.file.type != FileType::Directory || !delete_selected(task)) {
-    mover(moves).take(task.sources, verdict, [&](const Source& companion) {
-      return actions_.companion_users.follows(companion, task.sources.front(),
-                                              resolver_.source(report.file)) &&
-             (verdict == Seal::Verdict::Failed || publisher_.release(task, companion));
+    mover(moves).take(task.sources, verdict, [&](Source& companion) {
+      const Standing standing = standing_of(companion, task);
+      if (verdict == Seal::Verdict::Failed) return standing != Standing::Needed;
+      if (standing == Standing::Broken) broken.push_back(&companion);
+      return standing == Standing::Served && publisher_.release(task, companion);
     });
   }
   if (moves.is_taken) {
     report.whereabouts = Report::Whereabouts::Taken;
     sys::trace("{} {}{}", deletes ? "deleted" : "moved", report.file.path,
                deletes ? "" : " to " + moves.moved_to);
+    for (Source* marker : broken) set_marker_aside(*marker, task);
   } else if (moves.returned || !moves.hidden.empty()) {
     task.handled.reset();
     report.ending = Report::Changed{true, report.has_run && task.is_open()};
   } else {
     report.whereabouts = Report::Whereabouts::Consumed;
   }
+}
+
+void Disposal::close_set(Task& task) {
+  for (Source& source : task.sources) {
+    if (!actions_.companions.is_marker(source.companion)) continue;
+    const Standing standing = standing_of(source, task);
+    if (standing == Standing::Served) publisher_.release(task, source);
+    if (standing == Standing::Broken) set_marker_aside(source, task);
+  }
+}
+
+void Disposal::set_marker_aside(Source& marker, Task& task) const {
+  if (actions_.failed) take_singly({&marker, 1}, Seal::Verdict::Failed, task.moves());
+}
+
+CompanionUsers::Standing Disposal::standing_of(const Source& companion, const Task& task) const {
+  return actions_.companion_users.standing_of(companion, task.sources.front(),
+                                              resolver_.source(task.report.file));
 }
 
 void Disposal::take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const {

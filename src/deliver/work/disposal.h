@@ -15,12 +15,17 @@ class Disposal {
   /// Moves or deletes the task's sources. If they turn out to have changed, it ends the report so.
   /// Failures throw.
   void take(Task& task, Seal::Verdict verdict);
+  /// For a file that has succeeded and stays. If it is the last of its marker, that is copied, or
+  /// set aside if one of the files has failed.
+  void close_set(Task& task);
   /// For each task at the end of the job. If only its move or deletion has failed, it makes sure
   /// that neither this dirwatch nor another runs the command again.
   void leave_proof(Task& task);
 
  private:
   Mover mover(Moves& moves) const;
+  CompanionUsers::Standing standing_of(const Source& companion, const Task& task) const;
+  void set_marker_aside(Source& marker, Task& task) const;
   void take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const;
   bool delete_selected(Task& task);
   static const Change& whereabouts_of(const Report& report);

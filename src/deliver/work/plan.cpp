@@ -35,8 +35,9 @@ std::string plan_for(const Task& task, const Actions& actions, Resolver& resolve
   // Whether a companion that files share goes with this one depends on moves that are not made.
   std::vector<Source> sources;
   for (const Source& it : task.sources) {
-    if (it.companion == 0 || actions.companion_users.follows(it, task.sources.front(),
-                                                             resolver.source(task.report.file))) {
+    if (it.companion == 0 || actions.companion_users.standing_of(
+                                 it, task.sources.front(), resolver.source(task.report.file)) ==
+                                 CompanionUsers::Standing::Served) {
       sources.push_back({.file = it.file, .companion = it.companion});
     }
   }

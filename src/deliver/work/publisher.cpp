@@ -16,16 +16,12 @@ std::string output_name(const Task& task, const Actions& actions) {
 
 /// The markers are put last, since they get no content yet.
 void Publisher::copy(Task& task) {
-  const auto markers = std::stable_partition(task.sources.begin(), task.sources.end(),
-                                             [&](const Source& it) { return !is_marker(it); });
+  const auto markers = std::stable_partition(
+      task.sources.begin(), task.sources.end(),
+      [&](const Source& it) { return !actions_.companions.is_marker(it.companion); });
   for (const Source& source : std::span(task.sources.begin(), markers)) {
     task.contents.push_back(copy_of(source));
   }
-}
-
-bool Publisher::is_marker(const Source& source) const {
-  return source.companion != 0 &&
-         actions_.companions.bond(source.companion) == Companions::Bond::Marker;
 }
 
 std::unique_ptr<TemporaryFile> Publisher::copy_of(const Source& source) {
@@ -92,7 +88,8 @@ void Publisher::publish(Task& task) {
 }
 
 bool Publisher::release(const Task& task, const Source& companion) {
-  if (!actions_.output || actions_.command || !is_marker(companion)) return true;
+  if (!actions_.output || actions_.command || !actions_.companions.is_marker(companion.companion))
+    return true;
   std::unique_ptr<TemporaryFile> content;
   try {
     content = copy_of(companion);

@@ -21,12 +21,11 @@ class Publisher {
   void publish(Task& task);
   /// Makes the new names outlast a power cut. Each directory is synced only once.
   void sync_names(const Change& output);
-  /// For a companion that is about to leave with its file. A marker says that a whole directory is
-  /// there, so it is copied only now, after the last file. Returns whether it may leave.
+  /// For a companion that has served its last file. A marker says that a whole directory is there,
+  /// so it is copied only now. Returns whether it may leave.
   bool release(const Task& task, const Source& companion);
 
  private:
-  bool is_marker(const Source& source) const;
   std::unique_ptr<TemporaryFile> copy_of(const Source& source);
   Change wanted_for(const Task& task) const;
   Place locate(const Change& output);
