@@ -146,10 +146,19 @@ std::vector<Waiting> Delivery::waiting(size_t limit) {
   std::vector<Waiting> waiting = scheduler_ ? scheduler_->waiting(limit) : std::vector<Waiting>();
   for (auto at = intake_.begin(); at != intake_.end() && waiting.size() < limit; ++at) {
     if (at->entry && at->entry->is_work()) {
-      waiting.push_back({at->entry->change.path, "waits for its turn", at->entry->change.time});
+      waiting.push_back(
+          {at->entry->change.path, "waits for its turn", at->entry->change.waiting_since()});
     }
   }
   return waiting;
+}
+
+std::optional<WallTime> Delivery::oldest_event() {
+  WallTime oldest = scheduler_ ? scheduler_->oldest_event() : WallTime::max();
+  for (const Arrival& it : intake_) {
+    if (it.entry && it.entry->is_work()) oldest = std::min(oldest, it.entry->change.time);
+  }
+  return oldest == WallTime::max() ? std::nullopt : std::optional(oldest);
 }
 
 std::vector<Waiting> Delivery::lone_companions(size_t limit) const {

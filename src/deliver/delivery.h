@@ -57,6 +57,8 @@ class Delivery {
   std::string lost_mount() const { return scheduler_ ? scheduler_->lost_mount() : ""; }
   /// The files that have waited longest.
   std::vector<Waiting> waiting(size_t limit);
+  /// The time of the oldest event that is still to be worked on.
+  std::optional<WallTime> oldest_event();
   /// The companions that have waited longest for a file.
   std::vector<Waiting> lone_companions(size_t limit) const;
 

@@ -107,7 +107,9 @@ struct Change {
   FileStatus status{};
   WallTime time{};
   WallTime changed_at{};  ///< For what a scan has found, when it happened. Otherwise the epoch.
+  Duration waited{};      ///< How long its file had waited at `time`, other than for --min-age.
 
+  WallTime waiting_since() const { return time - waited; }
   std::string_view name() const { return sys::base_name(path); }
   std::string_view directory() const { return sys::parent_of(path); }
   std::string_view below() const { return std::string_view(path).substr(below_at); }

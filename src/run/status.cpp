@@ -29,9 +29,9 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                 .failed_files = delivery.failures().size(),
                 .overflows = pipeline.overflows(),
                 .resets = lifecycle.resets(),
-                .last_delivered = recorder.last_delivered()};
+                .last_delivered = recorder.last_delivered(),
+                .oldest_owed = delivery.oldest_event()};
   std::vector<deliver::Waiting> queued = delivery.waiting(kMostWaiting);
-  if (!queued.empty()) status.oldest_owed = queued.front().since;
   if (const std::optional<WallTime> unwritten = recorder.output().oldest_unacknowledged()) {
     status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
   }

@@ -20,6 +20,7 @@ void supersede(const Change& earlier, Change& later) {
     later.status.reported = later.status.access = access;
   }
   later.was_known = earlier.was_known;
+  later.waited = std::max(later.waited, later.time - earlier.waiting_since());
   if (earlier.novelty == Novelty::New && later.novelty == Novelty::Changed) {
     later.novelty = Novelty::New;
   }

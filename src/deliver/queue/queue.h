@@ -55,7 +55,7 @@ struct QueuedPath {
 struct Waiting {
   std::string path;
   std::string reason;
-  WallTime since{};
+  WallTime since{};  ///< When it began to wait, for whatever reason.
 };
 
 /// The changes that wait for a job. Those of one path are kept in order, and may merge. A path that

@@ -101,6 +101,7 @@ bool Router::run_again(Change file, bool needs_companions, Instant now) {
     file.stamp = finished;
     file.is_guess = file.is_guess || !finished.known();
     file.time = actions_.system.files->now();
+    file.waited = {};
     file.hash.reset();
     listener_.describe(file);
   }

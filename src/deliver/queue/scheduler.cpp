@@ -689,7 +689,7 @@ std::vector<Waiting> Scheduler::waiting(size_t limit) {
   std::vector<QueuedPath*> paths = queue_.paths();
   const auto end = paths.begin() + static_cast<std::ptrdiff_t>(std::min(limit, paths.size()));
   std::ranges::partial_sort(paths, end, {}, [](const QueuedPath* it) {
-    return std::pair(it->entries.front().change.time, it->entries.front().turn);
+    return std::pair(it->entries.front().change.waiting_since(), it->entries.front().turn);
   });
   paths.erase(end, paths.end());
 
@@ -701,9 +701,17 @@ std::vector<Waiting> Scheduler::waiting(size_t limit) {
                            ? "is being worked on"
                        : is_queued && !path->record().awaits_retry() ? "waits for its turn"
                                                                      : path->record().reason,
-                       path->entries.front().change.time});
+                       path->entries.front().change.waiting_since()});
   }
   return waiting;
+}
+
+WallTime Scheduler::oldest_event() {
+  WallTime oldest = WallTime::max();
+  for (const QueuedPath* path : queue_.paths()) {
+    oldest = std::min(oldest, path->entries.front().change.time);
+  }
+  return oldest;
 }
 
 }  // namespace dirwatch::deliver

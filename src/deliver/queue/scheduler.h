@@ -62,6 +62,8 @@ class Scheduler {
   const Sets& sets() const { return sets_; }
   /// The files that have waited longest.
   std::vector<Waiting> waiting(size_t limit);
+  /// The time of the oldest event in the queue; the latest of all times if there is none.
+  WallTime oldest_event();
 
  private:
   /// A work item, through all its attempts, and where in the queue its changes are.

@@ -172,7 +172,8 @@ std::optional<Change> Sets::folder_of(const Change& file) const {
                 .is_guess = true,
                 .below_at = file.below_at,
                 .path = folder,
-                .time = file.time};
+                .time = file.time,
+                .waited = file.waited};
 }
 
 void Sets::add_member(const std::string& folder, Entry&& entry) {
