@@ -94,6 +94,17 @@ bool shows_renames(const Config& config) {
          format.has('o') || !delivery.exec.empty();
 }
 
+/// How long a file has to be quiet if it is to end a wait and its writer cannot be seen. That has
+/// to leave time for the file to come.
+Duration final_guess(const Config& config) {
+  const bool ends_at_file = config.watch.until == Until::Ready || config.delivery.count == 1U;
+  if (!ends_at_file || config.watch.scan_only) return 0s;
+  const Duration unlimited = 2 * kFinalGuess;
+  return std::min(
+             {unlimited, config.timeout.value_or(unlimited), config.duration.value_or(unlimited)}) /
+         2;
+}
+
 void complete_delivery_options(const CommandLine& line, Settings& settings) {
   const WatchOptions& watch = settings.config.watch;
   DeliveryOptions& delivery = settings.config.delivery;
@@ -138,6 +149,7 @@ void complete_watch_options(Settings& settings) {
     watch.settle = delivery.settle;
   }
   watch.takes_files = delivery.takes_files();
+  watch.final_guess = final_guess(config);
   watch.has_companions = !delivery.sets.with.empty();
   if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
   settings.rules.companions = deliver::Companions(delivery.sets).globs();

@@ -21,17 +21,19 @@ bool is_proven(const Evidence& evidence, const FinishPolicy& policy) {
   const FileSystem& file_system = evidence.file_system;
   if (file_system.is_exported() && (evidence.may_be_nfs || policy.takes_files)) return false;
   return evidence.writer == sys::Writer::None ||
-         (evidence.last_seen == LastSeen::Closed && !file_system.is_remote);
+         (evidence.last_seen == LastSeen::Closed && !evidence.is_opened && !file_system.is_remote);
 }
 
 Duration default_wait(const Evidence& evidence, const FinishPolicy& policy) {
   const bool has_proof = is_proven(evidence, policy);
   const bool may_be_cached = evidence.file_system.is_nfs() || evidence.may_be_open;
   if (!has_proof && !evidence.has_marker && (policy.takes_files || may_be_cached)) return kLongWait;
-  if (!policy.takes_files) return 0s;
   // A name that is created with its content in place is a hard link, and as good as a rename.
   const bool came_whole =
       evidence.was_renamed || (evidence.last_seen == LastSeen::Created && !evidence.is_blank);
+  if (!policy.takes_files) {
+    return has_proof || came_whole || evidence.has_marker ? 0s : policy.final_guess;
+  }
   if (has_proof && (came_whole || evidence.file_system.is_remote)) return 0s;
   return evidence.has_marker ? kShortWait
                              : std::min(doubled(kShortWait, evidence.reopenings), kLongWait);
@@ -83,8 +85,9 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
     return Verdict{.state = state, .reason = reason, .wait = more};
   };
 
+  const Duration next_look = std::clamp(quiet, kFirstLook, kLongestLookInterval);
   if (evidence.writer == sys::Writer::Present || evidence.is_placeholder) {
-    return wait(std::clamp(quiet, kFirstLook, kLongestLookInterval), Held,
+    return wait(next_look, Held,
                 evidence.is_placeholder ? "is empty and has mode 000" : kOpenForWriting);
   }
   const bool has_lease = evidence.writer == sys::Writer::None;
@@ -104,9 +107,15 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
     return wait(policy.poll_interval - quiet, Soon, "awaits a second poll");
   }
   if (const Duration needed = policy.settle ? 0s : default_wait(evidence, policy); age < needed) {
+    if (evidence.is_opened && !has_proof) {
+      // No event wakes the watcher for a reader's close, so the looks go on as for a writer.
+      return wait(std::min(needed - age, next_look), Waiting, "is still open in some program");
+    }
     return wait(needed - age, Waiting,
                 has_proof || evidence.has_marker ? "may yet be opened again"
-                                                 : "has not been quiet for 40 seconds");
+                : needed == kLongWait
+                    ? "has not been quiet for 40 seconds"
+                    : "has a writer that cannot be seen, and has not been quiet for long enough");
   }
   if (evidence.is_polled) return finished("has not changed between polls");
   if (last == LastSeen::Closed) return finished("was closed");

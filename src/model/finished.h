@@ -30,6 +30,7 @@ struct Evidence {
   bool was_renamed = false;     ///< It came by a rename, and has not been written since.
   bool may_be_nfs = false;      ///< In an exported directory, nothing shows a local writer.
   bool may_be_open = false;     ///< See sys::Probe.
+  bool is_opened = false;       ///< An open was seen, and no close since. See OpenFiles.
   bool has_marker = false;      ///< A companion was written after it.
   bool is_folder = false;       ///< It stands for all the files of a --folders unit.
   uint8_t reopenings = 0;       ///< How often it was opened again while it waited.
@@ -47,6 +48,8 @@ struct FinishPolicy {
   Duration poll_interval{};
   bool takes_files = false;  ///< A finished file is moved or deleted.
   Duration folder_settle{};  ///< A folder needs this much quiet in any case.
+  /// The default wait of a guess, if it is to end the run, since an exit cannot be taken back.
+  Duration final_guess{};
 };
 
 struct Verdict {
@@ -70,6 +73,8 @@ constexpr Duration kShortWait = 2s;
 /// The default wait where a writer cannot be seen. The client of a share keeps its writes to
 /// itself for up to 35 seconds.
 constexpr Duration kLongWait = 40s;
+/// The default wait of a guess that ends a run, unless the run has less than twice as long.
+constexpr Duration kFinalGuess = 10s;
 /// A scanned file whose ctime is older than this is not worth the cost of a look for a writer.
 constexpr Duration kLongQuiet = 1h;
 

@@ -40,6 +40,13 @@ void read_queued(int fd, std::deque<InotifyEvent>& events) {
 
 }  // namespace
 
+void drop_past_capacity(std::deque<InotifyEvent>& events, size_t before) {
+  constexpr size_t kCapacity = size_t{1} << 17U;
+  if (before < kCapacity || events.size() == before) return;
+  events.resize(before);
+  if ((events.back().mask & IN_Q_OVERFLOW) == 0) events.push_back({-1, IN_Q_OVERFLOW, 0, {}});
+}
+
 Inotify::Inotify() : fd_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)), error_(fd_ ? 0 : errno) {}
 
 int Inotify::add(const std::string& path, uint32_t mask) {

@@ -17,6 +17,10 @@ struct InotifyEvent {
   std::string name;  ///< Empty when the event is about the watched object itself.
 };
 
+/// Keeps a queue of events that nobody handles from growing without end. If it was full at the
+/// size `before`, those that have come since give way to an overflow, as they would in the kernel.
+void drop_past_capacity(std::deque<InotifyEvent>& events, size_t before);
+
 /// An inotify instance that never blocks. add() may be called from any thread.
 class Inotify {
  public:

@@ -22,6 +22,7 @@ struct WatchOptions {
   bool keeps_state = false;          ///< Additions that are not reported must still be passed on.
   std::optional<Duration> settle{};  ///< Empty for the default waits.
   bool takes_files = false;          ///< Files are moved or deleted once they are reported.
+  Duration final_guess{};            ///< See FinishPolicy.
   bool has_companions = false;       ///< Delivery makes each file wait for those of --with.
   Duration sync_interval = 10s;
   PollMode poll = PollMode::Auto;
@@ -54,7 +55,9 @@ struct WatchOptions {
   }
   /// How long a file on a local disk may be held once it is quiet.
   Duration local_wait() const { return settle.value_or(takes_files ? kLongWait : 0s); }
-  FinishPolicy finish_policy() const { return {settle, time_between_looks(), takes_files}; }
+  FinishPolicy finish_policy() const {
+    return {settle, time_between_looks(), takes_files, 0s, final_guess};
+  }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are. So
   /// is one that --until waits for, since it may be on a mount where inotify is blind.
   Duration time_between_syncs() const {

@@ -17,18 +17,31 @@ bool has_unscanned_path(const Tree& tree) {
 
 }  // namespace
 
-Watcher::Watcher(WatchOptions options, std::shared_ptr<Kernel> kernel, WatchListener& listener,
-                 std::shared_ptr<Opener> opener)
-    : context_{std::move(options), std::move(kernel)},
+Watcher::Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel,
+                 WatchListener& listener, std::shared_ptr<Opener> opener,
+                 std::shared_ptr<OpenFiles> opens)
+    : context_{options, std::move(kernel), options.takes_files ? std::move(opens) : nullptr},
       listener_(listener),
       condition_(Condition::make({context_, tree_, listener_, reporter_, queue_, pending_, polls_,
-                                  scanner_, std::move(opener)})) {}
+                                  scanner_, std::move(opener)})) {
+  if (!context_.opens) return;
+  // A job may outlast the watcher, and must not keep its inotify instance.
+  const std::weak_ptr<Kernel> source = context_.kernel;
+  context_.opens->attach(
+      [source](OpenFiles::Events& events) {
+        if (const auto it = source.lock()) it->read_events(events);
+      },
+      [source] {
+        if (const auto it = source.lock()) it->wake();
+      });
+}
 
 void Watcher::step(Instant now, bool has_events) {
   context_.now = now;
   if (stopped_) return;
   context_.wall_time = context_.kernel->wall_time();
   const bool had_room = has_room();
+  has_events = has_events || (context_.opens && context_.opens->has_events());
   if (has_events || now >= queue_.resume_at() || may_dispatch()) {
     queue_.pace(may_read() ? queue_.read() : 0);
   }
@@ -143,6 +156,7 @@ Instant Watcher::next_step() const {
       return established() || (wants_scan() && has_unscanned_path(tree_)) ? queue_.resume_at()
                                                                           : context_.now;
     case Action::None:
+      if (awaits_events() && context_.opens && context_.opens->has_events()) return context_.now;
       return std::min({queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
                        has_room() ? std::min(pending_.next_look(), writes_.next_report()) : kNever,
                        final_look_ ? final_look_->deadline : kNever,

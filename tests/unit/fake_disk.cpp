@@ -80,13 +80,17 @@ void FakeDisk::make_directory(const std::string& path) {
 }
 
 FakeDisk::Handle FakeDisk::open(const std::string& path) {
+  const bool is_new = !find(path);
+  if (is_new) create(path, FileType::File);
+  Handle file = reopen(path);
+  if (!is_new) write(file, 0);
+  return file;
+}
+
+FakeDisk::Handle FakeDisk::reopen(const std::string& path) {
   Handle file = find(path);
-  if (file) {
-    write(file, 0);
-  } else {
-    file = create(path, FileType::File);
-  }
   ++file->writers;
+  notify_parent(*file, IN_OPEN);
   return file;
 }
 

@@ -60,10 +60,14 @@ class FakeDisk {
   void make_directory(const std::string& path);
   /// Creates or truncates.
   Handle open(const std::string& path);
+  /// Opens a file that is there for writing, and leaves it as it is.
+  Handle reopen(const std::string& path);
+  void open_to_read(const Handle& file) { notify_parent(*file, IN_OPEN); }
+  void close_reader(const Handle& file) { notify_parent(*file, IN_CLOSE_NOWRITE); }
   void write(const Handle& file, uint64_t size);
   void close(const Handle& file);
   void put(const std::string& path, uint64_t size = 1);
-  /// A finished file or symlink appears, as by link(2) or symlink(2).
+  /// A finished file, a symlink or a FIFO appears, as by link(2), symlink(2) or mkfifo(3).
   void link(const std::string& path, FileType type);
   void symlink(const std::string& path, const std::string& target);
   /// Sets the mtime alone, which the kernel reports as IN_MODIFY.

@@ -87,9 +87,11 @@ sys::Probe FakeKernel::probe(const std::string& path, sys::Follow follow) {
   return node ? probe(node, path) : sys::Probe{sys::Writer::None, {.error = error}};
 }
 
-sys::Probe FakeKernel::probe(const FakeDisk::Handle& node, const std::string& path) const {
+sys::Probe FakeKernel::probe(const FakeDisk::Handle& node, const std::string& path) {
   using sys::Writer;
   if (node->type != FileType::File) return {Writer::None, node->info()};
+  disk.open_to_read(node);
+  disk.close_reader(node);
   if (!grants_leases) return {Writer::Unknown, node->info()};
   const Writer writer = node->writers > 0 ? Writer::Present : Writer::None;
   on_open(path);

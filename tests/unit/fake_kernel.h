@@ -27,7 +27,7 @@ class FakeKernel final : public Kernel {
   using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
-  sys::Probe probe(const FakeDisk::Handle& node, const std::string& path) const;
+  sys::Probe probe(const FakeDisk::Handle& node, const std::string& path);
   int open_briefly(const std::string& path, sys::Follow /*follow*/, bool /*takes_lease*/) override {
     return on_open(path);
   }

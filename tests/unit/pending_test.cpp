@@ -53,6 +53,65 @@ TEST_CASE("a file that is to be moved waits by how it came") {
   }
 }
 
+TEST_CASE("without a lease, a file that is to be moved is a guess while it is open") {
+  Rig rig(taking_files());
+  rig.kernel->grants_leases = false;
+  rig.start_quietly();
+  rig.disk.put("/w/in/a");
+  const FakeDisk::Handle file = rig.disk.find("/w/in/a");
+  SUBCASE("a writer that comes back and takes its time is waited for") {
+    rig.disk.reopen("/w/in/a");
+    CHECK(rig.after(30s).empty());
+    rig.disk.write(file, 2);
+    rig.disk.close(file);
+    rig.run_for(4s);
+    CHECK(rig.events.at(0).stamp.size == 2);
+    CHECK(!rig.events.at(0).is_guess);
+  }
+  SUBCASE("the open goes along with a rename") {
+    rig.disk.reopen("/w/in/a");
+    rig.disk.rename("/w/in/a", "/w/in/b");
+    CHECK(rig.after(39s).empty());
+    rig.run_for(1s);
+    CHECK(rig.events.at(0).is_guess);
+  }
+  SUBCASE("a reader's close ends the wait") {
+    rig.disk.open_to_read(file);
+    CHECK(rig.after(10s).empty());
+    rig.disk.close_reader(file);
+    rig.run_for(2s);
+    CHECK(!rig.events.at(0).is_guess);
+  }
+  SUBCASE("readers do not double the wait") {
+    rig.run_for(1s);
+    rig.disk.open_to_read(file);
+    rig.disk.close_reader(file);
+    CHECK(rig.after(1s) == Words{"CLOSE_WRITE a"});
+  }
+}
+
+TEST_CASE("opens are asked for only where files are taken away") {
+  Rig rig;
+  rig.start_quietly();
+  CHECK((rig.disk.find("/w/in")->mask & OpenFiles::kMask) == 0);
+}
+
+TEST_CASE("a guess that is to end the run needs more quiet, unless the file came whole") {
+  WatchOptions options = Rig::everything();
+  options.final_guess = 10s;
+  Rig rig(options);
+  rig.kernel->grants_leases = false;
+  rig.disk.put("/w/in/early");
+  rig.disk.put("/w/renamed");
+  rig.sleep(4s);
+  rig.start();
+  rig.run_for(1s);
+  rig.disk.put("/w/in/closed");
+  rig.disk.rename("/w/renamed", "/w/in/renamed");
+  CHECK(rig.after(4999ms) == Words{"CLOSE_WRITE closed", "MOVED_TO renamed"});
+  CHECK(rig.after(1ms) == Words{"EXISTING early"});
+}
+
 TEST_CASE("files that arrive together wait together") {
   Rig rig(taking_files());
   rig.start_quietly();

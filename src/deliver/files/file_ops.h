@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/open_files.h"
 #include "sys/file.h"
 
 namespace dirwatch::deliver {
@@ -100,6 +101,9 @@ class FileOps {
 
   virtual WallTime now() = 0;
   virtual void pause(Duration duration) = 0;
+
+  /// The watcher's events feed it.
+  const std::shared_ptr<OpenFiles> opens = std::make_shared<OpenFiles>();
 
  private:
   const uint32_t instance_;

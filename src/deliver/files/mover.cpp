@@ -31,6 +31,19 @@ bool is_uncopyable(const sys::Error& error) {
   return failure == nullptr || failure->code() == EACCES;
 }
 
+/// Whether somebody has a file open that has just got a private name, under which nobody can open
+/// it any more. A command that is being started has dirwatch's own descriptors for a moment, which
+/// delays their closes.
+bool is_still_open(const Place& hidden) {
+  constexpr int kMostLooks = 20;
+  FileOps& files = hidden.files();
+  for (int look = 0; look < kMostLooks; ++look, files.pause(1ms)) {
+    files.opens->catch_up();
+    if (!files.opens->is_open(hidden.path)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void Mover::take(std::span<Source> sources, Seal::Verdict verdict,
@@ -73,6 +86,10 @@ bool Mover::hide(Source& source, uint64_t id) {
   checked(result, "cannot take {} out of its directory",
           source.companion == 0 ? "it" : member.file.path);
 
+  // Without a lease, an open that has not been closed may be that of a writer.
+  if (!source.is_guess && source.seen.writer == sys::Writer::Unknown) {
+    source.is_guess = is_still_open(member.hidden());
+  }
   // Another machine's clock proves nothing, so on a share the quiet hour starts now.
   const WallTime now = member.home.files().now();
   const WallTime quiet_since =

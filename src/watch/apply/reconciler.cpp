@@ -122,6 +122,7 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   directory.device = listing.device;
   directory.file_system = listing.file_system;
   watches_.bind(directory, watch);
+  if (opens_ != nullptr && watch > 0) opens_->note_watch(watch, directory.path());
   reporter_.note_share(directory);
 
   const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||

@@ -33,6 +33,7 @@ class Reconciler {
              Mounts& mounts, LinkTable& links, const FailedFiles& failed, Writes& writes)
       : options_(context.options),
         kernel_(*context.kernel),
+        opens_(context.opens.get()),
         tree_(tree),
         reporter_(reporter),
         queue_(queue),
@@ -84,6 +85,7 @@ class Reconciler {
 
   const WatchOptions& options_;
   Kernel& kernel_;
+  OpenFiles* const opens_;
   Tree& tree_;
   Reporter& reporter_;
   EventQueue& queue_;

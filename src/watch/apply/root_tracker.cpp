@@ -21,8 +21,9 @@ void RootTracker::locate() {
     Kernel& kernel = *system;
     if (with_mounts) work.mount_points = kernel.mount_points();
     for (Found& found : work.roots) {
-      found.place = options.uses_inotify() ? locate_and_watch(kernel, found.path)
-                                           : WatchedLocation{dirwatch::locate(kernel, found.path)};
+      found.place = options.uses_inotify()
+                        ? locate_and_watch(kernel, found.path, content_mask(options.takes_files))
+                        : WatchedLocation{dirwatch::locate(kernel, found.path)};
       found.shape = found.shape_as(found.place.location.is_file, options);
       if (found.needs_recall && recall) found.recall(recall, options);
     }

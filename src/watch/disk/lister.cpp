@@ -69,8 +69,8 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   const bool is_as_known = known.device == info.device && !is_linked && !kernel.starts_export(info);
   listing_.file_system = is_as_known ? known.file_system : directory_->file_system();
   if (listing_.file_system.inotify_sees_all() ? plan.watch_local : plan.watch_remote) {
-    listing_.watch =
-        kernel.add_watch(path, kContentMask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
+    listing_.watch = kernel.add_watch(
+        path, content_mask(plan.takes_files) | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
   if (ignore_tree != nullptr && !listing_.is_partial) {
     listing_.ignore_watches =

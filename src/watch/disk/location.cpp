@@ -116,7 +116,7 @@ Location locate(Kernel& kernel, const std::string& path) {
   return Locator(kernel, path).result(path);
 }
 
-WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path) {
+WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path, uint32_t file_mask) {
   // A change between looking and watching sends no event, so look until two looks agree. Should
   // they never, the next sync finds the difference.
   constexpr int kMaxLooks = 64;
@@ -125,7 +125,7 @@ WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path) {
     for (const Anchor& anchor : found.location.anchors) {
       const bool holds_file = found.location.is_file && &anchor == &found.location.anchors.back();
       found.watches.push_back(
-          kernel.add_watch(anchor.directory, holds_file ? kContentMask : kAnchorMask));
+          kernel.add_watch(anchor.directory, holds_file ? file_mask : kAnchorMask));
     }
     Location again = locate(kernel, path);
     if (again == found.location || looks == kMaxLooks) return found;

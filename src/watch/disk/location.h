@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/open_files.h"
 #include "watch/disk/kernel.h"
 
 namespace dirwatch {
@@ -12,6 +13,9 @@ namespace dirwatch {
 constexpr uint32_t kNameEvents = IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
 constexpr uint32_t kAnchorMask = kNameEvents | IN_ONLYDIR | IN_EXCL_UNLINK | IN_MASK_ADD;
 constexpr uint32_t kContentMask = kAnchorMask | IN_CLOSE_WRITE | IN_MODIFY | IN_ATTRIB;
+constexpr uint32_t content_mask(bool takes_files) {
+  return kContentMask | (takes_files ? OpenFiles::kMask : 0);
+}
 
 /// A name that decides where a PATH leads: its last one, the first that is missing, or a symlink.
 struct Anchor {
@@ -46,6 +50,8 @@ struct WatchedLocation {
   std::vector<int> spare_watches{};  ///< On anchors that turned out to be outdated.
 };
 
-WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path);
+/// The directory of a PATH that is a file gets `file_mask`.
+WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path,
+                                 uint32_t file_mask = kContentMask);
 
 }  // namespace dirwatch

@@ -231,6 +231,7 @@ Evidence PendingFiles::evidence_of(const FileRef& file, const sys::Probe& probe,
   evidence.may_be_nfs = hold.writer_at == WriterAt::Anywhere;
   evidence.has_marker = options_.has_companions;
   evidence.may_be_open = hold.may_be_open;
+  evidence.is_opened = context_.opens && context_.opens->is_open(file.path);
   evidence.reopenings = hold.reopenings;
   return evidence;
 }

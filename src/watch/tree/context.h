@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/open_files.h"
 #include "watch/disk/kernel.h"
 #include "watch/options.h"
 
@@ -9,6 +10,7 @@ namespace dirwatch {
 struct WatchContext {
   const WatchOptions options;
   const std::shared_ptr<Kernel> kernel;
+  const std::shared_ptr<OpenFiles> opens;  ///< Null unless files are taken away.
   Instant now{};
   WallTime wall_time{};  ///< The same moment: the start of the current step.
 };

@@ -5,8 +5,6 @@
 namespace dirwatch {
 namespace {
 
-/// Past this many events, further ones are dropped as the kernel would drop them.
-constexpr size_t kCapacity = size_t{1} << 17U;
 constexpr Duration kPause = 2ms;
 constexpr size_t kDense = 24;  ///< Events within one pause; a file makes about three.
 
@@ -82,12 +80,9 @@ size_t EventQueue::read() {
   has_looked_ = false;
   rest();
   const size_t before = events_.size();
-  context_.kernel->read_events(events_);
+  context_.opens ? context_.opens->take_events(events_) : context_.kernel->read_events(events_);
   const size_t arrived = events_.size() - before;
-  if (arrived > 0 && before >= kCapacity) {
-    events_.resize(before);
-    if (!is_gap(events_.back())) events_.push_back({.mask = IN_Q_OVERFLOW, .name = {}});
-  }
+  sys::drop_past_capacity(events_, before);
   for (size_t i = before; i < events_.size(); ++i) gaps_ += is_gap(events_[i]) ? 1U : 0U;
   return arrived;
 }
