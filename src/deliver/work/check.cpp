@@ -213,6 +213,9 @@ class Check {
     if (is_folder_ && !holds_selected_file(place)) return skip("has no selected file");
 
     sources_.push_back({.file = file_, .seen = probe});
+    // Asking for a lease opens the file, which can blur the count of its opens. So one that has
+    // been refused is not asked for again.
+    if (!is_folder_ && probe.writer == sys::Writer::Unknown) sources_.back().file.may_probe = false;
     for (const Companions::Companion& companion : companions_) {
       const sys::Probe its = look_after_close(resolver_.source(companion.file), companion.file);
       if (its.info.error != 0) return wait(Span::Moment, "has lost a companion", kFirstLook);
