@@ -231,6 +231,7 @@ void Watcher::begin_scanning(Root& root) {
 void Watcher::stop() {
   sys::ensure(!in_background() && !reconciler_.has_findings(), "no scan is stopped halfway");
   pending_.on_stop();
+  dispatcher_.stop();
   roots_.stop();
   watches_.sweep();
   queue_.clear();

@@ -172,6 +172,28 @@ TEST_CASE("without a lease, a file that is renamed between its creation and its 
   CHECK(rig.after(1s) == Words{"CLOSE_WRITE b"});
 }
 
+TEST_CASE("without a lease, a close is seen at any moment of its directory's rename") {
+  for (int moment = 1; moment < 20; ++moment) {
+    CAPTURE(moment);
+    Rig rig;
+    rig.kernel->grants_leases = false;
+    rig.disk.make_directory("/w/in/d");
+    rig.start_quietly();
+    FakeDisk::Handle file = rig.disk.open("/w/in/d/a");
+    rig.disk.write(file, 1);
+    rig.run_for(1s);
+    rig.kernel->interfere = [&, looks = moment]() mutable {
+      if (--looks == 0) rig.disk.close(std::exchange(file, nullptr));
+    };
+    rig.disk.rename("/w/in/d", "/w/in/e");
+    rig.run_for(5s);
+    CHECK(rig.events.size() == (file ? 0 : 1));
+    rig.kernel->interfere = [] {};
+    if (file) rig.disk.close(file);
+    CHECK(rig.after(0s) == Words{"CLOSE_WRITE e/a"});
+  }
+}
+
 TEST_CASE("without a lease, a change says whether it is a guess") {
   WatchOptions options = Rig::everything();
   options.filter = std::make_shared<Filter>(FilterRules{.ignore_temp = true});

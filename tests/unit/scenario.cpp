@@ -55,7 +55,7 @@ class Scenario {
     try {
       stir();
       // Without a lease, a file that an exchange makes look unclosed is held for five minutes.
-      const Duration longest_hold = kernel_.grants_leases ? 40s : 6min;
+      const Duration longest_hold = kernel_.grants_leases || !has_exchanged_ ? 40s : 6min;
       rig_->run_for(options_.poll == PollMode::Always ? 5s + 4 * options_.poll_interval
                                                       : longest_hold);
       check_end();
@@ -70,6 +70,7 @@ class Scenario {
     for (size_t count = random_() % 20; count > 0; --count) act();
     const size_t calm = size_t{4} << random_() % 6;
     kernel_.interfere = [this, calm] {
+      close_if_due();
       if (actions_left_ > 0 && one_in(random_, calm)) act();
     };
     rig_->observe = [this](const Change& event) { check(event); };
@@ -99,7 +100,7 @@ class Scenario {
     const std::string path = random_path();
     const Handle node = disk_.find(path);
     const bool is_writable = !is_top(path) && (!node || node->type == FileType::File);
-    const size_t choice = random_() % 21;
+    const size_t choice = random_() % 22;
     if (choice < 7 && is_writable && (!node || node->writers == 0)) {
       tell("open {}", path);
       open_.push_back(disk_.open(path));
@@ -116,7 +117,9 @@ class Scenario {
       tell("link {}", path);
       // The fake follows no symlink, so none may come to be a PATH.
       const bool is_nested = !std::ranges::all_of(paths_, is_top);
-      disk_.link(path, one_in(random_, 2) || is_nested ? FileType::File : FileType::Symlink);
+      const FileType type = one_in(random_, 2) || is_nested ? FileType::File : FileType::Symlink;
+      disk_.link(path, one_in(random_, 3) ? FileType::Other : type);
+      if (disk_.find(path)->type == FileType::Other) tell("  as a FIFO");
       note_birth(path);
       note_arrival(path);
     } else if (choice >= 14 && choice < 16 && node) {
@@ -126,6 +129,8 @@ class Scenario {
     } else if (choice == 20 && node) {
       tell("chmod {}", path);
       disk_.change_mode(path, 0600 + random_() % 2);
+    } else if (choice == 21 && !open_.empty()) {
+      close_during_rename(pick(open_));
     } else if (choice >= 16 && node) {
       move(path, random_path());
     }
@@ -163,6 +168,22 @@ class Scenario {
     if (file->parent != nullptr) note_arrival(file->path());
   }
 
+  /// Renames the directory of an open file, which is closed at one of the watcher's next looks.
+  void close_during_rename(const Handle& file) {
+    if (file->parent == nullptr || file->parent->parent == nullptr) return;
+    const std::string directory = file->parent->path();
+    if (directory == "/w/out") return;
+    move(directory, random_path());
+    closing_ = {file, 1 + random_() % 6};
+  }
+
+  void close_if_due() {
+    auto& [file, looks] = closing_;
+    if (looks == 0 || --looks > 0) return;
+    const auto open = std::ranges::find(open_, file);
+    if (open != open_.end()) close(static_cast<size_t>(open - open_.begin()));
+  }
+
   void move(const std::string& from, const std::string& to) {
     const auto is_directory = [&](const std::string& path) {
       const Handle node = disk_.find(path);
@@ -179,6 +200,7 @@ class Scenario {
       disk_.rename(from, to);
     } else {
       tell("exchange {} {}", from, to);
+      has_exchanged_ = true;
       note_departure(to, true);
       disk_.exchange(from, to);
       note_arrival(from);
@@ -289,7 +311,7 @@ class Scenario {
     for (const Handle& node : nodes) {
       const bool is_directory = node->type == FileType::Directory;
       directories += is_directory ? 1 : 0;
-      if (is_directory && !options_.directories) continue;
+      if ((is_directory && !options_.directories) || node->type == FileType::Other) continue;
       const auto reported = replay_.extract(node->path());
       if (!reported) throw sys::Error("{} was missed", node->path());
       if (!is_directory &&
@@ -325,8 +347,10 @@ class Scenario {
   FakeDisk& disk_ = rig_->disk;
   std::vector<std::string> paths_{Rig::kPath};
   bool restarts_ = false;
+  bool has_exchanged_ = false;
   size_t actions_left_ = 0;
   std::vector<Handle> open_;
+  std::pair<Handle, size_t> closing_;  ///< A file that is closed after so many more looks.
   std::string story_;
 
   std::map<std::string, int> arrivals_;

@@ -53,6 +53,7 @@ void Dispatcher::dispatch() {
         served_.end());
   }
   turn_ = 0;
+  uploads_.after(event);
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
     for (Link* link : links_.passing(event.wd, event.name)) {
       if (link->serial != 0) on_way(*link, event, was_closed);
@@ -197,12 +198,12 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
     if (is_partial_name(name)) reporter_.private_name(parent, name, EventKind::MovedTo);
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
     arrive(parent, name, EventKind::MovedTo);
-    if (Directory* child = parent.child(name)) pending_.on_directory_arriving(*child, event.cookie);
+    if (Directory* child = parent.child(name)) uploads_.on_arriving(*child, event.cookie);
   } else if ((event.mask & IN_DELETE) != 0) {
     depart(parent, name, EventKind::Delete);
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
-    if (Directory* child = parent.child(name)) pending_.on_directory_leaving(*child, event.cookie);
     const bool is_still_there = is_directory(parent, name);
+    if (Directory* child = parent.child(name)) uploads_.on_leaving(*child, event.cookie);
     depart(parent, name, EventKind::MovedFrom, new_place_of(parent, event));
     // After an exchange of two names, this one is still there, and no further event says so.
     if (is_still_there && !queue_.alters(parent, name)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/apply/file_events.h"
+#include "watch/apply/moving_uploads.h"
 #include "watch/apply/recent_closes.h"
 #include "watch/apply/reconciler.h"
 
@@ -28,6 +29,8 @@ class Dispatcher {
 
   /// Handles the queue's next event.
   void dispatch();
+  /// For a watcher that drops the events which are waiting.
+  void stop() { uploads_.clear(); }
   size_t overflows() const { return overflows_; }
 
  private:
@@ -62,6 +65,7 @@ class Dispatcher {
   std::deque<FileEvents> files_;
   size_t turn_ = 0;
   RecentCloses closes_;
+  MovingUploads uploads_{queue_, watches_, pending_};
   std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };

@@ -162,8 +162,7 @@ void FileEvents::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
                         const sys::Probe& probe) {
   const sys::FileInfo& info = probe.info;
   if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
-    pending_.drop(file.directory, file.name);
-    if (info.error != 0) rescans_.note_unreadable(file.directory, info.error);
+    pending_.give_up(file, info.error);
   } else if (info.error != 0 && !is_absence_explained(file)) {
     rescans_.request(file.directory, Rescan::PathMoved);
   } else {

@@ -1,7 +1,6 @@
 #include "watch/pending/pending_files.h"
 
 #include <algorithm>
-#include <climits>
 #include <utility>
 
 #include "sys/log.h"
@@ -189,6 +188,7 @@ void PendingFiles::keep(const FileRef& file, Hold& hold, const Verdict& verdict)
     reporter_.note_wait(file.path, verdict.wait);
   }
   if (options_.scan_only && verdict.state == Verdict::State::Held) {
+    if (verdict.reason == kOpenForWriting) writes_.report_open(file);
     leave(file, verdict.reason);
   } else if (std::exchange(hold.verdict, verdict).reason != verdict.reason) {
     sys::trace("held {}: it {}", file.path, verdict.reason);
@@ -457,6 +457,7 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
     return;
   }
   if (changed && options_.scan_only) {
+    writes_.report_open(file);
     leave(file, "is still changing");
     return;
   }
@@ -558,34 +559,14 @@ void PendingFiles::conclude(FileRef& file, const Hold& hold, const sys::FileInfo
 
 void PendingFiles::give_up(const FileRef& file, int error) {
   drop(file.directory, file.name);
-  // If no event explains its absence, only a scan can tell what has happened.
   if (sys::is_absent(error)) {
+    // If no event explains its absence, only a scan can tell what has happened.
     rescans_.request(file.directory, Rescan::Failure);
   } else if (error != 0) {
     rescans_.note_unreadable(file.directory, error);
-  }
-}
-
-void PendingFiles::on_directory_leaving(Directory& top, uint32_t cookie) {
-  if (std::exchange(leaving_cookie_, cookie) != cookie) leaving_uploads_.clear();
-  if (size() == 0) return;
-  queue_.read();
-  const size_t below_at = top.path().size();
-  for (Directory* directory : top.subtree()) {
-    for (const auto& [name, hold] : holds_.in(*directory)) {
-      // A close that is already waiting will find no directory to be handled in.
-      if (hold->last_seen != LastSeen::Written || queue_.has_close(*directory, name)) continue;
-      leaving_uploads_.emplace(directory->path(name).substr(below_at), *hold);
-    }
-  }
-}
-
-void PendingFiles::on_directory_arriving(Directory& top, uint32_t cookie) {
-  if (cookie != leaving_cookie_) return;
-  for (const auto& [below, former] : leaving_uploads_) {
-    const std::string path = top.path(below);
-    if (path.size() >= PATH_MAX || !top.root.scope->covers(top.root.below(path), false)) continue;
-    carry_over({top.descend(sys::directory_prefix(below)), sys::base_name(below)}, former);
+  } else if (file.entry() != nullptr && !file.directory.root.is_file) {
+    // A known file that gives way to a FIFO, say, gets no event for its removal.
+    rescans_.request_name(file.directory, std::string(file.name), EventKind::Existing);
   }
 }
 

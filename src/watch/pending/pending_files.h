@@ -50,6 +50,8 @@ class PendingFiles {
   void admit(const Findings& arrivals, std::span<const Findings::Item> items);
   /// Reports a finished file and ends its hold, unless it has to wait for --min-age.
   void release(FileRef& file, Arrival arrival, FileType type, const Stamp& stamp);
+  /// Ends the hold on a name that cannot be looked at or, with no `error`, is not that of a file.
+  void give_up(const FileRef& file, int error);
   void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
   void drop_all(Directory& directory);
 
@@ -61,10 +63,6 @@ class PendingFiles {
   /// When the files that need only a moment more will have had their look.
   Instant last_look_soon() const { return holds_.last_due_soon(); }
 
-  // Where there is no lease, nothing under a directory's new name could tell which of its files
-  // are being written. These two carry that across; the halves of a rename have the same cookie.
-  void on_directory_leaving(Directory& top, uint32_t cookie);
-  void on_directory_arriving(Directory& top, uint32_t cookie);
   /// Tells that the polled directories have had another look, which began at `start`.
   void on_poll(Instant start);
   /// Stops waiting for closes, since they may have been lost.
@@ -123,7 +121,6 @@ class PendingFiles {
   void keep(const FileRef& file, Hold& hold, const Verdict& verdict);
   /// A single scan leaves a file that needs more than a moment to the next run.
   void leave(const FileRef& file, std::string_view reason);
-  void give_up(const FileRef& file, int error);
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
   Duration age_of(WallTime time, const Directory& directory) const;
   EventKind merged(std::optional<EventKind> earlier, EventKind latest) const;
@@ -142,8 +139,6 @@ class PendingFiles {
   std::map<Holds::Key, sys::Probe> listed_looks_;
   std::map<const Directory*, Obstacle> left_;  ///< The first file of each directory.
   Instant last_activity_;
-  uint32_t leaving_cookie_ = 0;
-  std::map<std::string, Hold> leaving_uploads_;  ///< By their paths below the directory that left.
 };
 
 }  // namespace dirwatch

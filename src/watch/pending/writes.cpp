@@ -56,6 +56,15 @@ void Writes::report(const FileRef& file, bool is_held) {
   reporter_.writing(file, stamp, {info.ctime, info.access()});
 }
 
+void Writes::report_open(const FileRef& file) {
+  const WatchOptions& options = context_.options;
+  const FileEntry* entry = file.entry();
+  if (!options.events.has(EventKind::Modify) || !options.keeps_state || entry == nullptr) return;
+  // With --compare content, a chmod makes a finding too, but that leaves the mtime as it was.
+  if (options.compares_ctime && entry->is_backdated) return;
+  reporter_.writing(file, entry->stamp, file.directory.files.status_of(*entry));
+}
+
 bool Writes::has_unreported(Instant time) const {
   return std::ranges::any_of(files_, [&](const auto& file) { return file.second <= time; });
 }

@@ -19,6 +19,9 @@ class Writes {
   void note(const Directory& directory, std::string_view name);
   /// Reports the next few that are due.
   void report(Holds& holds);
+  /// For a file that a single scan leaves to its writer. With a state, it differs from that, and
+  /// a log that is never closed would otherwise be in no report.
+  void report_open(const FileRef& file);
   Instant next_report() const { return due_.empty() ? kNever : due_.begin()->first; }
   /// Whether a write is still to be reported that came no later than `time`.
   bool has_unreported(Instant time) const;

@@ -113,10 +113,6 @@ bool EventQueue::alters(const Directory& directory, std::string_view name) {
   return counts.all > counts.attributes || departing(directory);
 }
 
-bool EventQueue::has_close(const Directory& directory, std::string_view name) {
-  return counts_for(directory, name).closes > 0;
-}
-
 bool EventQueue::only_closes(const Directory& directory, std::string_view name) {
   const Counts counts = counts_for(directory, name);
   return counts.closes > 0 && counts.all == counts.closes + counts.attributes;
@@ -129,6 +125,20 @@ const sys::InotifyEvent* EventQueue::other_half(uint32_t cookie) {
     if (events_[i].cookie == cookie && (events_[i].mask & IN_MOVED_TO) != 0) return &events_[i];
   }
   return nullptr;
+}
+
+/// The two halves and the directory's own event are not queued at once, but a look at the old name
+/// waits for all three.
+bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
+  constexpr size_t kFurthest = 64;  // Other processes' events can come in between.
+  has_any_since_look();
+  bool has_arrived = false;
+  for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
+    const sys::InotifyEvent& event = events_[i];
+    if (has_arrived && event.mask == IN_MOVE_SELF) return event.wd == wd;
+    has_arrived = has_arrived || (event.cookie == cookie && (event.mask & IN_MOVED_TO) != 0);
+  }
+  return false;
 }
 
 bool EventQueue::departing(const Directory& directory) {

@@ -39,7 +39,6 @@ class EventQueue {
   bool touches(const Directory& directory, std::string_view name);
   /// The same, but for changes of mode, owner or times.
   bool alters(const Directory& directory, std::string_view name);
-  bool has_close(const Directory& directory, std::string_view name);
   /// Whether a close is waiting for this file, and nothing else that alters it.
   bool only_closes(const Directory& directory, std::string_view name);
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.
@@ -49,6 +48,9 @@ class EventQueue {
   /// The IN_MOVED_TO of a rename whose IN_MOVED_FROM is being handled, if it is to a watched
   /// directory. The two are not queued at once, but a look at the old name waits for both.
   const sys::InotifyEvent* other_half(uint32_t cookie);
+  /// Whether the rename whose first half is being handled takes the directory with this watch to a
+  /// watched place. An exchange looks like two renames, and only this tells which has moved what.
+  bool is_rename_of(uint32_t cookie, int wd);
   /// Whether all that the looks so far could have shown has been handled.
   bool is_drained() { return !has_any_since_look(); }
   /// Whether an overflow has been read and not yet handled.
