@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
+#include "sys/directory.h"
 #include "sys/file.h"
 #include "sys/text.h"
 
@@ -13,10 +13,9 @@ namespace dirwatch::sys {
 
 std::vector<pid_t> children_of(pid_t parent) {
   std::vector<pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator thread(formatted("/proc/{}/task", parent), error), end;
-       thread != end; thread.increment(error)) {
-    const FileText list = read_small_file(thread->path() / "children", Follow::Yes, SIZE_MAX);
+  for (const std::string& thread : names_in(formatted("/proc/{}/task", parent))) {
+    const FileText list = read_small_file(formatted("/proc/{}/task/{}/children", parent, thread),
+                                          Follow::Yes, SIZE_MAX);
     for (const std::string_view word : split(list.text, ' ')) {
       pid_t pid = 0;
       std::from_chars(word.data(), word.data() + word.size(), pid);
