@@ -28,6 +28,16 @@ TEST_CASE("a malformed pattern matches nothing, and the others still count") {
   }
 }
 
+TEST_CASE("brackets are read as git reads them, where fnmatch(3) differs") {
+  CHECK(git_ignores("[b-a]", "b"));
+  CHECK(git_ignores("x[a/]", "xa"));
+  CHECK(git_ignores("[[.a.]]", ".]"));
+  CHECK(git_ignores("[[:space:]]", "\t"));
+  CHECK_FALSE(git_ignores("[[:space:]]", "\v"));
+  CHECK(Gitignore("[0-Z]").ignores("q", false, true) == true);
+  CHECK(Gitignore("[[:upper:]]").ignores("q", false, true) == true);
+}
+
 TEST_CASE("no pattern takes exponential time") {
   std::string stars;
   std::string levels;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "sys/ensure.h"
 #include "sys/error.h"
 #include "sys/log.h"
 #include "sys/path.h"
@@ -37,6 +38,7 @@ std::string users_git_file(const std::string& name) {
 
 std::vector<IgnoreWatch> IgnoreReader::read(const std::string& below,
                                             const std::string& directory) && {
+  sys::ensure(scope_.ignore_tree() != nullptr, "ignore files are read only with --gitignore");
   add_own(directory, below);
   if (is_work_tree(directory)) {
     level_.is_top = true;
