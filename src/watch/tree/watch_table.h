@@ -28,6 +28,9 @@ class WatchTable {
   /// The link keeps its steps and its serial until it is unbound.
   void bind_way(Link& link);
   void unbind_way(const Link& link);
+  /// For a user that keeps its own account of what the watch is for.
+  void retain(int wd) { ++users_[wd]; }
+  void release(int wd);
   /// Notes a watch that was added and may have found no user.
   void discard(int wd);
   void sweep();
@@ -80,8 +83,6 @@ class WatchTable {
     }
     return found;
   }
-
-  void release(int wd);
 
   Kernel& kernel_;
   std::unordered_map<int, int> users_;
