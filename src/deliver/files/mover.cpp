@@ -27,8 +27,7 @@ void check_removable(const Place& place, uint64_t device) {
 
 /// A file that dirwatch may not read, or a folder with a FIFO in it, can still be renamed.
 bool is_uncopyable(const sys::Error& error) {
-  const auto* failure = dynamic_cast<const FileError*>(&error);
-  return failure == nullptr || failure->code() == EACCES;
+  return code_of(error) == 0 || code_of(error) == EACCES;
 }
 
 /// Whether somebody has a file open that has just got a private name, under which nobody can open

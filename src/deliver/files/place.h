@@ -24,6 +24,12 @@ class FileError : public sys::Error {
   int code_;
 };
 
+/// The errno value of a FileError, and 0 for any other.
+inline int code_of(const sys::Error& error) {
+  const auto* failure = dynamic_cast<const FileError*>(&error);
+  return failure != nullptr ? failure->code() : 0;
+}
+
 /// Passes on the result of a file operation, or throws if that has failed.
 template <typename... Args>
 int checked(int result, fmt::format_string<Args...> step, Args&&... args) {

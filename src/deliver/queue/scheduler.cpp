@@ -1,11 +1,11 @@
 #include "deliver/queue/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "deliver/files/claim.h"
 #include "deliver/work/attempt.h"
 #include "model/finished.h"
-#include "model/own_names.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -56,11 +56,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
       batches_(batches),
       failures_(failures),
       remaining_(remaining),
-      sets_(options_.sets, actions_->companions, listener, ledger.uses),
-      pruner_(actions_, executor_, listener, [this](const std::string& path, bool is_going) {
-        if (!policy_.reports_removals) return;
-        queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, {}, is_going); });
-      }) {
+      sets_(options_.sets, actions_->companions, listener, ledger.uses) {
   actions_->output_names.recall(ledger.outputs);
   if (actions_->companions.has_marker()) {
     actions_->companion_users.recall(ledger.failures, listener.recaller());
@@ -157,9 +153,8 @@ void Scheduler::issue(Receipt&& receipt) {
 
 void Scheduler::start(Flow flow) {
   if (flow != Flow::Hold) {
-    recovery_.start(now_);
-    archive_.start(now_);
-    pruner_.start(now_);
+    if (archive_.next_look() <= now_) archive_.look();
+    chores_.start(now_);
   }
   while (starts_at(flow) <= now_) {
     is_closed_ = flow == Flow::Close && policy_.is_batched;
@@ -174,12 +169,7 @@ void Scheduler::start(Flow flow) {
     conclude(run);
     runs_.pop_back();
   }
-  lock_files_.start([&](std::string_view directory) {
-    return std::ranges::any_of(runs_, [&](const Run& it) {
-      return it.job && it.item->leaves_lock_file &&
-             it.item->orders.back().file.directory() == directory;
-    });
-  });
+  clear_lock_files();
   if (restarter_ && flow == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
@@ -338,6 +328,27 @@ void Scheduler::launch(Run& run) {
                                   options_.exec_timeout, options_.stop);
 }
 
+/// Making a directory's lock file anew for each job would be a fifth of what a move costs. So in a
+/// backlog each job leaves it for the next, and this removes one for which no further job has come.
+void Scheduler::clear_lock_files() {
+  for (const Change& file : std::exchange(beside_lock_files_, {})) {
+    const auto leaves_it_again = [&](const Run& it) {
+      return it.job && it.item->leaves_lock_file &&
+             it.item->orders.back().file.directory() == file.directory();
+    };
+    if (std::ranges::any_of(runs_, leaves_it_again)) continue;
+    const auto clear = [file](Chores::Tools& tools) {
+      try {
+        Claims::clear_beside(tools.resolver.source(file), file.file_system.share);
+      } catch (const sys::Error& error) {
+        sys::trace("{}", error.what());  // The next start finds it.
+      }
+      return Chores::Sequel();
+    };
+    chores_.add(Chores::Lane::Locks, now_, {file.path, Chores::Need::Final, clear});
+  }
+}
+
 // Ending jobs.
 
 void Scheduler::collect(Instant now) {
@@ -348,16 +359,10 @@ void Scheduler::collect(Instant now) {
     if (!run.job) return false;
     run.job->step(now);
     if (!run.job->is_done()) return false;
-    if (run.item->leaves_lock_file) lock_files_.note_left(run.item->orders.back().file);
+    if (run.item->leaves_lock_file) beside_lock_files_.push_back(run.item->orders.back().file);
     return conclude(run);
   });
-  lock_files_.collect();
-  for (const auto& [file, moves] : recovery_.collect(now)) {
-    note_moves(file, moves);
-    if (moves.returned) run_returned(moves);
-  }
-  for (Change& file : archive_.collect(now)) router_.run_again(std::move(file), false, now);
-  pruner_.collect(now);
+  chores_.collect(now);
   if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
 }
@@ -604,10 +609,8 @@ void Scheduler::release_members(const Run& run, const Report& report, const Deci
   for (Entry& member : sets_.take_members(report.file.path, run.news)) {
     const Change& file = member.change;
     const bool is_removal = kRemoved.has(file.kind);
-    if (is_away && !is_removal && listener_.on_moved(file) && policy_.reports_removals) {
-      queue_.remember(file.path, now_,
-                      [&](PathRecord& it) { expect_departure(it, file.stamp, true); });
-    }
+    if (is_away && !is_removal && listener_.on_moved(file))
+      expect_removal(file.path, file.stamp, true);
     Receipt receipt = std::move(member).receipt();
     if (is_away) {
       receipt.fate = Receipt::Fate::Taken;
@@ -622,25 +625,24 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
   for (const Change& hidden : moves.hidden) recovery_.add_own(hidden, now_);
   if (moves.is_taken) pruner_.note_gone(file, now_);
   for (const std::string& companion : moves.companions) sets_.note_gone(companion);
-  if (moves.returned && moves.returned->path != file.path && !is_partial_name(file.name())) {
-    run_returned(moves);
-  }
+  if (!moves.returned || moves.returned->path == file.path) return;
+  // It is back under another name, and may be one that is still being written.
+  Change returned = *moves.returned;
+  returned.stamp = {};
+  router_.run_again(std::move(returned), !moves.was_handled, now_);
 }
 
-/// A file that gets its name back may be one that is still being written.
-void Scheduler::run_returned(const Moves& moves) {
-  Change file = moves.returned.value();
-  file.stamp = {};
-  router_.run_again(std::move(file), !moves.was_handled, now_);
+/// For a removal by dirwatch itself, whose event is no news.
+void Scheduler::expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come) {
+  if (!policy_.reports_removals) return;
+  queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, stamp, is_to_come); });
 }
 
 // The run as a whole.
 
 Instant Scheduler::next_step(Flow flow) const {
-  Instant next = std::min({starts_at(flow), queue_.next_due(), lock_files_.next_step()});
-  if (flow != Flow::Hold) {
-    next = std::min({next, recovery_.next_step(), archive_.next_step(), pruner_.next_step()});
-  }
+  Instant next = std::min(starts_at(flow), queue_.next_due());
+  if (flow != Flow::Hold) next = std::min({next, chores_.next_step(), archive_.next_look()});
   if (restarter_) next = std::min(next, restarter_->next_step());
   for (const Run& run : runs_) {
     if (run.job) next = std::min(next, run.job->next_step());
@@ -650,10 +652,7 @@ Instant Scheduler::next_step(Flow flow) const {
 
 void Scheduler::abort(Duration grace) {
   is_closed_ = true;
-  recovery_.close(true);
-  archive_.close(true);
-  pruner_.abort();
-  lock_files_.abort();
+  chores_.abort();
   if (restarter_) restarter_->end(now_, grace);
   for (const Run& run : runs_) {
     if (run.job) run.job->cancel(now_, grace);
@@ -662,19 +661,16 @@ void Scheduler::abort(Duration grace) {
 
 void Scheduler::close() {
   is_closed_ = true;
-  recovery_.close(false);
-  archive_.close(false);
-  pruner_.hurry();
+  chores_.close();
 }
 
 bool Scheduler::running() const {
   return std::ranges::any_of(runs_, [](const Run& run) { return run.job != nullptr; }) ||
-         recovery_.running() || archive_.running() || pruner_.running() || lock_files_.running() ||
-         (restarter_ && restarter_->is_ending());
+         chores_.running() || (restarter_ && restarter_->is_ending());
 }
 
 bool Scheduler::busy(Flow flow) const {
-  if ((!runs_.empty() && !is_closed_) || recovery_.busy() || archive_.busy()) return true;
+  if ((!runs_.empty() && !is_closed_) || chores_.busy()) return true;
   if (restarter_ && restarter_->is_restarting()) return true;
   if (remaining_ == 0) return false;
   return queue_.delayed() > 0 ||

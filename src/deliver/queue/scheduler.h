@@ -5,7 +5,6 @@
 #include "deliver/queue/job_limit.h"
 #include "deliver/queue/router.h"
 #include "deliver/upkeep/archive.h"
-#include "deliver/upkeep/lock_files.h"
 #include "deliver/upkeep/pruner.h"
 #include "deliver/upkeep/recovery.h"
 
@@ -90,6 +89,7 @@ class Scheduler {
   bool prepare(Run& run);
   Report::Ending obstacle_to(Order& order, QueuedPath& path, bool is_retry);
   void launch(Run& run);
+  void clear_lock_files();
 
   // Ending them.
   bool conclude(Run& run);
@@ -100,7 +100,7 @@ class Scheduler {
   void release(const Run& run, size_t index, const Decision& decision);
   void release_members(const Run& run, const Report& report, const Decision& decision);
   void note_moves(const Change& file, const Moves& moves);
-  void run_returned(const Moves& moves);
+  void expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come);
 
   std::shared_ptr<Actions> actions_;
   const DeliveryOptions& options_;
@@ -117,14 +117,20 @@ class Scheduler {
   Sets sets_;
   Router router_{*actions_, queue_, sets_, failures_, listener_, [this] { note_arrival(); }};
   JobLimit job_limit_{actions_->jobs};
-  Recovery recovery_{actions_, executor_, listener_};
-  Archive archive_{actions_, executor_, listener_, failures_};
-  Pruner pruner_;
-  LockFiles lock_files_{actions_, executor_};
+  Chores chores_{actions_, executor_};
+  Recovery recovery_{
+      *actions_, chores_, listener_,
+      [this](const Change& hidden, const Moves& moves) { note_moves(hidden, moves); }};
+  Archive archive_{*actions_, chores_, listener_, failures_,
+                   [this](const Change& file) { router_.run_again(file, false, now_); }};
+  Pruner pruner_{options_, chores_, listener_, [this](const std::string& path, bool is_going) {
+                   expect_removal(path, {}, is_going);
+                 }};
   std::optional<Formatter> formatter_;  ///< For the stdin of -X.
   std::optional<Restarter> restarter_;
 
   std::list<Run> runs_;
+  std::vector<Change> beside_lock_files_;  ///< The last files of the jobs that have just left one.
   std::unordered_set<std::string> not_now_;
   std::optional<std::string> failed_batch_;
   Instant now_{};

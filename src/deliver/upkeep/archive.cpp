@@ -6,6 +6,7 @@
 namespace dirwatch::deliver {
 namespace {
 
+constexpr Chores::Lane kArchiveLane = Chores::Lane::Archive;
 constexpr Duration kTimeBetweenLooks = 1s;
 constexpr size_t kFilesPerLook = 1000;
 
@@ -19,110 +20,111 @@ const Destination& destination_of(std::string_view path, const Actions& actions)
   return *innermost;
 }
 
-}  // namespace
-
-bool Archive::bring_back(Change file, const std::string& moved_to) {
-  listener_.describe(file);
-  return returns_.add({moved_to, std::move(file)}, {});
-}
-
-void Archive::add_recorded(const Guess& guess) {
-  returns_.add({guess.kept_at, guess.change, true}, {});
-}
-
-void Archive::perform(Return& item, WorkQueue<Return>::Tools& tools) {
-  try {
-    Restorer restorer(tools.resolver, tools.actions.companions, tools.actions.spellings,
-                      tools.cancelled);
-    const Destination& from = destination_of(item.path, tools.actions);
-    if (item.only_if_grown && !restorer.has_grown(item.file, item.path, from)) return;
-    item.returned = restorer.restore(item.file, item.path, from);
-    if (item.only_if_grown) tell_of_return(item.file);
-  } catch (const sys::Error& error) {
-    const auto* failure = dynamic_cast<const FileError*>(&error);
-    item.is_gone = failure != nullptr && sys::is_absent(failure->code());
-    sys::log("failed on {}: {}", item.path, error.what());
-  }
-}
+struct Presence {
+  bool is_gone = false;
+  std::string lost_mount{};
+};
 
 /// Under a mount that has gone, a missing file proves nothing.
-void Archive::look(Look& item, WorkQueue<Look>::Tools& tools) {
+Presence look_for(const std::string& path, Resolver& resolver) {
   try {
-    const std::string path = item.is_destination ? sys::join(item.path, "any") : item.path;
-    const Place place = tools.resolver.below(std::string(sys::parent_of(path)),
-                                             sys::base_name(path), Resolver::Missing::Fail);
-    item.is_gone = !item.is_destination && place.stat().error == ENOENT;
+    const Place place = resolver.below(std::string(sys::parent_of(path)), sys::base_name(path),
+                                       Resolver::Missing::Fail);
+    return {.is_gone = place.stat().error == ENOENT};
   } catch (const MountGone& gone) {
-    item.lost_mount = gone.what();
-  } catch (const FileError& error) {
-    item.is_gone = sys::is_absent(error.code());
+    return {.lost_mount = gone.what()};
   } catch (const sys::Error& error) {
     sys::trace("{}", error.what());
+    return {.is_gone = sys::is_absent(code_of(error))};
   }
 }
 
-Instant Archive::next_look() const {
-  if (is_closed_ || actions_.options.dry_run) return kNever;
-  if (!has_looked_ && failures_.size() > 0) return {};
-  const bool has_mounts = !actions_.mounts.empty() && !actions_.destinations().empty();
-  const bool is_wanted = failures_.any_set_aside() || (has_mounts && actions_.options.tells_health);
-  return is_wanted && !actions_.options.scan_only ? looked_at_ + kTimeBetweenLooks : kNever;
+}  // namespace
+
+/// The watcher reports the removal of a failed file that is in its place, but not one from before
+/// this run. So the first look is at all the failures.
+Archive::Archive(const Actions& actions, Chores& chores, DeliveryListener& listener,
+                 Failures& failures, std::function<void(const Change&)> on_return)
+    : actions_(actions),
+      chores_(chores),
+      listener_(listener),
+      failures_(failures),
+      on_return_(std::move(on_return)) {
+  if (actions.options.dry_run || (failures.size() == 0 && next_look() == kNever)) return;
+  add_look(failures.places_after("", SIZE_MAX), Chores::Need::Urgent);
 }
 
-void Archive::start(Instant now) {
-  // A look that overlapped a return could not tell a file that is thrown away from one that is
-  // back.
-  if (looks_.running() || returns_.running()) return;
-  returns_.start(returns_.take_due(now), &perform);
-  if (returns_.running()) return;
-  if (now < next_look()) {
-    has_looked_ = true;
-    return;
-  }
-  std::vector<Look> looks;
-  const std::vector<std::string> places =
-      failures_.places_after(cursor_, has_looked_ ? kFilesPerLook : SIZE_MAX);
-  cursor_ = has_looked_ && places.size() == kFilesPerLook ? places.back() : "";
-  for (const std::string& place : places) {
-    // The watcher reports the removal of a file that is in its place, except in an earlier run.
-    if (!has_looked_ || failures_.is_set_aside(place)) looks.push_back({place});
-  }
-  for (const Destination* it : actions_.destinations()) looks.push_back({it->path, true});
-  looked_at_ = now;
-  has_looked_ = has_looked_ || looks.empty();
-  looks_.start(std::move(looks), &look);
+bool Archive::bring_back(Change file, const std::string& moved_to) {
+  if (chores_.paths(kArchiveLane).contains(moved_to)) return false;
+  listener_.describe(file);
+  add_return(file, moved_to, If::Always);
+  return true;
 }
 
-std::vector<Change> Archive::collect(Instant now) {
-  if (const std::vector<Look> looks = looks_.collect(); !looks.empty()) {
-    has_looked_ = true;
-    looked_at_ = now;
-    lost_mount_.clear();
-    for (const Look& it : looks) {
-      if (it.is_destination && !it.lost_mount.empty()) lost_mount_ = it.lost_mount;
-      if (it.is_gone && !it.is_destination) failures_.drop(it.path);
+void Archive::add_return(const Change& file, const std::string& moved_to, If condition) {
+  const auto perform = [this, file, moved_to, condition](Chores::Tools& tools) {
+    std::optional<Change> returned;
+    bool is_gone = false;
+    try {
+      Restorer restorer(tools.resolver, tools.actions.companions, tools.actions.spellings,
+                        tools.cancelled);
+      const Destination& from = destination_of(moved_to, tools.actions);
+      if (condition == If::Always || restorer.has_grown(file, moved_to, from)) {
+        returned = restorer.restore(file, moved_to, from);
+      }
+    } catch (const sys::Error& error) {
+      is_gone = sys::is_absent(code_of(error));
+      sys::log("failed on {}: {}", moved_to, error.what());
     }
-  }
-  std::vector<Change> returned;
-  for (Return& it : returns_.collect()) {
-    if (it.only_if_grown) listener_.on_guess_checked(it.path);
-    if (it.is_gone) failures_.drop(it.path);
-    if (!it.returned) continue;
-    failures_.note_return(it.path, *it.returned);
-    returned.push_back(std::move(*it.returned));
-  }
-  return returned;
+    if (returned && condition == If::Grown) tell_of_return(file);
+    return [this, moved_to, condition, returned, is_gone](Instant /*now*/) {
+      --returning_;
+      if (condition == If::Grown) listener_.on_guess_checked(moved_to);
+      if (is_gone) failures_.drop(moved_to);
+      if (!returned) return;
+      failures_.note_return(moved_to, *returned);
+      on_return_(*returned);
+    };
+  };
+  chores_.add(kArchiveLane, {},
+              {moved_to, Chores::Need::Urgent, perform, [this] { ++returning_; }});
 }
 
-void Archive::close(bool interrupts) {
-  is_closed_ = true;
-  returns_.close(interrupts);
-  looks_.close(true);
+/// A look that overlapped a return could not tell a file that is thrown away from one that is back.
+Instant Archive::next_look() const {
+  const DeliveryOptions& options = actions_.options;
+  if (options.dry_run || options.scan_only || chores_.is_closed()) return kNever;
+  const bool is_wanted =
+      failures_.any_set_aside() ||
+      (options.tells_health && !actions_.mounts.empty() && !actions_.destinations().empty());
+  return is_wanted && chores_.paths(kArchiveLane).empty() ? looked_at_ + kTimeBetweenLooks : kNever;
 }
 
-Instant Archive::next_step() const {
-  if (looks_.running() || returns_.running()) return kNever;
-  return std::min(returns_.next_due(), next_look());
+void Archive::look() {
+  std::vector<std::string> places = failures_.places_after(cursor_, kFilesPerLook);
+  cursor_ = places.size() == kFilesPerLook ? places.back() : "";
+  std::erase_if(places, [this](const std::string& it) { return !failures_.is_set_aside(it); });
+  add_look(std::move(places), Chores::Need::None);
+}
+
+void Archive::add_look(std::vector<std::string> places, Chores::Need need) {
+  const auto perform = [this, places = std::move(places)](Chores::Tools& tools) {
+    std::vector<std::string> gone;
+    for (const std::string& place : places) {
+      if (!tools.cancelled && look_for(place, tools.resolver).is_gone) gone.push_back(place);
+    }
+    std::string lost_mount;
+    for (const Destination* it : tools.actions.destinations()) {
+      if (!lost_mount.empty()) break;
+      lost_mount = look_for(sys::join(it->path, "any"), tools.resolver).lost_mount;
+    }
+    return [this, gone, lost_mount](Instant now) {
+      looked_at_ = now;
+      lost_mount_ = lost_mount;
+      for (const std::string& place : gone) failures_.drop(place);
+    };
+  };
+  chores_.add(kArchiveLane, {}, {"", need, perform});
 }
 
 }  // namespace dirwatch::deliver

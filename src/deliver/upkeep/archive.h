@@ -1,7 +1,7 @@
 #pragma once
 
+#include "deliver/upkeep/chores.h"
 #include "deliver/upkeep/failures.h"
-#include "deliver/upkeep/work_queue.h"
 
 namespace dirwatch::deliver {
 
@@ -9,63 +9,34 @@ namespace dirwatch::deliver {
 /// to time whether the failed files and the mounts are still there.
 class Archive {
  public:
-  Archive(const std::shared_ptr<Actions>& actions, const std::shared_ptr<sys::Executor>& executor,
-          DeliveryListener& listener, Failures& failures)
-      : actions_(*actions),
-        listener_(listener),
-        failures_(failures),
-        returns_(actions, executor),
-        looks_(actions, executor) {}
+  /// `on_return` gets each file that is back, under the name that it now has.
+  Archive(const Actions& actions, Chores& chores, DeliveryListener& listener, Failures& failures,
+          std::function<void(const Change&)> on_return);
 
   /// Returns false if that file is on its way back already.
   bool bring_back(Change file, const std::string& moved_to);
   /// For a guess that an older state holds. The file comes back if it has grown where it was moved.
-  void add_recorded(const Guess& guess);
+  void add_recorded(const Guess& guess) { add_return(guess.change, guess.kept_at, If::Grown); }
+  bool is_bringing_back() const { return returning_ > 0; }
 
-  void start(Instant now);
-  /// Returns the files that are back, under the names that they now have.
-  std::vector<Change> collect(Instant now);
-  void close(bool interrupts);
-
-  Instant next_step() const;
-  bool running() const { return returns_.running() || (looks_.running() && !has_looked_); }
-  bool is_bringing_back() const { return returns_.running(); }
-  /// Whether it has something to do that the run should not end without.
-  bool busy() const { return returns_.size() > 0 || (!has_looked_ && next_look() != kNever); }
+  Instant next_look() const;
+  /// For when the next look is due.
+  void look();
   /// Says which mount of a destination was gone at the last look; empty if none was.
   const std::string& lost_mount() const { return lost_mount_; }
 
  private:
-  struct Return {
-    std::string path;  ///< Where it lies.
-    Change file;
-    bool only_if_grown = false;
+  enum class If : bool { Always, Grown };
 
-    // What the job has found.
-    std::optional<Change> returned{};
-    bool is_gone = false;
-  };
-
-  struct Look {
-    std::string path;  ///< Of a failed file, or of a destination.
-    bool is_destination = false;
-
-    // What the job has found.
-    bool is_gone = false;
-    std::string lost_mount{};
-  };
-
-  static void perform(Return& item, WorkQueue<Return>::Tools& tools);
-  static void look(Look& item, WorkQueue<Look>::Tools& tools);
-  Instant next_look() const;
+  void add_return(const Change& file, const std::string& moved_to, If condition);
+  void add_look(std::vector<std::string> places, Chores::Need need);
 
   const Actions& actions_;
+  Chores& chores_;
   DeliveryListener& listener_;
   Failures& failures_;
-  WorkQueue<Return> returns_;
-  WorkQueue<Look> looks_;
-  bool has_looked_ = false;  ///< At all the failures of earlier runs.
-  bool is_closed_ = false;
+  std::function<void(const Change&)> on_return_;
+  size_t returning_ = 0;
   Instant looked_at_{};
   std::string cursor_;  ///< The last place that was looked at.
   std::string lost_mount_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "deliver/listener.h"
-#include "deliver/upkeep/work_queue.h"
+#include "deliver/upkeep/chores.h"
 
 namespace dirwatch::deliver {
 
@@ -12,45 +12,24 @@ class Pruner {
   /// ended, and told again, with false, if it has stayed.
   using Expect = std::function<void(const std::string& directory, bool is_going)>;
 
-  Pruner(const std::shared_ptr<Actions>& actions, std::shared_ptr<sys::Executor> executor,
-         DeliveryListener& listener, Expect expect)
-      : options_(actions->options),
-        listener_(listener),
-        expect_(std::move(expect)),
-        queue_(actions, std::move(executor)) {}
+  Pruner(const DeliveryOptions& options, Chores& chores, DeliveryListener& listener, Expect expect)
+      : options_(options), chores_(chores), listener_(listener), expect_(std::move(expect)) {}
 
   /// For a file that has left its directory or, in a dry run, would.
   void note_gone(const Change& file, Instant now);
 
-  void start(Instant now);
-  void collect(Instant now);
-  /// For the end of the run: it prunes without waiting.
-  void hurry() { is_hurried_ = true; }
-  void abort() { queue_.close(true); }
-
-  Instant next_step() const;
-  bool running() const { return queue_.running() || (is_hurried_ && queue_.is_waiting()); }
-
  private:
-  struct Item {
-    std::string path;
-    Change directory;
+  struct Finding;
 
-    // What the job has found.
-    bool is_pruned = false;
-    std::optional<Duration> again{};
-    std::optional<std::vector<std::string>> contents{};  ///< In place of pruning, in a dry run.
-  };
-
-  static void prune(Item& item, WorkQueue<Item>::Tools& tools, bool is_hurried);
-  bool plans_pruning(const Item& item);
+  static Finding prune(const Change& directory, Chores::Tools& tools);
+  void add(const Change& directory, Instant due);
+  bool plans_pruning(const Change& directory, const std::vector<std::string>& contents);
 
   const DeliveryOptions& options_;
+  Chores& chores_;
   DeliveryListener& listener_;
   Expect expect_;
-  WorkQueue<Item> queue_;
   std::unordered_set<std::string> planned_;  ///< The paths that a dry run would remove.
-  bool is_hurried_ = false;
 };
 
 }  // namespace dirwatch::deliver
