@@ -32,13 +32,14 @@ CompanionUsers::Standing CompanionUsers::standing_of(const Source& companion, co
                                                      const Place& home) {
   using enum Standing;
   const Companions::Bond bond = companions_.bond(companion.companion);
-  const auto is_needed = [&](bool must_be_new) {
-    return has_other_user(*listing_of(file.file, home, must_be_new), companion, home);
+  const auto is_needed = [&](WallTime listed_since) {
+    return has_other_user(*users_beside(file.file, home, listed_since), companion, home);
   };
   if (bond == Companions::Bond::Own) return Served;
-  if (bond == Companions::Bond::Shared) return is_needed(false) ? Needed : Served;
+  if (bond == Companions::Bond::Shared) return is_needed(WallTime::min()) ? Needed : Served;
   // A marker serves only once, so it is worth a listing of its own.
-  if (is_early(companion, file) || is_needed(false) || is_needed(true)) return Needed;
+  if (is_early(companion, file) || is_needed(WallTime::min()) || is_needed(WallTime::max()))
+    return Needed;
   return has_failure(companion, file.file) ? Broken : Served;
 }
 
@@ -82,46 +83,28 @@ bool CompanionUsers::is_early(const Source& marker, const Source& file) {
   return false;
 }
 
-std::shared_ptr<CompanionUsers::Listing> CompanionUsers::listing_of(const Change& file,
-                                                                    const Place& home,
-                                                                    bool must_be_new) {
-  constexpr Duration kLifePerName = 100us;
-  const std::string directory(file.directory());
-  const WallTime now = home.files().now();
-  const auto is_outdated = [now](const auto& it) {
-    return now < it.second->made || now >= it.second->until;
-  };
-  if (const std::lock_guard lock(mutex_); !must_be_new) {
-    const auto found = listings_.find(directory);
-    if (found != listings_.end() && !is_outdated(*found)) return found->second;
-  }
-
-  std::vector<std::string> names;
-  checked(home.files().list(home.directory->get(), names), "cannot read {}", directory);
-  auto listing = std::make_shared<Listing>(Listing{now, now + kLifePerName * std::ssize(names)});
+std::shared_ptr<Listings::Groups> CompanionUsers::users_beside(const Change& file,
+                                                               const Place& home, WallTime since) {
   Change user = file;
-  for (const std::string& name : names) {
-    user.path = sys::join(directory, name);
+  return listings_.beside(home, since, [&](const std::string& name, Listings::Groups& users) {
+    user.path = sys::join(file.directory(), name);
     const bool is_selected =
         options_.sets.folders || options_.sets.filter->selects(user.slash_below());
-    if (!is_selected || is_partial_name(name) || is_deleted_name(name) || companions_.fit(name)) {
-      continue;
-    }
+    if (!is_selected || is_partial_name(name) || is_deleted_name(name) || companions_.fit(name))
+      return;
     for (const Companions::Companion& it : companions_.with(user)) {
-      if (it.bond != Companions::Bond::Own) listing->users[it.file.path].push_back(name);
+      if (it.bond != Companions::Bond::Own) users[it.file.path].push_back(name);
     }
-  }
-  const std::lock_guard lock(mutex_);
-  std::erase_if(listings_, is_outdated);
-  return listings_[directory] = std::move(listing);
+  });
 }
 
-bool CompanionUsers::has_other_user(Listing& listing, const Source& companion, const Place& home) {
+bool CompanionUsers::has_other_user(Listings::Groups& listing, const Source& companion,
+                                    const Place& home) {
   const std::string path = companions_.as_in_template(companion.file.path);
   const bool may_stay = !options_.consumes_files() &&
                         companions_.bond(companion.companion) == Companions::Bond::Marker;
   for (std::unique_lock lock(mutex_);;) {
-    std::vector<std::string>& users = listing.users[path];
+    std::vector<std::string>& users = listing[path];
     if (users.empty()) return false;
     const std::string name = users.back();
     lock.unlock();

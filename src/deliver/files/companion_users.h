@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "deliver/files/companions.h"
+#include "deliver/files/listings.h"
 #include "deliver/files/source.h"
 #include "model/ledger.h"
 
@@ -13,8 +14,7 @@ namespace dirwatch::deliver {
 /// Says when a companion that several files can have in common has served: with the last of them.
 ///
 /// A file that needs it may be unfinished, have failed, or be in another dirwatch's hands, so only
-/// the directory knows them all. Listing that for each file would take quadratic time, so a listing
-/// serves for a time that grows with its length. Safe to use from several threads.
+/// the directory knows them all. Safe to use from several threads.
 class CompanionUsers {
  public:
   /// How things stand for a companion, once one of its files has had its last run.
@@ -37,23 +37,17 @@ class CompanionUsers {
   Standing standing_of(const Source& companion, const Source& file, const Place& home);
 
  private:
-  struct Listing {
-    WallTime made{};
-    WallTime until{};
-    /// The names that need each companion, less some that have been found gone.
-    std::unordered_map<std::string, std::vector<std::string>> users{};
-  };
-
-  std::shared_ptr<Listing> listing_of(const Change& file, const Place& home, bool must_be_new);
-  bool has_other_user(Listing& listing, const Source& companion, const Place& home);
+  std::shared_ptr<Listings::Groups> users_beside(const Change& file, const Place& home,
+                                                 WallTime since);
+  bool has_other_user(Listings::Groups& listing, const Source& companion, const Place& home);
   bool has_succeeded(const Place& place, const Change& like);
   bool has_failure(const Source& marker, const Change& file);
   bool is_early(const Source& marker, const Source& file);
 
   const DeliveryOptions& options_;
   const Companions& companions_;
+  Listings listings_;  ///< The names that need each companion, less some that no longer do.
   std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<Listing>> listings_;  ///< By directory.
   /// The ctime of each marker that one of its files has come after.
   std::unordered_map<std::string, WallTime> early_;
   /// When each file has failed, by its directory and its name.

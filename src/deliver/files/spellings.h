@@ -1,18 +1,12 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <unordered_map>
-
 #include "deliver/files/companions.h"
-#include "deliver/files/place.h"
+#include "deliver/files/listings.h"
 
 namespace dirwatch::deliver {
 
 /// Finds a companion or a blocker that is not spelt as its template, as -i allows.
-///
-/// Only a listing can show that no spelling of a name is there. One for each file would take
-/// quadratic time, so jobs share a listing for a time that grows with its length.
+/// Only a listing can show that no spelling of a name is there.
 class Spellings {
  public:
   explicit Spellings(const Companions& companions) : companions_(companions) {}
@@ -22,18 +16,8 @@ class Spellings {
   Place find(const Place& wanted, WallTime since) const;
 
  private:
-  struct Listing {
-    WallTime made;
-    WallTime until;
-    /// The names that are spelt otherwise, by the template's spelling.
-    std::unordered_multimap<std::string, std::string> names{};
-  };
-
-  std::shared_ptr<const Listing> listing_of(const Place& place, WallTime since) const;
-
   const Companions& companions_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, std::shared_ptr<const Listing>> listings_;
+  mutable Listings listings_;
 };
 
 }  // namespace dirwatch::deliver
