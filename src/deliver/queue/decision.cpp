@@ -120,34 +120,22 @@ class Rules {
   /// run. Otherwise the move is still tried, at most a minute apart, and a success undoes all that.
   void operator()(const Report::Troubled& trouble) {
     using enum Report::Troubled::Cause;
-    const std::shared_ptr<const PathRecord::Relapse> earlier = record_.relapse;
-    const std::shared_ptr<const Handled> handled =
-        trouble.handled ? trouble.handled : record_.handled;
+    if (trouble.handled) record_.handled = trouble.handled;
     const bool is_hopeless = policy_.is_single_scan && moment_.is_exhausted;
-
     if (trouble.cause == Shortage && !is_hopeless) {
       wait(Step::Wait, trouble.error, 0s);
-    } else if (has_retries() && !earlier && !moment_.is_closed) {
-      if (!handled) ++record_.tries.attempts;
+    } else if (has_retries() && !record_.relapse && !moment_.is_closed) {
+      if (!record_.handled) ++record_.tries.attempts;
       retry(Step::Wait, trouble.error, std::min(pause(record_.tries.failures++), kLongestPause));
     } else {
-      fail(trouble.error);
-      if (trouble.cause == Disk && !policy_.is_single_scan) {
-        const uint64_t count = earlier ? earlier->count + 1 : 0;
-        const Duration delay = std::clamp<Duration>(pause(count), 10ms, kLongestPause);
-        record_.relapse = std::make_shared<PathRecord::Relapse>(
-            PathRecord::Relapse{report_.file, count, moment_.now + delay});
-        next_.warning += "; that is tried again until it works";
-      }
-      if (earlier && record_.relapse) {
-        // It has had its line and its receipt.
-        next_ = {.error = trouble.error, .record = std::move(record_)};
-      }
+      const std::shared_ptr<const Handled> handled = record_.handled;
+      trouble.cause == Disk && !policy_.is_single_scan ? relapse(trouble.error)
+                                                       : fail(trouble.error);
+      record_.handled = handled;
     }
-    record_.handled = handled;
-    if (handled && handled->failure.empty()) {
+    if (record_.handled && record_.handled->failure.empty()) {
       next_.fate = Receipt::Fate::Stuck;
-      next_.error = trouble.error;
+      if (next_.outcome != Outcome::Failed) still_failing(trouble.error);
     }
   }
 
@@ -172,7 +160,8 @@ class Rules {
 
   void finish(Outcome outcome) {
     next_.outcome = outcome;
-    next_.has_recovered = record_.relapse && outcome != Outcome::Skipped;
+    if (record_.relapse && outcome != Outcome::Skipped)
+      next_.failure = Decision::Failure::Superseded;
     next_.counts = !record_.relapse && outcome != Outcome::Skipped;
     const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
                               policy_.forgets_consumed && outcome == Outcome::Done;
@@ -191,6 +180,27 @@ class Rules {
     finish(Outcome::Failed);
     record_.changes = {};
     next_.error = next_.warning = error;
+  }
+
+  void still_failing(const std::string& error) {
+    next_.failure = Decision::Failure::StillFailing;
+    next_.error = error;
+  }
+
+  /// For a trouble that may pass. Only its first time gets a line and a receipt.
+  void relapse(const std::string& error) {
+    const uint64_t count = record_.relapse ? record_.relapse->count + 1 : 0;
+    if (record_.relapse) {
+      finish(Outcome::Skipped);
+      record_.changes = {};
+      still_failing(error);
+    } else {
+      fail(error);
+      next_.warning += "; that is tried again until it works";
+    }
+    const Instant due = moment_.now + std::clamp<Duration>(pause(count), 10ms, kLongestPause);
+    record_.relapse =
+        std::make_shared<PathRecord::Relapse>(PathRecord::Relapse{report_.file, count, due});
   }
 
   /// Counts a run during which the file has changed. Returns whether it may have another.
@@ -305,10 +315,7 @@ void forgive(PathRecord& record, const Stamp& finished, bool needs_companions) {
   record.earliest = {};
   record.needs_companions = record.needs_companions && needs_companions;
   if (record.handled && !record.handled->failure.empty()) record.handled.reset();
-  if (record.relapse) {
-    record.relapse =
-        std::make_shared<PathRecord::Relapse>(PathRecord::Relapse{record.relapse->file, 0, {}});
-  }
+  if (record.relapse) *record.relapse = {record.relapse->file, 0, {}};
 }
 
 void stop_trying(PathRecord& record) {

@@ -32,7 +32,7 @@ struct PathRecord {
     bool comes_back = false;
   };
 
-  /// It has been reported as failed, and dirwatch tries again by itself.
+  /// It has had its receipt as failed, and the queue puts `file` in line again at `due`.
   struct Relapse {
     Change file;
     uint64_t count = 0;
@@ -53,7 +53,7 @@ struct PathRecord {
   std::optional<Settled> settled{};
   Stamp finished{};  ///< As in an order. The watcher does not know, and may be holding the file.
   std::optional<Departure> departure{};
-  std::shared_ptr<const Relapse> relapse{};
+  std::shared_ptr<Relapse> relapse{};
   bool needs_companions = true;  ///< Not if it is being retried, or has been brought back.
   bool was_missed = false;       ///< It was gone before its turn.
 
@@ -94,14 +94,21 @@ struct Decision {
     Park,    ///< It waits for a companion, which does not keep the run from being idle.
   };
 
+  /// What the list of failures has to hear, beside any receipt.
+  enum class Failure : uint8_t {
+    AsReceipt,
+    StillFailing,  ///< It is listed with `error`, though it gets no receipt that says so.
+    Superseded,    ///< A failure that was reported, and tried again since, has a new ending.
+  };
+
   Step step = Step::Finish;
   Instant due = kNever;
   Receipt::Outcome outcome = Receipt::Outcome::Skipped;
   Receipt::Fate fate = Receipt::Fate::Stays;
-  std::string error{};         ///< If it has failed, for good or with only its move to come.
-  std::string warning{};       ///< What to say after "failed on PATH: ".
-  bool counts = false;         ///< As an event for -n.
-  bool has_recovered = false;  ///< Its failure, which has been reported, no longer stands.
+  std::string error{};    ///< If it has failed, for good or with only its move to come.
+  std::string warning{};  ///< What to say after "failed on PATH: ".
+  bool counts = false;    ///< As an event for -n.
+  Failure failure = Failure::AsReceipt;
   PathRecord record{};
 };
 

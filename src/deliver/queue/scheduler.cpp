@@ -410,7 +410,7 @@ bool Scheduler::conclude(Run& run) {
       run.retry_at = decision.due;
       continue;
     }
-    if (decision.outcome != Outcome::Failed && !decision.error.empty()) {
+    if (decision.failure == Decision::Failure::StillFailing) {
       Receipt failure = receipt_for(run, i, decision);
       failure.outcome = Outcome::Failed;
       failures_.note(failure);
@@ -441,7 +441,7 @@ Decision Scheduler::decide_on(const Run& run, size_t index) {
   Decision decision = decide(std::move(path.record()), report, policy_, moment);
   PathRecord& record = path.record() = std::move(decision.record);
 
-  if (decision.has_recovered) --failed_;
+  if (decision.failure == Decision::Failure::Superseded) --failed_;
   record.tries.is_not_now ? void(not_now_.insert(file.path)) : void(not_now_.erase(file.path));
   if (decision.step != Step::Finish && record.reason != reason)
     sys::trace("{} {}", file.path, record.reason);
