@@ -218,10 +218,7 @@ std::optional<std::string> output_of(Launch launch) {
     return std::nullopt;
   writer.close();
   std::string text;
-  std::array<char, 16384> chunk;
-  for (ssize_t size = 0; (size = ::read(reader.get(), chunk.data(), chunk.size())) > 0;) {
-    text.append(chunk.data(), static_cast<size_t>(size));
-  }
+  read_all(reader.get(), text);
   int status = -1;
   ::waitpid(pid, &status, 0);
   return status == 0 ? std::optional(std::move(text)) : std::nullopt;

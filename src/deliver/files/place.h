@@ -61,9 +61,6 @@ class Descriptor {
   int fd_;
 };
 
-/// The kernel's own limit on the symlinks in a path, from path_resolution(7).
-constexpr int kMostLinks = 40;
-
 /// Enough to work inside a directory, and needs no permission to read it.
 constexpr int kDirectoryOnly = O_PATH | O_DIRECTORY | O_NOFOLLOW;
 
