@@ -1,11 +1,12 @@
 #include "deliver/work/check.h"
 
 #include <algorithm>
-#include <span>
+#include <array>
 #include <utility>
 
 #include "deliver/files/links.h"
 #include "deliver/files/route.h"
+#include "deliver/work/readiness.h"
 #include "model/finished.h"
 #include "model/own_names.h"
 #include "sys/log.h"
@@ -22,10 +23,13 @@ constexpr Duration kClosing = 20ms;
 /// Between two looks for something that no event tells of: a free claim, or a mount.
 constexpr Duration kLookInterval = 1s;
 
-/// Each step returns whether the task goes on.
+/// The look at one file before its work. It is a series of steps, of which each may end the task.
 class Check {
  public:
-  Check(Task& task, const Actions& actions, Resolver& resolver, Claims& claims)
+  /// Empty if the next step is to be taken.
+  using Stop = std::optional<Report::Ending>;
+
+  Check(Task& task, const Actions& actions, Resolver& resolver, Claims& claims, bool may_watch)
       : task_(task),
         order_(task.order),
         file_(task.report.file),
@@ -35,46 +39,57 @@ class Check {
         files_(*actions.system.files),
         resolver_(resolver),
         claims_(claims),
+        may_watch_(may_watch),
         is_folder_(options_.sets.folders && file_.type == FileType::Directory) {}
 
-  bool run(bool may_watch) {
-    const std::optional<Place> place = locate(file_);
-    if (file_.is_notice()) return place ? look_briefly(*place) : note_absence();
-    if (!file_.is_added_file() && !is_folder_) {
-      if (place && place->route && place->exists())
-        return place->route->suspect().empty() || is_safe();
-      return !place || place->stat().type != FileType::Symlink || skip("is a symlink now");
-    }
-    if (!place || (options_.sets.enabled() && sys::is_absent(place->stat().error))) {
-      return note_absence();
-    }
-    needs_companions_ = order_.needs_companions && !was_handled(*place);
-    return is_complete() && has_destinations() && claim(*place) && look(*place) && are_unused() &&
-           are_finished() && is_steady() && are_reported() && are_guarded(may_watch) &&
-           adopt(*place) && is_safe();
+  Report::Ending run() {
+    const Report::Ending ending = take_steps().value_or(Report::Open{});
+    const bool goes_on = std::holds_alternative<Report::Open>(ending);
+    return goes_on && has_met_symlink_ ? skip("is behind a symlink now") : ending;
   }
 
  private:
-  bool stop(Report::Ending ending) {
-    task_.report.ending = std::move(ending);
-    return false;
+  Stop take_steps() {
+    const std::optional<Place> place = locate(file_);
+    if (!place) return file_.is_notice() || is_unit() ? note_absence() : Stop();
+    place_ = *place;
+    if (file_.is_notice()) return look_at_notice();
+    if (!is_unit()) return look_at_directory();
+    if (options_.sets.enabled() && sys::is_absent(place_.stat().error)) return note_absence();
+
+    constexpr std::array kSteps = {
+        &Check::find_companions,    // Is its set complete?
+        &Check::find_destinations,  // Has it somewhere to go?
+        &Check::claim,              // Is it ours?
+        &Check::look,               // Is it there, and in need of a run?
+        &Check::note_uses,          // Are its companions for this version?
+        &Check::await_readiness,    // Is it finished?
+        &Check::guard,              // Will a later write show?
+        &Check::adopt,              // What is left to do for it?
+        &Check::refuse_links,       // Is it safe to hand over?
+    };
+    for (const auto step : kSteps) {
+      if (Stop stop = (this->*step)()) return stop;
+    }
+    return {};
   }
 
-  bool skip(std::string reason, Why why = Why::Unwanted) {
-    return stop(Report::Skipped{why, std::move(reason)});
+  bool is_unit() const { return file_.is_added_file() || is_folder_; }
+
+  static Report::Ending skip(std::string reason, Why why = Why::Unwanted) {
+    return Report::Skipped{why, std::move(reason)};
   }
 
-  bool wait(Span span, std::string reason, Duration time) {
-    return stop(Report::Unready{span, std::move(reason), time});
+  static Report::Ending wait(Span span, std::string reason, Duration time) {
+    return Report::Unready{span, std::move(reason), time};
   }
 
   /// The watcher reports a finished companion beside its file. Other names have to be looked for.
-  bool await(const Change& other, std::string reason, bool is_companion) {
+  Report::Ending await(const Change& other, std::string reason, bool is_companion) const {
     const bool is_in_view =
         other.directory() == file_.directory() || sys::is_within(other.path, file_.path);
-    return stop(Report::Incomplete{std::move(reason),
-                                   actions_.companions.as_in_template(other.path),
-                                   is_companion && is_in_view && !file_.is_root});
+    return Report::Incomplete{std::move(reason), actions_.companions.as_in_template(other.path),
+                              is_companion && is_in_view && !file_.is_root};
   }
 
   /// Empty if the way to it is gone.
@@ -82,15 +97,17 @@ class Check {
     try {
       return resolver_.source(file);
     } catch (const FileError& error) {
-      if (error.code() == ELOOP) skip("is behind a symlink now");
+      if (error.code() == ELOOP) has_met_symlink_ = true;
       if (error.code() != ELOOP && !sys::is_absent(error.code())) throw;
       return std::nullopt;
     }
   }
 
   /// A batch that only hears of events hears of this one too, since its removal may follow.
-  bool note_absence() {
-    if (actions_.batch_command && !options_.takes_files() && !options_.sets.enabled()) return false;
+  Report::Ending note_absence() const {
+    if (actions_.batch_command && !options_.takes_files() && !options_.sets.enabled()) {
+      return Report::Open{};
+    }
     return skip("is gone", Why::Absent);
   }
 
@@ -108,22 +125,30 @@ class Check {
   }
 
   /// For ATTRIB and MODIFY the file need not be finished, and nothing is done to it.
-  bool look_briefly(const Place& place) {
-    const sys::FileInfo info = place.stat(file_.follow());
+  Stop look_at_notice() {
+    const sys::FileInfo info = place_.stat(file_.follow());
     if (sys::is_absent(info.error)) return note_absence();
     checked(-info.error, "cannot look at {}", file_.path);
     if (info.type != file_.type) return skip("is no longer the same kind of file");
-    return info.type == FileType::Directory || is_safe();
+    return info.type == FileType::Directory ? Stop() : refuse_links();
+  }
+
+  /// With --dirs, a command gets the path of a directory, which must not have become a link.
+  Stop look_at_directory() {
+    if (place_.route && place_.exists())
+      return place_.route->suspect().empty() ? Stop() : refuse_links();
+    return place_.stat().type == FileType::Symlink ? skip("is a symlink now") : Stop();
   }
 
   /// A version that lacks only its move has had its companions. The next one needs its own.
-  bool was_handled(const Place& place) const {
+  bool was_handled() const {
     return order_.handled && options_.sets.enabled() &&
            order_.handled->stamp.same_version(
-               Stamp::of(look_at(place, file_).info, file_.file_system));
+               Stamp::of(look_at(place_, file_).info, file_.file_system));
   }
 
-  bool is_complete() {
+  Stop find_companions() {
+    needs_companions_ = order_.needs_companions && !was_handled();
     for (Companions::Companion& blocker : actions_.companions.without(file_)) {
       if (find(blocker.file)) {
         return await(blocker.file, "is held back by " + blocker.file.path, false);
@@ -136,12 +161,12 @@ class Check {
         return await(companion.file, "waits for " + companion.file.path, true);
       }
     }
-    return true;
+    return {};
   }
 
   /// No command runs for a file that is known to have nowhere to go.
-  bool has_destinations() {
-    if (options_.dry_run) return true;
+  Stop find_destinations() {
+    if (options_.dry_run) return {};
     for (const Destination* to : actions_.destinations()) {
       try {
         const bool is_unlikely = to == actions_.targets().failed;
@@ -156,15 +181,15 @@ class Check {
         sys::trace("{}", error.what());  // That may pass before the file gets there.
       }
     }
-    return true;
+    return {};
   }
 
   /// Where there are no locks, or no file can be made, a dirwatch that is alone does no harm.
-  bool claim(const Place& place) {
-    if (!options_.takes_files() || options_.dry_run) return true;
+  Stop claim() {
+    if (!options_.takes_files() || options_.dry_run) return {};
     Claims::Holder holder = Claims::Holder::Us;
     try {
-      holder = claims_.take(place, file_.file_system.share);
+      holder = claims_.take(place_, file_.file_system.share);
     } catch (const FileError& error) {
       if (sys::is_absent(error.code())) return note_absence();
       if (options_.shared || !Claims::is_lasting(error.code())) throw;
@@ -173,7 +198,7 @@ class Check {
       return wait(Span::Finite, "is still in use after a dirwatch that has died",
                   kLookInterval / 4);
     }
-    if (holder == Claims::Holder::Us) return true;
+    if (holder == Claims::Holder::Us) return {};
     // A dirwatch that has just been killed takes a moment to let go, so a single scan looks again.
     const char* reason = "is in another dirwatch's hands";
     return options_.scan_only ? wait(Span::Moment, reason, kFirstLook)
@@ -193,8 +218,8 @@ class Check {
     return probe;
   }
 
-  bool look(const Place& place) {
-    const sys::Probe probe = look_after_close(place, file_);
+  Stop look() {
+    const sys::Probe probe = look_after_close(place_, file_);
     const sys::FileInfo& info = probe.info;
     if (info.error != 0) return note_absence();
     if (info.type == FileType::Other || (info.type == FileType::Directory) != is_folder_) {
@@ -206,11 +231,11 @@ class Check {
         (file_.kind == EventKind::Existing || settled->ctime.value_or(info.ctime) == info.ctime)) {
       return skip("is as it was at its last run", Why::Settled);
     }
-    if (order_.finished.known() && !is_retried()) {
+    if (order_.finished.known() && !order_.finished.same_version(stamp_)) {
       file_.stamp = stamp_;
       return wait(Span::Moment, "has changed since its last run", 1ms);
     }
-    if (is_folder_ && !holds_selected_file(place)) return skip("has no selected file");
+    if (is_folder_ && !holds_selected_file(place_)) return skip("has no selected file");
 
     sources_.push_back({.file = file_, .seen = probe});
     // Asking for a lease opens the file, which can blur the count of its opens. So one that has
@@ -223,10 +248,8 @@ class Check {
       if (its.info.type != FileType::File || options_.follows_links)
         linked_.emplace_back(companion.file).type = its.info.type;
     }
-    return true;
+    return {};
   }
-
-  bool is_retried() const { return order_.finished.same_version(stamp_); }
 
   bool holds_selected_file(const Place& directory) const {
     const Filter& filter = *options_.sets.filter;
@@ -242,7 +265,7 @@ class Check {
 
   /// A companion vouches for one version of its file. The next one needs it to be written again.
   /// If only its mtime differs from what was reported, the watcher has yet to say whether it was.
-  bool are_unused() {
+  Stop note_uses() {
     for (size_t i = 0; i < companions_.size(); ++i) {
       const Change& companion = companions_[i].file;
       const Stamp stamp = Stamp::of(sources_[i + 1].seen.info, companion.file_system);
@@ -258,144 +281,41 @@ class Check {
       }
       task_.uses.push_back(use);
     }
-    return true;
+    return {};
   }
 
-  bool are_finished() {
+  Stop await_readiness() {
     std::vector<sys::FileInfo> infos;
     infos.reserve(sources_.size());
     for (const Source& source : sources_) infos.push_back(source.seen.info);
     task_.report.seen = combined_stamp(infos);
     if (order_.seen.same_version(task_.report.seen)) quiet_ = order_.quiet;
+    if (Stop stop = why_unready(task_, options_, quiet_, files_.now())) return stop;
 
-    for (Source& source : sources_) {
-      const Verdict verdict = verdict_on(source);
-      source.is_guess = verdict.is_guess;
-      if (verdict.finished()) continue;
-      std::string reason(verdict.reason);
-      if (source.companion != 0) {
-        reason = sys::formatted("waits for {}, which {}", source.file.path, reason);
-      }
-      return wait(verdict.state == Verdict::State::Held ? Span::Long : Span::Moment,
-                  std::move(reason), verdict.wait);
-    }
     // A checksum that is sent first is for the whole upload, which may only have stalled.
-    const Source& file = sources_.front();
-    for (size_t i = 0; file.is_guess && i < task_.uses.size(); ++i) {
-      if (sources_[i + 1].seen.info.ctime > file.seen.info.ctime) continue;
+    for (size_t i = 0; sources_.front().is_guess && i < task_.uses.size(); ++i) {
+      if (infos[i + 1].ctime > infos.front().ctime) continue;
       task_.uses[i].file_version = open_ended_digest_of(stamp_);
     }
-    return is_folder_ || is_selected();
+    return {};
   }
 
-  /// The watcher has selected the version that it reported, and this may be a later one.
-  bool is_selected() {
-    const StatFilter& filter = options_.stat_filter;
-    if (filter.is_too_small(stamp_)) return skip("is below --min-size");
-    if (!file_.stamp.known() || file_.stamp.same_version(stamp_)) return true;
-    const Duration youth = filter.youth(sources_.front().seen.info.ctime, files_.now());
-    return youth == 0s || wait(Span::Long, std::string(kYoungerThanMinAge), youth);
-  }
-
-  /// The watcher has vouched only for the version that it reported, and never for a whole folder.
-  /// With --with, it has also assumed that a companion would be written after the file.
-  Verdict verdict_on(const Source& source) const {
-    const Change& file = source.file;
-    const sys::FileInfo& info = source.seen.info;
-    const FileSystem& file_system = file.file_system;
-    if (is_retried() && source.seen.writer != sys::Writer::Present) {
-      return {.is_guess = file_.is_guess && source.seen.writer != sys::Writer::None};
-    }
-    const bool is_folder = info.type == FileType::Directory;
-    const bool is_reported = !is_folder && file.type == info.type &&
-                             file.stamp.same_version(Stamp::of(info, file_system));
-    const bool trusts_ctime = !file_system.is_remote || options_.scan_only;
-    const Duration age = files_.now() - info.ctime;
-
-    Evidence evidence =
-        Evidence::of(source.seen, is_folder ? Change{.file_system = file_system} : file,
-                     std::max(quiet_, trusts_ctime ? age : 0s));
-    if (!options_.settle && (is_reported || !file.stamp.known()) && !is_folder) evidence.age = age;
-    evidence.is_folder = is_folder;
-    evidence.has_marker = std::ranges::any_of(sources_, [&](const Source& it) {
-      return it.companion != 0 && it.seen.info.ctime >= sources_.front().seen.info.ctime;
-    });
-
-    // Within one step of the clock, a folder can change and keep its stamp.
-    const Duration step = options_.scan_only ? 0s : file_system.mtime_step();
-    FinishPolicy policy{.settle = options_.settle,
-                        .takes_files = options_.takes_files(),
-                        .folder_settle = std::max(options_.sets.settle, step)};
-    const bool lacks_marker = sources_.size() > 1 && !evidence.has_marker;
-    const bool was_watched =
-        is_folder ? !file_system.is_remote && !options_.scan_only : is_reported;
-    const bool has_waited =
-        options_.settle ? is_reported || source.companion == 0 : was_watched && !lacks_marker;
-    if (has_waited) policy.settle = 0s;
-    return judge(evidence, policy);
-  }
-
-  /// A version that the watcher has not reported may have its event on the way, which would run it
-  /// a second time. So it waits until that has had time to come, and no write can share its stamp.
-  bool is_steady() {
-    if (is_folder_) return true;
-    const Duration step = file_.file_system.mtime_step();
-    const WallTime ctime = sources_.front().seen.info.ctime;
-    if (is_retried()) {
-      // The watcher may yet report its return from --move-failed.
-      task_.report.ahead = ctime;
-      return true;
-    }
-    if (file_.stamp.same_version(stamp_)) {
-      // What was taken as finished on a guess may still get its close. A file that the safety net
-      // has given back is likely to, and its rename has just set the ctime.
-      if (!sources_.front().is_guess) return true;
-      if (ctime + step < files_.now() || quiet_ >= step) {
-        task_.report.ahead = ctime;
-        return true;
-      }
-      return !options_.takes_files() || file_.file_system.is_remote ||
-             wait(Span::Moment, "has only just changed", step - quiet_);
-    }
-    const Duration needed = stamp_.modified_within(step, files_.now()) ? step
-                            : options_.scan_only                       ? 0s
-                                                                       : kFirstLook;
-    task_.report.ahead = ctime;
-    return quiet_ >= needed || wait(Span::Moment, "has only just changed", needed - quiet_);
-  }
-
-  /// A companion may have been closed since this job was ordered. The event for that would pass for
-  /// a later writing, and free it for the file's next version. So the file waits for a new order,
-  /// which the event loop gives only when no such event is on its way.
-  bool are_reported() {
-    if (options_.scan_only || order_.seen.same_version(task_.report.seen)) return true;
-    for (const Source& source : std::span(sources_).subspan(1)) {
-      const Change& companion = source.file;
-      const sys::FileInfo& info = source.seen.info;
-      if (info.ctime + companion.file_system.mtime_step() < file_.time ||
-          companion.stamp.same_version(Stamp::of(info, companion.file_system))) {
-        continue;
-      }
-      return wait(Span::Moment, "waits for " + companion.path + ", which has only just come", 1ms);
-    }
-    return true;
-  }
-
-  bool are_guarded(bool may_watch) {
+  Stop guard() {
     std::erase_if(sources_, [&](const Source& it) {
       return it.companion != 0 && actions_.companions.bond(it.companion) == Companions::Bond::Fixed;
     });
-    if ((!options_.takes_files() && !actions_.output) || options_.dry_run) return true;
+    if ((!options_.takes_files() && !actions_.output) || options_.dry_run) return {};
     for (Source& source : sources_) {
-      const std::optional<Duration> needed = source.guard(resolver_.source(source.file), may_watch);
+      const std::optional<Duration> needed =
+          source.guard(resolver_.source(source.file), may_watch_);
       if (needed && *needed <= quiet_) continue;
       return wait(Span::Moment, "has only just been written", needed.value_or(1ms));
     }
-    return true;
+    return {};
   }
 
   /// Takes the version that it has found as the one to work on, and sees what is left to do for it.
-  bool adopt(const Place& place) {
+  Stop adopt() {
     Source& source = sources_.front();
     if (!file_.stamp.same_version(stamp_)) file_.hash.reset();
     file_.stamp = stamp_;
@@ -405,15 +325,15 @@ class Check {
     if (order_.handled && order_.handled->stamp.same_version(stamp_)) {
       task_.handled = std::make_unique<Handled>(*order_.handled);
     }
-    if (!options_.consumes_files() || (task_.handled && !task_.handled->seal.empty())) return true;
+    if (!options_.consumes_files() || (task_.handled && !task_.handled->seal.empty())) return {};
     // The state knows that a file lacks only its move, but not of the seal that has to go with it.
-    const Seal seal = seal_of(place, source);
+    const Seal seal = seal_of(place_, source);
     const std::optional<WallTime> sealed = seal.made_at();
     if (sealed && !task_.handled && is_covered(source.seen.info, *sealed)) {
       task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_});
     }
     if (sealed && task_.handled) task_.handled->seal = seal.place().path;
-    return true;
+    return {};
   }
 
   /// Whether a seal of this time is for the bytes that the file has now. A write in the same step
@@ -427,24 +347,25 @@ class Check {
 
   /// A copy of a link is a link, so without a command or --follow only a PATH that is one is
   /// followed.
-  bool is_safe() {
-    const auto is_unsafe = [&](const Change& file) {
-      const bool may_be_behind_link = file.is_root || options_.follows_links;
-      const bool is_followed =
-          actions_.command || actions_.batch_command || (actions_.output && may_be_behind_link);
-      if (!is_followed || (file.type == FileType::File && !may_be_behind_link)) return false;
-      const std::string link = options_.follows_links && !file.is_root
-                                   ? find_unsafe_link(resolver_.source(file))
-                                   : find_unsafe_link(files_, file);
-      if (link.empty()) return false;
-      stop(Report::Failed{
-          Report::Failed::Cause::Refusal,
-          sys::formatted("{} is a symlink that another user may have made, to something that is "
-                         "outside the PATH and not open to everyone",
-                         sys::base_name(link) == file_.name() ? "it" : link)});
-      return true;
-    };
-    return task_.handled || (!is_unsafe(file_) && std::ranges::none_of(linked_, is_unsafe));
+  std::string unsafe_link_to(const Change& file) {
+    const bool may_be_behind_link = file.is_root || options_.follows_links;
+    const bool is_followed =
+        actions_.command || actions_.batch_command || (actions_.output && may_be_behind_link);
+    if (!is_followed || (file.type == FileType::File && !may_be_behind_link)) return {};
+    return options_.follows_links && !file.is_root ? find_unsafe_link(resolver_.source(file))
+                                                   : find_unsafe_link(files_, file);
+  }
+
+  Stop refuse_links() {
+    if (task_.handled) return {};
+    std::string link = unsafe_link_to(file_);
+    for (size_t i = 0; link.empty() && i < linked_.size(); ++i) link = unsafe_link_to(linked_[i]);
+    if (link.empty()) return {};
+    return Report::Failed{
+        Report::Failed::Cause::Refusal,
+        sys::formatted("{} is a symlink that another user may have made, to something that is "
+                       "outside the PATH and not open to everyone",
+                       sys::base_name(link) == file_.name() ? "it" : link)};
   }
 
   Task& task_;
@@ -456,7 +377,10 @@ class Check {
   FileOps& files_;
   Resolver& resolver_;
   Claims& claims_;
+  const bool may_watch_;
   const bool is_folder_;
+  Place place_;
+  bool has_met_symlink_ = false;
   bool needs_companions_ = true;
   std::vector<Companions::Companion> companions_;  ///< Those that are there.
   std::vector<Change> linked_;                     ///< Those of them that may be links.
@@ -468,7 +392,7 @@ class Check {
 
 void check(Task& task, const Actions& actions, Resolver& resolver, Claims& claims, bool may_watch) {
   if (kRemoved.has(task.order.file.kind)) return;
-  Check(task, actions, resolver, claims).run(may_watch);
+  task.report.ending = Check(task, actions, resolver, claims, may_watch).run();
 }
 
 }  // namespace dirwatch::deliver

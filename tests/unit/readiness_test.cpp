@@ -1,0 +1,57 @@
+#include "deliver/work/readiness.h"
+
+#include "checks.h"
+
+namespace dirwatch::test {
+namespace {
+
+TEST_CASE("whether a job may work on the version that it has found") {
+  using sys::Writer;
+  enum Version : uint8_t { Reported, Guessed, Later, Retried };
+  struct Row {
+    Version version;
+    Writer writer;
+    Duration age;  ///< By its times.
+    Duration quiet;
+    std::string verdict;
+  };
+  const std::vector<Row> table = {
+      {Reported, Writer::None, 1ms, 0s, "goes"},
+      {Reported, Writer::Unknown, 1ms, 0s, "goes"},
+      {Reported, Writer::Present, 1h, 0s, "is still open for writing"},
+      {Guessed, Writer::Unknown, 1h, 0s, "goes on a guess, and expects an event"},
+      {Guessed, Writer::Unknown, 1ms, 0s, "has only just changed"},
+      {Later, Writer::None, 1h, 0s, "has only just changed"},
+      {Later, Writer::None, 1h, 1s, "goes, and expects an event"},
+      {Later, Writer::Unknown, 1s, 1s, "has not been quiet for 40 seconds"},
+      {Later, Writer::Unknown, 1min, 1s, "goes on a guess, and expects an event"},
+      {Retried, Writer::Unknown, 1ms, 0s, "goes, and expects an event"},
+      {Retried, Writer::Present, 1ms, 0s, "is still open for writing"},
+  };
+  const WallTime now(1000h);
+  const DeliveryOptions options{.delete_done = true};
+  for (const Row& row : table) {
+    CAPTURE(&row - table.data());
+    const sys::FileInfo info{.type = FileType::File,
+                             .permissions = 0644,
+                             .size = 2,
+                             .mtime = now - row.age,
+                             .ctime = now - row.age};
+    Change file{.is_guess = row.version == Guessed, .path = "/in/a", .stamp = Stamp::of(info)};
+    if (row.version == Later) --file.stamp.size;
+    const deliver::Order order{.file = file,
+                               .finished = row.version == Retried ? file.stamp : Stamp{}};
+    deliver::Report report{.file = file};
+    deliver::Task task{order, report};
+    task.sources.push_back({.file = file, .seen = {row.writer, info}});
+
+    const std::optional<deliver::Report::Ending> stop = why_unready(task, options, row.quiet, now);
+    CHECK(row.verdict ==
+          (stop ? std::get<deliver::Report::Unready>(*stop).reason
+                : sys::formatted("goes{}{}", task.sources[0].is_guess ? " on a guess" : "",
+                                 report.ahead ? ", and expects an event" : "")));
+  }
+}
+
+}  // namespace
+}  // namespace dirwatch::test
