@@ -1,5 +1,7 @@
 #include "deliver/work/readiness.h"
 
+#include <tuple>
+
 #include "checks.h"
 
 namespace dirwatch::test {
@@ -50,6 +52,34 @@ TEST_CASE("whether a job may work on the version that it has found") {
           (stop ? std::get<deliver::Report::Unready>(*stop).reason
                 : sys::formatted("goes{}{}", task.sources[0].is_guess ? " on a guess" : "",
                                  report.ahead ? ", and expects an event" : "")));
+  }
+}
+
+TEST_CASE("whether a file of the same size was written during its command") {
+  constexpr deliver::FileWatch::Activity kModified{.modified = true};
+  const std::vector<std::tuple<std::string, deliver::WriteSigns, bool>> table = {
+      {"nothing", {}, false},
+      {"chmod", {.events = {.attributes = true}}, false},
+      {"opened for writing, and closed", {.events = {.closed = true}}, false},
+      {"both times set", {.events = {.attributes = true}, .has_new_mtime = true}, false},
+      {"mtime set back",
+       {.events = kModified, .has_new_mtime = true, .is_mtime_chosen = true},
+       false},
+      {"mtime set to now", {.events = kModified, .has_lease = true, .has_new_mtime = true}, false},
+      {"the same with no lease", {.events = kModified, .has_new_mtime = true}, true},
+      {"written within a tick", {.events = kModified, .is_mtime_chosen = true}, true},
+      {"written and closed",
+       {.events = {.modified = true, .closed = true}, .has_lease = true},
+       true},
+      {"written through a mapping",
+       {.events = {.closed = true, .attributes = true}, .has_lease = true, .has_new_mtime = true},
+       true},
+      {"a new mtime on a polled mount", {.has_lease = true, .has_new_mtime = true}, true},
+      {"events lost", {.has_lost_events = true, .has_lease = true}, true},
+  };
+  for (const auto& row : table) {
+    CAPTURE(std::get<0>(row));
+    CHECK(std::get<1>(row).show_a_write() == std::get<2>(row));
   }
 }
 

@@ -82,6 +82,15 @@ Stamp combined_stamp(std::span<const sys::FileInfo> members) {
   return stamp;
 }
 
+/// Setting only the mtime gives the same event as a write does.
+bool WriteSigns::show_a_write() const {
+  const bool was_written_and_closed = events.closed && (events.modified || has_new_mtime);
+  const bool is_only_retimed = has_new_mtime && is_mtime_chosen;
+  const bool may_have_a_writer = events.modified && !has_lease && !is_only_retimed;
+  const bool has_unexplained_mtime = has_new_mtime && !events.modified && !events.attributes;
+  return was_written_and_closed || may_have_a_writer || has_unexplained_mtime || has_lost_events;
+}
+
 std::optional<Duration> Source::guard(const Place& place, bool may_watch) {
   FileOps& files = place.files();
   guarded_at = files.now();
@@ -127,18 +136,16 @@ Source::Condition Source::compare(const Place& place) {
   if (probe.writer == Writer::Present || now.size != seen.info.size) return Condition::Rewritten;
 
   const std::optional<FileWatch::Activity> activity = watch ? watch->activity() : std::nullopt;
-  const auto [modified, closed, attributes, created] = activity.value_or(FileWatch::Activity{});
-  const Duration step = file.file_system.mtime_step();
-  const bool is_retimed = now.mtime != seen.info.mtime;
-  // A write gives mtime and ctime the same value, and setting a chosen mtime does not.
-  const bool may_be_open = modified && probe.writer == Writer::Unknown;
-  const bool may_hide_write = watch && !activity && before.modified_within(step, guarded_at);
-  if (may_hide_write || (modified && closed) ||
-      (may_be_open && (!is_retimed || now.mtime == now.ctime)) ||
-      (is_retimed && (closed || (!modified && !attributes)))) {
-    return Condition::Rewritten;
-  }
-  is_guess = is_guess || may_be_open;
+  const WriteSigns signs{
+      .events = activity.value_or(FileWatch::Activity{}),
+      .has_lost_events =
+          watch && !activity && before.modified_within(file.file_system.mtime_step(), guarded_at),
+      .has_lease = probe.writer == Writer::None,
+      .has_new_mtime = now.mtime != seen.info.mtime,
+      .is_mtime_chosen = now.mtime != now.ctime};
+  if (signs.show_a_write()) return Condition::Rewritten;
+  // The writer that has set the mtime may have the file open still.
+  is_guess = is_guess || (signs.events.modified && !signs.has_lease);
   seen = probe;
   return Condition::Same;
 }

@@ -25,6 +25,18 @@ bool is_vouched_for(const Stamp& stamp, uint64_t digest);
 /// One stamp for a file and its companions.
 Stamp combined_stamp(std::span<const sys::FileInfo> members);
 
+/// What a second look shows of a file that has kept its inode and its size.
+struct WriteSigns {
+  FileWatch::Activity events{};  ///< None, if it is not watched or they were lost.
+  bool has_lost_events = false;  ///< While a write could still share its mtime.
+  bool has_lease = false;
+  bool has_new_mtime = false;
+  bool is_mtime_chosen = false;  ///< It differs from the ctime. A write gives both one value.
+
+  /// Whether the bytes have to be taken as new. Otherwise the file may be deleted.
+  bool show_a_write() const;
+};
+
 /// The version of a file, or of a whole folder, that is being worked on.
 struct Source {
   enum class Condition : uint8_t { Same, Rewritten, Replaced, Gone };
