@@ -76,11 +76,7 @@ bool PrivateName::may_be_cut() const {
 
 std::optional<std::string> PrivateName::overflow() const {
   if (original.size() <= kRoom) return std::nullopt;
-  return PrivateName{.kind = Kind::More,
-                     .id = id,
-                     .number = kind == Kind::With ? number : 0,
-                     .original = original.substr(cut_at(original))}
-      .text();
+  return PrivateName{Kind::More, id, 0, 0, companion(), original.substr(cut_at(original))}.text();
 }
 
 }  // namespace dirwatch::deliver

@@ -45,7 +45,6 @@ uint32_t Seal::key_of(std::string_view name, const Stamp& stamp) {
   return static_cast<uint32_t>(lasting_hash(sys::formatted("{}/{}", name, digest_of(stamp))));
 }
 
-/// Two files can have had one name and one stamp, so the name of a seal has a part of the identity.
 Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
            const FileSystem& file_system, Verdict verdict)
     : key_(key) {
@@ -54,18 +53,12 @@ Seal::Seal(const Place& home, uint32_t key, const sys::FileInfo& inode,
                                 ? inode.inode
                                 : Stamp::of(inode, file_system).identity;
   mark_ = mark_for(identity, key, verdict);
-  place_ = home.sibling(PrivateName{.kind = PrivateName::Kind::Seal,
-                                    .id = key,
-                                    .key = static_cast<uint32_t>(identity),
-                                    .number = verdict == Verdict::Failed ? 1U : 0U,
-                                    .original = home.name()}
-                            .text());
+  place_ = home.sibling(
+      PrivateName::seal(key, identity, verdict == Verdict::Failed, home.name()).text());
 }
 
 Place Seal::spare_place() const {
-  const uint64_t id = place_.files().new_id();
-  return place_.sibling(
-      PrivateName{.kind = PrivateName::Kind::Seal, .id = id, .original = "spare"}.text());
+  return place_.sibling(PrivateName::seal(place_.files().new_id(), 0, false, "spare").text());
 }
 
 /// One that is there is replaced by a rename, so that a crash leaves the old proof or the new.

@@ -12,7 +12,8 @@ constexpr size_t kFilesPerLook = 1000;
 
 const Destination& destination_of(std::string_view path, const Actions& actions) {
   const Destination* innermost = nullptr;
-  for (const Destination* it : {actions.targets().done, actions.targets().failed}) {
+  for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
+    const Destination* it = actions.destination_for(verdict);
     if (it == nullptr || !sys::is_within(path, it->path)) continue;
     if (innermost == nullptr || it->path.size() > innermost->path.size()) innermost = it;
   }

@@ -53,7 +53,7 @@ Leftovers::Neighbours::Neighbours(const Place& place) {
     std::optional<PrivateName> name = PrivateName::parse(text);
     if (!name || name->kind == Kind::Seal) continue;
     if (name->kind == Kind::More) {
-      tails[{name->id, name->number}] = std::move(name->original);
+      tails[{name->id, name->companion()}] = std::move(name->original);
     } else if (name->kind == Kind::With) {
       companion_ids.insert(name->id);
     } else {
@@ -111,7 +111,7 @@ std::optional<Duration> Leftovers::recover(Leftover& leftover, Moves& moves) {
   }
   if (name.may_be_cut() && !leftover.is_name_whole) {
     const auto& tails = neighbours_of(hidden).tails;
-    const auto tail = tails.find({name.id, name.kind == Kind::With ? name.number : 0});
+    const auto tail = tails.find({name.id, name.companion()});
     if (tail != tails.end() && name.original.size() + tail->second.size() <= NAME_MAX) {
       name.original += tail->second;
     }
@@ -131,11 +131,52 @@ std::optional<Duration> Leftovers::recover(Leftover& leftover, Moves& moves) {
   if (name.kind != Kind::Kept && !has_claim(claims, home, file.file_system.share)) {
     return kOthersMove;
   }
-  Mover(resolver_, actions_.companions, actions_.targets(), cancelled_, moves)
-      .recover(file, name, {leftover.is_own, leftover.recorded});
+  resume(leftover, file, moves);
   // The watcher finds the files in a directory that was taken by mistake.
   if (info.type == FileType::Directory && !actions_.options.sets.folders) moves = {};
   return std::nullopt;
+}
+
+/// Goes on from where the private name of a file says that its move had come to.
+void Leftovers::resume(const Leftover& leftover, const Change& file, Moves& moves) {
+  const PrivateName& name = leftover.name.value();
+  HiddenSet set(resolver_, actions_.companions, moves);
+  if (!set.find(file, name)) return;
+  if (leftover.recorded) {
+    std::vector<sys::FileInfo> infos;
+    for (const HiddenSet::Member& member : set.members()) infos.push_back(member.info());
+    set.keep_until(name.when() + kGuessQuiet);
+    moves.was_handled = true;
+    return leftover.recorded->same_version(combined_stamp(infos)) ? set.discard() : set.put_back();
+  }
+  // The name does not say where a file is being sent, so that always takes the seal.
+  const bool is_believed = name.kind != Kind::Taken && !name.is_follower() &&
+                           (set.find_seal() || (leftover.is_own && name.kind != Kind::Sent));
+  if (!is_believed) return set.put_back();
+
+  const WallTime now = resolver_.files().now();
+  const sys::Writer writer = set.file().found.writer;
+  const bool is_half_deleted =
+      name.kind == Kind::Spent && set.file().file.type == FileType::Directory;
+  const bool has_changed = (set.file().key() != name.key && !is_half_deleted) ||
+                           (name.kind == Kind::Kept && set.companions_digest() != name.number);
+  const Destination* to = actions_.destination_for(set.verdict());
+  if (has_changed || (name.kind == Kind::Sent && to == nullptr)) {
+    has_changed ? set.give_up() : set.put_back();
+    moves.was_handled = true;
+    if (name.kind == Kind::Kept && moves.returned) tell_of_return(file);
+  } else if (name.kind == Kind::Sent) {
+    // The name does not say whether the set was handled on a guess, so without a lease it was.
+    if (writer != sys::Writer::None) set.keep_until(now + kGuessQuiet);
+    Mover mover(set, *to, name.when(), resolver_, actions_.companions, moves);
+    mover.resume(name.number);
+    mover.send(cancelled_);
+  } else if (name.kind == Kind::Kept && (now < name.when() || writer == sys::Writer::Present)) {
+    set.leave_hidden();
+  } else {
+    sys::trace("deleting {}", set.file().hidden().path);
+    set.discard();
+  }
 }
 
 /// Removes a seal whose file has gone or changed.

@@ -49,6 +49,7 @@ class Leftovers {
   const Neighbours& neighbours_of(const Place& place);
   std::optional<Duration> recover(Leftover& leftover, Moves& moves);
   std::optional<Duration> recover_seal(Leftover& leftover, const Place& seal, Moves& moves);
+  void resume(const Leftover& leftover, const Change& file, Moves& moves);
   bool is_still_taken(const Place& seal, const PrivateName& name);
   bool is_selected(const Change& file, const sys::FileInfo& info, const PrivateName& name) const;
 

@@ -29,7 +29,11 @@ class Actions {
   void set_inputs(const std::vector<std::string>& paths);
   Resolver resolver() const;
   std::vector<const Destination*> destinations() const;
-  Mover::Targets targets() const { return {done ? &*done : nullptr, failed ? &*failed : nullptr}; }
+  /// Where a file goes with this verdict; null if it is deleted or stays.
+  const Destination* destination_for(Seal::Verdict verdict) const {
+    const std::optional<Destination>& it = verdict == Seal::Verdict::Failed ? failed : done;
+    return it ? &*it : nullptr;
+  }
   /// Whether the options select a file that a job has come across by itself.
   bool selects(const Change& file, const sys::FileInfo& info) const;
   /// The highest counted batch in --output-dir at start.

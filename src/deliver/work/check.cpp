@@ -169,7 +169,7 @@ class Check {
     if (options_.dry_run) return {};
     for (const Destination* to : actions_.destinations()) {
       try {
-        const bool is_unlikely = to == actions_.targets().failed;
+        const bool is_unlikely = to == actions_.destination_for(Seal::Verdict::Failed);
         const std::string name = is_unlikely ? "any" : to->relative_name(file_, files_.now());
         // The way there is walked only where it may be barred.
         if (!actions_.mounts.empty() || (!is_unlikely && resolver_.inputs().meets_destination)) {

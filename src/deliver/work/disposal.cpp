@@ -3,17 +3,37 @@
 #include <algorithm>
 #include <set>
 
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
 
 using Standing = CompanionUsers::Standing;
 
-Mover Disposal::mover(Moves& moves) const {
-  return {resolver_, actions_.companions, actions_.targets(), cancelled_, moves};
+/// The file is the first of `sources`. Once it has left its name, `follows` is asked whether each
+/// of the others goes with it. If one is not the version that was handled, all go back.
+void Disposal::take_set(std::span<Source> sources, Seal::Verdict verdict, Moves& moves,
+                        const std::function<bool(Source&)>& follows) const {
+  HiddenSet set(resolver_, actions_.companions, moves, verdict);
+  const Destination* to = actions_.destination_for(verdict);
+  sys::ensure(to != nullptr || verdict == Seal::Verdict::Succeeded, "no failed file is deleted");
+  try {
+    if (!set.hide(sources.front())) return;
+    for (Source& source : sources.subspan(1)) {
+      if (follows(source)) set.hide(source);
+    }
+    if (!set.are_unchanged()) return set.give_up();
+    if (to == nullptr) return set.discard();
+    Mover(set, *to, resolver_.files().now(), resolver_, actions_.companions, moves)
+        .send(cancelled_);
+  } catch (const std::exception&) {
+    set.undo();
+    throw;
+  }
 }
 
 void Disposal::take(Task& task, Seal::Verdict verdict) {
+  sys::ensure(task.handled != nullptr, "only a version that was handled is taken away");
   Report& report = task.report;
   Moves& moves = task.moves();
   if (report.whereabouts == Report::Whereabouts::Consumed) {
@@ -28,7 +48,7 @@ void Disposal::take(Task& task, Seal::Verdict verdict) {
   const bool deletes = verdict == Seal::Verdict::Succeeded && !actions_.done;
   std::vector<Source*> broken;
   if (!deletes || report.file.type != FileType::Directory || !delete_selected(task)) {
-    mover(moves).take(task.sources, verdict, [&](Source& companion) {
+    take_set(task.sources, verdict, moves, [&](Source& companion) {
       const Standing standing = standing_of(companion, task);
       if (verdict == Seal::Verdict::Failed) return standing != Standing::Needed;
       if (standing == Standing::Broken) broken.push_back(&companion);
@@ -74,7 +94,7 @@ void Disposal::take_singly(std::span<Source> sources, Seal::Verdict verdict, Mov
       moves.hidden.insert(moves.hidden.end(), its.hidden.begin(), its.hidden.end());
     };
     try {
-      mover(its).take({&source, 1}, verdict);
+      take_set({&source, 1}, verdict, its);
     } catch (const sys::Error&) {
       note();
       throw;
@@ -103,7 +123,7 @@ bool Disposal::delete_selected(Task& task) {
     }
   };
   const sys::FileInfo now = look_at(resolver_.source(folder.file), folder.file, sort).info;
-  // The mover finds a change too, and knows what to do about it.
+  // Hiding it shows a change too, and take_set() knows what to do about it.
   if (others == 0 || now.error != 0 || now.inode != folder.seen.info.inode) return false;
 
   Moves& moves = task.moves();

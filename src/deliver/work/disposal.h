@@ -23,7 +23,8 @@ class Disposal {
   void leave_proof(Task& task);
 
  private:
-  Mover mover(Moves& moves) const;
+  void take_set(std::span<Source> sources, Seal::Verdict verdict, Moves& moves,
+                const std::function<bool(Source&)>& follows = {}) const;
   CompanionUsers::Standing standing_of(const Source& companion, const Task& task) const;
   void set_marker_aside(Source& marker, Task& task) const;
   void take_singly(std::span<Source> sources, Seal::Verdict verdict, Moves& moves) const;

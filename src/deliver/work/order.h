@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "deliver/files/companions.h"
-#include "deliver/files/mover.h"
+#include "deliver/files/hidden_set.h"
 #include "sys/process.h"
 
 namespace dirwatch::deliver {

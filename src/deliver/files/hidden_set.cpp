@@ -1,0 +1,332 @@
+#include "deliver/files/hidden_set.h"
+
+#include <algorithm>
+
+#include "deliver/files/set_names.h"
+#include "sys/ensure.h"
+#include "sys/log.h"
+
+namespace dirwatch::deliver {
+namespace {
+
+using Kind = PrivateName::Kind;
+
+/// A folder is deleted whole or not at all, so what would stop that half way has to show first.
+void check_tree_removable(const Place& place, uint64_t device) {
+  const sys::FileInfo info = place.stat();
+  if (info.type != FileType::Directory) return;
+  const int result = info.starts_mount(device)
+                         ? -EBUSY
+                         : place.files().check_writable(place.open(kDirectoryOnly).get());
+  checked(result, "cannot delete in its sub-directory {}", place.name());
+  for (const Place& child : place.children()) check_tree_removable(child, info.device);
+}
+
+/// Whether somebody has a file open that has just got a private name, under which nobody can open
+/// it any more. A command that is being started has dirwatch's own descriptors for a moment, which
+/// delays their closes.
+bool is_still_open(const Place& hidden) {
+  constexpr int kMostLooks = 20;
+  FileOps& files = hidden.files();
+  for (int look = 0; look < kMostLooks; ++look, files.pause(1ms)) {
+    files.opens->catch_up();
+    if (!files.opens->is_open(hidden.path)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool HiddenSet::hide(Source& source) {
+  sys::ensure(members_.empty() == (source.companion == 0),
+              "a file is hidden before its companions");
+  const Place home = resolver_.source(source.file);
+  // A recovery finds a companion by the name that its template gives.
+  Member member{source.file, home,
+                members_.empty() ? PrivateName::taken(home.files().new_id(), home.name())
+                                 : PrivateName::with(file().name.id, source.companion,
+                                                     companions_.as_in_template(home.name())),
+                &source};
+  const std::optional<std::string> overflow = member.name.overflow();
+  int result =
+      overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
+  if (result >= 0) result = rename_to_hidden(member);
+  if (result < 0) unhide(member);
+  if (result == -ENOENT) return false;
+  moves_.is_immovable = result == -EPERM || result == -EACCES;
+  checked(result, "cannot take {} out of its directory",
+          source.companion == 0 ? "it" : member.file.path);
+
+  // Without a lease, an open that has not been closed may be that of a writer.
+  if (!source.is_guess && source.seen.writer == sys::Writer::Unknown) {
+    source.is_guess = is_still_open(member.hidden());
+  }
+  // Another machine's clock proves nothing, so on a share the quiet hour starts now.
+  const WallTime now = member.home.files().now();
+  const WallTime quiet_since =
+      source.file.file_system.is_remote ? now : std::min(source.seen.info.ctime, now);
+  if (source.is_guess && quiet_since + kGuessQuiet > now) keep_until(quiet_since + kGuessQuiet);
+  members_.push_back(std::move(member));
+  return true;
+}
+
+/// An SMB client keeps a file open for a second after its last close. While another one has it so,
+/// Samba answers a rename from a newer Linux with an error that arrives as EIO.
+int HiddenSet::rename_to_hidden(const Member& member) {
+  constexpr int kMostTries = 10;
+  const bool is_smb = member.file.file_system.share == sys::Share::Smb;
+  for (int tries = 1;; ++tries) {
+    const int result = member.home.rename_over(member.hidden());
+    if (result != -EIO || !is_smb || tries == kMostTries) return result;
+    member.home.files().pause(300ms);
+  }
+}
+
+/// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
+bool HiddenSet::are_unchanged() {
+  return std::ranges::all_of(members_, [](const Member& member) {
+    if (member.source == nullptr) return is_as_found(member);
+    const sys::Probe& seen = member.source->seen;
+    const WallTime mtime = seen.info.mtime;
+    return member.source->compare(member.hidden()) == Source::Condition::Same &&
+           (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
+  });
+}
+
+bool HiddenSet::is_as_found(const Member& member) {
+  const sys::FileInfo now = look_at(member.hidden(), member.file).info;
+  checked(-now.error, "cannot look at {}", member.hidden().path);
+  const FileSystem& file_system = member.file.file_system;
+  return Stamp::of(now, file_system).same_version(Stamp::of(member.info(), file_system));
+}
+
+/// A new mtime that is no write still makes another key, and so takes another seal.
+void HiddenSet::seal() {
+  Member& file = members_.front();
+  if (seal_ && (file.source == nullptr || seal_->key() == file.key())) return;
+  if (seal_) seal_->place().unlink();
+  const bool is_folder = file.file.type == FileType::Directory;
+  const sys::FileInfo inode = is_folder ? file.hidden().stat() : file.info();
+  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  has_made_seal_ =
+      seal_.emplace(file.home, file.key(), inode, file.file.file_system, verdict_).make();
+}
+
+/// One rename of the file settles what a crash would mean for all.
+void HiddenSet::rename_as(PrivateName name) {
+  seal();
+  Member& file = members_.front();
+  name.id = file.name.id;
+  name.key = seal_.value().key();
+  name.original = file.name.original;
+  checked(file.hidden().rename_over(file.home.sibling(name.text())), "cannot rename it in {}",
+          file.file.directory());
+  file.name = name;
+}
+
+void HiddenSet::check_removable() const {
+  for (const Member& it : members_)
+    check_tree_removable(it.hidden(), it.home.directory->stat().device);
+}
+
+void HiddenSet::discard() {
+  if (!are_unchanged()) return give_up();
+  const bool is_one_file = members_.size() == 1 && file().file.type != FileType::Directory;
+  if (!is_one_file) check_removable();
+
+  if (keep_until_) {
+    // This seal has to outlast the run, so it is worth a second try.
+    seal();
+    if (!seal_->made_at()) seal_->make();
+    rename_as(PrivateName::kept(*keep_until_ + 1s, companions_digest()));
+    note_taken();
+    return leave_hidden();
+  }
+  if (!is_one_file) {
+    rename_as(PrivateName::spent());
+    note_taken();
+  }
+  for (size_t i = members_.size(); i-- > 0;) {
+    members_[i].hidden().remove_all();
+    unhide(members_[i]);
+  }
+  note_gone();
+}
+
+void HiddenSet::note_taken() {
+  if (std::exchange(moves_.is_taken, true)) return;
+  for (const Member& member : members_) {
+    if (&member != &members_.front()) moves_.companions.push_back(member.file.path);
+  }
+}
+
+void HiddenSet::note_gone() {
+  for (Member& member : members_) {
+    if (member.is_hidden) unhide(member);
+  }
+  note_taken();
+  if (seal_) seal_->place().unlink();
+}
+
+uint32_t HiddenSet::companions_digest() const {
+  uint32_t digest = 0;
+  for (const Member& member : std::span(members_).subspan(1)) digest += member.key();
+  return digest;
+}
+
+void HiddenSet::leave_hidden() {
+  moves_.hidden.emplace_back(members_.front().file).path = members_.front().hidden().path;
+}
+
+void HiddenSet::give_up() {
+  if (seal_) seal_->place().unlink();
+  put_back();
+}
+
+void HiddenSet::undo() {
+  put_back();
+  if (has_made_seal_ && moves_.hidden.empty()) seal_->place().unlink();
+}
+
+/// Clears up after a member that no longer has its private name.
+void HiddenSet::unhide(Member& member) {
+  if (const auto overflow = member.name.overflow()) member.home.sibling(*overflow).unlink();
+  member.is_hidden = false;
+}
+
+/// A seal is for one name. So a file that has one gets another before it comes back under a number.
+int HiddenSet::rename_back(const Member& file, const Place& home) {
+  if (home.path == file.home.path) return file.hidden().rename_to(home);
+  const sys::FileInfo inode = file.hidden().stat();
+  if (inode.error != 0) return -inode.error;
+  const FileSystem& file_system = file.file.file_system;
+  const auto seal_at = [&](const Place& place) {
+    const uint32_t key = Seal::key_of(place.name(), Stamp::of(file.info(), file_system));
+    return Seal(place, key, inode, file_system, Seal::Verdict::Succeeded);
+  };
+  const bool is_sealed = seal_at(file.home).made_at().has_value();
+  if (is_sealed) seal_at(home).make();
+  if (is_sealed && !seal_at(home).made_at()) return -EIO;
+  const int result = file.hidden().rename_to(home);
+  if (is_sealed) seal_at(result == 0 ? file.home : home).place().unlink();
+  return result;
+}
+
+/// Returns where the members are to go: to their own names or, if one of those has been taken
+/// meanwhile, all to numbered ones. Otherwise an old companion could vouch for a new file.
+std::vector<Place> HiddenSet::free_homes() const {
+  const Member& file = members_.front();
+  SetNames names(companions_, file.file, [this](const Change& it) {
+    for (const Member& member : members_) {
+      if (member.file.directory() == it.directory()) return member.home.sibling(it.name());
+    }
+    return resolver_.source(it);
+  });
+  for (const Member& member : members_) {
+    if (&member == &file || member.is_hidden)
+      names.add(&member == &file ? 0 : member.name.companion(), member.home.name());
+  }
+  return names.places(names.first_free());
+}
+
+void HiddenSet::put_back() {
+  if (members_.empty() || !members_.front().is_hidden) return;
+  if (moves_.is_taken) return leave_hidden();
+  try {
+    if (members_.front().name.kind == Kind::Sent && seal_) rename_as({.kind = Kind::Taken});
+    give_names_back();
+  } catch (const std::exception& error) {
+    sys::log_line(error.what());
+  }
+  // While the file is hidden, it stands for its companions.
+  for (const Member& member :
+       std::span(members_).first(members_.front().is_hidden ? 1 : members_.size())) {
+    if (member.is_hidden) moves_.hidden.emplace_back(member.file).path = member.hidden().path;
+  }
+}
+
+void HiddenSet::give_names_back() {
+  constexpr int kMostRaces = 100;
+  Member& file = members_.front();
+  const sys::FileInfo info = file.hidden().stat();
+  // Where a rename is a link and an unlink, a crash can leave both names.
+  const auto has_both_names = [](const Member& it, const sys::FileInfo& hidden) {
+    return hidden.links > 1 && hidden.type != FileType::Directory &&
+           it.home.stat().inode == hidden.inode;
+  };
+  std::vector<Place> homes;
+  int result = -EEXIST;
+  if (has_both_names(file, info)) {
+    for (const Member& member : members_) {
+      if (member.is_hidden) homes.push_back(member.home);
+    }
+    result = file.hidden().unlink();
+  }
+  for (int races = 0; result == -EEXIST && races < kMostRaces; ++races) {
+    homes = free_homes();
+    result = rename_back(file, homes.front());
+  }
+  if (result == 0) {
+    moves_.returned = file.file;
+    moves_.returned->path = homes.front().path;
+    moves_.returned->stamp = Stamp::of(info, file.file.file_system);
+    if (homes.front().path != file.file.path) {
+      sys::log("{} was replaced before it was handled; it is now {}", file.file.path,
+               homes.front().path);
+    }
+  }
+  auto home = homes.begin();
+  for (Member& member : members_) {
+    if (!member.is_hidden) continue;
+    const Place hidden = member.hidden();
+    if (&member != &file) {
+      result =
+          has_both_names(member, hidden.stat()) ? hidden.unlink() : hidden.rename_to_free(*home);
+    }
+    if (result != -ENOENT) checked(result, "cannot give {} its name back", hidden.path);
+    unhide(member);
+    ++home;
+  }
+}
+
+bool HiddenSet::find(const Change& found, const PrivateName& name) {
+  Member file{.file = found, .home = resolver_.source(found), .name = name};
+  const sys::FileInfo info = file.hidden().stat();
+  if (sys::is_absent(info.error)) return false;
+  checked(-info.error, "cannot look at {}", file.hidden().path);
+  file.file.type = info.type;
+  file.found = look_at(file.hidden(), file.file);
+  members_.push_back(file);
+
+  for (const Companions::Companion& companion : companions_.with(file.file)) {
+    if (companion.bond == Companions::Bond::Fixed || name.kind == Kind::With) continue;
+    const Place home = resolver_.source(companion.file);
+    Member member{companion.file, home, PrivateName::with(name.id, companion.number, home.name())};
+    member.found.info = member.hidden().stat();
+    if (!sys::is_absent(member.found.info.error)) members_.push_back(std::move(member));
+  }
+  for (const Member& it : members_) {
+    checked(-it.info().error, "cannot look at {}", it.hidden().path);
+  }
+  return true;
+}
+
+bool HiddenSet::find_seal() {
+  const Member& file = members_.front();
+  const sys::FileInfo inode = file.hidden().stat();
+  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
+    verdict_ = verdict;
+    if (seal_.emplace(file.home, file.name.key, inode, file.file.file_system, verdict).made_at())
+      return true;
+  }
+  seal_.reset();
+  return false;
+}
+
+void tell_of_return(const Change& file) {
+  sys::log("{} went on growing after it was taken as finished; it is back, to be delivered again",
+           file.path);
+}
+
+}  // namespace dirwatch::deliver
