@@ -1,11 +1,13 @@
 #include "deliver/queue/scheduler.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "deliver/files/claim.h"
 #include "deliver/work/attempt.h"
 #include "model/finished.h"
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -172,6 +174,11 @@ void Scheduler::start(Flow flow) {
   clear_lock_files();
   if (restarter_ && flow == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
+}
+
+uint64_t Scheduler::running_jobs() const {
+  return static_cast<uint64_t>(
+      std::ranges::count_if(runs_, [](const Run& it) { return it.job != nullptr; }));
 }
 
 uint64_t Scheduler::largest_batch() const {
@@ -375,148 +382,148 @@ bool Scheduler::conclude(Run& run) {
   interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
   if (item.broken_invariant) std::rethrow_exception(item.broken_invariant);
 
-  std::vector<Decision> decisions(run.paths.size());
+  // First each path gets its decision, then each change its receipt, and then the paths go on.
+  std::map<size_t, Result> results;  // By order.
   bool has_worked = false;
-  for (size_t i = 0; i < decisions.size(); ++i) {
+  for (size_t i = 0; i < run.paths.size(); ++i) {
     if (run.paths[i] == nullptr) continue;
-    decisions[i] = decide_on(run, i);
-    has_worked = has_worked || item.reports[i].has_run || decisions[i].counts;
+    Result& it =
+        results.emplace(i, Result{*run.paths[i], item.orders[i], item.reports[i]}).first->second;
+    decide_on(it, item.ended);
+    has_worked = has_worked || it.report.has_run || it.decision.counts;
   }
   if (has_worked) ++jobs_done_;
-  tell_of_batch(run, decisions);
 
+  std::vector<const Result*> events;
   for (const size_t i : run.sequence) {
-    if (run.paths[i] == nullptr || decisions[i].step != Step::Finish) continue;
-    Receipt receipt = receipt_for(run, i, decisions[i]);
-    Change change = queue_.pop(*run.paths[i]).change;
-    if (run.paths[i]->taken > 0) {
-      receipt.change = std::move(change);
-      receipt.fate = Receipt::Fate::Stays;
-    }
-    // A reset finds the files of a failed batch again, unless they have been moved away.
-    const bool is_reset =
-        failed_batch_ && fails_with_batch(item.reports[i], policy_) && receipt.moved_to.empty();
-    if (receipt.outcome == Outcome::Failed && !is_reset) ++failed_;
-    if (decisions[i].counts) --remaining_;
-    issue(std::move(receipt));
+    if (run.paths[i] != nullptr) events.push_back(&results.at(i));
+  }
+  tell_of_batch(run, events);
+  for (const Result* result : events) {
+    if (result->decision.step == Step::Finish) issue_receipt(item, *result);
   }
 
   bool goes_on = false;
-  for (size_t i = 0; i < decisions.size(); ++i) {
-    if (run.paths[i] == nullptr) continue;
-    const Decision& decision = decisions[i];
+  for (const auto& [index, result] : results) {
+    const Decision& decision = result.decision;
     if (decision.step == Step::Retry && policy_.is_batched) {
       goes_on = true;
       run.retry_at = decision.due;
       continue;
     }
     if (decision.failure == Decision::Failure::StillFailing) {
-      Receipt failure = receipt_for(run, i, decision);
+      Receipt failure = receipt_for(item, result);
       failure.outcome = Outcome::Failed;
       failures_.note(failure);
     }
-    decision.step == Step::Finish ? release(run, i, decision) : postpone(run, i, decision);
-    run.paths[i] = nullptr;
+    decision.step == Step::Finish ? release(result, run.news) : postpone(result, run.news);
+    if (result.report.moves) note_moves(result.report.file, *result.report.moves);
+    run.paths[index] = nullptr;
   }
   if (!goes_on) batches_.leave(run.label, !has_worked && item.attempt == 1);
   return !goes_on;
 }
 
 /// Has the path's record take in a report, and then the events that have come during the job.
-Decision Scheduler::decide_on(const Run& run, size_t index) {
-  QueuedPath& path = *run.paths[index];
-  const Report& report = run.item->reports[index];
+void Scheduler::decide_on(Result& result, WallTime ended) {
+  auto& [path, order, report, decision] = result;
+  PathRecord& record = path.record();
   const Change& file = report.file;
+  const bool may_have_changed = report.has_run && options_.acts() && !file.is_notice() &&
+                                report.whereabouts == Whereabouts::InPlace &&
+                                !record.finished.known();
   const Moment moment{
       .now = now_,
-      .ended = run.item->ended,
-      .has_news = report.has_run && options_.acts() && !file.is_notice() &&
-                  report.whereabouts == Whereabouts::InPlace && !path.record().finished.known() &&
-                  (has_later_addition(path) || listener_.has_news(file.path)),
+      .ended = ended,
+      .has_news = may_have_changed && (has_later_addition(path) || listener_.has_news(file.path)),
       .is_closed = is_closed_,
       .is_exhausted = job_limit_.is_exhausted(),
       .look_interval =
           std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
-  const std::string reason = path.record().reason;
-  Decision decision = decide(std::move(path.record()), report, policy_, moment);
-  PathRecord& record = path.record() = std::move(decision.record);
+  const std::string reason = record.reason;
+  decision = decide(std::move(record), report, policy_, moment);
+  record = std::move(decision.record);
+  tell_of(result, reason);
+  adjust_job_limit(result);
 
-  if (decision.failure == Decision::Failure::Superseded) --failed_;
+  if (decision.failure == Decision::Failure::Superseded) {
+    sys::ensure(failed_ > 0, "a failure that is tried again has been counted");
+    --failed_;
+  }
   record.tries.is_not_now ? void(not_now_.insert(file.path)) : void(not_now_.erase(file.path));
-  if (decision.step != Step::Finish && record.reason != reason)
-    sys::trace("{} {}", file.path, record.reason);
-  if (const auto* skipped = report.as<Report::Skipped>())
-    sys::trace("skipping {}: it {}", file.path, skipped->reason);
-  if (const auto* unready = report.as<Report::Unready>();
-      unready && decision.step == Step::Finish) {
-    sys::trace("leaving {} for the next run: it {}", file.path, unready->reason);
-  }
-  if (!decision.warning.empty() && !fails_with_batch(report, policy_)) {
-    sys::log("failed on {}: {}", file.path, decision.warning);
-  }
-  if (record.changes.count >= kSuspectChanges && !std::exchange(told_of_loop_, true))
-    sys::log_line(loop_warning(file));
-
-  const auto* trouble = report.as<Report::Troubled>();
-  if (trouble != nullptr && trouble->cause == Report::Troubled::Cause::Shortage &&
-      decision.step == Step::Wait) {
-    if (!std::exchange(told_of_shortage_, true)) {
-      sys::log("{} has to wait: {}; going on with fewer jobs", file.path, trouble->error);
-    }
-    const auto is_running = [](const Run& it) { return it.job != nullptr; };
-    job_limit_.note_shortage(static_cast<uint64_t>(std::ranges::count_if(runs_, is_running)), now_);
-  } else if (report.has_run) {
-    job_limit_.note_success(now_);
-  }
-
   if (report.as<Report::Changed>()) last_arrival_ = now_;
   const bool is_forgotten =
       decision.fate == Receipt::Fate::Taken && file.type != FileType::Directory;
   if (is_forgotten && !listener_.on_moved(file)) expect_departure(record, file.stamp, false);
-  queue_.revise(path, [&](Entry& entry) { Router::listen(path, entry, now_); });
-  return decision;
+  queue_.revise(path, [&](Entry& entry) { Router::listen(result.path, entry, now_); });
+}
+
+void Scheduler::tell_of(const Result& result, const std::string& former_reason) {
+  const auto& [path, order, report, decision] = result;
+  const std::string& name = report.file.path;
+  if (decision.step != Step::Finish) {
+    if (path.record().reason != former_reason) sys::trace("{} {}", name, path.record().reason);
+  } else if (const auto* skipped = report.as<Report::Skipped>()) {
+    sys::trace("skipping {}: it {}", name, skipped->reason);
+  } else if (const auto* unready = report.as<Report::Unready>()) {
+    sys::trace("leaving {} for the next run: it {}", name, unready->reason);
+  }
+  if (!decision.warning.empty() && !fails_with_batch(report, policy_)) {
+    sys::log("failed on {}: {}", name, decision.warning);
+  }
+  if (path.record().changes.count >= kSuspectChanges && !std::exchange(told_of_loop_, true)) {
+    sys::log_line(loop_warning(report.file));
+  }
+}
+
+void Scheduler::adjust_job_limit(const Result& result) {
+  const auto* trouble = result.report.as<Report::Troubled>();
+  if (trouble != nullptr && trouble->cause == Report::Troubled::Cause::Shortage &&
+      result.decision.step == Step::Wait) {
+    if (!std::exchange(told_of_shortage_, true)) {
+      sys::log("{} has to wait: {}; going on with fewer jobs", result.report.file.path,
+               trouble->error);
+    }
+    job_limit_.note_shortage(running_jobs(), now_);
+  } else if (result.report.has_run) {
+    job_limit_.note_success(now_);
+  }
 }
 
 /// A batch that fails gets one line. With a state, one that has failed for good calls for a reset.
-void Scheduler::tell_of_batch(const Run& run, const std::vector<Decision>& decisions) {
-  const std::vector<Report>& reports = run.item->reports;
-  std::optional<size_t> first;
-  uint64_t events = 0;
-  uint64_t moved = 0;
-  bool some_stay = false;
-  for (const size_t i : run.sequence) {
-    if (run.paths[i] == nullptr || !fails_with_batch(reports[i], policy_)) continue;
-    first = first.value_or(i);
-    ++events;
-    moved += reports[i].whereabouts == Whereabouts::Taken ? 1U : 0U;
-    some_stay = some_stay || reports[i].whereabouts == Whereabouts::InPlace;
-  }
-  if (!first) return;
-  const Decision& decision = decisions[*first];
+void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events) {
+  std::erase_if(events,
+                [this](const Result* it) { return !fails_with_batch(it->report, policy_); });
+  if (events.empty()) return;
+  const auto count = [&](Whereabouts where) {
+    return static_cast<uint64_t>(
+        std::ranges::count(events, where, [](const Result* it) { return it->report.whereabouts; }));
+  };
+  const Decision& decision = events.front()->decision;
   std::string message = sys::formatted("failed on batch {} of {}: {}", run.label,
-                                       sys::counted(events, "event"), decision.warning);
-  if (moved > 0)
+                                       sys::counted(events.size(), "event"), decision.warning);
+  if (const uint64_t moved = count(Whereabouts::Taken); moved > 0) {
     message +=
         sys::formatted("; {} moved to {}", sys::counted(moved, "file"), options_.move_failed);
+  }
   const bool is_final =
       decision.step == Step::Finish &&
-      reports[*first].as<Report::Failed>()->cause == Report::Failed::Cause::Command;
-  if (is_final && options_.keeps_state() && some_stay) {
+      events.front()->report.as<Report::Failed>()->cause == Report::Failed::Cause::Command;
+  if (is_final && options_.keeps_state() && count(Whereabouts::InPlace) > 0) {
     failed_batch_ = std::move(message);
   } else {
     sys::log_line(message);
   }
 }
 
-void Scheduler::postpone(const Run& run, size_t index, const Decision& decision) {
-  QueuedPath& path = *run.paths[index];
-  const Report& report = run.item->reports[index];
-  const std::string& label = run.item->orders[index].label;
+/// `news` is what Sets had heard when the job began.
+void Scheduler::postpone(const Result& result, uint64_t news) {
+  const auto& [path, order, report, decision] = result;
   if (!policy_.is_batched) {
     const bool has_joined =
         report.has_run || !decision.error.empty() || !path.record().label.empty();
-    path.record().label = has_joined ? label : "";
-    if (!has_joined) batches_.leave(label, true);
+    path.record().label = has_joined ? order.label : "";
+    if (!has_joined) batches_.leave(order.label, true);
   }
   const auto* unready = report.as<Report::Unready>();
   const auto* incomplete = report.as<Report::Incomplete>();
@@ -525,22 +532,36 @@ void Scheduler::postpone(const Run& run, size_t index, const Decision& decision)
     queue_.stop_holding_markers(path);
   }
   if (incomplete != nullptr) sets_.await(report.file.path, incomplete->awaited);
-  const bool has_come = incomplete != nullptr && sets_.has_news(incomplete->awaited, run.news);
+  const bool has_come = incomplete != nullptr && sets_.has_news(incomplete->awaited, news);
   queue_.delay(path, decision.step == Step::Park && !has_come ? State::Parked : State::Delayed,
                has_come ? now_ : decision.due);
-  if (report.moves) note_moves(report.file, *report.moves);
 }
 
-Receipt Scheduler::receipt_for(const Run& run, size_t index, const Decision& decision) const {
-  const WorkItem& item = *run.item;
-  const Report& report = item.reports[index];
+/// For the first of a path's running changes. Only the last of them has the file's fate.
+void Scheduler::issue_receipt(const WorkItem& item, const Result& result) {
+  Receipt receipt = receipt_for(item, result);
+  Change change = queue_.pop(result.path).change;
+  if (result.path.taken > 0) {
+    receipt.change = std::move(change);
+    receipt.fate = Receipt::Fate::Stays;
+  }
+  // A reset finds the files of a failed batch again, unless they have been moved away.
+  const bool is_reset =
+      failed_batch_ && fails_with_batch(result.report, policy_) && receipt.moved_to.empty();
+  if (receipt.outcome == Outcome::Failed && !is_reset) ++failed_;
+  if (result.decision.counts) --remaining_;
+  issue(std::move(receipt));
+}
+
+Receipt Scheduler::receipt_for(const WorkItem& item, const Result& result) const {
+  const auto& [path, order, report, decision] = result;
   Receipt receipt{.change = report.file, .outcome = decision.outcome, .fate = decision.fate};
   if (decision.outcome == Outcome::Skipped && decision.error.empty()) return receipt;
   // The job may have failed on a later version, which the next start must not take for handled.
   if (decision.fate == Receipt::Fate::Stuck) {
-    receipt.change.stamp = run.paths[index]->record().handled->stamp;
+    receipt.change.stamp = path.record().handled->stamp;
   }
-  receipt.batch = item.orders[index].label;
+  receipt.batch = order.label;
   if (options_.dry_run) {
     if (const auto* done = report.as<Report::Done>()) receipt.plan = done->plan;
     return receipt;
@@ -558,14 +579,14 @@ Receipt Scheduler::receipt_for(const Run& run, size_t index, const Decision& dec
 }
 
 /// Ends the work on a path's running changes, and lets the next ones have their turn.
-void Scheduler::release(const Run& run, size_t index, const Decision& decision) {
-  QueuedPath& path = *run.paths[index];
-  const Report& report = run.item->reports[index];
+void Scheduler::release(const Result& result, uint64_t news) {
+  QueuedPath& path = result.path;
+  const Report& report = result.report;
+  const Decision& decision = result.decision;
   const Change& file = report.file;
   const auto* done = report.as<Report::Done>();
   if (!policy_.is_batched) {
-    batches_.leave(run.item->orders[index].label,
-                   decision.outcome == Outcome::Skipped && !report.has_run);
+    batches_.leave(result.order.label, decision.outcome == Outcome::Skipped && !report.has_run);
     path.record().label.clear();
   }
   if (is_absent(report)) failures_.drop(file.path);
@@ -574,17 +595,17 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
     listener_.on_failed(file);
   }
   if (done != nullptr && path.record().changes.count == 0 && !options_.dry_run)
-    sets_.note_uses(done->uses, run.news);
+    sets_.note_uses(done->uses, news);
   if (done != nullptr && options_.dry_run && options_.consumes_files()) {
     pruner_.note_gone(file, now_);
-    for (const Companions::Companion& it : run.item->orders[index].companions) {
+    for (const Companions::Companion& it : result.order.companions) {
       if (it.bond != Companions::Bond::Fixed) pruner_.note_gone(it.file, now_);
     }
   }
 
   const bool is_last = std::ranges::none_of(path.entries, &Entry::is_work);
   if (options_.sets.folders && file.type == FileType::Directory && kAdded.has(file.kind)) {
-    release_members(run, report, decision);
+    release_members(result, news);
     std::optional<Change> removal = is_last ? sets_.take_removal(file) : std::nullopt;
     if (removal && is_absent(report)) queue_.add({.change = std::move(*removal)}, now_);
   }
@@ -593,12 +614,12 @@ void Scheduler::release(const Run& run, size_t index, const Decision& decision) 
   }
   if (!path.has_new_content) path.record().was_missed = false;
   if (!queue_.release(path, now_) && options_.sets.enabled()) sets_.drop_user(file);
-  if (report.moves) note_moves(file, *report.moves);
 }
 
 /// The state hears of a folder's files only when the folder is done, so that until then each start
 /// finds them again.
-void Scheduler::release_members(const Run& run, const Report& report, const Decision& decision) {
+void Scheduler::release_members(const Result& result, uint64_t news) {
+  const auto& [path, order, report, decision] = result;
   const auto* skipped = report.as<Report::Skipped>();
   const bool is_away = report.whereabouts != Whereabouts::InPlace;
   const bool is_settled = skipped != nullptr && skipped->why == Report::Skipped::Why::Settled;
@@ -606,7 +627,7 @@ void Scheduler::release_members(const Run& run, const Report& report, const Deci
                           (is_settled && !failures_.has(report.file.path));
   if (!is_handled && !is_away && (skipped == nullptr || is_settled)) return;
   if (is_away) sets_.take_removal(report.file);
-  for (Entry& member : sets_.take_members(report.file.path, run.news)) {
+  for (Entry& member : sets_.take_members(report.file.path, news)) {
     const Change& file = member.change;
     const bool is_removal = kRemoved.has(file.kind);
     if (is_away && !is_removal && listener_.on_moved(file))
@@ -665,8 +686,7 @@ void Scheduler::close() {
 }
 
 bool Scheduler::running() const {
-  return std::ranges::any_of(runs_, [](const Run& run) { return run.job != nullptr; }) ||
-         chores_.running() || (restarter_ && restarter_->is_ending());
+  return running_jobs() > 0 || chores_.running() || (restarter_ && restarter_->is_ending());
 }
 
 bool Scheduler::busy(Flow flow) const {
@@ -691,13 +711,12 @@ std::vector<Waiting> Scheduler::waiting(size_t limit) {
 
   std::vector<Waiting> waiting;
   for (QueuedPath* path : paths) {
-    const bool is_queued = path->state == State::Ready || path->state == State::Running;
-    waiting.push_back({*path->name,
-                       path->state == State::Running && !path->record().awaits_retry()
-                           ? "is being worked on"
-                       : is_queued && !path->record().awaits_retry() ? "waits for its turn"
-                                                                     : path->record().reason,
-                       path->entries.front().change.waiting_since()});
+    std::string reason = path->record().reason;
+    if (!path->record().awaits_retry()) {
+      if (path->state == State::Running) reason = "is being worked on";
+      if (path->state == State::Ready) reason = "waits for its turn";
+    }
+    waiting.push_back({*path->name, reason, path->entries.front().change.waiting_since()});
   }
   return waiting;
 }

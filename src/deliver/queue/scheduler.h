@@ -76,12 +76,21 @@ class Scheduler {
     Instant retry_at{};
   };
 
+  /// One path of a run whose job has ended.
+  struct Result {
+    QueuedPath& path;
+    const Order& order;
+    const Report& report;
+    Decision decision{};
+  };
+
   // Taking changes in.
   void note_arrival();
   void issue(Receipt&& receipt);
 
   // Starting jobs.
   uint64_t capacity() const { return remaining_ - queue_.taken(); }
+  uint64_t running_jobs() const;
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;
@@ -93,12 +102,15 @@ class Scheduler {
 
   // Ending them.
   bool conclude(Run& run);
-  Decision decide_on(const Run& run, size_t index);
-  void tell_of_batch(const Run& run, const std::vector<Decision>& decisions);
-  void postpone(const Run& run, size_t index, const Decision& decision);
-  Receipt receipt_for(const Run& run, size_t index, const Decision& decision) const;
-  void release(const Run& run, size_t index, const Decision& decision);
-  void release_members(const Run& run, const Report& report, const Decision& decision);
+  void decide_on(Result& result, WallTime ended);
+  void tell_of(const Result& result, const std::string& former_reason);
+  void adjust_job_limit(const Result& result);
+  void tell_of_batch(const Run& run, std::vector<const Result*> events);
+  void issue_receipt(const WorkItem& item, const Result& result);
+  Receipt receipt_for(const WorkItem& item, const Result& result) const;
+  void postpone(const Result& result, uint64_t news);
+  void release(const Result& result, uint64_t news);
+  void release_members(const Result& result, uint64_t news);
   void note_moves(const Change& file, const Moves& moves);
   void expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come);
 
