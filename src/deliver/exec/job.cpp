@@ -4,11 +4,13 @@
 #include <cstring>
 #include <utility>
 
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
 
 sys::Exit Worker::run(const sys::Launch& launch) {
+  sys::ensure(!has_started, "a job runs one command");
   has_started = true;
   if (timer) timer->wake();
   sys::Exit exit = process->run(launch);

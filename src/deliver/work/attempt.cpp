@@ -7,6 +7,7 @@
 #include "deliver/work/disposal.h"
 #include "deliver/work/plan.h"
 #include "deliver/work/publisher.h"
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -320,6 +321,8 @@ class Attempt {
       actions_.companion_users.note_failure(task.report.file, files_.now());
     }
     if (!actions_.failed || task.sources.empty()) return;
+    sys::ensure(task.report.has_run || failed.cause == Failed::Cause::Refusal,
+                "only a version that has failed or was refused is set aside");
     task.handled = std::make_unique<Handled>(Handled{task.report.file.stamp, failed.error});
     disposal_.take(task, Seal::Verdict::Failed);
   }

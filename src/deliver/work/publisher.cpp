@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "deliver/files/set_names.h"
+#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -44,6 +45,7 @@ Place Publisher::beside(const Change& output, const Source& source) {
 }
 
 void Publisher::publish(Task& task) {
+  sys::ensure(!task.handled, "a version is published once");
   const Destination& output = *actions_.output;
   const Change& file = task.report.file;
   for (const auto& content : task.contents) content->close();
