@@ -91,14 +91,13 @@ class Moves(DeliveryCase):
         self.assertEqual(watcher.lines, ["a", "second"])
         self.assertEqual(contents("done"), {"a": "second"})
 
-    def test_a_file_that_changes_three_times_in_a_row_fails_with_a_hint(self):
-        for moves, place in ((DONE, "in"), ((*DONE, *FAILED), "failed")):
+    def test_a_file_that_keeps_changing_fails_with_a_hint_and_stays(self):
+        for moves in DONE, (*DONE, *FAILED):
             with self.subTest(moves):
                 put("a")
-                run = self.complete("in", "--idle", 0.1, *moves, "-x", *sh('printf + >> "$1"'),
-                                    status=3)
+                run = self.scan(*moves, "-x", *sh('printf + >> "$1"'), status=3)
                 self.assertEqual(run.err.text.count("--output-dir"), 1)
-                self.assertEqual(unkept(self.dir), {f"{place}/a": "a+++"})
+                self.assertEqual(unkept(self.dir), {"in/a": "a+++"})
 
     def test_a_command_may_take_the_file_away_itself(self):
         put("a")
