@@ -46,8 +46,7 @@ CompanionUsers::Standing CompanionUsers::standing_of(const Source& companion, co
 /// What failed before the marker was written belongs to an earlier set. Its ctime will not do for
 /// that, since a move that fails renames the marker and back.
 bool CompanionUsers::has_failure(const Source& marker, const Change& file) {
-  const sys::FileInfo& info = marker.seen.info;
-  const WallTime written = std::min(std::max(info.birth, info.mtime), info.ctime);
+  const WallTime written = std::min(marker.written_at(), marker.seen.info.ctime);
   const std::lock_guard lock(mutex_);
   const auto failed = failed_.find(file.directory());
   if (failed == failed_.end()) return false;

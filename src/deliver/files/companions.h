@@ -38,6 +38,8 @@ class Companions {
 
   Bond bond(uint32_t number) const { return with_.at(number - 1).bond; }
 
+  /// Whether it is a companion of one file alone.
+  bool is_own(uint32_t number) const { return number != 0 && bond(number) == Bond::Own; }
   bool is_marker(uint32_t number) const { return number != 0 && bond(number) == Bond::Marker; }
   bool has_marker() const { return std::ranges::count(with_, Bond::Marker, &Rule::bond) > 0; }
 

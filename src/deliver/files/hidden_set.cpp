@@ -67,7 +67,16 @@ bool HiddenSet::hide(Source& source) {
       source.file.file_system.is_remote ? now : std::min(source.seen.info.ctime, now);
   if (source.is_guess && quiet_since + kGuessQuiet > now) keep_until(quiet_since + kGuessQuiet);
   members_.push_back(std::move(member));
-  return true;
+
+  // A companion that other files have too may have been written for the next of them. It stays.
+  Member& last = members_.back();
+  if (source.companion == 0 || companions_.is_own(source.companion) || is_unchanged(last))
+    return true;
+  Place back = home;
+  checked(last.hidden().rename_to_free(back), "cannot give {} its name back", home.path);
+  unhide(last);
+  members_.pop_back();
+  return false;
 }
 
 /// An SMB client keeps a file open for a second after its last close. While another one has it so,
@@ -82,18 +91,18 @@ int HiddenSet::rename_to_hidden(const Member& member) {
   }
 }
 
-/// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
 bool HiddenSet::are_unchanged() {
-  return std::ranges::all_of(members_, [](const Member& member) {
-    if (member.source == nullptr) return is_as_found(member);
+  return std::ranges::all_of(members_, &is_unchanged);
+}
+
+/// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
+bool HiddenSet::is_unchanged(const Member& member) {
+  if (member.source != nullptr) {
     const sys::Probe& seen = member.source->seen;
     const WallTime mtime = seen.info.mtime;
     return member.source->compare(member.hidden()) == Source::Condition::Same &&
            (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
-  });
-}
-
-bool HiddenSet::is_as_found(const Member& member) {
+  }
   const sys::FileInfo now = look_at(member.hidden(), member.file).info;
   checked(-now.error, "cannot look at {}", member.hidden().path);
   const FileSystem& file_system = member.file.file_system;

@@ -89,7 +89,7 @@ class HiddenSet {
 
  private:
   static int rename_to_hidden(const Member& member);
-  static bool is_as_found(const Member& member);
+  static bool is_unchanged(const Member& member);
   void give_names_back();
   std::vector<Place> free_homes() const;
   static int rename_back(const Member& file, const Place& home);

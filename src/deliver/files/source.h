@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -56,6 +57,8 @@ struct Source {
   /// After a failed move, the next try goes by the stamp alone. So this waits until no write can
   /// share that stamp, and returns whether none has.
   bool outlasts_its_step(FileOps& files) const;
+  /// When the version that was seen was written. The ctime will not do, since a rename sets that.
+  WallTime written_at() const { return std::max(seen.info.birth, seen.info.mtime); }
 };
 
 }  // namespace dirwatch::deliver

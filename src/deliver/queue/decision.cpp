@@ -323,8 +323,10 @@ void stop_trying(PathRecord& record) {
 }
 
 void recall_unmoved(PathRecord& record, const Receipt& failure) {
-  record.handled = std::make_shared<Handled>(Handled{
-      .stamp = failure.change.stamp, .is_folder = failure.change.type == FileType::Directory});
+  record.handled =
+      std::make_shared<Handled>(Handled{.stamp = failure.change.stamp,
+                                        .is_folder = failure.change.type == FileType::Directory,
+                                        .outdated_from = failure.time});
 }
 
 void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come) {

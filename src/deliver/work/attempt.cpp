@@ -243,8 +243,7 @@ class Attempt {
         report.whereabouts = Whereabouts::Consumed;
       }
       // A companion that other files have too is none of this one's business, and just stays.
-      const bool is_its_own =
-          companion == 0 || actions_.companions.bond(companion) == Companions::Bond::Own;
+      const bool is_its_own = companion == 0 || actions_.companions.is_own(companion);
       if (condition != Source::Condition::Gone && is_its_own &&
           report.whereabouts == Whereabouts::InPlace) {
         return note_change(task, condition);

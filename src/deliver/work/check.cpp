@@ -322,18 +322,29 @@ class Check {
     file_.type = source.file.type = source.seen.info.type;
     file_.access = source.seen.info.access();
 
-    if (order_.handled && order_.handled->stamp.same_version(stamp_)) {
+    if (order_.handled && order_.handled->stamp.same_version(stamp_) &&
+        !has_new_companion(order_.handled->outdated_from)) {
       task_.handled = std::make_unique<Handled>(*order_.handled);
     }
     if (!options_.consumes_files() || (task_.handled && !task_.handled->seal.empty())) return {};
     // The state knows that a file lacks only its move, but not of the seal that has to go with it.
     const Seal seal = seal_of(place_, source);
     const std::optional<WallTime> sealed = seal.made_at();
-    if (sealed && !task_.handled && is_covered(source.seen.info, *sealed)) {
+    if (sealed && !task_.handled && is_covered(source.seen.info, *sealed) &&
+        !has_new_companion(*sealed)) {
       task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_});
     }
     if (sealed && task_.handled) task_.handled->seal = seal.place().path;
     return {};
+  }
+
+  /// A file whose own companion is written while it waits for its move is run again, as it would be
+  /// for a change during its command. An mtime after the ctime is from a clock that is ahead.
+  bool has_new_companion(WallTime since) const {
+    return std::ranges::any_of(sources_, [&](const Source& it) {
+      return actions_.companions.is_own(it.companion) && it.written_at() >= since &&
+             it.seen.info.mtime <= it.seen.info.ctime;
+    });
   }
 
   /// Whether a seal of this time is for the bytes that the file has now. A write in the same step

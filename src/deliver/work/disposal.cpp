@@ -11,7 +11,8 @@ namespace dirwatch::deliver {
 using Standing = CompanionUsers::Standing;
 
 /// The file is the first of `sources`. Once it has left its name, `follows` is asked whether each
-/// of the others goes with it. If one is not the version that was handled, all go back.
+/// of the others goes with it. If the file or a companion of its own is not the version that was
+/// handled, all go back.
 void Disposal::take_set(std::span<Source> sources, Seal::Verdict verdict, Moves& moves,
                         const std::function<bool(Source&)>& follows) const {
   HiddenSet set(resolver_, actions_.companions, moves, verdict);
@@ -39,9 +40,8 @@ void Disposal::take(Task& task, Seal::Verdict verdict) {
   if (report.whereabouts == Report::Whereabouts::Consumed) {
     // Its own companions leave all the same. Otherwise the next file of that name would find an old
     // marker and start too soon.
-    std::erase_if(task.sources, [&](const Source& it) {
-      return actions_.companions.bond(it.companion) != Companions::Bond::Own;
-    });
+    std::erase_if(task.sources,
+                  [&](const Source& it) { return !actions_.companions.is_own(it.companion); });
     return take_singly(task.sources, verdict, moves);
   }
 
@@ -135,7 +135,7 @@ bool Disposal::delete_selected(Task& task) {
     if (std::ranges::any_of(selected, is_inside)) resolver_.source(directory).remove_if_empty();
   }
   for (Source& companion : std::span(task.sources).subspan(1)) {
-    if (actions_.companions.bond(companion.companion) != Companions::Bond::Own) continue;
+    if (!actions_.companions.is_own(companion.companion)) continue;
     take_singly({&companion, 1}, Seal::Verdict::Succeeded, moves);
   }
   moves.is_taken = true;
@@ -192,8 +192,26 @@ bool Disposal::fix_stamp(Task& task) {
   } catch (const sys::Error& error) {
     sys::trace("{}", error.what());
   }
-  return std::ranges::all_of(
-      task.sources, [&](const Source& it) { return it.outlasts_its_step(resolver_.files()); });
+  if (!source.outlasts_its_step(resolver_.files())) return false;
+  // A companion that other files have too may change as it likes.
+  for (const Source& it : task.sources) {
+    if (!actions_.companions.is_own(it.companion)) continue;
+    if (!it.outlasts_its_step(resolver_.files())) return false;
+    WallTime& from = task.handled->outdated_from;
+    from = from == WallTime::max() ? it.written_at() + 1ns : std::max(from, it.written_at() + 1ns);
+  }
+  return true;
+}
+
+/// Whether no other version of a companion of its own has come since the command.
+bool Disposal::has_same_companions(const Task& task) const {
+  return std::ranges::all_of(task.sources, [&](const Source& it) {
+    if (!actions_.companions.is_own(it.companion)) return true;
+    const sys::FileInfo now = resolver_.source(it.file).stat();
+    const FileSystem& file_system = it.file.file_system;
+    return now.error != 0 ||
+           Stamp::of(now, file_system).same_version(Stamp::of(it.seen.info, file_system));
+  });
 }
 
 void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
@@ -215,6 +233,11 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
           seal_of(is_back ? at : resolver_.source(report.file), task.sources.front(), &at);
       seal.make();
       handled.seal = seal.place().path;
+      // A seal covers the companions that are older than itself.
+      if (at.path == report.file.path && !has_same_companions(task)) {
+        seal.place().unlink();
+        return;
+      }
     } catch (const sys::Error& error) {
       sys::trace("{}", error.what());
     }

@@ -31,6 +31,7 @@ class Disposal {
   bool delete_selected(Task& task);
   static const Change& whereabouts_of(const Report& report);
   bool fix_stamp(Task& task);
+  bool has_same_companions(const Task& task) const;
   void prove_handled(Task& task, Report::Troubled& trouble);
 
   Actions& actions_;

@@ -17,6 +17,8 @@ struct Handled {
   bool is_folder = false;
   /// The mtime that the watcher knows it by, since a job may have found a later one.
   WallTime reported_mtime{};
+  /// A companion of its own that is written from then on is not the one that its command has seen.
+  WallTime outdated_from = WallTime::max();
 };
 
 /// A version that needs no further run, though an event for it may be still to come.
