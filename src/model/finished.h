@@ -52,20 +52,32 @@ struct FinishPolicy {
   Duration final_guess{};
 };
 
-struct Verdict {
-  enum class State : uint8_t {
-    Finished,
-    Soon,     ///< It needs only a moment's quiet, which is worth waiting for before an exit.
-    Waiting,  ///< It is in a default wait, which a single scan sits out.
-    Held,     ///< It needs a close, or a long quiet.
-  };
+/// What stands between a file and its report.
+enum class Needs : uint8_t {
+  Nothing,      ///< It is finished.
+  NewLook,      ///< It has changed since it was last looked at.
+  Moment,       ///< A moment's quiet, which is worth waiting for before an exit.
+  DefaultWait,  ///< The rest of a default wait, which a single scan sits out.
+  Settling,     ///< The quiet that --settle asks for.
+  Age,          ///< The age that --min-age asks for.
+  Close,        ///< Its writer has to be done with it.
+  Content,      ///< It is a placeholder, which has to be filled or replaced.
+};
 
-  State state = State::Finished;
+struct Verdict {
+  Needs needs = Needs::Nothing;
   std::string_view reason{};  ///< Follows the path in a sentence: "is still open for writing".
   bool is_guess = false;      ///< It is finished, but neither a close nor a lease proves that.
   Duration wait{};            ///< If it is not finished, when to look again.
 
-  bool finished() const { return state == State::Finished; }
+  bool finished() const { return needs == Needs::Nothing; }
+  /// Whether it waits for a time of dirwatch's own choosing, which is soon over.
+  bool is_worth_waiting_for() const {
+    return needs == Needs::Moment || needs == Needs::DefaultWait;
+  }
+  bool needs_only_quiet() const {
+    return is_worth_waiting_for() || needs == Needs::NewLook || needs == Needs::Settling;
+  }
 };
 
 /// The default wait for a file that was closed, since its writer may come back to resume.
@@ -82,7 +94,6 @@ constexpr Duration kLongQuiet = 1h;
 constexpr Duration kFirstLook = 50ms;
 
 constexpr std::string_view kOpenForWriting = "is still open for writing";
-constexpr std::string_view kYoungerThanSettle = "is younger than --settle";
 
 /// Decides every wait. The table in dirwatch(7), under DEFAULT WAITS, says the same in words.
 Verdict judge(const Evidence& evidence, const FinishPolicy& policy = {});

@@ -58,7 +58,7 @@ void Watcher::step(Instant now, bool has_events) {
 
 bool Watcher::may_check() const {
   const WatchOptions& options = context_.options;
-  return options.until && !is_busy() && !(options.scan_only && pending_.delays_scan());
+  return options.until && !is_busy() && !(options.scan_only && pending_.holds().delays_scan());
 }
 
 void Watcher::check_condition() {
@@ -126,7 +126,10 @@ size_t Watcher::perform(Action action) {
       break;
     case Action::Timers:
       timers_due_ = false;
-      if (has_room()) pending_.look_again();
+      if (has_room()) {
+        pending_.look_again();
+        writes_.report(pending_.holds());
+      }
       reporter_.forget_old_departures();
       roots_.sync();
       scanner_.poll();
@@ -138,7 +141,7 @@ size_t Watcher::perform(Action action) {
       break;
     case Action::LastLook:
       pending_.look_at_once();
-      catching_up_.value().grace_until = pending_.last_look_soon();
+      catching_up_.value().grace_until = pending_.holds().last_look_soon();
       break;
     case Action::AwaitRoom:
     case Action::None: return 0;
@@ -157,10 +160,11 @@ Instant Watcher::next_step() const {
                                                                           : context_.now;
     case Action::None:
       if (awaits_events() && context_.opens && context_.opens->has_events()) return context_.now;
-      return std::min({queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
-                       has_room() ? std::min(pending_.next_look(), writes_.next_report()) : kNever,
-                       final_look_ ? final_look_->deadline : kNever,
-                       may_check() && queue_.empty() ? condition_->next_step() : kNever});
+      return std::min(
+          {queue_.resume_at(), roots_.next_sync(), scanner_.next_poll(),
+           has_room() ? std::min(pending_.holds().next_look(), writes_.next_report()) : kNever,
+           final_look_ ? final_look_->deadline : kNever,
+           may_check() && queue_.empty() ? condition_->next_step() : kNever});
     default: return context_.now;
   }
 }
@@ -175,7 +179,7 @@ void Watcher::note_readiness(bool had_room) {
   // A script that is told of the watches may expect the existing files to be out, so they go first
   // unless the reader is stuck.
   if (!reconciler_.has_findings() || !had_room) readiness_ = Readiness::Established;
-  if (reconciler_.has_findings() || pending_.delays_scan()) return;
+  if (reconciler_.has_findings() || pending_.holds().delays_scan()) return;
   readiness_ = Readiness::Reported;
   pending_.note_activity();
   for (; markers_due_ > 0; --markers_due_) listener_.on_scan_end();
@@ -195,7 +199,7 @@ bool Watcher::catch_up(bool polls) {
 
 bool Watcher::caught_up() const {
   return stopped_ || (catching_up_ && catching_up_->grace_until && !is_busy() &&
-                      pending_.next_look() > *catching_up_->grace_until &&
+                      pending_.holds().next_look() > *catching_up_->grace_until &&
                       scanner_.polled_up_to() >= catching_up_->polls_needed_up_to);
 }
 
@@ -336,12 +340,6 @@ std::vector<PathStatus> Watcher::paths() const {
     paths.push_back({root.path, stopped_ ? "stopped" : root.condition()});
   }
   return paths;
-}
-
-std::vector<Obstacle> Watcher::held(size_t limit) const {
-  std::vector<Obstacle> files = pending_.obstacles(limit);
-  std::ranges::sort(files, {}, &Obstacle::subject);
-  return files;
 }
 
 size_t Watcher::known_files() {

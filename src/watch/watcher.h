@@ -96,11 +96,11 @@ class Watcher {
   size_t available_paths() const { return tree_.available(); }
   size_t known_files();
   size_t files_listed() const { return scanner_.files_listed(); }
-  size_t held_files() const { return pending_.size(); }
+  size_t held_files() const { return pending_.holds().size(); }
   /// Whether any of those is more than just too young for --min-age.
-  bool has_unfinished_files() const { return pending_.has_unfinished(); }
+  bool has_unfinished_files() const { return pending_.holds().has_of_age(context_.now); }
   /// Up to `limit` of those, each with its reason.
-  std::vector<Obstacle> held(size_t limit) const;
+  std::vector<Obstacle> held(size_t limit) const { return pending_.obstacles(limit); }
   /// The one that has been held longest, and since when.
   std::optional<std::pair<Obstacle, Instant>> longest_held() { return pending_.longest_held(); }
   size_t kernel_watches() const { return watches_.size(); }
@@ -168,8 +168,8 @@ class Watcher {
   LinkTable links_{context_, reporter_, watches_, rescans_, pending_, mounts_};
   Reconciler reconciler_{context_, tree_,  reporter_, queue_, watches_, rescans_,
                          pending_, polls_, mounts_,   links_, failed_,  writes_};
-  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,     watches_,
-                         rescans_, pending_, links_,    reconciler_};
+  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,      watches_,
+                         rescans_, pending_, links_,    reconciler_, writes_};
   RootTracker roots_{context_, tree_,   listener_, queue_,     watches_,
                      rescans_, mounts_, links_,    reconciler_};
   Scanner scanner_{context_, queue_, pending_, failed_, polls_, reconciler_};

@@ -7,7 +7,6 @@ namespace dirwatch::test {
 TEST_CASE("the verdict on a file follows from the evidence and the policy") {
   using enum LastSeen;
   using enum sys::Writer;
-  using enum Verdict::State;
   struct Row {
     Evidence evidence;
     Duration settle;
@@ -18,47 +17,57 @@ TEST_CASE("the verdict on a file follows from the evidence and the policy") {
   constexpr bool kGuess = true;
   const std::vector<Row> rows{
       // A writer outweighs everything, and is looked for less and less often.
-      {{Present, Closed}, 0s, {Held, "open for writing", false, 50ms}},
-      {{Present, Nothing, false, false, 300ms}, 0s, {Held, "open for writing", false, 300ms}},
-      {{Present, Nothing, kPolled, false, 1h}, 0s, {Held, "open for writing", false, 2s}},
+      {{Present, Closed}, 0s, {Needs::Close, "open for writing", false, 50ms}},
+      {{Present, Nothing, false, false, 300ms},
+       0s,
+       {Needs::Close, "open for writing", false, 300ms}},
+      {{Present, Nothing, kPolled, false, 1h}, 0s, {Needs::Close, "open for writing", false, 2s}},
       // Proof.
-      {{Unknown, Closed, false, kBlank}, 0s, {Finished, "closed"}},
-      {{None, Written}, 0s, {Finished, "no writer"}},
-      {{None, Placed, false, kBlank}, 0s, {Finished, "no writer"}},
-      {{None, Created, false, kBlank, 50ms}, 0s, {Soon, "just been created", false, 200ms}},
-      {{None, Created, false, kBlank, 250ms}, 0s, {Finished, "no writer"}},
+      {{Unknown, Closed, false, kBlank}, 0s, {Needs::Nothing, "closed"}},
+      {{None, Written}, 0s, {Needs::Nothing, "no writer"}},
+      {{None, Placed, false, kBlank}, 0s, {Needs::Nothing, "no writer"}},
+      {{None, Created, false, kBlank, 50ms},
+       0s,
+       {Needs::Moment, "just been created", false, 200ms}},
+      {{None, Created, false, kBlank, 250ms}, 0s, {Needs::Nothing, "no writer"}},
       // Guesses.
-      {{Unknown, Placed}, 0s, {Finished, "in place", kGuess}},
-      {{Unknown, Nothing, false, false, 400ms}, 0s, {Soon, "a second", false, 600ms}},
-      {{Unknown, Nothing, false, kBlank, 1s}, 0s, {Finished, "a second", kGuess}},
-      {{Unknown, Created, false, false, 1s}, 0s, {Finished, "a second", kGuess}},
-      {{Unknown, Created, false, kBlank, 1min}, 0s, {Held, "not been closed", false, 4min}},
-      {{Unknown, Written, false, false, 1min}, 0s, {Held, "not been closed", false, 4min}},
-      {{Unknown, Written, false, false, 5min}, 0s, {Finished, "never closed", kGuess}},
-      {{Unknown, Nothing, kPolled, false, 1500ms}, 0s, {Soon, "second poll", false, 500ms}},
-      {{Unknown, Nothing, kPolled, false, 2s}, 0s, {Finished, "between polls", kGuess}},
-      {{None, Nothing, kPolled, false, 2s}, 0s, {Finished, "between polls"}},
-      {{.is_old = true}, 0s, {Finished, "an hour ago", kGuess}},
-      {{.is_polled = true, .is_old = true}, 3s, {Finished, "an hour ago", kGuess}},
+      {{Unknown, Placed}, 0s, {Needs::Nothing, "in place", kGuess}},
+      {{Unknown, Nothing, false, false, 400ms}, 0s, {Needs::Moment, "a second", false, 600ms}},
+      {{Unknown, Nothing, false, kBlank, 1s}, 0s, {Needs::Nothing, "a second", kGuess}},
+      {{Unknown, Created, false, false, 1s}, 0s, {Needs::Nothing, "a second", kGuess}},
+      {{Unknown, Created, false, kBlank, 1min}, 0s, {Needs::Close, "not been closed", false, 4min}},
+      {{Unknown, Written, false, false, 1min}, 0s, {Needs::Close, "not been closed", false, 4min}},
+      {{Unknown, Written, false, false, 5min}, 0s, {Needs::Nothing, "never closed", kGuess}},
+      {{Unknown, Nothing, kPolled, false, 1500ms},
+       0s,
+       {Needs::Moment, "second poll", false, 500ms}},
+      {{Unknown, Nothing, kPolled, false, 2s}, 0s, {Needs::Nothing, "between polls", kGuess}},
+      {{None, Nothing, kPolled, false, 2s}, 0s, {Needs::Nothing, "between polls"}},
+      {{.is_old = true}, 0s, {Needs::Nothing, "an hour ago", kGuess}},
+      {{.is_polled = true, .is_old = true}, 3s, {Needs::Nothing, "an hour ago", kGuess}},
       // What is no file has no writer, and what tar has yet to replace is not finished.
-      {{.is_regular = false}, 0s, {Finished, "cannot have a writer"}},
+      {{.is_regular = false}, 0s, {Needs::Nothing, "cannot have a writer"}},
       {{.writer = None, .last_seen = Closed, .quiet = 2h, .is_placeholder = true},
        0s,
-       {Held, "mode 000", false, 2s}},
+       {Needs::Content, "mode 000", false, 2s}},
       // --settle comes on top of each.
-      {{None, Closed, false, false, 1s}, 3s, {Held, "--settle", false, 2s}},
-      {{Unknown, Closed, false, false, 3s}, 3s, {Finished, "closed"}},
-      {{Unknown, Nothing, false, false, 100ms}, 300ms, {Held, "--settle", false, 200ms}},
-      {{Unknown, Nothing, false, false, 300ms}, 300ms, {Soon, "a second", false, 700ms}},
-      {{Unknown, Written, false, false, 5min}, 6min, {Held, "--settle", false, 1min}},
-      {{Unknown, Nothing, kPolled, false, 2s, 1min}, 3min, {Held, "--settle", false, 2min}},
-      {{Unknown, Nothing, kPolled, false, 0s, 3min}, 3min, {Soon, "second poll", false, 2s}},
+      {{None, Closed, false, false, 1s}, 3s, {Needs::Settling, "--settle", false, 2s}},
+      {{Unknown, Closed, false, false, 3s}, 3s, {Needs::Nothing, "closed"}},
+      {{Unknown, Nothing, false, false, 100ms}, 300ms, {Needs::Settling, "--settle", false, 200ms}},
+      {{Unknown, Nothing, false, false, 300ms}, 300ms, {Needs::Moment, "a second", false, 700ms}},
+      {{Unknown, Written, false, false, 5min}, 6min, {Needs::Settling, "--settle", false, 1min}},
+      {{Unknown, Nothing, kPolled, false, 2s, 1min},
+       3min,
+       {Needs::Settling, "--settle", false, 2min}},
+      {{Unknown, Nothing, kPolled, false, 0s, 3min},
+       3min,
+       {Needs::Moment, "second poll", false, 2s}},
   };
   for (size_t row = 0; row < rows.size(); ++row) {
     CAPTURE(row);
     const Verdict& wanted = rows[row].verdict;
     const Verdict verdict = judge(rows[row].evidence, {rows[row].settle, 2s});
-    CHECK((verdict.state == wanted.state));
+    CHECK((verdict.needs == wanted.needs));
     CHECK(mentions(verdict.reason, wanted.reason));
     CHECK(verdict.is_guess == wanted.is_guess);
     CHECK(verdict.wait.count() == wanted.wait.count());

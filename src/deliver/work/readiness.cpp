@@ -34,7 +34,7 @@ struct Readiness {
       if (source.companion != 0) {
         reason = sys::formatted("waits for {}, which {}", source.file.path, reason);
       }
-      return Unready{verdict.state == Verdict::State::Held ? Long : Moment, reason, verdict.wait};
+      return Unready{verdict.is_worth_waiting_for() ? Moment : Long, reason, verdict.wait};
     }
     return {};
   }

@@ -148,7 +148,7 @@ void Dispatcher::on_overflow() {
   reporter_.warn(
       "the event queue overflowed; rescanning, so no file is lost"
       " (raise fs.inotify.max_queued_events, or read faster)");
-  pending_.on_gap();
+  pending_.note_all(sighting::EventsLost{});
   for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
 }
 
@@ -229,8 +229,9 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   const FileEntry* known = parent.files.find(name);
   if (known != nullptr && known->current && kind == EventKind::Existing) return;
   FileRef file{parent, name};
-  pending_.release(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
-                   file.stamp_of(queue_.stat(path, sys::Follow::No)));
+  pending_.drop(parent, name);
+  reporter_.arrived(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
+                    queue_.stat(path, sys::Follow::No));
 }
 
 void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind,

@@ -14,7 +14,7 @@ class Dispatcher {
  public:
   Dispatcher(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
              WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, LinkTable& links,
-             Reconciler& reconciler)
+             Reconciler& reconciler, Writes& writes)
       : options_(context.options),
         tree_(tree),
         reporter_(reporter),
@@ -24,7 +24,7 @@ class Dispatcher {
         pending_(pending),
         links_(links),
         reconciler_(reconciler),
-        linked_files_(context, reporter, queue, watches, rescans, pending),
+        linked_files_(context, reporter, queue, watches, rescans, pending, writes),
         files_{linked_files_} {}
 
   /// Handles the queue's next event.

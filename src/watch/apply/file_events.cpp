@@ -31,15 +31,15 @@ void FileEvents::handle(Directory& directory, std::string_view name, const sys::
     return;
   }
   if (event.mask != IN_ATTRIB) pending_.note_activity();
-  if (pending_.pass_to_reader(file, event.mask == IN_MODIFY)) return;
+  if (pending_.reader()) return pending_.reader()(file, event.mask == IN_MODIFY);
 
   if ((event.mask & IN_CLOSE_WRITE) != 0) {
-    arrive(file, {EventKind::CloseWrite}, LastSeen::Closed,
+    arrive(file, EventKind::CloseWrite, LastSeen::Closed,
            {sys::Writer::Unknown, queue_.stat_closed(file)});
   } else if ((event.mask & IN_MODIFY) != 0) {
-    pending_.on_modify(file, was_closed);
+    on_modify(file, was_closed);
   } else if ((event.mask & IN_CREATE) != 0) {
-    pending_.hold(file, LastSeen::Created);
+    pending_.note(file, sighting::Created{});
   } else if ((event.mask & IN_ATTRIB) != 0) {
     on_attrib(file);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
@@ -63,26 +63,33 @@ void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint3
   }
 }
 
+void FileEvents::on_modify(const FileRef& file, bool was_closed) {
+  writes_.note(file.directory, file.name);
+  sighting::Written event;
+  if (const FileEntry* entry = file.entry(); entry != nullptr && entry->current) {
+    event.reported = {entry->stamp, was_closed ? LastSeen::Closed : LastSeen::Placed};
+  }
+  pending_.note(file, event);
+}
+
 /// A file can be renamed while it is still open. It is then reported once, when it is closed.
 void FileEvents::on_moved_to(FileRef& file, uint32_t cookie, bool was_closed) {
   pending_.drop(file.directory, file.name);
   if (move_.cookie != cookie) move_ = {cookie};
-  if (move_.unclosed) {
-    pending_.carry_over(file, *move_.unclosed, move_.origin);
-    return;
-  }
+  const auto hold = [&](LastSeen last_seen) {
+    pending_.note(file, sighting::RenamedOpen{last_seen, move_.origin, move_.before});
+  };
+  if (move_.is_unclosed) return hold(LastSeen::Written);
   const sys::Probe probe = queue_.probe(file.directory, file.path);
   if (probe.writer == sys::Writer::Present || queue_.only_closes(file.directory, file.name)) {
-    pending_.hold(file, LastSeen::Nothing, EventKind::MovedTo, move_.origin);
-    return;
+    return hold(LastSeen::Nothing);
   }
   // Its creator has not closed it. A link needs no close, but that has a second name.
   if (move_.was_created && probe.writer == sys::Writer::Unknown && probe.info.links == 1) {
-    pending_.hold(file, LastSeen::Created, EventKind::MovedTo, move_.origin);
-    return;
+    return hold(LastSeen::Created);
   }
-  arrive(file, {.kind = EventKind::MovedTo, .origin = move_.origin},
-         was_closed ? LastSeen::Closed : LastSeen::Placed, probe);
+  arrive(file, EventKind::MovedTo, was_closed ? LastSeen::Closed : LastSeen::Placed, probe,
+         move_.origin);
 }
 
 /// An exchange of two names reports one of them as moved to and then as moved from, so the name
@@ -100,12 +107,13 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   }
   if (move_.cookie != cookie) move_ = {cookie};
   if (hold != nullptr && hold->last_seen == LastSeen::Written && !just_moved_in) {
-    move_.unclosed = *hold;
+    move_.is_unclosed = true;
+    move_.before = hold->before;
   }
   move_.was_created |= hold != nullptr && hold->last_seen == LastSeen::Created && !just_moved_in;
   if (context_.options.tracks_renames) note_origin(file, hold);
   depart(file, EventKind::MovedFrom, hold == nullptr && comes_back(file, cookie));
-  if (still_there) pending_.hold(file, LastSeen::Nothing);
+  if (still_there) pending_.note(file, sighting::Doubted{});
 }
 
 /// A file has an origin if it is, so far as events tell, the version that was reported.
@@ -136,7 +144,8 @@ bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
 }
 
 void FileEvents::on_attrib(FileRef& file) {
-  pending_.on_attrib(file);
+  if (pending_.find(file.directory, file.name) != nullptr)
+    pending_.note(file, sighting::StatusSet{});
   const FileEntry* entry = file.entry();
   if (entry == nullptr) return;
   const sys::FileInfo info = queue_.stat(file);
@@ -146,7 +155,7 @@ void FileEvents::on_attrib(FileRef& file) {
   if (pending_.find(file.directory, file.name) == nullptr &&
       (!entry->stamp.same_version(file.stamp_of(info)) ||
        reporter_.has_become_newer(*entry, former_ctime, info.ctime))) {
-    pending_.hold(file, LastSeen::Nothing);
+    pending_.note(file, sighting::Doubted{});
   }
 }
 
@@ -158,15 +167,15 @@ void FileEvents::note_status(const FileRef& file, const FileEntry& entry,
   reporter_.new_access(file.directory, entry);
 }
 
-void FileEvents::arrive(FileRef& file, Arrival arrival, LastSeen last_seen,
-                        const sys::Probe& probe) {
+void FileEvents::arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe,
+                        const std::optional<Origin>& origin) {
   const sys::FileInfo& info = probe.info;
   if (info.error == 0 ? !is_reportable(info) : !sys::is_absent(info.error)) {
     pending_.give_up(file, info.error);
   } else if (info.error != 0 && !is_absence_explained(file)) {
     rescans_.request(file.directory, Rescan::PathMoved);
   } else {
-    pending_.arrive(file, std::move(arrival), last_seen, probe);
+    pending_.arrive(file, kind, last_seen, probe, origin);
   }
 }
 

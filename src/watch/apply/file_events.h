@@ -9,13 +9,14 @@ namespace dirwatch {
 class FileEvents {
  public:
   FileEvents(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-             const WatchTable& watches, RescanQueue& rescans, PendingFiles& pending)
+             const WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, Writes& writes)
       : context_(context),
         reporter_(reporter),
         queue_(queue),
         watches_(watches),
         rescans_(rescans),
-        pending_(pending) {}
+        pending_(pending),
+        writes_(writes) {}
 
   /// `was_closed` is whether the event before it for the same file was a close.
   void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
@@ -28,18 +29,21 @@ class FileEvents {
   /// What the first half of a rename hands to the second.
   struct Move {
     uint32_t cookie = 0;
-    std::optional<Hold> unclosed{};
-    bool was_created = false;  ///< And nothing has happened to it since.
+    bool is_unclosed = false;
+    std::optional<Hold::Before> before{};  ///< That of the hold, if it is unclosed.
+    bool was_created = false;              ///< And nothing has happened to it since.
     std::optional<Origin> origin{};
   };
 
+  void on_modify(const FileRef& file, bool was_closed);
   void on_moved_to(FileRef& file, uint32_t cookie, bool was_closed);
   void on_moved_from(FileRef& file, uint32_t cookie);
   void note_origin(const FileRef& file, const Hold* hold);
   bool comes_back(const FileRef& file, uint32_t cookie);
   void on_attrib(FileRef& file);
   void note_status(const FileRef& file, const FileEntry& entry, const sys::FileInfo& info);
-  void arrive(FileRef& file, Arrival arrival, LastSeen last_seen, const sys::Probe& probe);
+  void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe,
+              const std::optional<Origin>& origin = {});
   bool is_absence_explained(FileRef& file);
   void depart(FileRef& file, EventKind kind, bool comes_back = false);
 
@@ -49,6 +53,7 @@ class FileEvents {
   const WatchTable& watches_;
   RescanQueue& rescans_;
   PendingFiles& pending_;
+  Writes& writes_;
   Move move_;
 };
 

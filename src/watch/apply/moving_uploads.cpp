@@ -19,7 +19,7 @@ void MovingUploads::on_leaving(Directory& top, uint32_t cookie) {
     }
     for (const std::string& name : pending_.names_in(*directory)) {
       const Hold& hold = *pending_.find(*directory, name);
-      if (hold.last_seen == LastSeen::Written) uploads_.emplace(below + name, hold);
+      if (hold.last_seen == LastSeen::Written) uploads_.emplace(below + name, hold.before);
     }
   }
 }
@@ -27,7 +27,7 @@ void MovingUploads::on_leaving(Directory& top, uint32_t cookie) {
 void MovingUploads::on_arriving(Directory& top, uint32_t cookie) {
   if (cookie != cookie_) return;
   const size_t below_at = top.path().size();
-  for (const auto& [below, hold] : uploads_) {
+  for (const auto& [below, before] : uploads_) {
     const std::string path = top.path(below);
     if (path.size() >= PATH_MAX || !top.root.scope->covers(top.root.below(path), false)) continue;
     Directory& directory = top.descend(sys::directory_prefix(below));
@@ -36,7 +36,8 @@ void MovingUploads::on_arriving(Directory& top, uint32_t cookie) {
       at->file_system = watch.file_system;
       watches_.bind(*at, watch.wd);
     }
-    pending_.carry_over({directory, sys::base_name(below)}, hold);
+    pending_.note({directory, sys::base_name(below)},
+                  sighting::RenamedOpen{LastSeen::Written, {}, before});
   }
 }
 

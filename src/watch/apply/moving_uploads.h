@@ -35,7 +35,7 @@ class MovingUploads {
   PendingFiles& pending_;
   uint32_t cookie_ = 0;
   // The files, and the directories on the way to them, by their paths below the one that moves.
-  std::map<std::string, Hold> uploads_;
+  std::map<std::string, std::optional<Hold::Before>> uploads_;
   std::map<std::string, Watch> directories_;
 };
 

@@ -394,7 +394,12 @@ size_t Reconciler::report_findings() {
                        : !arrivals_.empty() ? arrivals_
                                             : new_access_;
   const std::span<const Findings::Item> items = findings.take(kAtOnce);
-  if (&findings == &arrivals_) {
+  if (&findings == &arrivals_ && pending_.reader()) {
+    for (const Findings::Item& item : items) {
+      pending_.reader()({*findings.group_of(item).directory, findings.name_of(item)}, false);
+      findings.entry_of(item).current = true;
+    }
+  } else if (&findings == &arrivals_) {
     pending_.admit(arrivals_, items);
   } else if (&findings == &new_access_) {
     for (const Findings::Item& item : items) {

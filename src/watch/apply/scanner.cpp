@@ -50,7 +50,7 @@ void Scanner::poll() {
   }
   if (std::exchange(poll_applied_, false)) {
     polled_up_to_ = poll_started_;
-    pending_.on_poll(poll_started_);
+    if (pending_.holds().delays_scan()) pending_.note_all(sighting::PollEnded{poll_started_});
   }
   if (!wants_polls()) {
     next_poll_.reset();
@@ -74,7 +74,7 @@ void Scanner::poll() {
 }
 
 bool Scanner::wants_polls() const {
-  return !schedule_.empty() && (!context_.options.scan_only || pending_.delays_scan());
+  return !schedule_.empty() && (!context_.options.scan_only || pending_.holds().delays_scan());
 }
 
 Instant Scanner::next_poll() const {

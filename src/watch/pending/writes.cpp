@@ -14,7 +14,7 @@ void Writes::note(const Directory& directory, std::string_view name) {
   if (is_new) due_.emplace(context_.now + kFirstLook, file);
 }
 
-void Writes::report(Holds& holds) {
+void Writes::report(const Holds& holds) {
   constexpr size_t kAtOnce = 256;
   for (size_t count = 0; count < kAtOnce && next_report() <= context_.now; ++count) {
     const Files::iterator file = due_.extract(due_.begin()).mapped();

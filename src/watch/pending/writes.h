@@ -18,7 +18,7 @@ class Writes {
 
   void note(const Directory& directory, std::string_view name);
   /// Reports the next few that are due.
-  void report(Holds& holds);
+  void report(const Holds& holds);
   /// For a file that a single scan leaves to its writer. With a state, it differs from that, and
   /// a log that is never closed would otherwise be in no report.
   void report_open(const FileRef& file);

@@ -8,12 +8,6 @@
 
 namespace dirwatch {
 
-/// The name and version that a reported file had before it was renamed.
-struct Origin {
-  std::string path;
-  Stamp stamp;
-};
-
 /// The reported files that have lately left their names. One that turns up unchanged under another
 /// name was renamed, whether or not an event said so.
 class Departed {

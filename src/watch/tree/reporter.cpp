@@ -9,6 +9,31 @@
 
 namespace dirwatch {
 
+void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
+                       const sys::FileInfo& info) {
+  Directory& directory = file.directory;
+  const Stamp stamp = file.stamp_of(info);
+  FileEntry& entry = directory.files.find_or_add(file.name);
+  const bool is_news =
+      entry.type != type || arrival.origin || !is_alike(directory, file.name, entry, stamp);
+  // If the name was that of a file, then only the PATH which reports that can have announced it.
+  if (type == FileType::Directory && entry.type != type && is_anothers(file)) {
+    entry.announced = false;
+  }
+  entry.type = type;
+  entry.is_recent = true;
+  // A file that is renamed twice in a row is never seen under the name in between.
+  entry.stamp = !stamp.known() && arrival.origin ? arrival.origin->stamp : stamp;
+  if (options_.keeps_status) {
+    FileStatus& status = directory.files.status(entry);
+    status = {.reported = status.reported};
+    status.update(info);
+  }
+  if (is_news) return added(directory, entry, std::move(file.path), arrival);
+  sys::trace("skipped {}: its size and mtime are as before", file.path);
+  new_access(directory, entry);
+}
+
 void Reporter::added(Directory& directory, FileEntry& entry, std::string path,
                      const Arrival& arrival) {
   announce(directory, entry, std::move(path), arrival);
@@ -50,6 +75,7 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
   change.is_guess = arrival.verdict.is_guess;
   change.reopenings = arrival.reopenings;
+  change.waited = arrival.waited;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
   change.was_known = was_known;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/finished.h"
+#include "model/hold.h"
 #include "sys/text.h"
 #include "watch/listener.h"
 #include "watch/tree/context.h"
@@ -15,10 +15,10 @@ struct Arrival {
   EventKind kind = EventKind::Existing;
   Verdict verdict{};
   Duration held_for{};
+  Duration waited{};               ///< The same, without the time that --min-age has taken.
   std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
   uint8_t reopenings = 0;
   bool was_there = false;  ///< It changed before its PATH was watched.
-  FileStatus status{};
 };
 
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
@@ -27,6 +27,9 @@ class Reporter {
   Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed, WatchListener& listener)
       : context_(context), tree_(tree), failed_(failed), listener_(listener) {}
 
+  /// Enters a finished file in the tree, as `info` shows it, and announces it if it is news. The
+  /// file's path is used up.
+  void arrived(FileRef& file, const Arrival& arrival, FileType type, const sys::FileInfo& info);
   /// Announces the version that `entry` holds, and then any new mode or owner.
   void added(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
   /// Takes the version that `entry` holds as known, with no word to the user.

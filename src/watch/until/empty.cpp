@@ -88,9 +88,9 @@ class Empty final : public Condition {
       }
       for (const std::string& name : parts_.pending.names_in(directory)) {
         const Hold& hold = *parts_.pending.find(directory, name);
-        const WallTime ctime = hold.ctime == WallTime{} ? now : hold.ctime;
+        const WallTime ctime = hold.seen.ctime == WallTime{} ? now : hold.seen.ctime;
         if (filter.youth(ctime, now) > 0s) continue;
-        note({directory.path(name), std::string(hold.verdict.reason)}, hold.seen, ctime);
+        note({directory.path(name), std::string(hold.verdict.reason)}, hold.seen.stamp, ctime);
       }
       if (left && count == 0) oldest = *left;
       return false;

@@ -42,8 +42,8 @@ LinkTarget look_through(Kernel& kernel, const WatchOptions& options, const std::
   if (verdict.finished() || filter.is_too_early(info.ctime)) {
     return {unwanted.empty() ? "" : sentence(unwanted)};
   }
-  const bool needs_quiet = verdict.state != Verdict::State::Held ||
-                           (verdict.reason == kYoungerThanSettle && !options.scan_only);
+  const bool needs_quiet =
+      options.scan_only ? verdict.is_worth_waiting_for() : verdict.needs_only_quiet();
   return {sentence(verdict.reason), true, needs_quiet ? verdict.wait : 0s};
 }
 
