@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/file_status.h"
+#include "model/standing.h"
 
 namespace dirwatch {
 
@@ -14,15 +15,8 @@ struct FileEntry {
   Stamp stamp{};
   uint32_t name_at = 0;
   uint16_t name_size = 0;
-  FileType type = FileType::File;
-  /// Some version of it was reported or taken as the baseline, so its removal is news.
-  bool announced : 1 = false;
-  /// That version is `stamp`.
-  bool current : 1 = false;
-  /// The user has had no event for it, or its first delivery failed, so it is still new.
-  bool is_unheard_of : 1 = false;
-  /// It was deleted by its command, or has failed, so for --new-only its next version is new.
-  bool is_spent : 1 = false;
+  Standing standing{};
+  FileType type : 4 = FileType::File;
   /// Its listing could not rule out that it is unfinished, so it needs a closer look.
   bool is_recent : 1 = false;
   /// Its listing has taken that look: it had no writer, and had no wait before it.
@@ -31,9 +25,6 @@ struct FileEntry {
   bool is_backdated : 1 = false;
   /// Scratch, for comparing two tables.
   bool matched : 1 = false;
-
-  /// For a file that is leaving: a version that was never reported is no first half of a rename.
-  void disown_if_unreported() { is_unheard_of = is_unheard_of || !current; }
 };
 static_assert(sizeof(FileEntry) == 32);
 

@@ -300,15 +300,16 @@ bool Watcher::forget(const Change& file) {
   bool forgot = false;
   for (Directory* directory : tree_.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
-    if (entry == nullptr || !entry->current || !entry->stamp.same_but_for_mtime(file.stamp))
+    if (entry == nullptr || !entry->standing.is_current() ||
+        !entry->stamp.same_but_for_mtime(file.stamp))
       continue;
     if (directory->wd > 0) {
-      entry->is_spent = true;  // The event for its removal may yet be lost in a gap.
+      entry->standing.spend();  // The event for its removal may yet be lost in a gap.
       continue;
     }
     // It stays in its table, since findings may point there.
     entry->stamp = {};
-    entry->announced = entry->current = false;
+    entry->standing = {};
     failed_.erase(file.path);
     forgot = true;
   }
@@ -319,12 +320,12 @@ void Watcher::renew(const Change& file) {
   for (Directory* directory : tree_.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
     if (entry == nullptr) continue;
-    if (context_.options.selects_by_novelty()) entry->is_spent = true;
+    if (context_.options.selects_by_novelty()) entry->standing.spend();
     if (!file.access || context_.options.scan_only ||
         !entry->stamp.same_but_for_mtime(file.stamp)) {
       continue;
     }
-    entry->is_unheard_of = file.novelty == Novelty::New;
+    entry->standing.fail(file.novelty);
     failed_.add(file);
     // The chmod may have come while the command ran. Its event then found no failed file.
     if (directory->wd > 0) {
@@ -347,7 +348,7 @@ size_t Watcher::known_files() {
   for (auto& [id, root] : tree_.roots()) {
     for (Directory* directory : root.top.subtree()) {
       count += static_cast<size_t>(std::ranges::count_if(directory->files, [](const FileEntry& it) {
-        return it.announced && it.type != FileType::Directory;
+        return it.standing.is_announced() && it.type != FileType::Directory;
       }));
     }
   }

@@ -227,7 +227,7 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   if (enter) rescans_.request(parent.child_or_new(name), reason);
   if (!report) return;
   const FileEntry* known = parent.files.find(name);
-  if (known != nullptr && known->current && kind == EventKind::Existing) return;
+  if (known != nullptr && known->standing.is_current() && kind == EventKind::Existing) return;
   FileRef file{parent, name};
   pending_.drop(parent, name);
   reporter_.arrived(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
@@ -247,7 +247,7 @@ void Dispatcher::depart(Directory& parent, const std::string& name, EventKind ki
     parent.files.erase(*known);
     pending_.drop(parent, name);
   }
-  if (entry.announced || (kind == EventKind::Delete && !options_.directories)) {
+  if (entry.standing.is_announced() || (kind == EventKind::Delete && !options_.directories)) {
     const bool comes_back = new_place && reporter_.can_come_back(entry, EventKind::MovedTo) &&
                             new_place->covers("", true);
     reporter_.removed(parent.root, entry, path, kind, comes_back);

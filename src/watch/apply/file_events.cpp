@@ -66,7 +66,7 @@ void FileEvents::drop_if_lost(Directory& directory, std::string_view name, uint3
 void FileEvents::on_modify(const FileRef& file, bool was_closed) {
   writes_.note(file.directory, file.name);
   sighting::Written event;
-  if (const FileEntry* entry = file.entry(); entry != nullptr && entry->current) {
+  if (const FileEntry* entry = file.entry(); entry != nullptr && entry->standing.is_current()) {
     event.reported = {entry->stamp, was_closed ? LastSeen::Closed : LastSeen::Placed};
   }
   pending_.note(file, event);
@@ -101,8 +101,8 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
   if (still_there) {
     const FileEntry* entry = file.entry();
-    const bool is_reported =
-        entry != nullptr && entry->current && entry->stamp.same_version(file.stamp_of(info));
+    const bool is_reported = entry != nullptr && entry->standing.is_current() &&
+                             entry->stamp.same_version(file.stamp_of(info));
     if ((just_moved_in || is_reported) && !queue_.alters(file.directory, file.name)) return;
   }
   if (move_.cookie != cookie) move_ = {cookie};
@@ -122,8 +122,7 @@ void FileEvents::note_origin(const FileRef& file, const Hold* hold) {
   if (move_.origin || reporter_.is_anothers(file)) return;
   if (hold != nullptr && (hold->kind || (hold->awaits_close() && !hold->before))) {
     move_.origin = hold->origin;
-  } else if (entry != nullptr && entry->current && entry->announced && !entry->is_unheard_of &&
-             entry->stamp.known()) {
+  } else if (entry != nullptr && entry->standing.is_known() && entry->stamp.known()) {
     move_.origin = {file.path, entry->stamp};
   }
 }
@@ -196,8 +195,7 @@ void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
   pending_.drop(file.directory, file.name);
   FileEntry* entry = file.entry();
   if (entry == nullptr || entry->type == FileType::Directory) return;
-  entry->disown_if_unreported();
-  if (entry->announced) {
+  if (entry->standing.is_announced()) {
     reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back,
                       file.directory.files.status_of(*entry).reported);
   }

@@ -180,8 +180,9 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       before->matched = true;
     }
     // One that was held when watching stopped, and is as it was then, has yet to be reported.
-    if (!entry.current && unreported && !unchanged) absorb(directory, entry);
-    if (!entry.current && entry.announced && before->stamp.is_other_file(entry.stamp)) {
+    if (!entry.standing.is_current() && unreported && !unchanged) absorb(directory, entry);
+    if (!entry.standing.is_current() && entry.standing.is_announced() &&
+        before->stamp.is_other_file(entry.stamp)) {
       successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
     }
     if (root.mode == ScanMode::Absorb) reporter_.new_access(directory, entry, root.mode);
@@ -200,19 +201,19 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     if (is_ignored(directory, name, is_directory(entry))) continue;
     const bool no_evidence =
         listing.error != 0 || directory.mount_gone || links_.hides(directory, name);
-    if (entry.announced && directory.files.find(name) == nullptr &&
+    if (entry.standing.is_announced() && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
          queue_.touches(directory, name))) {
       // It is kept, but not as a finding. If a change was unreported, its stamp is cleared, so that
       // whatever is next found under the name counts as changed.
-      if (!entry.current) entry.stamp = {};
-      entry.current = true;
+      if (!entry.standing.is_current()) entry.stamp = {};
+      entry.standing.pass_over();
       directory.files.add_from(known, entry);
       if (directory.mount_gone) mounts_.tell_of_loss(directory);
       continue;
     }
     if (directory.polled) pending_.drop(directory, name);
-    if (entry.announced) gone.add_from(known, entry);
+    if (entry.standing.is_announced()) gone.add_from(known, entry);
   }
   depart(directory, std::move(gone), EventKind::Deleted);
 }
@@ -228,7 +229,7 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
     FileStatus& status = directory.files.status(entry);
     if (!status.known()) status = former;
     status.reported = former.reported;
-    if ((options_.compares_ctime && before.announced) ||
+    if ((options_.compares_ctime && before.standing.is_announced()) ||
         reporter_.has_become_newer(before, former.ctime, status.ctime)) {
       ctime = status.ctime;
     }
@@ -242,13 +243,11 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
       entry.type == FileType::File && directory.root.presence == Root::Presence::InView) {
     writes_.note(directory, name);
   }
-  entry.announced = before.announced;
-  entry.is_unheard_of = before.is_unheard_of;
-  entry.is_spent = before.is_spent;
+  entry.standing = before.standing;
   entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
-  const bool is_skipped_rewrite = options_.new_only && entry.announced && !entry.is_spent &&
-                                  !is_successor && !reporter_.is_companion(directory, name);
-  entry.current = before.current && (unchanged || is_skipped_rewrite);
+  const bool is_skipped_rewrite = options_.new_only && entry.standing.is_taken() && !is_successor &&
+                                  !reporter_.is_companion(directory, name);
+  if (!unchanged && !is_skipped_rewrite) entry.standing.outdate();
   return unchanged;
 }
 
@@ -264,10 +263,12 @@ void Reconciler::find_vacated_names() {
     if (match == by_identity.end()) return;
     auto& [directory, former] = *match->second;
     FileEntry* entry = directory->files.find(former.name(former[0]));
-    if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr || entry->current) return;
+    if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr ||
+        entry->standing.is_current())
+      return;
     // PATHs that overlap list one name at two moments.
     if (directory->path(*entry) == prefix + std::string(name)) return;
-    entry->is_spent = true;
+    entry->standing.spend();
     // The mode and owner that were reported have left with the former file.
     if (options_.keeps_status) {
       FileStatus& status = directory->files.status(*entry);
@@ -276,13 +277,13 @@ void Reconciler::find_vacated_names() {
     // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
     // file that fails, or is not finished yet, would be passed over by the next run.
     if (!options_.selects_by_novelty()) return;
-    entry->announced = false;
+    entry->standing = {};
     depart(*directory, std::exchange(former, {}), EventKind::Deleted);
     by_identity.erase(match);
   };
   for (const Findings::Group& group : arrivals_.groups()) {
     for (const FileEntry& found : *group.files) {
-      if (!found.current) note(group.prefix, group.files->name(found), found.stamp);
+      if (!found.standing.is_current()) note(group.prefix, group.files->name(found), found.stamp);
     }
   }
   // With -g '*.log', the name app.log.1 is in no listing. A local disk is asked for such names.
@@ -320,7 +321,7 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Craw
   }
   for (const auto& [name, probe] : listing.details) {
     const FileEntry* entry = directory.files.find(name);
-    if (directory.file_system.is_remote && entry != nullptr && !entry->current) {
+    if (directory.file_system.is_remote && entry != nullptr && !entry->standing.is_current()) {
       pending_.note_look(directory, name, probe);
     }
   }
@@ -397,7 +398,7 @@ size_t Reconciler::report_findings() {
   if (&findings == &arrivals_ && pending_.reader()) {
     for (const Findings::Item& item : items) {
       pending_.reader()({*findings.group_of(item).directory, findings.name_of(item)}, false);
-      findings.entry_of(item).current = true;
+      findings.entry_of(item).standing.pass_over();
     }
   } else if (&findings == &arrivals_) {
     pending_.admit(arrivals_, items);
@@ -440,7 +441,7 @@ bool Reconciler::comes_back(const FileEntry& entry, std::string_view path, Event
     for (const Findings::Group& group : arrivals_.groups()) {
       for (const FileEntry& found : *group.files) {
         const auto found_key = Departed::key_of(found.type, found.stamp);
-        if (!found.current && found_key) arriving_->push_back(*found_key);
+        if (!found.standing.is_current() && found_key) arriving_->push_back(*found_key);
       }
     }
     std::ranges::sort(*arriving_);
@@ -478,7 +479,8 @@ void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewP
     directory->error = 0;
     directory->links.clear();  // A mount that one of them led to has not gone with it.
     if (kind == EventKind::Deleted) mounts_.check_absent(*directory);
-    directory->files.erase_if([](const FileEntry& entry) { return !entry.announced; });
+    directory->files.erase_if(
+        [](const FileEntry& entry) { return !entry.standing.is_announced(); });
     if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {
       mounts_.tell_of_loss(*directory);
     } else {
@@ -499,7 +501,6 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   if (files.empty()) return;
   Root& root = directory.root;
   if (root.mode == ScanMode::Report) {
-    for (FileEntry& entry : files) entry.disown_if_unreported();
     departures_.add_departed(root, directory.path(), std::move(files), kind);
     return;
   }

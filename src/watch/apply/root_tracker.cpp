@@ -65,7 +65,7 @@ void RootTracker::Found::recall(const Recall& recall, const WatchOptions& option
     if (files == nullptr) return;
     const FileEntry& entry =
         files->add(sys::base_name(file),
-                   {.stamp = known.stamp, .type = known.type, .announced = true, .current = true});
+                   {.stamp = known.stamp, .standing = Standing::recalled(), .type = known.type});
     if (options.keeps_status) files->status(entry) = known.status;
   });
 }

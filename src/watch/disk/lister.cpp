@@ -286,7 +286,7 @@ void Lister::apply_baseline(FileTable& files) {
           target.scope->selects_file(below() + std::string(name))) {
         files.add(name).type = former.type;
       }
-    } else if (is_as_before && former.current && former.type == entry->type &&
+    } else if (is_as_before && former.standing.is_current() && former.type == entry->type &&
                !target.closely.contains(name)) {
       entry->stamp = former.stamp;
     }

@@ -123,7 +123,7 @@ void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& inf
   const std::optional<Change> failed = failed_.take_if_mended(file.path, info);
   if (!failed || entry == nullptr) return;
   reporter_.warn("running {} again: its mode or owner has changed since it failed", file.path);
-  entry->current = false;
+  entry->standing.outdate();
   if (file.directory.polled || find(file.directory, file.name) != nullptr) return;
   note(file, sighting::Mended{failed->kind, failed->is_guess});
 }
@@ -275,7 +275,8 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   }
   // If no event is waiting and only the mtime differs, then that was set by a call of its own,
   // since a write would have ended in a close.
-  const bool is_news = has_event || entry == nullptr || !entry->current || !entry->announced ||
+  const bool is_news = has_event || entry == nullptr || !entry->standing.is_current() ||
+                       !entry->standing.is_announced() ||
                        !entry->stamp.same_but_for_mtime(look.stamp);
   const std::optional<Arrival> arrival = step(file, sighting::Looked{look, is_news});
   if (!arrival) return;
@@ -312,7 +313,7 @@ void PendingFiles::on_stop() {
     if (!hold.kind || !hold.seen.stamp.known()) return false;
     FileEntry& entry = directory.files.find_or_add(name);
     entry.stamp = hold.seen.stamp;
-    entry.current = false;
+    entry.standing.outdate();
     return false;
   });
 }

@@ -22,9 +22,9 @@ void Findings::add_item(const FileEntry& entry, uint32_t position) {
 
 void Findings::add_departed(Root& root, std::string prefix, FileTable files, EventKind kind) {
   if (files.empty()) return;
-  for (FileEntry& entry : files) entry.current = false;
   departed_.push_back(std::make_unique<FileTable>(std::move(files)));
-  add({.root = &root, .files = departed_.back().get(), .prefix = std::move(prefix), .kind = kind});
+  add({.root = &root, .files = departed_.back().get(), .prefix = std::move(prefix), .kind = kind},
+      [](const FileEntry&) { return true; });
 }
 
 std::span<const Findings::Item> Findings::take(size_t limit) {
@@ -46,7 +46,7 @@ void Findings::warm_up(std::span<const Item> items) const {
     load(group.files);
     if (group.directory != nullptr) load(group.directory, &group.directory->polled);
   }
-  for (const Item& item : items) load(&entry_of(item).stamp, &entry_of(item).type);
+  for (const Item& item : items) load(&entry_of(item).stamp, &entry_of(item).standing);
   for (const Item& item : items) {
     load(name_of(item).data(), name_of(item).data() + name_of(item).size());
   }

@@ -31,7 +31,7 @@ class Findings {
 
   /// Adds the entries of the group's table that are not current.
   void add(Group group) {
-    add(std::move(group), [](const FileEntry& entry) { return !entry.current; });
+    add(std::move(group), [](const FileEntry& entry) { return !entry.standing.is_current(); });
   }
   template <typename Predicate>
   void add(Group group, Predicate is_finding) {

@@ -21,7 +21,7 @@ CrawlTarget target_for(const Directory& directory, const FailedFiles& failed) {
   target.device = directory.device;
   for (size_t position = 0; position < directory.files.size(); ++position) {
     const FileEntry& entry = directory.files[position];
-    if (!entry.current) {
+    if (!entry.standing.is_current()) {
       target.closely.emplace(directory.files.name(entry));
     } else if (entry.is_recent && directory.file_system.share == sys::Share::Smb) {
       target.recent.emplace(directory.files.name(entry), entry.stamp);

@@ -18,7 +18,7 @@ void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
       entry.type != type || arrival.origin || !is_alike(directory, file.name, entry, stamp);
   // If the name was that of a file, then only the PATH which reports that can have announced it.
   if (type == FileType::Directory && entry.type != type && is_anothers(file)) {
-    entry.announced = false;
+    entry.standing = {};
   }
   entry.type = type;
   entry.is_recent = true;
@@ -48,18 +48,15 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   if (options_.directories && directory.root.may_overlap)
     remove_namesake(directory, entry.type, path);
   failed_.erase(path);
-  entry.current = true;
   if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for);
       !why.empty() && !is_exempt(path)) {
     sys::trace("skipped {}: it {}", path, why);
+    entry.standing.pass_over();
     return;
   }
-  const bool is_rewrite = entry.announced && !entry.is_spent;
-  const bool was_known = is_rewrite && !entry.is_unheard_of;
+  const bool is_rewrite = entry.standing.is_taken();
   const bool has_kind = options_.events.has(arrival.kind);
-  entry.announced = true;
-  entry.is_spent = false;
-  entry.is_unheard_of = !was_known && !has_kind;
+  const Novelty novelty = entry.standing.announce(has_kind);
   if (options_.keeps_status) {
     FileStatus& status = directory.files.status(entry);
     if (!is_rewrite || !options_.events.has(EventKind::Attrib)) status.reported = status.access;
@@ -78,9 +75,10 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   change.waited = arrival.waited;
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
-  change.was_known = was_known;
+  change.novelty = novelty;
+  change.was_known = novelty == Novelty::Changed;
   change.status = directory.files.status_of(entry);
-  find_novelty(change, arrival);
+  find_origin(change, arrival);
   if (options_.keeps_status) directory.files.status(entry) = change.status;
   if (arrival.was_there || options_.scan_only) {
     const bool has_old_mtime = entry.is_backdated || change.novelty == Novelty::Renamed;
@@ -105,18 +103,16 @@ void Reporter::remove_namesake(const Directory& directory, FileType type, const 
   if (tree_.is_covered_earlier(directory.root, path, type)) return;
   for (Directory* other : tree_.directories_of(path)) {
     FileEntry* known = other->files.find(sys::base_name(path));
-    if (known == nullptr || !known->announced ||
+    if (known == nullptr || !known->standing.is_announced() ||
         (known->type == FileType::Directory) == (type == FileType::Directory)) {
       continue;
     }
-    known->disown_if_unreported();
     removed(other->root, *known, path, EventKind::Deleted);
-    known->announced = known->current = false;
+    known->standing = {};
   }
 }
 
-void Reporter::find_novelty(Change& change, const Arrival& arrival) {
-  change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
+void Reporter::find_origin(Change& change, const Arrival& arrival) {
   if (!options_.tracks_renames || change.kind == EventKind::CloseWrite) return;
   const std::optional<Origin>& origin = arrival.origin;
   Departed::File former = departed_.take(change.type, origin ? origin->stamp : change.stamp);
@@ -133,7 +129,7 @@ void Reporter::find_novelty(Change& change, const Arrival& arrival) {
 }
 
 bool Reporter::has_new_access(const FileTable& files, const FileEntry& entry) const {
-  if (!options_.events.has(EventKind::Attrib) || !entry.announced) return false;
+  if (!options_.events.has(EventKind::Attrib) || !entry.standing.is_announced()) return false;
   const FileStatus status = files.status_of(entry);
   return status.known() && status.access != status.reported;
 }
@@ -176,29 +172,30 @@ std::string_view Reporter::why_unwanted(const FileTable& files, const FileEntry&
 bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
   const StatFilter& filter = options_.stat_filter;
   return options_.tracks_renames && options_.events.selects(kind, Novelty::Renamed) &&
-         entry.announced && !entry.is_unheard_of && entry.stamp.known() &&
+         entry.standing.is_known() && entry.stamp.known() &&
          (entry.type == FileType::Directory ||
           (!filter.min_age && filter.why_unwanted(entry.stamp, {}, context_.wall_time).empty()));
 }
 
 bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
                         const Stamp& now) const {
-  return options_.compare_mtime && before.announced && before.current && !before.is_spent &&
+  return options_.compare_mtime && before.standing.is_taken() && before.standing.is_current() &&
          now.known() && before.stamp.size == now.size && before.stamp.mtime == now.mtime &&
          !is_companion(directory, name);
 }
 
 void Reporter::absorbed(Directory& directory, FileEntry& entry) {
-  entry.current = true;
+  entry.standing.pass_over();
   // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
   if (!why_unwanted(directory.files, entry, entry.stamp.mtime).empty() &&
       !is_companion(directory, directory.files.name(entry))) {
     return;
   }
-  if (options_.keeps_status && (!entry.announced || !options_.events.has(EventKind::Attrib))) {
+  if (options_.keeps_status &&
+      (!entry.standing.is_announced() || !options_.events.has(EventKind::Attrib))) {
     directory.files.status(entry).reported = directory.files.status(entry).access;
   }
-  entry.announced = true;
+  entry.standing.absorb();
   if (sys::is_tracing())
     sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));
   if (!options_.keeps_state) return;
@@ -220,7 +217,7 @@ void Reporter::retimed(const Directory& directory, FileEntry& entry, const sys::
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
                        bool comes_back, const sys::Access& access) {
   failed_.erase(path);
-  if (options_.tracks_renames && kind != EventKind::Delete && !entry.is_unheard_of &&
+  if (options_.tracks_renames && kind != EventKind::Delete && entry.standing.is_known() &&
       !tree_.is_covered_earlier(root, path, entry.type)) {
     departed_.add(entry, {path, access, context_.now});
   }
@@ -242,8 +239,7 @@ void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::s
 
 void Reporter::displaced(const Directory& directory, std::string_view name, const FileEntry& former,
                          const sys::Access& access) {
-  if (!options_.tracks_renames || !former.announced || !former.current || former.is_unheard_of)
-    return;
+  if (!options_.tracks_renames || !former.standing.is_known()) return;
   const std::string path = directory.path(name);
   if (!tree_.is_covered_earlier(directory.root, path, former.type)) {
     departed_.add(former, {path, access, context_.now});

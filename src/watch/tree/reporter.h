@@ -65,7 +65,8 @@ class Reporter {
   /// Whether a file that --newer has passed over is selected now, by a new ctime alone.
   bool has_become_newer(const FileEntry& entry, WallTime former_ctime, WallTime ctime) const {
     const StatFilter& filter = options_.stat_filter;
-    return !entry.announced && filter.is_too_early(former_ctime) && !filter.is_too_early(ctime);
+    return !entry.standing.is_announced() && filter.is_too_early(former_ctime) &&
+           !filter.is_too_early(ctime);
   }
   /// Whether this version would count as renamed, if it came back as `kind` under another name.
   bool can_come_back(const FileEntry& entry, EventKind kind) const;
@@ -92,7 +93,7 @@ class Reporter {
                     EventKind kind) const;
   void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
   void remove_namesake(const Directory& directory, FileType type, const std::string& path);
-  void find_novelty(Change& change, const Arrival& arrival);
+  void find_origin(Change& change, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 
   const WatchContext& context_;

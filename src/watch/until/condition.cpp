@@ -120,7 +120,7 @@ bool Condition::any_directory(Directory& top, const std::function<bool(Directory
 bool Condition::is_passed_over(const Directory& directory, const FileEntry& entry) const {
   const StatFilter& filter = options_.stat_filter;
   const WallTime ctime = directory.files.status_of(entry).ctime;
-  return filter.is_too_early(ctime, entry.announced) ||
+  return filter.is_too_early(ctime, entry.standing.is_announced()) ||
          filter.youth(ctime, context_.wall_time) > 0s;
 }
 

@@ -57,7 +57,8 @@ class Empty final : public Condition {
   bool counts(Directory& directory, const FileEntry& entry) const {
     const std::string_view name = directory.files.name(entry);
     return entry.type != FileType::Directory &&
-           (entry.announced || (!entry.current && entry.stamp.known())) &&
+           (entry.standing.is_announced() ||
+            (!entry.standing.is_current() && entry.stamp.known())) &&
            !is_passed_over(directory, entry) && parts_.pending.find(directory, name) == nullptr &&
            !parts_.reporter.is_companion(directory, name);
   }

@@ -169,7 +169,7 @@ class Ready final : public Condition {
 
   bool counts(Directory& directory, const FileEntry& entry, const std::string& path) {
     const std::string_view name = directory.files.name(entry);
-    if (!entry.current || !entry.stamp.known() || !is_selected(directory, entry) ||
+    if (!entry.standing.is_current() || !entry.stamp.known() || !is_selected(directory, entry) ||
         parts_.pending.find(directory, name) != nullptr ||
         parts_.reporter.is_companion(directory, name)) {
       return false;
@@ -183,12 +183,13 @@ class Ready final : public Condition {
   /// The filters of size and age are for the target of a symlink, and not for the link.
   bool is_selected(const Directory& directory, const FileEntry& entry) const {
     return entry.type == FileType::Symlink ||
-           (entry.announced && why_unselected(directory, entry).empty());
+           (entry.standing.is_announced() && why_unselected(directory, entry).empty());
   }
 
   std::string_view why_unselected(const Directory& directory, const FileEntry& entry) const {
-    const std::string_view why = options_.stat_filter.why_unwanted(
-        entry.stamp, directory.files.status_of(entry).ctime, context_.wall_time, entry.announced);
+    const std::string_view why =
+        options_.stat_filter.why_unwanted(entry.stamp, directory.files.status_of(entry).ctime,
+                                          context_.wall_time, entry.standing.is_announced());
     return why.empty() && is_passed_over(directory, entry) ? kYoungerThanMinAge : why;
   }
 
