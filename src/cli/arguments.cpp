@@ -164,6 +164,7 @@ void complete_watch_options(Settings& settings) {
   // reported.
   watch.keeps_state = delivery.keeps_state() || config.compares_content || delivery.sets.enabled();
   watch.tracks_renames = shows_renames(config);
+  watch.pairs_renames = watch.tracks_renames && delivery.records.style == RecordStyle::Long;
   watch.keeps_status = watch.events.has(EventKind::Attrib) || watch.compares_ctime ||
                        watch.stat_filter.newer || watch.stat_filter.min_age ||
                        (delivery.records.style == RecordStyle::Long && delivery.keeps_state());

@@ -35,6 +35,7 @@ struct WatchOptions {
   StatFilter stat_filter{};
   bool compares_ctime = false;   ///< A new ctime alone makes a file worth comparing again.
   bool tracks_renames = false;   ///< Without it, a renamed file is one removed and one new.
+  bool pairs_renames = false;    ///< A removal that is half of a rename is marked so, for -l.
   bool keeps_status = false;     ///< Each file's ctime, mode and owner are needed.
   bool sees_each_write = false;  ///< An IN_MODIFY counts even if a close follows at once.
 

@@ -50,15 +50,27 @@ void Watcher::step(Instant now, bool has_events) {
     done = perform(next_action());
   }
   queue_.rest();
+  pass_on_renames();
   if (!in_background() && !wants_scan()) watches_.sweep();
   if (is_looking_finally()) advance_final_look();
   check_condition();
   note_readiness(had_room);
 }
 
+/// The other half of a rename may come with the next event, or with a scan that is under way.
+void Watcher::pass_on_renames() {
+  RenameBuffer& renames = reporter_.renames();
+  if (renames.empty()) return;
+  const bool may_come =
+      is_busy() ||
+      (catching_up_ ? may_dispatch() : !queue_.is_drained() || pending_.holds().delays_scan());
+  if (!may_come || (scan_reported() && renames.is_overdue(context_.wall_time))) renames.flush();
+}
+
 bool Watcher::may_check() const {
   const WatchOptions& options = context_.options;
-  return options.until && !is_busy() && !(options.scan_only && pending_.holds().delays_scan());
+  return options.until && !is_busy() && reporter_.renames().empty() &&
+         !(options.scan_only && pending_.holds().delays_scan());
 }
 
 void Watcher::check_condition() {
@@ -180,6 +192,7 @@ void Watcher::note_readiness(bool had_room) {
   // unless the reader is stuck.
   if (!reconciler_.has_findings() || !had_room) readiness_ = Readiness::Established;
   if (reconciler_.has_findings() || pending_.holds().delays_scan()) return;
+  reporter_.renames().flush();
   readiness_ = Readiness::Reported;
   pending_.note_activity();
   for (; markers_due_ > 0; --markers_due_) listener_.on_scan_end();
@@ -278,7 +291,7 @@ bool Watcher::holds(std::string_view path) {
 }
 
 bool Watcher::has_news(std::string_view path) {
-  if (holds(path)) return true;
+  if (holds(path) || !reporter_.renames().empty()) return true;
   if (stopped_ || queue_.look([&] { return queue_.is_drained(); })) return false;
   return std::ranges::any_of(tree_.directories_of(path), [&](const Directory* it) {
     return queue_.alters(*it, sys::base_name(path));

@@ -142,6 +142,7 @@ class Watcher {
   size_t perform(Action action);
   void begin_scanning(Root& root);
   void advance_final_look();
+  void pass_on_renames();
   bool may_check() const;
   void check_condition();
   void note_readiness(bool had_room);

@@ -204,7 +204,7 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   } else if ((event.mask & IN_MOVED_FROM) != 0) {
     const bool is_still_there = is_directory(parent, name);
     if (Directory* child = parent.child(name)) uploads_.on_leaving(*child, event.cookie);
-    depart(parent, name, EventKind::MovedFrom, new_place_of(parent, event));
+    depart(parent, name, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
     if (is_still_there && !queue_.alters(parent, name)) {
       arrive(parent, name, EventKind::MovedTo);
@@ -234,10 +234,9 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
                     queue_.stat(path, sys::Follow::No));
 }
 
-void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind,
-                        const std::optional<Reconciler::NewPlace>& new_place) {
+void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind) {
   if (Directory* child = parent.child(name)) {
-    reconciler_.remove(*child, kind == EventKind::Delete ? EventKind::Deleted : kind, new_place);
+    reconciler_.remove(*child, kind == EventKind::Delete ? EventKind::Deleted : kind);
   }
   const std::string path = parent.path(name);
   if (!parent.root.scope->selects_directory(parent.root.below(path))) return;
@@ -248,21 +247,8 @@ void Dispatcher::depart(Directory& parent, const std::string& name, EventKind ki
     pending_.drop(parent, name);
   }
   if (entry.standing.is_announced() || (kind == EventKind::Delete && !options_.directories)) {
-    const bool comes_back = new_place && reporter_.can_come_back(entry, EventKind::MovedTo) &&
-                            new_place->covers("", true);
-    reporter_.removed(parent.root, entry, path, kind, comes_back);
+    reporter_.removed(parent.root, entry, path, kind);
   }
-}
-
-std::optional<Reconciler::NewPlace> Dispatcher::new_place_of(Directory& parent,
-                                                             const sys::InotifyEvent& event) {
-  if (!options_.tracks_renames || !parent.file_system.identities_last()) return std::nullopt;
-  const sys::InotifyEvent* arrival = queue_.other_half(event.cookie);
-  const Directory* directory =
-      arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
-  if (directory == nullptr) return std::nullopt;
-  return Reconciler::NewPlace{parent.path(event.name), &directory->root,
-                              directory->path(arrival->name)};
 }
 
 bool Dispatcher::is_directory(Directory& parent, const std::string& name) {

@@ -44,10 +44,7 @@ class Dispatcher {
   void check_subdirectory(Directory& parent, const std::string& name);
   void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
   void arrive(Directory& parent, const std::string& name, EventKind kind);
-  void depart(Directory& parent, const std::string& name, EventKind kind,
-              const std::optional<Reconciler::NewPlace>& new_place = {});
-  std::optional<Reconciler::NewPlace> new_place_of(Directory& parent,
-                                                   const sys::InotifyEvent& event);
+  void depart(Directory& parent, const std::string& name, EventKind kind);
   bool is_directory(Directory& parent, const std::string& name);
 
   const WatchOptions& options_;

@@ -112,7 +112,7 @@ void FileEvents::on_moved_from(FileRef& file, uint32_t cookie) {
   }
   move_.was_created |= hold != nullptr && hold->last_seen == LastSeen::Created && !just_moved_in;
   if (context_.options.tracks_renames) note_origin(file, hold);
-  depart(file, EventKind::MovedFrom, hold == nullptr && comes_back(file, cookie));
+  depart(file, EventKind::MovedFrom);
   if (still_there) pending_.note(file, sighting::Doubted{});
 }
 
@@ -125,21 +125,6 @@ void FileEvents::note_origin(const FileRef& file, const Hold* hold) {
   } else if (entry != nullptr && entry->standing.is_known() && entry->stamp.known()) {
     move_.origin = {file.path, entry->stamp};
   }
-}
-
-/// Whether the other half of the rename will report this very version.
-bool FileEvents::comes_back(const FileRef& file, uint32_t cookie) {
-  const FileEntry* entry = file.entry();
-  if (!move_.origin || entry == nullptr || !reporter_.can_come_back(*entry, EventKind::MovedTo))
-    return false;
-  const sys::InotifyEvent* arrival = queue_.other_half(cookie);
-  Directory* directory = arrival != nullptr ? watches_.directory_of(arrival->wd, {}) : nullptr;
-  if (directory == nullptr) return false;
-  const FileRef target{*directory, arrival->name};
-  if (!directory->root.scope->selects_file(directory->root.below(target.path))) return false;
-  const Stamp stamp = target.stamp_of(queue_.stat(target));
-  return stamp.known() ? entry->stamp.same_but_for_mtime(stamp)
-                       : context_.options.local_wait() == 0s;
 }
 
 void FileEvents::on_attrib(FileRef& file) {
@@ -191,12 +176,12 @@ bool FileEvents::is_absence_explained(FileRef& file) {
   return directory_stands || queue_.touches(file.directory, file.name);
 }
 
-void FileEvents::depart(FileRef& file, EventKind kind, bool comes_back) {
+void FileEvents::depart(FileRef& file, EventKind kind) {
   pending_.drop(file.directory, file.name);
   FileEntry* entry = file.entry();
   if (entry == nullptr || entry->type == FileType::Directory) return;
   if (entry->standing.is_announced()) {
-    reporter_.removed(file.directory.root, *entry, file.path, kind, comes_back,
+    reporter_.removed(file.directory.root, *entry, file.path, kind,
                       file.directory.files.status_of(*entry).reported);
   }
   file.directory.files.erase(*entry);

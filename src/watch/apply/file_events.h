@@ -39,13 +39,12 @@ class FileEvents {
   void on_moved_to(FileRef& file, uint32_t cookie, bool was_closed);
   void on_moved_from(FileRef& file, uint32_t cookie);
   void note_origin(const FileRef& file, const Hold* hold);
-  bool comes_back(const FileRef& file, uint32_t cookie);
   void on_attrib(FileRef& file);
   void note_status(const FileRef& file, const FileEntry& entry, const sys::FileInfo& info);
   void arrive(FileRef& file, EventKind kind, LastSeen last_seen, const sys::Probe& probe,
               const std::optional<Origin>& origin = {});
   bool is_absence_explained(FileRef& file);
-  void depart(FileRef& file, EventKind kind, bool comes_back = false);
+  void depart(FileRef& file, EventKind kind);
 
   const WatchContext& context_;
   Reporter& reporter_;

@@ -410,43 +410,12 @@ size_t Reconciler::report_findings() {
     for (const Findings::Item& item : items) {
       const Findings::Group& group = findings.group_of(item);
       const FileEntry& entry = findings.entry_of(item);
-      std::string path = findings.path_of(item);
-      const bool is_renamed = options_.tracks_renames && comes_back(entry, path, group.kind);
-      reporter_.removed(*group.root, entry, std::move(path), group.kind, is_renamed,
+      reporter_.removed(*group.root, entry, findings.path_of(item), group.kind,
                         group.files->status_of(entry).reported);
     }
   }
   if (findings.empty()) findings.clear();
-  if (departures_.empty()) {
-    new_places_.clear();
-    arriving_.reset();
-  }
   return items.size();
-}
-
-/// Whether a file that has gone is about to be reported under another name.
-bool Reconciler::comes_back(const FileEntry& entry, std::string_view path, EventKind kind) {
-  const std::optional<Departed::Key> key = Departed::key_of(entry.type, entry.stamp);
-  const bool is_live = kind == EventKind::MovedFrom;
-  if (!key || !reporter_.can_come_back(entry, is_live ? EventKind::MovedTo : EventKind::Existing))
-    return false;
-  if (is_live) {
-    return std::ranges::any_of(new_places_, [&](const NewPlace& it) {
-      return sys::is_within(path, it.old_path) &&
-             it.covers(path.substr(it.old_path.size()), is_directory(entry));
-    });
-  }
-  if (!arriving_) {
-    arriving_.emplace();
-    for (const Findings::Group& group : arrivals_.groups()) {
-      for (const FileEntry& found : *group.files) {
-        const auto found_key = Departed::key_of(found.type, found.stamp);
-        if (!found.standing.is_current() && found_key) arriving_->push_back(*found_key);
-      }
-    }
-    std::ranges::sort(*arriving_);
-  }
-  return std::ranges::binary_search(*arriving_, *key);
 }
 
 void Reconciler::detach(Directory& top) {
@@ -472,7 +441,7 @@ bool Reconciler::detach_if_departing(Directory& top) {
   return true;
 }
 
-void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewPlace>& new_place) {
+void Reconciler::remove(Directory& top, EventKind kind) {
   detach(top);
   const std::vector<Directory*> subtree = top.subtree();
   for (Directory* directory : subtree) {
@@ -487,7 +456,6 @@ void Reconciler::remove(Directory& top, EventKind kind, const std::optional<NewP
       depart(*directory, std::exchange(directory->files, {}), kind);
     }
   }
-  if (!departures_.empty() && new_place) new_places_.push_back(*new_place);
   // Children go first, so that only the way to the files of a lost mount remains.
   for (auto at = subtree.rbegin(); at != subtree.rend(); ++at) {
     Directory& directory = **at;

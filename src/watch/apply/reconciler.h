@@ -16,18 +16,6 @@ class Reconciler {
  public:
   enum class CrawlKind : uint8_t { Scan, Poll };
 
-  /// Where a directory has been renamed to.
-  struct NewPlace {
-    std::string old_path;
-    const Root* root = nullptr;
-    std::string path;
-
-    /// `below` is empty for the directory itself, and otherwise starts with a slash.
-    bool covers(std::string_view below, bool is_directory) const {
-      return root->scope->covers(root->below(path + std::string(below)), is_directory);
-    }
-  };
-
   Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
              WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
              Mounts& mounts, LinkTable& links, const FailedFiles& failed, Writes& writes)
@@ -56,7 +44,7 @@ class Reconciler {
   size_t take_absorbed() { return std::exchange(absorbed_, 0); }
 
   /// Removes a sub-directory from the tree, with `kind` for each file in it.
-  void remove(Directory& top, EventKind kind, const std::optional<NewPlace>& new_place = {});
+  void remove(Directory& top, EventKind kind);
   /// Stops watching and polling a subtree. Its files stay known.
   void detach(Directory& top);
   /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
@@ -79,7 +67,6 @@ class Reconciler {
   void add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
   bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
   void compare_subdirectories(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
-  bool comes_back(const FileEntry& entry, std::string_view path, EventKind kind);
   void absorb(Directory& directory, FileEntry& entry);
   void depart(Directory& directory, FileTable files, EventKind kind);
 
@@ -107,9 +94,6 @@ class Reconciler {
     FileTable former{};  ///< It has just the one entry.
   };
   std::vector<Successor> successors_;
-  // These two tell which departures will come back, and last until those are reported.
-  std::vector<NewPlace> new_places_;                    ///< One for each path to the directory.
-  std::optional<std::vector<Departed::Key>> arriving_;  ///< Sorted.
   std::set<int> explained_;
   size_t absorbed_ = 0;
 };

@@ -12,15 +12,6 @@ namespace dirwatch {
 /// name was renamed, whether or not an event said so.
 class Departed {
  public:
-  using Key = std::tuple<uint64_t, int64_t, WallTime>;
-
-  /// A directory changes with its content, so it is known by its identity alone.
-  static std::optional<Key> key_of(FileType type, const Stamp& stamp) {
-    if (stamp.identity == 0) return std::nullopt;
-    if (type == FileType::Directory) return Key{stamp.identity, -1, {}};
-    return Key{stamp.identity, stamp.size, stamp.mtime};
-  }
-
   struct File {
     std::string path;
     sys::Access access = kUnknownAccess;
@@ -46,6 +37,15 @@ class Departed {
   }
 
  private:
+  using Key = std::tuple<uint64_t, int64_t, WallTime>;
+
+  /// A directory changes with its content, so it is known by its identity alone.
+  static std::optional<Key> key_of(FileType type, const Stamp& stamp) {
+    if (stamp.identity == 0) return std::nullopt;
+    if (type == FileType::Directory) return Key{stamp.identity, -1, {}};
+    return Key{stamp.identity, stamp.size, stamp.mtime};
+  }
+
   std::multimap<Key, File> files_;
   Instant next_sweep_;
 };

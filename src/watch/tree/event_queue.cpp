@@ -118,15 +118,6 @@ bool EventQueue::only_closes(const Directory& directory, std::string_view name) 
   return counts.closes > 0 && counts.all == counts.closes + counts.attributes;
 }
 
-const sys::InotifyEvent* EventQueue::other_half(uint32_t cookie) {
-  constexpr size_t kFurthest = 64;  // Other processes' events can come between the two.
-  has_any_since_look();
-  for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
-    if (events_[i].cookie == cookie && (events_[i].mask & IN_MOVED_TO) != 0) return &events_[i];
-  }
-  return nullptr;
-}
-
 /// The two halves and the directory's own event are not queued at once, but a look at the old name
 /// waits for all three.
 bool EventQueue::is_rename_of(uint32_t cookie, int wd) {

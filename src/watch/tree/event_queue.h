@@ -45,9 +45,6 @@ class EventQueue {
   bool departing(const Directory& directory);
   /// Whether a waiting event says that the directory with this watch has been renamed.
   bool is_moving(int wd) { return counts_for(wd, "").departures > 0; }
-  /// The IN_MOVED_TO of a rename whose IN_MOVED_FROM is being handled, if it is to a watched
-  /// directory. The two are not queued at once, but a look at the old name waits for both.
-  const sys::InotifyEvent* other_half(uint32_t cookie);
   /// Whether the rename whose first half is being handled takes the directory with this watch to a
   /// watched place. An exchange looks like two renames, and only this tells which has moved what.
   bool is_rename_of(uint32_t cookie, int wd);

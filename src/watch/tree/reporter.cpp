@@ -168,15 +168,6 @@ std::string_view Reporter::why_unwanted(const FileTable& files, const FileEntry&
   return options_.stat_filter.why_unwanted(entry.stamp, files.status_of(entry).ctime, found_at);
 }
 
-/// A rename gives the file a new ctime, so --newer will select it, and --min-age will delay it.
-bool Reporter::can_come_back(const FileEntry& entry, EventKind kind) const {
-  const StatFilter& filter = options_.stat_filter;
-  return options_.tracks_renames && options_.events.selects(kind, Novelty::Renamed) &&
-         entry.standing.is_known() && entry.stamp.known() &&
-         (entry.type == FileType::Directory ||
-          (!filter.min_age && filter.why_unwanted(entry.stamp, {}, context_.wall_time).empty()));
-}
-
 bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
                         const Stamp& now) const {
   return options_.compare_mtime && before.standing.is_taken() && before.standing.is_current() &&
@@ -210,19 +201,19 @@ void Reporter::retimed(const Directory& directory, FileEntry& entry, const sys::
   Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
   change.status.ctime = info.ctime;
   if (tree_.is_covered_earlier(directory.root, change.path, change.type)) return;
-  listener_.on_unreported(
+  renames_.pass_unreported(
       {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});
 }
 
 void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-                       bool comes_back, const sys::Access& access) {
+                       const sys::Access& access) {
   failed_.erase(path);
   if (options_.tracks_renames && kind != EventKind::Delete && entry.standing.is_known() &&
       !tree_.is_covered_earlier(root, path, entry.type)) {
     departed_.add(entry, {path, access, context_.now});
   }
   Change change = change_for(root, entry, std::move(path), kind);
-  change.novelty = comes_back ? Novelty::Renamed : Novelty::Removed;
+  change.novelty = Novelty::Removed;
   change.was_known = true;
   // With --folders, a removal has the rest of its folder looked at.
   change.file_system = root.top.file_system;
@@ -314,9 +305,9 @@ Change Reporter::change_for(const Root& root, const FileEntry& entry, std::strin
 void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
   if (tree_.is_covered_earlier(root, change.path, change.type)) return;
   if (is_for_user) {
-    listener_.on_change(std::move(change));
+    renames_.report(std::move(change));
   } else {
-    listener_.on_unreported({.change = std::move(change)});
+    renames_.pass_unreported({.change = std::move(change)});
   }
 }
 

@@ -6,6 +6,7 @@
 #include "watch/tree/context.h"
 #include "watch/tree/departed.h"
 #include "watch/tree/failed_files.h"
+#include "watch/tree/rename_buffer.h"
 #include "watch/tree/tree.h"
 
 namespace dirwatch {
@@ -42,15 +43,16 @@ class Reporter {
   void writing(const FileRef& file, const Stamp& stamp, const FileStatus& status);
   /// Gives an announced file the mtime that was set on it afterwards.
   void retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info);
-  /// `comes_back` is whether the file is known to be on its way to another selected name.
   void removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
-               bool comes_back = false, const sys::Access& access = kUnknownAccess);
+               const sys::Access& access = kUnknownAccess);
   /// The same for a removal that becomes part of the baseline.
   void absorbed_removal(const Root& root, const FileEntry& entry, std::string path);
   /// Notes that another file has taken the name of a known one, which may have been renamed.
   void displaced(const Directory& directory, std::string_view name, const FileEntry& former,
                  const sys::Access& access);
   void forget_old_departures();
+  RenameBuffer& renames() { return renames_; }
+  const RenameBuffer& renames() const { return renames_; }
 
   /// A companion stands for its file, so no rule of size, age or novelty may hide it.
   bool is_companion(const Directory& directory, std::string_view name) const;
@@ -68,8 +70,6 @@ class Reporter {
     return !entry.standing.is_announced() && filter.is_too_early(former_ctime) &&
            !filter.is_too_early(ctime);
   }
-  /// Whether this version would count as renamed, if it came back as `kind` under another name.
-  bool can_come_back(const FileEntry& entry, EventKind kind) const;
   /// Whether a file that was known as `before` counts as unchanged for --compare mtime.
   bool is_alike(const Directory& directory, std::string_view name, const FileEntry& before,
                 const Stamp& now) const;
@@ -102,6 +102,7 @@ class Reporter {
   FailedFiles& failed_;
   WatchListener& listener_;
   Departed departed_;
+  RenameBuffer renames_{listener_, options_.pairs_renames};
   bool has_told_of_wait_ = false;
   bool has_told_of_guess_ = false;
 };
