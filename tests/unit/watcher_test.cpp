@@ -95,7 +95,7 @@ TEST_CASE("without a lease") {
     CHECK(rig.after(1min).empty());
     rig.disk.rename("/w/in/e", "/w/in/f");
     rig.disk.close(upload);
-    CHECK(rig.after(2s) == Words{"MOVED_TO f/sub/a"});
+    CHECK(rig.after(2s) == Words{"CLOSE_WRITE f/sub/a"});
   }
   SUBCASE("a file that is renamed while it is being written waits for its close") {
     rig.start_quietly();
