@@ -86,14 +86,14 @@ void Announcer::notify_manager(const std::string& message) const {
   }
 }
 
-void Announcer::show_progress(Instant now, bool scanning, size_t files) {
+void Announcer::show_progress(Instant now, std::optional<size_t> files) {
   if (!wants_progress_) return;
-  if (!scanning) {
+  if (!files) {
     if (std::exchange(next_progress_, kNever) != kNever) sys::log_progress("");
   } else if (next_progress_ == kNever) {
     next_progress_ = now + kFirstProgress;
   } else if (now >= next_progress_) {
-    sys::log_progress(sys::formatted("scanning, {} so far", sys::counted(files, "file")));
+    sys::log_progress(sys::formatted("scanning, {} so far", sys::counted(*files, "file")));
     next_progress_ = now + kProgressInterval;
   }
 }

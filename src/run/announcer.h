@@ -20,7 +20,7 @@ class Announcer {
   void set_halt(std::string_view cause);
 
   /// Shows how many files a long scan has seen, if stderr is a terminal.
-  void show_progress(Instant now, bool scanning, size_t files);
+  void show_progress(Instant now, std::optional<size_t> files);
   Instant next_progress() const { return next_progress_; }
 
  private:

@@ -98,9 +98,9 @@ class Pipeline final : private WatchListener {
   uint64_t failed() const { return earlier_failures_ + delivery_->counts().failed; }
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }
-  uint64_t overflows() const { return earlier_overflows_ + watcher_->overflows(); }
+  uint64_t overflows() const { return earlier_overflows_ + watcher_->statistics().overflows; }
   size_t requested_paths() const { return paths_.size(); }
-  size_t available_paths() const { return watcher_->available_paths(); }
+  size_t available_paths() const { return watcher_->statistics().available_paths; }
 
  private:
   /// Delivery's view of the pipeline.
@@ -123,13 +123,15 @@ class Pipeline final : private WatchListener {
     void on_guess_checked(const std::string& kept_at) override {
       pipeline.state()->drop_guess(kept_at);
     }
-    bool on_moved(const Change& file) override { return !pipeline.watcher_->forget(file); }
-    void on_failed(const Change& file) override { pipeline.watcher_->renew(file); }
+    bool on_moved(const Change& file) override {
+      return !pipeline.watcher_->feedback().forget(file);
+    }
+    void on_failed(const Change& file) override { pipeline.watcher_->feedback().renew(file); }
     bool has_news(const std::string& path) override {
-      return is_on_its_way(path) || pipeline.watcher_->has_news(path);
+      return is_on_its_way(path) || pipeline.watcher_->feedback().has_news(path);
     }
     Recall recaller() override { return pipeline.recaller(); }
-    void describe(Change& file) override { pipeline.watcher_->describe(file); }
+    void describe(Change& file) override { pipeline.watcher_->feedback().describe(file); }
     bool is_coming(const std::string& path) const override {
       return is_on_its_way(path) || !pipeline.watcher_->scan_reported();
     }

@@ -19,9 +19,8 @@ std::optional<Outcome> Run::step(Instant now, bool has_events) {
   };
   attempt([&] {
     if (lifecycle_.watches()) pipeline_.watch(now, has_events);
-    const Watcher& watcher = pipeline_.watcher();
-    announcer_.show_progress(now, watcher.scanning() && lifecycle_.watches(),
-                             watcher.files_listed());
+    announcer_.show_progress(
+        now, lifecycle_.watches() ? pipeline_.watcher().statistics().files_listed : std::nullopt);
     pipeline_.deliver(now, flow());
     controller_.step(now);
   });

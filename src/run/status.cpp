@@ -20,9 +20,9 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                          : pipeline.is_started()            ? "running"
                                                             : "stopped",
                 .available_watches = pipeline.available_paths(),
-                .kernel_watches = watcher.kernel_watches(),
+                .kernel_watches = watcher.statistics().kernel_watches,
                 .known = watcher.known_files(),
-                .held = watcher.held_files() + pipeline.delivery().counts().parked,
+                .held = watcher.statistics().held_files + pipeline.delivery().counts().parked,
                 .queued = pipeline.queued() + (recorder.delivered() - delivered),
                 .delivered = delivered,
                 .failed = recorder.failed(),

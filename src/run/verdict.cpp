@@ -38,7 +38,8 @@ std::string with_parked(Delivery& delivery, std::vector<Obstacle> named, size_t 
 
 std::string held_list(const Pipeline& pipeline) {
   const Watcher& watcher = pipeline.watcher();
-  return with_parked(pipeline.delivery(), watcher.held(kMostNamed), watcher.held_files());
+  return with_parked(pipeline.delivery(), watcher.held(kMostNamed),
+                     watcher.statistics().held_files);
 }
 
 /// As a user would type it: "5m", "1.5s", "50ms".
@@ -145,7 +146,8 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
 }  // namespace
 
 std::string held_files_text(const Pipeline& pipeline) {
-  const size_t count = pipeline.watcher().held_files() + pipeline.delivery().counts().parked;
+  const size_t count =
+      pipeline.watcher().statistics().held_files + pipeline.delivery().counts().parked;
   if (count == 0) return {};
   return sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
                         held_list(pipeline));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/apply/dispatcher.h"
+#include "watch/apply/feedback.h"
 #include "watch/apply/root_tracker.h"
 #include "watch/apply/scanner.h"
 #include "watch/until/condition.h"
@@ -10,6 +11,14 @@ namespace dirwatch {
 struct PathStatus {
   std::string path;
   std::string_view condition;  ///< watched, polled, scanning, missing, unreadable or stopped
+};
+
+struct WatchStatistics {
+  size_t available_paths = 0;
+  size_t kernel_watches = 0;
+  size_t held_files = 0;
+  size_t overflows = 0;
+  std::optional<size_t> files_listed{};  ///< So far, by a scan that is under way.
 };
 
 /// Tells its listener what has changed below some PATHs: each finished file once, and each removal.
@@ -52,7 +61,7 @@ class Watcher {
   void start(const std::function<ScanMode(const std::string& path)>& mode_for);
   void stop();
 
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return core_.is_stopped; }
   /// Whether the watches and baseline that were asked for are in place.
   bool established() const { return readiness_ != Readiness::Scanning; }
   /// Whether those scans are also reported, but for files that are still being written.
@@ -68,7 +77,7 @@ class Watcher {
   /// Whether the condition of --until has held.
   bool condition_met() const { return condition_->answer() == Condition::Answer::Yes; }
   /// Whether a single scan has yet to find out if it holds.
-  bool is_deciding() const { return context_.options.until && !condition_->is_decided(); }
+  bool is_deciding() const { return core_.options.until && !condition_->is_decided(); }
   /// Has the condition checked again, since the listener has news for it.
   void recheck() { condition_->recheck(); }
   /// What that condition lacks now, with up to `limit` obstacles. Without --until it is `ready`.
@@ -78,33 +87,17 @@ class Watcher {
   /// Whether every PATH is lost for good.
   bool has_nothing_left() const;
 
-  /// Whether the file is known to be unfinished; for a directory, whether a file below it is held.
-  bool holds(std::string_view path);
-  /// The same, or events for it are waiting to be handled.
-  bool has_news(std::string_view path);
-  /// Fills in the file system of a file that lies in a PATH, and whether a lease may be taken.
-  void describe(Change& file);
-  /// Takes a file as gone, if no event will say so: the next look could not tell it from one that
-  /// has come since. Returns whether it did.
-  bool forget(const Change& file);
-  /// Marks a file as failed: it is reported again if its mode or owner comes to differ from
-  /// `file.access`, and its next version counts as new where that decides if it is reported.
-  void renew(const Change& file);
-  bool scanning() const { return scanner_.scanning(); }
-
+  Feedback& feedback() { return feedback_; }
+  WatchStatistics statistics() const;
   std::vector<PathStatus> paths() const;
-  size_t available_paths() const { return tree_.available(); }
+  /// It goes through the whole tree.
   size_t known_files();
-  size_t files_listed() const { return scanner_.files_listed(); }
-  size_t held_files() const { return pending_.holds().size(); }
-  /// Whether any of those is more than just too young for --min-age.
-  bool has_unfinished_files() const { return pending_.holds().has_of_age(context_.now); }
-  /// Up to `limit` of those, each with its reason.
+  /// Whether any held file is more than just too young for --min-age.
+  bool has_unfinished_files() const { return pending_.holds().has_of_age(core_.now); }
+  /// Up to `limit` of the held files, each with its reason.
   std::vector<Obstacle> held(size_t limit) const { return pending_.obstacles(limit); }
   /// The one that has been held longest, and since when.
   std::optional<std::pair<Obstacle, Instant>> longest_held() { return pending_.longest_held(); }
-  size_t kernel_watches() const { return watches_.size(); }
-  size_t overflows() const { return dispatcher_.overflows(); }
 
  private:
   struct CatchUp {
@@ -148,35 +141,22 @@ class Watcher {
   void note_readiness(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
-  bool has_room() const { return catching_up_ || listener_.has_room(); }
+  bool has_room() const { return catching_up_ || core_.listener.has_room(); }
   bool in_background() const { return scanner_.scanning() || roots_.locating(); }
-  bool wants_scan() const { return rescans_.has_roots() || rescans_.has_scans(); }
+  bool wants_scan() const { return core_.rescans.has_roots() || core_.rescans.has_scans(); }
   bool is_busy() const { return in_background() || reconciler_.has_findings() || wants_scan(); }
 
   // Each part owns its state, and uses only those above it.
-  WatchContext context_;
-  WatchListener& listener_;
-  Tree tree_{context_.options};
-  FailedFiles failed_;
-  Reporter reporter_{context_, tree_, failed_, listener_};
-  EventQueue queue_{context_};
-  WatchTable watches_{*context_.kernel};
-  RescanQueue rescans_{context_.options, reporter_};
-  Writes writes_{context_, tree_, reporter_, queue_};
-  PendingFiles pending_{context_, reporter_, queue_, rescans_, failed_, writes_};
-  PollSchedule polls_;
-  Mounts mounts_{listener_};
-  LinkTable links_{context_, reporter_, watches_, rescans_, pending_, mounts_};
-  Reconciler reconciler_{context_, tree_,  reporter_, queue_, watches_, rescans_,
-                         pending_, polls_, mounts_,   links_, failed_,  writes_};
-  Dispatcher dispatcher_{context_, tree_,    reporter_, queue_,      watches_,
-                         rescans_, pending_, links_,    reconciler_, writes_};
-  RootTracker roots_{context_, tree_,   listener_, queue_,     watches_,
-                     rescans_, mounts_, links_,    reconciler_};
-  Scanner scanner_{context_, queue_, pending_, failed_, polls_, reconciler_};
+  Core core_;
+  PendingFiles pending_{core_};
+  LinkTable links_{core_, pending_};
+  Reconciler reconciler_{core_, pending_, links_};
+  Dispatcher dispatcher_{core_, pending_, links_, reconciler_};
+  RootTracker roots_{core_, links_, reconciler_};
+  Scanner scanner_{core_, pending_, reconciler_};
+  Feedback feedback_{core_, pending_};
   const std::unique_ptr<Condition> condition_;
 
-  bool stopped_ = true;
   Readiness readiness_ = Readiness::Scanning;
   std::optional<FinalLook> final_look_;
   size_t markers_due_ = 0;

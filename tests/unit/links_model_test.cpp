@@ -227,8 +227,9 @@ class LinkScenario {
       }
     }
     if (!replay.empty()) throw sys::Error("the removal of {} was missed", replay.begin()->first);
-    if (rig_->watcher.held_files() > 0) throw sys::Error("a file is still held");
-    if (disk_.watches() != rig_->watcher.kernel_watches()) throw sys::Error("a watch is astray");
+    if (rig_->watcher.statistics().held_files > 0) throw sys::Error("a file is still held");
+    if (disk_.watches() != rig_->watcher.statistics().kernel_watches)
+      throw sys::Error("a watch is astray");
   }
 
   /// Once all is quiet, a write gives exactly one event on each path that leads to the file.

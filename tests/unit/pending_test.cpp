@@ -253,7 +253,7 @@ TEST_CASE("an mtime that is set is told from a write, with no lease") {
     for (const Duration offset : {Duration(-24h), Duration(-5s), Duration(3s)}) {
       rig.disk.set_mtime("/w/in/a", rig.disk.now + offset);
       CHECK(rig.after(100ms).empty());
-      CHECK(!rig.watcher.holds("/w/in/a"));
+      CHECK(!rig.watcher.feedback().holds("/w/in/a"));
       REQUIRE(rig.unreported.size() == 1);
       CHECK((std::exchange(rig.unreported, {})[0].outcome == Receipt::Outcome::Retimed));
     }
@@ -272,7 +272,7 @@ TEST_CASE("an mtime that is set is told from a write, with no lease") {
     rig.disk.write(rig.disk.open("/w/in/a"), 2);
     rig.disk.set_mtime("/w/in/a", rig.disk.now - 24h);
     CHECK(rig.after(1min).empty());
-    CHECK(rig.watcher.holds("/w/in/a"));
+    CHECK(rig.watcher.feedback().holds("/w/in/a"));
   }
 }
 
@@ -336,10 +336,10 @@ TEST_CASE("catching up gives files their second, and names those that need more"
   rig.watcher.catch_up(false);
   CHECK(rig.after(900ms).empty());
   CHECK(!rig.watcher.caught_up());
-  CHECK(rig.watcher.holds("/w/in/d"));
+  CHECK(rig.watcher.feedback().holds("/w/in/d"));
   CHECK(rig.after(200ms) == Words{"MOVED_TO d/a"});
   CHECK(rig.watcher.caught_up());
-  CHECK(!rig.watcher.holds("/w/in/d"));
+  CHECK(!rig.watcher.feedback().holds("/w/in/d"));
   const std::vector<Obstacle> held = rig.watcher.held(3);
   REQUIRE(held.size() == 1);
   CHECK(held[0].subject == "/w/in/open");
@@ -368,13 +368,13 @@ TEST_CASE("a failed file is reported again when its mode changes, and only then"
   failed.access = rig.disk.find("/w/in/a")->info().access();
   rig.disk.queue_limit = queue_limit;
   if (!comes_first) {
-    rig.watcher.renew(failed);
+    rig.watcher.feedback().renew(failed);
     rig.disk.change_mode("/w/in/a", failed.access->permissions);
     CHECK(rig.after(10s).empty());
   }
   rig.disk.change_mode("/w/in/a", 0666);
   rig.run_for(10s);
-  if (comes_first) rig.watcher.renew(failed);
+  if (comes_first) rig.watcher.feedback().renew(failed);
   rig.run_for(1s);
   CHECK(name_of(rig.events.at(0).novelty) == "new");
   CHECK(rig.take() == Words{"EXISTING a"});
@@ -391,7 +391,7 @@ TEST_CASE("for --new-only, a name is new once its command has deleted the file, 
   rig.run_for(1s);
   rig.disk.queue_limit = 0;
   rig.disk.remove_all("/w/in/a");
-  rig.watcher.forget(std::exchange(rig.events, {}).at(0));
+  rig.watcher.feedback().forget(std::exchange(rig.events, {}).at(0));
   rig.disk.put("/w/in/a");
   CHECK(rig.after(1s) == Words{"EXISTING a"});
 }
@@ -407,7 +407,7 @@ TEST_CASE("for --new-only, a polled file that replaces a known one is not held f
   rig.disk.remove_all("/w/in/a");
   rig.disk.put("/w/in/a", 2);
   CHECK(rig.after(10s).empty());
-  CHECK(rig.watcher.held_files() == 0);
+  CHECK(rig.watcher.statistics().held_files == 0);
 }
 
 TEST_CASE("a file that is written at every turn starves no other") {

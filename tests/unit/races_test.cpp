@@ -89,7 +89,7 @@ TEST_CASE("a rewrite to the same size is not taken for a new mtime because a chm
   rig.disk.change_mode("/w/in/a");
   rig.run_for(1s);
   CHECK(rig.unreported.empty());
-  CHECK(rig.watcher.holds("/w/in/a"));
+  CHECK(rig.watcher.feedback().holds("/w/in/a"));
 }
 
 TEST_CASE("a file leaves the state only with an event, though a directory had its name between") {

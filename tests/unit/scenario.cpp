@@ -322,10 +322,10 @@ class Scenario {
         throw sys::Error("the last write to {} was missed", node->path());
       }
     }
-    if (rig_->watcher.available_paths() != paths_.size())
+    if (rig_->watcher.statistics().available_paths != paths_.size())
       throw sys::Error("a PATH is not available");
     if (!replay_.empty()) throw sys::Error("the removal of {} was missed", replay_.begin()->first);
-    if (rig_->watcher.held_files() > 0) throw sys::Error("a file is still held");
+    if (rig_->watcher.statistics().held_files > 0) throw sys::Error("a file is still held");
     if (disk_.watches() > directories + 1) throw sys::Error("a watch was left behind");
   }
 

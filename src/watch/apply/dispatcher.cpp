@@ -14,7 +14,7 @@ constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MO
 }  // namespace
 
 void Dispatcher::dispatch() {
-  const sys::InotifyEvent event = queue_.pop();
+  const sys::InotifyEvent event = core_.queue.pop();
   if (is_superseded(event)) return;
   const bool was_closed = closes_.note(event);
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
@@ -22,30 +22,31 @@ void Dispatcher::dispatch() {
     return;
   }
   const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
-  if (is_departure || event.mask == IN_MOVE_SELF) rescans_.on_rename();
+  if (is_departure || event.mask == IN_MOVE_SELF) core_.rescans.on_rename();
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
-    for (Root* root : watches_.roots_at(event.wd, event.name)) on_anchor(*root, event, was_closed);
+    for (Root* root : core_.watches.roots_at(event.wd, event.name))
+      on_anchor(*root, event, was_closed);
   }
   const bool may_change_rules = (event.mask & (kRulesChange | kWatchEnds)) != 0;
   if (may_change_rules) {
-    for (Root* root : watches_.roots_ruled_by(event.wd, event.name)) {
-      if (root->top.device != 0) rescans_.request(root->top, Rescan::NewRules);
+    for (Root* root : core_.watches.roots_ruled_by(event.wd, event.name)) {
+      if (root->top.device != 0) core_.rescans.request(root->top, Rescan::NewRules);
     }
   }
-  watches_.list_directories(event.wd, served_);
+  core_.watches.list_directories(event.wd, served_);
   for (size_t i = 0; i < served_.size(); ++i) {
     Directory& directory = *served_[i];
     if (may_change_rules && directory.root.scope->is_ignore_file(event.name)) {
-      rescans_.request(directory, Rescan::NewRules);
+      core_.rescans.request(directory, Rescan::NewRules);
     }
     if (turn_ == files_.size()) files_.push_back(linked_files_);
-    const uint64_t unbindings = watches_.unbindings();
+    const uint64_t unbindings = core_.watches.unbindings();
     serve(directory, event, was_closed);
     if (options_.follows_links) ++turn_;
-    if (watches_.unbindings() == unbindings || i + 1 == served_.size()) continue;
+    if (core_.watches.unbindings() == unbindings || i + 1 == served_.size()) continue;
     // Handling the event for one directory can unbind another, and remove it.
     std::vector<Directory*> bound;
-    watches_.list_directories(event.wd, bound);
+    core_.watches.list_directories(event.wd, bound);
     std::ranges::sort(bound);
     const auto is_gone = [&](Directory* it) { return !std::ranges::binary_search(bound, it); };
     served_.erase(
@@ -55,7 +56,7 @@ void Dispatcher::dispatch() {
   turn_ = 0;
   uploads_.after(event);
   if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
-    for (Link* link : links_.passing(event.wd, event.name)) {
+    for (Link* link : core_.watches.links_passing(event.wd, event.name)) {
       if (link->serial != 0) on_way(*link, event, was_closed);
     }
   }
@@ -87,7 +88,7 @@ bool Dispatcher::on_link(Directory& holder, const sys::InotifyEvent& event) {
                            ? was_link
                            : (is_renamed || event.mask == IN_CREATE) &&
                                  scope.may_select(holder.root.below(path)) &&
-                                 queue_.stat(path, sys::Follow::No).type == FileType::Symlink;
+                                 core_.queue.stat(path, sys::Follow::No).type == FileType::Symlink;
   if (is_link) {
     const bool is_moved_in = (event.mask & IN_MOVED_TO) != 0;
     reconciler_.follow_again(holder, name, is_moved_in ? EventKind::MovedTo : EventKind::Existing);
@@ -116,7 +117,7 @@ void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_clo
   bool stays_file = is_at_file && (event.mask & IN_ISDIR) == 0 &&
                     (known == nullptr || known->type != FileType::Directory);
   if (stays_file && (event.mask & (IN_CREATE | IN_MOVE)) != 0) {
-    const sys::FileInfo info = queue_.stat(link.target.real, sys::Follow::No);
+    const sys::FileInfo info = core_.queue.stat(link.target.real, sys::Follow::No);
     stays_file = info.error == ENOENT || info.type == FileType::File;
   }
   if (!stays_file) {
@@ -132,24 +133,24 @@ void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_clo
 /// Most files are created, written and closed in a row, and only the last of that matters. But a
 /// symlink that is made and then given its mtime looks the same.
 bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
-  if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || queue_.empty()) {
+  if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || core_.queue.empty()) {
     return false;
   }
   if (event.mask == IN_MODIFY && options_.sees_each_write) return false;
-  const sys::InotifyEvent& next = queue_.front();
+  const sys::InotifyEvent& next = core_.queue.front();
   return (next.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 && next.wd == event.wd &&
          next.name == event.name &&
          (event.mask != IN_CREATE ||
-          (!options_.follows_links && watches_.roots_at(event.wd, event.name).empty()));
+          (!options_.follows_links && core_.watches.roots_at(event.wd, event.name).empty()));
 }
 
 void Dispatcher::on_overflow() {
   ++overflows_;
-  reporter_.warn(
+  core_.reporter.warn(
       "the event queue overflowed; rescanning, so no file is lost"
       " (raise fs.inotify.max_queued_events, or read faster)");
   pending_.note_all(sighting::EventsLost{});
-  for (auto& [id, root] : tree_.roots()) rescans_.request(root.top, Rescan::PathMoved);
+  for (auto& [id, root] : core_.tree.roots()) core_.rescans.request(root.top, Rescan::PathMoved);
 }
 
 void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed) {
@@ -160,7 +161,7 @@ void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event, bool was_
   if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
   // The directory may have been moved away, and its watches would then tell of another place.
   if (!root.is_file && (event.mask & IN_CREATE) == 0) reconciler_.detach(root.top);
-  rescans_.request(root.top, Rescan::PathMoved);
+  core_.rescans.request(root.top, Rescan::PathMoved);
 }
 
 void Dispatcher::on_self(Directory& directory, uint32_t mask) {
@@ -168,11 +169,11 @@ void Dispatcher::on_self(Directory& directory, uint32_t mask) {
   if ((mask & kWatchEnds) == 0) return;
   if (parent == nullptr || (mask & IN_UNMOUNT) != 0) {
     reconciler_.detach(directory);
-    rescans_.request(directory, Rescan::PathMoved);
+    core_.rescans.request(directory, Rescan::PathMoved);
   } else if (parent->polled || (mask & IN_IGNORED) != 0) {
     // A parent that is watched has an event of its own for this.
     reconciler_.detach(directory);
-    rescans_.request(directory, Rescan::Failure);
+    core_.rescans.request(directory, Rescan::Failure);
   }
 }
 
@@ -185,7 +186,7 @@ void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) 
   if (!is_directory(parent, name)) {
     depart(parent, name, EventKind::Deleted);
   } else if (child != nullptr) {
-    rescans_.request(*child, Rescan::Doubt);
+    core_.rescans.request(*child, Rescan::Doubt);
   }
 }
 
@@ -195,7 +196,7 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
   if ((event.mask & IN_CREATE) != 0) {
     arrive(parent, name, EventKind::Existing);
   } else if ((event.mask & IN_MOVED_TO) != 0) {
-    if (is_partial_name(name)) reporter_.private_name(parent, name, EventKind::MovedTo);
+    if (is_partial_name(name)) core_.reporter.private_name(parent, name, EventKind::MovedTo);
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
     arrive(parent, name, EventKind::MovedTo);
     if (Directory* child = parent.child(name)) uploads_.on_arriving(*child, event.cookie);
@@ -206,11 +207,11 @@ void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& eve
     if (Directory* child = parent.child(name)) uploads_.on_leaving(*child, event.cookie);
     depart(parent, name, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
-    if (is_still_there && !queue_.alters(parent, name)) {
+    if (is_still_there && !core_.queue.alters(parent, name)) {
       arrive(parent, name, EventKind::MovedTo);
     }
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {
-    rescans_.request(*child, Rescan::Doubt);  // Its permissions may allow it now.
+    core_.rescans.request(*child, Rescan::Doubt);  // Its permissions may allow it now.
   }
 }
 
@@ -220,18 +221,18 @@ void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind ki
   const bool enter = scope.enters(parent.root.below(path));
   const bool report = options_.directories && scope.selects_directory(parent.root.below(path));
   if ((enter || report) && path.size() >= PATH_MAX) {
-    reporter_.note_long_path(parent);
+    core_.reporter.note_long_path(parent);
     return;
   }
   const Rescan reason = kind == EventKind::MovedTo ? Rescan::MovedIn : Rescan::Appeared;
-  if (enter) rescans_.request(parent.child_or_new(name), reason);
+  if (enter) core_.rescans.request(parent.child_or_new(name), reason);
   if (!report) return;
   const FileEntry* known = parent.files.find(name);
   if (known != nullptr && known->standing.is_current() && kind == EventKind::Existing) return;
   FileRef file{parent, name};
   pending_.drop(parent, name);
-  reporter_.arrived(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
-                    queue_.stat(path, sys::Follow::No));
+  core_.reporter.arrived(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
+                         core_.queue.stat(path, sys::Follow::No));
 }
 
 void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind) {
@@ -247,12 +248,12 @@ void Dispatcher::depart(Directory& parent, const std::string& name, EventKind ki
     pending_.drop(parent, name);
   }
   if (entry.standing.is_announced() || (kind == EventKind::Delete && !options_.directories)) {
-    reporter_.removed(parent.root, entry, path, kind);
+    core_.reporter.removed(parent.root, entry, path, kind);
   }
 }
 
 bool Dispatcher::is_directory(Directory& parent, const std::string& name) {
-  return queue_.stat(parent.path(name), sys::Follow::No).type == FileType::Directory;
+  return core_.queue.stat(parent.path(name), sys::Follow::No).type == FileType::Directory;
 }
 
 }  // namespace dirwatch

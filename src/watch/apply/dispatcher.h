@@ -12,20 +12,8 @@ namespace dirwatch {
 /// because by the time its events are read the rename may have been undone.
 class Dispatcher {
  public:
-  Dispatcher(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
-             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, LinkTable& links,
-             Reconciler& reconciler, Writes& writes)
-      : options_(context.options),
-        tree_(tree),
-        reporter_(reporter),
-        queue_(queue),
-        watches_(watches),
-        rescans_(rescans),
-        pending_(pending),
-        links_(links),
-        reconciler_(reconciler),
-        linked_files_(context, reporter, queue, watches, rescans, pending, writes),
-        files_{linked_files_} {}
+  Dispatcher(Core& core, PendingFiles& pending, LinkTable& links, Reconciler& reconciler)
+      : core_(core), pending_(pending), links_(links), reconciler_(reconciler) {}
 
   /// Handles the queue's next event.
   void dispatch();
@@ -47,22 +35,18 @@ class Dispatcher {
   void depart(Directory& parent, const std::string& name, EventKind kind);
   bool is_directory(Directory& parent, const std::string& name);
 
-  const WatchOptions& options_;
-  Tree& tree_;
-  Reporter& reporter_;
-  EventQueue& queue_;
-  WatchTable& watches_;
-  RescanQueue& rescans_;
+  Core& core_;
+  const WatchOptions& options_ = core_.options;
   PendingFiles& pending_;
   LinkTable& links_;
   Reconciler& reconciler_;
-  FileEvents linked_files_;  ///< For the events of a file that a link leads to.
+  FileEvents linked_files_{core_, pending_};  ///< For the events of a file that a link leads to.
   /// With --follow, a rename happens on each path to its directory, and the halves must not be
   /// mixed up. So the nth path of each event has the nth of these.
-  std::deque<FileEvents> files_;
+  std::deque<FileEvents> files_{linked_files_};
   size_t turn_ = 0;
   RecentCloses closes_;
-  MovingUploads uploads_{queue_, watches_, pending_};
+  MovingUploads uploads_{core_, pending_};
   std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };

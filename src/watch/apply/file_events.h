@@ -1,22 +1,13 @@
 #pragma once
 
 #include "watch/pending/pending_files.h"
-#include "watch/tree/watch_table.h"
 
 namespace dirwatch {
 
 /// What each inotify event means for one name that is not a directory.
 class FileEvents {
  public:
-  FileEvents(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-             const WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, Writes& writes)
-      : context_(context),
-        reporter_(reporter),
-        queue_(queue),
-        watches_(watches),
-        rescans_(rescans),
-        pending_(pending),
-        writes_(writes) {}
+  FileEvents(Core& core, PendingFiles& pending) : core_(core), pending_(pending) {}
 
   /// `was_closed` is whether the event before it for the same file was a close.
   void handle(Directory& directory, std::string_view name, const sys::InotifyEvent& event,
@@ -46,13 +37,8 @@ class FileEvents {
   bool is_absence_explained(FileRef& file);
   void depart(FileRef& file, EventKind kind);
 
-  const WatchContext& context_;
-  Reporter& reporter_;
-  EventQueue& queue_;
-  const WatchTable& watches_;
-  RescanQueue& rescans_;
+  Core& core_;
   PendingFiles& pending_;
-  Writes& writes_;
   Move move_;
 };
 

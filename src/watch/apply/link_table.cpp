@@ -7,12 +7,12 @@
 namespace dirwatch {
 
 std::vector<Directory*> LinkTable::update(Directory& directory, Listing& listing) {
-  if (!context_.options.follows_links) return {};
+  if (!core_.options.follows_links) return {};
   // A poll has found that the directory has gained or lost its reason to be polled.
   const bool is_new_kind = listing.file_system != directory.file_system;
   if (is_new_kind && (listing.own_file_system || !directory.links.empty())) {
     directory.file_system = listing.file_system;
-    rescans_.request(directory, Rescan::Doubt);
+    core_.rescans.request(directory, Rescan::Doubt);
   }
   if (directory.polled) detach(directory);
 
@@ -36,7 +36,7 @@ std::vector<Directory*> LinkTable::update(Directory& directory, Listing& listing
     link = std::move(found);
     link.holder = &directory;
     link.name = name;
-    link.mount_gone = mounts_.check(link.target.real, link.target.mount_point);
+    link.mount_gone = core_.mounts.check(link.target.real, link.target.mount_point);
     if (directory.polled) link.steps.clear();
     bind(link);
     warn_of_error(link);
@@ -52,10 +52,10 @@ void LinkTable::warn_of_error(const Link& link) {
   } else if (std::exchange(told_[link.real], error) == error) {
     return;
   } else if (link.target.type == FileType::Directory) {
-    reporter_.warn("not following {}: it leads back to {}, in a cycle",
-                   link.holder->path(link.name), link.target.real);
+    core_.reporter.warn("not following {}: it leads back to {}, in a cycle",
+                        link.holder->path(link.name), link.target.real);
   } else {
-    reporter_.warn("cannot follow {}: {}", link.holder->path(link.name), sys::describe(error));
+    core_.reporter.warn("cannot follow {}: {}", link.holder->path(link.name), sys::describe(error));
   }
 }
 
@@ -63,7 +63,7 @@ void LinkTable::bind(Link& link) {
   sys::ensure(link.serial == 0, "a link is unbound before it is bound again");
   link.serial = ++last_serial_;
   by_serial_.emplace_hint(by_serial_.end(), link.serial, &link);
-  watches_.bind_way(link);
+  core_.watches.bind_way(link);
   if (link.is_unreadable()) ++unreadable_;
   if (link.detour && ++paths_[link.real] > kMostPaths) {
     throw sys::Error(
@@ -75,7 +75,7 @@ void LinkTable::bind(Link& link) {
 
 void LinkTable::unbind(Link& link) {
   if (link.serial == 0) return;
-  watches_.unbind_way(link);
+  core_.watches.unbind_way(link);
   link.steps.clear();
   if (link.is_unreadable()) --unreadable_;
   if (link.detour && --paths_[link.real] == 0) paths_.erase(link.real);
@@ -87,7 +87,7 @@ void LinkTable::detach(Directory& directory) {
 }
 
 void LinkTable::follow_again(Directory& holder, const std::string& name, EventKind arrival) {
-  rescans_.request_name(holder, name, arrival);
+  core_.rescans.request_name(holder, name, arrival);
   unbind(holder.links[name]);
   pending_.drop(holder, name);
 }
@@ -102,7 +102,7 @@ void LinkTable::erase(Directory& holder, std::string_view name) {
 
 bool LinkTable::hides(Directory& holder, std::string_view name) {
   const Link* link = holder.link(name);
-  if (link != nullptr && link->mount_gone) mounts_.tell_of_loss(holder.path(name));
+  if (link != nullptr && link->mount_gone) core_.mounts.tell_of_loss(holder.path(name));
   return link != nullptr && (link->mount_gone || link->is_unreadable());
 }
 
@@ -120,7 +120,7 @@ void LinkTable::start_sync() {
     checks.push_back({serial, link->holder->path(link->name), link->real, link->target});
   }
   if (checks.empty() || syncing_.running()) return;
-  syncing_.start(context_.kernel, [checks = std::move(checks), kernel = context_.kernel] {
+  syncing_.start(core_.kernel, [checks = std::move(checks), kernel = core_.kernel] {
     LinkTracer tracer(*kernel);
     std::vector<uint64_t> changed;
     for (const auto& [serial, path, real, target] : checks) {

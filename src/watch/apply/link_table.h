@@ -2,8 +2,6 @@
 
 #include "sys/background.h"
 #include "watch/pending/pending_files.h"
-#include "watch/tree/mounts.h"
-#include "watch/tree/watch_table.h"
 
 namespace dirwatch {
 
@@ -16,14 +14,7 @@ class LinkTable {
   /// link may be reached by more paths than this.
   static constexpr size_t kMostPaths = 1000;
 
-  LinkTable(const WatchContext& context, Reporter& reporter, WatchTable& watches,
-            RescanQueue& rescans, PendingFiles& pending, Mounts& mounts)
-      : context_(context),
-        reporter_(reporter),
-        watches_(watches),
-        rescans_(rescans),
-        pending_(pending),
-        mounts_(mounts) {}
+  LinkTable(Core& core, PendingFiles& pending) : core_(core), pending_(pending) {}
 
   /// Takes the links from a listing. Returns the sub-directories whose names lead elsewhere now,
   /// which have to be detached. Throws if there are too many paths.
@@ -34,10 +25,6 @@ class LinkTable {
   void follow_again(Directory& holder, const std::string& name, EventKind arrival);
   void erase(Directory& holder, std::string_view name);
 
-  /// The links with this name on their way; with no name, any name in the directory.
-  std::vector<Link*> passing(int wd, std::string_view name) const {
-    return watches_.links_passing(wd, name);
-  }
   /// Whether the name is a link whose target cannot be seen, so that its absence proves nothing.
   bool hides(Directory& holder, std::string_view name);
   bool has_unreadable() const { return unreadable_ > 0; }
@@ -54,12 +41,8 @@ class LinkTable {
   void unbind(Link& link);
   void warn_of_error(const Link& link);
 
-  const WatchContext& context_;
-  Reporter& reporter_;
-  WatchTable& watches_;
-  RescanQueue& rescans_;
+  Core& core_;
   PendingFiles& pending_;
-  Mounts& mounts_;
 
   uint64_t last_serial_ = 0;
   std::map<uint64_t, Link*> by_serial_;

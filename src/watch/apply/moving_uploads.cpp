@@ -7,7 +7,7 @@ namespace dirwatch {
 
 void MovingUploads::on_leaving(Directory& top, uint32_t cookie) {
   if (std::exchange(cookie_, cookie) != cookie) clear();
-  if (top.held == 0 || !queue_.is_rename_of(cookie, top.wd)) return;
+  if (top.held == 0 || !core_.queue.is_rename_of(cookie, top.wd)) return;
   const size_t below_at = top.path().size();
   for (Directory* directory : top.subtree()) {
     const std::string below = directory->path().substr(below_at);
@@ -15,7 +15,7 @@ void MovingUploads::on_leaving(Directory& top, uint32_t cookie) {
         directory == &top || directories_.contains(directory->parent->path().substr(below_at));
     if (directory->held == 0 || directory->wd <= 0 || !is_reached) continue;
     if (directories_.emplace(below, Watch{directory->wd, directory->file_system}).second) {
-      watches_.retain(directory->wd);
+      core_.watches.retain(directory->wd);
     }
     for (const std::string& name : pending_.names_in(*directory)) {
       const Hold& hold = *pending_.find(*directory, name);
@@ -34,7 +34,7 @@ void MovingUploads::on_arriving(Directory& top, uint32_t cookie) {
     for (Directory* at = &directory; at != top.parent; at = at->parent) {
       const Watch& watch = directories_.at(at->path().substr(below_at));
       at->file_system = watch.file_system;
-      watches_.bind(*at, watch.wd);
+      core_.watches.bind(*at, watch.wd);
     }
     pending_.note({directory, sys::base_name(below)},
                   sighting::RenamedOpen{LastSeen::Written, {}, before});
@@ -46,7 +46,7 @@ void MovingUploads::after(const sys::InotifyEvent& event) {
 }
 
 void MovingUploads::clear() {
-  for (const auto& [below, watch] : directories_) watches_.release(watch.wd);
+  for (const auto& [below, watch] : directories_) core_.watches.release(watch.wd);
   directories_.clear();
   uploads_.clear();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "watch/pending/pending_files.h"
-#include "watch/tree/watch_table.h"
 
 namespace dirwatch {
 
@@ -13,8 +12,7 @@ namespace dirwatch {
 /// new.
 class MovingUploads {
  public:
-  MovingUploads(EventQueue& queue, WatchTable& watches, PendingFiles& pending)
-      : queue_(queue), watches_(watches), pending_(pending) {}
+  MovingUploads(Core& core, PendingFiles& pending) : core_(core), pending_(pending) {}
 
   // For the two halves of a rename, which have the same cookie. With --follow, each half comes once
   // for each path to the directory.
@@ -30,8 +28,7 @@ class MovingUploads {
     FileSystem file_system;
   };
 
-  EventQueue& queue_;
-  WatchTable& watches_;
+  Core& core_;
   PendingFiles& pending_;
   uint32_t cookie_ = 0;
   // The files, and the directories on the way to them, by their paths below the one that moves.

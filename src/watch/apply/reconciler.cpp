@@ -35,32 +35,33 @@ FileTable unlisted_files(Kernel& kernel, Directory& directory) {
 }  // namespace
 
 void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
-  watches_.discard(listing.watch);
-  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.discard(watch.wd);
-  for (const int wd : listing.link_watches) watches_.discard(wd);
-  Root* root = tree_.find(listing.target->root);
+  core_.watches.discard(listing.watch);
+  for (const WatchedName& watch : listing.ignore_watches) core_.watches.discard(watch.wd);
+  for (const int wd : listing.link_watches) core_.watches.discard(wd);
+  Root* root = core_.tree.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
   if (!exact || !is_trustworthy(*directory, listing, crawl_kind, crawl)) return;
 
   if (listing.error != 0) {
-    rescans_.note_unreadable(*directory, listing.error);
+    core_.rescans.note_unreadable(*directory, listing.error);
   } else {
     directory->error = 0;
     // It may also be waiting for a watch, which a poll does not add.
-    if (crawl_kind == CrawlKind::Scan) rescans_.on_success(*directory);
+    if (crawl_kind == CrawlKind::Scan) core_.rescans.on_success(*directory);
   }
-  if (listing.has_long_paths) reporter_.note_long_path(*directory);
+  if (listing.has_long_paths) core_.reporter.note_long_path(*directory);
   if (crawl_kind == CrawlKind::Scan) {
     directory->scan = crawl;
-    mounts_.check(*directory, listing);
+    core_.mounts.check(*directory, listing);
     watch_or_poll(*directory, listing);
   }
-  if (directory->polled) polls_.note(*directory, listing);
+  if (directory->polled) core_.polls.note(*directory, listing);
   root->recount();
-  for (const IgnoreWatch& watch : listing.ignore_watches) watches_.bind_ignore_watch(*root, watch);
+  for (const WatchedName& watch : listing.ignore_watches)
+    core_.watches.bind_ignore_watch(*root, watch);
   for (const std::string& name : listing.own_names) {
-    reporter_.private_name(*directory, name, EventKind::Existing);
+    core_.reporter.private_name(*directory, name, EventKind::Existing);
   }
   for (Directory* moved : links_.update(*directory, listing)) detach(*moved);
   compare_files(*directory, listing);
@@ -79,36 +80,37 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   if (has_former_name(directory, listing.watch)) {
     // What the tree has under this name is elsewhere by now, and so are the events of its watches.
     if (directory.wd != listing.watch) detach(directory);
-    rescans_.postpone(directory, listing.target->arrival);
+    core_.rescans.postpone(directory, listing.target->arrival);
     return false;
   }
   Root& root = directory.root;
   const bool is_top = directory.parent == nullptr;
   if (!listing.opened) {
     if (crawl_kind == CrawlKind::Poll && is_top && sys::is_absent(listing.error)) {
-      rescans_.request(directory, Rescan::PathMoved);
+      core_.rescans.request(directory, Rescan::PathMoved);
     } else if (crawl_kind == CrawlKind::Scan && !root.is_file) {
       detach(directory);
     }
-    rescans_.note_unreadable(directory, listing.error);
+    core_.rescans.note_unreadable(directory, listing.error);
     return false;
   }
   // If the crawl began here, nothing has checked that this is still the same mount.
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
-  rescans_.request(directory,
-                   is_top && crawl_kind == CrawlKind::Scan ? Rescan::Failure : Rescan::PathMoved);
+  core_.rescans.request(
+      directory, is_top && crawl_kind == CrawlKind::Scan ? Rescan::Failure : Rescan::PathMoved);
   return false;
 }
 
 /// Whether it has just been renamed, so that events which wait on its watch are for the old name.
 bool Reconciler::has_former_name(Directory& directory, int watch) {
-  if (queue_.is_moving(watch) || (queue_.has_gap() && watches_.was_released(watch))) return true;
-  const Directory* other = watches_.directory_of(watch, {&directory});
+  if (core_.queue.is_moving(watch) || (core_.queue.has_gap() && core_.watches.was_released(watch)))
+    return true;
+  const Directory* other = core_.watches.directory_of(watch, {&directory});
   if (other == nullptr) return false;
   // PATHs that overlap share a watch, but then they have it for the same place.
-  return (queue_.has_gap() && other->real_path() != directory.real_path()) ||
-         queue_.departing(*other);
+  return (core_.queue.has_gap() && other->real_path() != directory.real_path()) ||
+         core_.queue.departing(*other);
 }
 
 void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
@@ -121,9 +123,9 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   }
   directory.device = listing.device;
   directory.file_system = listing.file_system;
-  watches_.bind(directory, watch);
-  if (opens_ != nullptr && watch > 0) opens_->note_watch(watch, directory.path());
-  reporter_.note_share(directory);
+  core_.watches.bind(directory, watch);
+  if (core_.opens && watch > 0) core_.opens->note_watch(watch, directory.path());
+  core_.reporter.note_share(directory);
 
   const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||
                                                options_.poll == PollMode::Always
@@ -131,7 +133,7 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   if (polled != directory.polled) pending_.drop_all(directory);
   set_polled(directory, polled);
   if (!polled) return;
-  if (watch < 0) rescans_.request(directory, Rescan::Failure);
+  if (watch < 0) core_.rescans.request(directory, Rescan::Failure);
   const bool is_for_link =
       watch == 0 && listing.own_file_system && !listing.own_file_system->is_remote;
   if (options_.uses_inotify() && !sys::is_absent(-watch))
@@ -140,7 +142,7 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
 
 void Reconciler::set_polled(Directory& directory, bool polled) {
   directory.polled = polled;
-  polled ? polls_.add(directory) : polls_.remove(directory);
+  polled ? core_.polls.add(directory) : core_.polls.remove(directory);
 }
 
 void Reconciler::explain_polling(const Directory& directory, int watch_error) {
@@ -162,7 +164,7 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
   if (options_.poll == PollMode::Never) {
     throw sys::Error("{}, and --poll is never{}", cause, cure);
   }
-  reporter_.warn("{}; polling it instead{}", cause, cure);
+  core_.reporter.warn("{}; polling it instead{}", cause, cure);
 }
 
 void Reconciler::compare_files(Directory& directory, Listing& listing) {
@@ -185,7 +187,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
         before->stamp.is_other_file(entry.stamp)) {
       successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
     }
-    if (root.mode == ScanMode::Absorb) reporter_.new_access(directory, entry, root.mode);
+    if (root.mode == ScanMode::Absorb) core_.reporter.new_access(directory, entry, root.mode);
   }
 
   if (root.scope->ignore_tree() != nullptr) {
@@ -203,13 +205,13 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
         listing.error != 0 || directory.mount_gone || links_.hides(directory, name);
     if (entry.standing.is_announced() && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
-         queue_.touches(directory, name))) {
+         core_.queue.touches(directory, name))) {
       // It is kept, but not as a finding. If a change was unreported, its stamp is cleared, so that
       // whatever is next found under the name counts as changed.
       if (!entry.standing.is_current()) entry.stamp = {};
       entry.standing.pass_over();
       directory.files.add_from(known, entry);
-      if (directory.mount_gone) mounts_.tell_of_loss(directory);
+      if (directory.mount_gone) core_.mounts.tell_of_loss(directory);
       continue;
     }
     if (directory.polled) pending_.drop(directory, name);
@@ -230,23 +232,23 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
     if (!status.known()) status = former;
     status.reported = former.reported;
     if ((options_.compares_ctime && before.standing.is_announced()) ||
-        reporter_.has_become_newer(before, former.ctime, status.ctime)) {
+        core_.reporter.has_become_newer(before, former.ctime, status.ctime)) {
       ctime = status.ctime;
     }
   }
   const Difference difference = compare(before.stamp, entry.stamp, former.ctime, ctime);
   const bool unchanged =
       before.type == entry.type && (is_directory(entry) || difference == Difference::None ||
-                                    reporter_.is_alike(directory, name, before, entry.stamp));
+                                    core_.reporter.is_alike(directory, name, before, entry.stamp));
   const bool is_successor = !unchanged && difference == Difference::File;
   if (!unchanged && !is_successor && difference != Difference::Ctime &&
       entry.type == FileType::File && directory.root.presence == Root::Presence::InView) {
-    writes_.note(directory, name);
+    pending_.writes().note(directory, name);
   }
   entry.standing = before.standing;
   entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
   const bool is_skipped_rewrite = options_.new_only && entry.standing.is_taken() && !is_successor &&
-                                  !reporter_.is_companion(directory, name);
+                                  !core_.reporter.is_companion(directory, name);
   if (!unchanged && !is_skipped_rewrite) entry.standing.outdate();
   return unchanged;
 }
@@ -293,30 +295,31 @@ void Reconciler::find_vacated_names() {
         !asked.insert(directory).second) {
       continue;
     }
-    FileTable others = queue_.look([this, it = directory] { return unlisted_files(kernel_, *it); });
+    FileTable others =
+        core_.queue.look([this, it = directory] { return unlisted_files(*core_.kernel, *it); });
     for (const FileEntry& found : others) note(directory->path(), others.name(found), found.stamp);
   }
   // The others are renames too, if they turn up now or in a later poll.
   for (const auto& [identity, it] : by_identity) {
     const FileEntry& entry = it->former[0];
-    reporter_.displaced(*it->directory, it->former.name(entry), entry,
-                        it->former.status_of(entry).reported);
+    core_.reporter.displaced(*it->directory, it->former.name(entry), entry,
+                             it->former.status_of(entry).reported);
   }
 }
 
 bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool is_directory) {
   return !listing.may_skip_names ||
-         queue_.look([&] { return listing.proves_gone(kernel_, name, is_directory); });
+         core_.queue.look([&] { return listing.proves_gone(*core_.kernel, name, is_directory); });
 }
 
 void Reconciler::add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind) {
   // A chmod may have been lost in a gap, or made where inotify does not see it.
-  for (const std::string& name : failed_.names_in(listing.prefix)) {
+  for (const std::string& name : core_.failed.names_in(listing.prefix)) {
     const FileRef file{directory, name};
     if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
       pending_.retry_if_mended(file, listed->second.info);
     } else if (!directory.polled) {
-      pending_.retry_if_mended(file, queue_.stat(file));
+      pending_.retry_if_mended(file, core_.queue.stat(file));
     }
   }
   for (const auto& [name, probe] : listing.details) {
@@ -336,19 +339,20 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Craw
                  .kind = kind,
                  .just_arrived = just_arrived});
   if (!options_.events.has(EventKind::Attrib)) return;
-  new_access_.add(
-      {.directory = &directory, .files = &directory.files, .prefix = listing.prefix},
-      [&](const FileEntry& entry) { return reporter_.has_new_access(directory.files, entry); });
+  new_access_.add({.directory = &directory, .files = &directory.files, .prefix = listing.prefix},
+                  [&](const FileEntry& entry) {
+                    return core_.reporter.has_new_access(directory.files, entry);
+                  });
 }
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
   // The close of a file that is being uploaded must not look like the rewrite of a known one.
   if (options_.new_only && entry.is_recent) {
-    const std::optional<sys::Probe> probe = queue_.lease(directory, directory.path(entry));
+    const std::optional<sys::Probe> probe = core_.queue.lease(directory, directory.path(entry));
     if (probe && probe->writer == sys::Writer::Present) return;
   }
   if (options_.events.overlaps(kAdded)) ++absorbed_;
-  reporter_.absorbed(directory, entry);
+  core_.reporter.absorbed(directory, entry);
 }
 
 void Reconciler::compare_subdirectories(Directory& directory, const Listing& listing,
@@ -358,7 +362,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
     Directory& child = directory.child_or_new(name);
     // A poll does not descend, so what is new to it needs a scan.
     if (crawl_kind == CrawlKind::Poll && child.device == 0 && child.error == 0) {
-      rescans_.request(child, Rescan::Doubt);
+      core_.rescans.request(child, Rescan::Doubt);
     }
   }
   if (known == 0 || listing.error != 0 ||
@@ -378,7 +382,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
     } else if (child->wd > 0) {
       // A directory has taken the name since it was read, and need not be the one with the watch.
       detach(*child);
-      rescans_.request(*child, Rescan::Doubt);
+      core_.rescans.request(*child, Rescan::Doubt);
     }
   }
   for (Directory* child : ignored) {
@@ -395,23 +399,23 @@ size_t Reconciler::report_findings() {
                        : !arrivals_.empty() ? arrivals_
                                             : new_access_;
   const std::span<const Findings::Item> items = findings.take(kAtOnce);
-  if (&findings == &arrivals_ && pending_.reader()) {
+  if (&findings == &arrivals_ && core_.line_reader) {
     for (const Findings::Item& item : items) {
-      pending_.reader()({*findings.group_of(item).directory, findings.name_of(item)}, false);
+      core_.line_reader({*findings.group_of(item).directory, findings.name_of(item)}, false);
       findings.entry_of(item).standing.pass_over();
     }
   } else if (&findings == &arrivals_) {
     pending_.admit(arrivals_, items);
   } else if (&findings == &new_access_) {
     for (const Findings::Item& item : items) {
-      reporter_.new_access(*findings.group_of(item).directory, findings.entry_of(item));
+      core_.reporter.new_access(*findings.group_of(item).directory, findings.entry_of(item));
     }
   } else {
     for (const Findings::Item& item : items) {
       const Findings::Group& group = findings.group_of(item);
       const FileEntry& entry = findings.entry_of(item);
-      reporter_.removed(*group.root, entry, findings.path_of(item), group.kind,
-                        group.files->status_of(entry).reported);
+      core_.reporter.removed(*group.root, entry, findings.path_of(item), group.kind,
+                             group.files->status_of(entry).reported);
     }
   }
   if (findings.empty()) findings.clear();
@@ -420,9 +424,9 @@ size_t Reconciler::report_findings() {
 
 void Reconciler::detach(Directory& top) {
   for (Directory* directory : top.subtree()) {
-    watches_.bind(*directory, 0);
+    core_.watches.bind(*directory, 0);
     pending_.drop_all(*directory);
-    rescans_.cancel(*directory);
+    core_.rescans.cancel(*directory);
     links_.detach(*directory);
     set_polled(*directory, false);
     directory->device = 0;
@@ -436,7 +440,7 @@ void Reconciler::follow_again(Directory& holder, const std::string& name, EventK
 }
 
 bool Reconciler::detach_if_departing(Directory& top) {
-  if (!queue_.departing(top)) return false;
+  if (!core_.queue.departing(top)) return false;
   if (top.device != 0) detach(top);
   return true;
 }
@@ -447,11 +451,11 @@ void Reconciler::remove(Directory& top, EventKind kind) {
   for (Directory* directory : subtree) {
     directory->error = 0;
     directory->links.clear();  // A mount that one of them led to has not gone with it.
-    if (kind == EventKind::Deleted) mounts_.check_absent(*directory);
+    if (kind == EventKind::Deleted) core_.mounts.check_absent(*directory);
     directory->files.erase_if(
         [](const FileEntry& entry) { return !entry.standing.is_announced(); });
     if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {
-      mounts_.tell_of_loss(*directory);
+      core_.mounts.tell_of_loss(*directory);
     } else {
       depart(*directory, std::exchange(directory->files, {}), kind);
     }
@@ -474,7 +478,7 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   }
   if (options_.events.has(kind)) absorbed_ += files.size();
   for (const FileEntry& entry : files) {
-    reporter_.absorbed_removal(root, entry, directory.path(files.name(entry)));
+    core_.reporter.absorbed_removal(root, entry, directory.path(files.name(entry)));
   }
 }
 

@@ -4,8 +4,6 @@
 
 #include "watch/apply/link_table.h"
 #include "watch/pending/pending_files.h"
-#include "watch/tree/poll_schedule.h"
-#include "watch/tree/watch_table.h"
 
 namespace dirwatch {
 
@@ -16,23 +14,8 @@ class Reconciler {
  public:
   enum class CrawlKind : uint8_t { Scan, Poll };
 
-  Reconciler(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue,
-             WatchTable& watches, RescanQueue& rescans, PendingFiles& pending, PollSchedule& polls,
-             Mounts& mounts, LinkTable& links, const FailedFiles& failed, Writes& writes)
-      : options_(context.options),
-        kernel_(*context.kernel),
-        opens_(context.opens.get()),
-        tree_(tree),
-        reporter_(reporter),
-        queue_(queue),
-        watches_(watches),
-        rescans_(rescans),
-        pending_(pending),
-        polls_(polls),
-        mounts_(mounts),
-        links_(links),
-        failed_(failed),
-        writes_(writes) {}
+  Reconciler(Core& core, PendingFiles& pending, LinkTable& links)
+      : core_(core), pending_(pending), links_(links) {}
 
   void apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl);
   bool has_findings() const {
@@ -70,20 +53,10 @@ class Reconciler {
   void absorb(Directory& directory, FileEntry& entry);
   void depart(Directory& directory, FileTable files, EventKind kind);
 
-  const WatchOptions& options_;
-  Kernel& kernel_;
-  OpenFiles* const opens_;
-  Tree& tree_;
-  Reporter& reporter_;
-  EventQueue& queue_;
-  WatchTable& watches_;
-  RescanQueue& rescans_;
+  Core& core_;
+  const WatchOptions& options_ = core_.options;
   PendingFiles& pending_;
-  PollSchedule& polls_;
-  Mounts& mounts_;
   LinkTable& links_;
-  const FailedFiles& failed_;
-  Writes& writes_;
 
   Findings departures_{options_.sort_by_nanoseconds};
   Findings arrivals_{options_.sort_by_nanoseconds};

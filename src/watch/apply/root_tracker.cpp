@@ -9,15 +9,15 @@ namespace dirwatch {
 
 void RootTracker::locate() {
   Result work;
-  for (const uint64_t id : rescans_.take_roots()) {
-    const Root* root = tree_.find(id);
+  for (const uint64_t id : core_.rescans.take_roots()) {
+    const Root* root = core_.tree.find(id);
     if (root != nullptr && root->presence != Root::Presence::Abandoned) {
       work.roots.push_back(
-          {id, root->path, root->scope == nullptr && context_.options.looks_at_files()});
+          {id, root->path, root->scope == nullptr && core_.options.looks_at_files()});
     }
   }
-  auto job = [work = std::move(work), options = context_.options, recall = listener_.recaller(),
-              with_mounts = !mount_points_ && wants_mounts(), system = context_.kernel]() mutable {
+  auto job = [work = std::move(work), options = core_.options, recall = core_.listener.recaller(),
+              with_mounts = !mount_points_ && wants_mounts(), system = core_.kernel]() mutable {
     Kernel& kernel = *system;
     if (with_mounts) work.mount_points = kernel.mount_points();
     for (Found& found : work.roots) {
@@ -29,7 +29,7 @@ void RootTracker::locate() {
     }
     return std::move(work);
   };
-  locating_.start(context_.kernel, std::move(job));
+  locating_.start(core_.kernel, std::move(job));
 }
 
 RootTracker::Shape RootTracker::Found::shape_as(bool is_file, const WatchOptions& options) const {
@@ -71,26 +71,26 @@ void RootTracker::Found::recall(const Recall& recall, const WatchOptions& option
 }
 
 bool RootTracker::finish_locating() {
-  std::optional<Result> result = queue_.look([&] { return locating_.take(); });
+  std::optional<Result> result = core_.queue.look([&] { return locating_.take(); });
   if (!result) return false;
   if (result->mount_points) mount_points_ = std::move(result->mount_points);
   for (Found& found : result->roots) {
-    if (Root* root = tree_.find(found.id)) {
+    if (Root* root = core_.tree.find(found.id)) {
       adopt(*root, std::move(found));
       root->recount();
     }
   }
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   if (next_sync_ == kNever && !options.scan_only && options.sync_interval > 0s) {
-    next_sync_ = context_.now + options.time_between_syncs();
+    next_sync_ = core_.now + options.time_between_syncs();
   }
   return true;
 }
 
 void RootTracker::adopt(Root& root, Found found) {
   using enum Root::Presence;
-  for (const int wd : found.place.watches) watches_.discard(wd);
-  for (const int wd : found.place.spare_watches) watches_.discard(wd);
+  for (const int wd : found.place.watches) core_.watches.discard(wd);
+  for (const int wd : found.place.spare_watches) core_.watches.discard(wd);
   // The events that lead up to its departure are still to be handled, and then it is located anew.
   if (reconciler_.detach_if_departing(root.top)) return;
 
@@ -101,17 +101,17 @@ void RootTracker::adopt(Root& root, Found found) {
   const bool stays_in_view =
       !moved || (root.is_file && !is_first && location.anchors == root.location.anchors &&
                  (location.is_file || location.error != 0));
-  const bool gives_up = context_.options.sync_interval == 0s && !context_.options.scan_only &&
+  const bool gives_up = core_.options.sync_interval == 0s && !core_.options.scan_only &&
                         (location.error != 0 || (!is_first && moved));
   if (location.error != 0 ? is_first || location.error != root.location.error : gives_up) {
     warn_of_absence(root, location.error != 0 ? location.error : ENOENT);
   }
   if (gives_up || !stays_in_view) reconciler_.detach(root.top);
 
-  watches_.unbind_anchors(root);
-  tree_.relocate(root, std::move(found.place.location));
+  core_.watches.unbind_anchors(root);
+  core_.tree.relocate(root, std::move(found.place.location));
   if (!gives_up) root.anchor_watches = std::move(found.place.watches);
-  watches_.bind_anchors(root);
+  core_.watches.bind_anchors(root);
   if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
   if (gives_up || root.location.error != 0) {
     root.presence = gives_up ? Abandoned : Missing;
@@ -121,26 +121,26 @@ void RootTracker::adopt(Root& root, Found found) {
   }
   root.presence = stays_in_view && root.presence != Located ? InView : Located;
   if (moved) move_in(root, std::move(found.shape));
-  if (!context_.options.looks_at_files()) {
+  if (!core_.options.looks_at_files()) {
     root.presence = InView;
     root.top.device = root.location.device;
     return;
   }
-  rescans_.request(root.top, Rescan::Appeared);
+  core_.rescans.request(root.top, Rescan::Appeared);
   awaiting_scan_.push_back(root.id);
 }
 
 void RootTracker::warn_of_absence(const Root& root, int error) {
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   if (options.until && sys::is_absent(error)) return;
   const std::string what =
       !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
       : root.presence == Root::Presence::Unlocated ? root.path + " does not exist"
                                                    : root.path + " is gone";
-  listener_.on_warning(what + (options.scan_only ? ""
-                               : options.sync_interval > 0s
-                                   ? "; waiting for it"
-                                   : "; giving up, as --sync-interval is 0"));
+  core_.listener.on_warning(what + (options.scan_only ? ""
+                                    : options.sync_interval > 0s
+                                        ? "; waiting for it"
+                                        : "; giving up, as --sync-interval is 0"));
 }
 
 /// Prepares a root for its first scan at a new location.
@@ -150,13 +150,13 @@ void RootTracker::move_in(Root& root, Shape shape) {
   root.is_file = is_file;
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
   root.scope = std::move(shape.scope);
-  mounts_.check(root);
+  core_.mounts.check(root);
   for (auto& [prefix, files] : shape.recalled) root.top.descend(prefix).files = std::move(files);
 }
 
 void RootTracker::on_scan_end() {
   for (const uint64_t id : std::exchange(awaiting_scan_, {})) {
-    Root* root = tree_.find(id);
+    Root* root = core_.tree.find(id);
     if (root == nullptr || !root->found()) continue;
     root->presence = Root::Presence::InView;
     root->mode = ScanMode::Report;
@@ -166,37 +166,37 @@ void RootTracker::on_scan_end() {
 
 void RootTracker::let_go(Root& root) {
   reconciler_.detach(root.top);
-  watches_.unbind_anchors(root);
+  core_.watches.unbind_anchors(root);
   root.presence = Root::Presence::Unlocated;
 }
 
 void RootTracker::sync() {
   if (std::optional<Result> result = syncing_.take()) {
     for (const Found& found : result->roots) {
-      Root* root = tree_.find(found.id);
+      Root* root = core_.tree.find(found.id);
       if (root != nullptr && root->location != found.place.location) {
-        rescans_.request(root->top, Rescan::PathMoved);
+        core_.rescans.request(root->top, Rescan::PathMoved);
       }
     }
     if (result->mount_points) compare_mounts(std::move(*result->mount_points));
-    rescans_.on_sync();
+    core_.rescans.on_sync();
   }
   for (const Link* link : links_.finish_sync()) {
     if (link->serial != 0) reconciler_.follow_again(*link->holder, link->name, EventKind::Existing);
   }
-  if (context_.now < next_sync()) return;
+  if (core_.now < next_sync()) return;
   links_.start_sync();
-  next_sync_ = context_.now + context_.options.time_between_syncs();
+  next_sync_ = core_.now + core_.options.time_between_syncs();
   Result work;
-  for (const auto& [id, root] : tree_.roots()) work.roots.push_back({root.id, root.path});
+  for (const auto& [id, root] : core_.tree.roots()) work.roots.push_back({root.id, root.path});
   auto job = [work = std::move(work), with_mounts = wants_mounts(),
-              system = context_.kernel]() mutable {
+              system = core_.kernel]() mutable {
     Kernel& kernel = *system;
     if (with_mounts) work.mount_points = kernel.mount_points();
     for (Found& found : work.roots) found.place.location = dirwatch::locate(kernel, found.path);
     return std::move(work);
   };
-  syncing_.start(context_.kernel, std::move(job));
+  syncing_.start(core_.kernel, std::move(job));
 }
 
 /// Mounting on a sub-directory sends no event.
@@ -206,22 +206,22 @@ void RootTracker::compare_mounts(std::set<std::string> mount_points) {
                                         std::back_inserter(changed));
   mount_points_ = std::move(mount_points);
   for (const std::string& point : changed) {
-    for (Root* root : links_.roots_near(point)) rescans_.request(root->top, Rescan::PathMoved);
-    for (auto& [id, root] : tree_.roots()) {
+    for (Root* root : links_.roots_near(point)) core_.rescans.request(root->top, Rescan::PathMoved);
+    for (auto& [id, root] : core_.tree.roots()) {
       if (root.found() && sys::is_within(point, root.location.real)) {
-        rescans_.request(root.top, Rescan::PathMoved);
+        core_.rescans.request(root.top, Rescan::PathMoved);
       }
     }
   }
 }
 
 bool RootTracker::wants_mounts() const {
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   return !options.scan_only && (options.filter->reaches(2) || options.follows_links);
 }
 
 void RootTracker::stop() {
-  for (auto& [id, root] : tree_.roots()) let_go(root);
+  for (auto& [id, root] : core_.tree.roots()) let_go(root);
   syncing_ = {};
   next_sync_ = kNever;
   mount_points_.reset();

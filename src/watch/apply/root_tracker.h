@@ -9,18 +9,8 @@ namespace dirwatch {
 /// and checks at each sync for the changes that send no event.
 class RootTracker {
  public:
-  RootTracker(const WatchContext& context, Tree& tree, WatchListener& listener, EventQueue& queue,
-              WatchTable& watches, RescanQueue& rescans, Mounts& mounts, LinkTable& links,
-              Reconciler& reconciler)
-      : context_(context),
-        tree_(tree),
-        listener_(listener),
-        queue_(queue),
-        watches_(watches),
-        rescans_(rescans),
-        mounts_(mounts),
-        links_(links),
-        reconciler_(reconciler) {}
+  RootTracker(Core& core, LinkTable& links, Reconciler& reconciler)
+      : core_(core), links_(links), reconciler_(reconciler) {}
 
   /// Starts to locate the PATHs that the rescan queue has.
   void locate();
@@ -69,13 +59,7 @@ class RootTracker {
   void compare_mounts(std::set<std::string> mount_points);
   bool wants_mounts() const;
 
-  const WatchContext& context_;
-  Tree& tree_;
-  WatchListener& listener_;
-  EventQueue& queue_;
-  WatchTable& watches_;
-  RescanQueue& rescans_;
-  Mounts& mounts_;
+  Core& core_;
   LinkTable& links_;
   Reconciler& reconciler_;
 

@@ -6,13 +6,13 @@
 namespace dirwatch {
 
 void Scanner::start_scan(std::vector<CrawlTarget> targets) {
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   ++crawls_;
   files_listed_ = 0;
   const bool takes_leases = options.use_leases && options.poll != PollMode::Always &&
                             options.events.has(EventKind::Existing);
   scan_.emplace(
-      context_.kernel, std::move(targets),
+      core_.kernel, std::move(targets),
       Crawl::Plan{.list_directories = options.directories,
                   .follows_links = options.follows_links,
                   .is_last_look = options.scan_only,
@@ -26,7 +26,7 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
 
 bool Scanner::continue_scan() {
   const bool finished = scan_.value().finished();
-  for (Listing& listing : queue_.look([&] { return scan_.value().take(); })) {
+  for (Listing& listing : core_.queue.look([&] { return scan_.value().take(); })) {
     files_listed_ += listing.files.size();
     reconciler_.apply(std::move(listing), Reconciler::CrawlKind::Scan, crawls_);
   }
@@ -38,7 +38,7 @@ void Scanner::poll() {
   sys::ensure(!scanning() && !reconciler_.has_findings(), "a poll waits for scans and findings");
   if (poll_) {
     if (!poll_->finished()) return;
-    std::vector<Listing> listings = queue_.look([&] { return poll_->take(); });
+    std::vector<Listing> listings = core_.queue.look([&] { return poll_->take(); });
     // Parents first: one may remove a directory that has a listing here.
     std::ranges::sort(listings, {}, &Listing::prefix);
     for (Listing& listing : listings) {
@@ -56,13 +56,13 @@ void Scanner::poll() {
     next_poll_.reset();
     return;
   }
-  if (!next_poll_) next_poll_ = context_.now + context_.options.time_between_looks();
-  if (context_.now < *next_poll_) return;
+  if (!next_poll_) next_poll_ = core_.now + core_.options.time_between_looks();
+  if (core_.now < *next_poll_) return;
   poll_number_ = ++crawls_;
-  poll_started_ = context_.now;
-  const WatchOptions& options = context_.options;
-  poll_.emplace(context_.kernel,
-                schedule_.next_targets(std::exchange(polls_everything_, false), failed_),
+  poll_started_ = core_.now;
+  const WatchOptions& options = core_.options;
+  poll_.emplace(core_.kernel,
+                core_.polls.next_targets(std::exchange(polls_everything_, false), core_.failed),
                 Crawl::Plan{.descend = false,
                             .list_directories = options.directories,
                             .follows_links = options.follows_links,
@@ -74,12 +74,12 @@ void Scanner::poll() {
 }
 
 bool Scanner::wants_polls() const {
-  return !schedule_.empty() && (!context_.options.scan_only || pending_.holds().delays_scan());
+  return !core_.polls.empty() && (!core_.options.scan_only || pending_.holds().delays_scan());
 }
 
 Instant Scanner::next_poll() const {
   if (poll_) return kNever;
-  return poll_applied_ ? context_.now : wants_polls() ? next_poll_.value_or(context_.now) : kNever;
+  return poll_applied_ ? core_.now : wants_polls() ? next_poll_.value_or(core_.now) : kNever;
 }
 
 void Scanner::restart_polls(std::optional<Instant> due) {

@@ -9,14 +9,8 @@ namespace dirwatch {
 /// add watches, and polls, which list each polled directory by itself.
 class Scanner {
  public:
-  Scanner(const WatchContext& context, EventQueue& queue, PendingFiles& pending,
-          const FailedFiles& failed, PollSchedule& schedule, Reconciler& reconciler)
-      : context_(context),
-        queue_(queue),
-        pending_(pending),
-        failed_(failed),
-        schedule_(schedule),
-        reconciler_(reconciler) {}
+  Scanner(Core& core, PendingFiles& pending, Reconciler& reconciler)
+      : core_(core), pending_(pending), reconciler_(reconciler) {}
 
   void start_scan(std::vector<CrawlTarget> targets);
   bool scanning() const { return scan_.has_value(); }
@@ -31,16 +25,13 @@ class Scanner {
   /// interval after the findings are reported.
   void restart_polls(std::optional<Instant> due = {});
   /// The polled directories have been seen as they were at this time, or later.
-  Instant polled_up_to() const { return schedule_.empty() ? context_.now : polled_up_to_; }
+  Instant polled_up_to() const { return core_.polls.empty() ? core_.now : polled_up_to_; }
 
  private:
   bool wants_polls() const;
 
-  const WatchContext& context_;
-  EventQueue& queue_;
+  Core& core_;
   PendingFiles& pending_;
-  const FailedFiles& failed_;
-  PollSchedule& schedule_;
   Reconciler& reconciler_;
 
   uint32_t crawls_ = 0;  ///< Numbers them, so that a poll can tell if a scan has overtaken it.

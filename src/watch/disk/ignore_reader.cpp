@@ -36,7 +36,7 @@ std::string users_git_file(const std::string& name) {
 
 }  // namespace
 
-std::vector<IgnoreWatch> IgnoreReader::read(const std::string& below,
+std::vector<WatchedName> IgnoreReader::read(const std::string& below,
                                             const std::string& directory) && {
   sys::ensure(scope_.ignore_tree() != nullptr, "ignore files are read only with --gitignore");
   add_own(directory, below);

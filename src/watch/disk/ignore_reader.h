@@ -5,9 +5,6 @@
 
 namespace dirwatch {
 
-/// A name on the way to an ignore file that no directory of the tree holds.
-using IgnoreWatch = WatchedName;
-
 /// Reads the ignore files that come into force at one directory: its own; those of its work tree,
 /// if it is the top of one; and, if it is a PATH, all that apply from above. It may block.
 class IgnoreReader {
@@ -18,7 +15,7 @@ class IgnoreReader {
 
   /// Stores them in the scope's tree. `below` starts and ends with a slash, and `directory` is the
   /// place that it leads to.
-  std::vector<IgnoreWatch> read(const std::string& below, const std::string& directory) &&;
+  std::vector<WatchedName> read(const std::string& below, const std::string& directory) &&;
 
  private:
   bool is_work_tree(const std::string& directory);
@@ -40,7 +37,7 @@ class IgnoreReader {
   const bool with_watches_;
   uint32_t git_owner_ = 0;  ///< Of .git, once the reading has come to that.
   IgnoreTree::Level level_;
-  std::vector<IgnoreWatch> watches_;
+  std::vector<WatchedName> watches_;
 };
 
 }  // namespace dirwatch

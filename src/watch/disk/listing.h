@@ -74,7 +74,7 @@ struct Listing {
   FileTable files{};
   std::vector<std::string> subdirectories{};
   std::vector<std::string> own_names{};  ///< The private names of some dirwatch, which are skipped.
-  std::vector<IgnoreWatch> ignore_watches{};
+  std::vector<WatchedName> ignore_watches{};
   std::shared_ptr<const Detour> detour{};  ///< The last symlink on the way to it.
   std::map<std::string, Link, std::less<>> links{};
   std::vector<int> link_watches{};  ///< All that were added for those, in use or not.

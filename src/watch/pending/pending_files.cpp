@@ -25,13 +25,13 @@ Obstacle obstacle_of(const Directory& directory, const std::string& name, const 
 /// what the reporter has to know.
 std::optional<Arrival> PendingFiles::step(const FileRef& file, const Sighting& sighting) {
   Directory& directory = file.directory;
-  const Instant now = context_.now;
+  const Instant now = core_.now;
   const Hold* former = find(directory, file.name);
   const bool is_companion =
-      options_.stat_filter.min_age && reporter_.is_companion(directory, file.name);
+      options_.stat_filter.min_age && core_.reporter.is_companion(directory, file.name);
   Hold hold = advance(
       former != nullptr ? *former : Hold{}, sighting,
-      {rules_, directory.file_system, directory.polled, is_companion, now, context_.wall_time});
+      {rules_, directory.file_system, directory.polled, is_companion, now, core_.wall_time});
   const Verdict verdict = hold.verdict;
   tell_of_verdict(file, hold, (former != nullptr ? *former : Hold{}).verdict.reason);
   // In a polled directory, no event has told of the change.
@@ -60,16 +60,16 @@ void PendingFiles::tell_of_verdict(const FileRef& file, const Hold& hold,
   const Directory& directory = file.directory;
   const bool had_no_lease = hold.seen.writer == Writer::Unknown;
   if (verdict.finished() && hold.last_seen == LastSeen::Written && had_no_lease) {
-    reporter_.warn("{} {}; taking it as finished", file.path, verdict.reason);
+    core_.reporter.warn("{} {}; taking it as finished", file.path, verdict.reason);
   }
   // A guess is worth a word only where more privilege would make it unnecessary.
   const bool awaits_guess = verdict.is_worth_waiting_for() && hold.last_seen != LastSeen::Closed;
   if ((verdict.is_guess || awaits_guess) && had_no_lease && hold.seen.stamp.known() &&
       !directory.polled && !directory.file_system.is_exported() &&
       options_.may_probe(directory.file_system)) {
-    reporter_.note_guess(file.path);
+    core_.reporter.note_guess(file.path);
   }
-  if (verdict.needs == Needs::DefaultWait) reporter_.note_wait(file.path, verdict.wait);
+  if (verdict.needs == Needs::DefaultWait) core_.reporter.note_wait(file.path, verdict.wait);
   const bool is_held = options_.scan_only ? verdict.is_worth_waiting_for() : !verdict.finished();
   if (is_held && verdict.reason != former_reason) {
     sys::trace("held {}: it {}", file.path, verdict.reason);
@@ -88,8 +88,8 @@ void PendingFiles::leave(const FileRef& file, const Verdict& verdict) {
 
 void PendingFiles::note_all(const Sighting& sighting) {
   holds_.any_of([&](Directory& directory, const std::string& name, const Hold& hold) {
-    const Setting setting{rules_, directory.file_system, directory.polled,
-                          false,  context_.now,          context_.wall_time};
+    const Setting setting{rules_,    directory.file_system, directory.polled, false,
+                          core_.now, core_.wall_time};
     holds_.store(directory, name, advance(hold, sighting, setting));
     return false;
   });
@@ -98,14 +98,14 @@ void PendingFiles::note_all(const Sighting& sighting) {
 /// Whether a write could be both unseen, in a gap or between polls, and too close in time to the
 /// last one to change the stamp.
 bool PendingFiles::may_change_unseen(const Directory& directory, const Stamp& stamp) const {
-  return (queue_.has_gap() || directory.polled) &&
-         stamp.modified_within(directory.file_system.mtime_step(), context_.kernel->wall_time());
+  return (core_.queue.has_gap() || directory.polled) &&
+         stamp.modified_within(directory.file_system.mtime_step(), core_.kernel->wall_time());
 }
 
 Look PendingFiles::look_of(const FileRef& file, const sys::Probe& probe, const Stamp& stamp) const {
   return {.probe = probe,
           .stamp = stamp,
-          .is_opened = context_.opens && context_.opens->is_open(file.path),
+          .is_opened = core_.opens && core_.opens->is_open(file.path),
           .is_in_doubt = may_change_unseen(file.directory, stamp)};
 }
 
@@ -114,15 +114,15 @@ void PendingFiles::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
   const sys::FileInfo& info = probe.info;
   const Look look = look_of(file, probe, file.stamp_of(info));
   if (const auto arrival = step(file, sighting::Arrived{kind, last_seen, look, origin})) {
-    reporter_.arrived(file, *arrival, info.error == 0 ? info.type : FileType::File, info);
+    core_.reporter.arrived(file, *arrival, info.error == 0 ? info.type : FileType::File, info);
   }
 }
 
 void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& info) {
   FileEntry* entry = file.entry();
-  const std::optional<Change> failed = failed_.take_if_mended(file.path, info);
+  const std::optional<Change> failed = core_.failed.take_if_mended(file.path, info);
   if (!failed || entry == nullptr) return;
-  reporter_.warn("running {} again: its mode or owner has changed since it failed", file.path);
+  core_.reporter.warn("running {} again: its mode or owner has changed since it failed", file.path);
   entry->standing.outdate();
   if (file.directory.polled || find(file.directory, file.name) != nullptr) return;
   note(file, sighting::Mended{failed->kind, failed->is_guess});
@@ -166,7 +166,7 @@ PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Find
   }
   // A remote mount is not touched from the event loop. Its listing has details of all young files.
   finding.probe =
-      directory.file_system.is_remote ? sys::Probe{} : queue_.probe(directory, file.path);
+      directory.file_system.is_remote ? sys::Probe{} : core_.queue.probe(directory, file.path);
   if (finding.probe->writer == Writer::None && !is_gone(*finding.probe)) {
     entry.stamp = file.stamp_of(finding.probe->info);
     if (options_.keeps_status) directory.files.status(entry).update(finding.probe->info);
@@ -179,7 +179,8 @@ void PendingFiles::admit(Finding& finding) {
   if (!arrival) return;
   const Findings::Group& group = finding.group;
   arrival->was_there = group.kind == EventKind::Existing && !group.just_arrived;
-  reporter_.added(finding.file.directory, finding.entry, std::move(finding.file.path), *arrival);
+  core_.reporter.added(finding.file.directory, finding.entry, std::move(finding.file.path),
+                       *arrival);
 }
 
 /// Most findings are old, or were proved finished by their listing, and are spared a hold. So is
@@ -190,13 +191,14 @@ std::optional<Arrival> PendingFiles::judge_finding(const Finding& finding) {
   const StatFilter& filter = options_.stat_filter;
   const WallTime ctime = directory.files.status_of(entry).ctime;
   const bool is_held = find(directory, file.name) != nullptr;
-  if (filter.is_too_early(ctime) && !is_held && !reporter_.is_companion(directory, file.name)) {
+  if (filter.is_too_early(ctime) && !is_held &&
+      !core_.reporter.is_companion(directory, file.name)) {
     return Arrival{group.kind};
   }
-  const bool is_touched = !directory.polled && queue_.touches(directory, file.name);
+  const bool is_touched = !directory.polled && core_.queue.touches(directory, file.name);
   const bool is_young = entry.type != FileType::Directory &&
-                        filter.youth(ctime, context_.wall_time) > 0s &&
-                        !reporter_.is_companion(directory, file.name);
+                        filter.youth(ctime, core_.wall_time) > 0s &&
+                        !core_.reporter.is_companion(directory, file.name);
   if (!probe && !is_young &&
       (directory.polled || !(is_held || is_touched || may_change_unseen(directory, entry.stamp)))) {
     if (is_held) drop(directory, file.name);
@@ -215,11 +217,12 @@ std::optional<Arrival> PendingFiles::judge_finding(const Finding& finding) {
 
 void PendingFiles::look_again() {
   constexpr size_t kLooksAtOnce = 256;
-  if (holds_.next_look() <= context_.now) look_at(holds_.due(context_.now, kLooksAtOnce));
+  if (holds_.next_look() <= core_.now) look_at(holds_.due(core_.now, kLooksAtOnce));
+  writes_.report(holds_);
 }
 
 void PendingFiles::look_at_once() {
-  look_at(holds_.due(context_.now + kFirstLook, holds_.size()));
+  look_at(holds_.due(core_.now + kFirstLook, holds_.size()));
 }
 
 /// As in admit(), all leases come first.
@@ -229,7 +232,7 @@ void PendingFiles::look_at(const std::vector<Holds::Key>& due) {
   for (const auto& [directory, name] : due) {
     FileRef file{*directory, name};
     if (defers_look(file)) continue;
-    const sys::Probe probe = queue_.probe(*directory, file.path);
+    const sys::Probe probe = core_.queue.probe(*directory, file.path);
     looks.emplace_back(std::move(file), probe);
   }
   for (auto& [file, probe] : looks) look_at(std::move(file), probe);
@@ -241,9 +244,9 @@ bool PendingFiles::defers_look(const FileRef& file) {
   if (!file.directory.file_system.is_exported()) return false;
   const Hold& hold = *find(file.directory, file.name);
   const Instant due = hold.quiet_since + kServerCloses + kFirstLook;
-  if (!hold.awaits_close() || due <= context_.now ||
-      (hold.last_seen == LastSeen::Created && queue_.stat(file).size > 0 &&
-       !queue_.touches(file.directory, file.name))) {
+  if (!hold.awaits_close() || due <= core_.now ||
+      (hold.last_seen == LastSeen::Created && core_.queue.stat(file).size > 0 &&
+       !core_.queue.touches(file.directory, file.name))) {
     return false;
   }
   postpone(file, due);
@@ -260,10 +263,10 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   Directory& directory = file.directory;
   const sys::FileInfo& info = probe.info;
   const bool has_event = find(directory, file.name)->kind.has_value();
-  const bool is_touched = queue_.touches(directory, file.name);
+  const bool is_touched = core_.queue.touches(directory, file.name);
   const Look look = look_of(file, probe, file.stamp_of(info));
-  if (is_touched || look.is_in_doubt || (queue_.has_gap() && !has_event)) {
-    return postpone(file, context_.now + kFirstLook);
+  if (is_touched || look.is_in_doubt || (core_.queue.has_gap() && !has_event)) {
+    return postpone(file, core_.now + kFirstLook);
   }
   if (info.error != 0 || info.type == FileType::Other) return give_up(file, info.error);
 
@@ -271,7 +274,7 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   FileEntry* entry = file.entry();
   if (options_.keeps_status && entry != nullptr && !entry->stamp.is_other_file(look.stamp)) {
     directory.files.status(*entry).update(info);
-    reporter_.new_access(directory, *entry);
+    core_.reporter.new_access(directory, *entry);
   }
   // If no event is waiting and only the mtime differs, then that was set by a call of its own,
   // since a write would have ended in a close.
@@ -284,9 +287,9 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   if ((info.type == FileType::Directory) != was_directory) {
     give_up(file, ENOENT);
   } else if (is_news) {
-    reporter_.arrived(file, *arrival, info.type, info);
+    core_.reporter.arrived(file, *arrival, info.type, info);
   } else if (entry->stamp.mtime != info.mtime) {
-    reporter_.retimed(directory, *entry, info);
+    core_.reporter.retimed(directory, *entry, info);
   }
 }
 
@@ -294,12 +297,12 @@ void PendingFiles::give_up(const FileRef& file, int error) {
   drop(file.directory, file.name);
   if (sys::is_absent(error)) {
     // If no event explains its absence, only a scan can tell what has happened.
-    rescans_.request(file.directory, Rescan::Failure);
+    core_.rescans.request(file.directory, Rescan::Failure);
   } else if (error != 0) {
-    rescans_.note_unreadable(file.directory, error);
+    core_.rescans.note_unreadable(file.directory, error);
   } else if (file.entry() != nullptr && !file.directory.root.is_file) {
     // A known file that gives way to a FIFO, say, gets no event for its removal.
-    rescans_.request_name(file.directory, std::string(file.name), EventKind::Existing);
+    core_.rescans.request_name(file.directory, std::string(file.name), EventKind::Existing);
   }
 }
 
@@ -341,7 +344,7 @@ std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() const {
   std::optional<std::pair<Obstacle, Instant>> longest;
   holds_.any_of([&](Directory& directory, const std::string& name, const Hold& hold) {
     const Instant since = hold.waiting_since();
-    if (longest ? since < longest->second : since <= context_.now) {
+    if (longest ? since < longest->second : since <= core_.now) {
       longest = {obstacle_of(directory, name, hold), since};
     }
     return false;
@@ -352,7 +355,7 @@ std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() const {
 std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory, bool with_young) const {
   std::optional<Obstacle> obstacle;
   holds_.any_in(directory, [&](Directory&, const std::string& name, const Hold& hold) {
-    if (with_young || hold.of_age_at <= context_.now) obstacle = obstacle_of(directory, name, hold);
+    if (with_young || hold.of_age_at <= core_.now) obstacle = obstacle_of(directory, name, hold);
     return obstacle.has_value();
   });
   const auto left = left_.find(&directory);

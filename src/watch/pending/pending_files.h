@@ -2,7 +2,6 @@
 
 #include "watch/pending/writes.h"
 #include "watch/tree/findings.h"
-#include "watch/tree/rescan_queue.h"
 
 namespace dirwatch {
 
@@ -12,21 +11,7 @@ namespace dirwatch {
 /// the looks, keeps the holds, and acts on their verdicts.
 class PendingFiles {
  public:
-  PendingFiles(const WatchContext& context, Reporter& reporter, EventQueue& queue,
-               RescanQueue& rescans, FailedFiles& failed, Writes& writes)
-      : context_(context),
-        reporter_(reporter),
-        queue_(queue),
-        rescans_(rescans),
-        failed_(failed),
-        writes_(writes) {}
-
-  /// Gets a selected file that may have changed, and whether an event says that it was written.
-  using Reader = std::function<void(const FileRef& file, bool was_written)>;
-  /// A reader of lines does not care whether a file is finished. So with one, each file goes
-  /// straight to it, and none is held or reported.
-  void set_reader(Reader reader) { reader_ = std::move(reader); }
-  const Reader& reader() const { return reader_; }
+  explicit PendingFiles(Core& core) : core_(core) {}
 
   /// For a sighting that brings no look, and so cannot finish the file.
   void note(const FileRef& file, const Sighting& sighting) { step(file, sighting); }
@@ -46,15 +31,17 @@ class PendingFiles {
   void drop(Directory& directory, std::string_view name) { holds_.erase(directory, name); }
   void drop_all(Directory& directory);
 
-  /// Looks at the next few held files that are due.
+  /// Looks at the next few held files that are due, and reports the writes that are.
   void look_again();
+  Instant next_look() const { return std::min(holds_.next_look(), writes_.next_report()); }
   /// Looks at all that are due or have not had their first look.
   void look_at_once();
   /// Keeps the files that were only waiting to settle as entries that are not current, so that the
   /// next scan reports them.
   void on_stop();
-  void note_activity() { last_activity_ = context_.now; }
+  void note_activity() { last_activity_ = core_.now; }
 
+  Writes& writes() { return writes_; }
   const Holds& holds() const { return holds_; }
   const Hold* find(Directory& directory, std::string_view name) const {
     return holds_.find(directory, name);
@@ -95,18 +82,13 @@ class PendingFiles {
   bool may_change_unseen(const Directory& directory, const Stamp& stamp) const;
   Look look_of(const FileRef& file, const sys::Probe& probe, const Stamp& stamp) const;
 
-  const WatchContext& context_;
-  Reporter& reporter_;
-  EventQueue& queue_;
-  RescanQueue& rescans_;
-  FailedFiles& failed_;
-  Writes& writes_;
-  const WatchOptions& options_ = context_.options;
+  Core& core_;
+  const WatchOptions& options_ = core_.options;
   const HoldRules rules_{options_.finish_policy(), options_.events, options_.stat_filter,
                          options_.scan_only, options_.has_companions};
 
   Holds holds_;
-  Reader reader_;
+  Writes writes_{core_};
   std::map<Holds::Key, sys::Probe> listed_looks_;
   std::map<const Directory*, Obstacle> left_;  ///< The first file of each directory.
   Instant last_activity_;

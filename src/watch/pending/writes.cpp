@@ -8,22 +8,22 @@ constexpr Duration kBetweenWrites = 1s;
 }  // namespace
 
 void Writes::note(const Directory& directory, std::string_view name) {
-  if (!context_.options.events.has(EventKind::Modify) || context_.options.scan_only) return;
-  const auto [file, is_new] = files_.try_emplace(directory.path(name), context_.now);
-  file->second = std::min(file->second, context_.now);
-  if (is_new) due_.emplace(context_.now + kFirstLook, file);
+  if (!core_.options.events.has(EventKind::Modify) || core_.options.scan_only) return;
+  const auto [file, is_new] = files_.try_emplace(directory.path(name), core_.now);
+  file->second = std::min(file->second, core_.now);
+  if (is_new) due_.emplace(core_.now + kFirstLook, file);
 }
 
 void Writes::report(const Holds& holds) {
   constexpr size_t kAtOnce = 256;
-  for (size_t count = 0; count < kAtOnce && next_report() <= context_.now; ++count) {
+  for (size_t count = 0; count < kAtOnce && next_report() <= core_.now; ++count) {
     const Files::iterator file = due_.extract(due_.begin()).mapped();
     if (std::exchange(file->second, kNever) == kNever) {
       files_.erase(file);
       continue;
     }
-    due_.emplace(context_.now + kBetweenWrites, file);
-    for (Directory* directory : tree_.directories_of(file->first)) {
+    due_.emplace(core_.now + kBetweenWrites, file);
+    for (Directory* directory : core_.tree.directories_of(file->first)) {
       const Root& root = directory->root;
       if (root.is_file ? root.path == file->first
                        : root.scope->selects_file(root.below(file->first))) {
@@ -38,31 +38,31 @@ void Writes::report(const Holds& holds) {
 /// a MODIFY all the same, or a log that is opened for each line would never have one.
 void Writes::report(const FileRef& file, bool is_held) {
   const FileEntry* entry = file.entry();
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   if (!is_held && !options.new_only &&
       options.events.selects(EventKind::CloseWrite, Novelty::Changed)) {
     return;
   }
   if (file.directory.polled) {
     if (entry == nullptr || entry->type != FileType::File) return;
-    return reporter_.writing(file, entry->stamp, file.directory.files.status_of(*entry));
+    return core_.reporter.writing(file, entry->stamp, file.directory.files.status_of(*entry));
   }
-  const sys::FileInfo info = queue_.stat(file);
+  const sys::FileInfo info = core_.queue.stat(file);
   const Stamp stamp = file.stamp_of(info);
   // The kernel sends the same event when a program gives an unchanged file an old mtime.
   const bool is_retimed = entry != nullptr && entry->stamp.same_but_for_mtime(stamp) &&
                           !stamp.modified_within(kLongWait, info.ctime);
   if (info.type != FileType::File || is_retimed) return;
-  reporter_.writing(file, stamp, {info.ctime, info.access()});
+  core_.reporter.writing(file, stamp, {info.ctime, info.access()});
 }
 
 void Writes::report_open(const FileRef& file) {
-  const WatchOptions& options = context_.options;
+  const WatchOptions& options = core_.options;
   const FileEntry* entry = file.entry();
   if (!options.events.has(EventKind::Modify) || !options.keeps_state || entry == nullptr) return;
   // With --compare content, a chmod makes a finding too, but that leaves the mtime as it was.
   if (options.compares_ctime && entry->is_backdated) return;
-  reporter_.writing(file, entry->stamp, file.directory.files.status_of(*entry));
+  core_.reporter.writing(file, entry->stamp, file.directory.files.status_of(*entry));
 }
 
 bool Writes::has_unreported(Instant time) const {

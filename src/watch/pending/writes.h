@@ -1,8 +1,7 @@
 #pragma once
 
 #include "watch/pending/holds.h"
-#include "watch/tree/event_queue.h"
-#include "watch/tree/reporter.h"
+#include "watch/tree/core.h"
 
 namespace dirwatch {
 
@@ -13,8 +12,7 @@ namespace dirwatch {
 /// not dropped but waits too, so that the last write before a pause is always told of.
 class Writes {
  public:
-  Writes(const WatchContext& context, Tree& tree, Reporter& reporter, EventQueue& queue)
-      : context_(context), tree_(tree), reporter_(reporter), queue_(queue) {}
+  explicit Writes(Core& core) : core_(core) {}
 
   void note(const Directory& directory, std::string_view name);
   /// Reports the next few that are due.
@@ -32,10 +30,7 @@ class Writes {
 
   void report(const FileRef& file, bool is_held);
 
-  const WatchContext& context_;
-  Tree& tree_;
-  Reporter& reporter_;
-  EventQueue& queue_;
+  Core& core_;
   Files files_;
   std::multimap<Instant, Files::iterator> due_;
 };

@@ -2,6 +2,7 @@
 
 #include "model/open_files.h"
 #include "watch/disk/kernel.h"
+#include "watch/listener.h"
 #include "watch/options.h"
 
 namespace dirwatch {
@@ -10,7 +11,9 @@ namespace dirwatch {
 struct WatchContext {
   const WatchOptions options;
   const std::shared_ptr<Kernel> kernel;
+  WatchListener& listener;
   const std::shared_ptr<OpenFiles> opens;  ///< Null unless files are taken away.
+  bool is_stopped = true;
   Instant now{};
   WallTime wall_time{};  ///< The same moment: the start of the current step.
 };

@@ -247,12 +247,12 @@ void Reporter::private_name(const Directory& directory, std::string_view name, E
   Change found = change_for(directory.root, {}, directory.path(name), kind);
   found.may_probe = options_.may_probe(directory.file_system);
   found.file_system = directory.file_system;
-  listener_.on_private_name(std::move(found));
+  context_.listener.on_private_name(std::move(found));
 }
 
 void Reporter::note_guess(const std::string& path) {
   if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
-  listener_.on_status(
+  context_.listener.on_status(
       sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
                      "sure, let dirwatch read it, and run as its owner or with CAP_LEASE.",
                      path));
@@ -269,8 +269,9 @@ void Reporter::note_share(const Directory& directory) {
                                  : file_system.is_remote ? "is on NFS, so a file that gets no lease"
                                  : options_.takes_files  ? "is exported by NFS, so each file"
                                                          : "is exported by NFS, so a client's file";
-  listener_.on_status(sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
-                                     directory.shown_path(), which, kLongWait / 1s));
+  context_.listener.on_status(
+      sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
+                     directory.shown_path(), which, kLongWait / 1s));
 }
 
 /// A single scan prints nothing for cron to mail, but a person should know why it takes so long.
@@ -279,7 +280,7 @@ void Reporter::note_wait(const std::string& path, Duration wait) {
       ::isatty(STDERR_FILENO) == 0) {
     return;
   }
-  listener_.on_status(sys::formatted(
+  context_.listener.on_status(sys::formatted(
       "Waiting up to {} seconds to see whether {} is finished; --settle changes that.",
       kLongWait / 1s, path));
 }

@@ -25,8 +25,8 @@ struct Arrival {
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
 class Reporter {
  public:
-  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed, WatchListener& listener)
-      : context_(context), tree_(tree), failed_(failed), listener_(listener) {}
+  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed)
+      : context_(context), tree_(tree), failed_(failed) {}
 
   /// Enters a finished file in the tree, as `info` shows it, and announces it if it is news. The
   /// file's path is used up.
@@ -80,7 +80,7 @@ class Reporter {
   void note_guess(const std::string& path);
   template <typename... Args>
   void warn(fmt::format_string<Args...> format, Args&&... args) {
-    listener_.on_warning(sys::vformatted(format, fmt::make_format_args(args...)));
+    context_.listener.on_warning(sys::vformatted(format, fmt::make_format_args(args...)));
   }
   /// Tells once of the wait that the files of a share have, if this directory is on one.
   void note_share(const Directory& directory);
@@ -100,9 +100,8 @@ class Reporter {
   const WatchOptions& options_ = context_.options;
   Tree& tree_;
   FailedFiles& failed_;
-  WatchListener& listener_;
   Departed departed_;
-  RenameBuffer renames_{listener_, options_.pairs_renames};
+  RenameBuffer renames_{context_.listener, options_.pairs_renames};
   bool has_told_of_wait_ = false;
   bool has_told_of_guess_ = false;
 };

@@ -100,7 +100,7 @@ struct Root {
   ScanMode mode;  ///< For its next scan.
   Location location;
   std::vector<int> anchor_watches;  ///< As in WatchedLocation.
-  std::set<IgnoreWatch> ignore_watches;
+  std::set<WatchedName> ignore_watches;
   Presence presence = Presence::Unlocated;
   bool may_overlap = false;  ///< Another PATH has led to, into or above it.
 

@@ -30,7 +30,7 @@ class Gone final : public Condition {
 }  // namespace
 
 std::unique_ptr<Condition> Condition::make(const Parts& parts) {
-  switch (parts.context.options.until.value_or(Until::Ready)) {
+  switch (parts.core.options.until.value_or(Until::Ready)) {
     case Until::Exists: return std::make_unique<Exists>(parts);
     case Until::Gone: return std::make_unique<Gone>(parts);
     case Until::Empty: return make_empty(parts);
@@ -47,7 +47,7 @@ void Condition::step() {
   constexpr Duration kPausePerEntry = 2us;
   constexpr size_t kFreeEntries = 500;
   recheck();
-  if (!is_due_ || context_.now < paused_until_ || !is_in_step()) return;
+  if (!is_due_ || core_.now < paused_until_ || !is_in_step()) return;
   is_due_ = false;
   cost_ = 0;
   answer_ = check();
@@ -57,7 +57,7 @@ void Condition::step() {
   }
   if (is_decided()) next_check_ = kNever;
   paused_until_ =
-      context_.now + kPausePerEntry * static_cast<int64_t>(cost_ > kFreeEntries ? cost_ : 0);
+      core_.now + kPausePerEntry * static_cast<int64_t>(cost_ > kFreeEntries ? cost_ : 0);
 }
 
 void Condition::ask_finally() {
@@ -71,8 +71,8 @@ void Condition::ask_finally() {
 
 Shortfall Condition::shortfall(size_t limit) {
   limit_ = limit;
-  shortfall_ = {.paths = parts_.tree.roots().size()};
-  for (auto& [id, root] : parts_.tree.roots()) {
+  shortfall_ = {.paths = core_.tree.roots().size()};
+  for (auto& [id, root] : core_.tree.roots()) {
     ++cost_;
     if (is_met(root)) ++shortfall_.paths_met;
   }
@@ -81,7 +81,7 @@ Shortfall Condition::shortfall(size_t limit) {
 
 void Condition::check_again_soon(Duration longest) {
   retry_pause_ = std::min(std::max<Duration>(2 * retry_pause_, 5ms), longest);
-  next_check_ = context_.now + retry_pause_;
+  next_check_ = core_.now + retry_pause_;
 }
 
 bool Condition::is_found(const Root& root) {
@@ -121,7 +121,7 @@ bool Condition::is_passed_over(const Directory& directory, const FileEntry& entr
   const StatFilter& filter = options_.stat_filter;
   const WallTime ctime = directory.files.status_of(entry).ctime;
   return filter.is_too_early(ctime, entry.standing.is_announced()) ||
-         filter.youth(ctime, context_.wall_time) > 0s;
+         filter.youth(ctime, core_.wall_time) > 0s;
 }
 
 }  // namespace dirwatch

@@ -26,13 +26,8 @@ class Condition {
   };
   /// What a condition may use of the watcher.
   struct Parts {
-    const WatchContext& context;
-    Tree& tree;
-    WatchListener& listener;
-    const Reporter& reporter;
-    EventQueue& queue;
+    Core& core;
     PendingFiles& pending;
-    const PollSchedule& polls;
     Scanner& scanner;
     std::shared_ptr<Opener> opener;
   };
@@ -66,7 +61,7 @@ class Condition {
   bool holds() { return shortfall(0).lacking == 0; }
   /// Whether the tree shows one moment. If events are waiting, a file that seems gone may only have
   /// been renamed, and one that seems finished may have been opened again.
-  virtual bool is_in_step() { return parts_.queue.is_drained(); }
+  virtual bool is_in_step() { return core_.queue.is_drained(); }
   /// For a change that no event will tell of. The pause doubles each time, up to `longest`.
   void check_again_soon(Duration longest);
 
@@ -86,8 +81,8 @@ class Condition {
   bool is_passed_over(const Directory& directory, const FileEntry& entry) const;
 
   const Parts parts_;
-  const WatchContext& context_ = parts_.context;
-  const WatchOptions& options_ = context_.options;
+  Core& core_ = parts_.core;
+  const WatchOptions& options_ = core_.options;
   Shortfall shortfall_;
   size_t limit_ = 0;
   size_t cost_ = 0;  ///< Of the current check, in entries of the tree.

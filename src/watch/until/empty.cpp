@@ -27,9 +27,9 @@ class Empty final : public Condition {
     if (polling_since_ && parts_.scanner.polled_up_to() < *polling_since_) return Answer::Pending;
     const bool has_polled = std::exchange(polling_since_, std::nullopt).has_value();
     if (!holds()) return Answer::No;
-    if (has_polled || parts_.polls.empty() || options_.scan_only) return Answer::Yes;
-    polling_since_ = context_.now;
-    parts_.scanner.restart_polls(context_.now);
+    if (has_polled || core_.polls.empty() || options_.scan_only) return Answer::Yes;
+    polling_since_ = core_.now;
+    parts_.scanner.restart_polls(core_.now);
     return Answer::Pending;
   }
 
@@ -60,14 +60,14 @@ class Empty final : public Condition {
            (entry.standing.is_announced() ||
             (!entry.standing.is_current() && entry.stamp.known())) &&
            !is_passed_over(directory, entry) && parts_.pending.find(directory, name) == nullptr &&
-           !parts_.reporter.is_companion(directory, name);
+           !core_.reporter.is_companion(directory, name);
   }
 
   /// Names the oldest file of a PATH that is not empty, with its age and the number of files. Age
   /// goes by the mtime, or by the ctime where --min-age does.
   Obstacle describe_files(Root& root) {
     const StatFilter& filter = options_.stat_filter;
-    const WallTime now = context_.kernel->wall_time();
+    const WallTime now = core_.kernel->wall_time();
     Obstacle oldest{root.path, "is not empty"};
     WallTime oldest_time = WallTime::max();
     size_t count = 0;

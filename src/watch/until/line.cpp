@@ -11,8 +11,8 @@ class Line final : public Condition {
  public:
   explicit Line(const Parts& parts)
       : Condition(parts),
-        reader_(std::make_shared<LineReader>(context_.kernel, parts.opener, options_)) {
-    parts.pending.set_reader(std::bind_front(&Line::note, this));
+        reader_(std::make_shared<LineReader>(core_.kernel, parts.opener, options_)) {
+    core_.line_reader = std::bind_front(&Line::note, this);
   }
 
   bool lacks_baseline() const override { return options_.skips_old_lines && rounds_ == 0; }
@@ -34,12 +34,12 @@ class Line final : public Condition {
     if (std::optional<LineReader::Result> result = job_.take()) take(std::move(*result));
     if (holds()) return Answer::Yes;
     // A poll may take long to come round to a file, and a write through mmap sends no event.
-    const bool revisits = context_.now >= revisit_at_;
+    const bool revisits = core_.now >= revisit_at_;
     if (!job_.running() && (revisits || !visits_.empty())) {
-      if (revisits) revisit_at_ = context_.now + options_.time_between_looks();
+      if (revisits) revisit_at_ = core_.now + options_.time_between_looks();
       if (revisits) visit_absent_files();
       indices_.clear();
-      job_.start(context_.kernel,
+      job_.start(core_.kernel,
                  [reader = reader_, visits = std::exchange(visits_, {}), revisits]() mutable {
                    return reader->read(std::move(visits), revisits);
                  });
@@ -55,7 +55,7 @@ class Line final : public Condition {
       const auto has_it = [name = sys::base_name(name.second)](Directory* it) {
         return it->files.find(name) != nullptr;
       };
-      if (std::ranges::any_of(parts_.tree.directories_of(visit.path), has_it)) {
+      if (std::ranges::any_of(core_.tree.directories_of(visit.path), has_it)) {
         visits_.push_back(std::move(visit));
       }
     }
@@ -65,10 +65,10 @@ class Line final : public Condition {
     ++rounds_;
     for (const LineReader::Visit& it : result.absent) absent_.try_emplace({it.root, it.path}, it);
     for (const auto& [root, line] : result.lines) {
-      if (!result_.lines.contains(root)) parts_.listener.on_line(line);
+      if (!result_.lines.contains(root)) core_.listener.on_line(line);
     }
     if (result_.runaway.empty() && !result.runaway.empty()) {
-      parts_.listener.on_warning(sys::formatted(
+      core_.listener.on_warning(sys::formatted(
           "the pattern '{}' takes too long on a line of {}, which counts as no match",
           options_.line.value().text(), result.runaway));
     }

@@ -24,24 +24,24 @@ class Listening final : public Condition {
     if (std::optional<Tries> tries = job_.take()) {
       tries_ = std::move(*tries);
       check_again_soon(kLongestPause);
-      if (tries_.size() == parts_.tree.roots().size() && holds()) return Answer::Yes;
+      if (tries_.size() == core_.tree.roots().size() && holds()) return Answer::Yes;
       if (!note_sockets()) return Answer::No;
     }
     if (job_.running()) return Answer::Pending;
     if (note_sockets()) retry_pause_ = 0s;
     if (tries_.empty()) next_check_ = kNever;
-    const bool is_due = retry_pause_ == 0s || context_.now >= next_check_;
+    const bool is_due = retry_pause_ == 0s || core_.now >= next_check_;
     if (tries_.empty() || !is_due) return Answer::No;
     next_check_ = kNever;
-    job_.start(context_.kernel, std::bind_front(&try_all, parts_.opener, tries_,
-                                                tries_.size() == parts_.tree.roots().size()));
+    job_.start(core_.kernel, std::bind_front(&try_all, parts_.opener, tries_,
+                                             tries_.size() == core_.tree.roots().size()));
     return Answer::Pending;
   }
 
   /// Returns whether there is one that has not been tried.
   bool note_sockets() {
     Tries tries;
-    for (const auto& [id, root] : parts_.tree.roots()) {
+    for (const auto& [id, root] : core_.tree.roots()) {
       if (root.found() && root.location.is_special) {
         tries[root.path] = tries_.try_emplace(root.path, kUntried).first->second;
       }

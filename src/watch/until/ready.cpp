@@ -61,7 +61,7 @@ class Ready final : public Condition {
   static constexpr size_t kCostOfALease = 4;
 
   Answer check() override {
-    const Answer no = parts_.listener.is_comparing() ? Answer::Pending : Answer::No;
+    const Answer no = core_.listener.is_comparing() ? Answer::Pending : Answer::No;
     const Instant due = std::exchange(next_check_, kNever);
     if (survey(0, false).lacking > 0) {
       forget();
@@ -79,12 +79,12 @@ class Ready final : public Condition {
       if (holds()) return Answer::Yes;
       check_again_soon(options_.time_between_looks());
       return awaits_quiet() ? Answer::Pending : no;
-    } else if (job_.running() || (due != kNever && context_.now < due)) {
+    } else if (job_.running() || (due != kNever && core_.now < due)) {
       next_check_ = due;
       return job_.running() ? Answer::Pending : answer();
     }
-    job_.start(context_.kernel,
-               [kernel = context_.kernel, options = options_, links = std::move(links)]() mutable {
+    job_.start(core_.kernel,
+               [kernel = core_.kernel, options = options_, links = std::move(links)]() mutable {
                  for (auto& [path, target] : links) target = look_through(*kernel, options, path);
                  return std::move(links);
                });
@@ -95,8 +95,8 @@ class Ready final : public Condition {
   bool awaits_quiet() {
     Duration longest{};
     for (const auto& [path, target] : targets_) longest = std::max(longest, target.wait);
-    if (!quiet_at_) quiet_at_ = context_.now + longest + kFirstLook;
-    if (longest == 0s || context_.now >= *quiet_at_) return false;
+    if (!quiet_at_) quiet_at_ = core_.now + longest + kFirstLook;
+    if (longest == 0s || core_.now >= *quiet_at_) return false;
     next_check_ = std::min(next_check_, *quiet_at_);
     return true;
   }
@@ -113,7 +113,7 @@ class Ready final : public Condition {
 
   LinkTargets find_links() {
     LinkTargets links;
-    for (auto& [id, root] : parts_.tree.roots()) {
+    for (auto& [id, root] : core_.tree.roots()) {
       any_file(root, [&](Directory& directory, const FileEntry& entry) {
         if (entry.type == FileType::Symlink) {
           links[directory.path(entry)].lack = "is a symlink that has not been followed yet";
@@ -171,7 +171,7 @@ class Ready final : public Condition {
     const std::string_view name = directory.files.name(entry);
     if (!entry.standing.is_current() || !entry.stamp.known() || !is_selected(directory, entry) ||
         parts_.pending.find(directory, name) != nullptr ||
-        parts_.reporter.is_companion(directory, name)) {
+        core_.reporter.is_companion(directory, name)) {
       return false;
     }
     std::string lack = is_reported(directory.root, path) ? "" : "has not been reported by this run";
@@ -189,19 +189,19 @@ class Ready final : public Condition {
   std::string_view why_unselected(const Directory& directory, const FileEntry& entry) const {
     const std::string_view why =
         options_.stat_filter.why_unwanted(entry.stamp, directory.files.status_of(entry).ctime,
-                                          context_.wall_time, entry.standing.is_announced());
+                                          core_.wall_time, entry.standing.is_announced());
     return why.empty() && is_passed_over(directory, entry) ? kYoungerThanMinAge : why;
   }
 
   /// Where PATHs overlap, a file is reported under the first of them.
   bool is_reported(const Root& root, const std::string& path) const {
-    if (parts_.listener.counts_as_ready(path)) return true;
+    if (core_.listener.counts_as_ready(path)) return true;
     if (!root.may_overlap) return false;
     const std::string real = root.real_path_of(path);
-    return std::ranges::any_of(parts_.tree.roots(), [&](const auto& it) {
+    return std::ranges::any_of(core_.tree.roots(), [&](const auto& it) {
       const Root& other = it.second;
       return other.found() && sys::is_within(real, other.location.real) &&
-             parts_.listener.counts_as_ready(other.path + real.substr(other.location.real.size()));
+             core_.listener.counts_as_ready(other.path + real.substr(other.location.real.size()));
     });
   }
 
@@ -212,7 +212,7 @@ class Ready final : public Condition {
       return target == targets_.end() ? LinkTarget() : target->second;
     }
     cost_ += kCostOfALease;
-    const sys::Probe probe = parts_.queue.lease(directory, path).value_or(sys::Probe{});
+    const sys::Probe probe = core_.queue.lease(directory, path).value_or(sys::Probe{});
     // Between two polls, no event says that a file has moved, and it may have taken a writer along.
     if (probe.info.error != 0 && directory.polled && !options_.scan_only && !options_.takes_files) {
       return {"is no longer where the last poll has found it", true};
