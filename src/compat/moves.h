@@ -28,10 +28,7 @@ class Moves {
   std::optional<Move> take(const Place& from);
 
  private:
-  void forget(int parent);
-
   std::unordered_map<int, Move> latest_by_parent_;
-  std::unordered_map<uint32_t, int> parent_by_cookie_;
 };
 
 }  // namespace dirwatch::compat
