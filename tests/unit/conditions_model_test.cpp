@@ -326,7 +326,7 @@ class Story {
     inside.matched_at = 0;
     inside.changed_at = clock_;
     inside.hole = 0;
-    inside.room = until_ == Until::Line && one_in(4) ? 40 + below(400) : 0;
+    inside.room = until_ == Until::Line && one_in(2) ? (one_in(4) ? 20 : 1000) : 0;
     if (inside.room > 0) disk_.write(file, inside.room);
     observe();
     if (one_in(4)) return;
