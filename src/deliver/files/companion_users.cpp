@@ -108,8 +108,8 @@ bool CompanionUsers::has_other_user(Listings::Groups& listing, const Source& com
     const std::string name = users.back();
     lock.unlock();
     const sys::FileInfo info = home.sibling(name).stat();
-    if (!sys::is_absent(info.error)) checked(-info.error, "cannot look at {}", name);
-    const bool is_unit = info.type == FileType::Directory ? options_.sets.folders : info.error == 0;
+    const bool is_unit =
+        info.type == FileType::Directory ? options_.sets.folders : is_there(info, name);
     if (is_unit && name != home.name() &&
         !(may_stay && has_succeeded(home.sibling(name), companion.file))) {
       return true;

@@ -103,8 +103,8 @@ bool HiddenSet::is_unchanged(const Member& member) {
     return member.source->compare(member.hidden()) == Source::Condition::Same &&
            (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
   }
-  const sys::FileInfo now = look_at(member.hidden(), member.file).info;
-  checked(-now.error, "cannot look at {}", member.hidden().path);
+  const sys::FileInfo now =
+      looked_at(look_at(member.hidden(), member.file).info, member.hidden().path);
   const FileSystem& file_system = member.file.file_system;
   return Stamp::of(now, file_system).same_version(Stamp::of(member.info(), file_system));
 }
@@ -115,8 +115,7 @@ void HiddenSet::seal() {
   if (seal_ && (file.source == nullptr || seal_->key() == file.key())) return;
   if (seal_) seal_->place().unlink();
   const bool is_folder = file.file.type == FileType::Directory;
-  const sys::FileInfo inode = is_folder ? file.hidden().stat() : file.info();
-  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  const sys::FileInfo inode = is_folder ? file.hidden().look() : file.info();
   has_made_seal_ =
       seal_.emplace(file.home, file.key(), inode, file.file.file_system, verdict_).make();
 }
@@ -301,10 +300,10 @@ void HiddenSet::give_names_back() {
 bool HiddenSet::find(const Change& found, const PrivateName& name) {
   Member file{.file = found, .home = resolver_.source(found), .name = name};
   const sys::FileInfo info = file.hidden().stat();
-  if (sys::is_absent(info.error)) return false;
-  checked(-info.error, "cannot look at {}", file.hidden().path);
+  if (!is_there(info, file.hidden().path)) return false;
   file.file.type = info.type;
   file.found = look_at(file.hidden(), file.file);
+  looked_at(file.found.info, file.hidden().path);
   members_.push_back(file);
 
   for (const Companions::Companion& companion : companions_.with(file.file)) {
@@ -312,18 +311,14 @@ bool HiddenSet::find(const Change& found, const PrivateName& name) {
     const Place home = resolver_.source(companion.file);
     Member member{companion.file, home, PrivateName::with(name.id, companion.number, home.name())};
     member.found.info = member.hidden().stat();
-    if (!sys::is_absent(member.found.info.error)) members_.push_back(std::move(member));
-  }
-  for (const Member& it : members_) {
-    checked(-it.info().error, "cannot look at {}", it.hidden().path);
+    if (is_there(member.found.info, member.hidden().path)) members_.push_back(std::move(member));
   }
   return true;
 }
 
 bool HiddenSet::find_seal() {
   const Member& file = members_.front();
-  const sys::FileInfo inode = file.hidden().stat();
-  checked(-inode.error, "cannot look at {}", file.hidden().path);
+  const sys::FileInfo inode = file.hidden().look();
   for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
     verdict_ = verdict;
     if (seal_.emplace(file.home, file.name.key, inode, file.file.file_system, verdict).made_at())

@@ -37,6 +37,17 @@ int checked(int result, fmt::format_string<Args...> step, Args&&... args) {
   throw FileError(-result, sys::vformatted(step, fmt::make_format_args(args...)));
 }
 
+/// Passes on what a look has found, or throws if that has failed.
+inline sys::FileInfo looked_at(const sys::FileInfo& info, std::string_view what) {
+  checked(-info.error, "cannot look at {}", what);
+  return info;
+}
+
+/// Whether a look has found a file. Throws if it could not tell.
+inline bool is_there(const sys::FileInfo& info, std::string_view what) {
+  return !sys::is_absent(info.error) && looked_at(info, what).error == 0;
+}
+
 /// Owns what FileOps::open() has returned, which may be an error.
 class Descriptor {
  public:
@@ -81,6 +92,8 @@ struct Place {
   Place numbered(uint64_t number) const;
 
   sys::FileInfo stat(sys::Follow follow = sys::Follow::No) const;
+  /// The same, but an error throws.
+  sys::FileInfo look() const { return looked_at(stat(), path); }
   bool exists() const { return stat().error == 0; }
   Descriptor open(int flags, mode_t mode = 0) const;
   /// Throws unless it is a regular file, and one that no other user's link is borrowing.

@@ -58,8 +58,7 @@ std::vector<std::pair<uint32_t, Place>> Restorer::members_at(const Change& moved
     try {
       Place place = resolver_.below(at.path, file.below(), Resolver::Missing::Fail);
       if (number != 0) place = spellings_.find(place, moved.time);
-      checked(-place.stat().error, "cannot look at {}", place.path);
-      members.emplace_back(number, std::move(place));
+      if (is_there(place.stat(), place.path)) members.emplace_back(number, std::move(place));
     } catch (const FileError& error) {
       if (!sys::is_absent(error.code())) throw;
     }

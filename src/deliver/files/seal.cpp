@@ -72,8 +72,7 @@ bool Seal::make() const {
 
 std::optional<WallTime> Seal::made_at() const {
   const sys::FileInfo seal = place_.stat();
-  if (sys::is_absent(seal.error)) return std::nullopt;
-  checked(-seal.error, "cannot look at {}", place_.path);
+  if (!is_there(seal, place_.path)) return std::nullopt;
   if (seal.type != FileType::File) return std::nullopt;
   const bool is_own = seal.owner == 0 || seal.owner == ::geteuid();
   const Duration off_mark(std::abs(nanosecond_part(seal.mtime) - nanosecond_part(mark_)));
@@ -101,9 +100,8 @@ Seal seal_of(const Place& home, const Source& source, const Place* at) {
   const FileSystem& file_system = source.file.file_system;
   const sys::FileInfo inode =
       info.type == FileType::Directory ? (at != nullptr ? *at : home).stat() : info;
-  checked(-inode.error, "cannot look at {}", home.path);
-  return {home, Seal::key_of(home.name(), Stamp::of(info, file_system)), inode, file_system,
-          Seal::Verdict::Succeeded};
+  return {home, Seal::key_of(home.name(), Stamp::of(info, file_system)),
+          looked_at(inode, home.path), file_system, Seal::Verdict::Succeeded};
 }
 
 }  // namespace dirwatch::deliver

@@ -29,8 +29,7 @@ void add_contents(const Place& directory, size_t below_at, const Change& folder,
     if (is_deleted_name(child.name())) continue;
     const sys::Probe probe = look_at_entry(child, folder, sys::Follow::No);
     const sys::FileInfo& info = probe.info;
-    if (sys::is_absent(info.error)) continue;
-    checked(-info.error, "cannot look at {}", child.path);
+    if (!is_there(info, child.path)) continue;
     if (info.is_placeholder()) sum.writer = Writer::Present;
     if (probe.writer != Writer::None && sum.writer != Writer::Present) sum.writer = probe.writer;
     sum.info.inode += entry_digest(std::string_view(child.path).substr(below_at), info);
@@ -123,8 +122,7 @@ Source::Condition Source::compare(const Place& place) {
   // The kernel queues a close before it drops the writer, so events are read after the lease.
   const sys::Probe probe = look_at(place, file);
   const sys::FileInfo& now = probe.info;
-  if (sys::is_absent(now.error)) return Condition::Gone;
-  checked(-now.error, "cannot look at it");
+  if (!is_there(now, "it")) return Condition::Gone;
   const bool is_folder = now.type == FileType::Directory;
   const Stamp before = Stamp::of(seen.info, file.file_system);
   // A server or a FUSE daemon may renumber an inode, but that leaves its ctime as it is.

@@ -93,8 +93,7 @@ std::optional<Duration> Leftovers::recover(Leftover& leftover, Moves& moves) {
     return std::nullopt;
   }
   PrivateName& name = *leftover.name;
-  const sys::FileInfo info = hidden.stat();
-  checked(-info.error, "cannot look at it");
+  const sys::FileInfo info = looked_at(hidden.stat(), "it");
   // dirwatch's seals and tails are empty. Anything else under such a name is somebody's file.
   const bool is_empty = info.type == FileType::File && info.size == 0;
   const bool is_seal = name.kind == Kind::Seal && is_empty;

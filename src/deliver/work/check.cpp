@@ -116,10 +116,9 @@ class Check {
     const std::optional<Place> wanted = locate(other);
     if (!wanted) return false;
     const Place place = actions_.spellings.find(*wanted, std::max(file_.time, other.time));
-    const int error = place.stat().error;
+    const sys::FileInfo info = place.stat();
     // No file can have a name that is too long.
-    if (sys::is_absent(error) || error == ENAMETOOLONG) return false;
-    checked(-error, "cannot look at {}", place.path);
+    if (info.error == ENAMETOOLONG || !is_there(info, place.path)) return false;
     other.path = sys::join(other.directory(), place.name());
     return true;
   }
@@ -127,8 +126,7 @@ class Check {
   /// For ATTRIB and MODIFY the file need not be finished, and nothing is done to it.
   Stop look_at_notice() {
     const sys::FileInfo info = place_.stat(file_.follow());
-    if (sys::is_absent(info.error)) return note_absence();
-    checked(-info.error, "cannot look at {}", file_.path);
+    if (!is_there(info, file_.path)) return note_absence();
     if (info.type != file_.type) return skip("is no longer the same kind of file");
     return info.type == FileType::Directory ? Stop() : refuse_links();
   }
@@ -213,15 +211,13 @@ class Check {
       files_.pause(1ms);
       probe = look_at(place, file);
     }
-    if (!sys::is_absent(probe.info.error))
-      checked(-probe.info.error, "cannot look at {}", file.path);
     return probe;
   }
 
   Stop look() {
     const sys::Probe probe = look_after_close(place_, file_);
     const sys::FileInfo& info = probe.info;
-    if (info.error != 0) return note_absence();
+    if (!is_there(info, file_.path)) return note_absence();
     if (info.type == FileType::Other || (info.type == FileType::Directory) != is_folder_) {
       return skip("is no longer a file");
     }
@@ -243,7 +239,8 @@ class Check {
     if (!is_folder_ && probe.writer == sys::Writer::Unknown) sources_.back().file.may_probe = false;
     for (const Companions::Companion& companion : companions_) {
       const sys::Probe its = look_after_close(resolver_.source(companion.file), companion.file);
-      if (its.info.error != 0) return wait(Span::Moment, "has lost a companion", kFirstLook);
+      if (!is_there(its.info, companion.file.path))
+        return wait(Span::Moment, "has lost a companion", kFirstLook);
       sources_.push_back({.file = companion.file, .seen = its, .companion = companion.number});
       if (its.info.type != FileType::File || options_.follows_links)
         linked_.emplace_back(companion.file).type = its.info.type;
