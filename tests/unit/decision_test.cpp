@@ -7,7 +7,6 @@ namespace {
 
 using deliver::Decision;
 using deliver::PathRecord;
-using deliver::Policy;
 using deliver::Report;
 
 constexpr Instant kEnd(1h);
@@ -31,7 +30,7 @@ std::string summary_of(const Decision& decision) {
 
 /// One path, whose jobs end in the given ways, one after the other.
 struct Jobs {
-  Policy policy{};
+  DeliveryOptions options{};
   deliver::Moment moment{.now = kEnd};
   Report::Whereabouts whereabouts = Report::Whereabouts::InPlace;
   PathRecord record{};
@@ -44,7 +43,7 @@ struct Jobs {
                           .seen = kVersion,
                           .has_run = true,
                           .whereabouts = whereabouts};
-      const Decision decision = decide(record, report, policy, moment);
+      const Decision decision = decide(record, report, options, moment);
       summaries.push_back(summary_of(decision));
       record = decision.record;
     }
@@ -106,15 +105,15 @@ TEST_CASE("what follows each way in which a job can end") {
   for (const Row& row : table) {
     CAPTURE(&row - table.data());
     CHECK(Jobs{}.after(0, row.ending) == row.watching);
-    CHECK(Jobs{.policy = {.retries = 1}}.after(0, row.ending) == row.with_retries);
-    CHECK(Jobs{.policy = {.is_single_scan = true}}.after(0, row.ending) == row.single_scan);
+    CHECK(Jobs{.options = {.retries = 1}}.after(0, row.ending) == row.with_retries);
+    CHECK(Jobs{.options = {.scan_only = true}}.after(0, row.ending) == row.single_scan);
   }
 }
 
 TEST_CASE_FIXTURE(Jobs, "a command is retried as often as asked, and not now costs no retry") {
   const Report::Failed failure{Report::Failed::Cause::Command, "x"};
   const Report::Failed not_now{Report::Failed::Cause::NotNow, "x"};
-  policy.retries = 2;
+  options.retries = 2;
   CHECK(end({failure, not_now, failure, failure}) ==
         Words{"retry in 1s", "retry in 2s", "retry in 2s", "failed"});
   CHECK(after(100, not_now) == "retry in 60s");
@@ -164,9 +163,9 @@ TEST_CASE_FIXTURE(Jobs, "a file that changes in each run gets pauses, and in the
     changed.was_replaced = true;
   }
   SUBCASE("with moves") {
-    policy.takes_files = true;
+    options.delete_done = true;
   }
-  CHECK(Jobs{.policy = {.is_single_scan = true}}.end({changed, changed, changed}) ==
+  CHECK(Jobs{.options = {.scan_only = true}}.end({changed, changed, changed}) ==
         Words{"wait in 0s", "wait in 0s", "failed"});
   CHECK(end({changed, changed, changed, changed}) ==
         Words{"wait in 0s", "wait in 0s", "wait in 0.1s", "wait in 0.2s"});
@@ -175,12 +174,12 @@ TEST_CASE_FIXTURE(Jobs, "a file that changes in each run gets pauses, and in the
 }
 
 TEST_CASE_FIXTURE(Jobs, "a batch that has succeeded leaves a changed file to a later one") {
-  policy.is_batched = true;
+  options.exec_batch = {"load"};
   CHECK(after(0, Report::Changed{false, true}) == "done, changed");
 }
 
 TEST_CASE_FIXTURE(Jobs, "dirwatch's own removal of a file is not reported, and the next one is") {
-  policy.reports_removals = true;
+  options.reports_removals = true;
   whereabouts = Report::Whereabouts::Taken;
   end({Report::Done{}});
   CHECK(hear_of(EventKind::MovedFrom) == Receipt::Outcome::Noted);

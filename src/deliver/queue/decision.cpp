@@ -25,8 +25,8 @@ constexpr Duration kLongestRerunPause = 2s;
 /// Each overload is the rule for one way in which a job can end.
 class Rules {
  public:
-  Rules(Decision& next, const Report& report, const Policy& policy, const Moment& moment)
-      : next_(next), record_(next.record), report_(report), policy_(policy), moment_(moment) {}
+  Rules(Decision& next, const Report& report, const DeliveryOptions& options, const Moment& moment)
+      : next_(next), record_(next.record), report_(report), options_(options), moment_(moment) {}
 
   void operator()(const Report::Open& /*open*/) { sys::ensure(false, "a job ends each report"); }
 
@@ -42,7 +42,7 @@ class Rules {
   void operator()(const Report::Unready& unready) {
     using enum Report::Unready::Span;
     const uint64_t looks = unready.span == Moment ? ++record_.tries.looks : 0;
-    if (policy_.is_single_scan && (unready.span == Long || looks > kMostLooks)) {
+    if (options_.scan_only && (unready.span == Long || looks > kMostLooks)) {
       return finish(Outcome::Skipped);
     }
     wait(Step::Wait, unready.reason, unready.wait);
@@ -53,7 +53,7 @@ class Rules {
 
   void operator()(const Report::Incomplete& incomplete) {
     wait(Step::Park, incomplete.reason, moment_.look_interval);
-    if (incomplete.is_watched || policy_.is_single_scan) next_.due = kNever;
+    if (incomplete.is_watched || options_.scan_only) next_.due = kNever;
   }
 
   void operator()(const Report::Done& done) {
@@ -84,7 +84,7 @@ class Rules {
       return give_up();
     }
     record_.tries = {};
-    if (policy_.is_batched && changed.has_succeeded) {
+    if (!options_.exec_batch.empty() && changed.has_succeeded) {
       // The batch has done its work, and the file joins a later one.
       finish(Outcome::Done);
       next_.fate = Receipt::Fate::Changed;
@@ -98,7 +98,7 @@ class Rules {
   void operator()(const Report::Failed& failed) {
     using enum Report::Failed::Cause;
     const bool may_go_on = report_.whereabouts != Whereabouts::Taken && !moment_.is_closed;
-    if (failed.cause == NotNow && may_go_on && !policy_.is_single_scan) {
+    if (failed.cause == NotNow && may_go_on && !options_.scan_only) {
       retry(Step::Retry, failed.error, std::min(pause(record_.tries.attempts++), kLongestPause));
       record_.tries.is_not_now = true;
     } else if (failed.cause == Command && may_go_on && has_retries()) {
@@ -106,7 +106,7 @@ class Rules {
       retry(Step::Retry, failed.error, pause(record_.tries.failures++));
     } else {
       fail(failed.error);
-      if (failed.cause == NotNow && policy_.is_single_scan)
+      if (failed.cause == NotNow && options_.scan_only)
         next_.warning += "; it is left for the next run";
     }
   }
@@ -121,7 +121,7 @@ class Rules {
   void operator()(const Report::Troubled& trouble) {
     using enum Report::Troubled::Cause;
     if (trouble.handled) record_.handled = trouble.handled;
-    const bool is_hopeless = policy_.is_single_scan && moment_.is_exhausted;
+    const bool is_hopeless = options_.scan_only && moment_.is_exhausted;
     if (trouble.cause == Shortage && !is_hopeless) {
       wait(Step::Wait, trouble.error, 0s);
     } else if (has_retries() && !record_.relapse && !moment_.is_closed) {
@@ -129,8 +129,7 @@ class Rules {
       retry(Step::Wait, trouble.error, std::min(pause(record_.tries.failures++), kLongestPause));
     } else {
       const std::shared_ptr<const Handled> handled = record_.handled;
-      trouble.cause == Disk && !policy_.is_single_scan ? relapse(trouble.error)
-                                                       : fail(trouble.error);
+      trouble.cause == Disk && !options_.scan_only ? relapse(trouble.error) : fail(trouble.error);
       record_.handled = handled;
     }
     if (record_.handled && record_.handled->failure.empty()) {
@@ -140,8 +139,8 @@ class Rules {
   }
 
  private:
-  bool has_retries() const { return record_.tries.failures < policy_.retries; }
-  Duration pause(uint64_t earlier) const { return doubled(policy_.retry_delay, earlier); }
+  bool has_retries() const { return record_.tries.failures < options_.retries; }
+  Duration pause(uint64_t earlier) const { return doubled(options_.retry_delay, earlier); }
 
   void wait(Step step, std::string reason, Duration time) {
     next_.step = step;
@@ -164,7 +163,7 @@ class Rules {
       next_.failure = Decision::Failure::Superseded;
     next_.counts = !record_.relapse && outcome != Outcome::Skipped;
     const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
-                              policy_.forgets_consumed && outcome == Outcome::Done;
+                              options_.forgets_consumed && outcome == Outcome::Done;
     if (report_.whereabouts == Whereabouts::Taken || is_forgotten)
       next_.fate = Receipt::Fate::Taken;
     record_.tries = {};
@@ -211,7 +210,7 @@ class Rules {
     if (count >= kSuspectChanges) {
       record_.earliest += std::min(doubled(100ms, count - kSuspectChanges), kLongestRerunPause);
     }
-    return count < (policy_.is_single_scan ? kSuspectChanges : kMostChanges);
+    return count < (options_.scan_only ? kSuspectChanges : kMostChanges);
   }
 
   /// The file seems to change itself, so its last change must not start it again.
@@ -228,13 +227,13 @@ class Rules {
   Decision& next_;
   PathRecord& record_;
   const Report& report_;
-  const Policy& policy_;
+  const DeliveryOptions& options_;
   const Moment& moment_;
 };
 
 }  // namespace
 
-Decision decide(PathRecord record, const Report& report, const Policy& policy,
+Decision decide(PathRecord record, const Report& report, const DeliveryOptions& options,
                 const Moment& moment) {
   if (!std::exchange(record.seen, report.seen).same_version(report.seen)) {
     record.seen_since = moment.now;
@@ -244,12 +243,12 @@ Decision decide(PathRecord record, const Report& report, const Policy& policy,
   const std::optional<Change>& returned = report.moves ? report.moves->returned : std::nullopt;
   if (returned && returned->path == report.file.path) {
     record.departure = {returned->stamp, true};
-  } else if (report.whereabouts == Whereabouts::Taken && policy.reports_removals &&
+  } else if (report.whereabouts == Whereabouts::Taken && options.reports_removals &&
              report.file.type != FileType::Directory) {
     record.departure = {report.file.stamp};
   }
   Decision next{.record = std::move(record)};
-  std::visit(Rules(next, report, policy, moment), report.ending);
+  std::visit(Rules(next, report, options, moment), report.ending);
   return next;
 }
 
@@ -364,16 +363,6 @@ std::optional<Duration> PathRecord::life() const {
   if (settled || departure || !needs_companions) return 1h;
   if (changes.count > 0) return 1min;
   return was_missed ? 10s : 0s;
-}
-
-Policy Policy::of(const DeliveryOptions& options) {
-  return {.retries = options.retries,
-          .retry_delay = options.retry_delay,
-          .is_single_scan = options.scan_only,
-          .is_batched = !options.exec_batch.empty(),
-          .takes_files = options.takes_files(),
-          .reports_removals = options.reports_removals,
-          .forgets_consumed = options.forgets_consumed};
 }
 
 }  // namespace dirwatch::deliver

@@ -62,19 +62,6 @@ struct PathRecord {
   std::optional<Duration> life() const;
 };
 
-/// The options, as far as they bear on what happens next.
-struct Policy {
-  uint64_t retries = 0;
-  Duration retry_delay = 1s;
-  bool is_single_scan = false;  ///< What cannot be done soon is left for the next run.
-  bool is_batched = false;      ///< One run of the command serves many files.
-  bool takes_files = false;
-  bool reports_removals = false;
-  bool forgets_consumed = false;
-
-  static Policy of(const DeliveryOptions& options);
-};
-
 /// How things stand when a job ends.
 struct Moment {
   Instant now{};
@@ -113,7 +100,7 @@ struct Decision {
 };
 
 /// The one place that says what becomes of a file after a job.
-Decision decide(PathRecord record, const Report& report, const Policy& policy,
+Decision decide(PathRecord record, const Report& report, const DeliveryOptions& options,
                 const Moment& moment);
 
 /// Takes in an event. Returns what is to become of it, since some are only the echo of a job.

@@ -26,10 +26,10 @@ constexpr int64_t kGroupBytes = int64_t{8} << 20U;
 constexpr Duration kTimePerRecheck = 5ms;
 
 /// Whether the file has failed with its whole batch, and not for a reason of its own.
-bool fails_with_batch(const Report& report, const Policy& policy) {
+bool fails_with_batch(const Report& report, const DeliveryOptions& options) {
   using enum Report::Failed::Cause;
   const auto* failed = report.as<Report::Failed>();
-  return policy.is_batched && failed != nullptr &&
+  return !options.exec_batch.empty() && failed != nullptr &&
          (failed->cause == Command || failed->cause == NotNow);
 }
 
@@ -52,7 +52,6 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
                      const Ledger& ledger, uint64_t& remaining)
     : actions_(std::move(actions)),
       options_(actions_->options),
-      policy_(Policy::of(options_)),
       executor_(std::move(executor)),
       listener_(listener),
       batches_(batches),
@@ -75,7 +74,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
   }
   if (options_.restart && !options_.dry_run) {
     restarter_.emplace(options_, actions_->system.new_process, executor_);
-  } else if (policy_.is_batched) {
+  } else if (is_batched_) {
     formatter_.emplace(options_.records, listener, false);
   }
 }
@@ -83,8 +82,8 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
 // Taking changes in.
 
 bool Scheduler::has_room() const {
-  return policy_.is_batched ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
-                            : queue_.ready_paths() < kMaxReady;
+  return is_batched_ ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
+                     : queue_.ready_paths() < kMaxReady;
 }
 
 void Scheduler::add(Entry&& entry, Instant now) {
@@ -159,8 +158,8 @@ void Scheduler::start(Flow flow) {
     chores_.start(now_);
   }
   while (starts_at(flow) <= now_) {
-    is_closed_ = flow == Flow::Close && policy_.is_batched;
-    if (!policy_.is_batched || runs_.empty()) gather(runs_.emplace_back());
+    is_closed_ = flow == Flow::Close && is_batched_;
+    if (!is_batched_ || runs_.empty()) gather(runs_.emplace_back());
     Run& run = runs_.back();
     const bool has_work = prepare(run);
     if (has_work && !restarter_) {
@@ -192,17 +191,17 @@ Instant Scheduler::starts_at(Flow flow) const {
       archive_.is_bringing_back()) {
     return kNever;
   }
-  if (policy_.is_batched && !runs_.empty()) {
+  if (is_batched_ && !runs_.empty()) {
     const Run& run = runs_.front();
     return run.job ? kNever : flow == Flow::Close ? Instant{} : run.retry_at;
   }
   if (queue_.ready_paths() == 0 || capacity() == 0 || runs_.size() >= job_limit_.value())
     return kNever;
   if (flow == Flow::Close) {
-    const bool is_due = !options_.acts() || (policy_.is_batched && !restarter_);
+    const bool is_due = !options_.acts() || (is_batched_ && !restarter_);
     return is_due ? Instant{} : kNever;
   }
-  if (!policy_.is_batched || flow == Flow::Flush || queue_.ready_work() >= full_batch()) {
+  if (!is_batched_ || flow == Flow::Flush || queue_.ready_work() >= full_batch()) {
     return job_limit_.paused_until();
   }
   const BatchOptions& batches = options_.batches;
@@ -216,14 +215,14 @@ Instant Scheduler::starts_at(Flow flow) const {
 void Scheduler::gather(Run& run) {
   const bool shares = !actions_->command && !options_.stores_each;
   const uint64_t share = (queue_.ready_paths() + job_limit_.value() - 1) / job_limit_.value();
-  const uint64_t most = policy_.is_batched ? full_batch()
+  const uint64_t most = is_batched_ ? full_batch()
                         : shares ? std::min({kGroupFiles, actions_->open_files, share, capacity()})
                                  : 1;
   const uint64_t most_directories =
       std::max<uint64_t>(actions_->open_files / Claims::kDescriptors, 1);
   WorkItem& item = *run.item;
   run.news = sets_.news();
-  if (policy_.is_batched) run.label = batches_.make();
+  if (is_batched_) run.label = batches_.make();
 
   std::unordered_map<QueuedPath*, size_t> indices;
   std::unordered_set<std::string_view> directories;
@@ -231,7 +230,7 @@ void Scheduler::gather(Run& run) {
     QueuedPath* path = queue_.next();
     if (path == nullptr) break;
     // The claims in each directory cost descriptors.
-    if (policy_.takes_files) directories.insert(sys::parent_of(*path->name));
+    if (options_.takes_files()) directories.insert(sys::parent_of(*path->name));
     if (directories.size() > most_directories) break;
     Change& change = queue_.take(*path).change;
     const size_t index = indices.try_emplace(path, run.paths.size()).first->second;
@@ -243,13 +242,13 @@ void Scheduler::gather(Run& run) {
     item.orders[index].file = change;
     run.sequence.push_back(index);
     if (actions_->output) bytes += change.stamp.size_or_zero();
-    if (!formatter_ || (policy_.takes_files && !formatter_->is_exact(change))) continue;
+    if (!formatter_ || (options_.takes_files() && !formatter_->is_exact(change))) continue;
     formatter_->append(item.text, {.change = change, .batch = run.label});
     item.records.push_back({index, item.text.size()});
   }
   for (QueuedPath* path : run.paths) {
     queue_.start(*path);
-    if (policy_.is_batched && path->stored) join_batch(*path->stored);
+    if (is_batched_ && path->stored) join_batch(*path->stored);
   }
 }
 
@@ -267,13 +266,13 @@ bool Scheduler::prepare(Run& run) {
     if (run.paths[i] == nullptr) continue;
     const PathRecord& record = run.paths[i]->record();
     instruct(order, record, now_);
-    if (!policy_.is_batched) order.label = record.label;
+    if (!is_batched_) order.label = record.label;
     report.seen = record.seen;
     report.ending = obstacle_to(order, *run.paths[i], is_retry);
     if (!report.as<Report::Open>()) continue;
 
     item.attempt = record.tries.attempts + 1;
-    item.is_last_attempt = record.tries.failures >= policy_.retries;
+    item.is_last_attempt = record.tries.failures >= options_.retries;
     if (order.label.empty()) order.label = batches_.join(now_);
     if (restarter_) report.ending = Report::Done{};
     has_work = true;
@@ -292,7 +291,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
     return Report::Unready{listener_.is_coming(name) ? Finite : Long, std::move(reason),
                            std::clamp<Duration>(waited, kFirstLook, 1s)};
   };
-  if (formatter_ && policy_.takes_files && !formatter_->is_exact(file)) {
+  if (formatter_ && options_.takes_files() && !formatter_->is_exact(file)) {
     return Report::Troubled{Report::Troubled::Cause::Setup,
                             "its record in a batch could not give its name exactly; use -0"};
   }
@@ -325,7 +324,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
 
 void Scheduler::launch(Run& run) {
   const Change& last = run.item->orders.back().file;
-  run.item->leaves_lock_file = policy_.takes_files && !options_.dry_run &&
+  run.item->leaves_lock_file = options_.takes_files() && !options_.dry_run &&
                                !last.file_system.is_remote && queue_.next() != nullptr &&
                                sys::parent_of(*queue_.next()->name) == last.directory();
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
@@ -406,7 +405,7 @@ bool Scheduler::conclude(Run& run) {
   bool goes_on = false;
   for (const auto& [index, result] : results) {
     const Decision& decision = result.decision;
-    if (decision.step == Step::Retry && policy_.is_batched) {
+    if (decision.step == Step::Retry && is_batched_) {
       goes_on = true;
       run.retry_at = decision.due;
       continue;
@@ -441,7 +440,7 @@ void Scheduler::decide_on(Result& result, WallTime ended) {
       .look_interval =
           std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
   const std::string reason = record.reason;
-  decision = decide(std::move(record), report, policy_, moment);
+  decision = decide(std::move(record), report, options_, moment);
   record = std::move(decision.record);
   tell_of(result, reason);
   adjust_job_limit(result);
@@ -468,7 +467,7 @@ void Scheduler::tell_of(const Result& result, const std::string& former_reason) 
   } else if (const auto* unready = report.as<Report::Unready>()) {
     sys::trace("leaving {} for the next run: it {}", name, unready->reason);
   }
-  if (!decision.warning.empty() && !fails_with_batch(report, policy_)) {
+  if (!decision.warning.empty() && !fails_with_batch(report, options_)) {
     sys::log("failed on {}: {}", name, decision.warning);
   }
   if (path.record().changes.count >= kSuspectChanges && !std::exchange(told_of_loop_, true)) {
@@ -493,7 +492,7 @@ void Scheduler::adjust_job_limit(const Result& result) {
 /// A batch that fails gets one line. With a state, one that has failed for good calls for a reset.
 void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events) {
   std::erase_if(events,
-                [this](const Result* it) { return !fails_with_batch(it->report, policy_); });
+                [this](const Result* it) { return !fails_with_batch(it->report, options_); });
   if (events.empty()) return;
   const auto count = [&](Whereabouts where) {
     return static_cast<uint64_t>(
@@ -519,7 +518,7 @@ void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events)
 /// `news` is what Sets had heard when the job began.
 void Scheduler::postpone(const Result& result, uint64_t news) {
   const auto& [path, order, report, decision] = result;
-  if (!policy_.is_batched) {
+  if (!is_batched_) {
     const bool has_joined =
         report.has_run || !decision.error.empty() || !path.record().label.empty();
     path.record().label = has_joined ? order.label : "";
@@ -547,7 +546,7 @@ void Scheduler::issue_receipt(const WorkItem& item, const Result& result) {
   }
   // A reset finds the files of a failed batch again, unless they have been moved away.
   const bool is_reset =
-      failed_batch_ && fails_with_batch(result.report, policy_) && receipt.moved_to.empty();
+      failed_batch_ && fails_with_batch(result.report, options_) && receipt.moved_to.empty();
   if (receipt.outcome == Outcome::Failed && !is_reset) ++failed_;
   if (result.decision.counts) --remaining_;
   issue(std::move(receipt));
@@ -585,7 +584,7 @@ void Scheduler::release(const Result& result, uint64_t news) {
   const Decision& decision = result.decision;
   const Change& file = report.file;
   const auto* done = report.as<Report::Done>();
-  if (!policy_.is_batched) {
+  if (!is_batched_) {
     batches_.leave(result.order.label, decision.outcome == Outcome::Skipped && !report.has_run);
     path.record().label.clear();
   }
@@ -655,7 +654,7 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
 
 /// For a removal by dirwatch itself, whose event is no news.
 void Scheduler::expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come) {
-  if (!policy_.reports_removals) return;
+  if (!options_.reports_removals) return;
   queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, stamp, is_to_come); });
 }
 
@@ -693,8 +692,7 @@ bool Scheduler::busy(Flow flow) const {
   if ((!runs_.empty() && !is_closed_) || chores_.busy()) return true;
   if (restarter_ && restarter_->is_restarting()) return true;
   if (remaining_ == 0) return false;
-  return queue_.delayed() > 0 ||
-         (policy_.is_batched ? starts_at(flow) <= now_ : queue_.ready_paths() > 0);
+  return queue_.delayed() > 0 || (is_batched_ ? starts_at(flow) <= now_ : queue_.ready_paths() > 0);
 }
 
 Counts Scheduler::counts() const {

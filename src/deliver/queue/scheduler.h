@@ -116,7 +116,7 @@ class Scheduler {
 
   std::shared_ptr<Actions> actions_;
   const DeliveryOptions& options_;
-  const Policy policy_;
+  const bool is_batched_ = !options_.exec_batch.empty();  ///< One run serves many files.
   std::shared_ptr<sys::Executor> executor_;
   DeliveryListener& listener_;
   Batches& batches_;
@@ -124,7 +124,7 @@ class Scheduler {
   uint64_t& remaining_;
 
   /// Where files are taken away, a batch can name each only once.
-  Queue queue_{!policy_.is_batched || policy_.takes_files,
+  Queue queue_{!is_batched_ || options_.takes_files(),
                [this](Entry&& entry) { issue(std::move(entry).receipt()); }};
   Sets sets_;
   Router router_{*actions_, queue_, sets_, failures_, listener_, [this] { note_arrival(); }};
