@@ -23,10 +23,9 @@ Job::Job(const std::shared_ptr<sys::Executor>& executor, std::unique_ptr<sys::Pr
     : time_limit_(time_limit), stop_(stop) {
   if (time_limit) worker_->timer = executor;
   worker_->process = std::move(process);
-  executor->submit([work = std::move(work), worker = worker_, executor] {
+  work_.start(executor, [work = std::move(work), worker = worker_] {
     work(*worker);
-    worker->is_done = true;
-    executor->wake();
+    return true;
   });
 }
 
@@ -36,6 +35,7 @@ Job::~Job() {
 }
 
 void Job::step(Instant now) {
+  work_.take();
   if (time_limit_ && worker_->has_started) {
     signal_at_ = std::min(signal_at_, now + *std::exchange(time_limit_, std::nullopt));
   }

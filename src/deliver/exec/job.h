@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "sys/background.h"
 #include "sys/clock.h"
 #include "sys/process.h"
-#include "sys/thread_pool.h"
 
 namespace dirwatch::deliver {
 
@@ -22,7 +22,6 @@ struct Worker {
   std::atomic<bool> has_exited = false;
   std::atomic<bool> is_signalled = false;
   std::atomic<bool> is_cancelled = false;
-  std::atomic<bool> is_done = false;
 };
 
 /// Work that blocks, off the event loop: a command, and the copying, syncing and moving around it.
@@ -38,8 +37,9 @@ class Job {
   /// Kills a command that still runs.
   ~Job();
 
-  bool is_done() const { return worker_->is_done; }
+  bool is_done() const { return !work_.running(); }
   bool is_cancelled() const { return worker_->is_cancelled; }
+  /// Throws what the work has thrown.
   void step(Instant now);
   Instant next_step() const { return signal_at_; }
   /// `grace` replaces the time of the stop rule.
@@ -49,6 +49,7 @@ class Job {
   void signal(int number);
 
   std::shared_ptr<Worker> worker_ = std::make_shared<Worker>();
+  sys::Background<bool> work_;
   std::optional<Duration> time_limit_;  ///< Until it has become `signal_at_`.
   sys::StopRule stop_;
   Instant signalled_at_;

@@ -379,7 +379,6 @@ bool Scheduler::conclude(Run& run) {
   run.job.reset();
   const WorkItem& item = *run.item;
   interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
-  if (item.broken_invariant) std::rethrow_exception(item.broken_invariant);
 
   // First each path gets its decision, then each change its receipt, and then the paths go on.
   std::map<size_t, Result> results;  // By order.

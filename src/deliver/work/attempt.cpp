@@ -358,7 +358,7 @@ class Attempt {
 
 }  // namespace
 
-void perform(WorkItem& item, Actions& actions, Worker& worker) noexcept {
+void perform(WorkItem& item, Actions& actions, Worker& worker) {
   const WallTime began = actions.system.files->now();
   try {
     Attempt(item, actions, worker).perform();
@@ -367,8 +367,6 @@ void perform(WorkItem& item, Actions& actions, Worker& worker) noexcept {
       if (report.as<Report::Open>())
         report.ending = Troubled{Troubled::Cause::Shortage, "no memory"};
     }
-  } catch (const std::exception&) {
-    item.broken_invariant = std::current_exception();
   }
   item.ended = actions.system.files->now();
   item.took = item.ended - began;

@@ -155,7 +155,6 @@ struct WorkItem {
   std::optional<sys::Exit> exit{};  ///< If a command was started.
   Duration took{};
   WallTime ended{};
-  std::exception_ptr broken_invariant{};
 };
 
 }  // namespace dirwatch::deliver
