@@ -17,6 +17,10 @@ struct Destination {
   std::string relative_name(const Change& file, WallTime now) const;
   /// Creates it, tests it for writing, and removes what a crash left in it. Throws on failure.
   void prepare(Resolver& resolver) const;
+  /// `file` as it would be where it belongs.
+  Change wanted_for(const Change& file, WallTime now) const {
+    return file_at(file, sys::join(path, relative_name(file, now)));
+  }
   /// `file` as it is, or would be, at a path inside.
   Change file_at(Change file, std::string inside) const;
 };

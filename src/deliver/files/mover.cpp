@@ -5,10 +5,6 @@
 namespace dirwatch::deliver {
 namespace {
 
-Change wanted_in(const Destination& to, const Change& file, WallTime when) {
-  return to.file_at(file, sys::join(to.path, to.relative_name(file, when)));
-}
-
 /// A file that dirwatch may not read, or a folder with a FIFO in it, can still be renamed.
 bool is_uncopyable(const sys::Error& error) {
   return code_of(error) == 0 || code_of(error) == EACCES;
@@ -23,7 +19,7 @@ Mover::Mover(HiddenSet& set, const Destination& to, WallTime when, Resolver& res
       when_(when),
       resolver_(resolver),
       moves_(moves),
-      names_(companions, wanted_in(to, set.file().file, when),
+      names_(companions, to.wanted_for(set.file().file, when),
              [this](const Change& it) { return resolver_.destination(to_.path, it.below()); }) {
   for (const HiddenSet::Member& it : set.members()) names_.add(it.name.companion(), it.home.name());
 }
@@ -134,25 +130,6 @@ void Mover::discard_originals() {
     // The file has changed and is run again, so no failure would stand for this copy.
     withdraw_copies();
   }
-}
-
-std::vector<std::string> Mover::targets_for(std::span<const Source> sources, const Destination& to,
-                                            Resolver& resolver, const Companions& companions) {
-  // No directory may be made, and in one that is missing no name is taken.
-  const auto nowhere = std::make_shared<const Descriptor>(resolver.files(), -EBADF);
-  const auto locate = [&](const Change& it) -> Place {
-    try {
-      return resolver.below(to.path, it.below(), Resolver::Missing::Fail);
-    } catch (const FileError&) {
-      return {nowhere, it.path};
-    }
-  };
-  const Change wanted = wanted_in(to, sources.front().file, resolver.files().now());
-  SetNames names(companions, wanted, locate);
-  for (const Source& source : sources) names.add(source.companion, source.file.name());
-  std::vector<std::string> paths;
-  for (const Place& place : names.places(names.first_free())) paths.push_back(place.path);
-  return paths;
 }
 
 }  // namespace dirwatch::deliver

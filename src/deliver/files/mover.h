@@ -18,11 +18,6 @@ class Mover {
   void resume(uint64_t number);
   void send(const std::atomic<bool>& cancelled);
 
-  /// Where the sources would be sent, if nothing came between.
-  static std::vector<std::string> targets_for(std::span<const Source> sources,
-                                              const Destination& to, Resolver& resolver,
-                                              const Companions& companions);
-
  private:
   bool try_to_rename();
   bool try_to_place(const std::vector<Place>& copies);

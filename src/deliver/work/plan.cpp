@@ -1,5 +1,6 @@
 #include "deliver/work/plan.h"
 
+#include "deliver/files/set_names.h"
 #include "deliver/work/publisher.h"
 
 namespace dirwatch::deliver {
@@ -32,24 +33,37 @@ std::string plan_line(std::string_view action) {
 }
 
 std::string plan_for(const Task& task, const Actions& actions, Resolver& resolver) {
+  const Change& file = task.report.file;
+  std::string lines = task.report.has_run ? plan_run(task, actions) : "";
+  if (!actions.options.consumes_files() || task.sources.empty()) return lines;
+
   // Whether a companion that files share goes with this one depends on moves that are not made.
-  std::vector<Source> sources;
+  std::vector<const Source*> sources;
   for (const Source& it : task.sources) {
-    if (it.companion == 0 || actions.companion_users.standing_of(
-                                 it, task.sources.front(), resolver.source(task.report.file)) ==
-                                 CompanionUsers::Standing::Served) {
-      sources.push_back({.file = it.file, .companion = it.companion});
+    if (it.companion == 0 ||
+        actions.companion_users.standing_of(it, task.sources.front(), resolver.source(file)) ==
+            CompanionUsers::Standing::Served) {
+      sources.push_back(&it);
     }
   }
-  std::string lines = task.report.has_run ? plan_run(task, actions) : "";
-  if (actions.options.delete_done) {
-    for (const Source& source : sources) lines += plan_line("delete " + source.file.path);
-  } else if (actions.done && !sources.empty()) {
-    const std::vector<std::string> targets =
-        Mover::targets_for(sources, *actions.done, resolver, actions.companions);
-    for (size_t i = 0; i < sources.size(); ++i) {
-      lines += plan_line(sys::formatted("move {} to {}", sources[i].file.path, targets[i]));
+  if (!actions.done) {
+    for (const Source* it : sources) lines += plan_line("delete " + it->file.path);
+    return lines;
+  }
+  // No directory may be made, and in one that is missing no name is taken.
+  const auto locate = [&](const Change& it) -> Place {
+    try {
+      return resolver.below(actions.done->path, it.below(), Resolver::Missing::Fail);
+    } catch (const FileError&) {
+      return {std::make_shared<const Descriptor>(resolver.files(), -EBADF), it.path};
     }
+  };
+  SetNames names(actions.companions, actions.done->wanted_for(file, resolver.files().now()),
+                 locate);
+  for (const Source* it : sources) names.add(it->companion, it->file.name());
+  const std::vector<Place> targets = names.places(names.first_free());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    lines += plan_line(sys::formatted("move {} to {}", sources[i]->file.path, targets[i].path));
   }
   return lines;
 }
