@@ -239,6 +239,16 @@ class AsOwner(LoadCase):
         self.scan(*MARKED, "--output-dir", "out", status=3)
         self.assertCountEqual(os.listdir("out"), ["a", "b"])
 
+    def test_max_wait_does_not_start_again_with_the_next_reason(self):
+        self.start("in", *CONTROL, "--max-wait", 2, *MARKED, *self.load())
+        with open("in/a", "wb", buffering=0) as upload:
+            upload.write(b"half")
+            wait_until(lambda: "--max-wait" in ask("health")["message"], "a long upload")
+        wait_until(lambda: "_SUCCESS" in str(ask("status")["waiting"]), "the wait for the marker")
+        self.assertRegex(ask("health")["message"], "longer than --max-wait: it waits for")
+        write("in/a", "again")
+        self.assertIn("longer than --max-wait", ask("health")["message"])
+
 
 class AsStranger(AsOwner):
     def wrapper(self):
