@@ -13,7 +13,7 @@ namespace {
 struct Readiness {
   using Stop = std::optional<Report::Ending>;
   using Unready = Report::Unready;
-  using enum Report::Unready::Span;
+  using Span = Unready::Span;
 
   Task& task;
   const DeliveryOptions& options;
@@ -34,7 +34,8 @@ struct Readiness {
       if (source.companion != 0) {
         reason = sys::formatted("waits for {}, which {}", source.file.path, reason);
       }
-      return Unready{verdict.is_worth_waiting_for() ? Moment : Long, reason, verdict.wait};
+      return Unready{verdict.is_worth_waiting_for() ? Span::Moment : Span::Long, reason,
+                     verdict.wait};
     }
     return {};
   }
@@ -47,7 +48,7 @@ struct Readiness {
     }
     if (!file.stamp.known() || file.stamp.same_version(stamp)) return {};
     const Duration youth = filter.youth(info.ctime, now);
-    return youth == 0s ? Stop() : Unready{Long, std::string(kYoungerThanMinAge), youth};
+    return youth == 0s ? Stop() : Unready{Span::Long, std::string(kYoungerThanMinAge), youth};
   }
 
   /// An event that is on its way would run this version a second time. So the file waits until that
@@ -67,10 +68,11 @@ struct Readiness {
       // A guess may still get its close. A file that the safety net has given back is likely to,
       // and its rename has just set the ctime.
       if (!options.takes_files() || file.file_system.is_remote) return {};
-      return Unready{Moment, "has only just changed", step - quiet};
+      return Unready{Span::Moment, "has only just changed", step - quiet};
     }
     task.report.ahead = info.ctime;
-    return quiet >= needed ? Stop() : Unready{Moment, "has only just changed", needed - quiet};
+    return quiet >= needed ? Stop()
+                           : Unready{Span::Moment, "has only just changed", needed - quiet};
   }
 
   /// A companion may have been closed since this job was ordered. The event for that would pass for
@@ -85,7 +87,8 @@ struct Readiness {
           companion.stamp.same_version(Stamp::of(its, companion.file_system))) {
         continue;
       }
-      return Unready{Moment, "waits for " + companion.path + ", which has only just come", 1ms};
+      return Unready{Span::Moment, "waits for " + companion.path + ", which has only just come",
+                     1ms};
     }
     return {};
   }
