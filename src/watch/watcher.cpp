@@ -22,26 +22,14 @@ Watcher::Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel,
                  std::shared_ptr<OpenFiles> opens)
     : core_(
           {options, std::move(kernel), listener, options.takes_files ? std::move(opens) : nullptr}),
-      condition_(Condition::make({core_, pending_, scanner_, std::move(opener)})) {
-  if (!core_.opens) return;
-  // A job may outlast the watcher, and must not keep its inotify instance.
-  const std::weak_ptr<Kernel> source = core_.kernel;
-  core_.opens->attach(
-      [source](OpenFiles::Events& events) {
-        if (const auto it = source.lock()) it->read_events(events);
-      },
-      [source] {
-        if (const auto it = source.lock()) it->wake();
-      });
-}
+      condition_(Condition::make({core_, pending_, scanner_, std::move(opener)})) {}
 
 void Watcher::step(Instant now, bool has_events) {
   core_.now = now;
   if (core_.is_stopped) return;
   core_.wall_time = core_.kernel->wall_time();
   const bool had_room = has_room();
-  has_events = has_events || (core_.opens && core_.opens->has_events());
-  if (has_events || now >= core_.queue.resume_at() || may_dispatch()) {
+  if (has_events || core_.queue.has_unread() || now >= core_.queue.resume_at() || may_dispatch()) {
     core_.queue.pace(may_read() ? core_.queue.read() : 0);
   }
   timers_due_ = true;
@@ -169,7 +157,7 @@ Instant Watcher::next_step() const {
                  ? core_.queue.resume_at()
                  : core_.now;
     case Action::None:
-      if (awaits_events() && core_.opens && core_.opens->has_events()) return core_.now;
+      if (awaits_events() && core_.queue.has_unread()) return core_.now;
       return std::min({core_.queue.resume_at(), roots_.next_sync(), scanner_.next_poll(),
                        has_room() ? pending_.next_look() : kNever,
                        final_look_ ? final_look_->deadline : kNever,

@@ -15,7 +15,7 @@ namespace dirwatch {
 /// first question about a name that follows it reads the kernel's queue.
 class EventQueue {
  public:
-  explicit EventQueue(const WatchContext& context) : context_(context) {}
+  explicit EventQueue(const WatchContext& context);
 
   template <typename Look>
   auto look(Look look) {
@@ -53,6 +53,8 @@ class EventQueue {
   /// Whether an overflow has been read and not yet handled.
   bool has_gap() const { return gaps_ > 0; }
 
+  /// Whether a job has taken events from the kernel, which so does not say that there are any.
+  bool has_unread() const { return context_.opens && context_.opens->has_events(); }
   /// Takes in all that the kernel has queued, and returns how much that was.
   size_t read();
   /// Waking for each event of a storm costs more than handling it. So while events are dense, the
