@@ -51,7 +51,7 @@ struct ContentFilter::Item {
            change.kind == EventKind::Existing || change.kind == EventKind::Deleted;
   }
 
-  const Kind kind;
+  Kind kind;
   Receipt receipt;
   std::atomic<HashState> hash_state = HashState::Ready;
 
@@ -104,8 +104,11 @@ struct ContentFilter::Readers {
 };
 
 ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
-                             bool follows_links)
-    : listener_(listener), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {
+                             bool follows_links, EventSet events)
+    : listener_(listener),
+      events_(events),
+      executor_(std::move(executor)),
+      readers_(std::make_shared<Readers>()) {
   readers_->follows_links = follows_links;
 }
 
@@ -120,7 +123,7 @@ void ContentFilter::recall(const std::string& root, Recall from_state) {
   executor_->submit([item, root, from_state = std::move(from_state), executor = executor_] {
     const auto take = [&](const KnownFile& file) {
       if (file.type == FileType::Directory || !file.stamp.known()) return;
-      item->recalled.emplace(file.path, Known{file.hash, file.stamp.size});
+      item->recalled.emplace(file.path, Known{file.hash, file.stamp.size, file.stamp.identity});
       if (file.hash) return;
       const bool is_root = file.path == root;
       const size_t below_at =
@@ -255,6 +258,12 @@ void ContentFilter::release(const std::shared_ptr<Item>& item) {
   change.hash = item->reading.hash;
   if (change.hash) change.status.ctime = item->reading.ctime;
   if (item->kind != Item::Kind::Unhashed) --from_watcher_;
+  if (is_false_rename(change)) {
+    change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
+    change.from.clear();
+    const bool is_selected = events_.selects(change.kind, change.novelty);
+    item->kind = is_selected ? Item::Kind::Change : Item::Kind::Unreported;
+  }
   switch (item->kind) {
     case Item::Kind::Change: return release_change(item);
     case Item::Kind::Unreported: return release_unreported(std::move(item->receipt));
@@ -265,6 +274,17 @@ void ContentFilter::release(const std::shared_ptr<Item>& item) {
   const auto known = known_.find(change.path);
   const bool is_untouched = known != known_.end() && !known->second.hash;
   if (is_untouched && change.hash) release_unreported(std::move(item->receipt));
+}
+
+/// A scan knows a renamed file by its identity, size and mtime, all of which a write can keep.
+bool ContentFilter::is_false_rename(const Change& change) {
+  if (change.from.empty() || !change.hash) return false;
+  const auto known = known_.find(change.from);
+  if (known != known_.end() && known->second.identity == change.stamp.identity) {
+    return known->second.hash && known->second.hash != change.hash;
+  }
+  const auto departed = departed_.extract(change.stamp.identity);
+  return departed && departed.mapped().first != change.hash;
 }
 
 void ContentFilter::release_recall(Item& item) {
@@ -313,10 +333,28 @@ void ContentFilter::release_unreported(Receipt&& receipt) {
   listener_.on_unreported(std::move(receipt));
 }
 
+/// Keeps the hash of a file that this change takes the name from, until the file has had the time
+/// to turn up under another.
+void ContentFilter::note_departure(const Change& change) {
+  constexpr Duration kLifetime = 2min;
+  const auto found = known_.find(change.path);
+  if (found == known_.end() || change.kind == EventKind::Delete) return;
+  const Known& known = found->second;
+  const bool stays = change.is_added_file() && change.stamp.identity == known.identity;
+  if (stays || !known.hash || known.identity == 0) return;
+  if (change.time >= next_sweep_) {
+    next_sweep_ = change.time + kLifetime;
+    std::erase_if(departed_,
+                  [&](const auto& it) { return it.second.second + kLifetime < change.time; });
+  }
+  departed_[known.identity] = {*known.hash, change.time};
+}
+
 void ContentFilter::remember(const Change& change, bool is_in_delivery) {
+  note_departure(change);
   repeats_.erase(change.path);
   if (change.hash) {
-    known_[change.path] = {change.hash, change.stamp.size, is_in_delivery};
+    known_[change.path] = {change.hash, change.stamp.size, change.stamp.identity, is_in_delivery};
   } else {
     known_.erase(change.path);
   }

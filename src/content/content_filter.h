@@ -11,7 +11,8 @@
 namespace dirwatch {
 
 /// The stage of --compare content, between the watcher and delivery. It has each added file hashed
-/// on a thread, and turns a change that left the bytes as they were into a Noted receipt.
+/// on a thread, and turns a change that left the bytes as they were into a Noted receipt. A file
+/// that has other bytes under a new name is taken as arrived, not as renamed.
 ///
 /// What comes in goes out in the same order, except that live events for other paths do not wait
 /// for a file that is slow to read.
@@ -28,7 +29,7 @@ class ContentFilter {
   };
 
   ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
-                bool follows_links = false);
+                bool follows_links = false, EventSet events = kAdded);
   ContentFilter(const ContentFilter&) = delete;
   ContentFilter& operator=(const ContentFilter&) = delete;
   ~ContentFilter();
@@ -63,6 +64,7 @@ class ContentFilter {
   struct Known {
     std::optional<ContentHash> hash;  ///< None for a recalled file that is yet to be read.
     int64_t size = 0;
+    uint64_t identity = 0;
     bool is_in_delivery = false;
   };
 
@@ -70,12 +72,15 @@ class ContentFilter {
   void start_readers();
   void release_ready_items();
   void release(const std::shared_ptr<Item>& item);
+  bool is_false_rename(const Change& change);
   void release_recall(Item& item);
   void release_change(const std::shared_ptr<Item>& item);
   void release_unreported(Receipt&& receipt);
+  void note_departure(const Change& change);
   void remember(const Change& change, bool is_in_delivery);
 
   Listener& listener_;
+  const EventSet events_;
   std::shared_ptr<sys::Executor> executor_;
   std::shared_ptr<Readers> readers_;
   std::list<std::shared_ptr<Item>> queue_;
@@ -83,6 +88,9 @@ class ContentFilter {
   bool is_step_due_ = false;
 
   std::unordered_map<std::string, Known> known_;
+  /// The bytes of the files that have lately lost their names, and when, by their identities.
+  std::unordered_map<uint64_t, std::pair<ContentHash, WallTime>> departed_;
+  WallTime next_sweep_;
   std::deque<Change> unhashed_;
   /// Changes that repeat the bytes of one that is still in delivery. That one may yet fail, so its
   /// receipt decides whether they are news.

@@ -94,8 +94,8 @@ void Pipeline::renew_delivery(const Ledger& ledger) {
                                          recorder_->delivered());
   told_of_batch_ = false;
   if (!config_.compares_content) return;
-  content_ =
-      std::make_unique<ContentFilter>(intake_, environment_.executor, config_.watch.follows_links);
+  content_ = std::make_unique<ContentFilter>(intake_, environment_.executor,
+                                             config_.watch.follows_links, config_.watch.events);
   for (const std::string& path : paths_) recall_hashes(path);
 }
 

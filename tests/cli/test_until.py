@@ -12,7 +12,7 @@ from delivery_case import STATE, sh
 from facilities import Terminal, as_stranger
 from faults import injecting
 from harness import DIRWATCH, lines_of, wait_until, write
-from watch_case import WatchCase, frozen, status_field, unseen, upload, write_many
+from watch_case import LONG_AGO, WatchCase, frozen, status_field, unseen, upload, write_many
 
 READY = ("--until", "ready", "-f", "%f")
 POLLED = ("--poll", "always", "--poll-interval", "20ms")
@@ -403,6 +403,32 @@ class Messages(EitherUser):
 
 
 class MessagesOfAnotherUser(Messages):
+    def user(self):
+        return as_stranger()
+
+
+class Comparisons(EitherUser):
+    def test_other_bytes_under_a_new_name_are_no_rename(self):
+        os.mkdir("states")
+        os.chmod("states", 0o777)
+
+        def reports():
+            return [self.complete("--scan-only", "--state", f"states/{events}", "--compare=content",
+                                  "--settle=0", "-e", events, "-f", "%c %f", "in").lines
+                    for events in ("new,changed", "renamed")]
+        for name in "edited", "kept", "log":
+            write(f"in/{name}", "old", LONG_AGO)
+        reports()
+        for name in "edited", "kept", "log":
+            os.rename(f"in/{name}", f"in/{name}.1")
+        for name in "edited.1", "log.1", "log":
+            write(f"in/{name}", "new", LONG_AGO)
+        self.assertEqual([sorted(lines) for lines in reports()],
+                         [["new edited.1", "new log", "new log.1"], ["renamed kept.1"]])
+        self.assertEqual(reports(), [[], []])
+
+
+class ComparisonsOfAnotherUser(Comparisons):
     def user(self):
         return as_stranger()
 
