@@ -198,6 +198,10 @@ bool ContentFilter::has_work() const {
   return is_step_due_ && listener_.has_room();
 }
 
+size_t ContentFilter::waiting() const {
+  return static_cast<size_t>(std::ranges::count(queue_, Item::Kind::Change, &Item::kind));
+}
+
 bool ContentFilter::has_close(const std::string& path) const {
   return std::ranges::any_of(queue_, [&](const std::shared_ptr<Item>& item) {
     const Change& change = item->receipt.change;

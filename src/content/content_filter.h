@@ -51,6 +51,8 @@ class ContentFilter {
   bool has_work() const;
   /// Whether all that came from the watcher has gone on.
   bool is_caught_up() const { return from_watcher_ == 0; }
+  /// How many changes for the user have yet to go on.
+  size_t waiting() const;
   /// Whether a close of this file has yet to go on.
   bool has_close(const std::string& path) const;
   /// Whether the recalled files have their hashes too.

@@ -92,8 +92,10 @@ class Pipeline final : private WatchListener {
   uint64_t queued() const {
     return delivery_->counts().queued + recorder_->output().unacknowledged();
   }
-  /// The same, with what delivery had left when it was closed.
-  uint64_t undelivered() const { return std::max(left_at_close_, queued()); }
+  /// The same, with what delivery had left when it was closed, and what is still being compared.
+  uint64_t undelivered() const {
+    return std::max(left_at_close_, queued()) + (content_ ? content_->waiting() : 0);
+  }
   /// The events that have failed, and that no reset has brought back.
   uint64_t failed() const { return earlier_failures_ + delivery_->counts().failed; }
   /// The events that have passed through, of any kind.

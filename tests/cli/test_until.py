@@ -427,6 +427,13 @@ class Comparisons(EitherUser):
                          [["new edited.1", "new log", "new log.1"], ["renamed kept.1"]])
         self.assertEqual(reports(), [[], []])
 
+    def test_a_wait_that_ends_while_its_file_is_being_read_has_failed(self):
+        write("in/a")
+        slowly = [*injecting("read", "delay_enter=6s:when=1"), "-P", self.dir / "in/a"]
+        run = self.complete("in", "--compare", "content", *READY, "--settle", 0, "-t", "1s",
+                            "-x", "true", wrapper=[*slowly, *self.user()], status=2)
+        self.assertRegex(run.err.text, "timed out after 1s: ")
+
 
 class ComparisonsOfAnotherUser(Comparisons):
     def user(self):
