@@ -411,15 +411,19 @@ class Story {
 
   // The oracle.
 
-  std::vector<File> selected(const std::string& path) const {
+  /// A file with the very time of --newer may count if it has changed since the start, which
+  /// dirwatch need not have seen. `with_doubtful` includes those.
+  std::vector<File> selected(const std::string& path, bool with_doubtful = true) {
     const File top = disk_.find(path);
     std::vector<File> files =
         top && top->type == FileType::File ? std::vector{top} : disk_.below(path);
     std::erase_if(files, [&](const File& file) {
       const StatFilter& filter = watch_.stat_filter;
+      const bool is_doubtful =
+          file->ctime == filter.newer && insides_[file].changed_at > started_at_;
       return file->type != FileType::File ||
              !(file->name.ends_with(".x") || (globs_.size() > 1 && file->name.ends_with(".y"))) ||
-             (filter.newer && file->ctime <= *filter.newer);
+             (filter.newer && file->ctime <= *filter.newer && !(is_doubtful && with_doubtful));
     });
     return files;
   }
@@ -428,8 +432,11 @@ class Story {
     std::set<char> extensions;
     for (const std::string& path : config_.paths) {
       bool has_file = false;
-      for (const File& file : selected(path)) {
+      for (const File& file : selected(path, proof == Proof::Required)) {
         if (file->writers > 0) return false;
+      }
+      for (const File& file : selected(path, proof == Proof::Allowed)) {
+        if (file->writers > 0) continue;
         const Inside& inside = insides_[file];
         if (wants_news_ && (proof == Proof::Required ? inside.written_at <= established_at_
                                                      : inside.changed_at <= started_at_)) {
@@ -471,7 +478,8 @@ class Story {
       case Until::Line: return has_line(path, proof);
       default:
         // A file that is too young now will not stay so.
-        return top && std::ranges::all_of(selected(path), [&](const File& file) {
+        return top &&
+               std::ranges::all_of(selected(path, proof == Proof::Required), [&](const File& file) {
                  return proof == Proof::Allowed && watch_.stat_filter.min_age &&
                         file->ctime > disk_.now - kMinAge;
                });

@@ -58,6 +58,30 @@ TEST_CASE("ready is not met by a file that only the tree remembers, or that has 
   CHECK(lacking(rig) == Words{"/w/in does not exist"});
 }
 
+TEST_CASE("a file with the time of the stamp is newer only if it is seen written") {
+  WatchOptions options = waiting_until(Until::Ready);
+  SUBCASE("watched") {}
+  SUBCASE("polled") {
+    options.poll = PollMode::Always;
+    options.poll_interval = 100ms;
+  }
+  FakeDisk coarse;
+  coarse.file_system.mtimes = FileSystem::Mtimes::TwoSeconds;
+  coarse.put("/stamp");
+  options.stat_filter.newer = coarse.find("/stamp")->mtime;
+  options.keeps_status = true;
+  Rig rig(options);
+  rig.disk.file_system = coarse.file_system;
+  rig.disk.put("/w/in/old");
+  rig.start();
+  CHECK(lacking(rig, 500ms) ==
+        Words{"/w/in/old has the very same time as the file of --newer, and so is not newer"});
+  rig.disk.put("/w/in/new");
+  REQUIRE(rig.disk.find("/w/in/new")->ctime == options.stat_filter.newer);
+  CHECK(lacking(rig, 20s).empty());
+  CHECK(rig.take().size() == 1);
+}
+
 TEST_CASE("a large tree is checked less often, but the last change is never missed") {
   Rig rig(waiting_until(Until::Ready, {"*.a", "*.b"}));
   for (int i = 0; i < 600; ++i) rig.disk.put(sys::formatted("/w/in/{}.a", i));

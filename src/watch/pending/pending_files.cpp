@@ -178,7 +178,7 @@ void PendingFiles::admit(Finding& finding) {
   std::optional<Arrival> arrival = judge_finding(finding);
   if (!arrival) return;
   const Findings::Group& group = finding.group;
-  arrival->was_there = group.kind == EventKind::Existing && !group.just_arrived;
+  arrival->was_there |= group.kind == EventKind::Existing && !group.just_arrived;
   core_.reporter.added(finding.file.directory, finding.entry, std::move(finding.file.path),
                        *arrival);
 }
@@ -191,9 +191,9 @@ std::optional<Arrival> PendingFiles::judge_finding(const Finding& finding) {
   const StatFilter& filter = options_.stat_filter;
   const WallTime ctime = directory.files.status_of(entry).ctime;
   const bool is_held = find(directory, file.name) != nullptr;
-  if (filter.is_too_early(ctime) && !is_held &&
+  if (filter.is_too_early(ctime, group.just_arrived) && !is_held &&
       !core_.reporter.is_companion(directory, file.name)) {
-    return Arrival{group.kind};
+    return Arrival{.kind = group.kind, .was_there = true};
   }
   const bool is_touched = !directory.polled && core_.queue.touches(directory, file.name);
   const bool is_young = entry.type != FileType::Directory &&

@@ -48,7 +48,8 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   if (options_.directories && directory.root.may_overlap)
     remove_namesake(directory, entry.type, path);
   failed_.erase(path);
-  if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for);
+  if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for,
+                                    !arrival.was_there);
       !why.empty() && !is_exempt(path)) {
     sys::trace("skipped {}: it {}", path, why);
     entry.standing.pass_over();
@@ -151,7 +152,8 @@ void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode
 }
 
 void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus& status) {
-  if (!options_.stat_filter.why_unwanted(stamp, status.ctime, context_.wall_time).empty()) return;
+  if (!options_.stat_filter.why_unwanted(stamp, status.ctime, context_.wall_time, true).empty())
+    return;
   Change change = change_for(file.directory.root, {.stamp = stamp}, file.path, EventKind::Modify);
   change.novelty = Novelty::Writing;
   change.status = status;
@@ -163,9 +165,10 @@ bool Reporter::is_companion(const Directory& directory, std::string_view name) c
 }
 
 std::string_view Reporter::why_unwanted(const FileTable& files, const FileEntry& entry,
-                                        WallTime found_at) const {
+                                        WallTime found_at, bool was_seen_written) const {
   if (entry.type == FileType::Directory) return {};
-  return options_.stat_filter.why_unwanted(entry.stamp, files.status_of(entry).ctime, found_at);
+  return options_.stat_filter.why_unwanted(entry.stamp, files.status_of(entry).ctime, found_at,
+                                           was_seen_written);
 }
 
 bool Reporter::is_alike(const Directory& directory, std::string_view name, const FileEntry& before,

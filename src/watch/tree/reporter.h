@@ -62,8 +62,8 @@ class Reporter {
   }
   /// Why a file that is found at that time is not for the user, by size or age; empty if it is.
   /// --min-age does not count here, since it only makes a file wait.
-  std::string_view why_unwanted(const FileTable& files, const FileEntry& entry,
-                                WallTime found_at) const;
+  std::string_view why_unwanted(const FileTable& files, const FileEntry& entry, WallTime found_at,
+                                bool was_seen_written = false) const;
   /// Whether a file that --newer has passed over is selected now, by a new ctime alone.
   bool has_become_newer(const FileEntry& entry, WallTime former_ctime, WallTime ctime) const {
     const StatFilter& filter = options_.stat_filter;
