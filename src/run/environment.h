@@ -4,7 +4,6 @@
 #include "deliver/records/sink.h"
 #include "state/store.h"
 #include "watch/disk/kernel.h"
-#include "watch/disk/opener.h"
 
 namespace dirwatch {
 
@@ -17,7 +16,6 @@ struct Environment {
   /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.
-  std::shared_ptr<Opener> opener = linux_opener();
 };
 
 }  // namespace dirwatch

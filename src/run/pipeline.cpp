@@ -83,7 +83,7 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
 
 void Pipeline::renew_watcher() {
   watcher_ = std::make_unique<Watcher>(config_.watch, environment_.new_kernel(),
-                                       static_cast<WatchListener&>(*this), environment_.opener,
+                                       static_cast<WatchListener&>(*this),
                                        environment_.system.files->opens);
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
   for (size_t i = 0; i < markers_due_; ++i) watcher_->mark_scan_end();

@@ -18,11 +18,10 @@ bool has_unscanned_path(const Tree& tree) {
 }  // namespace
 
 Watcher::Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel,
-                 WatchListener& listener, std::shared_ptr<Opener> opener,
-                 std::shared_ptr<OpenFiles> opens)
+                 WatchListener& listener, std::shared_ptr<OpenFiles> opens)
     : core_(
           {options, std::move(kernel), listener, options.takes_files ? std::move(opens) : nullptr}),
-      condition_(Condition::make({core_, pending_, scanner_, std::move(opener)})) {}
+      condition_(Condition::make({core_, pending_, scanner_})) {}
 
 void Watcher::step(Instant now, bool has_events) {
   core_.now = now;

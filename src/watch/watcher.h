@@ -30,7 +30,6 @@ class Watcher {
  public:
   /// It begins stopped.
   Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel, WatchListener& listener,
-          std::shared_ptr<Opener> opener = linux_opener(),
           std::shared_ptr<OpenFiles> opens = std::make_shared<OpenFiles>());
 
   /// Does a bounded amount of what is due. `has_events` is whether the kernel is known to have any.

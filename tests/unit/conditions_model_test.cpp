@@ -41,47 +41,32 @@ struct Inside {
 };
 using Insides = std::map<File, Inside>;
 
-class FakeOpener final : public Opener {
+class FakeFile final : public OpenFile {
  public:
-  FakeOpener(FakeKernel& kernel, Insides& insides) : kernel_(kernel), insides_(insides) {}
+  FakeFile(FakeKernel& kernel, Insides& insides, File file)
+      : kernel_(kernel), insides_(insides), file_(std::move(file)) {}
 
-  std::unique_ptr<OpenFile> open(const std::string& path, sys::Follow /*follow*/) override {
+  sys::FileInfo info() override {
     kernel_.interfere();
-    return std::make_unique<Open>(*this, kernel_.disk.find(path));
+    if (!file_) return {.error = ENOENT};
+    sys::FileInfo info = file_->info();
+    if (file_->parent == nullptr) info.links = 0;
+    return info;
   }
 
-  int connect(const std::string& path) override {
-    const File file = kernel_.disk.find(path);
-    return !file ? ENOENT : insides_[file].listens ? 0 : ECONNREFUSED;
+  int64_t read(uint64_t offset, std::span<char> buffer) override {
+    kernel_.interfere();
+    if (!file_) return -EBADF;
+    const std::string text = insides_[file_].bytes();
+    if (offset > text.size()) return 0;
+    return static_cast<int64_t>(
+        text.copy(buffer.data(), buffer.size(), static_cast<size_t>(offset)));
   }
 
  private:
-  struct Open final : OpenFile {
-    Open(FakeOpener& opener, File file) : opener(opener), file(std::move(file)) {}
-
-    sys::FileInfo info() override {
-      opener.kernel_.interfere();
-      if (!file) return {.error = ENOENT};
-      sys::FileInfo info = file->info();
-      if (file->parent == nullptr) info.links = 0;
-      return info;
-    }
-
-    int64_t read(uint64_t offset, std::span<char> buffer) override {
-      opener.kernel_.interfere();
-      if (!file) return -EBADF;
-      const std::string text = opener.insides_[file].bytes();
-      return offset > text.size()
-                 ? 0
-                 : static_cast<int64_t>(text.copy(buffer.data(), buffer.size(), offset));
-    }
-
-    FakeOpener& opener;
-    File file;
-  };
-
   FakeKernel& kernel_;
   Insides& insides_;
+  File file_;
 };
 
 /// Gathers what is written to stderr while it exists.
@@ -222,11 +207,18 @@ class Story {
     for (auto& [file, inside] : insides_) inside.selected_in.clear();
     config_.timeout = kTimeout;
     observe();
+    kernel_->on_open_file = [this](const std::string& path) {
+      kernel_->interfere();
+      return std::make_unique<FakeFile>(*kernel_, insides_, disk_.find(path));
+    };
+    kernel_->on_connect = [this](const std::string& path) {
+      const File file = disk_.find(path);
+      return !file ? ENOENT : insides_[file].listens ? 0 : ECONNREFUSED;
+    };
     run_.emplace(config_,
                  Environment{.executor = executor_,
                              .new_kernel = [this] { return kernel_; },
-                             .open_sink = [this](const std::vector<Segment>&) { return sink_; },
-                             .opener = std::make_shared<FakeOpener>(*kernel_, insides_)},
+                             .open_sink = [this](const std::vector<Segment>&) { return sink_; }},
                  now());
     kernel_->has_inotify = watch_.uses_inotify();
   }

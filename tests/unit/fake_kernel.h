@@ -17,6 +17,9 @@ class FakeKernel final : public Kernel {
   std::function<bool(std::string_view)> is_skipped = [](std::string_view) { return false; };
   /// Called when a file is opened, for a lease too. Returns 0 or an errno value.
   std::function<int(const std::string&)> on_open = [](const std::string&) { return 0; };
+  /// The disk has no bytes and no servers, so a test that needs those brings them.
+  std::function<std::unique_ptr<OpenFile>(const std::string&)> on_open_file;
+  std::function<int(const std::string&)> on_connect;
   size_t forced_stats = 0;  ///< Of files in an open directory. Each costs a share a request.
   std::deque<std::function<void()>> jobs;
   bool woken = false;
@@ -31,6 +34,10 @@ class FakeKernel final : public Kernel {
   int open_briefly(const std::string& path, sys::Follow /*follow*/, bool /*takes_lease*/) override {
     return on_open(path);
   }
+  std::unique_ptr<OpenFile> open_file(const std::string& path, sys::Follow /*follow*/) override {
+    return on_open_file(path);
+  }
+  int connect(const std::string& path) override { return on_connect(path); }
   bool starts_export(const sys::FileInfo& /*directory*/) override { return false; }
   std::string read_link(const std::string& path) override;
   sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,

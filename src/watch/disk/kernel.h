@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <set>
+#include <span>
 
 #include "model/file_system.h"
 #include "sys/directory.h"
@@ -33,6 +34,17 @@ class OpenDirectory {
   virtual sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) = 0;
 };
 
+/// A file that is open for reading. It stays with its inode wherever that is moved.
+class OpenFile {
+ public:
+  virtual ~OpenFile() = default;
+
+  /// Its details, past any cache, or the error that kept it from being opened.
+  virtual sys::FileInfo info() = 0;
+  /// Returns how many bytes there were, or minus the errno value.
+  virtual int64_t read(uint64_t offset, std::span<char> buffer) = 0;
+};
+
 /// All that the watcher asks of the system, so that tests can put a hostile one in its place.
 /// Every call but read_events() may come from a background job.
 class Kernel : public sys::Executor {
@@ -47,6 +59,9 @@ class Kernel : public sys::Executor {
   /// Opens the file for reading and closes it. Returns 0 or an errno value. With `takes_lease`,
   /// that is EAGAIN if it could not have the file to itself.
   virtual int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) = 0;
+  virtual std::unique_ptr<OpenFile> open_file(const std::string& path, sys::Follow follow) = 0;
+  /// Connects to a Unix socket and hangs up. Returns 0 or an errno value.
+  virtual int connect(const std::string& path) = 0;
   virtual std::string read_link(const std::string& path) = 0;
   virtual sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;

@@ -3,12 +3,17 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <thread>
 
 #include "sys/mount.h"
 #include "sys/path.h"
+#include "sys/text.h"
+#include "sys/unix_socket.h"
 
 namespace dirwatch {
 namespace {
@@ -50,6 +55,30 @@ class LinuxDirectory final : public OpenDirectory {
   int error_;
 };
 
+class LinuxFile final : public OpenFile {
+ public:
+  explicit LinuxFile(sys::Fd fd) : fd_(std::move(fd)), error_(fd_ ? 0 : errno) {}
+
+  sys::FileInfo info() override {
+    return fd_ ? sys::stat_fd(fd_.get(), sys::Cache::Bypass) : sys::FileInfo{.error = error_};
+  }
+
+  int64_t read(uint64_t offset, std::span<char> buffer) override {
+    const ssize_t size =
+        ::pread(fd_.get(), buffer.data(), buffer.size(), static_cast<off_t>(offset));
+    return size < 0 ? -errno : size;
+  }
+
+ private:
+  sys::Fd fd_;
+  int error_;
+};
+
+sys::Fd open_to_read(const std::string& path, sys::Follow follow) {
+  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+  return sys::open_file(path, flags | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
+}
+
 }  // namespace
 
 LinuxKernel::LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
@@ -86,12 +115,30 @@ sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
 }
 
 int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) {
-  const int flags =
-      O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW);
-  const sys::Fd file = sys::open_file(path, flags);
+  const sys::Fd file = open_to_read(path, follow);
   if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
   if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
   return 0;
+}
+
+std::unique_ptr<OpenFile> LinuxKernel::open_file(const std::string& path, sys::Follow follow) {
+  return std::make_unique<LinuxFile>(open_to_read(path, follow));
+}
+
+/// A socket's address has room for 107 bytes, so a longer path is reached by a descriptor.
+int LinuxKernel::connect(const std::string& path) {
+  const sys::Fd file = sys::open_file(path, O_PATH);
+  struct stat info {};
+  if (!file || ::fstat(file.get(), &info) != 0) return errno;
+  if (!S_ISSOCK(info.st_mode)) return ENOTSOCK;
+  const std::string address = path.size() < sizeof(sockaddr_un::sun_path)
+                                  ? path
+                                  : sys::formatted("/proc/self/fd/{}", file.get());
+  for (const int type : {SOCK_STREAM, SOCK_SEQPACKET, SOCK_DGRAM}) {
+    if (sys::connect_to(address, type | SOCK_NONBLOCK)) return 0;
+    if (errno != EPROTOTYPE) break;
+  }
+  return errno;
 }
 
 std::string LinuxKernel::read_link(const std::string& path) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "watch/apply/scanner.h"
-#include "watch/disk/opener.h"
 
 namespace dirwatch {
 
@@ -29,7 +28,6 @@ class Condition {
     Core& core;
     PendingFiles& pending;
     Scanner& scanner;
-    std::shared_ptr<Opener> opener;
   };
 
   /// The condition that the options name; `ready` if they name none.

@@ -10,8 +10,7 @@ namespace {
 class Line final : public Condition {
  public:
   explicit Line(const Parts& parts)
-      : Condition(parts),
-        reader_(std::make_shared<LineReader>(core_.kernel, parts.opener, options_)) {
+      : Condition(parts), reader_(std::make_shared<LineReader>(core_.kernel, options_)) {
     core_.line_reader = std::bind_front(&Line::note, this);
   }
 

@@ -22,10 +22,8 @@ std::string_view matched_part(std::string_view line) {
 
 }  // namespace
 
-LineReader::LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> opener,
-                       const WatchOptions& options)
+LineReader::LineReader(std::shared_ptr<Kernel> kernel, const WatchOptions& options)
     : kernel_(std::move(kernel)),
-      opener_(std::move(opener)),
       pattern_(options.line.value()),
       filter_(options.stat_filter),
       skips_old_lines_(options.skips_old_lines),
@@ -66,7 +64,7 @@ void LineReader::visit(Visit visit) {
   sys::FileInfo info = kernel_->stat(name.second, next.visit.follow, sys::Cache::Bypass);
   int error = info.error;
   if (info.type == FileType::File) {
-    next.file = opener_->open(name.second, next.visit.follow);
+    next.file = kernel_->open_file(name.second, next.visit.follow);
     const sys::FileInfo opened = next.file->info();
     error = opened.error;
     if (error == 0) info = opened;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "watch/disk/opener.h"
+#include "watch/disk/kernel.h"
 #include "watch/listener.h"
 #include "watch/tree/context.h"
 
@@ -36,8 +36,7 @@ class LineReader {
   };
 
   /// If the options skip old lines, what the files hold at the first read() does not count.
-  LineReader(std::shared_ptr<Kernel> kernel, std::shared_ptr<Opener> opener,
-             const WatchOptions& options);
+  LineReader(std::shared_ptr<Kernel> kernel, const WatchOptions& options);
 
   /// With `revisits`, it also looks at the files that are open or were near misses.
   Result read(std::vector<Visit> visits, bool revisits);
@@ -87,7 +86,6 @@ class LineReader {
   void forget_lost_files();
 
   const std::shared_ptr<Kernel> kernel_;
-  const std::shared_ptr<Opener> opener_;
   const Pattern pattern_;
   const StatFilter filter_;
   const bool skips_old_lines_;

@@ -33,7 +33,7 @@ class Listening final : public Condition {
     const bool is_due = retry_pause_ == 0s || core_.now >= next_check_;
     if (tries_.empty() || !is_due) return Answer::No;
     next_check_ = kNever;
-    job_.start(core_.kernel, std::bind_front(&try_all, parts_.opener, tries_,
+    job_.start(core_.kernel, std::bind_front(&try_all, core_.kernel, tries_,
                                              tries_.size() == core_.tree.roots().size()));
     return Answer::Pending;
   }
@@ -52,17 +52,17 @@ class Listening final : public Condition {
 
   /// A server may log each connection, so one that has answered is left alone until all the others
   /// have too. Then it is asked again, since it may have died meanwhile.
-  static Tries try_all(const std::shared_ptr<Opener>& opener, Tries tries, bool is_complete) {
+  static Tries try_all(const std::shared_ptr<Kernel>& kernel, Tries tries, bool is_complete) {
     std::vector<Tries::value_type*> answered;
     for (Tries::value_type& it : tries) {
       if (it.second == 0) {
         answered.push_back(&it);
-      } else if (it.second = opener->connect(it.first); it.second != 0) {
+      } else if (it.second = kernel->connect(it.first); it.second != 0) {
         is_complete = false;
       }
     }
     if (!is_complete) return tries;
-    for (Tries::value_type* it : answered) it->second = opener->connect(it->first);
+    for (Tries::value_type* it : answered) it->second = kernel->connect(it->first);
     return tries;
   }
 
