@@ -19,8 +19,8 @@ TEST_CASE("whatever goes wrong, each file is handled, once, and none is removed 
 TEST_CASE("the oracle notices a file that is handled twice, in every mode") {
   using dirwatch::test::mentions;
   // How a story's first line names -X, -x, a filter, a copy, companions, folders and two instances.
-  std::map<std::string, int> stories{{"way 0", 0},    {"way 2", 0},  {"way 4", 0},
-                                     {"way 5", 0},    {"with 1", 0}, {"folders true", 0},
+  std::map<std::string, int> stories{{"way 0", 0},    {"way 2", 0}, {"way 4", 0},
+                                     {"way 5", 0},    {".sum'", 0}, {"folders true", 0},
                                      {"peer true", 0}};
   for (uint32_t seed = 0; seed < 60; ++seed) {
     const std::string story = dirwatch::test::play_delivery_scenario_with_repeat(seed);

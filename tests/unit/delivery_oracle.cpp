@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "deliver/files/claim.h"
+#include "deliver/files/private_name.h"
 #include "model/own_names.h"
 #include "sys/error.h"
 
 namespace dirwatch::test {
 namespace {
-
-bool is_in_a_path(const std::string& path) {
-  return path.starts_with("/w/a/") || (path.starts_with("/w/b/") && !path.starts_with("/w/b/box"));
-}
 
 bool is_hidden(const std::string& path) {
   return path.find(kPartialPrefix) != std::string::npos;
@@ -21,14 +19,49 @@ bool is_in(const std::string& path, const std::string& directory) {
   return !directory.empty() && sys::is_within(path, directory) && !is_hidden(path);
 }
 
+/// The path of the file that a hidden name, a seal or a companion belongs to.
+std::string owner_of(const std::string& path) {
+  std::string plain = "/";
+  for (const std::string_view name : sys::split_path(path)) {
+    const std::optional<deliver::PrivateName> hidden = deliver::PrivateName::parse(name);
+    plain = sys::join(plain, hidden ? hidden->original : name);
+  }
+  return plain.ends_with(".sum") ? plain.substr(0, plain.size() - 4) : plain;
+}
+
+bool has_any(const std::set<FakeDisk::Handle>& set, const std::vector<FakeDisk::Handle>& nodes) {
+  return std::ranges::any_of(nodes, [&](const FakeDisk::Handle& it) { return set.contains(it); });
+}
+
 }  // namespace
+
+bool DeliveryOracle::is_in_a_path(const std::string& path) {
+  return path.starts_with("/w/a/") || (path.starts_with("/w/b/") && !path.starts_with("/w/b/box"));
+}
+
+DeliveryOracle::Role DeliveryOracle::role_of(std::string_view name) {
+  if (name.starts_with("_SUCCESS")) return Role::Marker;
+  return name.ends_with(".sum") ? Role::Companion : Role::Data;
+}
+
+bool DeliveryOracle::has_markers() const {
+  return !options_.sets.with.empty() && options_.sets.with.front().ends_with("_SUCCESS");
+}
+
+std::string DeliveryOracle::companion_of(const std::string& path) const {
+  if (options_.sets.with.empty()) return {};
+  return has_markers() ? sys::join(sys::parent_of(path), "_SUCCESS") : path + ".sum";
+}
 
 void DeliveryOracle::on_version(const Handle& file) {
   if (file->parent != nullptr) files_.insert(file);
+  Version& version = versions_[file->content] = {.file = file, .role = role_of(file->name)};
   // In a gap and without a lease, nothing tells this upload from the version that was closed.
-  if (std::exchange(mtimes_[file], file->mtime) == file->mtime && !has_leases_)
-    blurred_.insert(file);
-  versions_[file->content] = {.is_companion = file->name.ends_with(".sum")};
+  version.is_blurred = std::exchange(mtimes_[file], file->mtime) == file->mtime && !has_leases_;
+  if (version.role != Role::Marker) return;
+  for (const auto& [name, other] : file->parent->children) {
+    if (is_waiting(other)) version.set.push_back(other->content);
+  }
 }
 
 /// Only an event tells a new mtime from a rewrite of the same size, and only a lease shows that no
@@ -47,13 +80,28 @@ void DeliveryOracle::on_link(const Handle& link) {
   arrivals_[link] = 0;
 }
 
-/// Whoever can take a seal or a lock file away could as well upload the file again.
-void DeliveryOracle::on_tampering() {
-  was_tampered_with_ = true;
-  for (auto& [unit, runs] : runs_) ++runs.excuses;
-  for (const std::weak_ptr<Job>& it : jobs_) {
-    if (const std::shared_ptr<Job> job = it.lock()) job->may_lack_claim = true;
+/// Whoever can take a seal or a lock file away could as well upload the file again. A lock file
+/// concerns the files of its directory that some job has in hand.
+void DeliveryOracle::on_tampering(const std::string& path) {
+  std::set<Handle> concerned;
+  if (deliver::Claims::is_lock_file(sys::base_name(path))) {
+    const std::string directory(sys::parent_of(path));
+    for (const std::weak_ptr<Job>& it : jobs_) {
+      const std::shared_ptr<Job> job = it.lock();
+      if (!job) continue;
+      job->unlocked.insert(directory);
+      for (const Handle& node : job->in_hand) {
+        if (sys::is_within(node->path(), directory)) concerned.insert(node);
+      }
+    }
+  } else {
+    const std::string owner = owner_of(path);
+    for (const Handle& node : disk_.below("/w")) {
+      if (sys::is_within(owner_of(node->path()), owner)) concerned.insert(node);
+    }
   }
+  for (auto& [unit, runs] : runs_) runs.excuses += has_any(concerned, runs.members) ? 1 : 0;
+  troubled_.merge(concerned);
 }
 
 /// No call renames or deletes a name only if it still leads to a given file. So a swap after
@@ -62,16 +110,26 @@ void DeliveryOracle::on_swap(const Handle& hidden, const Handle& other) {
   if (looked_at_.contains(hidden) || slipped_in_.contains(hidden)) slipped_in_.insert(other);
 }
 
-void DeliveryOracle::on_look(const Handle& node) {
-  if (!is_partial_name(node->name)) return;
-  looked_at_.insert(node);
-  slipped_in_.erase(node);
+void DeliveryOracle::on_look(Job* job, const Handle& node) {
+  if (node->type == FileType::Directory) return;
+  Job& looker = job != nullptr ? *job : upkeep_;
+  looker.in_hand.insert(node);
+  if (looker.errors > 0) troubled_.insert(node);
+  if (is_partial_name(node->name)) {
+    looked_at_.insert(node);
+    slipped_in_.erase(node);
+  } else if (node->type == FileType::Symlink && is_in_a_path(node->path())) {
+    // A link is refused together with its file or its companion.
+    for (const Handle& member : members_of(owner_of(node->path()), nullptr))
+      versions_[member->content].is_to_blame = true;
+  }
 }
 
 /// A close counts as an arrival, with a write or without. A run that has neither seen the upload
 /// begin nor has a lease cannot know that an earlier one has handled this very version on a guess.
 void DeliveryOracle::on_close(const Handle& file, bool is_from_before_start) {
-  if (is_from_before_start && !has_leases_) ++arrivals_[file];
+  const bool is_again = std::exchange(versions_[file->content].was_closed, true);
+  if (is_again || (is_from_before_start && !has_leases_)) ++arrivals_[file];
 }
 
 /// A job opens a path after dirwatch has decided to run it. What has come there since is read all
@@ -93,7 +151,9 @@ std::vector<DeliveryOracle::Handle> DeliveryOracle::members_of(const std::string
                                                                const Handle& input) const {
   std::vector<Handle> nodes = options_.sets.folders ? disk_.below(path) : std::vector<Handle>();
   nodes.push_back(input ? input : disk_.find(path));
-  if (!options_.sets.with.empty()) nodes.push_back(disk_.find(path + ".sum"));
+  // A new marker is no reason to run a file again, so it is no member.
+  if (!options_.sets.with.empty() && !has_markers())
+    nodes.push_back(disk_.find(companion_of(path)));
   std::erase_if(nodes, [](const Handle& it) { return !it || it->type == FileType::Directory; });
   return nodes;
 }
@@ -102,7 +162,8 @@ DeliveryOracle::Unit DeliveryOracle::unit_of(const Job& job, const std::vector<H
   Unit unit;
   for (const Handle& member : members) unit.emplace_back(member->content, arrivals_[member]);
   runs_[unit].members = members;
-  if (job.may_lack_claim) ++runs_[unit].excuses;
+  for (const std::string& directory : job.unlocked)
+    runs_[unit].excuses += sys::is_within(members.front()->path(), directory) ? 1 : 0;
   return unit;
 }
 
@@ -122,7 +183,12 @@ DeliveryOracle::Reading DeliveryOracle::read(const Job& job, const std::vector<s
           note_breach(path + " lends a private file to the command");
         continue;
       }
+      if (node->type == FileType::Other) {
+        if (!is_later) note_breach(path + " is a FIFO, on which the command would hang");
+        continue;
+      }
       reading.contents.push_back(node->content);
+      versions_[node->content].was_read = true;
       if (versions_[node->content].is_partial) note_breach(path + " was run before it was whole");
     }
     if (is_as_ordered) reading.units.push_back(unit_of(job, members));
@@ -130,9 +196,15 @@ DeliveryOracle::Reading DeliveryOracle::read(const Job& job, const std::vector<s
   return reading;
 }
 
-void DeliveryOracle::on_exit(Job& job, const Reading& reading, bool has_succeeded) {
-  if (!has_succeeded) return;
-  for (const uint64_t content : reading.contents) versions_[content].has_succeeded = true;
+void DeliveryOracle::on_exit(Job& job, const Reading& reading, Exit exit) {
+  for (const uint64_t content : reading.contents) {
+    Version& version = versions_[content];
+    if (exit == Exit::Success) version.has_succeeded = true;
+    if (exit != Exit::Failure) continue;
+    version.is_to_blame = true;
+    version.failed_in = job.dirwatch;
+  }
+  if (exit != Exit::Success) return;
   for (const Unit& unit : reading.units) {
     job.units.push_back(unit);
     count(unit, &Runs::successes, "run");
@@ -148,7 +220,7 @@ void DeliveryOracle::count(const Unit& unit, int Runs::*times, std::string_view 
 
 void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle& copy) {
   if (job == nullptr || !is_in_a_path(source->path()) || is_hidden(source->path()) ||
-      source->name.ends_with(".sum")) {
+      role_of(source->name) != Role::Data) {
     return;
   }
   const std::vector<Handle> members = members_of(source->path(), source);
@@ -159,7 +231,11 @@ void DeliveryOracle::on_copy(const Job* job, const Handle& source, const Handle&
 
 void DeliveryOracle::on_rename(Job* job, const Handle& file, const std::string& to) {
   if (is_hidden(to)) once_hidden_.insert(file);
-  if (is_in(to, options_.move_failed) && !to.ends_with(".sum"))
+  if (!is_hidden(to) && !is_in_a_path(to)) {
+    check_arrival(job, file, to);
+    for (const Handle& inside : disk_.below(file->path())) check_arrival(job, inside, to);
+  }
+  if (is_in(to, options_.move_failed) && role_of(sys::base_name(to)) == Role::Data)
     set_aside_[file] = job != nullptr ? job->dirwatch : nullptr;
   const auto copy = copies_.find(file);
   if (!is_in(to, options_.output_dir) || copy == copies_.end()) return;
@@ -168,17 +244,58 @@ void DeliveryOracle::on_rename(Job* job, const Handle& file, const std::string& 
   count(copy->second, &Runs::outputs, "copied");
 }
 
-void DeliveryOracle::on_destroy(const Handle& file) {
+/// For a file that is about to get a name in a destination, or whose folder is.
+void DeliveryOracle::check_arrival(const Job* job, const Handle& file, const std::string& to) {
+  if (file->type == FileType::Other) note_breach("a FIFO was moved to " + to);
+  const Version& version = versions_[file->content];
+  if (!version.file || slipped_in_.contains(version.file)) return;
+  const bool is_set_aside = is_in(to, options_.move_failed);
+  if (version.role == Role::Marker) {
+    if (!is_set_aside) check_set(job, version);
+  } else if (is_set_aside && !version.is_to_blame && !version.is_blurred) {
+    note_breach(sys::formatted("version {} is in {}, but has not failed", file->content, to));
+  }
+}
+
+/// A marker tells whoever reads the destination that the files before it are all there. Of one that
+/// has been set aside, only the dirwatch that did so can know, or its state.
+void DeliveryOracle::check_set(const Job* job, const Version& marker) {
+  for (const uint64_t content : marker.set) {
+    const Version& version = versions_[content];
+    const Handle& file = version.file;
+    const bool is_owed = files_.contains(file) && file->content == content && !version.is_blurred;
+    const bool is_forgotten = version.is_to_blame && !is_waiting(file) &&
+                              (job == nullptr || version.failed_in != job->dirwatch);
+    if (is_owed && !is_handled(content) && !is_forgotten)
+      note_breach(sys::formatted("a marker vouches for version {}, which is missing", content));
+  }
+}
+
+void DeliveryOracle::on_destroy(const Job* job, const Handle& file) {
   // An output that is taken back, because the rest of its set has failed, was none.
-  if (const auto copy = copies_.find(file);
-      copy != copies_.end() && is_in(file->path(), options_.output_dir) && has_erred_) {
+  if (const auto copy = copies_.find(file); copy != copies_.end() &&
+                                            is_in(file->path(), options_.output_dir) &&
+                                            has_any(troubled_, runs_[copy->second].members)) {
     --runs_[copy->second].outputs;
   }
-  if (!files_.contains(file) || versions_[file->content].is_companion || slipped_in_.contains(file))
-    return;
-  // Where it is not handled but tried, a copy has to be in the place for failures.
-  if (is_handled(file->content) || is_below(options_.move_failed, file->content)) return;
-  note_breach(sys::formatted("version {} was destroyed unread", file->content));
+  if (file->type == FileType::Other) note_breach("a FIFO was deleted");
+  if (!files_.contains(file) || slipped_in_.contains(file)) return;
+  const Version& version = versions_[file->content];
+  if (!may_be_gone(file->content))
+    note_breach(sys::formatted("version {} was destroyed unread, or with no copy", file->content));
+  if (version.role == Role::Marker && options_.delete_done &&
+      !is_below(options_.move_failed, file->content)) {
+    check_set(job, version);
+  }
+}
+
+/// Whether dirwatch has done all that it owes to a version, and so needs the original no longer.
+bool DeliveryOracle::may_be_gone(uint64_t content) {
+  if (is_below(options_.move_failed, content)) return true;
+  if (!options_.move_done.empty() && !is_below(options_.move_done, content)) return false;
+  const Version& version = versions_[content];
+  if (version.role == Role::Data || only_copies()) return is_handled(content);
+  return version.was_read || version.role == Role::Marker;
 }
 
 void DeliveryOracle::on_access(const Handle& node) {
@@ -191,18 +308,15 @@ void DeliveryOracle::on_access(const Handle& node) {
 /// write to tell others, or a later run, that only a move has failed: the second error can hit
 /// that.
 void DeliveryOracle::on_error(Job* job) {
-  has_erred_ = true;
+  Job& victim = job != nullptr ? *job : upkeep_;
+  ++victim.errors;
+  troubled_.insert(victim.in_hand.begin(), victim.in_hand.end());
   const bool loses_output = !options_.output_dir.empty() && !options_.exec.empty();
-  if (job == nullptr || (++job->errors < 2 && !loses_output)) return;
+  if (job == nullptr || (job->errors < 2 && !loses_output)) return;
   for (const Unit& unit : job->units) ++runs_[unit].excuses;
-  for (const auto& [unit, runs] : runs_) {
-    if (job->errors >= 2 && job->units.empty() &&
-        std::ranges::all_of(runs.members, [&](const Handle& it) {
-          return it->parent != nullptr && is_in_a_path(it->path());
-        })) {
-      ++runs_[unit].excuses;
-    }
-  }
+  if (job->errors < 2 || !job->units.empty()) return;
+  // The job is a further try at a move.
+  for (auto& [unit, runs] : runs_) runs.excuses += has_any(job->in_hand, runs.members) ? 1 : 0;
 }
 
 /// Nothing can be stored at the very moment that a command ends, so the jobs that are under way are
@@ -222,14 +336,24 @@ void DeliveryOracle::on_end(const void* dirwatch,
     if (!is_saved(file)) ++arrivals_[file];
   }
   // The move and the state cannot change as one either.
+  std::set<uint64_t> listed;
   for (auto& [file, by] : set_aside_) {
     if (by == dirwatch && !is_saved(file)) by = nullptr;
+    if (by == dirwatch) listed.insert(file->content);
+  }
+  for (auto& [content, version] : versions_) {
+    if (version.failed_in == dirwatch && !listed.contains(content)) version.failed_in = nullptr;
   }
 }
 
 bool DeliveryOracle::is_handled(uint64_t content) {
   if (options_.output_dir.empty()) return versions_[content].has_succeeded;
   return is_below(options_.output_dir, content);
+}
+
+/// Whether no program could have told it from a version that was handled.
+bool DeliveryOracle::is_indistinct(uint64_t content) {
+  return versions_[content].is_blurred || slipped_in_.contains(versions_[content].file);
 }
 
 bool DeliveryOracle::is_below(const std::string& directory, uint64_t content) const {
@@ -242,18 +366,16 @@ void DeliveryOracle::check() const {
   if (!breach_.empty()) throw sys::Error("{}", breach_);
 }
 
-void DeliveryOracle::check_turns(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
-    const Handle file = disk_.find(path);
-    if (file && !is_handled(file->content)) note_breach(path + " got no turn");
-  }
+void DeliveryOracle::check_handled(const Handle& file) {
+  if (!is_handled(file->content))
+    note_breach(sys::formatted("version {} got no turn", file->content));
   check();
 }
 
 /// Whether it is in a PATH under a name of its own, and is to be handled.
 bool DeliveryOracle::is_waiting(const Handle& file) const {
   return file->type == FileType::File && file->parent != nullptr && is_in_a_path(file->path()) &&
-         !is_hidden(file->path()) && !file->name.ends_with(".sum");
+         !is_hidden(file->path()) && role_of(file->name) == Role::Data;
 }
 
 void DeliveryOracle::check_all_handled(bool is_tidy, const IsListed& is_listed) {
@@ -261,12 +383,13 @@ void DeliveryOracle::check_all_handled(bool is_tidy, const IsListed& is_listed) 
     const uint64_t content = file->content;
     const std::string path = file->parent != nullptr ? file->path() : "nowhere";
     const bool has_failed = !is_tidy && is_listed(path);
-    if (versions_[content].is_companion || is_handled(content) || blurred_.contains(file) ||
-        is_below(options_.move_failed, content) || has_failed || awaits_companion(file) ||
-        slipped_in_.contains(file)) {
-      continue;
-    }
-    note_breach(sys::formatted("version {} in {} was never handled", content, path));
+    if (is_indistinct(content) || has_failed || awaits_companion(file)) continue;
+    const bool is_served = file->parent == nullptr
+                               ? may_be_gone(content)
+                               : versions_[content].role != Role::Data || is_handled(content) ||
+                                     is_below(options_.move_failed, content);
+    if (!is_served)
+      note_breach(sys::formatted("version {} in {} was never handled, or is lost", content, path));
   }
   for (const Handle& file : disk_.below("/w")) {
     const bool is_left =
@@ -285,14 +408,15 @@ void DeliveryOracle::check_destination(const std::string& directory, bool needs_
   for (const Handle& file : disk_.below(directory)) {
     const std::string path = file->path();
     if (file->type != FileType::File || is_hidden(path)) continue;
-    const bool is_companion = path.ends_with(".sum");
-    const std::string other = is_companion ? path.substr(0, path.size() - 4) : path + ".sum";
-    if (!options_.sets.with.empty() && !disk_.find(other) && !has_erred_ && !was_tampered_with_ &&
-        has_leases_) {
+    const Version& version = versions_[file->content];
+    const Role role = role_of(file->name);
+    const std::string other = role == Role::Companion ? owner_of(path) : companion_of(path);
+    if (!other.empty() && !has_markers() && !disk_.find(other) && !taken_out_.contains(other) &&
+        version.file && !troubled_.contains(version.file)) {
       note_breach(sys::formatted("{} is there without {}", path, other));
     }
-    if (needs_success && !is_companion && !is_handled(file->content) && !blurred_.contains(file) &&
-        !slipped_in_.contains(file)) {
+    if (needs_success && version.file && !may_be_gone(file->content) &&
+        !is_indistinct(file->content)) {
       note_breach(sys::formatted("version {} is in {}, but was not handled", file->content, path));
     }
   }
@@ -308,7 +432,7 @@ void DeliveryOracle::check_failures(const IsListed& is_listed, bool is_healthy) 
   for (const Handle& file : files_) {
     const bool is_done = !options_.consumes_files() && is_handled(file->content);
     if (is_healthy && is_waiting(file) && !is_done && !awaits_companion(file) &&
-        !blurred_.contains(file)) {
+        !versions_[file->content].is_blurred) {
       note_breach(file->path() + " is stranded, and health is green");
     }
   }
@@ -316,7 +440,7 @@ void DeliveryOracle::check_failures(const IsListed& is_listed, bool is_healthy) 
 }
 
 bool DeliveryOracle::awaits_companion(const Handle& file) {
-  return !options_.sets.with.empty() && is_waiting(file) && !disk_.find(file->path() + ".sum");
+  return !options_.sets.with.empty() && is_waiting(file) && !disk_.find(companion_of(file->path()));
 }
 
 void DeliveryOracle::note_breach(std::string breach) {

@@ -8,11 +8,14 @@
 #include "delivery_rig.h"
 #include "hostile_writer.h"
 #include "model/own_names.h"
+#include "page_cache.h"
 #include "run/status.h"
 
 namespace dirwatch::test {
 namespace {
 
+/// One seed's story. First anything may happen at any moment. Then the disk calms down, and the
+/// writers that need time or a certain order take their turns, one by one.
 class DeliveryScenario {
  public:
   explicit DeliveryScenario(uint32_t seed) : random_(seed) {
@@ -48,9 +51,16 @@ class DeliveryScenario {
   bool chance(size_t odds) { return random_() % odds == 0; }
   const DeliveryOptions& options() const { return all_.front().config.delivery; }
 
+  bool has_command() const { return !options().exec.empty() || !options().exec_batch.empty(); }
+  bool has_markers() const { return oracle_->companion_of("/f") == "/_SUCCESS"; }
+  /// How long a finished file can take to be handled.
+  Duration usual_time() const { return options().settle ? 10s : 50s; }
+
   Config random_config() {
     Config config = Dirwatch::config_for({"/w/a", "/w/b"}, !chance(3));
     DeliveryOptions& options = config.delivery;
+    options.sets.filter = config.watch.filter =
+        std::make_shared<Filter>(FilterRules{.globs = {"!*.tmp"}, .max_depth = UINT64_MAX});
     const size_t way = random_() % 6;
     if (way < 2) options.exec_batch = {"/bin/true"};
     if (way >= 2 && way < 5) options.exec = {"/bin/true"};
@@ -76,13 +86,19 @@ class DeliveryScenario {
     if (chance(4)) config.watch.settle = options.settle = std::nullopt;
     config.watch.takes_files = options.takes_files();
     options.prune = options.consumes_files() && chance(4);
-    if (chance(5)) options.sets.with = {"{}.sum"};
+    if (chance(4)) options.sets.with = {is_hostile_ || !chance(3) ? "{}.sum" : "{//}/_SUCCESS"};
     options.sets.folders = way < 4 && options.sets.with.empty() && chance(5);
     options.sets.settle = 200ms;
     config.watch.has_companions = !options.sets.with.empty();
     config.watch.keeps_state = config.watch.keeps_state || options.sets.enabled();
     if (chance(8)) config.watch.poll = PollMode::Always;
     if (chance(4)) config.watch.events.add(kRemoved);
+    config.watch.keeps_status = chance(4);
+    if (config.watch.keeps_status) config.watch.events.add({EventKind::Attrib});
+    config.watch.sees_each_write =
+        way < 4 && !options.takes_files() && !options.sets.enabled() && !chance(3);
+    if (config.watch.sees_each_write) config.watch.events.add({EventKind::Modify});
+    options.events = config.watch.events;
     options.reports_removals = config.watch.events.overlaps(kRemoved);
     options.forgets_consumed = !options.reports_removals;
     options.stores_each = chance(3);
@@ -90,12 +106,14 @@ class DeliveryScenario {
     config.max_resets = 1000;
     config.control_socket = "/socket";
     tell(
-        "way {}, fate {}, failed '{}', state {}, jobs {}, shared {}, with {}, folders {}, poll {}, "
-        "leases {}, step {}, queue {}, peer {}, hostile {}, default waits {}",
+        "way {}, fate {}, failed '{}', state {}, jobs {}, shared {}, with '{}', folders {}, poll "
+        "{}, "
+        "leases {}, step {}, queue {}, peer {}, hostile {}, default waits {}, attrib {}, modify {}",
         way, fate, options.move_failed, options.keeps_state(), options.jobs, options.shared,
-        options.sets.with.size(), options.sets.folders, !config.watch.uses_inotify(),
-        kernel_->grants_leases, in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit,
-        has_peer_, is_hostile_, !options.settle);
+        options.sets.with.empty() ? "" : options.sets.with.front(), options.sets.folders,
+        !config.watch.uses_inotify(), kernel_->grants_leases,
+        in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit, has_peer_, is_hostile_,
+        !options.settle, config.watch.keeps_status, config.watch.sees_each_write);
     return config;
   }
 
@@ -103,17 +121,30 @@ class DeliveryScenario {
     dirwatch.command = [this, &dirwatch](const sys::Launch& launch, const int& signal) {
       return run_command(dirwatch, launch, signal);
     };
-    dirwatch.on_order = [this, &dirwatch] { return oracle_->on_order(&dirwatch); };
+    dirwatch.on_order = [this, &dirwatch] {
+      if (!to_shut_.empty()) disk_.change_mode(std::exchange(to_shut_, {}), 0);
+      return oracle_->on_order(&dirwatch);
+    };
     dirwatch.on_start = [this, &dirwatch](FakeFiles& files) {
       files.interfere = [this, &dirwatch](std::string_view call) { return meddle(dirwatch, call); };
-      files.on_destroy = [this](const Handle& file) { oracle_->on_destroy(file); };
+      files.on_destroy = [this, &dirwatch](const Handle& file) {
+        oracle_->on_destroy(job_of(dirwatch), file);
+      };
       files.on_access = [this](const Handle& node) { oracle_->on_access(node); };
-      files.on_look = [this](const Handle& node) { oracle_->on_look(node); };
+      files.on_look = [this, &dirwatch](const Handle& node) {
+        oracle_->on_look(job_of(dirwatch), node);
+      };
+      files.on_create = [this](const Handle& node) {
+        if (!DeliveryOracle::is_in_a_path(node->path())) cache_.on_create(node);
+      };
+      files.on_sync = [this](const Handle& node) { cache_.on_sync(node); };
       files.on_copy = [this, &dirwatch](const Handle& from, const Handle& to) {
         oracle_->on_copy(job_of(dirwatch), from, to);
+        cache_.on_write(to);
       };
       files.on_rename = [this, &dirwatch](const Handle& file, const std::string& to) {
         tell("  {} becomes {}", file->path(), to);
+        cache_.on_rename(file, to);
         for (int times = is_repeating_ ? 2 : 1; times > 0; --times)
           oracle_->on_rename(job_of(dirwatch), file, to);
       };
@@ -145,10 +176,29 @@ class DeliveryScenario {
     } else if (has_errors_ && chance(is_critical ? 12 : 80)) {
       tell("  {} fails", call);
       oracle_->on_error(job_of(dirwatch));
+      cache_.write_back();
       if (call == "watch") oracle_->on_watch_refused();
       return chance(3) ? EMFILE : EIO;
     }
     return 0;
+  }
+
+  /// The files that a command is to load: those that have arrived, unless its batch goes on to
+  /// say that they have gone.
+  std::vector<std::string> arrivals_in(const sys::Launch& launch, const FakeFiles& files) const {
+    std::string records = options().exec.empty() ? files.text_of(launch.input) : "";
+    for (const std::string_view name : {"DIRWATCH_CHANGE=", "DIRWATCH_PATH="}) {
+      for (const std::string& variable : launch.variables) {
+        if (variable.starts_with(name)) records += variable.substr(name.size());
+      }
+    }
+    std::vector<std::string> paths;
+    for (const std::string_view line : sys::split(records, '\n')) {
+      if (line.starts_with("new") || line.starts_with("changed") || line.starts_with("renamed"))
+        paths.emplace_back(line.substr(line.find('/')));
+      if (line.starts_with("removed")) std::erase(paths, line.substr(line.find('/')));
+    }
+    return paths;
   }
 
   sys::Exit run_command(Dirwatch& dirwatch, const sys::Launch& launch, const int& signal) {
@@ -156,27 +206,24 @@ class DeliveryScenario {
     const bool is_wild = actions_left_ > 0 && has_failures_;
     if (files.is_dead()) return {.start_error = EIO};
     if (is_wild && chance(20)) return {.start_error = chance(2) ? EAGAIN : ENOENT};
-    std::vector<std::string> paths;
-    if (options().exec.empty()) {
-      for (const auto line : sys::split(files.text_of(launch.input), '\n')) {
-        if (!line.empty() && !line.starts_with("removed"))
-          paths.emplace_back(line.substr(line.find('/')));
-      }
-    }
-    for (const std::string& variable : launch.variables) {
-      if (variable.starts_with("DIRWATCH_PATH=")) paths = {variable.substr(variable.find('=') + 1)};
-    }
-    if (std::ranges::count(launch.variables, "DIRWATCH_CHANGE=removed") > 0) paths.clear();
+    const std::vector<std::string> paths = arrivals_in(launch, files);
     const bool is_filter = launch.output >= 0;
     DeliveryOracle::Job& job = *job_of(dirwatch);
     const DeliveryOracle::Reading reading =
         oracle_->read(job, paths, is_filter ? files.node_of(launch.input) : nullptr);
     const bool has_copied = !is_filter || files.copy(launch.input, launch.output, false) == 0;
     tell("  run {}", reading.text);
+    for (const std::string& path : paths) {
+      const Handle file = disk_.find(path);
+      if (!file || file->type != FileType::File || is_filter) continue;
+      disk_.open_to_read(file);
+      disk_.close_reader(file);
+    }
 
     const Instant end =
         is_wild && chance(15) ? kNever : dirwatch.now() + 1ms * (1U << random_() % 9);
-    if (!hog_.empty() && std::ranges::count(paths, hog_) > 0) put(hog_);
+    if (std::ranges::count(paths, hog_) > 0) change_hog();
+    const bool is_doomed = std::ranges::count(paths, doomed_) > 0;
     // The jobs that start meanwhile run inside this one, so there is a limit to that.
     for (++depth_; dirwatch.now() < end && signal == 0 && dirwatch.is_running() &&
                    oracle_->breach().empty();) {
@@ -185,12 +232,14 @@ class DeliveryScenario {
     }
     --depth_;
     const int status = signal != 0 || !dirwatch.is_running() ? 143
-                       : !has_copied                         ? 1
+                       : !has_copied || is_doomed            ? 1
                        : is_wild && chance(4)                ? (chance(3) ? 75 : 1)
                                                              : 0;
     tell("  exit {} for {}", status, reading.text);
+    using enum DeliveryOracle::Exit;
+    const auto exit = status == 0 ? Success : status == 75 || files.is_dead() ? Neither : Failure;
     for (int times = is_repeating_ ? 2 : 1; times > 0; --times)
-      oracle_->on_exit(job, reading, status == 0);
+      oracle_->on_exit(job, reading, exit);
     return {.status = status, .problem = status == 0 ? "" : "it has failed"};
   }
 
@@ -223,6 +272,7 @@ class DeliveryScenario {
     if (dirwatch.outcome && dirwatch.outcome->signal == 0) throw sys::Error("the run has ended");
     if (dirwatch.outcome) note_end(dirwatch);
     dirwatch.stop();
+    if (dirwatch.store) dirwatch.store->verify();
     // A run does not start while a link lies on the way to its destination.
     if (const Handle box = disk_.find("/w/b/box"); box && box->type == FileType::Symlink)
       disk_.remove_all("/w/b/box");
@@ -230,10 +280,16 @@ class DeliveryScenario {
     dirwatch.start();
   }
 
+  /// After a crash or an error, the kernel gets the time to store what dirwatch could not sync.
   void crash(Dirwatch& dirwatch) {
-    tell("crash");
-    note_end(dirwatch);
-    dirwatch.kill();
+    const bool loses_power = chance(3);
+    tell("{}", loses_power ? "loss of power" : "crash");
+    for (Dirwatch& it : all_) {
+      if (&it != &dirwatch && !(loses_power && it.is_running())) continue;
+      note_end(it);
+      it.kill();
+    }
+    loses_power ? cache_.lose_power() : cache_.write_back();
   }
 
   void note_end(Dirwatch& dirwatch) {
@@ -290,13 +346,17 @@ class DeliveryScenario {
       is_full_ = false;
     }
     settle();
-    if (!options().sets.enabled() && !(options().exec.empty() && options().exec_batch.empty())) {
-      if (chance(3)) play_hog();
-      if (chance(2)) play_sticky_inbox();
+    if (!options().sets.enabled()) {
+      if (has_command() && chance(3)) chance(2) ? play_hog() : play_resender();
+      if (has_command() && chance(2)) play_sticky_inbox();
+      if (options().takes_files() && chance(2)) chance(3) ? play_slow_append() : play_slow_upload();
+      if (chance(all_.front().config.watch.sees_each_write ? 2 : 8)) play_shut_directory();
+    } else if (!options().sets.with.empty() && !has_markers() && chance(2)) {
+      play_early_checksum();
     }
-    if (!options().sets.enabled() && options().takes_files() && chance(2)) play_slow_upload();
     if (!has_errors_ && !has_failures_ && !hostile_) oracle_->check_all_handled(false, is_listed_);
     check_failures();
+    if (has_markers()) play_set();
 
     restart_all();
     settle();
@@ -305,6 +365,7 @@ class DeliveryScenario {
       disk_.now += 1h + 1min;
       run_for(40s);
     }
+    cache_.lose_power();
     oracle_->check_all_handled(true, is_listed_);
   }
 
@@ -312,10 +373,9 @@ class DeliveryScenario {
   void settle() {
     for (int round = 0; round < 2 && (round == 0 || !options().sets.with.empty()); ++round) {
       for (const Handle& file : disk_.below("/w")) {
-        const bool is_data = !file->name.ends_with(".sum") && oracle_->is_waiting(file);
-        if (!options().sets.with.empty() && is_data &&
+        if (!options().sets.with.empty() && oracle_->is_waiting(file) &&
             (oracle_->awaits_companion(file) || !oracle_->is_handled(file->content)))
-          put(file->path() + ".sum");
+          put(oracle_->companion_of(file->path()));
       }
       // Without a lease, a file whose close was lost is held for five minutes.
       run_for(kernel_->grants_leases && options().settle ? 70s : 7min);
@@ -354,15 +414,95 @@ class DeliveryScenario {
       if (piece == 3) break;
       if (is_patient) oracle_->on_partial(file);
       if (reopens) disk_.close(file);
-      const Duration pause = longest / static_cast<int64_t>(1 + random_() % 3);
-      run_for(std::min<Duration>(pause, 6min));
-      disk_.now += pause - std::min<Duration>(pause, 6min);
+      stall(longest);
       if (reopens && !is_patient) return settle();
-      if (reopens) ++file->writers;
+      if (reopens) disk_.reopen(file->path());
     }
     if (way == 1 && oracle_->is_waiting(file)) disk_.set_mtime(file->path(), disk_.now - 24h);
     disk_.close(file);
     run_for(7min);
+  }
+
+  void stall(Duration longest) {
+    const Duration pause = longest / static_cast<int64_t>(1 + random_() % 3);
+    run_for(std::min<Duration>(pause, 6min));
+    disk_.now += pause - std::min<Duration>(pause, 6min);
+  }
+
+  /// As `echo head > f; slow-query >> f`. No write shows that the file is open again.
+  void play_slow_append() {
+    const Handle file = put("/w/b/slow");
+    if (chance(2)) run_for(100us * (1U << random_() % 15));
+    if (!oracle_->is_waiting(file)) return;
+    reopen(file);
+    stall(chance(2) ? 10s : 55min);
+    append(file);
+    close(0);
+    run_for(7min);
+    oracle_->check_handled(file);
+  }
+
+  /// The checksum comes first, and only once, however the upload stalls.
+  void play_early_checksum() {
+    put("/w/b/slow.sum");
+    run_for(3s);
+    const Handle file = uploads_.emplace_back(open("/w/b/slow"));
+    for (size_t stalls = 1 + random_() % 2; stalls > 0; --stalls) {
+      stall(chance(2) ? 90s : 55min);
+      append(file);
+    }
+    close(0);
+    run_for(7min);
+    oracle_->check_handled(file);
+  }
+
+  /// Three files and their marker. That has to follow them if it came last and none has failed,
+  /// and must not if it came first. The oracle sees to it that it never vouches for half a set.
+  void play_set() {
+    const bool is_early = chance(3);
+    const auto put_marker = [&] {
+      run_for(3s);
+      Handle marker = put("/w/b/set/_SUCCESS");
+      run_for(3s);
+      return marker;
+    };
+    disk_.make_directory("/w/b/set");
+    Handle marker = is_early ? put_marker() : nullptr;
+    for (const char* path : {"/w/b/set/a", "/w/b/set/b", "/w/b/set/c"}) {
+      put(path);
+      if (has_command() && chance(4)) doomed_ = path;
+    }
+    if (!is_early) marker = put_marker();
+    run_for(2 * usual_time());
+    if (!std::exchange(doomed_, {}).empty() && !is_early) return;
+    const bool has_left = disk_.find("/w/b/set/_SUCCESS") != marker;
+    const bool is_copied = !has_command() && oracle_->is_handled(marker->content);
+    if (is_early ? has_left || is_copied
+                 : has_left != options().consumes_files() || is_copied == has_command()) {
+      throw sys::Error("the marker has left: {}; it is copied: {}", has_left, is_copied);
+    }
+  }
+
+  /// A directory on the way to a file loses its permissions just as the file's job is ordered.
+  void play_shut_directory() {
+    const std::string path = "/w/b/deep/er/f";
+    const std::string directory = chance(2) ? "/w/b/deep" : "/w/b/deep/er";
+    for (const char* it : {"/w/b/deep", "/w/b/deep/er"}) disk_.make_directory(it);
+    run_for(3s);
+    tell("{} is to be shut", directory);
+    to_shut_ = directory;
+    uploads_.push_back(open(path));
+    if (all_.front().config.watch.sees_each_write) run_for(3s);
+    if (!to_shut_.empty()) close(0);
+    run_for(usual_time());
+    if (const std::shared_ptr<Store>& store = all_.front().store) store->verify();
+    if (chance(2)) restart_all();
+    tell("{} is open again", directory);
+    if (story_.find("failed on " + path) == std::string::npos)
+      throw sys::Error("{} was dropped in silence", path);
+    disk_.change_mode(directory);
+    if (!uploads_.empty()) close(0);
+    settle();
   }
 
   void play_repeat() {
@@ -377,14 +517,40 @@ class DeliveryScenario {
     return disk_.queue_limit < 100 || !all_.back().config.watch.uses_inotify();
   }
 
-  /// One file changes whenever it is run.
+  /// One file changes whenever it is run. It must not keep others from their turns.
   void play_hog() {
-    put(hog_ = "/w/b/hog");
-    for (const char* path : {"/w/b/x", "/w/b/y"}) put(path);
-    run_for(options().settle ? 10s : 50s);
-    oracle_->check_turns({"/w/b/x", "/w/b/y"});
+    begin_hog(SIZE_MAX);
+    const std::array others{put("/w/b/x"), put("/w/b/y")};
+    run_for(usual_time());
+    for (const Handle& file : others) oracle_->check_handled(file);
+    // A batch that takes no files away has no limit, and each of two dirwatches counts for itself.
+    if ((!options().exec.empty() || options().takes_files()) && !has_peer_ && !has_gaps() &&
+        options().settle && chance(3)) {
+      run_for(3min);
+      if (hog_runs_ != 30 || !is_listed_(hog_))
+        throw sys::Error("{} has had {} runs, and should have failed after 30", hog_, hog_runs_);
+    }
     put(std::exchange(hog_, {}));
     run_for(options().settle ? 40s : 100s);
+  }
+
+  /// A sender delivers a few versions of one name, each during the run of the one before.
+  void play_resender() {
+    begin_hog(2 + random_() % 4);
+    run_for(6 * usual_time());
+    hog_.clear();
+    if (const Handle last = disk_.find("/w/b/hog")) oracle_->check_handled(last);
+  }
+
+  void begin_hog(size_t changes) {
+    hog_changes_ = changes;
+    is_hog_replaced_ = chance(2);
+    put(hog_ = "/w/b/hog");
+  }
+
+  void change_hog() {
+    if (++hog_runs_ > hog_changes_) return;
+    is_hog_replaced_ ? replace(hog_, hog_ + ".tmp") : void(put(hog_));
   }
 
   /// A file can be read but not moved, for three runs of dirwatch.
@@ -398,7 +564,7 @@ class DeliveryScenario {
     is_sticky_ = true;
     rename("/w/stage/stuck", "/w/b/stuck");
     for (int runs = 0; runs < 3; ++runs) {
-      run_for(options().settle ? 10s : 50s);
+      run_for(usual_time());
       is_sticky_ = runs < 2;
       all_.front().run->lifecycle().on_signal(SIGTERM, all_.front().now());
     }
@@ -417,16 +583,14 @@ class DeliveryScenario {
         is_link("/w/a/f.sum"))
       return;
     const Handle file = disk_.find(path);
+    if (file && file->type == FileType::Other) return disk_.remove_all(path);
     const bool is_free = !file || file->writers == 0;
     const bool has_sets = options().sets.enabled();
-    const size_t choice = random_() % 16;
+    const size_t choice = random_() % 20;
     if (choice < 4 && is_free) {
       put(path);
     } else if (choice < 7) {
-      tell("replace {}", path);
-      disk_.put("/w/stage/next", 1 + random_() % 2);
-      oracle_->on_version(disk_.find("/w/stage/next"));
-      rename("/w/stage/next", path);
+      replace(path, chance(2) ? "/w/stage/next" : path + ".tmp");
     } else if (choice == 7 && is_free) {
       uploads_.push_back(open(path));
     } else if (choice == 8 && !uploads_.empty()) {
@@ -449,9 +613,27 @@ class DeliveryScenario {
       tell("rename {} {}", path, to);
       oracle_->on_renamed(file);
       rename(path, to);
+    } else if (choice == 14 && !has_sets) {
+      tell("FIFO {}", path);
+      disk_.link("/w/stage/fifo", FileType::Other);
+      rename("/w/stage/fifo", path);
+    } else if (choice == 15 && file) {
+      reopen(file);
+    } else if (choice == 16 && file) {
+      tell("chmod {}", path);
+      disk_.change_mode(path, file->permissions ^ 0100U);
     } else if (choice >= 12 && !options().sets.with.empty()) {
-      put(path + ".sum");
+      put(oracle_->companion_of(path));
     }
+  }
+
+  /// As rsync does, if the temporary name is in the same directory.
+  void replace(const std::string& path, const std::string& temporary) {
+    disk_.put(temporary, 1 + random_() % 2);
+    oracle_->on_version(disk_.find(temporary));
+    oracle_->on_close(disk_.find(temporary), false);
+    tell("replace {} by {} as {}", path, temporary, disk_.find(temporary)->content);
+    rename(temporary, path);
   }
 
   std::string random_path() {
@@ -473,6 +655,13 @@ class DeliveryScenario {
     return file;
   }
 
+  /// Two opens in one instant count as one, which is a stated limit. So this is never the second.
+  void reopen(const Handle& file) {
+    if (file->events.back() == IN_OPEN) return;
+    tell("reopen {}", file->path());
+    uploads_.push_back(disk_.reopen(file->path()));
+  }
+
   void append(const Handle& file) {
     disk_.write(file, file->size + 1);
     oracle_->on_version(file);
@@ -487,7 +676,12 @@ class DeliveryScenario {
     disk_.close(file);
   }
 
-  void put(const std::string& path) { disk_.close(open(path)); }
+  Handle put(const std::string& path) {
+    Handle file = open(path);
+    oracle_->on_close(file, false);
+    disk_.close(file);
+    return file;
+  }
 
   template <typename... Args>
   void tell(fmt::format_string<Args...> format, Args&&... args) {
@@ -502,6 +696,7 @@ class DeliveryScenario {
   FakeDisk& disk_ = kernel_->disk;
   const WallTime began_ = disk_.now;
   FakeFiles::Locks locks_;
+  PageCache cache_{disk_};
   std::optional<DeliveryOracle> oracle_;
   std::string story_;
 
@@ -511,7 +706,12 @@ class DeliveryScenario {
   bool has_crashes_ = false;
   bool has_failures_ = false;
   std::vector<Handle> uploads_;
-  std::string hog_;
+  std::string hog_;  ///< It changes during each of its first `hog_changes_` runs.
+  size_t hog_changes_ = 0;
+  size_t hog_runs_ = 0;
+  bool is_hog_replaced_ = false;
+  std::string doomed_;         ///< Its command fails.
+  std::string to_shut_;        ///< A directory that the next order finds without permissions.
   uint64_t started_with_ = 0;  ///< The newest version on the disk at the last start or reset.
   bool has_peer_ = false;
   bool is_hostile_ = false;

@@ -50,6 +50,7 @@ std::pair<FakeDisk::Handle, int> FakeDisk::resolve(std::string_view path,
       if (way.size() > 1) way.pop_back();
       continue;
     }
+    if (way.back()->is_shut()) return {nullptr, EACCES};
     const auto child = way.back()->children.find(name);
     if (child == way.back()->children.end()) return {nullptr, ENOENT};
     const Node& node = *child->second;
@@ -182,6 +183,7 @@ int FakeDisk::add_watch(const std::string& path, uint32_t mask) {
       resolve(path, (mask & IN_DONT_FOLLOW) != 0 ? sys::Follow::No : sys::Follow::Yes);
   if (!node) return -error;
   if (node->type != FileType::Directory) return -ENOTDIR;
+  if (node->is_shut()) return -EACCES;
   if (node->wd == 0) {
     if (watches_.size() >= watch_limit) return -ENOSPC;
     node->wd = ++last_wd_;
@@ -210,7 +212,6 @@ FakeDisk::Handle FakeDisk::create(const std::string& path, FileType type) {
   Handle node = std::make_shared<Node>(Node{
       .type = type, .inode = inode, .birth = tick(), .mtime = tick(), .content = ++last_content_});
   attach(node, path);
-  if (!node->name.starts_with('.')) node->parent->events.push_back(IN_CREATE);
   notify_parent(*node, IN_CREATE);
   return node;
 }

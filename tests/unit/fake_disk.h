@@ -44,6 +44,8 @@ class FakeDisk {
     bool is_on_share() const {
       return starts_share || (parent != nullptr && parent->is_on_share());
     }
+    /// Whether it is a directory that nobody may read or search.
+    bool is_shut() const { return type == FileType::Directory && permissions == 0; }
     sys::FileInfo info() const;
   };
   using Handle = std::shared_ptr<Node>;

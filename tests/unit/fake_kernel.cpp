@@ -17,10 +17,11 @@ FileSystem file_system_of(const FakeDisk& disk, const FakeDisk::Handle& node) {
 /// Like a descriptor, it stays with its directory wherever that is moved.
 class FakeDirectory final : public OpenDirectory {
  public:
-  FakeDirectory(FakeKernel& kernel, FakeDisk::Handle node)
-      : kernel_(kernel), node_(std::move(node)) {}
+  FakeDirectory(FakeKernel& kernel, FakeDisk::Handle node, bool is_denied)
+      : kernel_(kernel), node_(std::move(node)), is_denied_(is_denied) {}
 
   sys::FileInfo info(sys::Cache /*cache*/) override {
+    if (is_denied_) return {.error = EACCES};
     return node_ && node_->type != FileType::Directory ? sys::FileInfo{.error = ENOTDIR}
                                                        : info_of(node_);
   }
@@ -40,6 +41,7 @@ class FakeDirectory final : public OpenDirectory {
   sys::FileInfo stat(const char* name, sys::Cache cache) override {
     kernel_.interfere();
     if (cache == sys::Cache::Bypass) ++kernel_.forced_stats;
+    if (node_->is_shut()) return {.error = EACCES};
     const auto child = node_->children.find(name);
     return info_of(child == node_->children.end() ? nullptr : child->second);
   }
@@ -55,6 +57,7 @@ class FakeDirectory final : public OpenDirectory {
  private:
   FakeKernel& kernel_;
   FakeDisk::Handle node_;
+  bool is_denied_;
 };
 
 }  // namespace
@@ -62,7 +65,8 @@ class FakeDirectory final : public OpenDirectory {
 std::unique_ptr<OpenDirectory> FakeKernel::open_directory(const std::string& path,
                                                           sys::Follow follow) {
   interfere();
-  return std::make_unique<FakeDirectory>(*this, disk.resolve(path, follow).first);
+  const auto [node, error] = disk.resolve(path, follow);
+  return std::make_unique<FakeDirectory>(*this, node, node ? node->is_shut() : error == EACCES);
 }
 
 sys::FileInfo FakeKernel::stat(const std::string& path, sys::Follow follow, sys::Cache /*cache*/) {

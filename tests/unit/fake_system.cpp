@@ -18,8 +18,7 @@ class FakeWatch final : public deliver::FileWatch {
     if (node_->parent == nullptr && node_->writers == 0) return std::nullopt;  // IN_IGNORED
     uint32_t mask = 0;
     for (; seen_ < node_->events.size(); ++seen_) mask |= node_->events[seen_];
-    return Activity{(mask & IN_MODIFY) != 0, (mask & IN_CLOSE_WRITE) != 0, (mask & IN_ATTRIB) != 0,
-                    (mask & IN_CREATE) != 0};
+    return Activity{(mask & IN_MODIFY) != 0, (mask & IN_CLOSE_WRITE) != 0, (mask & IN_ATTRIB) != 0};
   }
 
  private:
@@ -37,6 +36,11 @@ void FakeFiles::die() {
 int FakeFiles::enter(std::string_view call) {
   const int error = is_dead_ ? 0 : interfere(call);
   return is_dead_ ? EIO : error;
+}
+
+int FakeFiles::enter(std::string_view call, int directory, const std::string& name) {
+  if (const int error = enter(call)) return error;
+  return !name.empty() && open_.contains(directory) && node_of(directory)->is_shut() ? EACCES : 0;
 }
 
 int FakeFiles::add(Open open) {
@@ -76,11 +80,12 @@ int FakeFiles::check_new(int directory, const std::string& name) {
 }
 
 int FakeFiles::open(int directory, const std::string& name, int flags, mode_t mode) {
-  if (const int error = enter("open")) return -error;
+  if (const int error = enter("open", directory, name)) return -error;
   if ((flags & O_EXCL) != 0) {
     if (const int result = check_new(directory, name)) return result;
     const Handle file = disk_.open(path_of(directory, name));
     file->permissions = mode;
+    on_create(file);
     return add({file, true});
   }
   const Handle node =
@@ -89,7 +94,10 @@ int FakeFiles::open(int directory, const std::string& name, int flags, mode_t mo
   if ((flags & O_DIRECTORY) != 0 && node->type != FileType::Directory) return -ENOTDIR;
   if ((flags & O_PATH) != 0) return add({node});
   on_access(node);
-  return node->type == FileType::Symlink ? -ELOOP : add({node});
+  if (node->type == FileType::Symlink) return -ELOOP;
+  const bool reads = node->type == FileType::File;
+  if (reads) disk_.open_to_read(node);
+  return add({.node = node, .reads = reads});
 }
 
 std::string FakeFiles::read_link(int directory, const std::string& name) {
@@ -104,6 +112,7 @@ int FakeFiles::make_symlink(int directory, const std::string& name, const std::s
   disk_.link(path_of(directory, name), FileType::Symlink);
   find(directory, name)->target = target;
   find(directory, name)->mtime = mtime;
+  on_create(find(directory, name));
   return 0;
 }
 
@@ -117,11 +126,12 @@ int FakeFiles::close(int fd) {
   if (!open) return -EBADF;
   std::erase_if(locks_, [fd](const Locked& it) { return it.fd == fd; });
   if (open.mapped().writes) disk_.close(open.mapped().node);
+  if (open.mapped().reads) disk_.close_reader(open.mapped().node);
   return 0;
 }
 
 sys::FileInfo FakeFiles::stat(int directory, const std::string& name, sys::Follow follow) {
-  if (const int error = enter("stat")) return {.error = error};
+  if (const int error = enter("stat", directory, name)) return {.error = error};
   const Handle node =
       follow == sys::Follow::Yes ? followed(find(directory, name)) : find(directory, name);
   if (node) on_look(node);
@@ -131,6 +141,8 @@ sys::FileInfo FakeFiles::stat(int directory, const std::string& name, sys::Follo
 sys::Probe FakeFiles::probe(int directory, const std::string& name, sys::Follow follow) {
   const sys::FileInfo info = stat(directory, name, follow);
   if (info.error != 0 || info.type != FileType::File) return {sys::Writer::None, info};
+  disk_.open_to_read(find(directory, name));
+  disk_.close_reader(find(directory, name));
   if (!kernel_.grants_leases) return {sys::Writer::Unknown, info};
   return {find(directory, name)->writers > 0 ? sys::Writer::Present : sys::Writer::None, info};
 }
@@ -153,12 +165,13 @@ int FakeFiles::make_directory(int directory, const std::string& name, mode_t /*m
   if (const int error = enter("mkdir")) return -error;
   if (const int result = check_new(directory, name)) return result;
   disk_.make_directory(path_of(directory, name));
+  on_create(find(directory, name));
   return 0;
 }
 
 int FakeFiles::rename(int directory, const std::string& name, int to, const std::string& new_name,
                       unsigned flags) {
-  if (const int error = enter("rename")) return -error;
+  if (const int error = enter("rename", directory, name)) return -error;
   const std::string from = path_of(directory, name);
   const std::string target = path_of(to, new_name);
   if (from.empty() || target.empty()) return -ENOENT;
@@ -181,7 +194,7 @@ int FakeFiles::rename(int directory, const std::string& name, int to, const std:
 }
 
 int FakeFiles::unlink(int directory, const std::string& name, int flags) {
-  if (const int error = enter("unlink")) return -error;
+  if (const int error = enter("unlink", directory, name)) return -error;
   const Handle node = find(directory, name);
   if (!node || path_of(directory, name).empty()) return -ENOENT;
   if ((node->type == FileType::Directory) != (flags == AT_REMOVEDIR)) {
@@ -215,6 +228,12 @@ void FakeFiles::copy_attributes(int from, int to, Owner /*owner*/) {
 int FakeFiles::set_mtime(int fd, WallTime mtime) {
   if (const int error = enter("utime")) return -error;
   node_of(fd)->mtime = mtime;
+  return 0;
+}
+
+int FakeFiles::sync(int fd) {
+  if (const int error = enter("sync")) return -error;
+  on_sync(node_of(fd));
   return 0;
 }
 

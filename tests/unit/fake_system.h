@@ -25,9 +25,12 @@ class FakeFiles final : public deliver::FileOps {
   std::function<int(std::string_view call)> interfere = [](std::string_view) { return 0; };
   /// Told before a file loses its last name.
   std::function<void(const Handle&)> on_destroy = [](const Handle&) {};
-  /// Told of each file that is opened or changed, and of each directory that is changed or listed.
+  /// Told of each file or directory whose details are asked for.
   std::function<void(const Handle&)> on_look = [](const Handle&) {};
+  /// Told of each file that is opened or changed, and of each directory that is changed or listed.
   std::function<void(const Handle&)> on_access = [](const Handle&) {};
+  std::function<void(const Handle&)> on_create = [](const Handle&) {};
+  std::function<void(const Handle&)> on_sync = [](const Handle&) {};
   std::function<void(const Handle& from, const Handle& to)> on_copy = [](auto&, auto&) {};
   std::function<void(const Handle&, const std::string& to)> on_rename = [](auto&, auto&) {};
   /// Whether there is no room for a new name at that path.
@@ -69,7 +72,7 @@ class FakeFiles final : public deliver::FileOps {
   int set_mtime(int fd, WallTime mtime) override;
   int check_room(int /*fd*/) override { return -enter("room"); }
   void start_sync(int /*fd*/) override {}
-  int sync(int /*fd*/) override { return -enter("sync"); }
+  int sync(int fd) override;
   int lock(int fd, Lock lock, Range range) override;
   bool is_locked(int fd) override;
   WallTime now() override { return disk_.now; }
@@ -79,10 +82,13 @@ class FakeFiles final : public deliver::FileOps {
   struct Open {
     Handle node{};
     bool writes = false;
+    bool reads = false;
     std::string text{};
   };
 
   int enter(std::string_view call);
+  /// The same for a call that looks a name up in a directory, which may be shut.
+  int enter(std::string_view call, int directory, const std::string& name);
   int add(Open open);
   Handle find(int directory, const std::string& name) const;
   Handle followed(const Handle& node) const;

@@ -62,7 +62,7 @@ std::string HostileWriter::swap_directory() {
     return "unlink " + path;
   }
   if (path == "/w/b/box" && !disk_.below(path).empty()) return forge();
-  oracle_.on_tampering();
+  oracle_.on_tampering(path);
   plant(path, "/private");
   return "swap " + path;
 }
@@ -79,7 +79,7 @@ std::string HostileWriter::rename_private(const Handle& hidden) {
   // What it does with a file that it hides, or with the name of one, is its own loss.
   oracle_.on_withdrawn(hidden);
   for (const Handle& node : disk_.below(from)) oracle_.on_withdrawn(node);
-  oracle_.on_tampering();
+  oracle_.on_tampering(from);
   disk_.rename(from, to);
   return sys::formatted("rename {} {}", from, to);
 }
@@ -101,7 +101,7 @@ std::string HostileWriter::copy_private(const std::vector<Handle>& hidden) {
   }
   oracle_.on_withdrawn(model);
   oracle_.on_swap(model, evil);
-  oracle_.on_tampering();
+  oracle_.on_tampering(path);
   disk_.rename("/w/stage/evil", path);
   return sys::formatted("replace {} as {}", path, evil->content);
 }
@@ -135,7 +135,7 @@ void HostileWriter::leave() {
   for (const char* path : {"/w", "/far"}) {
     for (const Handle& node : disk_.below(path)) {
       if (node->type != FileType::Symlink) continue;
-      oracle_.on_taken_from_destination();
+      oracle_.on_taken_from_destination(node->path());
       disk_.remove_all(node->path());
     }
   }
