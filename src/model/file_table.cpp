@@ -33,7 +33,7 @@ FileEntry& FileTable::find_or_add(std::string_view name) {
 
 FileEntry& FileTable::add(std::string_view name, FileEntry entry) {
   entry.name_at = static_cast<uint32_t>(names_.size());
-  entry.name_size = static_cast<uint16_t>(name.size());
+  entry.name_size = name.size() & 0xfffU;
   names_.insert(names_.end(), name.begin(), name.end());
   names_.push_back('\0');
   entries_.push_back(entry);

@@ -14,9 +14,9 @@ namespace dirwatch {
 struct FileEntry {
   Stamp stamp{};
   uint32_t name_at = 0;
-  uint16_t name_size = 0;
   Standing standing{};
-  FileType type : 4 = FileType::File;
+  FileType type = FileType::File;
+  uint16_t name_size : 12 = 0;  ///< No name is longer than a path may be.
   /// Its listing could not rule out that it is unfinished, so it needs a closer look.
   bool is_recent : 1 = false;
   /// Its listing has taken that look: it had no writer, and had no wait before it.
