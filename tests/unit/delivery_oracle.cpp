@@ -320,10 +320,8 @@ void DeliveryOracle::on_error(Job* job) {
 }
 
 /// Nothing can be stored at the very moment that a command ends, so the jobs that are under way are
-/// lost. Where files stay, so is all since the last checkpoint. A later run cannot tell a new mtime
-/// from a rewrite.
-void DeliveryOracle::on_end(const void* dirwatch,
-                            const std::function<bool(const Handle&)>& is_saved) {
+/// lost. Where files stay, so is all since the last checkpoint.
+void DeliveryOracle::on_end(const void* dirwatch, const IsSaved& is_saved) {
   for (const std::weak_ptr<Job>& it : jobs_) {
     const std::shared_ptr<Job> job = it.lock();
     if (!job || job->dirwatch != dirwatch) continue;
@@ -332,9 +330,7 @@ void DeliveryOracle::on_end(const void* dirwatch,
   for (auto& [unit, runs] : runs_) {
     if (!options_.consumes_files() && !std::ranges::all_of(runs.members, is_saved)) ++runs.excuses;
   }
-  for (const Handle& file : std::exchange(touched_, {})) {
-    if (!is_saved(file)) ++arrivals_[file];
-  }
+  on_gap(is_saved);
   // The move and the state cannot change as one either.
   std::set<uint64_t> listed;
   for (auto& [file, by] : set_aside_) {
@@ -343,6 +339,13 @@ void DeliveryOracle::on_end(const void* dirwatch,
   }
   for (auto& [content, version] : versions_) {
     if (version.failed_in == dirwatch && !listed.contains(content)) version.failed_in = nullptr;
+  }
+}
+
+/// A scan cannot tell a new mtime from a rewrite.
+void DeliveryOracle::on_gap(const IsSaved& is_saved) {
+  for (const Handle& file : std::exchange(touched_, {})) {
+    if (!is_saved(file)) ++arrivals_[file];
   }
 }
 

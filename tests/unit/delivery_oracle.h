@@ -21,6 +21,9 @@ class DeliveryOracle {
   /// Whether some dirwatch has a failure at that place.
   using IsListed = std::function<bool(const std::string&)>;
 
+  /// Whether the state has that version of a file.
+  using IsSaved = std::function<bool(const Handle&)>;
+
   /// One job of one dirwatch, from its order to the moment when the event loop has its report.
   struct Job {
     const void* dirwatch = nullptr;
@@ -87,7 +90,9 @@ class DeliveryOracle {
   void on_watch_refused() { lacks_watch_ = true; }
   void on_error(Job* job);
   /// Also for a reset, and for any end of a run. `is_saved` is asked of the files that are left.
-  void on_end(const void* dirwatch, const std::function<bool(const Handle&)>& is_saved);
+  void on_end(const void* dirwatch, const IsSaved& is_saved);
+  /// For a watcher that is dropped, with the events that it has not passed on.
+  void on_gap(const IsSaved& is_saved);
 
   /// The first broken promise. Each check throws if there is one.
   const std::string& breach() const { return breach_; }

@@ -57,10 +57,14 @@ void Dirwatch::start() {
           return command(launch, signal);
         });
   };
+  const auto new_kernel = [this] {
+    if (run) on_reset();
+    return kernel_;
+  };
   on_its_own([&] {
     run.emplace(config,
                 Environment{.executor = executor_,
-                            .new_kernel = [this] { return kernel_; },
+                            .new_kernel = new_kernel,
                             .system = {files, new_process},
                             .open_sink = [this](const std::vector<Segment>&) { return sink; },
                             .store = store},

@@ -34,6 +34,8 @@ class Dirwatch {
   std::function<std::shared_ptr<void>()> on_order = [] { return nullptr; };
   /// Called with each start's file operations, once the destinations are prepared.
   std::function<void(FakeFiles&)> on_start = [](FakeFiles&) {};
+  /// Called when a reset drops the watcher, whatever has caused it.
+  std::function<void()> on_reset = [] {};
   const std::shared_ptr<FakeSink> sink = std::make_shared<FakeSink>();
   const std::shared_ptr<Store> store;
   std::shared_ptr<FakeFiles> files;

@@ -22,6 +22,9 @@ class DeliveryScenario {
     for (const char* path : {"/w", "/w/a", "/w/b", "/w/a/d", "/w/stage", "/far"}) {
       disk_.make_directory(path);
     }
+    // That the kernel can merge two opens is a stated limit, since it leaves no trace of the
+    // second.
+    disk_.merges_opens = false;
     kernel_->grants_leases = !chance(4);
     if (chance(8)) disk_.file_system.mtimes = FileSystem::Mtimes::Seconds;
     if (chance(8)) disk_.queue_limit = 8 + random_() % 30;
@@ -125,6 +128,7 @@ class DeliveryScenario {
       if (!to_shut_.empty()) disk_.change_mode(std::exchange(to_shut_, {}), 0);
       return oracle_->on_order(&dirwatch);
     };
+    dirwatch.on_reset = [this, &dirwatch] { oracle_->on_gap(state_of(dirwatch)); };
     dirwatch.on_start = [this, &dirwatch](FakeFiles& files) {
       files.interfere = [this, &dirwatch](std::string_view call) { return meddle(dirwatch, call); };
       files.on_destroy = [this, &dirwatch](const Handle& file) {
@@ -292,8 +296,10 @@ class DeliveryScenario {
     loses_power ? cache_.lose_power() : cache_.write_back();
   }
 
-  void note_end(Dirwatch& dirwatch) {
-    oracle_->on_end(&dirwatch, [&](const Handle& file) {
+  void note_end(Dirwatch& dirwatch) { oracle_->on_end(&dirwatch, state_of(dirwatch)); }
+
+  static DeliveryOracle::IsSaved state_of(const Dirwatch& dirwatch) {
+    return [&dirwatch](const Handle& file) {
       if (!dirwatch.store || file->parent == nullptr) return false;
       bool is_saved =
           std::ranges::count(dirwatch.store->failures(), file->path(), &Receipt::moved_to) > 0;
@@ -301,7 +307,7 @@ class DeliveryScenario {
         is_saved = known.stamp.same_version(Stamp::of(file->info()));
       });
       return is_saved;
-    });
+    };
   }
 
   void stir() {
@@ -655,9 +661,7 @@ class DeliveryScenario {
     return file;
   }
 
-  /// Two opens in one instant count as one, which is a stated limit. So this is never the second.
   void reopen(const Handle& file) {
-    if (file->events.back() == IN_OPEN) return;
     tell("reopen {}", file->path());
     uploads_.push_back(disk_.reopen(file->path()));
   }

@@ -255,7 +255,7 @@ void FakeDisk::enqueue(sys::InotifyEvent event) {
   if (queue.size() >= queue_limit) event = {.mask = IN_Q_OVERFLOW, .name = {}};
   const bool merges = !queue.empty() && queue.back().wd == event.wd &&
                       queue.back().mask == event.mask && queue.back().name == event.name;
-  if (merges) return;
+  if (merges && (merges_opens || event.mask != IN_OPEN)) return;
   // A test's queue is short, but a real one takes longer than a tick to fill.
   if (event.mask == IN_Q_OVERFLOW) now += kStampTick;
   queue.push_back(std::move(event));

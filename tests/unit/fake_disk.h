@@ -89,6 +89,7 @@ class FakeDisk {
   WallTime now{std::chrono::years(50)};
   FileSystem file_system;           ///< Times step by 10 ms, or by as much as its `mtimes` says.
   bool has_directory_times = true;  ///< If not, they stay as they were made.
+  bool merges_opens = true;         ///< If not, no two opens come in one instant.
   std::deque<sys::InotifyEvent> queue;
   size_t queue_limit = 16384;
   size_t watch_limit = SIZE_MAX;
