@@ -29,7 +29,8 @@ void Watcher::step(Instant now, bool has_events) {
   core_.wall_time = core_.kernel->wall_time();
   const bool had_room = has_room();
   if (has_events || core_.queue.has_unread() || now >= core_.queue.resume_at() || may_dispatch()) {
-    core_.queue.pace(may_read() ? core_.queue.read() : 0);
+    if (may_read()) core_.queue.read();
+    core_.queue.pace();
   }
   timers_due_ = true;
   for (size_t spent = 0, done = 1; done > 0 && spent < kStepBudget; spent += done) {

@@ -5,8 +5,8 @@
 namespace dirwatch {
 namespace {
 
-constexpr Duration kPause = 2ms;
-constexpr size_t kDense = 24;  ///< Events within one pause; a file makes about three.
+/// With so many events ahead in one directory, it is worth opening.
+constexpr size_t kDense = 24;
 
 std::string key_of(int wd, std::string_view name) {
   return std::string(reinterpret_cast<const char*>(&wd), sizeof wd).append(name);
@@ -77,27 +77,21 @@ bool EventQueue::has_any_since_look() {
   return !empty();
 }
 
-void EventQueue::pace(size_t events_read) {
-  const Instant now = context_.now;
-  const bool was_pausing = resume_at_ != kNever;
-  if (was_pausing && now < resume_at_) return;
-  if (was_pausing || now - window_start_ >= kPause) {
-    window_start_ = now;
-    events_in_window_ = 0;
-  }
-  events_in_window_ += events_read;
-  resume_at_ = events_in_window_ >= kDense ? now + kPause : kNever;
+void EventQueue::pace() {
+  if (pacer_.is_pausing(context_.now)) return;
+  pacer_.note(context_.now, std::exchange(unpaced_, 0), ends_in_write_);
 }
 
-size_t EventQueue::read() {
+void EventQueue::read() {
   has_looked_ = false;
   rest();
   const size_t before = events_.size();
   context_.opens ? context_.opens->take_events(events_) : context_.kernel->read_events(events_);
-  const size_t arrived = events_.size() - before;
+  if (events_.size() == before) return;
+  unpaced_ += events_.size() - before;
+  ends_in_write_ = events_.back().mask == IN_MODIFY;
   sys::drop_past_capacity(events_, before);
   for (size_t i = before; i < events_.size(); ++i) gaps_ += is_gap(events_[i]) ? 1U : 0U;
-  return arrived;
 }
 
 sys::InotifyEvent EventQueue::pop() {
@@ -114,7 +108,7 @@ sys::InotifyEvent EventQueue::pop() {
 void EventQueue::clear() {
   read();
   while (!empty()) pop();
-  resume_at_ = kNever;
+  pacer_ = {};
 }
 
 bool EventQueue::touches(const Directory& directory, std::string_view name) {

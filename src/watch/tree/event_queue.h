@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "sys/pacer.h"
 #include "watch/tree/context.h"
 #include "watch/tree/tree.h"
 
@@ -55,13 +56,12 @@ class EventQueue {
 
   /// Whether a job has taken events from the kernel, which so does not say that there are any.
   bool has_unread() const { return context_.opens && context_.opens->has_events(); }
-  /// Takes in all that the kernel has queued, and returns how much that was.
-  size_t read();
-  /// Waking for each event of a storm costs more than handling it. So while events are dense, the
-  /// next read waits a moment and takes many at once. Sparse events never wait.
-  void pace(size_t events_read);
+  /// Takes in all that the kernel has queued.
+  void read();
+  /// Decides, by what was read since the last time, whether the next read should wait a moment.
+  void pace();
   /// When that wait ends; never, if there is none.
-  Instant resume_at() const { return resume_at_; }
+  Instant resume_at() const { return pacer_.resume_at(); }
 
   bool empty() const { return events_.empty(); }
   size_t size() const { return events_.size(); }
@@ -96,9 +96,9 @@ class EventQueue {
   std::unordered_map<std::string, Counts> counts_;
   size_t counted_ = 0;
 
-  Instant resume_at_ = kNever;
-  Instant window_start_;
-  size_t events_in_window_ = 0;
+  sys::Pacer pacer_;
+  size_t unpaced_ = 0;  ///< The events that it has not been told of.
+  bool ends_in_write_ = false;
 };
 
 }  // namespace dirwatch
