@@ -9,7 +9,7 @@ target_link_libraries(unit-support PUBLIC dirwatch-core)
 
 file(GLOB unit_files CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit-tests unit/main.cpp ${unit_files})
-target_link_libraries(unit-tests PRIVATE unit-support doctest::doctest)
+target_link_libraries(unit-tests PRIVATE unit-support doctest::doctest nlohmann_json::nlohmann_json)
 # Optimising doctest's macros takes far longer than running them.
 target_compile_options(unit-tests PRIVATE -O0)
 set_target_properties(unit-support unit-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

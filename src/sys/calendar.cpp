@@ -34,4 +34,13 @@ std::string epoch_time(WallTime time, bool with_nanoseconds) {
                    nanosecond_part(distance));
 }
 
+const std::string& TimeWriter::text(WallTime time) {
+  if (last_ &&
+      (with_nanoseconds_ ? *last_ == time : epoch_seconds(*last_) == epoch_seconds(time))) {
+    return text_;
+  }
+  last_ = time;
+  return text_ = format_ ? format_time(time, *format_) : iso_time(time, with_nanoseconds_);
+}
+
 }  // namespace dirwatch::sys

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -19,18 +21,21 @@ bool is_direction_control(std::string_view character) {
          (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
 }
 
-/// Most names and lines are ASCII throughout, and that can be seen eight bytes at a time.
-bool is_ascii(std::string_view text) {
+/// Whether `marks` sets no high bit in any byte of the text, which it gets eight bytes at a time.
+/// Most names and lines have nothing special in them, and that shows quickest in this way.
+template <typename Marks>
+bool has_no_mark(std::string_view text, Marks marks) {
   constexpr uint64_t kHighBits = 0x8080808080808080U;
-  uint64_t bits = 0;
-  if (text.size() < sizeof bits) {
-    for (const char c : text) bits |= static_cast<unsigned char>(c);
+  uint64_t word = 0x6161616161616161U;  // A short text is filled up with letters.
+  if (text.size() < sizeof word) {
+    text.copy(reinterpret_cast<char*>(&word), text.size());
   } else {
-    std::memcpy(&bits, &text[text.size() - sizeof bits], sizeof bits);
+    std::memcpy(&word, &text[text.size() - sizeof word], sizeof word);
   }
-  for (uint64_t word = 0; text.size() > sizeof word; text.remove_prefix(sizeof word)) {
+  uint64_t bits = marks(word);
+  for (; text.size() > sizeof word; text.remove_prefix(sizeof word)) {
     std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
+    bits |= marks(word);
   }
   return (bits & kHighBits) == 0;
 }
@@ -60,12 +65,28 @@ size_t utf8_length(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
-  if (is_ascii(text)) return true;
+  if (has_no_mark(text, std::identity())) return true;
   while (const size_t length = utf8_length(text)) text.remove_prefix(length);
   return text.empty();
 }
 
+/// Subtracting from each byte sets the high bit of one that is too small, or that an xor has made
+/// 0.
+bool is_plain(std::string_view text, char special, char other_special) {
+  return has_no_mark(text, [=](uint64_t word) {
+    const auto each = [](char c) { return 0x0101010101010101U * static_cast<unsigned char>(c); };
+    const auto equals = [&](char c) { return (word ^ each(c)) - each(1); };
+    return word | (word - each(' ')) | equals('\x7f') | equals(special) | equals(other_special);
+  });
+}
+
+void append_number(std::string& text, int64_t number) {
+  std::array<char, 20> digits;
+  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
+
 std::string printable(std::string_view text) {
+  if (is_plain(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {
     const auto lead = static_cast<unsigned char>(text[0]);

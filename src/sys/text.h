@@ -32,6 +32,11 @@ bool is_utf8(std::string_view text);
 /// `text` with every control character and every byte that is not UTF-8 written as an escape,
 /// so that it cannot steer a terminal or forge a line.
 std::string printable(std::string_view text);
+/// Whether it is all ASCII, with no control character and none of these `special` ones.
+bool is_plain(std::string_view text, char special = '\x7f', char other_special = '\x7f');
+
+/// Appends a number in decimal.
+void append_number(std::string& text, int64_t number);
 
 /// The parts between the separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -1,5 +1,8 @@
+#include <nlohmann/json.hpp>
+
 #include "checks.h"
 #include "deliver/records/formatter.h"
+#include "deliver/records/json_object.h"
 
 namespace dirwatch::test {
 namespace {
@@ -62,6 +65,24 @@ TEST_CASE("JSON has the exact bytes of where a file was moved") {
   CHECK(mentions(
       record({.style = RecordStyle::Json}, Receipt{.change = arrival("a"), .moved_to = "/\xe9"}),
       R"("moved_to_hex":"2fe9")"));
+}
+
+TEST_CASE("a JSON string is what the library would write, with any byte at any place") {
+  for (const bool only_ascii : {false, true}) {
+    for (int byte = 0; byte < 256; ++byte) {
+      for (const std::string_view around : {"abc", "abcdefghijklmnopqrs", "\u00e9\u4e16"}) {
+        for (size_t at = 0; at <= around.size(); ++at) {
+          const std::string name = std::string(around).insert(at, 1, static_cast<char>(byte));
+          std::string out;
+          JsonObject object(out, only_ascii);
+          object.add_text("k", name);
+          object.end();
+          REQUIRE(out == nlohmann::json{{"k", name}}.dump(
+                             -1, ' ', only_ascii, nlohmann::json::error_handler_t::replace));
+        }
+      }
+    }
+  }
 }
 
 TEST_CASE("widths and escapes are those of printf") {

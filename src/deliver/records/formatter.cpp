@@ -1,10 +1,9 @@
 #include "deliver/records/formatter.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "sys/calendar.h"
+#include "deliver/records/json_object.h"
 #include "sys/log.h"
 
 namespace dirwatch {
@@ -44,7 +43,11 @@ Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, boo
       counts_(counts),
       format_(options.format),
       on_terminal_(on_terminal),
-      in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {}
+      in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {
+  for (const auto& [path, typed] : options.typed_paths) {
+    longest_typed_path_ = std::max(longest_typed_path_, path.size());
+  }
+}
 
 void Formatter::append(std::string& out, const Receipt& receipt) {
   const Change& event = receipt.output ? *receipt.output : receipt.change;
@@ -84,49 +87,47 @@ void Formatter::append_marker(std::string& out) const {
   out += options_.terminator;
 }
 
-void Formatter::append_json(std::string& out, const Change& event, const Receipt& receipt) const {
-  using Json = nlohmann::ordered_json;
-  Json record;
-  bool only_ascii = false;
-  const auto put_path = [&](const std::string& key, const std::string& path) {
-    record[key] = path;
-    if (!sys::is_utf8(path)) record[key + "_hex"] = sys::to_hex(path);
-    // JSON itself lets DEL and the C1 controls through.
-    only_ascii = only_ascii || (on_terminal_ && sys::printable(path) != path);
-  };
+void Formatter::append_json(std::string& out, const Change& event, const Receipt& receipt) {
+  // JSON itself lets DEL and the C1 controls through.
+  const auto could_steer = [](const std::string& path) { return sys::printable(path) != path; };
+  JsonObject record(out, on_terminal_ && (could_steer(event.path) || could_steer(event.from) ||
+                                          could_steer(receipt.moved_to)));
   const Stamp& stamp = event.stamp;
-  const auto if_known = [&](int64_t value) { return stamp.known() ? Json(value) : Json(); };
-  record["event"] = name_of(event.kind);
-  put_path("path", event.path);
-  record["directory"] = event.directory();
-  record["name"] = event.name();
-  record["type"] = name_of(event.type);
-  record["size"] = if_known(stamp.size);
-  record["mtime"] = if_known(epoch_seconds(stamp.mtime));
-  if (options_.nanoseconds) record["mtime_nsec"] = if_known(nanosecond_part(stamp.mtime));
+  record.add_word("event", name_of(event.kind));
+  record.add_path("path", event.path);
+  record.add_text("directory", event.directory());
+  record.add_text("name", event.name());
+  record.add_word("type", name_of(event.type));
+  record.add_number("size", stamp.size, stamp.known());
+  record.add_number("mtime", epoch_seconds(stamp.mtime), stamp.known());
+  if (options_.nanoseconds) {
+    record.add_number("mtime_nsec", nanosecond_part(stamp.mtime), stamp.known());
+  }
   if (options_.shows_access) {
     const sys::Access& access = event.status.access;
     const bool is_known = event.status.known();
-    record["mode"] = is_known ? Json(sys::formatted("{:04o}", access.permissions)) : Json();
-    record["uid"] = is_known ? Json(access.owner) : Json();
-    record["gid"] = is_known ? Json(access.group) : Json();
+    is_known ? record.add_word("mode", sys::formatted("{:04o}", access.permissions))
+             : record.add_null("mode");
+    record.add_number("uid", access.owner, is_known);
+    record.add_number("gid", access.group, is_known);
   }
-  record["time"] = sys::iso_time(event.time, options_.nanoseconds);
-  record["change"] = name_of(event.reported_novelty());
-  if (!event.from.empty()) put_path("from", event.from);
-  if (!receipt.batch.empty()) record["batch"] = receipt.batch;
-  if (!receipt.moved_to.empty()) put_path("moved_to", receipt.moved_to);
-  out += record.dump(-1, ' ', only_ascii, Json::error_handler_t::replace);
+  record.add_word("time", iso_times_.text(event.time));
+  record.add_word("change", name_of(event.reported_novelty()));
+  if (!event.from.empty()) record.add_path("from", event.from);
+  if (!receipt.batch.empty()) record.add_word("batch", receipt.batch);
+  if (!receipt.moved_to.empty()) record.add_path("moved_to", receipt.moved_to);
+  record.end();
 }
 
 void Formatter::append_text(std::string& out, const Change& event, std::string_view label) {
   for (const auto& [text, field] : format_.pieces()) {
-    out += text;
+    if (!text.empty()) out += text;
     if (!field) continue;
     const size_t start = out.size();
     const size_t longest = field->precision.value_or(kNone);
     if (const auto name = name_for(field->conversion, event); !name) {
-      out.append(value_of(field->conversion, event, label), 0, longest);
+      append_value(out, field->conversion, event, label);
+      if (out.size() - start > longest) out.resize(start + longest);
     } else if (field->conversion == 'q') {
       append_quoted(out, name->substr(0, longest));
     } else {
@@ -136,28 +137,36 @@ void Formatter::append_text(std::string& out, const Change& event, std::string_v
   }
 }
 
-void Formatter::append_long(std::string& out, const Change& event) const {
+void Formatter::append_long(std::string& out, const Change& event) {
+  // Who watches a terminal knows the day; who reads a log or a mail may not.
+  const WallTime when = event.changed_at == WallTime{} ? event.time : event.changed_at;
+  if (on_terminal_ && !options_.shows_dates && !options_.time_format &&
+      sys::format_time(when, "%F") == sys::format_time(event.time, "%F")) {
+    out += sys::format_time(when, "%T");
+  } else {
+    out += long_times_.text(when);
+  }
   // In the order of Novelty: green, yellow, cyan, red, magenta and blue.
   constexpr std::array kColours = {32, 33, 36, 31, 35, 34};
   const Novelty novelty = event.reported_novelty();
-  std::string change = sys::formatted(
-      "{:{}}", name_of(novelty),
-      name_of(options_.shows_access ? Novelty::Attributes : Novelty::Changed).size());
-  if (on_terminal_ && options_.allows_colour) {
-    change = sys::formatted("\033[{}m{}\033[m", kColours[static_cast<size_t>(novelty)], change);
-  }
-  // Who watches a terminal knows the day; who reads a log or a mail may not.
-  const WallTime when = event.changed_at == WallTime{} ? event.time : event.changed_at;
-  const bool is_today = on_terminal_ && !options_.shows_dates &&
-                        sys::format_time(when, "%F") == sys::format_time(event.time, "%F");
-  const std::string time =
-      sys::format_time(when, options_.time_format.value_or(is_today ? "%T" : "%F %T"));
+  const bool has_colour = on_terminal_ && options_.allows_colour;
+  const size_t width =
+      name_of(options_.shows_access ? Novelty::Attributes : Novelty::Changed).size();
+  const std::string_view change = name_of(novelty);
+  out += "  ";
+  if (has_colour) out += sys::formatted("\033[{}m", kColours[static_cast<size_t>(novelty)]);
+  out.append(change).append(width - std::min(width, change.size()), ' ');
+  if (has_colour) out += "\033[m";
+
+  constexpr size_t kSizeColumn = 6;
   const std::string size =
       event.stamp.known() ? sys::short_size(static_cast<uint64_t>(event.stamp.size)) : "-";
-  const std::string_view slash = event.type == FileType::Directory ? "/" : "";
-  out += sys::formatted("{}  {}  {:>4}  ", time, change, size);
-  if (!event.from.empty()) out += sys::formatted("{}{} -> ", as_typed(event.from), slash);
-  out.append(as_typed(event.path)).append(slash);
+  out.append(kSizeColumn - size.size(), ' ').append(size).append("  ");
+  if (!event.from.empty()) {
+    append_as_typed(out, event.from, event.type);
+    out += " -> ";
+  }
+  append_as_typed(out, event.path, event.type);
   // A failure that was recalled from the state has no mode to show.
   if (event.kind == EventKind::Attrib && event.status.known()) {
     out += sys::formatted("  ({})", access_change(event.status.reported, event.status.access));
@@ -165,21 +174,37 @@ void Formatter::append_long(std::string& out, const Change& event) const {
 }
 
 /// The path, made printable, with the PATH that it is in spelled as on the command line.
-std::string Formatter::as_typed(std::string_view path) const {
+void Formatter::append_as_typed(std::string& out, std::string_view path, FileType type) const {
+  const size_t start = out.size();
+  std::string_view below = path;
   for (std::string_view top = path;; top = sys::parent_of(top)) {
-    if (const auto found = options_.typed_paths.find(top); found != options_.typed_paths.end()) {
-      if (top == path) return sys::printable(found->second);
-      return sys::printable(sys::join(found->second, path.substr(sys::join(top, "").size())));
+    const auto found = top.size() > longest_typed_path_ ? options_.typed_paths.end()
+                                                        : options_.typed_paths.find(top);
+    if (found != options_.typed_paths.end()) {
+      out += found->second;
+      below.remove_prefix(top == "/" || top == path ? top.size() : top.size() + 1);
+      if (!below.empty() && !out.ends_with('/')) out += '/';
     }
-    if (top == "/") return sys::printable(path);
+    if (found != options_.typed_paths.end() || top == "/") break;
   }
+  out += below;
+  if (const auto text = std::string_view(out).substr(start); !sys::is_plain(text)) {
+    out.replace(start, kNone, sys::printable(text));
+  }
+  if (type == FileType::Directory) out += '/';
 }
 
-void Formatter::append_csv(std::string& out, const Change& event) const {
-  std::string path = on_terminal_ ? sys::printable(event.path) : event.path;
-  if (path.find_first_of(",\"\r\n") != kNone) path = '"' + sys::replaced(path, '"', "\"\"") + '"';
-  out += sys::formatted("{},{},{},{}", name_of(event.kind), path, value_of('s', event, {}),
-                        value_of('t', event, {}));
+void Formatter::append_csv(std::string& out, const Change& event) {
+  out.append(name_of(event.kind)) += ',';
+  if (sys::is_plain(event.path, ',', '"')) {
+    out += event.path;
+  } else if (const std::string path = on_terminal_ ? sys::printable(event.path) : event.path;
+             path.find_first_of(",\"\r\n") == kNone) {
+    out += path;
+  } else {
+    out += '"' + sys::replaced(path, '"', "\"\"") + '"';
+  }
+  for (const char conversion : {'s', 't'}) append_value(out += ',', conversion, event, {});
 }
 
 void Formatter::append_name(std::string& out, std::string_view name) {
@@ -210,24 +235,20 @@ void Formatter::append_quoted(std::string& out, std::string_view name) const {
   }
 }
 
-std::string Formatter::value_of(char conversion, const Change& event,
-                                std::string_view label) const {
+void Formatter::append_value(std::string& out, char conversion, const Change& event,
+                             std::string_view label) {
+  const Stamp& stamp = event.stamp;
   switch (conversion) {
-    case 'e': return std::string(name_of(event.kind));
-    case 'c': return std::string(name_of(event.reported_novelty()));
-    case 's': return std::to_string(event.stamp.size_or_zero());
-    case 't': return sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
-    case 'M': return calendar_time(event.stamp.mtime);
-    case 'T': return calendar_time(event.time);
-    case 'R': return std::to_string(counts_.requested_paths());
-    case 'A': return std::to_string(counts_.available_paths());
-    default: return std::string(label);
+    case 'e': out += name_of(event.kind); break;
+    case 'c': out += name_of(event.reported_novelty()); break;
+    case 's': sys::append_number(out, stamp.size_or_zero()); break;
+    case 't': out += sys::epoch_time(stamp.mtime, options_.nanoseconds); break;
+    case 'M': out += mtimes_.text(stamp.mtime); break;
+    case 'T': out += event_times_.text(event.time); break;
+    case 'R': out += std::to_string(counts_.requested_paths()); break;
+    case 'A': out += std::to_string(counts_.available_paths()); break;
+    default: out += label;
   }
-}
-
-std::string Formatter::calendar_time(WallTime time) const {
-  return options_.time_format ? sys::format_time(time, *options_.time_format)
-                              : sys::iso_time(time, options_.nanoseconds);
 }
 
 }  // namespace dirwatch

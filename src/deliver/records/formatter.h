@@ -3,6 +3,7 @@
 #include "deliver/options.h"
 #include "deliver/records/format.h"
 #include "model/receipt.h"
+#include "sys/calendar.h"
 
 namespace dirwatch {
 
@@ -32,20 +33,24 @@ class Formatter {
 
  private:
   void append_text(std::string& out, const Change& event, std::string_view label);
-  void append_json(std::string& out, const Change& event, const Receipt& receipt) const;
-  void append_long(std::string& out, const Change& event) const;
-  void append_csv(std::string& out, const Change& event) const;
+  void append_json(std::string& out, const Change& event, const Receipt& receipt);
+  void append_long(std::string& out, const Change& event);
+  void append_csv(std::string& out, const Change& event);
   void append_name(std::string& out, std::string_view name);
   void append_quoted(std::string& out, std::string_view name) const;
-  std::string as_typed(std::string_view path) const;
-  std::string value_of(char conversion, const Change& event, std::string_view label) const;
-  std::string calendar_time(WallTime time) const;
+  void append_as_typed(std::string& out, std::string_view path, FileType type) const;
+  void append_value(std::string& out, char conversion, const Change& event, std::string_view label);
 
   const RecordOptions& options_;
   const PathCounts& counts_;
   Format format_;
   bool on_terminal_;
   bool in_lines_;
+  size_t longest_typed_path_ = 0;
+  sys::TimeWriter iso_times_{std::nullopt, options_.nanoseconds};
+  sys::TimeWriter long_times_{options_.time_format.value_or("%F %T"), false};
+  sys::TimeWriter event_times_{options_.time_format, options_.nanoseconds};
+  sys::TimeWriter mtimes_ = event_times_;
   bool told_of_newlines_ = false;
 };
 
