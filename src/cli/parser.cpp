@@ -13,14 +13,33 @@ namespace {
 /// argument has a NUL.
 constexpr std::string_view kEndOfLine{"\0", 1};
 
+bool is_any(const Option& /*row*/) {
+  return true;
+}
+
+/// Whether a word could give the option. Short ones may stand together, as in -rl.
+bool may_give(std::string_view word, const Option& row) {
+  if (!word.starts_with('-')) return false;
+  return std::ranges::any_of(sys::split(row.names, ','), [&](std::string_view name) {
+    return name.starts_with("--")
+               ? word.starts_with(name)
+               : !word.starts_with("--") && word.find(name[1]) != std::string_view::npos;
+  });
+}
+
 /// Declares the option table to CLI11, and hands each value to its row as CLI11 comes to it.
 class Parser {
  public:
-  explicit Parser(const std::vector<OptionGroup>& groups) {
+  /// CLI11 compares each option with all before it, which for the whole table would be a third of
+  /// a short run. So only the rows that are `wanted` are declared.
+  Parser(const std::vector<OptionGroup>& groups, const std::function<bool(const Option&)>& wanted)
+      : groups_(groups) {
     app_.set_help_flag();
     app_.allow_extras();
     for (const OptionGroup& group : groups) {
-      for (const Option& row : group.options) declare(row)->group(group.title);
+      for (const Option& row : group.options) {
+        if (wanted(row)) declare(row)->group(group.title);
+      }
     }
   }
 
@@ -127,7 +146,8 @@ class Parser {
     const std::string typed = sys::lower_case(unknown.substr(2, kLongerThanAnyName));
     std::string best;
     size_t fewest = std::min<size_t>(typed.size() / kLettersPerSlip, 2) + 1;
-    for (const CLI::Option* option : app_.get_options()) {
+    const Parser whole(groups_, &is_any);
+    for (const CLI::Option* option : whole.app_.get_options()) {
       for (const std::string& name : option->get_lnames()) {
         const bool is_cut_short = typed.size() >= kLettersPerSlip && name.starts_with(typed);
         const size_t slips = is_cut_short ? 1 : sys::edit_distance(typed, name);
@@ -139,6 +159,7 @@ class Parser {
     return best.empty() ? "see" : sys::formatted("did you mean --{}? See", best);
   }
 
+  const std::vector<OptionGroup>& groups_;
   CLI::App app_;
   CommandLine line_;
   std::vector<std::string> words_;
@@ -159,11 +180,14 @@ std::span<const std::string> CommandLine::values(std::string_view name) const {
 
 CommandLine parse_command_line(const std::vector<OptionGroup>& groups,
                                const std::vector<std::string>& arguments) {
-  return Parser(groups).parse(arguments);
+  const auto is_given = [&](const Option& row) {
+    return std::ranges::any_of(arguments, [&](const std::string& it) { return may_give(it, row); });
+  };
+  return Parser(groups, is_given).parse(arguments);
 }
 
 std::string describe_options(const std::vector<OptionGroup>& groups) {
-  return Parser(groups).describe();
+  return Parser(groups, &is_any).describe();
 }
 
 }  // namespace dirwatch
