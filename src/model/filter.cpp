@@ -15,34 +15,84 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
       max_depth_(rules.max_depth),
       on_runaway_(std::move(on_runaway)) {
   for (const auto& regex : rules.patterns) {
-    wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::Name});
+    wanted_.add(Pattern::regex(regex, ignore_case_), Subject::Name);
     demands_.push_back("-p " + regex);
   }
   for (const auto& glob : rules.globs) {
     if (glob.starts_with('!')) {
-      unwanted_.push_back(glob_rule(glob.substr(1)));
+      add_glob(unwanted_, glob.substr(1));
       continue;
     }
-    wanted_.push_back(glob_rule(glob));
+    add_glob(wanted_, glob);
     demands_.push_back("-g " + glob);
   }
   for (const auto& regex : rules.includes) {
-    wanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
+    wanted_.add(Pattern::regex(regex, ignore_case_), Subject::PathWithSlash);
   }
   for (const auto& regex : rules.excludes) {
-    unwanted_.push_back({Pattern::regex(regex, ignore_case_), Subject::PathWithSlash});
+    unwanted_.add(Pattern::regex(regex, ignore_case_), Subject::PathWithSlash);
   }
   for (const auto& glob : rules.companions) {
-    companions_.push_back({Pattern::glob(glob, false), Subject::Name});
+    companions_.add(Pattern::glob(glob, false), Subject::Name);
   }
   for (std::string glob : rules.excluded_directories) {
     while (glob.ends_with('/')) glob.pop_back();
-    unwanted_directories_.push_back(glob_rule(glob));
+    add_glob(unwanted_directories_, glob);
   }
 }
 
+void Filter::Rules::add(Pattern pattern, Subject subject, const std::string& start) {
+  by_start[{subject, start.size()}].emplace(start, patterns.size());
+  patterns.push_back(std::move(pattern));
+}
+
+void Filter::add_glob(Rules& rules, std::string glob) const {
+  const bool has_slash = glob.find('/') != std::string::npos;
+  glob.erase(0, glob.starts_with("./") ? 2 : glob.starts_with('/') ? 1 : 0);
+  std::string start = glob.substr(0, glob.find_first_of("*?[{\\"));
+  if (ignore_case_) start = sys::is_plain(start) ? sys::lower_case(start) : "";
+  rules.add(Pattern::glob(glob, ignore_case_), has_slash ? Subject::RelativePath : Subject::Name,
+            start);
+}
+
+template <typename Visitor>
+bool Filter::find_matches(const Rules& rules, std::string_view below, Visitor is_enough) const {
+  for (const auto& [kind, starts] : rules.by_start) {
+    const auto [subject, length] = kind;
+    const std::string_view text = subject == Subject::Name           ? sys::base_name(below)
+                                  : subject == Subject::RelativePath ? below.substr(1)
+                                                                     : below;
+    const std::string_view start = text.substr(0, length);
+    // A few letters outside ASCII are another case of one in it, as the kelvin sign is of k.
+    auto [rule, end] = !ignore_case_          ? starts.equal_range(start)
+                       : sys::is_plain(start) ? starts.equal_range(sys::lower_case(start))
+                                              : std::pair(starts.begin(), starts.end());
+    for (; rule != end; ++rule) {
+      const Pattern& pattern = rules.patterns[rule->second];
+      const Pattern::Result result = pattern.match(text);
+      if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(pattern, text);
+      if (result == Pattern::Result::Yes && is_enough(rule->second)) return true;
+    }
+  }
+  return false;
+}
+
+bool Filter::any_matches(const Rules& rules, std::string_view below) const {
+  return find_matches(rules, below, [](size_t /*position*/) { return true; });
+}
+
+std::vector<size_t> Filter::demands_met_by(std::string_view below) const {
+  std::vector<size_t> met;
+  find_matches(wanted_, below, [&](size_t position) {
+    if (position < demands_.size()) met.push_back(position);
+    return false;
+  });
+  return met;
+}
+
 bool Filter::matches(std::string_view below) const {
-  return (wanted_.empty() || any_matches(wanted_, below)) && !any_matches(unwanted_, below);
+  return (wanted_.patterns.empty() || any_matches(wanted_, below)) &&
+         !any_matches(unwanted_, below);
 }
 
 bool Filter::selects(std::string_view below) const {
@@ -53,25 +103,6 @@ bool Filter::selects(std::string_view below) const {
 bool Filter::allows_directory(std::string_view below) const {
   return !(ignore_temp_ && is_hidden(sys::base_name(below))) &&
          !any_matches(unwanted_directories_, below);
-}
-
-Filter::Rule Filter::glob_rule(std::string glob) const {
-  const bool has_slash = glob.find('/') != std::string::npos;
-  glob.erase(0, glob.starts_with("./") ? 2 : glob.starts_with('/') ? 1 : 0);
-  return {Pattern::glob(glob, ignore_case_), has_slash ? Subject::RelativePath : Subject::Name};
-}
-
-bool Filter::matches(const Rule& rule, std::string_view below) const {
-  const std::string_view subject = rule.subject == Subject::Name           ? sys::base_name(below)
-                                   : rule.subject == Subject::RelativePath ? below.substr(1)
-                                                                           : below;
-  const Pattern::Result result = rule.pattern.match(subject);
-  if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(rule.pattern, subject);
-  return result == Pattern::Result::Yes;
-}
-
-bool Filter::any_matches(const std::vector<Rule>& rules, std::string_view below) const {
-  return std::ranges::any_of(rules, [&](const Rule& rule) { return matches(rule, below); });
 }
 
 /// A Synology server keeps its thumbnails in @eaDir.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,20 +47,26 @@ class Filter {
 
   /// Each -p and -g as it was typed, such as "-g *.csv": --until ready needs a file for every one.
   const std::vector<std::string>& demands() const { return demands_; }
-  bool meets(size_t demand, std::string_view below) const {
-    return matches(wanted_[demand], below);
-  }
+  /// The positions in demands() of those that a file meets.
+  std::vector<size_t> demands_met_by(std::string_view below) const;
 
  private:
   enum class Subject : uint8_t { Name, RelativePath, PathWithSlash };
-  struct Rule {
-    Pattern pattern;
-    Subject subject;
+  /// There can be thousands of rules, one for each file that a script waits for. So they are filed
+  /// by the literal text that a match has to start with, and most are never tried.
+  struct Rules {
+    std::vector<Pattern> patterns;
+    /// Their positions, by subject and the length of that text, and then by the text.
+    std::map<std::pair<Subject, size_t>, std::multimap<std::string, size_t, std::less<>>> by_start;
+
+    void add(Pattern pattern, Subject subject, const std::string& start = {});
   };
 
-  Rule glob_rule(std::string glob) const;
-  bool matches(const Rule& rule, std::string_view below) const;
-  bool any_matches(const std::vector<Rule>& rules, std::string_view below) const;
+  void add_glob(Rules& rules, std::string glob) const;
+  /// Visits the rules that match, by position, until `is_enough`. Returns whether it was.
+  template <typename Visitor>
+  bool find_matches(const Rules& rules, std::string_view below, Visitor is_enough) const;
+  bool any_matches(const Rules& rules, std::string_view below) const;
   static bool is_hidden(std::string_view name);
   static bool is_temporary(std::string_view name);
 
@@ -69,10 +76,10 @@ class Filter {
   uint64_t max_depth_;
   RunawayHandler on_runaway_;
   std::vector<std::string> demands_;
-  std::vector<Rule> wanted_;  ///< Those of the demands come first.
-  std::vector<Rule> companions_;
-  std::vector<Rule> unwanted_;
-  std::vector<Rule> unwanted_directories_;
+  Rules wanted_;  ///< Those of the demands come first.
+  Rules companions_;
+  Rules unwanted_;
+  Rules unwanted_directories_;
 };
 
 }  // namespace dirwatch

@@ -77,4 +77,23 @@ TEST_CASE("a scope leaves out dirwatch's own files, and no others") {
   CHECK(scope.selects_file("/ev_notes.log"));
 }
 
+TEST_CASE("each demand is met by its own files, whatever text it starts with") {
+  using Met = std::vector<size_t>;
+  const auto met = [](bool ignore_case, std::string_view below) {
+    const Filter filter({.patterns = {"^a"},
+                         .globs = {"a1", "a1*", "d/a?", "{a,k}1", "\\a1", "K1", "\u00c4x"},
+                         .includes = {"1"},
+                         .ignore_case = ignore_case});
+    Met positions = filter.demands_met_by(below);
+    std::ranges::sort(positions);
+    return positions;
+  };
+  CHECK(met(false, "/a1") == Met{0, 1, 2, 4, 5});
+  CHECK(met(false, "/d/a12") == Met{0, 2});
+  CHECK(met(false, "/d/A1").empty());
+  CHECK(met(true, "/D/A1") == Met{0, 1, 2, 3, 4, 5});
+  CHECK(met(true, "/\u212a1") == Met{4, 6});
+  CHECK(met(true, "/\u00e4X") == Met{7});
+}
+
 }  // namespace dirwatch::test

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "sys/background.h"
 #include "sys/error.h"
@@ -128,10 +127,13 @@ class Ready final : public Condition {
   Shortfall survey(size_t limit, bool is_thorough) {
     const std::vector<std::string>& demands = options_.filter->demands();
     is_thorough_ = is_thorough;
-    unmet_.resize(demands.size());
-    std::iota(unmet_.begin(), unmet_.end(), size_t{0});
+    is_demand_met_.assign(demands.size(), false);
+    unmet_ = demands.size();
+    cost_ += demands.size();
     Condition::shortfall(limit);
-    for (const size_t demand : unmet_) lacks(demands[demand], "matches no finished file");
+    for (size_t demand = 0; demand < demands.size(); ++demand) {
+      if (!is_demand_met_[demand]) lacks(demands[demand], "matches no finished file");
+    }
     return shortfall_;
   }
 
@@ -154,15 +156,13 @@ class Ready final : public Condition {
     bool has_file = false;
     any_file(root, [&](Directory& directory, const FileEntry& entry) {
       const std::string path = directory.path(entry);
-      const auto meets = [&](size_t demand) {
-        return options_.filter->meets(demand, root.below(path));
-      };
-      if ((has_file && std::ranges::none_of(unmet_, meets)) || !counts(directory, entry, path)) {
-        return false;
-      }
+      std::vector<size_t> met = options_.filter->demands_met_by(root.below(path));
+      std::erase_if(met, [&](size_t demand) { return is_demand_met_[demand]; });
+      if ((has_file && met.empty()) || !counts(directory, entry, path)) return false;
       has_file = true;
-      std::erase_if(unmet_, meets);
-      return unmet_.empty();
+      for (const size_t demand : met) is_demand_met_[demand] = true;
+      unmet_ -= met.size();
+      return unmet_ == 0;
     });
     return has_file;
   }
@@ -280,7 +280,8 @@ class Ready final : public Condition {
   }
 
   bool is_thorough_ = false;
-  std::vector<size_t> unmet_;        ///< The filter's demands that no file has met so far.
+  std::vector<bool> is_demand_met_;
+  size_t unmet_ = 0;                 ///< How many of the filter's demands no file has met so far.
   std::optional<Obstacle> refused_;  ///< The last file of this PATH that nearly counted.
   LinkTargets targets_;
   sys::Background<LinkTargets> job_;
