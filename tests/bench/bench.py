@@ -8,6 +8,7 @@ from pathlib import Path
 
 import delivery
 import editing
+import everyday
 import loss
 import scale
 import share
@@ -16,7 +17,7 @@ import waiting
 from measure import Bench, Skipped
 
 PARTS = {part.__name__: part.ROWS
-         for part in (speed, share, delivery, waiting, editing, scale, loss)}
+         for part in (everyday, speed, share, delivery, waiting, editing, scale, loss)}
 
 
 def main() -> None:

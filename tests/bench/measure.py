@@ -14,7 +14,7 @@ from typing import IO, Callable, Iterator
 HOUR = 3600
 DAY = 86400
 INOTIFYWAIT = ["inotifywait", "-m", "-e", "close_write,moved_to", "--format", "%w%f"]
-UNITS = {"µs": 1e6, "ms": 1e3, "s": 1, "B": 1, "/s": 1, "cores": 1, "": 1}
+UNITS = {"µs": 1e6, "ms": 1e3, "s": 1, "B": 1, "MB": 1, "/s": 1, "cores": 1, "": 1}
 
 #: One measurement. It gives several figures if its row has several lines.
 Run = Callable[[], float | tuple[float, ...]]

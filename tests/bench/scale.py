@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from measure import Bench, Line, memory_bytes, read_lines, running, write_byte
+from measure import Bench, Line, cpu_seconds, fill, memory_bytes, read_lines, running, write_byte
 
 CHURN_ROUNDS = 1000
 CHURN_FILES = 1000
@@ -57,4 +57,47 @@ def churn(bench: Bench) -> None:
               f"{before}, then {footprint(watcher.pid)}.")
 
 
-ROWS = [large_tree, large_directory, churn]
+def line_wait_churn(bench: Bench) -> None:
+    def memory(dirwatch: str, files: int) -> float:
+        top = bench.empty()
+        with running([dirwatch, "-r", "--until", "line=never", top]) as watcher:
+            for first in range(0, files, 100):
+                paths = [top / f"{number}.log" for number in range(first, first + 100)]
+                for path in paths:
+                    path.write_text("a line\n")
+                time.sleep(0.01)
+                for path in paths:
+                    path.unlink()
+            time.sleep(1)
+            return memory_bytes(watcher.pid, "VmRSS") / 1e6
+    bench.compare(Line("Memory of `--until line=` after 30,000 files came and went", "MB", "1.3"),
+                  lambda it: memory(it, 30_000), "3,000", lambda: memory(bench.dirwatch, 3000),
+                  is_long=True)
+
+
+def idle_with_young_files(bench: Bench) -> None:
+    def cpu(dirwatch: str, files: int) -> float:
+        fill(top := bench.empty(), files)
+        with running([dirwatch, "--min-age", "1h", "--idle", "1h", top]) as watcher:
+            time.sleep(1)
+            before = cpu_seconds(watcher.pid)
+            for number in range(200):
+                write_byte(f"{top}/new{number}")
+                time.sleep(0.005)
+            return cpu_seconds(watcher.pid) - before
+    bench.compare(Line("200 arrivals under `--idle`, beside 50,000 young files", "ms", "1.3"),
+                  lambda it: cpu(it, 50_000), "5,000", lambda: cpu(bench.dirwatch, 5000),
+                  is_long=True)
+
+
+def glob_for_each_file(bench: Bench) -> None:
+    def wait(dirwatch: str, files: int) -> float:
+        top = bench.flat(files)
+        globs = [word for name in os.listdir(top) for word in ("-g", name)]
+        return bench.time_of([dirwatch, "-q", "--until", "ready", top, *globs], files) / files
+    bench.compare(Line("`--until ready` with a `-g` for each of 3,000 files", "µs", "1.3"),
+                  lambda it: wait(it, 3000), "300", lambda: wait(bench.dirwatch, 300))
+
+
+ROWS = [large_tree, large_directory, churn, line_wait_churn, idle_with_young_files,
+        glob_for_each_file]

@@ -3,32 +3,18 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from measure import (INOTIFYWAIT, Bench, Line, cpu_seconds, fd, memory_bytes, read_lines, require,
-                     running, tool, wait_for_lull, write_byte)
+from measure import (INOTIFYWAIT, Bench, Line, fd, memory_bytes, read_lines, running,
+                     write_byte)
 
 DIRECTORIES = 20_000
 FILES = 10 * DIRECTORIES
-STORM = 50_000
 
 
-def storm_cpu(bench: Bench, command: list) -> float:
-    directory = bench.empty()
-    log = bench.place / "output"
-    with open(log, "wb") as output, running([*command, directory], output) as watcher:
-        before = cpu_seconds(watcher.pid)
-        for number in range(STORM):
-            write_byte(f"{directory}/{number}")
-        wait_for_lull(log, 0.6)
-        seconds = cpu_seconds(watcher.pid) - before
-    require(log.read_bytes().count(b"\n"), STORM, command)
-    return seconds / STORM
-
-
-def close_to_line(bench: Bench, command: list) -> float:
-    directory = bench.empty()
+def closes_to_lines(directory: Path, command: list) -> list[float]:
     delays = []
     with running([*command, directory]) as watcher:
         for number in range(100):
@@ -40,7 +26,11 @@ def close_to_line(bench: Bench, command: list) -> float:
             os.close(file)
             read_lines(watcher, 1)
             delays.append(time.perf_counter() - start)
-    return statistics.median(delays)
+    return delays
+
+
+def close_to_line(bench: Bench, command: list) -> float:
+    return statistics.median(closes_to_lines(bench.empty(), command))
 
 
 def time_to_ready(command: list) -> float:
@@ -82,22 +72,19 @@ def time_of_find(bench: Bench) -> float:
     return bench.time_of(["find", tree, "-type", "f", "-printf", r"%T@ %s %p\n"], FILES)
 
 
-def storm(bench: Bench) -> None:
-    bench.compare(Line("CPU per file in a storm", "µs", "0.35"), lambda it: storm_cpu(bench, [it]),
-                  "inotifywait", lambda: storm_cpu(bench, INOTIFYWAIT))
-
-
-def storm_floor(bench: Bench) -> None:
-    floor = bench.place / "floor"
-    subprocess.run([tool("cc"), "-O2", Path(__file__).with_name("floor.c"), "-o", floor],
-                   check=True)
-    bench.compare(Line("CPU per file in a storm", "µs", "1.3"), lambda it: storm_cpu(bench, [it]),
-                  "floor.c", lambda: storm_cpu(bench, [floor]), is_new=True)
-
-
 def latency(bench: Bench) -> None:
     bench.compare(Line("Close to printed line", "µs", "1.2"), lambda it: close_to_line(bench, [it]),
                   "inotifywait", lambda: close_to_line(bench, INOTIFYWAIT))
+
+
+def latency_beside_upload(bench: Bench) -> None:
+    def longest(dirwatch: str) -> float:
+        directory = bench.empty()
+        rewrite = ("import os, sys\nfile = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)\n"
+                   "while True: os.pwrite(file, bytes(4096), 0)")
+        with running([sys.executable, "-c", rewrite, directory / "upload"], has_ready_line=False):
+            return max(closes_to_lines(directory, [dirwatch, "-g", "[0-9]*"]))
+    bench.compare(Line("The same beside a long write, at worst", "ms", "25 ms"), longest)
 
 
 def ready(bench: Bench) -> None:
@@ -114,16 +101,20 @@ def scan_find(bench: Bench) -> None:
 
 
 def scan_fd(bench: Bench) -> None:
-    bench.compare(Line("Scan of the tree", "ms", "0.9"),
-                  lambda it: bench.time_of(scan_command(bench, it), FILES),
-                  "fd", lambda: bench.time_of(fd(bench.tree(DIRECTORIES, 10)), FILES))
+    tree = bench.tree(DIRECTORIES, 10)
+    for work, target, options in (("Scan of the tree", "0.7", ["-f", "%t %s %p"]),
+                                  ("The same with `--json`", "1.2", ["--json"]),
+                                  ("The same with `-l`", "1.2", ["-l"])):
+        bench.compare(Line(work, "ms", target),
+                      lambda it: bench.time_of([it, "--scan-only", "-r", *options, tree], FILES),
+                      "fd", lambda: bench.time_of(fd(tree), FILES))
 
 
 def scan_young(bench: Bench) -> None:
     tree = bench.tree(DIRECTORIES // 4, 10)
     subprocess.run(["chmod", "-R", "u+r", tree], check=True)
     bench.young_trees.discard(tree)
-    bench.compare(Line("Scan of 50,000 files with a recent ctime", "ms"),
+    bench.compare(Line("Scan of 50,000 files with a recent ctime", "ms", "1.8"),
                   lambda it: bench.time_of([it, "--scan-only", "-r", "-f", "%t %s %p", tree],
                                            FILES // 4),
                   "fd", lambda: bench.time_of(fd(tree), FILES // 4))
@@ -170,9 +161,9 @@ def arrival(bench: Bench) -> None:
 
 def empty_scan(bench: Bench) -> None:
     directory = bench.empty()
-    bench.compare(Line("Scan of an empty directory", "ms"),
+    bench.compare(Line("Scan of an empty directory", "ms", "1.5"),
                   lambda it: short_run(bench, [it, "--scan-only", directory]),
-                  "inotifywait --help", lambda: short_run(bench, ["inotifywait", "--help"]))
+                  "find", lambda: short_run(bench, ["find", directory, "-type", "f"]))
 
 
 def memory(bench: Bench) -> None:
@@ -184,5 +175,5 @@ def memory(bench: Bench) -> None:
     bench.compare(Line("Peak memory per file of the tree", "B", "160 B"), peak)
 
 
-ROWS = [storm, storm_floor, latency, ready, scan_find, scan_fd, scan_young, follow, follow_links,
+ROWS = [latency, latency_beside_upload, ready, scan_find, scan_fd, scan_young, follow, follow_links,
         scan_state, arrival, empty_scan, memory]

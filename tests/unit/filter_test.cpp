@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "checks.h"
 #include "model/scope.h"
 
