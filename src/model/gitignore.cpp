@@ -40,7 +40,8 @@ std::string range_of(uint8_t first, uint8_t last, bool ignores_case) {
 /// There is none if it is malformed, where fnmatch(3) would take it for plain text.
 std::optional<std::string> take_set(std::string_view& pattern, bool ignores_case) {
   std::string set = take_prefix(pattern, "!") || take_prefix(pattern, "^") ? "[!" : "[";
-  std::optional<char> range_start;
+  bool may_end_range = false;
+  char last = 0;
   size_t close = std::string_view::npos;  // The size of `pattern` at the next "]", once known.
   for (bool is_first = true; is_first || !take_prefix(pattern, "]"); is_first = false) {
     if (pattern.starts_with("[:")) {
@@ -55,17 +56,18 @@ std::optional<std::string> take_set(std::string_view& pattern, bool ignores_case
         // Git's space lacks the vertical tab and the form feed.
         set += name == "space" ? "\t\n\r " : "[:" + name + ":]";
         pattern.remove_prefix(inside.size() + 3);
-        range_start.reset();
+        may_end_range = false;
         continue;
       }
     }
-    const bool is_range = range_start && !pattern.starts_with("-]") && take_prefix(pattern, "-");
+    const bool is_range = may_end_range && !pattern.starts_with("-]") && take_prefix(pattern, "-");
     const std::optional<char> byte = take_byte(pattern);
     if (!byte) return std::nullopt;
-    set += is_range ? range_of(static_cast<uint8_t>(*range_start), static_cast<uint8_t>(*byte),
-                               ignores_case)
-                    : std::string{'\\', *byte};
-    range_start = is_range ? std::nullopt : byte;
+    set += is_range
+               ? range_of(static_cast<uint8_t>(last), static_cast<uint8_t>(*byte), ignores_case)
+               : std::string{'\\', *byte};
+    may_end_range = !is_range;
+    last = *byte;
   }
   return set + ']';
 }
