@@ -20,7 +20,6 @@ class FileWatch {
     bool modified = false;  ///< By a write, or by setting only the mtime.
     bool closed = false;    ///< After being open for writing.
     bool attributes = false;
-    bool created = false;  ///< For a directory: somebody else has made a file in it.
   };
 
   virtual ~FileWatch() = default;

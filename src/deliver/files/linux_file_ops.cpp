@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "deliver/files/file_ops.h"
-#include "model/own_names.h"
 #include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/inotify.h"
@@ -104,13 +103,12 @@ class Watches {
     uint64_t modified = 0;
     uint64_t closed = 0;
     uint64_t attributes = 0;
-    uint64_t created = 0;
     uint64_t gaps = 0;
   };
 
   /// Adding may block on the mount, so it is done outside the lock.
   int add(const std::string& path, sys::Follow follow) {
-    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_CREATE;
+    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
     return inotify_.add(path, mask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
 
@@ -141,7 +139,6 @@ class Watches {
       found->second.modified += has(IN_MODIFY);
       found->second.closed += has(IN_CLOSE_WRITE);
       found->second.attributes += has(IN_ATTRIB);
-      found->second.created += is_partial_name(event.name) ? 0 : has(IN_CREATE);
       found->second.gaps += has(IN_IGNORED);
     }
   }
@@ -162,7 +159,7 @@ class LinuxWatch final : public FileWatch {
     const Watches::Counts last = std::exchange(last_, now);
     if (now.gaps != last.gaps) return std::nullopt;
     return Activity{now.modified != last.modified, now.closed != last.closed,
-                    now.attributes != last.attributes, now.created != last.created};
+                    now.attributes != last.attributes};
   }
 
  private:
