@@ -57,6 +57,8 @@ class Rules {
   }
 
   void operator()(const Report::Done& done) {
+    // A notice has run no version, so what is known of the last one still holds.
+    if (report_.file.is_notice()) return finish(Outcome::Done);
     const bool stays = report_.whereabouts == Whereabouts::InPlace;
     const bool has_changed = report_.has_run && stays && (done.has_changed || moment_.has_news);
     if (!has_changed) {

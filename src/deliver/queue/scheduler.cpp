@@ -234,12 +234,15 @@ void Scheduler::gather(Run& run) {
     if (directories.size() > most_directories) break;
     Change& change = queue_.take(*path).change;
     const size_t index = indices.try_emplace(path, run.paths.size()).first->second;
+    router_.doubt_rename(change);
     if (index == run.paths.size()) {
       run.paths.push_back(path);
-      item.orders.push_back({.file{}, .label = run.label});
+      item.orders.push_back({.file = change, .label = run.label});
+    } else if (Change& ordered = item.orders[index].file;
+               !change.is_notice() || !ordered.is_added_file()) {
+      // A notice must not spare an arrival in the same batch the check that its file is finished.
+      ordered = change;
     }
-    router_.doubt_rename(change);
-    item.orders[index].file = change;
     run.sequence.push_back(index);
     if (actions_->output) bytes += change.stamp.size_or_zero();
     if (!formatter_ || (options_.takes_files() && !formatter_->is_exact(change))) continue;
@@ -539,7 +542,13 @@ void Scheduler::postpone(const Result& result, uint64_t news) {
 void Scheduler::issue_receipt(const WorkItem& item, const Result& result) {
   Receipt receipt = receipt_for(item, result);
   Change change = queue_.pop(result.path).change;
-  if (result.path.taken > 0) {
+  // The report is on the last change, or on the last arrival if only notices have followed that.
+  const bool is_ordered = change.is_notice() == result.order.file.is_notice() &&
+                          std::ranges::none_of(result.path.entries, [&](const Entry& it) {
+                            return it.turn <= result.path.turn && it.is_work() &&
+                                   it.change.is_notice() == change.is_notice();
+                          });
+  if (!is_ordered) {
     receipt.change = std::move(change);
     receipt.fate = Receipt::Fate::Stays;
   }
