@@ -202,8 +202,9 @@ void HiddenSet::unhide(Member& member) {
   member.is_hidden = false;
 }
 
-/// A seal is for one name. So a file that has one gets another before it comes back under a number.
-int HiddenSet::rename_back(const Member& file, const Place& home) {
+/// A seal is for one name. So a file that has one gets another before it comes back under a number,
+/// unless the new one would cover a companion that was written after the old.
+int HiddenSet::rename_back(const Member& file, const Place& home) const {
   if (home.path == file.home.path) return file.hidden().rename_to(home);
   const sys::FileInfo inode = file.hidden().stat();
   if (inode.error != 0) return -inode.error;
@@ -212,11 +213,15 @@ int HiddenSet::rename_back(const Member& file, const Place& home) {
     const uint32_t key = Seal::key_of(place.name(), Stamp::of(file.info(), file_system));
     return Seal(place, key, inode, file_system, Seal::Verdict::Succeeded);
   };
-  const bool is_sealed = seal_at(file.home).made_at().has_value();
+  const std::optional<WallTime> sealed = seal_at(file.home).made_at();
+  const bool is_sealed =
+      sealed && std::ranges::none_of(members_, [&](const Member& it) {
+        return companions_.is_own(it.name.companion()) && is_written_since(it.info(), *sealed);
+      });
   if (is_sealed) seal_at(home).make();
   if (is_sealed && !seal_at(home).made_at()) return -EIO;
   const int result = file.hidden().rename_to(home);
-  if (is_sealed) seal_at(result == 0 ? file.home : home).place().unlink();
+  if (sealed) seal_at(result == 0 ? file.home : home).place().unlink();
   return result;
 }
 

@@ -92,7 +92,7 @@ class HiddenSet {
   static bool is_unchanged(const Member& member);
   void give_names_back();
   std::vector<Place> free_homes() const;
-  static int rename_back(const Member& file, const Place& home);
+  int rename_back(const Member& file, const Place& home) const;
   static void unhide(Member& member);
 
   Resolver& resolver_;

@@ -61,4 +61,10 @@ struct Source {
   WallTime written_at() const { return std::max(seen.info.birth, seen.info.mtime); }
 };
 
+/// Whether a file has come or been written at that time or later. The ctime will not do, since a
+/// rename sets that. An mtime after the ctime is from a clock that is ahead, and proves nothing.
+inline bool is_written_since(const sys::FileInfo& file, WallTime time) {
+  return std::max(file.birth, file.mtime) >= time && file.mtime <= file.ctime;
+}
+
 }  // namespace dirwatch::deliver

@@ -329,18 +329,17 @@ class Check {
     const std::optional<WallTime> sealed = seal.made_at();
     if (sealed && !task_.handled && is_covered(source.seen.info, *sealed) &&
         !has_new_companion(*sealed)) {
-      task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_});
+      task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_, .outdated_from = *sealed});
     }
     if (sealed && task_.handled) task_.handled->seal = seal.place().path;
     return {};
   }
 
   /// A file whose own companion is written while it waits for its move is run again, as it would be
-  /// for a change during its command. An mtime after the ctime is from a clock that is ahead.
+  /// for a change during its command.
   bool has_new_companion(WallTime since) const {
     return std::ranges::any_of(sources_, [&](const Source& it) {
-      return actions_.companions.is_own(it.companion) && it.written_at() >= since &&
-             it.seen.info.mtime <= it.seen.info.ctime;
+      return actions_.companions.is_own(it.companion) && is_written_since(it.seen.info, since);
     });
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "deliver/files/private_name.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 
@@ -203,11 +204,26 @@ bool Disposal::fix_stamp(Task& task) {
   return true;
 }
 
+/// Where a companion is after a move that has failed: beside its file, and named to match.
+Place Disposal::place_of(const Source& companion, const Report& report) const {
+  const Change& file = whereabouts_of(report);
+  const std::optional<PrivateName> name = PrivateName::parse(file.name());
+  const Companions& companions = actions_.companions;
+  Place home = resolver_.source(
+      name ? companion.file
+           : companions.numbered(file, companion.companion, companion.file.name()));
+  if (!name) return home;
+  const Place hidden = home.sibling(
+      PrivateName::with(name->id, companion.companion, companions.as_in_template(home.name()))
+          .text());
+  return hidden.exists() ? hidden : home;
+}
+
 /// Whether no other version of a companion of its own has come since the command.
 bool Disposal::has_same_companions(const Task& task) const {
   return std::ranges::all_of(task.sources, [&](const Source& it) {
     if (!actions_.companions.is_own(it.companion)) return true;
-    const sys::FileInfo now = resolver_.source(it.file).stat();
+    const sys::FileInfo now = place_of(it, task.report).stat();
     const FileSystem& file_system = it.file.file_system;
     return now.error != 0 ||
            Stamp::of(now, file_system).same_version(Stamp::of(it.seen.info, file_system));
@@ -234,7 +250,7 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
       seal.make();
       handled.seal = seal.place().path;
       // A seal covers the companions that are older than itself.
-      if (at.path == report.file.path && !has_same_companions(task)) {
+      if (!has_same_companions(task)) {
         seal.place().unlink();
         return;
       }

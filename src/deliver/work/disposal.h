@@ -31,6 +31,7 @@ class Disposal {
   bool delete_selected(Task& task);
   static const Change& whereabouts_of(const Report& report);
   bool fix_stamp(Task& task);
+  Place place_of(const Source& companion, const Report& report) const;
   bool has_same_companions(const Task& task) const;
   void prove_handled(Task& task, Report::Troubled& trouble);
 
