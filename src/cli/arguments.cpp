@@ -158,6 +158,8 @@ void complete_watch_options(Settings& settings) {
   watch.own_files = own_files(delivery);
   // The file of --newer is never older than itself, and must not pass for what is waited for.
   if (watch.stat_filter.newer) watch.own_files.push_back({sys::real_path(settings.newer_file)});
+  for (const std::string& file : watch.unless_files)
+    watch.own_files.push_back({sys::real_path(file)});
   watch.compare_mtime = settings.compare == Comparison::Mtime;
   watch.compares_ctime = config.compares_content = settings.compare == Comparison::Content;
   // Like the state, the content filter and companions have to hear of the files that are not
@@ -201,6 +203,9 @@ void prepare_for_lines(Settings& settings) {
   Config& config = settings.config;
   WatchOptions& watch = config.watch;
   watch.line = Pattern::regex(settings.line_regex.value_or(""), settings.rules.ignore_case);
+  for (const std::string& regex : settings.unless_regexes) {
+    watch.unless_lines.push_back(Pattern::regex(regex, settings.rules.ignore_case));
+  }
   watch.skips_old_lines = !std::exchange(config.initial_scan, true);
   watch.use_leases = false;
   watch.settle = 0s;
@@ -253,6 +258,9 @@ Invocation read_arguments(const std::vector<std::string>& arguments) {
 
   if (line.has("--verbose")) sys::enable_tracing();
   complete_config(line, settings);
+  if (!settings.unless_regexes.empty() && config.watch.until != Until::Line) {
+    throw sys::Error("--unless line= needs --until line=");
+  }
   check_run(line, config);
   give_hints(line, settings);
   return std::move(config);

@@ -119,14 +119,16 @@ void refuse_glob_as_gone(const std::string& path) {
 }
 
 void check_until(const CommandLine& line, const WatchOptions& watch) {
+  require_one_of(line, "--unless", {"--until", "--count"});
   if (!watch.until) return;
   refuse_together(line, "--until", {"--count", "--idle"});
   if (watch.sync_interval == 0s) throw_conflict("--until", "--sync-interval 0");
   if (watch.until == Until::Gone) std::ranges::for_each(line.operands, refuse_glob_as_gone);
-  const Names of_any_wait = {
-      "--until",         "--timeout",  "--duration",   "--pid",        "--scan-only",     "--quiet",
-      "--verbose",       "--fromfile", "--must-exist", "--init-delay", "--sync-interval", "--poll",
-      "--poll-interval", "--ready-fd", "--control",    "--stopped",    "--monitor"};
+  const Names of_any_wait = {"--until",         "--timeout",    "--duration",      "--pid",
+                             "--scan-only",     "--quiet",      "--verbose",       "--fromfile",
+                             "--must-exist",    "--init-delay", "--sync-interval", "--poll",
+                             "--poll-interval", "--ready-fd",   "--control",       "--stopped",
+                             "--monitor",       "--unless"};
   if (watch.until == Until::Line) {
     // It selects files by name, and prints lines in place of records.
     refuse_all_but(

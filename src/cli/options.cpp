@@ -109,12 +109,26 @@ std::vector<Option> event_options(Settings& settings) {
   };
 }
 
-void take_condition(Settings& settings, const std::string& text) {
+/// The REGEX of "line=REGEX".
+std::optional<std::string> line_regex_in(const std::string& text) {
   constexpr std::string_view kLine = "line=";
+  if (!sys::lower_case(text).starts_with(kLine)) return std::nullopt;
+  return text.substr(kLine.size());
+}
+
+void take_condition(Settings& settings, const std::string& text) {
   std::optional<Until>& until = settings.config.watch.until;
-  if (!sys::lower_case(text).starts_with(kLine)) return keyword(until, kConditions)(text);
+  settings.line_regex = line_regex_in(text);
+  if (!settings.line_regex) return keyword(until, kConditions)(text);
   until = Until::Line;
-  settings.line_regex = text.substr(kLine.size());
+}
+
+void take_failure_sign(Settings& settings, const std::string& text) {
+  if (const std::optional<std::string> regex = line_regex_in(text)) {
+    settings.unless_regexes.push_back(*regex);
+  } else {
+    settings.config.watch.unless_files.push_back(parse_typed_path(text));
+  }
 }
 
 std::vector<Option> ending_options(Settings& settings) {
@@ -122,6 +136,8 @@ std::vector<Option> ending_options(Settings& settings) {
   return {
       {"--until", "CONDITION", "Exit once this holds for every PATH; see below",
        std::bind_front(&take_condition, std::ref(settings))},
+      {"--unless", "SIGN", "Give up at this FILE, or at line=REGEX",
+       std::bind_front(&take_failure_sign, std::ref(settings))},
       {"--pid", "PID", "Give up when this process has ended",
        parsed(config.pid,
               [](const std::string& pid) {

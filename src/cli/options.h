@@ -15,6 +15,7 @@ struct Settings {
   FilterRules rules;
   EventSet events;
   std::optional<std::string> line_regex;
+  std::vector<std::string> unless_regexes;
   std::string newer_file;
   std::vector<std::string> path_lists;
   std::optional<std::string> format;

@@ -29,7 +29,9 @@ struct WatchOptions {
   Duration poll_interval = 2s;
   bool sort_by_nanoseconds = false;
   std::optional<Until> until{};
-  std::optional<Pattern> line{};  ///< For Until::Line.
+  std::optional<Pattern> line{};            ///< For Until::Line.
+  std::vector<std::string> unless_files{};  ///< The wait is given up as soon as one of them exists.
+  std::vector<Pattern> unless_lines{};      ///< And at a line that matches one of these.
   bool skips_old_lines = false;
   bool compare_mtime = false;  ///< A known file has changed only if its size or mtime has.
   StatFilter stat_filter{};
