@@ -43,7 +43,7 @@ _dirwatch() {
     --move-failed --output-dir --output-name -X --exec-batch --batch-count --batch-duration
     --batch-label --state --checkpoint-trigger --checkpoint-period --max-resets --reset-timeout
     --control --send --min-size --max-age --min-age --newer --compare --until --pid --retry-on
-    --move-name --with --without --list --debounce --stop-signal --stop-timeout'
+    --move-name --with --without --list --debounce --stop-signal --stop-timeout --unless'
   local events='added removed both all new changed renamed attrib modify
     close_write moved_to existing delete moved_from deleted'
   local commands='status health metrics retry forget stop resume start add remove checkpoint reset'
@@ -70,7 +70,7 @@ _dirwatch() {
     --checkpoint-trigger) _dirwatch_offer 'periodic delivery' ;;
     --send) _dirwatch_offer "$commands" ;;
     --move-done | --move-failed | --output-dir) _filedir -d ;;
-    --fromfile | -o | --output | --outfile | --state | --control | --newer) _filedir ;;
+    --fromfile | -o | --output | --outfile | --state | --control | --newer | --unless) _filedir ;;
     *)
       if [[ $split == true || "$with_value " == *[[:space:]]"$prev"[[:space:]]* ]]; then
         return

@@ -75,6 +75,7 @@ complete $option -s n -l count -x -d 'Exit after N events'
 complete $option -s t -l timeout -x -d 'Give up after T, with status 2'
 complete $option -l until -xa 'ready exists gone empty listening line=' \
     -d 'Exit when this holds for every PATH'
+complete $option -l unless -rF -d 'Give up at this file, or at line=REGEX'
 complete $option -l pid -xa '(__fish_complete_pids)' -d 'Give up when this process has ended'
 complete $option -l duration -x -d 'Exit after T'
 complete $option -l idle -x -d 'Exit once nothing has happened for T'

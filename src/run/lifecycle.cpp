@@ -92,6 +92,7 @@ void Lifecycle::step(Instant now) {
   if (std::optional<Failure> failure = pipeline_.take_failure()) on_failure(std::move(*failure));
   has_moved_ = false;
   if (!is_interrupted_ && pipeline_.delivery().interrupted()) on_interrupt(now);
+  unless_.step(now, pipeline_.watcher().kernel());
   advance();
   if (failure_ && !is(kExiting)) answer_failure();
   if (is(kExiting)) return;
@@ -119,7 +120,7 @@ void Lifecycle::advance() {
       if (is_late || !delivery.running()) save();
       break;
     case Phase::Saving:
-      if (is_late || pipeline_.recorder().has_stopped()) finish();
+      if (is_late || (pipeline_.recorder().has_stopped() && !unless_.awaits_last_look())) finish();
       break;
     default: break;
   }
@@ -132,6 +133,7 @@ void Lifecycle::advance() {
 }
 
 void Lifecycle::begin() {
+  if (unless_.awaits_first_look() || !unless_.sign().empty()) return;
   if (now_ >= deadline_ && config_.must_exist && config_.init_delay > 0s) {
     deadline_ = kNever;
     path_check_.start(pipeline_.executor(), [paths = config_.paths] {
@@ -168,14 +170,16 @@ Instant Lifecycle::next_step() const {
   if (has_moved_) return {};
   if (is(phases(Phase::CatchingUp, Phase::Aborting))) return deadline_;
   if (is(kExiting)) return std::min(deadline_, explain_at_);
-  return std::min(
-      {deadline_, rewind_at(), after(config_.duration), after(config_.timeout), idle_at()});
+  return std::min({unless_.awaits_first_look() ? kNever : deadline_, rewind_at(),
+                   after(config_.duration), after(config_.timeout), idle_at(),
+                   unless_.next_step()});
 }
 
 Flow Lifecycle::flow() const {
   if (!is(kWorking)) {
     // Close would start a last batch. With --restart there is none, and it ends the command.
-    const bool may_close = !is_interrupted_ || config_.delivery.restart;
+    const bool may_close =
+        (!is_interrupted_ && reason_ != EndReason::Unless) || config_.delivery.restart;
     return may_close && is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
   }
   const bool is_last = config_.watch.scan_only || phase_ == Phase::Flushing;
@@ -236,6 +240,7 @@ std::optional<EndReason> Lifecycle::reason_to_end() {
     work_done_ = pipeline_.work_done();
     work_done_at_ = now_;
   }
+  if (!sign_of_failure().empty()) return EndReason::Unless;
   if (config_.control_socket.empty()) {
     if (phase_ == Phase::Halted) return EndReason::Failure;
     if (watcher.has_nothing_left() && !watcher.condition_met()) {
@@ -292,6 +297,12 @@ bool Lifecycle::has_looked_finally() {
   return watcher.has_looked_finally();
 }
 
+/// What has come of all that --unless names. Empty if nothing has.
+std::string_view Lifecycle::sign_of_failure() const {
+  const std::string_view line = pipeline_.watcher().sign_of_failure();
+  return line.empty() ? unless_.sign() : line;
+}
+
 bool Lifecycle::is_idle() const {
   return pipeline_.is_idle() && pipeline_.has_run_under(flow());
 }
@@ -330,6 +341,9 @@ void Lifecycle::drain() {
 }
 
 void Lifecycle::save() {
+  // A process that has failed may have left the file of --unless, which says more than its end.
+  const bool may_pass = signals_ == 0 && !is_unmet(config_, pipeline_, reason_);
+  if (may_pass || reason_ == EndReason::ProcessEnded) unless_.look_finally();
   pipeline_.recorder().finish();
   fire(Trigger::Done,
        now_ + (signals_ > 1 ? kHurriedSave : std::max(config_.drain_timeout, kShortestSave)));
@@ -356,6 +370,12 @@ void Lifecycle::finish() {
   if (failure_ && failure_->kind == Failure::Kind::ReaderGone) {
     failure_.reset();
     reason_ = EndReason::ReaderGone;
+  }
+  if (const std::string_view sign = sign_of_failure(); !sign.empty()) {
+    sys::log("giving up: {}", sign);
+    reason_ = EndReason::Unless;
+  } else if (unless_.awaits_last_look()) {
+    note({Failure::Kind::Fatal, "cannot tell whether the file of --unless exists: the disk hangs"});
   }
   if (failure_) note(*failure_);
   if (problem && !failure_ && !cause_) note({Failure::Kind::Write, *problem});

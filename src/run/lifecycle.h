@@ -2,6 +2,7 @@
 
 #include "run/phase.h"
 #include "run/verdict.h"
+#include "watch/until/unless_files.h"
 
 namespace dirwatch {
 
@@ -45,6 +46,7 @@ class Lifecycle {
   std::optional<EndReason> reason_to_end();
   std::optional<EndReason> reason_to_finish();
   bool has_looked_finally();
+  std::string_view sign_of_failure() const;
   Instant after(const std::optional<Duration>& limit) const {
     return limit ? start_ + *limit : kNever;
   }
@@ -66,6 +68,7 @@ class Lifecycle {
 
   Phase phase_ = Phase::Delayed;
   sys::Background<bool> path_check_;
+  UnlessFiles unless_{config_.watch};
   Instant deadline_;       ///< Of the phase.
   bool has_moved_ = true;  ///< To a new phase, in which the other parts have not had a step.
 

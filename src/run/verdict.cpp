@@ -125,7 +125,10 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
   announcer.say(hint);
 }
 
+}  // namespace
+
 bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) {
+  if (reason == EndReason::Unless) return true;
   if (config.watch.until) {
     // Whatever has ended the run, a wait must not look like a success if its condition never held.
     return !pipeline.watcher().condition_met() || pipeline.delivery().counts().parked > 0 ||
@@ -142,8 +145,6 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
   if (reason != EndReason::Timeout) return reason == EndReason::ScanOver && has_count;
   return has_count || config.idle || config.watch.scan_only || pipeline.recorder().delivered() == 0;
 }
-
-}  // namespace
 
 std::string held_files_text(const Pipeline& pipeline) {
   const size_t count =
@@ -164,7 +165,7 @@ ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const An
       status = ExitStatus::Timeout;
     }
   }
-  if (status == ExitStatus::Timeout && so_far.signal == 0) {
+  if (status == ExitStatus::Timeout && so_far.signal == 0 && reason != EndReason::Unless) {
     explain_timeout(config, pipeline, announcer, reason);
   } else if (is_cut_off(reason) || reason == EndReason::ProcessEnded) {
     announcer.say(held_files_text(pipeline));

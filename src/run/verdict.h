@@ -15,6 +15,7 @@ enum class EndReason : uint8_t {
   Met,
   ScanOver,
   ProcessEnded,
+  Unless,  ///< A file or a line of --unless has come.
   ReaderGone,
   Failure
 };
@@ -24,6 +25,9 @@ inline bool is_cut_off(EndReason reason) {
   return reason == EndReason::Signal || reason == EndReason::Duration ||
          reason == EndReason::Timeout;
 }
+
+/// Whether a run that ends for this reason lacks what it was told to wait for.
+bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason);
 
 /// Decides the exit status of a run that is over, and says what the run has left undone. `so_far`
 /// is the outcome by signals and failures alone.

@@ -75,6 +75,7 @@ class Watcher {
   Instant quiet_at(Instant since, Duration span) const;
   /// Whether the condition of --until has held.
   bool condition_met() const { return condition_->answer() == Condition::Answer::Yes; }
+  std::string_view sign_of_failure() const { return condition_->sign_of_failure(); }
   /// Whether a single scan has yet to find out if it holds.
   bool is_deciding() const { return core_.options.until && !condition_->is_decided(); }
   /// Has the condition checked again, since the listener has news for it.
@@ -86,6 +87,7 @@ class Watcher {
   /// Whether every PATH is lost for good.
   bool has_nothing_left() const;
 
+  const std::shared_ptr<Kernel>& kernel() const { return core_.kernel; }
   Feedback& feedback() { return feedback_; }
   WatchStatistics statistics() const;
   std::vector<PathStatus> paths() const;

@@ -3,6 +3,7 @@
 //  - If the run exits 0, the condition has held at some moment after the start.
 //  - If it holds on the disk at rest, the run exits 0.
 //  - With --pid the run ends by itself, and each exit 2 names what is lacking.
+//  - It never exits 0 if a file or line of --unless came first, and gives up only if one has come.
 
 #include <sys/mman.h>
 
@@ -28,7 +29,9 @@ struct Inside {
   uint64_t written_at = 0;
   uint64_t changed_at = 0;  ///< By a write, a close or a rename.
   uint64_t matched_at = 0;  ///< When the latest matching line that it still has was begun.
-  uint64_t line_at = 0;     ///< When its last line was begun.
+  uint64_t failed_at =
+      0;                 ///< When it got a line of --unless, if that came before any that matches.
+  uint64_t line_at = 0;  ///< When its last line was begun.
   bool was_selected_at_start = false;
   std::set<std::string> selected_in{};  ///< The PATHs that have had it.
   bool listens = false;
@@ -101,6 +104,8 @@ class Story {
     config_.paths = {watch_.looks_at_files() && !one_in(4) ? "/in" : "/in/a.x"};
     if (one_in(3)) config_.paths.emplace_back(watch_.looks_at_files() ? "/two" : "/two/b.x");
     if (watch_.looks_at_files()) choose_files();
+    if (one_in(4)) watch_.unless_files = {one_in(2) ? "/in/f.x" : "/out/f.x"};
+    for (const std::string& path : watch_.unless_files) watch_.own_files.push_back({path});
     tell(
         "until {}, PATHs {} to {}, {} globs, pid {}, polls {} every {} ms, remote {}, leases {}, "
         "queue {}, only news {}, newer {}, min-age {}",
@@ -132,18 +137,21 @@ class Story {
       while (!writers_.empty()) close(0);
     }
     tell("the disk is at rest");
-    const bool must_succeed = holds(Proof::Required);
+    const bool must_succeed = holds(Proof::Required) && !may_give_up_;
+    const bool must_give_up = !outcome_ && failed_since() != UINT64_MAX;
     if (config_.pid && !outcome_) {
       run_->lifecycle().on_process_end();
       executor_->wake();
     }
     pass(2 * kTimeout);
-    const std::string fault = judge(must_succeed, transcript.text());
+    const std::string fault = judge(must_succeed, must_give_up, transcript.text());
     return fault.empty() ? "" : fault + "\n" + story_ + transcript.text();
   }
 
   bool has_succeeded() const { return outcome_ && outcome_->status == ExitStatus::Done; }
   Until until() const { return until_; }
+  /// "exists" or "has the line", if the run has given up at a file or a line of --unless.
+  std::string_view sign() const { return sign_; }
 
  private:
   /// What is news is not sharp: a change just after the start may or may not be in the baseline.
@@ -174,6 +182,7 @@ class Story {
     config_.initial_scan = !wants_news_;
     if (until_ != Until::Line) return;
     watch_.line = Pattern::regex("^[0-9]+ up$", false);
+    if (one_in(2)) watch_.unless_lines = {Pattern::regex("^[0-9]+ fatal$", false)};
     watch_.skips_old_lines = wants_news_;
     config_.initial_scan = watch_.sees_each_write = true;
     watch_.use_leases = false;
@@ -285,7 +294,9 @@ class Story {
     const std::string path = any_name();
     const size_t what = below(12);
     const File file = disk_.find(path);
-    if (what < 4 && disk_.find(sys::parent_of(path))) {
+    if (!watch_.unless_files.empty() && one_in(12)) {
+      make_unless_file();
+    } else if (what < 4 && disk_.find(sys::parent_of(path))) {
       // A close does not say whether another writer remains, and only a lease could.
       const bool is_taken = file && file->writers > 0 && sees_no_writers();
       if (!is_taken) until_ == Until::Listening ? serve(path, file) : open(path);
@@ -310,12 +321,19 @@ class Story {
     observe();
   }
 
+  void make_unless_file() {
+    const std::string& path = watch_.unless_files.front();
+    if (!disk_.find(sys::parent_of(path))) return;
+    tell("make {}, which is the file of --unless", path);
+    disk_.close(disk_.open(path));
+  }
+
   void open(const std::string& path) {
     tell("open {}", path);
     const File file = writers_.emplace_back(disk_.open(path));
     Inside& inside = insides_.try_emplace(file, Inside{.born_at = clock_}).first->second;
     inside.text.clear();
-    inside.matched_at = 0;
+    inside.matched_at = inside.failed_at = 0;
     inside.changed_at = clock_;
     inside.hole = 0;
     inside.room = until_ == Until::Line && one_in(2) ? (one_in(4) ? 20 : 1000) : 0;
@@ -332,7 +350,7 @@ class Story {
     Inside& inside = insides_[file];
     inside.hole += std::exchange(inside.text, {}).size();
     inside.room = 0;
-    inside.matched_at = 0;
+    inside.matched_at = inside.failed_at = 0;
     disk_.write(file, 0);
   }
 
@@ -342,11 +360,12 @@ class Story {
     if (until_ == Until::Line && one_in(8)) truncate(file);
     const std::string& text = insides_[file].text;
     const bool is_up = one_in(3);
+    const char* otherwise = !watch_.unless_lines.empty() && one_in(3) ? "fatal" : "down";
     const std::string line = text.ends_with("not ")  ? "1 up\n"
                              : text.ends_with(" up") ? (is_up ? "\n" : "side down\n")
                              : one_in(3)
                                  ? sys::formatted("{} {}", clock_, one_in(3) ? "not " : "up")
-                                 : sys::formatted("{} {}\n", clock_, is_up ? "up" : "down");
+                                 : sys::formatted("{} {}\n", clock_, is_up ? "up" : otherwise);
     tell("write '{}' to {}", sys::printable(line), file->parent ? file->path() : "a deleted file");
     append(file, line);
     observe();
@@ -358,6 +377,9 @@ class Story {
     inside.text += bytes;
     if (inside.text.ends_with(" up\n") && !inside.text.ends_with("not 1 up\n"))
       inside.matched_at = inside.line_at;
+    if (inside.text.ends_with(" fatal\n") && inside.matched_at == 0 && inside.failed_at == 0) {
+      inside.failed_at = clock_;
+    }
     inside.written_at = inside.changed_at = clock_;
     disk_.write(file, inside.bytes().size());
   }
@@ -414,6 +436,7 @@ class Story {
       const bool is_doubtful =
           file->ctime == filter.newer && insides_[file].changed_at > started_at_;
       return file->type != FileType::File ||
+             std::ranges::count(watch_.unless_files, file->path()) ||
              !(file->name.ends_with(".x") || (globs_.size() > 1 && file->name.ends_with(".y"))) ||
              (filter.newer && file->ctime <= *filter.newer && !(is_doubtful && with_doubtful));
     });
@@ -484,17 +507,64 @@ class Story {
     return std::ranges::count_if(config_.paths, is_met) == std::ssize(config_.paths);
   }
 
-  void observe() {
-    if (started_at_ > 0 && !outcome_ && holds(Proof::Allowed)) has_held_ = true;
+  /// The files that are a sign of failure just now.
+  std::set<File> signs(Proof proof) {
+    std::set<File> files;
+    const std::optional<WallTime> newer = watch_.stat_filter.newer;
+    for (const std::string& path : watch_.unless_files) {
+      const File file = disk_.find(path);
+      if (!file || (newer && file->ctime < *newer)) continue;
+      if (file->ctime != newer || proof == Proof::Allowed) files.insert(file);
+    }
+    for (const auto& [file, inside] : insides_) {
+      if (!mentions(inside.text, " fatal\n") || inside.selected_in.empty()) continue;
+      const auto has_it = [this, wanted = file](const std::string& path) {
+        return std::ranges::count(selected(path), wanted) > 0;
+      };
+      const bool is_news = inside.failed_at > established_at_ &&
+                           (inside.was_selected_at_start || inside.born_at > established_at_);
+      if (proof == Proof::Allowed || ((wants_news_ ? is_news : inside.failed_at > 0) &&
+                                      std::ranges::any_of(config_.paths, has_it))) {
+        files.insert(file);
+      }
+    }
+    return files;
   }
 
-  std::string judge(bool must_succeed, const std::string& said) {
-    if (!outcome_) return "the run has not ended";
-    if (has_succeeded()) {
-      const size_t lines = until_ == Until::Line ? config_.paths.size() : 0;
-      if (sys::split(sink_->text, '\n').size() != lines + 1) return "it has printed " + sink_->text;
-      return has_held_ ? "" : "it has passed, though the condition never held";
+  /// Since when a sign has been there without a break, and under one name. A run cannot be asked to
+  /// find one that has come and gone between two of its looks.
+  uint64_t failed_since() const {
+    uint64_t since = UINT64_MAX;
+    for (const auto& [path, time] : signs_since_) since = std::min(since, time);
+    return since;
+  }
+
+  void observe() {
+    if (started_at_ == 0 || outcome_) return;
+    if (holds(Proof::Allowed)) held_at_ = std::min(held_at_, clock_);
+    may_give_up_ = may_give_up_ || !signs(Proof::Allowed).empty();
+    std::map<std::string, uint64_t> since;
+    for (const File& file : signs(Proof::Required)) {
+      since[file->path()] = signs_since_.try_emplace(file->path(), clock_).first->second;
     }
+    signs_since_ = std::move(since);
+  }
+
+  std::string judge(bool must_succeed, bool must_give_up, const std::string& said) {
+    if (!outcome_) return "the run has not ended";
+    if (mentions(said, "giving up: /")) {
+      sign_ = mentions(said, " fatal\n") ? "has the line" : "exists";
+      if (outcome_->status != ExitStatus::Timeout) return "it has given up, but not with status 2";
+      return may_give_up_ ? "" : "it has given up, though no sign of failure has come";
+    }
+    if (has_succeeded()) {
+      if (held_at_ == UINT64_MAX) return "it has passed, though the condition never held";
+      if (failed_since() <= held_at_) return "it has passed, though the failure came first";
+      const size_t lines = until_ == Until::Line ? config_.paths.size() : 0;
+      const bool has_lines = sys::split(sink_->text, '\n').size() == lines + 1;
+      return has_lines ? "" : "it has printed " + sink_->text;
+    }
+    if (must_give_up) return "it has overlooked a sign of failure";
     if (must_succeed) return "it has failed, though the condition holds";
     if (outcome_->status != ExitStatus::Timeout) return "the exit status is not 2";
     const size_t line = said.rfind(config_.pid ? "process 1 has ended: " : "timed out after 3m: ");
@@ -526,7 +596,10 @@ class Story {
   uint64_t started_at_ = 0;
   uint64_t established_at_ = UINT64_MAX;
   std::set<std::string> paths_with_line_;
-  bool has_held_ = false;
+  uint64_t held_at_ = UINT64_MAX;  ///< For the first time.
+  std::map<std::string, uint64_t> signs_since_;
+  bool may_give_up_ = false;
+  std::string_view sign_;
   std::string story_;
 
   std::optional<Run> run_;
@@ -537,6 +610,7 @@ TEST_CASE("a wait passes only if its condition has held, and always if it comes 
   const char* wanted = std::getenv("DIRWATCH_SCENARIOS");
   const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 2000;
   std::set<std::pair<Until, bool>> endings;
+  std::set<std::string_view> signs;
   int faults = 0;
   for (uint32_t seed = 0; seed < seeds && faults < 5; ++seed) {
     Story story(seed);
@@ -544,9 +618,12 @@ TEST_CASE("a wait passes only if its condition has held, and always if it comes 
     CHECK_MESSAGE(fault.empty(), "seed ", seed, ": ", fault);
     faults += fault.empty() ? 0 : 1;
     endings.emplace(story.until(), story.has_succeeded());
+    signs.insert(story.sign());
   }
-  // Each of the six conditions has both passed and failed.
-  if (seeds >= 1000 && faults == 0) CHECK(endings.size() == 12);
+  // Each of the six conditions has both passed and failed, and each kind of sign has ended a run.
+  if (seeds < 1000 || faults > 0) return;
+  CHECK(endings.size() == 12);
+  CHECK(signs.size() == 3);
 }
 
 }  // namespace dirwatch::test::waits

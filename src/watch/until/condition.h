@@ -47,6 +47,8 @@ class Condition {
   bool is_decided() const { return answer_ == Answer::Yes || (is_final_ && answer_ == Answer::No); }
   /// Whether it has yet to see how things were at the start.
   virtual bool lacks_baseline() const { return false; }
+  /// Names the line of --unless that has come, after which it never holds. Empty if none has.
+  virtual std::string_view sign_of_failure() const { return {}; }
   /// What it lacks now, with up to `limit` obstacles.
   virtual Shortfall shortfall(size_t limit);
 

@@ -15,11 +15,18 @@ class Line final : public Condition {
   }
 
   bool lacks_baseline() const override { return options_.skips_old_lines && rounds_ == 0; }
+  std::string_view sign_of_failure() const override { return result_.failure; }
 
  private:
+  /// When each PATH has its line, a line of --unless may have come earlier, in a file of which no
+  /// event or poll has told yet. So all news is gathered and read once more.
+  enum class Stage : uint8_t { Searching, Gathering, Rereading };
+
+  bool fears_failure() const { return !options_.unless_lines.empty(); }
+
   void note(const FileRef& file, bool was_written) {
     const Root& root = file.directory.root;
-    if (result_.lines.contains(root.id)) return;
+    if (result_.lines.contains(root.id) && !fears_failure()) return;
     const auto [index, is_new] = indices_.try_emplace({root.id, file.path}, visits_.size());
     if (is_new) {
       visits_.push_back({root.id, file.path,
@@ -31,6 +38,11 @@ class Line final : public Condition {
 
   Answer check() override {
     if (std::optional<LineReader::Result> result = job_.take()) take(std::move(*result));
+    if (!result_.failure.empty()) {
+      next_check_ = kNever;
+      return Answer::No;
+    }
+    if (fears_failure()) advance_stage();
     if (holds()) return Answer::Yes;
     // A poll may take long to come round to a file, and a write through mmap sends no event.
     const bool revisits = core_.now >= revisit_at_;
@@ -44,7 +56,25 @@ class Line final : public Condition {
                  });
     }
     next_check_ = job_.running() ? kNever : revisit_at_;
-    return rounds_ < rounds_needed_ ? Answer::Pending : Answer::No;
+    return rounds_ < rounds_needed_ || stage_ == Stage::Gathering ? Answer::Pending : Answer::No;
+  }
+
+  void advance_stage() {
+    const auto has_line = [&](const auto& root) { return result_.lines.contains(root.first); };
+    if (!std::ranges::all_of(core_.tree.roots(), has_line)) {
+      stage_ = Stage::Searching;
+    } else if (stage_ == Stage::Searching) {
+      stage_ = Stage::Gathering;
+      gathering_since_ = core_.now;
+      parts_.scanner.restart_polls(core_.now);
+    }
+    const bool has_polled = core_.polls.empty() || options_.scan_only ||
+                            parts_.scanner.polled_up_to() >= gathering_since_;
+    if (stage_ == Stage::Gathering && has_polled &&
+        core_.queue.look([&] { return core_.queue.is_drained(); })) {
+      stage_ = Stage::Rereading;
+      forget();
+    }
   }
 
   /// A file's directory can be away just when it is read. The scan after its return finds the file
@@ -64,12 +94,10 @@ class Line final : public Condition {
     ++rounds_;
     for (const LineReader::Visit& it : result.absent) absent_.try_emplace({it.root, it.path}, it);
     for (const auto& [root, line] : result.lines) {
-      if (!result_.lines.contains(root)) core_.listener.on_line(line);
+      if (!result_.lines.contains(root) && result.failure.empty()) core_.listener.on_line(line);
     }
     if (result_.runaway.empty() && !result.runaway.empty()) {
-      core_.listener.on_warning(sys::formatted(
-          "the pattern '{}' takes too long on a line of {}, which counts as no match",
-          options_.line.value().text(), result.runaway));
+      core_.listener.on_warning(result.runaway);
     }
     result_ = std::move(result);
   }
@@ -83,7 +111,11 @@ class Line final : public Condition {
   bool is_in_step() override { return true; }
 
   bool is_met(Root& root) override {
-    if (result_.lines.contains(root.id)) return true;
+    if (result_.lines.contains(root.id)) {
+      const bool is_in_doubt =
+          stage_ == Stage::Gathering || (stage_ == Stage::Rereading && rounds_ < rounds_needed_);
+      return !is_in_doubt || lacks(root.path, "is still being read");
+    }
     if (!is_scanned(root)) return false;
     if (root.top.error != 0) return lacks_sight(root.path, root.top.error);
     if (const auto found = result_.near_misses.find(root.id); found != result_.near_misses.end()) {
@@ -101,6 +133,8 @@ class Line final : public Condition {
   std::map<std::pair<uint64_t, std::string>, size_t> indices_;
   std::map<std::pair<uint64_t, std::string>, LineReader::Visit> absent_;
   Instant revisit_at_;
+  Stage stage_ = Stage::Searching;
+  Instant gathering_since_;
   uint64_t rounds_ = 0;
   uint64_t rounds_needed_ = 1;  ///< Before the answer may be no.
 };

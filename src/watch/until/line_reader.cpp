@@ -8,6 +8,7 @@ namespace dirwatch {
 namespace {
 
 constexpr size_t kLongestLine = size_t{1} << 20U;
+constexpr size_t kLongestShown = 2000;  ///< Of a line in a message.
 constexpr size_t kChunk = size_t{128} * 1024;
 constexpr size_t kSeam = 256;
 constexpr size_t kMostOpen = 64;
@@ -25,6 +26,7 @@ std::string_view matched_part(std::string_view line) {
 LineReader::LineReader(std::shared_ptr<Kernel> kernel, const WatchOptions& options)
     : kernel_(std::move(kernel)),
       pattern_(options.line.value()),
+      unless_(options.unless_lines),
       filter_(options.stat_filter),
       skips_old_lines_(options.skips_old_lines),
       buffer_(kChunk) {}
@@ -38,9 +40,9 @@ LineReader::Result LineReader::read(std::vector<Visit> visits, bool revisits) {
     for (const auto& [name, miss] : near_misses_) visits.push_back(miss.first);
   }
   for (Visit& it : visits) {
-    if (!result_.lines.contains(it.root)) visit(std::move(it));
+    if (!is_done_with(it.root)) visit(std::move(it));
   }
-  std::erase_if(open_, [&](const auto& it) { return result_.lines.contains(it.first.first); });
+  std::erase_if(open_, [&](const auto& it) { return is_done_with(it.first.first); });
   forget_lost_files();
   start_ = start_.value_or(now_);
   result_.near_misses.clear();
@@ -54,6 +56,11 @@ LineReader::Identity LineReader::identity_of(uint64_t root, const sys::FileInfo&
                                              const FileSystem& file_system) {
   const uint64_t identity = Stamp::of(info, file_system).identity;
   return {root, info.device, identity != 0 ? identity : info.inode};
+}
+
+/// A PATH that has had its line may still get one of --unless, in another of its files.
+bool LineReader::is_done_with(uint64_t root) const {
+  return unless_.empty() ? result_.lines.contains(root) : !result_.failure.empty();
 }
 
 void LineReader::visit(Visit visit) {
@@ -75,7 +82,7 @@ void LineReader::visit(Visit visit) {
   }
 
   std::string lack;
-  if (info.type == FileType::File && !result_.lines.contains(name.first)) {
+  if (info.type == FileType::File && !is_done_with(name.first)) {
     const auto [found, is_new] = known_.try_emplace(next.identity);
     auto& [position, latest, size_at_start] = found->second;
     latest = next.visit;
@@ -143,6 +150,7 @@ int LineReader::read_on(Followed& followed, const sys::FileInfo& info) {
   const bool is_written_anew =
       has_same_size && visit.was_written && position.old_mtime.value_or(info.mtime) != info.mtime;
   if (is_written_anew || is_truncated(position, file, info)) position = {};
+  if (position.is_decided) return 0;
 
   // The NULs at the end can be gigabytes, so not every write has them all looked through.
   const uint64_t near = std::min(info.size, position.offset + kChunk);
@@ -184,7 +192,7 @@ uint64_t LineReader::end_of_text(OpenFile& file, uint64_t begin, uint64_t end) {
 /// Each read starts with the seam, since the file may be truncated between any two. A file with no
 /// size is made anew for a read that goes back, so that is read straight through.
 int LineReader::read_up_to(uint64_t end, Position& position, Followed& followed) {
-  while (position.offset < end) {
+  while (position.offset < end && !position.is_decided) {
     const int64_t size = followed.file->read(position.offset - position.seam.size(), buffer_);
     if (size < 0) return static_cast<int>(-size);
     std::string_view chunk(buffer_.data(), static_cast<size_t>(size));
@@ -196,15 +204,15 @@ int LineReader::read_up_to(uint64_t end, Position& position, Followed& followed)
     }
     const uint64_t wanted = position.seam.size() + (end - position.offset);
     chunk = chunk.substr(0, static_cast<size_t>(std::min<uint64_t>(chunk.size(), wanted)));
-    if (scan(chunk.substr(position.seam.size()), position, followed.visit)) break;
+    scan(chunk.substr(position.seam.size()), position, followed.visit);
     if (end != kUnknownEnd) position.seam = chunk.substr(std::max(chunk.size(), kSeam) - kSeam);
     position.old_mtime.reset();
   }
   return 0;
 }
 
-/// Moves the position past `text`, unless a line in it matches.
-bool LineReader::scan(std::string_view text, Position& position, const Visit& visit) {
+/// Moves the position past `text`, and matches its lines until one decides.
+void LineReader::scan(std::string_view text, Position& position, const Visit& visit) {
   std::string& line = position.line;
   // One byte more than the limit shows that a CR at the limit is not the one that closes the line.
   const auto extend = [&](std::string_view part) {
@@ -217,20 +225,35 @@ bool LineReader::scan(std::string_view text, Position& position, const Visit& vi
     if (end == std::string_view::npos) break;
     if (!line.empty()) extend(text.substr(0, end));
     const bool is_old = std::exchange(position.is_line_old, false);
-    if (!is_old && matches(line.empty() ? text.substr(0, end) : line, visit)) return true;
+    position.is_decided = !is_old && decides(line.empty() ? text.substr(0, end) : line, visit);
     line.clear();
+    if (position.is_decided) return;
     text.remove_prefix(end + 1);
     position.line_start = position.offset - text.size();
   }
   extend(text);
-  return false;
 }
 
-bool LineReader::matches(std::string_view line, const Visit& visit) {
+bool LineReader::decides(std::string_view line, const Visit& visit) {
   line = matched_part(line);
-  const Pattern::Result result = pattern_.match_line(line);
-  if (result == Pattern::Result::Runaway) result_.runaway = visit.path;
-  if (result == Pattern::Result::Yes) result_.lines.emplace(visit.root, line);
+  if (std::ranges::any_of(unless_, [&](const Pattern& it) { return matches(it, line, visit); })) {
+    result_.failure =
+        sys::formatted("{} has the line: {}", visit.path, line.substr(0, kLongestShown));
+  } else if (matches(pattern_, line, visit)) {
+    result_.lines.emplace(visit.root, line);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool LineReader::matches(const Pattern& pattern, std::string_view line, const Visit& visit) {
+  const Pattern::Result result = pattern.match_line(line);
+  if (result == Pattern::Result::Runaway) {
+    result_.runaway =
+        sys::formatted("the pattern '{}' takes too long on a line of {}, which counts as no match",
+                       pattern.text(), visit.path);
+  }
   return result == Pattern::Result::Yes;
 }
 

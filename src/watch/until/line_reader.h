@@ -9,7 +9,7 @@
 namespace dirwatch {
 
 /// Reads what has been added to files, and looks for a line that matches. It blocks, and is for one
-/// job at a time.
+/// job at a time. In each file, the first line that matches --until or --unless decides.
 ///
 /// A position belongs to a file and not to its name, so a log that is rotated is not read again.
 /// The latest files stay open, so that the last lines of one are found after its name has gone.
@@ -32,7 +32,8 @@ class LineReader {
     std::map<uint64_t, std::string> lines{};
     std::map<uint64_t, Obstacle> near_misses{};  ///< A file that lacks little, and what.
     std::vector<Visit> absent{};  ///< Those of the last read() that have found no file.
-    std::string runaway{};        ///< A file with a line on which the pattern was cut off.
+    std::string runaway{};        ///< A warning of a line on which a pattern was cut off.
+    std::string failure{};        ///< Names the first line that has matched --unless.
   };
 
   /// If the options skip old lines, what the files hold at the first read() does not count.
@@ -51,6 +52,7 @@ class LineReader {
     uint64_t line_start = 0;
     std::string line{};        ///< What there is of the line that has begun, up to the limit.
     bool is_line_old = false;  ///< That line began before the start, and old lines are skipped.
+    bool is_decided = false;   ///< A line has matched, so the rest is of no interest.
     std::string seam{};  ///< The last bytes before `offset`. If they change, it was truncated.
     uint64_t size = 0;   ///< When it was last read.
     WallTime ctime{};    ///< When all was read, if any later write must have another.
@@ -71,6 +73,7 @@ class LineReader {
 
   static Identity identity_of(uint64_t root, const sys::FileInfo& info,
                               const FileSystem& file_system);
+  bool is_done_with(uint64_t root) const;
   void visit(Visit visit);
   bool is_old(const sys::FileInfo& info, const FileSystem& file_system) const;
   void skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info);
@@ -79,14 +82,16 @@ class LineReader {
   int read_up_to(uint64_t end, Position& position, Followed& followed);
   bool is_truncated(const Position& position, OpenFile& file, const sys::FileInfo& info);
   uint64_t end_of_text(OpenFile& file, uint64_t begin, uint64_t end);
-  bool scan(std::string_view text, Position& position, const Visit& visit);
-  bool matches(std::string_view line, const Visit& visit);
+  void scan(std::string_view text, Position& position, const Visit& visit);
+  bool decides(std::string_view line, const Visit& visit);
+  bool matches(const Pattern& pattern, std::string_view line, const Visit& visit);
   void let_go(Followed& followed);
   void close_oldest();
   void forget_lost_files();
 
   const std::shared_ptr<Kernel> kernel_;
   const Pattern pattern_;
+  const std::vector<Pattern> unless_;
   const StatFilter filter_;
   const bool skips_old_lines_;
   std::optional<WallTime> start_;  ///< Empty until the first read() is over.
