@@ -182,6 +182,8 @@ Flow Lifecycle::flow() const {
         (!is_interrupted_ && reason_ != EndReason::Unless) || config_.delivery.restart;
     return may_close && is(phases(Phase::Draining, Phase::Closing)) ? Flow::Close : Flow::Hold;
   }
+  // A file that is saved after the first run has read it must set off a second.
+  if (config_.delivery.restart && !pipeline_.is_settled()) return Flow::Hold;
   const bool is_last = config_.watch.scan_only || phase_ == Phase::Flushing;
   return is_last && pipeline_.scan_reported() ? Flow::Flush : Flow::Open;
 }
@@ -385,13 +387,17 @@ void Lifecycle::finish() {
 }
 
 void Lifecycle::warn_of_undelivered() const {
-  constexpr std::string_view kCure = "(--state keeps them for the next run)";
   if (reason_ == EndReason::ReaderGone || pipeline_.state() != nullptr) return;
   if (pipeline_.delivery().count_met() || failure_) return;
+  // The command of --restart and --dev gets no records, and runs at the next start anyway.
+  const DeliveryOptions& options = config_.delivery;
+  if (options.restart && !options.prints_records) return;
+  const bool may_have_state = !options.restart && config_.watch.until != Until::Line;
+  const char* cure = may_have_state ? " (--state keeps them for the next run)" : "";
   if (const uint64_t undelivered = pipeline_.undelivered(); undelivered > 0) {
-    sys::log("exiting with {} not delivered {}", sys::counted(undelivered, "event"), kCure);
+    sys::log("exiting with {} not delivered{}", sys::counted(undelivered, "event"), cure);
   } else if (fell_behind_) {
-    sys::log("exiting while behind; later events are not delivered {}", kCure);
+    sys::log("exiting while behind; later events are not delivered{}", cure);
   }
 }
 

@@ -32,7 +32,7 @@ class Restart(DeliveryCase):
         return [word for line in lines for word in line.split()
                 if word.isdigit() and is_alive(word)]
 
-    def test_the_command_starts_at_once_and_the_files_of_the_scan_do_not_restart_it(self):
+    def test_the_command_starts_unasked_and_the_files_of_the_scan_do_not_restart_it(self):
         put("a", "b")
         watcher = self.serve("--duration", "500ms")
         self.assertEqual((watcher.wait(), len(watcher.lines)), (0, 1))

@@ -68,6 +68,10 @@ struct Restarter::Turn {
   }
 };
 
+void Restarter::begin(Instant now) {
+  if (!turn_) restart(now, "", "");
+}
+
 void Restarter::restart(Instant now, std::string label, std::string cause) {
   wanted_ = std::move(label);
   cause_ = std::move(cause);
@@ -86,18 +90,25 @@ void Restarter::cancel(Instant now, std::optional<Duration> grace) {
 
 void Restarter::step(Instant now) {
   if (job_) {
+    if (!turn_->is_running) loop_guard_.on_end(now);
     if (turn_->got_enter.exchange(false) && !job_->is_cancelled() && !wanted_) wanted_ = "";
     if (wanted_ && !(options_.edit_loop.lets_finish && turn_->is_running)) cancel(now, {});
     job_->step(now);
     if (!job_->is_done()) return;
     is_interrupted_ = turn_->is_interrupted;
     job_.reset();
+    loop_guard_.on_end(now);
   }
-  if (wanted_ && !is_interrupted_) start();
+  if (now >= starts_at()) start();
+}
+
+Instant Restarter::starts_at() const {
+  return wanted_ && !is_interrupted_ ? loop_guard_.paused_until() : kNever;
 }
 
 void Restarter::start() {
   const std::string& name = options_.exec_batch.front();
+  loop_guard_.on_start(false);
   if (const std::string cause = std::exchange(cause_, {});
       options_.edit_loop.tells_of_runs && !cause.empty()) {
     sys::log("{} has changed; starting {}", cause, name);
@@ -119,8 +130,7 @@ bool Restarter::is_restarting() const {
 }
 
 Instant Restarter::next_step() const {
-  if (job_) return job_->next_step();
-  return wanted_ && !is_interrupted_ ? Instant{} : kNever;
+  return job_ ? job_->next_step() : starts_at();
 }
 
 }  // namespace dirwatch::deliver

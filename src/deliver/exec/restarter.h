@@ -1,19 +1,24 @@
 #pragma once
 
 #include "deliver/exec/job.h"
-#include "deliver/options.h"
+#include "deliver/exec/loop_guard.h"
 
 namespace dirwatch::deliver {
 
-/// The command of --restart and --dev: starts it at once, and afresh for each batch.
+/// The command of --restart and --dev: starts it once, and afresh for each batch.
 class Restarter {
  public:
   using NewProcess = std::function<std::unique_ptr<sys::Process>()>;
 
   Restarter(const DeliveryOptions& options, NewProcess new_process,
-            std::shared_ptr<sys::Executor> executor)
-      : options_(options), new_process_(std::move(new_process)), executor_(std::move(executor)) {}
+            std::shared_ptr<sys::Executor> executor, LoopGuard& loop_guard)
+      : options_(options),
+        new_process_(std::move(new_process)),
+        executor_(std::move(executor)),
+        loop_guard_(loop_guard) {}
 
+  /// Starts the command, unless it has been started before.
+  void begin(Instant now);
   /// Ends the command or lets it finish, and starts it again once all of it is gone. `cause` is a
   /// file of the batch.
   void restart(Instant now, std::string label, std::string cause);
@@ -30,15 +35,17 @@ class Restarter {
  private:
   struct Turn;
 
+  Instant starts_at() const;
   void start();
   void cancel(Instant now, std::optional<Duration> grace);
 
   const DeliveryOptions& options_;
   NewProcess new_process_;
   std::shared_ptr<sys::Executor> executor_;
+  LoopGuard& loop_guard_;
   std::unique_ptr<Job> job_;
-  std::shared_ptr<Turn> turn_;              ///< That of `job_`.
-  std::optional<std::string> wanted_ = "";  ///< The label of the batch that the next start is for.
+  std::shared_ptr<Turn> turn_;         ///< That of `job_`, or of the last one.
+  std::optional<std::string> wanted_;  ///< The label of the batch that the next start is for.
   std::string cause_;
   bool is_interrupted_ = false;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "deliver/exec/loop_guard.h"
 #include "model/finished.h"
 #include "sys/ensure.h"
 
@@ -20,7 +21,13 @@ constexpr uint64_t kMostLooks = 4;
 /// A command that writes its own file cannot be told from a sender whose next version comes during
 /// each run. So the file is given up only after so many such runs in a row, and is not set aside.
 constexpr uint64_t kMostChanges = 30;
-constexpr Duration kLongestRerunPause = 2s;
+
+/// Where a command that writes its own file should put its result.
+std::string_view place_for_result(const Change& file, const DeliveryOptions& options) {
+  if (file.type == FileType::Directory) return "put the result outside the folder";
+  const bool may_filter = options.exec_batch.empty() && !options.sets.folders;
+  return may_filter ? "use --output-dir for the result" : "put the result outside the PATH";
+}
 
 /// Each overload is the rule for one way in which a job can end.
 class Rules {
@@ -206,23 +213,20 @@ class Rules {
 
   /// Counts a run during which the file has changed. Returns whether it may have another.
   bool bears_change(std::string_view why) {
-    const uint64_t count = record_.changes.count + 1;
-    record_.changes = {count, count < kSuspectChanges ? why : "", moment_.ended};
-    record_.earliest = moment_.now;
-    if (count >= kSuspectChanges) {
-      record_.earliest += std::min(doubled(100ms, count - kSuspectChanges), kLongestRerunPause);
-    }
-    return count < (options_.scan_only ? kSuspectChanges : kMostChanges);
+    // A batch that leaves its files in place is the LoopGuard's business, so its count stays at 1.
+    const bool is_limited = options_.exec_batch.empty() || options_.takes_files();
+    const uint64_t count = is_limited ? record_.changes.count + 1 : 1;
+    record_.changes = {count, is_limited && count < kSuspectRuns ? why : "", moment_.ended};
+    record_.earliest = moment_.now + loop_pause(count);
+    return count < (options_.scan_only ? kSuspectRuns : kMostChanges);
   }
 
   /// The file seems to change itself, so its last change must not start it again.
   void give_up() {
     const uint64_t count = record_.changes.count;
-    fail(sys::formatted("it changed during its command {} times in a row{}",
-                        count == 3 ? "three" : std::to_string(count),
-                        report_.file.type == FileType::Directory
-                            ? ""
-                            : " (to make a new file from each one, use --output-dir)"));
+    fail(sys::formatted(
+        "it changed during its command {} times in a row (if the command writes it, {})",
+        count == 3 ? "three" : std::to_string(count), place_for_result(report_.file, options_)));
     record_.settled = {report_.seen};
   }
 
@@ -338,14 +342,11 @@ void join_batch(PathRecord& record) {
   if (!record.handled) record.tries = {.looks = record.tries.looks};
 }
 
-std::string loop_warning(const Change& file) {
+std::string loop_warning(const Change& file, const DeliveryOptions& options) {
   return sys::formatted(
       "{} changes during every run; if the command writes it or opens it for writing, that is a "
       "loop: have it only read, and {}",
-      file.path,
-      file.type == FileType::Directory
-          ? "put the result outside the folder"
-          : "use --output-dir for the result, or skip rewrites with --new-only");
+      file.path, place_for_result(file, options));
 }
 
 void instruct(Order& order, const PathRecord& record, Instant now) {

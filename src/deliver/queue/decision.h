@@ -5,10 +5,6 @@
 
 namespace dirwatch::deliver {
 
-/// A file that changes during so many runs in a row may be in a loop. It gets a warning, and pauses
-/// between its runs. A single scan gives up on it.
-constexpr uint64_t kSuspectChanges = 3;
-
 /// All that delivery remembers of one path. The functions below have the rules for it.
 struct PathRecord {
   /// The work on one version, which may take several jobs.
@@ -119,7 +115,7 @@ void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come);
 void join_batch(PathRecord& record);
 
 /// What to tell the user about a file that changes during run after run.
-std::string loop_warning(const Change& file);
+std::string loop_warning(const Change& file, const DeliveryOptions& options);
 
 /// Tells a job what the record knows.
 void instruct(Order& order, const PathRecord& record, Instant now);

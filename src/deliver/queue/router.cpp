@@ -66,7 +66,7 @@ void Router::enqueue(Entry&& entry, Instant now) {
   }
   if (entry.is_work()) {
     if (options_.sets.enabled() && kAdded.has(change.kind)) sets_.note_user(change);
-    if (path == nullptr || path->state != Queue::State::Delayed) on_work_();
+    if (path == nullptr || path->state != Queue::State::Delayed) on_work_(change);
   }
   queue_.add(std::move(entry), now);
 }

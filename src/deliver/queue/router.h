@@ -13,7 +13,7 @@ class Router {
  public:
   /// `on_work` is told just before the queue gets work that does not have to wait.
   Router(const Actions& actions, Queue& queue, Sets& sets, const Failures& failures,
-         DeliveryListener& listener, std::function<void()> on_work)
+         DeliveryListener& listener, std::function<void(const Change&)> on_work)
       : actions_(actions),
         queue_(queue),
         sets_(sets),
@@ -39,7 +39,7 @@ class Router {
   Sets& sets_;
   const Failures& failures_;
   DeliveryListener& listener_;
-  std::function<void()> on_work_;
+  std::function<void(const Change&)> on_work_;
 };
 
 }  // namespace dirwatch::deliver

@@ -73,7 +73,7 @@ Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Exec
     is_hidden ? recovery_.add_recorded(guess) : archive_.add_recorded(guess);
   }
   if (options_.restart && !options_.dry_run) {
-    restarter_.emplace(options_, actions_->system.new_process, executor_);
+    restarter_.emplace(options_, actions_->system.new_process, executor_, loop_guard_);
   } else if (is_batched_) {
     formatter_.emplace(options_.records, listener, false);
   }
@@ -92,7 +92,10 @@ void Scheduler::add(Entry&& entry, Instant now) {
 }
 
 /// A batch closes some time after its first event, or after its last.
-void Scheduler::note_arrival() {
+void Scheduler::note_arrival(const Change& change) {
+  // A server is always running, so each change would seem to be its own.
+  const bool may_loop = is_batched_ && (!options_.restart || options_.edit_loop.lets_finish);
+  if (may_loop && !options_.scan_only) loop_guard_.on_change(change);
   if (queue_.ready_work() == 0) first_arrival_ = now_;
   last_arrival_ = now_;
 }
@@ -157,12 +160,15 @@ void Scheduler::start(Flow flow) {
     if (archive_.next_look() <= now_) archive_.look();
     chores_.start(now_);
   }
+  if (restarter_ && (flow == Flow::Open || flow == Flow::Flush)) restarter_->begin(now_);
   while (starts_at(flow) <= now_) {
     is_closed_ = flow == Flow::Close && is_batched_;
-    if (!is_batched_ || runs_.empty()) gather(runs_.emplace_back());
+    const bool is_new = !is_batched_ || runs_.empty();
+    if (is_new) gather(runs_.emplace_back());
     Run& run = runs_.back();
     const bool has_work = prepare(run);
     if (has_work && !restarter_) {
+      if (is_batched_ && is_new) loop_guard_.on_start(queue_.ready_work() > 0);
       launch(run);
       continue;
     }
@@ -201,6 +207,12 @@ Instant Scheduler::starts_at(Flow flow) const {
     const bool is_due = !options_.acts() || (is_batched_ && !restarter_);
     return is_due ? Instant{} : kNever;
   }
+  // Under --dev, a batch only asks for a run, and the restarter keeps the pause.
+  return std::max(batch_closes_at(flow), restarter_ ? Instant{} : loop_guard_.paused_until());
+}
+
+/// When the changes that are ready have waited long enough for others.
+Instant Scheduler::batch_closes_at(Flow flow) const {
   if (!is_batched_ || flow == Flow::Flush || queue_.ready_work() >= full_batch()) {
     return job_limit_.paused_until();
   }
@@ -421,8 +433,10 @@ bool Scheduler::conclude(Run& run) {
     if (result.report.moves) note_moves(result.report.file, *result.report.moves);
     run.paths[index] = nullptr;
   }
-  if (!goes_on) batches_.leave(run.label, !has_worked && item.attempt == 1);
-  return !goes_on;
+  if (goes_on) return false;
+  if (is_batched_ && !restarter_) loop_guard_.on_end(now_);
+  batches_.leave(run.label, !has_worked && item.attempt == 1);
+  return true;
 }
 
 /// Has the path's record take in a report, and then the events that have come during the job.
@@ -472,8 +486,8 @@ void Scheduler::tell_of(const Result& result, const std::string& former_reason) 
   if (!decision.warning.empty() && !fails_with_batch(report, options_)) {
     sys::log("failed on {}: {}", name, decision.warning);
   }
-  if (path.record().changes.count >= kSuspectChanges && !std::exchange(told_of_loop_, true)) {
-    sys::log_line(loop_warning(report.file));
+  if (path.record().changes.count >= kSuspectRuns && loop_guard_.may_warn()) {
+    sys::log_line(loop_warning(report.file, options_));
   }
 }
 

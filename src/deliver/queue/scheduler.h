@@ -85,7 +85,7 @@ class Scheduler {
   };
 
   // Taking changes in.
-  void note_arrival();
+  void note_arrival(const Change& change);
   void issue(Receipt&& receipt);
 
   // Starting jobs.
@@ -94,6 +94,7 @@ class Scheduler {
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
   Instant starts_at(Flow flow) const;
+  Instant batch_closes_at(Flow flow) const;
   void gather(Run& run);
   bool prepare(Run& run);
   Report::Ending obstacle_to(Order& order, QueuedPath& path, bool is_retry);
@@ -127,7 +128,8 @@ class Scheduler {
   Queue queue_{!is_batched_ || options_.takes_files(),
                [this](Entry&& entry) { issue(std::move(entry).receipt()); }};
   Sets sets_;
-  Router router_{*actions_, queue_, sets_, failures_, listener_, [this] { note_arrival(); }};
+  Router router_{*actions_, queue_,    sets_,
+                 failures_, listener_, [this](const Change& change) { note_arrival(change); }};
   JobLimit job_limit_{actions_->jobs};
   Chores chores_{actions_, executor_};
   Recovery recovery_{
@@ -139,6 +141,7 @@ class Scheduler {
                    expect_removal(path, {}, is_going);
                  }};
   std::optional<Formatter> formatter_;  ///< For the stdin of -X.
+  LoopGuard loop_guard_{options_, [this] { return actions_->system.files->now(); }};
   std::optional<Restarter> restarter_;
 
   std::list<Run> runs_;
@@ -153,7 +156,6 @@ class Scheduler {
   bool is_closed_ = false;  ///< No further job will start.
   bool interrupted_ = false;
   bool told_of_shortage_ = false;
-  bool told_of_loop_ = false;
 };
 
 }  // namespace dirwatch::deliver
