@@ -19,6 +19,7 @@ constexpr const char* kDefaultWaits =
 constexpr const char* kFolderWaits =
     " A folder waits for 5 quiet seconds, or for 40 if its writers cannot be seen; --settle "
     "changes that.";
+constexpr Duration kTimeBetweenResends = 20ms;
 constexpr Duration kFirstProgress = 1s;
 constexpr Duration kProgressInterval = 250ms;
 
@@ -37,17 +38,23 @@ void Announcer::say(std::string_view line) const {
   if (!config_.quiet && !line.empty()) sys::log_line(line);
 }
 
-void Announcer::established(size_t available, size_t requested, size_t skipped) {
+void Announcer::established(size_t available, size_t requested, std::string_view missing,
+                            size_t skipped) {
   if (skipped > 0) {
     sys::log("skipped {} made while stopped (--catch-up reports them)",
              sys::counted(skipped, "change"));
   }
   if (!config_.watch.scan_only) {
-    const bool waits = config_.watch.takes_files && !config_.watch.settle;
-    say(sys::formatted("Watches established ({} of {} paths).{}", available, requested,
-                       !waits                          ? ""
-                       : config_.delivery.sets.folders ? kFolderWaits
-                                                       : kDefaultWaits));
+    std::string line =
+        sys::formatted("Watches established ({} of {} paths).", available, requested);
+    // Without --until, a missing PATH has had a warning.
+    if (config_.watch.until && config_.watch.until != Until::Gone && !missing.empty()) {
+      line += sys::formatted(" Waiting for {}, which does not exist yet.", missing);
+    }
+    if (config_.watch.takes_files && !config_.watch.settle) {
+      line += config_.delivery.sets.folders ? kFolderWaits : kDefaultWaits;
+    }
+    say(line);
   }
   if (const std::optional<int> fd = std::exchange(ready_fd_, std::nullopt)) {
     if (!sys::write_all(*fd, "\n")) {
@@ -78,10 +85,25 @@ void Announcer::notify_ready() {
   if (!std::exchange(has_said_ready_, true) && !config_.watch.until) notify_manager("READY=1");
 }
 
-void Announcer::notify_manager(const std::string& message) const {
+void Announcer::notify_manager(std::string message) {
   if (manager_socket_.empty()) return;
-  const sys::Fd socket = sys::connect_to(manager_socket_, SOCK_DGRAM | SOCK_NONBLOCK);
-  if (!socket || !sys::write_all(socket.get(), message)) {
+  unsent_.push_back(std::move(message));
+  send_unsent();
+}
+
+void Announcer::resend(Instant now) {
+  if (now < next_resend()) return;
+  resend_at_ = now + kTimeBetweenResends;
+  send_unsent();
+}
+
+/// All services share the manager's socket, whose queue can be full while many of them start. The
+/// messages then keep their order, and wait for resend().
+void Announcer::send_unsent() {
+  for (; !unsent_.empty(); unsent_.pop_front()) {
+    const sys::Fd socket = sys::connect_to(manager_socket_, SOCK_DGRAM | SOCK_NONBLOCK);
+    if (socket && sys::write_all(socket.get(), unsent_.front())) continue;
+    if (errno == EAGAIN) return;
     sys::log("cannot write to ${}: {}", kManagerVariable, sys::describe(errno));
   }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "run/config.h"
 #include "sys/text.h"
 
@@ -13,11 +15,15 @@ class Announcer {
 
   /// A status line, which -q silences. An empty one is no line.
   void say(std::string_view line) const;
-  void established(size_t available, size_t requested, size_t skipped);
+  /// `missing` is the first PATH that does not exist, or empty.
+  void established(size_t available, size_t requested, std::string_view missing, size_t skipped);
   void stopped();
   /// Tells the service manager that delivery is halted, and why; or, with no `cause`, that it is
   /// not.
   void set_halt(std::string_view cause);
+  /// Sends what the service manager has had no room for so far.
+  void resend(Instant now);
+  Instant next_resend() const { return unsent_.empty() ? kNever : resend_at_; }
 
   /// Shows how many files a long scan has seen, if stderr is a terminal.
   void show_progress(Instant now, std::optional<size_t> files);
@@ -25,11 +31,14 @@ class Announcer {
 
  private:
   void notify_ready();
-  void notify_manager(const std::string& message) const;
+  void notify_manager(std::string message);
+  void send_unsent();
 
   const Config& config_;
   std::optional<int> ready_fd_;
   std::string manager_socket_;
+  std::deque<std::string> unsent_;
+  Instant resend_at_{};
   bool has_said_ready_ = false;
   bool wants_progress_;
   Instant next_progress_ = kNever;

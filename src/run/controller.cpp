@@ -1,5 +1,6 @@
 #include "run/controller.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "run/status.h"
@@ -107,7 +108,11 @@ void Controller::note_establishment() {
   establishment_ = Establishment::Complete;
   const size_t absorbed = watcher.take_absorbed();
   if (const std::optional<StartKind> start_kind = std::exchange(to_announce_, std::nullopt)) {
+    const std::vector<PathStatus> paths = watcher.paths();
+    const auto missing =
+        std::ranges::find(paths, std::string_view("missing"), &PathStatus::condition);
     announcer_.established(pipeline_.available_paths(), pipeline_.requested_paths(),
+                           missing == paths.end() ? "" : missing->path,
                            start_kind == StartKind::Resume && !config_.catch_up ? absorbed : 0);
   }
 }

@@ -91,6 +91,7 @@ void Lifecycle::step(Instant now) {
   now_ = now;
   if (std::optional<Failure> failure = pipeline_.take_failure()) on_failure(std::move(*failure));
   has_moved_ = false;
+  announcer_.resend(now);
   if (!is_interrupted_ && pipeline_.delivery().interrupted()) on_interrupt(now);
   unless_.step(now, pipeline_.watcher().kernel());
   advance();
@@ -171,8 +172,8 @@ Instant Lifecycle::next_step() const {
   if (is(phases(Phase::CatchingUp, Phase::Aborting))) return deadline_;
   if (is(kExiting)) return std::min(deadline_, explain_at_);
   return std::min({unless_.awaits_first_look() ? kNever : deadline_, rewind_at(),
-                   after(config_.duration), after(config_.timeout), idle_at(),
-                   unless_.next_step()});
+                   after(config_.duration), after(config_.timeout), idle_at(), unless_.next_step(),
+                   announcer_.next_resend()});
 }
 
 Flow Lifecycle::flow() const {

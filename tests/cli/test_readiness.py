@@ -1,5 +1,6 @@
 """How a script or a service manager learns that the watches are in place."""
 
+import contextlib
 import os
 import socket
 
@@ -21,6 +22,12 @@ class Readiness(WatchCase):
         process.finish()
         self.assertEqual(process.err.text,
                          "dirwatch: Watches established (1 of 1 paths).\ndirwatch: Stopped.\n" * 2)
+
+    def test_that_of_a_wait_goes_on_to_name_a_path_that_is_missing(self):
+        process = self.start("--until", "ready", "in", "out/a")
+        process.err.wait_for(f"(1 of 2 paths). Waiting for {self.dir}/out/a, which does not exist")
+        process = self.start("--until", "gone", "in", "out/a")
+        process.err.wait_for("(1 of 2 paths).\n")
 
     def test_the_descriptor_gets_a_newline_and_is_closed_and_later_changes_are_reported(self):
         process, ready = self.spawn_with_ready_pipe("--no-initial-scan", "-q", "-n", 1)
@@ -73,6 +80,22 @@ class Readiness(WatchCase):
                 process.finish()
                 manager.setblocking(False)
                 self.assertRaises(BlockingIOError, manager.recv, 100)
+
+    def test_a_manager_whose_queue_is_full_is_told_later_and_holds_nothing_up(self):
+        manager = self.hold(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        manager.bind("notify")
+        manager.settimeout(PATIENCE)
+        queued = 0
+        with contextlib.suppress(BlockingIOError):
+            while True:  # A sender's own buffer may be full first, so each message has a new one.
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+                    other.sendto(b"OTHER=1", socket.MSG_DONTWAIT, "notify")
+                queued += 1
+        process = self.watch("in", env={**os.environ, "NOTIFY_SOCKET": f"{self.dir}/notify"})
+        write("in/a")
+        self.expect(process, "CLOSE_WRITE a")
+        self.assertEqual([manager.recv(100) for _ in range(queued + 1)][-1], b"READY=1")
+        self.assertNotIn("NOTIFY_SOCKET", process.err.text)
 
     def test_the_watchdog_hears_from_an_idle_loop_and_commands_do_not_inherit_it(self):
         write_old("in/a")
