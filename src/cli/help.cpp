@@ -5,28 +5,28 @@
 namespace dirwatch {
 
 std::string short_help() {
-  return sys::formatted(R"(Usage: {0} [OPTIONS] PATH... [-x CMD...]
-Report every finished file in a directory, once.
+  return sys::formatted(R"(Usage: {0} [OPTIONS] PATH... [-x|-X CMD...]     --help lists every option
+Report every finished file in a directory, once: print it, or run a command.
+  {0} -g '*.csv' in -x ./load                  run ./load on each file
+  {0} --until ready -t 5m out/app.zip          wait for a file
+  {0} --until line=Up --unless line=ERR a.log  wait for a line, or give up
+  {0} --scan-only --state s.db -rl data        list news since last time
 
-  {0} incoming                            print each file, as it arrives
-  {0} --until ready -t 5m out/app.zip     wait for a file
-  {0} -rl -e all .                        watch a tree change
-  {0} --scan-only --state s.db -rl data   list what is new since last time
-  {0} -g '*.csv' in -x ./load {{}}          run a command on each file
-
-  -r, --recursive       Include sub-directories
-  -g, --glob GLOB       Select files by shell glob
-  -e, --events LIST     added (default), removed, both or all
-      --ignore-temp     Skip dot-files, *~, *.tmp, *.part and the like
-  -l, --long            Print time, change, size and path, for people
-      --json            Print one JSON object a line
-  -n, --count N         Exit after N events
-      --until WHAT      Wait for ready, exists, gone, empty, listening, line=RE
-  -t, --timeout T       Give up after T, such as 30s or 5m, with status 2
-      --scan-only       Look once and exit
-      --state FILE      Remember across runs what was reported
-  -x, --exec CMD...     Run the rest of the line for each file; {{}} is its path
-{0} --help lists every option.
+  -r, --recursive        Include sub-directories
+  -g, --glob GLOB        Select files by shell glob; '!GLOB' skips them
+      --ignore-temp      Skip dot-files, *~, *.tmp, *.part and the like
+      --no-initial-scan  Skip the files that are there at start
+      --min-age T        Select only files that have not changed for T
+  -e, --events LIST      added (default), removed, both or all
+  -l, --long             Print time, change, size and path; for scripts, --json
+  -n, --count N          Exit after N events
+      --until WHAT       Wait for ready, exists, gone, empty, listening, line=RE
+  -t, --timeout T        Give up after T, such as 30s or 5m, with status 2
+      --scan-only        Look once and exit
+      --dev              For a source tree: -r -e both, less what git ignores
+  -x, --exec CMD...      Run the rest of the line for each file, with no shell;
+                         appends the path, unless {{}} or {{/}} (name) is in it
+  -X CMD...              Run it once for each burst of changes; paths on stdin
 )",
                         PROGRAM_NAME);
 }
@@ -61,8 +61,8 @@ Exit status: 0 done, 1 error, 2 timeout, 3 a command failed, 4 already running.
 Examples:
   Wait up to ten minutes for both files, even if their folder does not exist:
     {0} --until ready -t 10m out/app.deb out/app.rpm
-  Wait for a line in a server's log, unless the server dies first:
-    {0} --until 'line=listening on' --pid $! -t 1m server.log
+  Wait for a line in a server's log, unless it logs an error or dies first:
+    {0} --until line=listening --unless line=FATAL --pid $! server.log
   List what has really changed since the last run:
     {0} --scan-only --state s.db -rl -e all --compare content /etc
   Restart a server whenever a source file is saved:

@@ -1,5 +1,7 @@
 #include "cli/hints.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "deliver/exec/template.h"
@@ -53,6 +55,29 @@ void hint_at_glob_in_path(const std::string& path, const WatchOptions& watch) {
   sys::log("the PATH '{}' is taken as a name, not as a glob; you may mean {}{}-g '{}' {}", path,
            watch.until == Until::Gone ? "--until empty " : "",
            glob.find('/') == kNotFound ? "" : "-r ", glob, top.empty() ? "." : top);
+}
+
+/// Other watchers take the command with no option before it, as in `--dev make test`.
+void hint_at_command_as_path(const std::vector<std::string>& operands) {
+  const auto command = std::ranges::find_if(operands, [](const std::string& word) {
+    if (!exists(word)) return word.find('/') == kNotFound;
+    return sys::stat_path(word, sys::Follow::Yes).type == FileType::File &&
+           ::access(word.c_str(), X_OK) == 0;
+  });
+  if (command == operands.end()) return;
+  sys::log("'{0}' is taken as a PATH to watch; to run it on each change, write -X {0}", *command);
+}
+
+/// "localhost:8080", ":8080" or "http://localhost".
+void hint_at_tcp_address(const std::string& path) {
+  const size_t colon = path.rfind(':');
+  const bool has_port =
+      colon != kNotFound && path.find_first_not_of("0123456789", colon + 1) == kNotFound;
+  if ((!has_port && path.find("://") == kNotFound) || exists(path)) return;
+  sys::log(
+      "--until listening takes the path of a Unix socket, and no TCP address such as '{}'; wait "
+      "for a line in the server's log instead, with --until line=REGEX",
+      path);
 }
 
 /// People write the path as they would for the shell.
@@ -247,6 +272,10 @@ void hint_at_folder_for_name(const std::string& name) {
 void give_hints(const CommandLine& line, const Settings& settings) {
   const Config& config = settings.config;
   for (const std::string& path : line.operands) hint_at_glob_in_path(path, config.watch);
+  if (line.has("--dev") && !config.delivery.acts()) hint_at_command_as_path(line.operands);
+  if (config.watch.until == Until::Listening) {
+    std::ranges::for_each(line.operands, hint_at_tcp_address);
+  }
   for (const std::string& glob : settings.rules.globs) hint_at_glob(glob, line, config);
   for (const std::string& glob : settings.rules.excluded_directories) {
     if (!hint_at_glob_syntax(glob)) hint_at_whole_path(glob, config.paths);

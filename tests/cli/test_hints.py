@@ -29,6 +29,22 @@ class HintCase(WatchCase):
         return sorted(self.scan(*shlex.split(f"{advice} {rest}")))
 
 
+class Paths(HintCase):
+    def test_a_command_without_its_option(self):
+        os.mkdir("test")
+        write_old("check", "notes")
+        os.chmod("check", 0o755)
+        self.assert_hint("--dev make test", "write -X make")
+        self.assert_hint("--dev in ./check", "write -X ./check")
+        self.assert_sound("--dev in notes later/on", "make test", "--dev later -x true")
+
+    def test_a_tcp_address_for_a_socket(self):
+        for address in "localhost:8080", ":80", "[::1]:5432", "http://localhost/health":
+            self.assertIn("no TCP address", self.hints_for(f"--until listening {address}")[0])
+        for line in "--until listening run/app.sock", "--until exists localhost:8080":
+            self.assertNotIn("TCP", str(self.hints_for(line)))
+
+
 class Globs(HintCase):
     def test_a_glob_as_a_path(self):
         write_old("build/x/out/a.zip", "build/x/b.zip", "c.zip")
