@@ -42,7 +42,8 @@ class Loops(DeliveryCase):
         self.check_loop("index", "-r", "-e", "both", script=swap)
 
     def test_a_reader_of_a_database_that_opens_it_for_writing(self):
-        query = sys.executable + """ -Sc "import sqlite3; sqlite3.connect('in/a.db').execute('{}')" """
+        program = "import sqlite3; sqlite3.connect('in/a.db').execute('{}')"
+        query = f'{sys.executable} -Sc "{program}"'
         os.system(query.format("PRAGMA journal_mode = wal"))
         self.check_loop("a.db", script=query.format("SELECT 1 FROM sqlite_master"))
 

@@ -50,6 +50,19 @@ class Checkout(RecipeCase):
         job.end()
         self.assertEqual(lines_of(job.out.text), ["tested 1.", "tested 12.", "tested 2."])
 
+    def test_notes_are_committed_at_start_and_after_each_change_with_no_loop(self):
+        self.git("config", "user.name", "test")
+        self.git("config", "user.email", "test@example.org")
+        [text] = recipe("Commit notes on every change")
+        job = self.paste_watcher(self.changed(text, "5s", "0.1"))
+        for runs, change in enumerate((lambda: write("ideas/a"), lambda: os.remove("Makefile")), 1):
+            job.err.wait_for("sh is done", runs)
+            change()
+        job.err.wait_for("sh is done", 3)
+        job.end()
+        self.assertEqual(job.err.text.count("starting sh"), 2)
+        self.assertEqual(self.output_of("git status -s; git log --format=%s"), "Notes\n" * 3)
+
     def test_the_server_is_built_and_started_again_for_each_save(self):
         def save(version):
             write("src/main", f"#!/bin/sh\nsleep 1000 & echo version {version} $$ $!; wait\n")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from delivery_case import contents
 from facilities import require_tool
-from harness import lines_of, wait_until, write
+from harness import REPOSITORY, lines_of, wait_until, write
 from pasting import HOSTILE_NAMES, RecipeCase, cron_command, recipe
 
 
@@ -77,7 +78,7 @@ class Waits(RecipeCase):
         job = self.paste(text)
         self.assertEqual((job.wait(), job.out.text), (0, f"{self.dir}/out/app.deb\n"))
 
-    def test_the_line_of_a_server_that_goes_on_and_of_one_that_dies(self):
+    def test_the_line_of_a_server_that_goes_on_of_one_that_dies_and_of_one_that_fails(self):
         [text] = recipe("A line in the log of a server")
         write("server", "#!/bin/sh\necho listening on 80\nexec tail -f /dev/null\n").chmod(0o755)
         job = self.paste(text + "status=$?; kill $!; exit $status")
@@ -86,6 +87,10 @@ class Waits(RecipeCase):
         job = self.paste(text)
         self.assertEqual(job.wait(), 2)
         self.assertRegex(job.err.text, "has ended: .*server.log has no line")
+        write("server", "#!/bin/sh\necho FATAL: no disk\nexec tail -f /dev/null\n")
+        job = self.paste(text + "status=$?; kill $!; exit $status")
+        self.assertEqual(job.wait(), 2)
+        self.assertIn("server.log has the line: FATAL: no disk", job.err.text)
 
     def test_a_lock_that_goes_or_was_never_there(self):
         [text] = recipe("A lock to go")
@@ -129,7 +134,7 @@ class Reports(RecipeCase):
         command = self.changed(cron_command(recipe("A nightly report")[1]), " /etc", " etc")
         for name in "touched", "rewritten", "edited", "gone", "old-name":
             write(f"etc/app/{name}", name, mtime=1)
-        self.assertEqual(len(lines_of(self.output_of(command))), 5)
+        self.assertEqual(len(lines_of(self.output_of(command))), 6)
         os.utime("etc/app/touched")
         write("next", "rewritten").rename("etc/app/rewritten")
         self.assertEqual(self.output_of(command), "")
@@ -143,6 +148,21 @@ class Reports(RecipeCase):
                      "renamed.*old-name -> .*new-name", "attributes.*touched.* -> 4777"):
             self.assertRegex(report, line)
         self.assertEqual(len(lines_of(report)), 5, report)
+
+    def test_that_report_has_the_mode_of_a_directory_and_an_open_log_as_has_the_readmes(self):
+        readme = re.search("^dirwatch --scan-only .* /etc$", (REPOSITORY / "README.md").read_text(),
+                           re.MULTILINE)[0]
+        commands = [self.changed(it, " /etc", " etc")
+                    for it in (readme, cron_command(recipe("A nightly report")[1]))]
+        log = write("etc/app/log", mtime=1)
+        for command in commands:
+            self.output_of(command)
+        os.chmod("etc/app", 0o777)
+        self.hold(open(log, "ab", buffering=0)).write(b"more")
+        for command in commands:
+            report = self.output_of(command)
+            self.assertRegex(report, "attributes.*etc/app.* -> 0777")
+            self.assertRegex(report, "writing.*etc/app/log")
 
     def test_a_tree_with_a_growing_log(self):
         write("tree/old")
@@ -158,14 +178,17 @@ class Reports(RecipeCase):
             ["writing", "5", "./app.log"], ["writing", "10", "./app.log"],
             ["attributes", "1", "./old"], ["new", "10", "./app.log"]])
 
-    def test_the_alert_on_stuck_files_names_one_and_passes_over_young_ones(self):
+    def test_the_alert_on_stuck_files_counts_them_names_the_oldest_and_passes_over_young_ones(self):
         command = cron_command(recipe("An alert when files are stuck")[0])
         stuck = write("in/sub/a", mtime=1)
         self.assertEqual(self.output_of(command), "")
         wait_until(lambda: time.time() > stuck.stat().st_ctime + 0.01, "the file to age")
+        last = [write(f"in/{name}") for name in "bc"][-1]
+        wait_until(lambda: time.time() > last.stat().st_ctime + 0.02, "the others to age")
         job = self.paste(self.changed(command, "1h", "10ms"))
         self.assertEqual(job.wait(), 2)
-        self.assertRegex(job.err.text, r"\A.*in/sub/a is still there \(1 file, \d+s old\)\n\Z")
+        self.assertRegex(job.err.text,
+                         r"\A.*in/sub/a is still there \(the oldest of 3 files, \d+s old\)\n\Z")
 
     def test_each_rotated_log_is_loaded_once(self):
         command = cron_command(recipe("Rotated logs")[0])
@@ -206,6 +229,32 @@ class Reactions(RecipeCase):
             job.out.wait_for(f"version {version}")
         job.end()
         self.assertEqual(lines_of(job.out.text), ["version 2", "version 3"])
+
+    def test_a_daemon_is_reloaded_for_each_real_change_of_its_config(self):
+        write("bin/systemctl", '#!/bin/sh\necho "$@" $(cat app.conf)\n').chmod(0o755)
+        write("app.conf", "1", mtime=1)
+        [text] = recipe("Reload a daemon when its config changes")
+        job = self.paste_watcher(self.changed(text, "/etc/app.conf", "app.conf"))
+        write("app.conf", "2")
+        job.out.wait_for("app 2")
+        write("app.conf.new", "3").rename("app.conf")
+        job.out.wait_for("app 3")
+        write("app.conf", "3")
+        job.end()
+        self.assertEqual(lines_of(job.out.text), ["reload app 2", "reload app 3"])
+
+    def test_each_image_gets_one_thumbnail_also_across_a_restart(self):
+        write("bin/convert", '#!/bin/sh\necho $(cat) "$@" | tee -a runs\n').chmod(0o755)
+        [text] = recipe("A thumbnail of each new image")
+        write("photos/notes.txt")
+        for name in "a.JPG", "b.png":
+            job = self.paste_watcher(text)
+            write(f"photos/{name}", name)
+            job.out.wait_for(f"thumbs/{name}")
+            job.end()
+        made = {name: f"{name} - -thumbnail 200x200 -\n" for name in ("a.JPG", "b.png")}
+        self.assertEqual(contents("thumbs"), made)
+        self.assertEqual(Path("runs").read_text(), "".join(made.values()))
 
     def test_the_mirror_follows_every_kind_of_change(self):
         require_tool("rsync")

@@ -90,6 +90,7 @@ class Service(RecipeCase):
         write("hot/in/a.part").rename("hot/in/a")
         wait_until(lambda: os.path.exists("hot/done/a"), "the move")
         self.assertEqual(job.end(), -signal.SIGTERM)
+        self.assertRegex(job.out.text, r"\A.* new .*hot/in/a.*\n\Z")
         write("hot/in/b")
         self.start_service()
         wait_until(lambda: os.path.exists("hot/done/b"), "the move")
