@@ -10,7 +10,7 @@ Report every finished file in a directory, once: print it, or run a command.
   {0} -g '*.csv' in -x ./load                  run ./load on each file
   {0} --until ready -t 5m out/app.zip          wait for a file
   {0} --until line=Up --unless line=ERR a.log  wait for a line, or give up
-  {0} --scan-only --state s.db -rl data        list news since last time
+  {0} --scan-only --state s.db -rl data        list what is new each time
 
   -r, --recursive        Include sub-directories
   -g, --glob GLOB        Select files by shell glob; '!GLOB' skips them
@@ -26,7 +26,7 @@ Report every finished file in a directory, once: print it, or run a command.
       --dev              For a source tree: -r -e both, less what git ignores
   -x, --exec CMD...      Run the rest of the line for each file, with no shell;
                          appends the path, unless {{}} or {{/}} (name) is in it
-  -X CMD...              Run it once for each burst of changes; paths on stdin
+  -X, --exec-batch CMD   Run it once for each burst of changes; paths on stdin
 )",
                         PROGRAM_NAME);
 }
@@ -64,7 +64,7 @@ Examples:
   Wait for a line in a server's log, unless it logs an error or dies first:
     {0} --until line=listening --unless line=FATAL --pid $! server.log
   List what has really changed since the last run:
-    {0} --scan-only --state s.db -rl -e all --compare content /etc
+    {0} --scan-only --state s.db -rl -e all --dirs --compare content /etc
   Restart a server whenever a source file is saved:
     {0} --dev --restart -X ./server
   Load each upload, four at a time, and move it away:

@@ -19,10 +19,11 @@ Reply exiting() {
 std::string_view why_not_run(const deliver::Target& target, const DeliveryOptions& options) {
   if (!target.file) return "it is no file in a PATH, --move-failed or --move-done";
   if (!options.acts()) return "there is no command to run";
+  if (!target.is_selected && !options.sets.enabled()) return "it is not selected";
   if (!target.is_selected) return "it is a companion, a part of a folder, or not selected";
   return options.sets.with.empty() && options.sets.without.empty()
              ? "it is being run just now"
-             : "it is being run just now, or waits for the rest of its set";
+             : "it is being run just now, or waits because of --with or --without";
 }
 
 }  // namespace

@@ -207,7 +207,7 @@ void Lifecycle::answer_failure() {
   if (resets_in_a_row_ == config_.max_resets) {
     sys::log("{}; delivery is halted after {} in a row{}", failure.message,
              sys::counted(resets_in_a_row_, "reset"),
-             config_.control_socket.empty() ? "" : ", until the reset command");
+             config_.control_socket.empty() ? "" : ", until it gets --send reset");
     cause_ = {Failure::Kind::Command, failure.message};  // A halt is status 3, whatever led to it.
     pipeline_.recorder().roll_back();
     announcer_.set_halt(failure.message);
@@ -368,7 +368,7 @@ void Lifecycle::finish() {
   const std::optional<std::string>& problem = recorder.problem();
   if (!recorder.has_stopped()) {
     note({Failure::Kind::Command,
-          "gave up waiting for the disk; the last records and checkpoint may be missing"});
+          "gave up waiting for the disk; the last work may not be recorded"});
   }
   if (failure_ && failure_->kind == Failure::Kind::ReaderGone) {
     failure_.reset();
@@ -398,7 +398,7 @@ void Lifecycle::warn_of_undelivered() const {
   if (const uint64_t undelivered = pipeline_.undelivered(); undelivered > 0) {
     sys::log("exiting with {} not delivered{}", sys::counted(undelivered, "event"), cure);
   } else if (fell_behind_) {
-    sys::log("exiting while behind; later events are not delivered{}", cure);
+    sys::log("exiting before it has caught up, so later events are not delivered{}", cure);
   }
 }
 

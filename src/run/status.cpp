@@ -86,7 +86,7 @@ void find_troubles(Status& status, const Config& config, const Pipeline& pipelin
   if (!delivery.lost_mount().empty()) troubles.push_back(delivery.lost_mount());
   if (status.failed_files > 0) {
     troubles.push_back(sys::counted(status.failed_files, "file") +
-                       " failed and did not succeed since");
+                       " failed and did not succeed since (--send retry tries again)");
   }
   if (const size_t count = delivery.counts().not_now; count > 0) {
     troubles.push_back("the last run of " + sys::counted(count, "file") +

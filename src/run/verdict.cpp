@@ -31,7 +31,7 @@ std::string with_parked(Delivery& delivery, std::vector<Obstacle> named, size_t 
   }
   if (named.empty() && delivery.counts().parked > 0) {
     return sys::counted(delivery.counts().parked, "file") +
-           " waiting for the rest of a set (--with, --without)";
+           " waiting because of --with or --without";
   }
   return listed(named, total + delivery.counts().parked);
 }
@@ -100,6 +100,7 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
                      : held_list(pipeline));
   if (shortfall.exists_would_do) {
     hint = "for a socket use --until listening, and for a file that stays open --until exists";
+    if (config.delivery.count) hint += ", in place of -n";
   }
   return text;
 }

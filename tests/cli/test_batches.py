@@ -336,3 +336,12 @@ class BatchCommand(DeliveryCase):
         for other in (["-j", 2], ["--output-dir", "out"], ["-x", "true", ";"]):
             with self.subTest(other):
                 self.assert_refused("in", *other, "-X", "true", cause="together")
+
+
+class Messages(DeliveryCase):
+    def test_a_label_is_shown_only_if_batches_were_asked_for(self):
+        put("a", "b", "c")
+        self.assertRegex(self.scan("-X", "false", status=3).err.text,
+                         r"failed on /.*/in/a and 2 other events: false: exit status 1\n")
+        self.assertIn("failed on batch 000001 of 3 events: false",
+                      self.scan("--batch-count", 3, "-X", "false", status=3).err.text)

@@ -22,7 +22,7 @@ class Accepted(WatchCase):
         process = self.complete("-h")
         self.assertRegex(process.out.text, r"(?s)\AUsage: .* --help ")
         self.assertLess(len(process.lines), 24)
-        for wanted in "-X CMD", "--no-initial-scan", "--dev", "--unless", "appends the path":
+        for wanted in "-X, ", "--no-initial-scan", "--dev", "--unless", "appends the path":
             self.assertIn(wanted, process.out.text)
         self.assertLessEqual(max(map(len, process.lines)), 80)
         self.assertNotIn("--move", process.out.text)

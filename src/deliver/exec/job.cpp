@@ -42,8 +42,9 @@ void Job::step(Instant now) {
   if (now < signal_at_) return;
   const bool was_signalled = worker_->is_signalled;
   if (was_signalled && now >= signalled_at_ + stop_.timeout && !worker_->has_exited && !is_done()) {
-    sys::log("a command has not ended {:g}s after SIG{}, so it gets SIGKILL (see --stop-timeout)",
-             in_seconds(stop_.timeout), ::sigabbrev_np(stop_.signal));
+    sys::log("a command has not ended {:g}s after SIG{}, so it gets SIGKILL{}",
+             in_seconds(stop_.timeout), ::sigabbrev_np(stop_.signal),
+             is_aborted_ ? "" : " (--stop-timeout gives it longer)");
   }
   signal(was_signalled ? SIGKILL : stop_.signal);
   signalled_at_ = now;
@@ -52,6 +53,7 @@ void Job::step(Instant now) {
 
 void Job::cancel(Instant now, std::optional<Duration> grace) {
   const bool was_cancelled = worker_->is_cancelled.exchange(true);
+  is_aborted_ = is_aborted_ || grace.has_value();
   if (!worker_->is_signalled) {
     signal(stop_.signal);
     signalled_at_ = now;

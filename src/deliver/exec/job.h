@@ -52,6 +52,7 @@ class Job {
   sys::Background<bool> work_;
   std::optional<Duration> time_limit_;  ///< Until it has become `signal_at_`.
   sys::StopRule stop_;
+  bool is_aborted_ = false;  ///< A grace has replaced the time of the stop rule.
   Instant signalled_at_;
   Instant signal_at_ = kNever;
 };

@@ -308,7 +308,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
   };
   if (formatter_ && options_.takes_files() && !formatter_->is_exact(file)) {
     return Report::Troubled{Report::Troubled::Cause::Setup,
-                            "its record in a batch could not give its name exactly; use -0"};
+                            "its name cannot be given exactly on the command's stdin; use -0"};
   }
   // A batch can list a file that has come and gone, whose name a new upload may have by now.
   const bool is_unit = kRemoved.has(file.kind)
@@ -515,8 +515,14 @@ void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events)
         std::ranges::count(events, where, [](const Result* it) { return it->report.whereabouts; }));
   };
   const Decision& decision = events.front()->decision;
-  std::string message = sys::formatted("failed on batch {} of {}: {}", run.label,
-                                       sys::counted(events.size(), "event"), decision.warning);
+  // A label means something only to a user who has asked for batches.
+  std::string subject = events.front()->report.file.path;
+  if (options_.batches.enabled()) {
+    subject = sys::formatted("batch {} of {}", run.label, sys::counted(events.size(), "event"));
+  } else if (events.size() > 1) {
+    subject += " and " + sys::counted(events.size() - 1, "other event");
+  }
+  std::string message = sys::formatted("failed on {}: {}", subject, decision.warning);
   if (const uint64_t moved = count(Whereabouts::Taken); moved > 0) {
     message +=
         sys::formatted("; {} moved to {}", sys::counted(moved, "file"), options_.move_failed);

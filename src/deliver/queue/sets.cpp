@@ -96,7 +96,7 @@ std::vector<Waiting> Sets::lone_companions(size_t limit) const {
   std::vector<Waiting> lone;
   for (const auto& [path, known] : known_) {
     if (!known.is_to_leave || !known.users.empty()) continue;
-    lone.push_back({path, "is a companion that has no file", known.since});
+    lone.push_back({path, "is a companion of --with, and its file has not come", known.since});
   }
   std::ranges::sort(lone, {}, &Waiting::since);
   lone.resize(std::min(lone.size(), limit));

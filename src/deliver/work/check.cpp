@@ -193,7 +193,7 @@ class Check {
       if (options_.shared || !Claims::is_lasting(error.code())) throw;
     }
     if (holder == Claims::Holder::Orphan) {
-      return wait(Span::Finite, "is still in use after a dirwatch that has died",
+      return wait(Span::Finite, "is still in use by the command of a dirwatch that has died",
                   kLookInterval / 4);
     }
     if (holder == Claims::Holder::Us) return {};
