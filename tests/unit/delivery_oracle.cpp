@@ -100,7 +100,11 @@ void DeliveryOracle::on_tampering(const std::string& path) {
       if (sys::is_within(owner_of(node->path()), owner)) concerned.insert(node);
     }
   }
-  for (auto& [unit, runs] : runs_) runs.excuses += has_any(concerned, runs.members) ? 1 : 0;
+  for (auto& [unit, runs] : runs_) {
+    if (!has_any(concerned, runs.members)) continue;
+    ++runs.excuses;
+    troubled_.insert(runs.members.begin(), runs.members.end());  // One may have moved already.
+  }
   troubled_.merge(concerned);
 }
 

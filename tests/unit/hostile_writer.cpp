@@ -135,6 +135,7 @@ void HostileWriter::leave() {
   for (const char* path : {"/w", "/far"}) {
     for (const Handle& node : disk_.below(path)) {
       if (node->type != FileType::Symlink) continue;
+      if (is_partial_name(node->name)) oracle_.on_tampering(node->path());
       oracle_.on_taken_from_destination(node->path());
       disk_.remove_all(node->path());
     }
