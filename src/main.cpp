@@ -1,4 +1,6 @@
 #include <csignal>
+#include <exception>
+#include <mutex>
 
 #include "cli/arguments.h"
 #include "compat/inotifywait.h"
@@ -8,9 +10,30 @@
 #include "sys/log.h"
 #include "sys/path.h"
 #include "sys/signals.h"
+#include "sys/stderr_tap.h"
 
 namespace dirwatch {
 namespace {
+
+const char* cause_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
+/// Ends the run for an exception that nothing catches, on whichever thread. Memory may be short,
+/// and the log may be locked, so the line is written directly. Only the first thread gets to do so.
+[[noreturn]] void give_up() {
+  static std::mutex once;
+  once.lock();
+  const char* cause = "internal error";
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    cause = cause_of(error);
+  }
+  for (const char* part : {PROGRAM_NAME ": ", cause, "\n"})
+    std::ignore = sys::write_all(STDERR_FILENO, part);
+  ::_exit(static_cast<int>(ExitStatus::Error));
+}
 
 Outcome run_native(const std::vector<std::string>& arguments) {
   sys::block_signals({SIGUSR1, SIGUSR2});
@@ -49,7 +72,7 @@ Outcome run_any_mode(int argc, char** argv) {
     sys::log_line(error.what());
     return {ExitStatus::InUse};
   } catch (const std::exception& error) {
-    sys::log_line(error.what());
+    sys::log_line(cause_of(error));
     return {ExitStatus::Error};
   }
 }
@@ -58,7 +81,10 @@ Outcome run_any_mode(int argc, char** argv) {
 }  // namespace dirwatch
 
 int main(int argc, char** argv) {
+  std::set_terminate(dirwatch::give_up);
   const dirwatch::Outcome outcome = dirwatch::run_any_mode(argc, argv);
+  dirwatch::sys::StderrTap::disable();
+  dirwatch::sys::reap_orphans();
   dirwatch::sys::finish_log();
   if (outcome.signal != 0) dirwatch::sys::die_by(outcome.signal);
   return static_cast<int>(outcome.status);

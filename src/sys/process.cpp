@@ -11,7 +11,6 @@
 
 #include "sys/descendants.h"
 #include "sys/error.h"
-#include "sys/signals.h"
 #include "sys/stderr_tap.h"
 #include "sys/terminal.h"
 
@@ -39,9 +38,7 @@ class Child final : public Process {
       const std::lock_guard lock(mutex_);
       spared_ = &inherited;
     }
-    Exit exit = run(launch, &on_exit);
-    reap_orphans();
-    return exit;
+    return run(launch, &on_exit);
   }
 
   void signal(int number) override {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "sys/directory.h"
 #include "sys/file.h"
 #include "sys/text.h"
 
@@ -27,7 +28,9 @@ bool ProcessWatch::has_ended(const Poller& poller, Instant now) {
   const std::string stat =
       read_small_file(formatted("/proc/{}/stat", pid_), Follow::Yes, kLongestStat).text;
   const size_t name_end = stat.rfind(')');
-  return name_end != std::string::npos && stat.compare(name_end, 3, ") Z") == 0;
+  // That is the state of its first thread, which the others can outlive.
+  return name_end != std::string::npos && stat.compare(name_end, 3, ") Z") == 0 &&
+         names_in(formatted("/proc/{}/task", pid_)).size() <= 1;
 }
 
 }  // namespace dirwatch::sys

@@ -48,16 +48,21 @@ void reap_orphans() {
 }
 
 SignalQueue::SignalQueue(std::initializer_list<int> numbers) {
-  block_signals(numbers);
-  const sigset_t set = set_of(numbers);
+  sigset_t set = set_of(numbers);
+  ::sigaddset(&set, SIGCHLD);
+  ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
   fd_ = Fd(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!fd_) throw_errno("cannot create a signalfd");
 }
 
 std::optional<Signal> SignalQueue::take() {
   signalfd_siginfo info{};
-  if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  return Signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  while (::read(fd_.get(), &info, sizeof info) == sizeof info) {
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (number != SIGCHLD) return Signal{number, info.ssi_code == SI_KERNEL};
+    reap_orphans();
+  }
+  return std::nullopt;
 }
 
 }  // namespace dirwatch::sys

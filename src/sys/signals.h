@@ -17,8 +17,9 @@ bool is_ignored(int number);
 /// The kernel drops a signal that would kill process 1 of a container. This has SIGINT and SIGTERM
 /// end such a process all the same, for as long as they are not blocked.
 void let_signals_end_init();
-/// Reaps the processes that process 1 has adopted. It cannot take the exit status of a command from
-/// the thread that started it, since it looks only at the children of the calling, first, thread.
+/// Reaps the processes that this one has adopted, as process 1 or as a subreaper. The kernel gives
+/// those to the first thread, which has to be the caller. It looks only at that thread's children,
+/// so it cannot take the exit status of a command from the thread that started it.
 void reap_orphans();
 
 struct Signal {
@@ -26,7 +27,8 @@ struct Signal {
   bool is_from_kernel;  ///< As from a key at the terminal, and not from kill(2).
 };
 
-/// Signals as something to poll for. It must be made before any thread is.
+/// Signals as something to poll for. It must be made before any thread is. Taking from it also
+/// reaps the orphans that have ended.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> numbers);

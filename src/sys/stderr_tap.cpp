@@ -5,7 +5,9 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <csignal>
@@ -14,6 +16,7 @@
 #include <vector>
 
 #include "sys/clock.h"
+#include "sys/poller.h"
 #include "sys/thread_pool.h"
 
 namespace dirwatch::sys {
@@ -24,6 +27,7 @@ using Chunk = std::array<char, 16384>;
 
 /// The socket to the process that takes over. Its closing tells that process that this one is gone.
 int heir_socket = -1;
+pid_t heir = -1;
 /// A thread of its own for each pipe would add a tenth to the time of a short command. The pool is
 /// never destroyed, since a job may outlast main().
 ThreadPool* relays = nullptr;
@@ -93,6 +97,10 @@ bool receive_pipe(int socket, std::vector<pollfd>& pipes) {
       if (receive_pipe(fds[0].fd, fds)) continue;
       fds[0].fd = -1;
       for (pollfd& it : fds) it.events = POLLIN;
+      // A parent that is about to exit waits for this process, unless it hears that there is work.
+      ::poll(fds.data(), fds.size(), 0);
+      const auto is_live = [](const pollfd& it) { return it.fd >= 0 && it.revents != POLLHUP; };
+      if (std::ranges::any_of(fds, is_live)) ::send(STDIN_FILENO, "", 1, MSG_NOSIGNAL);
       continue;
     }
     for (size_t i = fds.size() - 1; i > 0; --i) {
@@ -143,10 +151,19 @@ void StderrTap::enable() {
       ::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return;
   }
-  if (::fork() == 0) be_heir(ends[1]);
+  heir = ::fork();
+  if (heir == 0) be_heir(ends[1]);
   ::close(ends[1]);
   heir_socket = ends[0];
   relays = new ThreadPool;
+}
+
+void StderrTap::disable() {
+  if (heir < 0) return;
+  ::shutdown(heir_socket, SHUT_WR);
+  char stays = 0;
+  if (wait_for(heir_socket, POLLIN, 1s) != 0 && ::read(heir_socket, &stays, 1) <= 0)
+    ::waitpid(heir, nullptr, 0);
 }
 
 std::unique_ptr<StderrTap> StderrTap::open() {

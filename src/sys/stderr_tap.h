@@ -18,6 +18,8 @@ class StderrTap {
   /// Starts that second process, unless stderr is a terminal. It is a copy of this one, so the call
   /// has to come before any thread, and before much memory is in use.
   static void enable();
+  /// Ends and reaps that process, unless something that a child has left behind still needs it.
+  static void disable();
   /// Null if taps are not enabled, or none can be had now.
   static std::unique_ptr<StderrTap> open();
 
