@@ -58,7 +58,8 @@ class Locator {
     location.is_file = info.type != FileType::Directory;
     location.device = info.device;
     location.is_exported = std::ranges::any_of(steps_, [&](const Step& step) {
-      return step.info.device == info.device && kernel_.starts_export(step.info);
+      return (step.mount_point == last.mount_point || step.info.device == info.device) &&
+             kernel_.starts_export(step.info);
     });
     if (location.is_file) return location;
     location.identity = identity_of(path, info);
