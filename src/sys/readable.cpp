@@ -9,8 +9,8 @@
 
 namespace dirwatch::sys {
 
-Fd open_if_readable_by(std::span<const uint32_t> users, const std::string& path, Follow follow,
-                       const std::string& home) {
+FileText read_if_readable_by(std::span<const uint32_t> users, const std::string& path,
+                             Follow follow, const std::string& home, size_t limit) {
   const std::string real = follow == Follow::Yes
                                ? real_path(path)
                                : join(real_path(std::string(parent_of(path))), base_name(path));
@@ -30,7 +30,18 @@ Fd open_if_readable_by(std::span<const uint32_t> users, const std::string& path,
     return Fd();
   };
   const Fd directory = open_stepwise(open_file("/", O_PATH), parent_of(real), open);
-  return directory ? open(directory, std::string(base_name(real)), O_PATH | O_NOFOLLOW) : Fd();
+  if (!directory) return {errno};
+  // Opening a device can have effects. The files in /proc have no size, and their mode does not say
+  // who may read them.
+  const auto has_text = [](const FileInfo& it) { return it.type == FileType::File && it.size > 0; };
+  const std::string name(base_name(real));
+  if (const FileInfo info = stat_at(directory.get(), name.c_str(), Follow::No); !has_text(info))
+    return {info.error};
+  const Fd file = open(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (!file) return {errno};
+  std::string text;
+  const int error = has_text(stat_fd(file.get())) ? read_all(file.get(), text, limit) : 0;
+  return error != 0 ? FileText{error} : FileText{0, std::move(text)};
 }
 
 }  // namespace dirwatch::sys

@@ -13,10 +13,10 @@ inline bool is_self_or_root(uint32_t user) {
   return user == 0 || user == ::geteuid();
 }
 
-/// Opens a file with O_PATH, if each of `users` could read it too: it and every directory on the
-/// way are theirs or open to everyone. Groups do not count. The users are taken to have their way
-/// to `home`, which has no symlinks. On failure errno says why, and is EPERM if they could not.
-Fd open_if_readable_by(std::span<const uint32_t> users, const std::string& path, Follow follow,
-                       const std::string& home);
+/// As read_small_file(), if each of `users` could read it too: it and every directory on the way
+/// are theirs or open to everyone. Groups do not count. The users are taken to have their way to
+/// `home`, which has no symlinks. The error is EPERM if they could not.
+FileText read_if_readable_by(std::span<const uint32_t> users, const std::string& path,
+                             Follow follow, const std::string& home, size_t limit);
 
 }  // namespace dirwatch::sys

@@ -37,7 +37,7 @@ FileTable unlisted_files(Kernel& kernel, Directory& directory) {
 void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
   core_.watches.discard(listing.watch);
   for (const WatchedName& watch : listing.ignore_watches) core_.watches.discard(watch.wd);
-  for (const int wd : listing.link_watches) core_.watches.discard(wd);
+  for (const int wd : listing.added_watches) core_.watches.discard(wd);
   Root* root = core_.tree.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
@@ -134,8 +134,8 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   set_polled(directory, polled);
   if (!polled) return;
   if (watch < 0) core_.rescans.request(directory, Rescan::Failure);
-  const bool is_for_link =
-      watch == 0 && listing.own_file_system && !listing.own_file_system->is_remote;
+  const bool is_for_link = watch == 0 && listing.own_file_system &&
+                           !listing.own_file_system->is_remote && listing.mounted_files.empty();
   if (options_.uses_inotify() && !sys::is_absent(-watch))
     explain_polling(directory, is_for_link ? EREMOTE : -watch);
 }

@@ -199,7 +199,7 @@ void RootTracker::sync() {
   syncing_.start(core_.kernel, std::move(job));
 }
 
-/// Mounting on a sub-directory sends no event.
+/// Mounting on a file or a sub-directory sends no event.
 void RootTracker::compare_mounts(std::set<std::string> mount_points) {
   std::vector<std::string> changed;
   std::ranges::set_symmetric_difference(mount_points, mount_points_.value_or(mount_points),
@@ -217,7 +217,7 @@ void RootTracker::compare_mounts(std::set<std::string> mount_points) {
 
 bool RootTracker::wants_mounts() const {
   const WatchOptions& options = core_.options;
-  return !options.scan_only && (options.filter->reaches(2) || options.follows_links);
+  return !options.scan_only && (options.looks_at_files() || options.follows_links);
 }
 
 void RootTracker::stop() {

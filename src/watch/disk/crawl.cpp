@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <mutex>
 #include <utility>
 
+#include "sys/error.h"
 #include "watch/disk/lister.h"
 
 namespace dirwatch {
@@ -49,11 +51,12 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
 
   bool finished() {
     const std::lock_guard lock(mutex_);
-    return workers_ == 0;
+    return workers_ == 0 || error_;
   }
 
   std::vector<Listing> take() {
     const std::lock_guard lock(mutex_);
+    if (error_) std::rethrow_exception(error_);
     return std::exchange(listings_, {});
   }
 
@@ -73,31 +76,44 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
 
   /// Many mounts serve one request at a time for each directory. So a worker helps with another's
   /// directory only when none is left to visit.
-  void work() {
+  void work() try {
     Lister::Scratch scratch{.tracer = LinkTracer(*kernel_)};
     std::unique_lock lock(mutex_);
-    while (!stopped_ && !(visits_.empty() && splits_.empty())) {
+    while (!stopped_ && workers_ <= max_workers_ && !(visits_.empty() && splits_.empty())) {
       if (visits_.empty()) {
         stamp_pieces(splits_[next_split_++ % splits_.size()], std::move(lock));
       } else {
         Visit visit = std::move(visits_.back());
         visits_.pop_back();
+        const bool is_alone = workers_ == 1;
         lock.unlock();
-        list(std::move(visit), scratch);
+        list(std::move(visit), scratch, is_alone);
       }
       lock = std::unique_lock(mutex_);
     }
     if (--workers_ == 0) kernel_->wake();
+  } catch (const std::exception&) {
+    const std::lock_guard lock(mutex_);
+    error_ = std::current_exception();
+    stopped_ = true;
+    kernel_->wake();
   }
 
-  void list(Visit visit, Lister::Scratch& scratch) {
+  void list(Visit visit, Lister::Scratch& scratch, bool is_alone) {
     if (!visit.path.ends_with('/')) {
       publish(Lister::list_single_file(*kernel_, plan_, *visit.target));
       return;
     }
     if (!visit.parent && Lister::is_unchanged(*kernel_, *visit.target)) return;
-    auto lister = std::make_unique<Lister>(*kernel_, plan_, *visit.target, std::move(visit.path),
-                                           visit.parent, scratch);
+    auto lister =
+        std::make_unique<Lister>(*kernel_, plan_, *visit.target, visit.path, visit.parent, scratch);
+    // The other workers may have had the last descriptors, so fewer of them try again.
+    if (sys::is_shortage(lister->error()) && !is_alone) {
+      const std::lock_guard lock(mutex_);
+      max_workers_ = std::max<size_t>(workers_ - 1, 1);
+      visits_.push_back(std::move(visit));
+      return;
+    }
     const size_t size = lister->size();
     const size_t piece = lister->file_system().is_remote ? kRemotePiece : kLocalPiece;
     if (size <= piece) {
@@ -168,6 +184,7 @@ class Crawl::Shared : public std::enable_shared_from_this<Shared> {
   size_t next_split_ = 0;
   size_t pieces_waiting_ = 0;
   std::vector<Listing> listings_;
+  std::exception_ptr error_;  ///< What a worker has thrown, for the event loop.
   size_t max_workers_;
   size_t workers_ = 0;
 };

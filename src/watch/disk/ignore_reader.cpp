@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <iterator>
 #include <thread>
 
 #include "sys/ensure.h"
@@ -36,8 +38,8 @@ std::string users_git_file(const std::string& name) {
 
 }  // namespace
 
-std::vector<WatchedName> IgnoreReader::read(const std::string& below,
-                                            const std::string& directory) && {
+IgnoreReader::Watches IgnoreReader::read(const std::string& below,
+                                         const std::string& directory) && {
   sys::ensure(scope_.ignore_tree() != nullptr, "ignore files are read only with --gitignore");
   add_own(directory, below);
   if (is_work_tree(directory)) {
@@ -50,8 +52,19 @@ std::vector<WatchedName> IgnoreReader::read(const std::string& below,
   return std::move(watches_);
 }
 
+/// Git passes over a .git that holds no repository. One that has neither a HEAD nor rules may be
+/// about to get them, from git init.
 bool IgnoreReader::is_work_tree(const std::string& directory) {
-  return kernel_.stat(sys::join(directory, kGitDirectoryName), sys::Follow::Yes).error == 0;
+  const std::string git = sys::join(directory, kGitDirectoryName);
+  const sys::FileInfo info = kernel_.stat(git, sys::Follow::Yes);
+  if (info.type != FileType::Directory) return info.size > 0;
+  const auto is_there = [&](const std::string& path) {
+    return !sys::is_absent(kernel_.stat(path, sys::Follow::No).error);
+  };
+  const std::array signs{sys::join(git, "HEAD"), sys::join(git, "info/exclude")};
+  if (std::ranges::any_of(signs, is_there)) return true;
+  for (const std::string& sign : signs) watch(sign);
+  return std::ranges::any_of(signs, is_there);
 }
 
 void IgnoreReader::add_own(const std::string& directory, const std::string& below) {
@@ -67,25 +80,30 @@ void IgnoreReader::add_own(const std::string& directory, const std::string& belo
   level_.has_own_patterns = !level_.files.back().patterns.empty();
 }
 
-/// Outside a work tree, nothing says how far up to go, so only the user's global file counts.
+/// Outside a work tree, a .git with no repository in it may still mark the top. Without that,
+/// nothing says how far up to go, so only the user's global file counts.
 void IgnoreReader::add_above(const std::string& directory) {
   const std::string prefix = sys::join(directory, "");
   const auto way_down_from = [&](const std::string& above) {
     return prefix.substr(sys::join(above, "").size());
   };
   std::vector<std::string> ancestors;
+  size_t up_to_top = 0;
   for (std::string above = directory; above != "/";) {
     above.resize(sys::parent_of(above).size());
     ancestors.push_back(above);
-    if (!is_work_tree(above)) continue;
-    for (const std::string& ancestor : ancestors) {
-      add_outside(sys::join(ancestor, kIgnoreFileName), sys::Follow::No, ancestor,
-                  way_down_from(ancestor));
-    }
-    add_excludes(above, way_down_from(above));
-    return;
+    if (kernel_.stat(sys::join(above, kGitDirectoryName), sys::Follow::Yes).error != 0) continue;
+    const bool is_top = is_work_tree(above);
+    if (is_top || up_to_top == 0) up_to_top = ancestors.size();
+    if (is_top) break;
   }
-  add_outside(users_git_file("ignore"), sys::Follow::Yes, "", "");
+  if (up_to_top == 0) return add_outside(users_git_file("ignore"), sys::Follow::Yes, "", "");
+  ancestors.resize(up_to_top);
+  for (const std::string& ancestor : ancestors) {
+    add_outside(sys::join(ancestor, kIgnoreFileName), sys::Follow::No, ancestor,
+                way_down_from(ancestor));
+  }
+  add_excludes(ancestors.back(), way_down_from(ancestors.back()));
 }
 
 /// In a submodule or a linked work tree, .git is a file that names the repository's directory. That
@@ -133,8 +151,9 @@ void IgnoreReader::watch(const std::string& path) {
   const auto found = locate_and_watch(kernel_, path);
   for (size_t i = 0; i < found.watches.size(); ++i) {
     if (found.watches[i] <= 0) continue;
-    watches_.push_back({found.watches[i], found.location.anchors[i].name});
+    watches_.names.push_back({found.watches[i], found.location.anchors[i].name});
   }
+  std::ranges::copy(found.spare_watches, std::back_inserter(watches_.spare));
 }
 
 /// The path that a file holds after `label`; empty if it holds none.
@@ -165,12 +184,7 @@ sys::FileText IgnoreReader::read_for(const std::string& tree, const std::string&
   if (const int error = kernel_.stat(path, follow).error) return {error};
   const std::vector<uint32_t> owners = tree.empty() ? std::vector<uint32_t>() : strangers_in(tree);
   if (owners.empty()) return kernel_.read_file(path, follow, kLargestIgnoreFile);
-  const sys::Fd file = sys::open_if_readable_by(owners, path, follow, tree);
-  if (!file) return {errno};
-  // The files in /proc have no size, and their mode does not say who may read them.
-  if (sys::stat_fd(file.get()).size == 0) return {};
-  return kernel_.read_file(sys::formatted("/proc/self/fd/{}", file.get()), sys::Follow::Yes,
-                           kLargestIgnoreFile);
+  return sys::read_if_readable_by(owners, path, follow, tree, kLargestIgnoreFile);
 }
 
 std::string IgnoreReader::text_of(const std::string& path, sys::Follow follow,

@@ -9,13 +9,18 @@ namespace dirwatch {
 /// if it is the top of one; and, if it is a PATH, all that apply from above. It may block.
 class IgnoreReader {
  public:
+  struct Watches {
+    std::vector<WatchedName> names{};  ///< Where a change would alter the rules.
+    std::vector<int> spare{};          ///< Added on the way, and of no use any more.
+  };
+
   /// `scope` has an IgnoreTree.
   IgnoreReader(Kernel& kernel, const Scope& scope, bool with_watches)
       : kernel_(kernel), scope_(scope), with_watches_(with_watches) {}
 
   /// Stores them in the scope's tree. `below` starts and ends with a slash, and `directory` is the
   /// place that it leads to.
-  std::vector<WatchedName> read(const std::string& below, const std::string& directory) &&;
+  Watches read(const std::string& below, const std::string& directory) &&;
 
  private:
   bool is_work_tree(const std::string& directory);
@@ -37,7 +42,7 @@ class IgnoreReader {
   const bool with_watches_;
   uint32_t git_owner_ = 0;  ///< Of .git, once the reading has come to that.
   IgnoreTree::Level level_;
-  std::vector<WatchedName> watches_;
+  Watches watches_;
 };
 
 }  // namespace dirwatch

@@ -71,6 +71,11 @@ class Kernel : public sys::Executor {
 
   /// Returns the watch descriptor, or minus the errno value.
   virtual int add_watch(const std::string& path, uint32_t mask) = 0;
+  /// Has the events of a file that is a mount point come under `name`, as those of its neighbours
+  /// do. Returns as add_watch() does. Where that fails, the directory is polled.
+  virtual int watch_mounted_file(const std::string& /*path*/, const WatchedName& /*name*/) {
+    return -EXDEV;
+  }
   virtual void remove_watch(int wd) = 0;
   virtual void read_events(std::deque<sys::InotifyEvent>& events) = 0;
 

@@ -170,27 +170,33 @@ int LinuxKernel::add_watch(const std::string& path, uint32_t mask) {
   return inotify_.value().add(path, mask);
 }
 
+int LinuxKernel::watch_mounted_file(const std::string& path, const WatchedName& name) {
+  return mounted_files_.watch(inotify_.value(), path, name);
+}
+
 void LinuxKernel::remove_watch(int wd) {
   inotify_.value().remove(wd);
 }
 
 void LinuxKernel::read_events(std::deque<sys::InotifyEvent>& events) {
+  const size_t known = events.size();
   if (inotify_) inotify_->read(events);
+  mounted_files_.translate(events, known);
 }
 
 /// A local disk costs CPU, so it gets a thread for each core, up to a dozen. A remote one costs
-/// waiting, so it gets many, but each of them keeps a directory open.
+/// waiting, so it gets many. Each of them keeps a directory open, and at times a file.
 size_t LinuxKernel::parallelism(const FileSystem& file_system) {
-  constexpr size_t kMostLocal = 12;
-  constexpr size_t kMostRemote = 64;
-  if (file_system.is_remote) {
-    rlimit descriptors{};
-    ::getrlimit(RLIMIT_NOFILE, &descriptors);
-    return static_cast<size_t>(std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, kMostRemote));
-  }
+  constexpr int kMostLocal = 12;
+  constexpr int kMostRemote = 64;
   cpu_set_t allowed{};
   ::sched_getaffinity(0, sizeof allowed, &allowed);
-  return std::clamp<size_t>(static_cast<size_t>(CPU_COUNT(&allowed)), 1, kMostLocal);
+  const int wanted =
+      file_system.is_remote ? kMostRemote : std::clamp(CPU_COUNT(&allowed), 1, kMostLocal);
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  return static_cast<size_t>(
+      std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, static_cast<rlim_t>(wanted)));
 }
 
 void LinuxKernel::submit(std::function<void()> job) {

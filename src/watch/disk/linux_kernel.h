@@ -6,6 +6,7 @@
 #include "sys/thread_pool.h"
 #include "watch/disk/exports.h"
 #include "watch/disk/kernel.h"
+#include "watch/disk/mounted_files.h"
 
 namespace dirwatch {
 
@@ -35,6 +36,7 @@ class LinuxKernel final : public Kernel {
   std::set<std::string> mount_points() override;
   WallTime wall_time() override;
   int add_watch(const std::string& path, uint32_t mask) override;
+  int watch_mounted_file(const std::string& path, const WatchedName& name) override;
   void remove_watch(int wd) override;
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& file_system) override;
@@ -43,6 +45,7 @@ class LinuxKernel final : public Kernel {
 
  private:
   std::optional<sys::Inotify> inotify_;
+  MountedFiles mounted_files_;
   Exports exports_;
   std::shared_ptr<sys::Executor> executor_;
 };

@@ -73,8 +73,9 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
         path, content_mask(plan.takes_files) | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
   if (ignore_tree != nullptr && !listing_.is_partial) {
-    listing_.ignore_watches =
-        IgnoreReader(kernel, *target.scope, plan.watch_local).read(below(), real_path());
+    auto watches = IgnoreReader(kernel, *target.scope, plan.watch_local).read(below(), real_path());
+    listing_.ignore_watches = std::move(watches.names);
+    listing_.added_watches = std::move(watches.spare);
   }
   ask_for_attributes();
   FileTable& files = scratch.files;
@@ -225,8 +226,8 @@ void Lister::follow_links(Scratch& scratch) {
     }
     listing_.links.emplace(name, std::move(trace.link));
   }
-  listing_.link_watches = scratch.tracer.take_watches();
-  if (listing_.watch != watch) listing_.link_watches.push_back(watch);
+  for (const int wd : scratch.tracer.take_watches()) listing_.added_watches.push_back(wd);
+  if (listing_.watch != watch) listing_.added_watches.push_back(watch);
   if (weakest != own) listing_.own_file_system = std::exchange(listing_.file_system, weakest);
   for (const auto& [name, info] : found) {
     stamper_.stamp(*directory_, scratch.files, scratch.files.add(name, {.type = info.type}), name,
@@ -305,7 +306,31 @@ void Lister::stamp(size_t begin, size_t end) {
   }
 }
 
+/// A file that is a mount point needs a watch of its own, and then another look. If it is from a
+/// mount that proves less, the rule for linked files holds.
+void Lister::follow_mounted_files() {
+  FileSystem weakest = listing_.file_system;
+  for (const std::string& name : listing_.mounted_files) {
+    const std::string path = listing_.prefix + name;
+    const FileSystem its = kernel_.file_system(path);
+    if (its.is_remote) weakest = weaker_of(weakest, its);
+    if (listing_.watch <= 0) continue;
+    const int watch = its.inotify_sees_all() || plan_.watch_remote
+                          ? kernel_.watch_mounted_file(path, {listing_.watch, name})
+                          : 0;
+    if (watch <= 0) listing_.added_watches.push_back(std::exchange(listing_.watch, watch));
+    listing_.files.find(name)->stamp = {};
+  }
+  if (weakest != listing_.file_system) {
+    if (!listing_.own_file_system) listing_.own_file_system = listing_.file_system;
+    listing_.file_system = weakest;
+    for (FileEntry& entry : listing_.files) entry.stamp = {};
+  }
+  stamp(0, size_);
+}
+
 Listing Lister::finish() {
+  if (!listing_.mounted_files.empty()) follow_mounted_files();
   directory_.reset();
   listing_.files.erase_if([](const FileEntry& entry) { return !entry.stamp.known(); });
   return std::move(listing_);

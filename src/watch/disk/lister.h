@@ -26,6 +26,7 @@ class Lister {
          std::optional<Parent> parent, Scratch& scratch);
 
   const FileSystem& file_system() const { return listing_.file_system; }
+  int error() const { return listing_.error; }
   size_t size() const { return size_; }
   /// Gives the entries in [begin, end) their stamps.
   void stamp(size_t begin, size_t end);
@@ -45,6 +46,7 @@ class Lister {
   void apply_baseline(FileTable& files);
   bool is_barred(std::string_view name, FileType type);
   void follow_links(Scratch& scratch);
+  void follow_mounted_files();
   bool enter_link(const std::string& name, Link& link);
 
   Kernel& kernel_;

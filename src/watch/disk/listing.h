@@ -56,8 +56,8 @@ struct Listing {
   int error = 0;  ///< In an opened directory, it means that the listing lacks something.
   int watch = 0;  ///< The watch descriptor, minus the errno value, or 0 if none was wanted.
   uint64_t device = 0;
-  /// With links to files on other mounts, this promises no more than each of those does, and
-  /// `own_file_system` is the directory's.
+  /// With files that are linked or mounted from elsewhere, this promises no more than each of
+  /// their mounts does, and `own_file_system` is the directory's.
   FileSystem file_system{};
   std::optional<FileSystem> own_file_system{};
   bool is_partial = false;  ///< It has only the names that its target asks for.
@@ -77,7 +77,8 @@ struct Listing {
   std::vector<WatchedName> ignore_watches{};
   std::shared_ptr<const Detour> detour{};  ///< The last symlink on the way to it.
   std::map<std::string, Link, std::less<>> links{};
-  std::vector<int> link_watches{};  ///< All that were added for those, in use or not.
+  std::vector<int> added_watches{};       ///< Further ones, which may have found no user.
+  std::set<std::string> mounted_files{};  ///< The files that are mount points.
   /// For the files that the target or the plan asks for.
   std::map<std::string, sys::Probe, std::less<>> details{};
 

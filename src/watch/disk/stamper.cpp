@@ -13,6 +13,10 @@ void Stamper::stamp(OpenDirectory& directory, FileTable& files, FileEntry& entry
   const bool is_link = probe.info.type == FileType::Symlink && plan_.follows_links;
   if (is_link) probe.info = kernel_.stat(listing_.prefix + std::string(name), sys::Follow::Yes);
   if (is_link && probe.info.error != 0) return;
+  if (probe.info.type == FileType::File && probe.info.starts_mount(listing_.device)) {
+    const std::lock_guard lock(mutex_);
+    listing_.mounted_files.emplace(name);
+  }
   stamp(directory, files, entry, name, probe, is_link ? sys::Follow::Yes : sys::Follow::No);
 }
 

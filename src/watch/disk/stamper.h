@@ -43,7 +43,7 @@ class Stamper {
   Listing& listing_;
   const bool is_target_;
   std::atomic<bool> is_refused_leases_ = false;
-  std::mutex mutex_;  ///< For the listing's `error` and `details`.
+  std::mutex mutex_;  ///< For the listing's `error`, `details` and `mounted_files`.
 };
 
 }  // namespace dirwatch
