@@ -11,6 +11,8 @@ namespace {
 
 using Kind = PrivateName::Kind;
 
+constexpr int kReadDirectory = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
 void check_tree_removable(const Place& place, uint64_t device) {
   const sys::FileInfo info = place.stat();
@@ -20,6 +22,44 @@ void check_tree_removable(const Place& place, uint64_t device) {
                          : place.files().check_writable(place.open(kDirectoryOnly).get());
   checked(result, "cannot delete in its sub-directory {}", place.name());
   for (const Place& child : place.children()) check_tree_removable(child, info.device);
+}
+
+/// Moves all that a directory holds to `to`, which is made if it is missing, and removes it unless
+/// something has arrived meanwhile. Throws on failure.
+void move_contents(const Place& from, const Place& to) {
+  FileOps& files = from.files();
+  const WallTime mtime = from.look().mtime;
+  const int made = files.make_directory(to.directory->get(), to.name(), 0700);
+  const auto inside = std::make_shared<const Descriptor>(to.open(kReadDirectory));
+  checked(made == 0 || made == -EEXIST ? inside->get() : made, "cannot make {}", to.path);
+  if (made == 0)
+    files.copy_attributes(from.open(kReadDirectory).get(), inside->get(), FileOps::Owner::Kept);
+  for (const Place& child : from.children()) {
+    const Place target{inside, sys::join(to.path, child.name())};
+    const int result = child.rename_to(target);
+    if ((result == -EXDEV || result == -EEXIST) && child.stat().type == FileType::Directory) {
+      move_contents(child, target);
+    } else if (result != -ENOENT) {
+      checked(result, "cannot move {}", child.path);
+    }
+  }
+  files.set_mtime(inside->get(), mtime);
+  from.remove_if_empty();
+}
+
+/// Overlayfs cannot rename a directory that has come from a lower layer, but only the files in it.
+/// The new sub-directories may differ in size, which must not count as a change. Returns as FileOps
+/// does.
+int hide_in_pieces(const Place& home, const Place& hidden, Source& folder) {
+  const uint64_t before = digest_of_directories(home, folder.file);
+  try {
+    move_contents(home, hidden);
+    folder.seen.info.inode += digest_of_directories(hidden, folder.file) - before;
+    return 0;
+  } catch (const FileError& error) {
+    if (hidden.exists()) move_contents(hidden, home);
+    return -error.code();
+  }
 }
 
 /// Whether somebody has a file open that has just got a private name, under which nobody can open
@@ -51,6 +91,8 @@ bool HiddenSet::hide(Source& source) {
   int result =
       overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
   if (result >= 0) result = rename_to_hidden(member);
+  if (result == -EXDEV && source.file.type == FileType::Directory)
+    result = hide_in_pieces(member.home, member.hidden(), source);
   if (result < 0) unhide(member);
   if (result == -ENOENT) return false;
   moves_.is_immovable = result == -EPERM || result == -EACCES;

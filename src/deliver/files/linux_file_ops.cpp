@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include <array>
@@ -66,17 +67,45 @@ int copy_range(int from, int to, off_t at, off_t end, const std::atomic<bool>& c
   return cancelled ? -ECANCELED : 0;
 }
 
+/// Where the file system will not say what is a hole, the rest is copied as data.
 int copy_sparse(int from, int to, off_t size, const std::atomic<bool>& cancelled) {
-  for (off_t end = 0, at = 0; (at = ::lseek(from, end, SEEK_DATA)) >= 0;) {
+  for (off_t end = 0; end < size;) {
+    const off_t data = ::lseek(from, end, SEEK_DATA);
+    if (data < 0 && errno == ENXIO) break;
+    const off_t at = std::max(data, end);
     end = ::lseek(from, at, SEEK_HOLE);
-    if (end < 0 || ::lseek(to, at, SEEK_SET) < 0) return -errno;
+    if (end <= at) end = size;
+    if (data > 0 && ::lseek(to, at, SEEK_SET) < 0) return -errno;
     if (const int error = copy_range(from, to, at, end, cancelled)) return error;
   }
-  return errno == ENXIO ? result_of(::ftruncate(to, size)) : -errno;
+  return result_of(::ftruncate(to, size));
+}
+
+/// What a copy takes over from its source, beyond what any user may set on a file of their own.
+enum class Carries : uint8_t {
+  Nothing,  ///< It is a new file, as from cp.
+  Labels,   ///< It takes the source's place, as with mv.
+  Rights,   ///< It also gives what the source gave to whoever ran it.
+};
+
+bool is_carried(const std::string& attribute, Carries carries) {
+  if (attribute.starts_with("user.") || attribute.starts_with("system.")) return true;
+  // As /etc/xattr.conf has it: these belong to one inode, or are a file system's own bookkeeping.
+  if (attribute == "security.evm" || attribute.starts_with("trusted.SGI_") ||
+      attribute.starts_with("afs.")) {
+    return false;
+  }
+  return carries >= (attribute == "security.capability" ? Carries::Rights : Carries::Labels);
+}
+
+/// On a mount that does not, whoever writes there may be able to make such a file for any owner.
+bool honours_setuid(int fd) {
+  struct statvfs mount {};
+  return ::fstatvfs(fd, &mount) == 0 && (mount.f_flag & ST_NOSUID) == 0;
 }
 
 /// Returns whether the source has an ACL that the copy lacks.
-bool copy_extended_attributes(int from, int to) {
+bool copy_extended_attributes(int from, int to, Carries carries) {
   ::fremovexattr(to, kAcl);  // One that it has inherited from its directory.
   if (::flistxattr(from, nullptr, 0) <= 0) return false;
   std::string names(XATTR_LIST_MAX, '\0');
@@ -86,7 +115,7 @@ bool copy_extended_attributes(int from, int to) {
   bool lacks_acl = false;
   for (const std::string_view listed : sys::split(names, '\0')) {
     const std::string name(listed);
-    if (!name.starts_with("user.") && !name.starts_with("system.")) continue;
+    if (!is_carried(name, carries)) continue;
     const ssize_t length = ::fgetxattr(from, name.c_str(), value.data(), value.size());
     const bool copied = length >= 0 && ::fsetxattr(to, name.c_str(), value.data(),
                                                    static_cast<size_t>(length), 0) == 0;
@@ -263,7 +292,7 @@ class LinuxFileOps final : public FileOps {
     if (::fstat(from, &info) != 0) return -errno;
     // Some FUSE file systems take writes only in sequence, and say so by refusing to grow a file.
     const bool keeps_holes = info.st_blocks * S_BLKSIZE < info.st_size &&
-                             ::lseek(from, 0, SEEK_HOLE) < info.st_size &&
+                             ::lseek(from, 0, SEEK_HOLE) != info.st_size &&
                              (!is_remote(to) || ::fallocate(to, FALLOC_FL_KEEP_SIZE, 0, 1) == 0);
     return keeps_holes ? copy_sparse(from, to, info.st_size, cancelled)
                        : copy_range(from, to, 0, std::numeric_limits<off_t>::max(), cancelled);
@@ -285,12 +314,21 @@ class LinuxFileOps final : public FileOps {
 
   void copy_attributes(int from, int to, Owner owner) override {
     const sys::FileInfo info = sys::stat_fd(from);
-    if (owner == Owner::Kept && ::fchown(to, info.owner, info.group) != 0) {
-      std::ignore = ::fchown(to, static_cast<uid_t>(-1), info.group);
+    const auto give_to = [&](uid_t user) {
+      return ::fchownat(to, "", user, info.group, AT_EMPTY_PATH) == 0;
+    };
+    Carries carries = owner == Owner::Kept ? Carries::Labels : Carries::Nothing;
+    if (owner == Owner::Kept && !give_to(info.owner)) {
+      give_to(static_cast<uid_t>(-1));
+    } else if (owner == Owner::Kept &&
+               (info.type == sys::FileType::Directory || honours_setuid(from))) {
+      carries = Carries::Rights;
     }
     // With an ACL the group's bits are its mask, and without it they would give the group access.
-    const bool lacks_acl = copy_extended_attributes(from, to);
-    ::fchmod(to, info.permissions & (S_IRWXU | S_IRWXO | (lacks_acl ? 0U : S_IRWXG)));
+    const bool lacks_acl = copy_extended_attributes(from, to, carries);
+    const mode_t dropped = (lacks_acl ? S_IRWXG : 0U) |
+                           (carries == Carries::Rights ? 0U : S_ISUID | S_ISGID | S_ISVTX);
+    ::fchmod(to, info.permissions & ~dropped);
     set_mtime(to, info.mtime);
   }
 

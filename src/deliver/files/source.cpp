@@ -90,6 +90,15 @@ bool WriteSigns::show_a_write() const {
   return was_written_and_closed || may_have_a_writer || has_unexplained_mtime || has_lost_events;
 }
 
+uint64_t digest_of_directories(const Place& folder, const Change& file) {
+  uint64_t digest = 0;
+  look_at(folder, file, [&](const Place& place, const sys::Probe& probe) {
+    if (probe.info.type != FileType::Directory) return;
+    digest += entry_digest(std::string_view(place.path).substr(folder.path.size()), probe.info);
+  });
+  return digest;
+}
+
 std::optional<Duration> Source::guard(const Place& place, bool may_watch) {
   FileOps& files = place.files();
   guarded_at = files.now();

@@ -16,6 +16,9 @@ using FileVisitor = std::function<void(const Place&, const sys::Probe&)>;
 /// `inside` is told of each name in it, after the names below that.
 sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& inside = {});
 
+/// The share of a folder's sub-directories in that digest.
+uint64_t digest_of_directories(const Place& folder, const Change& file);
+
 /// Stands for a stamp, in every build and on every machine.
 uint64_t digest_of(const Stamp& stamp);
 /// Stands for a version, and for all that the same file may grow into.

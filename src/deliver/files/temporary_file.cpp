@@ -96,6 +96,10 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
   if (info.type == sys::FileType::Symlink) {
     const std::string text = files.read_link(source.directory->get(), source.name());
     check(files.make_symlink(target.directory->get(), target.name(), text, info.mtime));
+    // Another file may have taken the name, and must not be given away.
+    const Descriptor link = target.open(O_PATH | O_NOFOLLOW);
+    if (owner == FileOps::Owner::Kept && link && link.stat().type == sys::FileType::Symlink)
+      files.copy_attributes(source.open(O_PATH | O_NOFOLLOW).get(), link.get(), owner);
   } else if (info.type == sys::FileType::Directory) {
     check(files.make_directory(target.directory->get(), target.name(), 0700));
     const auto inside = std::make_shared<const Descriptor>(target.open(kDirectoryOnly));
@@ -115,12 +119,22 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
     }
     file_ = target.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     files.copy_attributes(source.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW).get(), fd(), owner);
-  } else {
+  } else if (owner == FileOps::Owner::Ours || !link_to_copy(info, target)) {
     const Descriptor content = source.open_to_read(follow);
     create(target, 0600);
     fill(content, cancelled);
     files.copy_attributes(content.get(), fd(), owner);
   }
+}
+
+/// Names of one file in a folder stay names of one file. Returns false if `target` is the first of
+/// them, or the file system has no links.
+bool TemporaryFile::link_to_copy(const sys::FileInfo& original, const Place& target) {
+  if (!folder_ || original.links < 2) return false;
+  const auto [first, is_first] = copies_.try_emplace({original.device, original.inode},
+                                                     target.path.substr(place_.path.size() + 1));
+  return !is_first && place_.files().link(folder_.get(), first->second, target.directory->get(),
+                                          target.name()) == 0;
 }
 
 void TemporaryFile::create(const Place& target, mode_t mode) {

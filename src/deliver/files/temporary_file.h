@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "deliver/files/place.h"
 
@@ -47,6 +48,7 @@ class TemporaryFile {
   void fill(const Descriptor& source, const std::atomic<bool>& cancelled);
   void copy(const Place& source, sys::Follow follow, const Place& target, FileOps::Owner owner,
             const std::atomic<bool>& cancelled);
+  bool link_to_copy(const sys::FileInfo& original, const Place& target);
   void create(const Place& target, mode_t mode);
   void close_at_once();
   bool is_whole() const;
@@ -55,6 +57,8 @@ class TemporaryFile {
   Place place_;
   Descriptor file_;
   Descriptor folder_;  ///< Holds the lock, if this is a directory.
+  /// By device and inode: where in that directory a file with several names has its copy.
+  std::map<std::pair<uint64_t, uint64_t>, std::string> copies_;
   uint64_t size_ = 0;
   bool kept_ = false;
 };
