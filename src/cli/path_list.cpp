@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "cli/values.h"
+#include "model/path_list.h"
 #include "sys/error.h"
 #include "sys/fd.h"
 #include "sys/file.h"
@@ -12,8 +14,6 @@
 namespace dirwatch {
 namespace {
 
-constexpr size_t kMaxLines = 1'000'000;
-constexpr size_t kMaxMebibytes = 64;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 /// Blanks around a path are nearly always a slip, but a name may have them.
@@ -27,13 +27,15 @@ std::string without_stray_blanks(const std::string& line) {
 std::vector<std::string> read_path_list(const std::string& file) {
   const sys::Fd input = file == "-" ? sys::Fd(::dup(STDIN_FILENO)) : sys::open_file(file, O_RDONLY);
   std::string text;
-  const int error = input ? sys::read_all(input.get(), text, kMaxMebibytes << 20U) : errno;
+  const int error = input ? sys::read_all(input.get(), text, kLargestPathList) : errno;
   if (error != 0 && error != EFBIG)
     throw sys::Error("cannot read {}: {}", file, sys::describe(error));
+  // A file that is no list at all is better told by its first line.
+  const bool is_too_long = error == EFBIG || has_too_many_paths(text);
   std::vector<std::string> paths;
   size_t at = 0;
-  for (size_t number = 1; at < text.size() && number <= kMaxLines; ++number) {
-    std::string line = text.substr(at, text.find('\n', at) - at);
+  for (size_t number = 1; at < text.size(); ++number) {
+    std::string line = text.substr(at, std::min<size_t>(text.find('\n', at) - at, PATH_MAX + 1));
     at += line.size() + 1;
     if (line.find('\0') <= PATH_MAX) {
       throw sys::Error("line {} of {} has a NUL byte; give one PATH a line, and not as UTF-16",
@@ -42,13 +44,10 @@ std::vector<std::string> read_path_list(const std::string& file) {
     if (line.size() > PATH_MAX) {
       throw sys::Error("line {} of {} is longer than PATH_MAX ({} bytes)", number, file, PATH_MAX);
     }
+    if (is_too_long) refuse_path_list(file);
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
     if (line.ends_with('\r')) line.pop_back();
     if (!sys::trimmed(line).empty()) paths.push_back(with_home(without_stray_blanks(line)));
-  }
-  if (error == EFBIG || at < text.size()) {
-    throw sys::Error("--fromfile: {} is past the limit of {} lines or {} MiB", file, kMaxLines,
-                     kMaxMebibytes);
   }
   return paths;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "model/path_list.h"
 #include "sys/error.h"
 #include "sys/fd.h"
 
@@ -10,14 +11,14 @@ namespace {
 
 /// A list that cannot be opened is not fatal to inotifywait, if there are operands too.
 std::string read_list(const std::string& path, const Messages& messages) {
+  const sys::Fd file = path == "-" ? sys::Fd(::dup(STDIN_FILENO)) : sys::open_file(path, O_RDONLY);
   std::string list;
-  if (path == "-") {
-    sys::read_all(STDIN_FILENO, list);
-  } else if (const sys::Fd file = sys::open_file(path, O_RDONLY)) {
-    sys::read_all(file.get(), list);
-  } else {
+  if (!file) {
     const std::string reason = sys::describe(errno);
     messages.problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
+  } else if (sys::read_all(file.get(), list, kLargestPathList) == EFBIG ||
+             has_too_many_paths(list)) {
+    refuse_path_list(sys::printable(path));
   }
   return list;
 }

@@ -93,7 +93,7 @@ Words range_in(std::string_view text) {
   return words;
 }
 
-Words expand(std::string_view text, int depth) {
+Words expand(std::string_view text, int depth, BraceBudget& budget) {
   if (depth > kDeepestNesting)
     throw sys::Error("its braces nest more than {} deep", kDeepestNesting);
   Words words{""};
@@ -111,28 +111,40 @@ Words expand(std::string_view text, int depth) {
     const bool is_list = whole.find(',') != std::string_view::npos;
     Words middles = is_list ? Words() : range_in(choices.front());
     for (size_t i = 0; is_list && i < choices.size(); ++i) {
-      std::ranges::move(expand(choices[i], depth + 1), std::back_inserter(middles));
+      std::ranges::move(expand(choices[i], depth + 1, budget), std::back_inserter(middles));
       require_few(middles.size());
     }
     if (middles.empty()) middles.emplace_back(whole);
     require_few(words.size() * middles.size());
     Words longer;
     for (const std::string& word : words) {
-      for (const std::string& middle : middles)
+      for (const std::string& middle : middles) {
+        budget.spend(0, word.size() + at + middle.size());
         longer.push_back(std::string(word).append(text.substr(0, at)).append(middle));
+      }
     }
     words = std::move(longer);
     text.remove_prefix(end);
     at = 0;
   }
+  if (words.size() > 1) budget.spend(depth == 0 ? words.size() : 0, words.size() * text.size());
   for (std::string& word : words) word += text;
   return words;
 }
 
 }  // namespace
 
-std::vector<std::string> expand_braces(std::string_view glob) {
-  return expand(glob, 0);
+void BraceBudget::spend(size_t more_names, size_t more_bytes) {
+  if (more_names > names || more_bytes > bytes) {
+    throw sys::Error("the braces of all globs give more than {} names or {} MiB; use * or [0-9]",
+                     kNames, kBytes >> 20U);
+  }
+  names -= more_names;
+  bytes -= more_bytes;
+}
+
+std::vector<std::string> expand_braces(std::string_view glob, BraceBudget& budget) {
+  return expand(glob, 0, budget);
 }
 
 }  // namespace dirwatch

@@ -33,7 +33,7 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     unwanted_.add(Pattern::regex(regex, ignore_case_), Subject::PathWithSlash);
   }
   for (const auto& glob : rules.companions) {
-    companions_.add(Pattern::glob(glob, false), Subject::Name);
+    companions_.add(Pattern::glob(glob, false, braces_), Subject::Name);
   }
   for (std::string glob : rules.excluded_directories) {
     while (glob.ends_with('/')) glob.pop_back();
@@ -46,13 +46,13 @@ void Filter::Rules::add(Pattern pattern, Subject subject, const std::string& sta
   patterns.push_back(std::move(pattern));
 }
 
-void Filter::add_glob(Rules& rules, std::string glob) const {
+void Filter::add_glob(Rules& rules, std::string glob) {
   const bool has_slash = glob.find('/') != std::string::npos;
   glob.erase(0, glob.starts_with("./") ? 2 : glob.starts_with('/') ? 1 : 0);
   std::string start = glob.substr(0, glob.find_first_of("*?[{\\"));
   if (ignore_case_) start = sys::is_plain(start) ? sys::lower_case(start) : "";
-  rules.add(Pattern::glob(glob, ignore_case_), has_slash ? Subject::RelativePath : Subject::Name,
-            start);
+  rules.add(Pattern::glob(glob, ignore_case_, braces_),
+            has_slash ? Subject::RelativePath : Subject::Name, start);
 }
 
 template <typename Visitor>

@@ -62,7 +62,7 @@ class Filter {
     void add(Pattern pattern, Subject subject, const std::string& start = {});
   };
 
-  void add_glob(Rules& rules, std::string glob) const;
+  void add_glob(Rules& rules, std::string glob);
   /// Visits the rules that match, by position, until `is_enough`. Returns whether it was.
   template <typename Visitor>
   bool find_matches(const Rules& rules, std::string_view below, Visitor is_enough) const;
@@ -75,6 +75,7 @@ class Filter {
   bool gitignore_;
   uint64_t max_depth_;
   RunawayHandler on_runaway_;
+  BraceBudget braces_;
   std::vector<std::string> demands_;
   Rules wanted_;  ///< Those of the demands come first.
   Rules companions_;

@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "model/braces.h"
 #include "model/glob.h"
 #include "sys/error.h"
 
@@ -66,12 +65,12 @@ Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
                 : "");
 }
 
-Pattern Pattern::glob(const std::string& glob, bool ignore_case) try {
+Pattern Pattern::glob(const std::string& glob, bool ignore_case, BraceBudget& budget) try {
   // PCRE2 limits the size of a compiled regex, so the words of a long range are spread over
   // several.
   constexpr size_t kFullRegex = 4096;
   Pattern pattern(glob);
-  const std::vector<std::string> words = expand_braces(glob);
+  const std::vector<std::string> words = expand_braces(glob, budget);
   for (auto word = words.begin(); word != words.end();) {
     std::string regex = "^(?:" + glob_to_regex(*word++);
     while (word != words.end() && regex.size() < kFullRegex) regex += '|' + glob_to_regex(*word++);

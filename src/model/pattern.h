@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/braces.h"
+
 struct pcre2_real_code_8;
 
 namespace dirwatch {
@@ -18,7 +20,7 @@ class Pattern {
   /// Searches anywhere in the name. Throws if `regex` is not valid PCRE2.
   static Pattern regex(const std::string& regex, bool ignore_case);
   /// Matches the whole name. No wildcard matches a slash, but for `**` as a whole part of a path.
-  static Pattern glob(const std::string& glob, bool ignore_case);
+  static Pattern glob(const std::string& glob, bool ignore_case, BraceBudget& budget);
 
   Result match(std::string_view name) const;
   /// The same for a line of text, which may be far longer, and is one of millions.

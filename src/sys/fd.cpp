@@ -26,6 +26,8 @@ int read_all(int fd, std::string& text, size_t limit) {
   while (text.size() <= limit) {
     const ssize_t size = ::read(fd, buffer.data(), buffer.size());
     if (size <= 0) return size == 0 ? 0 : errno;
+    // Doubling near the limit would have two copies of nearly that size in memory.
+    if (text.size() > limit / 8) text.reserve(limit + buffer.size());
     text.append(buffer.data(), static_cast<size_t>(size));
   }
   return EFBIG;
