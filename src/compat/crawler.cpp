@@ -89,7 +89,9 @@ int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listin
     if (known->place == Place{kNoParent, path}) tree_.move(wd, place);
     return 0;
   }
-  Listing listing{.wd = wd, .was_announced = cause == Cause::Arrival};
+  Listing listing{.wd = wd, .was_announced = cause == Cause::Creation || cause == Cause::Arrival};
+  if (cause == Cause::Creation) listing.made = WallTime::min();
+  if (cause == Cause::Inside) listing.made = tree_.find(place.parent)->made;
   const bool is_other_root = known == nullptr && place.parent == kNoParent;
   const bool is_news = known == nullptr && cause != Cause::Start;
   if (const int error = is_other_root ? ENOENT : list(place, path, is_news, listing)) {
@@ -98,7 +100,7 @@ int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listin
   }
 
   if (known == nullptr) {
-    tree_.insert(wd, {.place = place, .is_initial = cause == Cause::Start});
+    tree_.insert(wd, {.place = place, .is_initial = cause == Cause::Start, .made = listing.made});
   } else if (known->place.parent != kNoParent && place.parent != kNoParent) {
     tree_.move(wd, place);
   }
@@ -126,11 +128,21 @@ int Crawler::list(const Place& place, const std::string& path, bool wants_files,
   }
   if (!is_reachable(place)) return ENOENT;
 
+  if (listing.made) {
+    const WallTime birth = sys::stat_fd(directory.get()).birth;
+    if (listing.made == WallTime::min()) listing.made = birth;
+    if (birth < *listing.made) listing.made.reset();
+  }
   return sys::read_directory(
       directory.get(), [&](std::string_view name, std::optional<sys::FileType> listed) {
         const sys::FileType type =
             listed ? *listed : sys::stat_at(directory.get(), name.data(), sys::Follow::No).type;
         if (wants_files || type == sys::FileType::Directory) listing.entries.emplace(name, type);
+        if (!listing.made || type == sys::FileType::Directory) return;
+        // A hard link is older than its directory too, but has a second name.
+        const sys::FileInfo info = sys::stat_at(directory.get(), name.data(), sys::Follow::No);
+        if (info.links == 1 && info.birth != WallTime{} && info.birth < *listing.made)
+          listing.older.emplace(name);
       });
 }
 
@@ -141,8 +153,10 @@ bool Crawler::is_reachable(const Place& place) {
 
 bool Crawler::is_excluded(const Place& place, const std::string& path, Cause cause) {
   // As in inotifywait, an @path does not apply to a directory that comes later.
-  if (place.parent == kNoParent || cause == Cause::Arrival || cause == Cause::Inside) return false;
-  return excluded_.contains(path) && tree_.directory_at(path) == 0;
+  const bool is_later =
+      cause == Cause::Creation || cause == Cause::Arrival || cause == Cause::Inside;
+  return place.parent != kNoParent && !is_later && excluded_.contains(path) &&
+         tree_.directory_at(path) == 0;
 }
 
 /// Copying tools make a private directory first, and give it its final mode afterwards.

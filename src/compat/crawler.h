@@ -18,11 +18,12 @@ class Crawler {
  public:
   /// Why a place is visited.
   enum class Cause : uint8_t {
-    Start,    ///< What it holds is not news.
-    Arrival,  ///< An event says that a directory was created or moved there.
-    Inside,   ///< It was found in a new directory.
-    Repair,   ///< Events were lost.
-    Retry,    ///< It may have become readable.
+    Start,     ///< What it holds is not news.
+    Creation,  ///< An event says that a directory was made there.
+    Arrival,   ///< An event says that one was moved there.
+    Inside,    ///< It was found in a new directory.
+    Repair,    ///< Events were lost.
+    Retry,     ///< It may have become readable.
   };
 
   /// `excluded` holds the @paths.

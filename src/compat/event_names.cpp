@@ -55,14 +55,13 @@ std::optional<uint32_t> parse_event_names(std::string_view list) {
   return mask;
 }
 
-std::string event_names(uint32_t mask, std::string_view separator) {
-  std::string text;
+void append_event_names(std::string& text, uint32_t mask, std::string_view separator) {
+  const size_t start = text.size();
   for (const Name& name : kNames) {
     if (!name.is_printed || (mask & name.bits) == 0) continue;
-    if (!text.empty()) text += separator;
+    if (text.size() > start) text += separator;
     text += name.text;
   }
-  return text;
 }
 
 }  // namespace dirwatch::compat

@@ -11,7 +11,7 @@ namespace dirwatch::compat {
 /// is unknown. As in inotifywait, an empty name makes the whole list stand for no bits.
 std::optional<uint32_t> parse_event_names(std::string_view list);
 
-/// The names of a kernel event, such as "CLOSE_NOWRITE,CLOSE,ISDIR".
-std::string event_names(uint32_t mask, std::string_view separator);
+/// Appends the names of a kernel event, such as "CLOSE_NOWRITE,CLOSE,ISDIR".
+void append_event_names(std::string& text, uint32_t mask, std::string_view separator);
 
 }  // namespace dirwatch::compat

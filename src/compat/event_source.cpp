@@ -1,9 +1,11 @@
 #include "compat/event_source.h"
 
 #include <utility>
+#include <vector>
 
 #include "compat/targets.h"
 #include "sys/error.h"
+#include "sys/mount.h"
 
 namespace dirwatch::compat {
 namespace {
@@ -30,7 +32,8 @@ EventSource::EventSource(const Options& options, std::set<std::string> excluded,
       messages_(messages),
       tree_(options.events | (options.recursive ? kNeededForRecursion : 0)),
       crawler_(tree_, own_reads_, messages, std::move(excluded)),
-      unclosed_(tree_, own_reads_) {}
+      unclosed_(tree_, own_reads_),
+      unheard_(tree_) {}
 
 void EventSource::watch(const std::string& path) {
   if (const int error = try_watch(path)) throw_unwatchable(path, error);
@@ -46,6 +49,15 @@ int EventSource::try_watch(const std::string& path) {
   const int wd = tree_.acquire(root.name, options_.no_dereference ? IN_DONT_FOLLOW : 0);
   if (wd < 0) return -wd;
   tree_.insert(wd, {.place = root, .is_initial = true});
+  // A link that leads nowhere has no mount to ask about.
+  if (!has_warned_of_mount_ && sys::is_remote(path) &&
+      sys::stat_path(path, sys::Follow::Yes).error == 0) {
+    has_warned_of_mount_ = true;
+    messages_.status(
+        sys::formatted("Warning: inotify cannot see every change on the mount at {}; dirwatch's "
+                       "own mode polls it.",
+                       sys::printable(path)));
+  }
 
   if (options_.recursive && is_directory) crawler_.request(root, Crawler::Cause::Start);
   std::vector<Listing> listings;
@@ -67,7 +79,8 @@ void EventSource::prepare(sys::Poller& poller) const {
   if (crawler_.is_busy() || !unhandled_.empty()) poller.wake_now();
 }
 
-std::vector<Event> EventSource::collect(Instant now) {
+void EventSource::collect(Instant now, Receiver receiver) {
+  receiver_ = std::move(receiver);
   // Look at the disk first: whatever changed under those looks is then among the events.
   std::vector<Listing> listings;
   crawler_.advance(listings);
@@ -75,6 +88,7 @@ std::vector<Event> EventSource::collect(Instant now) {
   tree_.read(unhandled_);
   own_reads_.remove_from(unhandled_);
   rewind_listings(listings, unhandled_);
+  unheard_.restore(listings, unhandled_);
 
   for (const Listing& listing : listings) announce(listing, now);
   for (const sys::InotifyEvent& event : unhandled_) handle(event);
@@ -83,7 +97,7 @@ std::vector<Event> EventSource::collect(Instant now) {
     report({file.parent, IN_CLOSE_WRITE, 0, file.name});
   }
   crawler_.review(std::exchange(directories_moved_, false));
-  return std::exchange(collected_, {});
+  if (!crawler_.is_busy()) unheard_.clear();
 }
 
 void EventSource::announce(const Listing& listing, Instant now) {
@@ -107,6 +121,7 @@ void EventSource::announce(const Listing& listing, Instant now) {
 
 void EventSource::handle(const sys::InotifyEvent& event) {
   moves_.note(event);
+  if (crawler_.is_busy()) unheard_.note(event);
   if (event.mask == IN_Q_OVERFLOW) return recover_from_overflow();
   const Watch* watch = tree_.find(event.wd);
   if (watch == nullptr) return;
@@ -125,7 +140,9 @@ void EventSource::handle(const sys::InotifyEvent& event) {
 
 void EventSource::request_directory(const sys::InotifyEvent& event) {
   if ((event.mask & IN_ISDIR) == 0 || event.name.empty()) return;
-  if ((event.mask & (IN_CREATE | IN_MOVED_TO)) != 0) {
+  if ((event.mask & IN_CREATE) != 0) {
+    crawler_.request({event.wd, event.name}, Crawler::Cause::Creation);
+  } else if ((event.mask & IN_MOVED_TO) != 0) {
     crawler_.request({event.wd, event.name}, Crawler::Cause::Arrival);
   } else if ((event.mask & IN_ATTRIB) != 0) {
     crawler_.request({event.wd, event.name}, Crawler::Cause::Retry);
@@ -136,7 +153,7 @@ void EventSource::recover_from_overflow() {
   messages_.problem(
       "Event queue overflowed: some events were lost.  "
       "To avoid this, raise /proc/sys/fs/inotify/max_queued_events.");
-  if ((options_.events & IN_Q_OVERFLOW) != 0) collected_.push_back({"", "", IN_Q_OVERFLOW});
+  if ((options_.events & IN_Q_OVERFLOW) != 0) receiver_({"", "", IN_Q_OVERFLOW});
   if (options_.recursive) crawler_.repair();
   directories_moved_ = true;
 }
@@ -147,10 +164,9 @@ void EventSource::report(const sys::InotifyEvent& event) {
   const bool ends_initial_watch =
       watch->is_initial && (event.mask & (IN_IGNORED | IN_UNMOUNT)) != 0;
   if ((event.mask & options_.events) == 0 && !ends_initial_watch) return;
-  std::string watched = tree_.path(event.wd);
-  if (filter_.passes(watched, event.name)) {
-    collected_.push_back({std::move(watched), event.name, event.mask, event.cookie});
-  }
+  tree_.write_path(event.wd, watched_);
+  if (filter_.passes(watched_, event.name))
+    receiver_({watched_, event.name, event.mask, event.cookie});
 }
 
 }  // namespace dirwatch::compat

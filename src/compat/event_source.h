@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "compat/crawler.h"
 #include "compat/event.h"
@@ -12,15 +12,19 @@
 #include "compat/own_reads.h"
 #include "compat/path_filter.h"
 #include "compat/unclosed_files.h"
+#include "compat/unheard_moves.h"
 #include "compat/watch_tree.h"
 #include "sys/poller.h"
 
 namespace dirwatch::compat {
 
 /// The kernel's events for the targets, with their paths. With -r it adds the CREATE and
-/// CLOSE_WRITE of whatever got into a new directory before its watch did, once each.
+/// CLOSE_WRITE of whatever got into a new directory before its watch did, once each, or the
+/// MOVED_TO of a file that was moved there.
 class EventSource {
  public:
+  using Receiver = std::function<void(const Event&)>;
+
   /// `excluded` holds the @paths. Throws if the kernel refuses an inotify instance.
   EventSource(const Options& options, std::set<std::string> excluded, const PathFilter& filter,
               const Messages& messages);
@@ -31,9 +35,9 @@ class EventSource {
   /// Has `poller` end its wait when collect() has work.
   void prepare(sys::Poller& poller) const;
 
-  /// Does a slice of work without waiting. Returns the events that pass the filter and were
+  /// Does a slice of work without waiting. Passes on the events that pass the filter and were
   /// either asked for, or tell that the kernel ended one of the initial watches.
-  std::vector<Event> collect(Instant now);
+  void collect(Instant now, Receiver receiver);
 
   /// Whether a file that is already there may yet get a made-up CLOSE_WRITE.
   bool is_deciding() const { return !unclosed_.empty(); }
@@ -55,9 +59,12 @@ class EventSource {
   Crawler crawler_;
   UnclosedFiles unclosed_;
   Moves moves_;
+  UnheardMoves unheard_;
   KernelEvents unhandled_;
-  std::vector<Event> collected_;
+  Receiver receiver_;    ///< During collect().
+  std::string watched_;  ///< The path of the latest event.
   bool directories_moved_ = false;
+  bool has_warned_of_mount_ = false;
 };
 
 }  // namespace dirwatch::compat

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "compat/event_source.h"
 #include "compat/layout.h"
@@ -23,8 +24,7 @@ Instant next_deadline(const Options& options) {
   return options.timeout ? std::chrono::steady_clock::now() + *options.timeout : kNever;
 }
 
-int print_events(const Options& options, EventSource& source, const Layout& layout,
-                 Output& output) {
+int print_events(const Options& options, EventSource& source, Layout& layout, Output& output) {
   sys::Poller poller;
   Instant deadline = next_deadline(options);
   while (!output.has_lost_reader()) {
@@ -36,17 +36,14 @@ int print_events(const Options& options, EventSource& source, const Layout& layo
 
     const Instant now = std::chrono::steady_clock::now();
     bool has_printed = false;
-    for (const Event& event : source.collect(now)) {
-      if ((event.mask & options.events) != 0) {
-        output.add(layout.record(event));
-        has_printed = true;
-      }
-      if (!options.monitor) {
-        output.flush();
-        return has_printed ? kSuccess : kFailure;
-      }
-    }
+    bool is_over = false;  // Without -m, the first event ends the run.
+    source.collect(now, [&](const Event& event) {
+      if (std::exchange(is_over, !options.monitor) || (event.mask & options.events) == 0) return;
+      output.add(layout.record(event));
+      has_printed = true;
+    });
     output.flush();
+    if (is_over) return has_printed ? kSuccess : kFailure;
     if (has_printed) deadline = next_deadline(options);
     if (now >= deadline && !source.is_deciding()) return kTimedOut;
   }
@@ -64,7 +61,7 @@ void detach(const Targets& targets) {
 /// `messages` starts as stderr, which is where bad usage is reported even with -s.
 int run(const Options& options, Messages& messages) {
   const PathFilter filter(options.filters);
-  const Layout layout(options);
+  Layout layout(options);
   const Targets targets = read_targets(options, messages);
   Output output(options);
   EventSource source(options, targets.excluded, filter, messages);

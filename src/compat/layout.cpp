@@ -7,13 +7,15 @@
 namespace dirwatch::compat {
 namespace {
 
-/// Unlike RFC 4180, inotifywait leaves a carriage return unquoted, and quotes a blank at either
-/// end.
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\n") == std::string::npos && !text.starts_with(' ') &&
-      !text.ends_with(' '))
-    return text;
-  return '"' + sys::replaced(text, '"', "\"\"") + '"';
+/// Ends the field that begins at `start`. Unlike RFC 4180, inotifywait leaves a carriage return
+/// unquoted, and quotes a blank at either end.
+void end_csv_field(std::string& record, size_t start, char separator) {
+  const std::string_view text = std::string_view(record).substr(start);
+  if (text.find_first_of(",\"\n") != std::string::npos || text.starts_with(' ') ||
+      text.ends_with(' ')) {
+    record.replace(start, text.size(), '"' + sys::replaced(text, '"', "\"\"") + '"');
+  }
+  record += separator;
 }
 
 }  // namespace
@@ -28,40 +30,45 @@ Layout::Layout(const Options& options)
   }
 }
 
-std::string Layout::record(const Event& event) const {
+std::string_view Layout::record(const Event& event) {
+  record_.clear();
   if (is_csv_) {
     // An overflow belongs to no watch, and inotifywait then leaves that column out.
-    return sys::formatted("{}{},{}\n", event.watched.empty() ? "" : csv_field(event.watched) + ',',
-                          csv_field(event_names(event.mask, ",")), csv_field(event.name));
+    if (!event.watched.empty()) end_csv_field(record_ += event.watched, 0, ',');
+    const size_t names_at = record_.size();
+    append_event_names(record_, event.mask, ",");
+    end_csv_field(record_, names_at, ',');
+    const size_t name_at = record_.size();
+    end_csv_field(record_ += event.name, name_at, '\n');
+    return record_;
   }
-  std::string text;
   for (size_t at = 0; at < format_.size();) {
     const char next = format_[at++];
     if (next == '%' && at < format_.size()) {
-      at += convert(std::string_view(format_).substr(at), event, text);
+      at += convert(std::string_view(format_).substr(at), event);
     } else {
-      text += next;
+      record_ += next;
     }
   }
-  return text;
+  return record_;
 }
 
-size_t Layout::convert(std::string_view rest, const Event& event, std::string& record) const {
+size_t Layout::convert(std::string_view rest, const Event& event) {
   switch (rest[0]) {
-    case 'w': record += event.watched; break;
-    case 'f': record += event.name; break;
-    case 'e': record += event_names(event.mask, ","); break;
-    case 'c': record += sys::formatted("{:x}", event.cookie); break;
-    case 'T': record += sys::format_time(std::chrono::system_clock::now(), time_format_); break;
-    case 'n': record += '\n'; break;
-    case '0': record += '\0'; break;
-    case '%': record += '%'; break;
+    case 'w': record_ += event.watched; break;
+    case 'f': record_ += event.name; break;
+    case 'e': append_event_names(record_, event.mask, ","); break;
+    case 'c': record_ += sys::formatted("{:x}", event.cookie); break;
+    case 'T': record_ += sys::format_time(std::chrono::system_clock::now(), time_format_); break;
+    case 'n': record_ += '\n'; break;
+    case '0': record_ += '\0'; break;
+    case '%': record_ += '%'; break;
     default:
       if (rest.substr(1).starts_with('e')) {
-        record += event_names(event.mask, rest.substr(0, 1));
+        append_event_names(record_, event.mask, rest.substr(0, 1));
         return 2;
       }
-      record += {'%', rest[0]};
+      record_ += {'%', rest[0]};
   }
   return 1;
 }

@@ -14,15 +14,17 @@ class Layout {
   /// Throws for a format that inotifywait refuses.
   explicit Layout(const Options& options);
 
-  std::string record(const Event& event) const;
+  /// The text lasts until the next call.
+  std::string_view record(const Event& event);
 
  private:
   /// Appends the conversion that starts `rest`, just after a '%'. Returns its length.
-  size_t convert(std::string_view rest, const Event& event, std::string& record) const;
+  size_t convert(std::string_view rest, const Event& event);
 
   bool is_csv_;
   std::string format_;
   std::string time_format_;
+  std::string record_;
 };
 
 }  // namespace dirwatch::compat

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,8 @@ struct Listing {
   int wd = 0;
   bool was_announced = false;  ///< The kernel told of the directory, rather than another listing.
   std::map<std::string, sys::FileType> entries{};
+  std::optional<WallTime> made{};  ///< As for its Watch.
+  std::set<std::string> older{};   ///< The files that were born before that, and so were moved in.
 };
 
 /// Turns each listing into what was there just *before* the watch: the names that no event will

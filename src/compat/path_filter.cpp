@@ -23,9 +23,9 @@ PathFilter::PathFilter(const std::vector<FilterRule>& rules) {
   }
 }
 
-bool PathFilter::passes(const std::string& watched, const std::string& name) const {
+bool PathFilter::passes(std::string_view watched, std::string_view name) const {
   if (inclusions_.empty() && exclusions_.empty()) return true;
-  const std::string path = watched + name;
+  const std::string path = std::string(watched).append(name);
   const auto matches = [&](const Regex& regex) {
     return ::regexec(regex.get(), path.c_str(), 0, nullptr, 0) == 0;
   };

@@ -18,7 +18,7 @@ class PathFilter {
   explicit PathFilter(const std::vector<FilterRule>& rules);
 
   /// The path is the two parts joined as they are, like "%w%f".
-  bool passes(const std::string& watched, const std::string& name) const;
+  bool passes(std::string_view watched, std::string_view name) const;
 
  private:
   struct Free {

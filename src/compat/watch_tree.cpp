@@ -1,7 +1,5 @@
 #include "compat/watch_tree.h"
 
-#include <algorithm>
-
 #include "sys/error.h"
 
 namespace dirwatch::compat {
@@ -51,16 +49,25 @@ int WatchTree::root_of(int wd) const {
   return wd;
 }
 
+bool WatchTree::is_within(int wd, int top) const {
+  while (wd != top && wd != kNoParent) wd = watches_.at(wd).place.parent;
+  return wd == top;
+}
+
 std::string WatchTree::path(int wd) const {
-  std::string reversed;
+  std::string text;
+  write_path(wd, text);
+  return text;
+}
+
+void WatchTree::write_path(int wd, std::string& text) const {
+  text.clear();
   while (wd != kNoParent) {
     const Place& place = watches_.at(wd).place;
-    if (place.parent != kNoParent) reversed += '/';
-    reversed.append(place.name.rbegin(), place.name.rend());
+    if (place.parent != kNoParent) text.insert(0, 1, '/');
+    text.insert(0, place.name);
     wd = place.parent;
   }
-  std::ranges::reverse(reversed);
-  return reversed;
 }
 
 std::string WatchTree::path(const Place& place) const {
@@ -75,9 +82,7 @@ int WatchTree::directory_at(const std::string& path) {
 }
 
 void WatchTree::move(int wd, Place to) {
-  for (int above = to.parent; above != kNoParent; above = watches_.at(above).place.parent) {
-    if (above == wd) return;
-  }
+  if (is_within(to.parent, wd)) return;
   unlink(wd);
   watches_.at(wd).place = std::move(to);
   link(wd);

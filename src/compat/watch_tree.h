@@ -2,11 +2,13 @@
 
 #include <compare>
 #include <deque>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "sys/clock.h"
 #include "sys/inotify.h"
 
 namespace dirwatch::compat {
@@ -29,6 +31,9 @@ struct Watch {
   Place place;
   bool is_initial = false;  ///< It was set up at the start.
   bool is_listed = false;   ///< Its sub-directories were looked for, and no event was lost since.
+  /// If it was made before it could be watched, and not moved in: the birth time of the outermost
+  /// directory that was made with it.
+  std::optional<WallTime> made{};
   std::set<int> children{};
 };
 
@@ -53,8 +58,12 @@ class WatchTree {
   Watch* find(int wd);
   std::vector<int> roots() const;
   int root_of(int wd) const;
+  /// Whether it is the directory `top`, or lies below that.
+  bool is_within(int wd, int top) const;
   /// As it is printed: a sub-directory's ends in a slash.
   std::string path(int wd) const;
+  /// The same, written over `text`, whose memory then serves for many events.
+  void write_path(int wd, std::string& text) const;
   std::string path(const Place& place) const;
 
   /// Which of the tree's directories `path` leads to on disk; 0 if none.

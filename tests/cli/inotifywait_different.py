@@ -10,6 +10,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
+from facilities import Mounts
+from harness import Case
 from inotifywait_harness import (OURS, SystemLog, WatcherTest, needs_namespaces, shell, succeeds,
                                  wait_until)
 
@@ -130,6 +132,51 @@ class NewDirectories(WatcherTest):
         wait_until(lambda: len(set(watcher.lines)) == 1000, "every file is reported")
         self.assertCountEqual(watcher.lines, [
             f"CLOSE_WRITE,CLOSE d/{number}/a/b/file" for number in range(1000)])
+
+
+class MovesIntoNewDirectories(WatcherTest):
+    EVENTS = "-mr -e create,close_write,move --exclude '/(n|m|[0-9])$' d"
+
+    def test_a_reader_that_files_each_arrival_hears_of_it_once(self):
+        watcher = self.start("-mr -e close_write --format %f d")
+        for number in range(30):
+            with watcher.paused():
+                (watcher.directory / f"d/f{number}").write_text("text")
+                (watcher.directory / f"d/{number}/a").mkdir(parents=True)
+                (watcher.directory / f"d/f{number}").rename(
+                    watcher.directory / f"d/{number}/a/f{number}")
+        self.assertEqual(watcher.lines, [f"f{number}" for number in range(30)])
+
+    def test_a_rename_that_was_seen_gets_its_other_half(self):
+        watcher = self.start("-mr -e move --format '%e %w%f %c' d")
+        watcher.step("mkdir d/n; echo >d/a; mv d/a d/n")
+        cookie = watcher.lines[0].split()[-1]
+        self.assertEqual(watcher.lines, [f"MOVED_FROM d/a {cookie}", f"MOVED_TO d/n/a {cookie}"])
+
+    def test_birth_times_tell_a_move_from_a_link_and_from_a_copy_with_an_old_mtime(self):
+        watcher = self.start(self.EVENTS, "echo >o/old; sleep 0.02")
+        if subprocess.check_output(["stat", "-c%W", watcher.directory / "f"]) == b"0\n":
+            self.skipTest("this file system keeps no birth times")
+        watcher.step("mkdir -p d/n/m; mv o/old d/n/m/moved; cp -p f d/n/copy; ln f d/n/link")
+        self.assertCountEqual(watcher.lines, [
+            "d/n/m/ MOVED_TO moved", "d/n/ CREATE copy", "d/n/ CLOSE_WRITE,CLOSE copy",
+            "d/n/ CREATE link", "d/n/ CLOSE_WRITE,CLOSE link"])
+
+    def test_an_upload_is_not_taken_for_its_namesake_that_has_left_another_new_directory(self):
+        watcher = self.start(self.EVENTS)
+        watcher.step("mkdir d/1; echo >d/1/a", "mkdir d/2; echo >d/2/a; mv d/1/a o")
+        self.assertCountEqual(watcher.lines[2:], [
+            "d/1/ MOVED_FROM a", "d/2/ CREATE a", "d/2/ CLOSE_WRITE,CLOSE a"])
+
+
+class BlindMounts(Case):
+    def test_a_path_that_inotify_cannot_see_gets_one_warning_unless_it_is_to_be_quiet(self):
+        mounts = Mounts(self)
+        mounts.fuse("backing", "view")
+        os.mkdir("backing/sub")
+        for args, warnings in (["in", "view", "view/sub"], 1), (["-q", "view"], 0), (["in"], 0):
+            run = self.complete("--inotifywait", "-t1", *args, wrapper=mounts.wrapper, status=2)
+            self.assertEqual(run.err.text.count("cannot see every change on the mount"), warnings)
 
 
 @unittest.skipUnless(succeeds(*AS_NOBODY, "true"), "cannot become another user")
