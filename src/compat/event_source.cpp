@@ -1,5 +1,7 @@
 #include "compat/event_source.h"
 
+#include <algorithm>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -73,6 +75,11 @@ int EventSource::try_watch(const std::string& path) {
   return 0;
 }
 
+void EventSource::pace() const {
+  if (pacer_.resume_at() != kNever && !crawler_.is_busy())
+    std::this_thread::sleep_until(std::min(pacer_.resume_at(), unclosed_.next_look()));
+}
+
 void EventSource::prepare(sys::Poller& poller) const {
   poller.add(tree_.fd(), POLLIN);
   poller.wake_at(unclosed_.next_look());
@@ -87,6 +94,7 @@ void EventSource::collect(Instant now, Receiver receiver) {
   unclosed_.look(now);
   tree_.read(unhandled_);
   own_reads_.remove_from(unhandled_);
+  pacer_.note(now, unhandled_.size(), !unhandled_.empty() && unhandled_.back().mask == IN_MODIFY);
   rewind_listings(listings, unhandled_);
   unheard_.restore(listings, unhandled_);
 

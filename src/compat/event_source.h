@@ -14,6 +14,7 @@
 #include "compat/unclosed_files.h"
 #include "compat/unheard_moves.h"
 #include "compat/watch_tree.h"
+#include "sys/pacer.h"
 #include "sys/poller.h"
 
 namespace dirwatch::compat {
@@ -32,6 +33,8 @@ class EventSource {
   /// Returns when the watches for one target are in place, and throws if they cannot be.
   void watch(const std::string& path);
 
+  /// Sleeps for a moment during a storm, so that its events are read in batches.
+  void pace() const;
   /// Has `poller` end its wait when collect() has work.
   void prepare(sys::Poller& poller) const;
 
@@ -60,6 +63,7 @@ class EventSource {
   UnclosedFiles unclosed_;
   Moves moves_;
   UnheardMoves unheard_;
+  sys::Pacer pacer_;
   KernelEvents unhandled_;
   Receiver receiver_;    ///< During collect().
   std::string watched_;  ///< The path of the latest event.

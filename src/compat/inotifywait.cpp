@@ -28,6 +28,7 @@ int print_events(const Options& options, EventSource& source, Layout& layout, Ou
   sys::Poller poller;
   Instant deadline = next_deadline(options);
   while (!output.has_lost_reader()) {
+    source.pace();
     source.prepare(poller);
     output.prepare(poller);
     if (!source.is_deciding()) poller.wake_at(deadline);

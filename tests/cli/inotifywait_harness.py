@@ -114,7 +114,10 @@ class Watcher:
 
     def _is_waiting_for_events(self):
         # A sanitizer also sleeps during exit, but only after the instance has been closed.
+        # In a storm, dirwatch sleeps through events. It polls for them only after such a pause.
         with contextlib.suppress(OSError):
+            if not re.search("poll|select", (self._proc / "wchan").read_text()):
+                return False
             return self._is_in_state("S") and any(
                 os.readlink(fd) == "anon_inode:inotify" for fd in (self._proc / "fd").iterdir())
         return False
