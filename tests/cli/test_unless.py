@@ -54,6 +54,13 @@ class Files(Case):
         self.assert_gives_up(run)
         self.assertEqual(run.lines, [])
 
+    def test_the_inbox_is_still_tidied(self):
+        write_old("in/sub/a")
+        run = self.start("-n", 2, "--unless", "failed", "-r", "--prune", "--settle", 0, "in",
+                         "--delete-done", "-x", "sh", "-c", ": > failed")
+        self.assert_gives_up(run)
+        self.assertEqual(os.listdir("in"), [])
+
     def test_it_is_never_selected(self):
         run = self.start("-n", 1, "--unless", "in/failed", "in")
         write("in/failed")

@@ -156,10 +156,8 @@ void Scheduler::issue(Receipt&& receipt) {
 // Starting jobs.
 
 void Scheduler::start(Flow flow) {
-  if (flow != Flow::Hold) {
-    if (archive_.next_look() <= now_) archive_.look();
-    chores_.start(now_);
-  }
+  if (flow != Flow::Hold && archive_.next_look() <= now_) archive_.look();
+  if (does_chores(flow)) chores_.start(now_);
   if (restarter_ && (flow == Flow::Open || flow == Flow::Flush)) restarter_->begin(now_);
   while (starts_at(flow) <= now_) {
     is_closed_ = flow == Flow::Close && is_batched_;
@@ -690,7 +688,8 @@ void Scheduler::expect_removal(const std::string& path, const Stamp& stamp, bool
 
 Instant Scheduler::next_step(Flow flow) const {
   Instant next = std::min(starts_at(flow), queue_.next_due());
-  if (flow != Flow::Hold) next = std::min({next, chores_.next_step(), archive_.next_look()});
+  if (flow != Flow::Hold) next = std::min(next, archive_.next_look());
+  if (does_chores(flow)) next = std::min(next, chores_.next_step());
   if (restarter_) next = std::min(next, restarter_->next_step());
   for (const Run& run : runs_) {
     if (run.job) next = std::min(next, run.job->next_step());

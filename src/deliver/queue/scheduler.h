@@ -90,6 +90,8 @@ class Scheduler {
 
   // Starting jobs.
   uint64_t capacity() const { return remaining_ - queue_.taken(); }
+  /// The exit waits for the last chores, also if no command may start, as after Ctrl-C.
+  bool does_chores(Flow flow) const { return flow != Flow::Hold || is_closed_; }
   uint64_t running_jobs() const;
   uint64_t largest_batch() const;
   uint64_t full_batch() const { return std::min(largest_batch(), capacity()); }
