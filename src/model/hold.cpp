@@ -24,6 +24,11 @@ class HoldStep {
         is_new_                ? event.reported
         : hold_.awaits_close() ? hold_.before
                                : Hold::Before{hold_.seen.stamp, hold_.last_seen};
+    // A file that is written without a break gets no look, which could find a better reason.
+    if (hold_.last_seen == LastSeen::Written && hold_.verdict.reason == kJustChanged &&
+        now_ - hold_.since >= kFirstLook) {
+      hold_.verdict.reason = kOpenForWriting;
+    }
     restart(LastSeen::Written);
     hold_.before = before;
   }

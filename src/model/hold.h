@@ -14,6 +14,8 @@ struct Origin {
   Stamp stamp;
 };
 
+constexpr std::string_view kJustChanged = "has only just changed";
+
 /// What one look at a name has found.
 struct Look {
   sys::Probe probe{};
@@ -64,7 +66,7 @@ struct Hold {
   Instant of_age_at{};  ///< When it is old enough for --min-age.
 
   // What follows from all that.
-  Verdict verdict{Needs::NewLook, "has only just changed"};
+  Verdict verdict{Needs::NewLook, kJustChanged};
   Instant next_look = kNever;  ///< In a polled directory, the polls are the looks.
   bool delays_scan = false;    ///< A scan has seen it once, and one more look may be all it needs.
 

@@ -131,11 +131,12 @@ size_t Watcher::perform(Action action) {
       roots_.sync();
       scanner_.poll();
       break;
-    case Action::Dispatch:
+    case Action::Dispatch: {
       core_.rescans.on_event();
-      if (catching_up_) --catching_up_->events_left;
-      dispatcher_.dispatch();
+      const size_t count = dispatcher_.dispatch();
+      if (catching_up_) catching_up_->events_left -= std::min(count, catching_up_->events_left);
       break;
+    }
     case Action::LastLook:
       pending_.look_at_once();
       catching_up_.value().grace_until = pending_.holds().last_look_soon();
@@ -158,7 +159,9 @@ Instant Watcher::next_step() const {
                  : core_.now;
     case Action::None:
       if (awaits_events() && core_.queue.has_unread()) return core_.now;
-      return std::min({core_.queue.resume_at(), roots_.next_sync(), scanner_.next_poll(),
+      // A pause is short, and whatever falls due in it is spared a wake-up of its own.
+      if (core_.queue.resume_at() != kNever) return core_.queue.resume_at();
+      return std::min({roots_.next_sync(), scanner_.next_poll(),
                        has_room() ? pending_.next_look() : kNever,
                        final_look_ ? final_look_->deadline : kNever,
                        may_check() && core_.queue.empty() ? condition_->next_step() : kNever});

@@ -13,9 +13,14 @@ constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MO
 
 }  // namespace
 
-void Dispatcher::dispatch() {
-  const sys::InotifyEvent event = core_.queue.pop();
-  if (is_superseded(event)) return;
+size_t Dispatcher::dispatch() {
+  const size_t superseded = count_superseded();
+  for (size_t i = 0; i < superseded; ++i) core_.queue.drop();
+  handle(core_.queue.pop());
+  return superseded + 1;
+}
+
+void Dispatcher::handle(const sys::InotifyEvent& event) {
   const bool was_closed = closes_.note(event);
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
     on_overflow();
@@ -55,7 +60,7 @@ void Dispatcher::dispatch() {
   }
   turn_ = 0;
   uploads_.after(event);
-  if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
+  if (options_.follows_links && (!event.name.empty() || (event.mask & kWatchEnds) != 0)) {
     for (Link* link : core_.watches.links_passing(event.wd, event.name)) {
       if (link->serial != 0) on_way(*link, event, was_closed);
     }
@@ -130,18 +135,30 @@ void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_clo
   linked_files_.handle(*link.holder, link.name, own, was_closed);
 }
 
-/// Most files are created, written and closed in a row, and only the last of that matters. But a
-/// symlink that is made and then given its mtime looks the same.
-bool Dispatcher::is_superseded(const sys::InotifyEvent& event) const {
-  if ((event.mask & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || core_.queue.empty()) {
-    return false;
+/// Most files are created, written, given their mode and closed in a row, and only the last write
+/// or close of such a run matters. But a symlink that is made and then given its mtime looks the
+/// same, and a file that stays open has no arrival that would bring its new mode.
+size_t Dispatcher::count_superseded() const {
+  constexpr size_t kLongestRun = 8;
+  const EventQueue& queue = core_.queue;
+  const sys::InotifyEvent& first = queue[0];
+  uint32_t passed = 0;
+  size_t count = 0;
+  for (size_t at = 1; at < std::min(queue.size(), kLongestRun); ++at) {
+    const sys::InotifyEvent& next = queue[at];
+    passed |= queue[at - 1].mask;
+    if ((passed & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 ||
+        ((passed & IN_MODIFY) != 0 && options_.sees_each_write) || next.wd != first.wd ||
+        next.name != first.name) {
+      break;
+    }
+    const bool loses_mode = (passed & IN_ATTRIB) != 0 && options_.keeps_status;
+    if (next.mask == IN_CLOSE_WRITE || (next.mask == IN_MODIFY && !loses_mode)) count = at;
   }
-  if (event.mask == IN_MODIFY && options_.sees_each_write) return false;
-  const sys::InotifyEvent& next = core_.queue.front();
-  return (next.mask & (IN_MODIFY | IN_CLOSE_WRITE)) != 0 && next.wd == event.wd &&
-         next.name == event.name &&
-         (event.mask != IN_CREATE ||
-          (!options_.follows_links && core_.watches.roots_at(event.wd, event.name).empty()));
+  const bool may_be_link =
+      count > 0 && first.mask == IN_CREATE &&
+      (options_.follows_links || !core_.watches.roots_at(first.wd, first.name).empty());
+  return may_be_link ? 0 : count;
 }
 
 void Dispatcher::on_overflow() {

@@ -15,14 +15,15 @@ class Dispatcher {
   Dispatcher(Core& core, PendingFiles& pending, LinkTable& links, Reconciler& reconciler)
       : core_(core), pending_(pending), links_(links), reconciler_(reconciler) {}
 
-  /// Handles the queue's next event.
-  void dispatch();
+  /// Handles the next event that matters, and returns how many it has taken from the queue.
+  size_t dispatch();
   /// For a watcher that drops the events which are waiting.
   void stop() { uploads_.clear(); }
   size_t overflows() const { return overflows_; }
 
  private:
-  bool is_superseded(const sys::InotifyEvent& event) const;
+  size_t count_superseded() const;
+  void handle(const sys::InotifyEvent& event);
   void on_overflow();
   void on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed);
   void serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed);

@@ -165,8 +165,10 @@ PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Find
     return finding;
   }
   // A remote mount is not touched from the event loop. Its listing has details of all young files.
-  finding.probe =
-      directory.file_system.is_remote ? sys::Probe{} : core_.queue.probe(directory, file.path);
+  // A file with an event waiting is left to that, whatever a lease would say.
+  const bool is_spared = directory.file_system.is_remote ||
+                         (!directory.polled && core_.queue.is_known_to_touch(directory, file.name));
+  finding.probe = is_spared ? sys::Probe{} : core_.queue.probe(directory, file.path);
   if (finding.probe->writer == Writer::None && !is_gone(*finding.probe)) {
     entry.stamp = file.stamp_of(finding.probe->info);
     if (options_.keeps_status) directory.files.status(entry).update(finding.probe->info);
@@ -238,9 +240,14 @@ void PendingFiles::look_at(const std::vector<Holds::Key>& due) {
   for (auto& [file, probe] : looks) look_at(std::move(file), probe);
 }
 
-/// In an exported directory, a lease on a file that has just been written would make the NFS server
-/// close it, and that close would pass for a local writer's. A link has not been written.
+/// No lease is spent on a file whose next event is known to be waiting. In an exported directory, a
+/// lease on a file that has just been written would make the NFS server close it, and that close
+/// would pass for a local writer's. A link has not been written.
 bool PendingFiles::defers_look(const FileRef& file) {
+  if (core_.queue.is_known_to_touch(file.directory, file.name)) {
+    postpone(file, core_.now + kFirstLook);
+    return true;
+  }
   if (!file.directory.file_system.is_exported()) return false;
   const Hold& hold = *find(file.directory, file.name);
   const Instant due = hold.quiet_since + kServerCloses + kFirstLook;
@@ -270,12 +277,7 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   }
   if (info.error != 0 || info.type == FileType::Other) return give_up(file, info.error);
 
-  // The event for a chmod is dropped if one for a write follows it, and the file may stay open.
   FileEntry* entry = file.entry();
-  if (options_.keeps_status && entry != nullptr && !entry->stamp.is_other_file(look.stamp)) {
-    directory.files.status(*entry).update(info);
-    core_.reporter.new_access(directory, *entry);
-  }
   // If no event is waiting and only the mtime differs, then that was set by a call of its own,
   // since a write would have ended in a close.
   const bool is_news = has_event || entry == nullptr || !entry->standing.is_current() ||

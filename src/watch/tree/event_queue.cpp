@@ -1,6 +1,7 @@
 #include "watch/tree/event_queue.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dirwatch {
 namespace {
@@ -95,24 +96,39 @@ void EventQueue::read() {
 }
 
 sys::InotifyEvent EventQueue::pop() {
+  uncount_front();
   sys::InotifyEvent event = std::move(events_.front());
   events_.pop_front();
-  if (is_gap(event)) --gaps_;
-  if (counted_ > 0) {
-    --counted_;
-    count(event, -1);
-  }
   return event;
+}
+
+void EventQueue::drop() {
+  uncount_front();
+  events_.pop_front();
+}
+
+void EventQueue::uncount_front() {
+  if (is_gap(events_.front())) --gaps_;
+  if (counted_ == 0) return;
+  --counted_;
+  count(events_.front(), -1);
 }
 
 void EventQueue::clear() {
   read();
-  while (!empty()) pop();
+  while (!empty()) drop();
   pacer_ = {};
 }
 
 bool EventQueue::touches(const Directory& directory, std::string_view name) {
   return has_any_since_look() && (counts_for(directory, name).all > 0 || departing(directory));
+}
+
+bool EventQueue::is_known_to_touch(const Directory& directory, std::string_view name) {
+  const bool has_looked = std::exchange(has_looked_, false);
+  const bool is_touched = touches(directory, name);
+  has_looked_ = has_looked;
+  return is_touched;
 }
 
 bool EventQueue::alters(const Directory& directory, std::string_view name) {

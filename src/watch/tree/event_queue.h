@@ -38,7 +38,9 @@ class EventQueue {
 
   /// Whether an event is waiting for this file, or the directory is departing.
   bool touches(const Directory& directory, std::string_view name);
-  /// The same, but for changes of mode, owner or times.
+  /// Whether such an event has been read already. That is no reason for another read.
+  bool is_known_to_touch(const Directory& directory, std::string_view name);
+  /// As touches(), but for changes of mode, owner or times.
   bool alters(const Directory& directory, std::string_view name);
   /// Whether a close is waiting for this file, and nothing else that alters it.
   bool only_closes(const Directory& directory, std::string_view name);
@@ -65,8 +67,9 @@ class EventQueue {
 
   bool empty() const { return events_.empty(); }
   size_t size() const { return events_.size(); }
-  const sys::InotifyEvent& front() const { return events_.front(); }
+  const sys::InotifyEvent& operator[](size_t position) const { return events_[position]; }
   sys::InotifyEvent pop();
+  void drop();
   /// Drops the events that the kernel has, too.
   void clear();
 
@@ -82,6 +85,7 @@ class EventQueue {
   Counts counts_for(int wd, std::string_view name);
   Counts counts_for(const Directory& directory, std::string_view name);
   int departures_on_way(const Link& link);
+  void uncount_front();
   void count(const sys::InotifyEvent& event, int step);
 
   const WatchContext& context_;
