@@ -7,7 +7,9 @@
 TEST_CASE("whatever happens on disk, replaying the events gives the disk, and none comes twice") {
   const char* wanted = std::getenv("DIRWATCH_SCENARIOS");
   const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 5000;
-  for (uint32_t seed = 0; seed < seeds; ++seed) {
+  const char* from = std::getenv("DIRWATCH_SEED");
+  const auto first = static_cast<uint32_t>(from != nullptr ? std::stoul(from) : 0);
+  for (uint32_t seed = first; seed < first + seeds; ++seed) {
     const std::string failure = dirwatch::test::play_scenario(seed);
     REQUIRE_MESSAGE(failure.empty(), "seed ", seed, "\n", failure);
   }
