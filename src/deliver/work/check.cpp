@@ -327,10 +327,11 @@ class Check {
     // The state knows that a file lacks only its move, but not of the seal that has to go with it.
     const Seal seal = seal_of(place_, source);
     const std::optional<WallTime> sealed = seal.made_at();
-    if (sealed && !task_.handled && is_covered(source.seen.info, *sealed) &&
-        !has_new_companion(*sealed)) {
+    if (sealed && !task_.handled && is_covered(source.seen.info, *sealed)) {
       task_.handled = std::make_unique<Handled>(Handled{.stamp = stamp_, .outdated_from = *sealed});
     }
+    // The seal is older than the state's entry, and so the better witness against a companion.
+    if (sealed && has_new_companion(*sealed)) task_.handled.reset();
     if (sealed && task_.handled) task_.handled->seal = seal.place().path;
     return {};
   }
