@@ -107,7 +107,7 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
     return wait(policy.poll_interval - quiet, Needs::Moment, "awaits a second poll");
   }
   if (const Duration needed = policy.settle ? 0s : default_wait(evidence, policy); age < needed) {
-    if (evidence.is_opened && !has_proof) {
+    if (evidence.is_opened && !has_proof && last == LastSeen::Closed) {
       // No event wakes the watcher for a reader's close, so the looks go on as for a writer.
       return wait(std::min(needed - age, next_look), Needs::DefaultWait,
                   "is still open in some program");

@@ -40,6 +40,16 @@ void OpenFiles::catch_up() {
   if (before == 0 && !waiting_.empty()) wake_();
 }
 
+void OpenFiles::assume_open(int wd, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  counts_.try_emplace({std::string(name), wd}, 1);
+}
+
+void OpenFiles::forget(int wd, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  counts_.erase({std::string(name), wd});
+}
+
 bool OpenFiles::is_open(std::string_view path) const {
   const std::lock_guard lock(mutex_);
   const std::string name(sys::base_name(path));

@@ -90,6 +90,20 @@ TEST_CASE("without a lease, a file that is to be moved is a guess while it is op
   }
 }
 
+TEST_CASE("without a lease, a writer from before the start is not ended by another's close") {
+  Rig rig(taking_files());
+  rig.kernel->grants_leases = false;
+  const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
+  rig.disk.write(upload, 1);
+  rig.start_quietly();
+  rig.disk.close(rig.disk.reopen("/w/in/a"));
+  CHECK(rig.after(10s).empty());
+  rig.disk.write(upload, 2);
+  rig.disk.close(upload);
+  rig.run_for(8s);
+  CHECK(!rig.events.at(0).is_guess);
+}
+
 TEST_CASE("opens are asked for only where files are taken away") {
   Rig rig;
   rig.start_quietly();

@@ -39,6 +39,8 @@ std::optional<Arrival> PendingFiles::step(const FileRef& file, const Sighting& s
 
   if (verdict.finished()) {
     if (former != nullptr) drop(directory, file.name);
+    // A guess has the safety net, so its opens no longer matter.
+    if (verdict.is_guess && core_.opens) core_.opens->forget(directory.wd, file.name);
     return Arrival{.kind = hold.kind.value_or(EventKind::Existing),
                    .verdict = verdict,
                    .held_for = now - hold.since,
@@ -210,6 +212,10 @@ std::optional<Arrival> PendingFiles::judge_finding(const Finding& finding) {
                             .is_regular = entry.type == FileType::File,
                             .is_old = !entry.is_proven};
     return Arrival{group.kind, judge(evidence, rules_.policy)};
+  }
+  if (core_.opens && directory.wd > 0 && probe && probe->writer == Writer::Unknown && !is_held &&
+      !is_touched) {
+    core_.opens->assume_open(directory.wd, file.name);
   }
   Look look = look_of(file, probe.value_or(sys::Probe{.info = {.type = entry.type}}), entry.stamp);
   if (look.probe.info.ctime == WallTime{}) look.probe.info.ctime = ctime;
