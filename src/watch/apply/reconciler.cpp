@@ -361,7 +361,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
   for (const std::string& name : listing.subdirectories) {
     Directory& child = directory.child_or_new(name);
     // A poll does not descend, so what is new to it needs a scan.
-    if (crawl_kind == CrawlKind::Poll && child.device == 0 && child.error == 0) {
+    if (crawl_kind == CrawlKind::Poll && child.device == 0 && !child.is_unreadable()) {
       core_.rescans.request(child, Rescan::Doubt);
     }
   }
