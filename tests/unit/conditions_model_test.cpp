@@ -294,7 +294,7 @@ class Story {
     const std::string path = any_name();
     const size_t what = below(12);
     const File file = disk_.find(path);
-    if (!watch_.unless_files.empty() && one_in(12)) {
+    if (!watch_.unless_files.empty() && one_in(30)) {
       make_unless_file();
     } else if (what < 4 && disk_.find(sys::parent_of(path))) {
       // A close does not say whether another writer remains, and only a lease could.
@@ -326,6 +326,20 @@ class Story {
     if (!disk_.find(sys::parent_of(path))) return;
     tell("make {}, which is the file of --unless", path);
     disk_.close(disk_.open(path));
+  }
+
+  /// The run makes no call between this and the change that has made its condition hold. So for all
+  /// that it can tell, this came first.
+  void fail_at_last_moment() {
+    if (!watch_.unless_lines.empty() && config_.paths.front() == "/in" && disk_.find("/in")) {
+      tell("write a fatal line to /in/errors.x");
+      const File file = disk_.open("/in/errors.x");
+      insides_[file] = {.born_at = clock_, .selected_in = {"/in"}};
+      append(file, "0 fatal\n");
+      disk_.close(file);
+    } else if (!watch_.unless_files.empty()) {
+      make_unless_file();
+    }
   }
 
   void open(const std::string& path) {
@@ -541,7 +555,10 @@ class Story {
 
   void observe() {
     if (started_at_ == 0 || outcome_) return;
-    if (holds(Proof::Allowed)) held_at_ = std::min(held_at_, clock_);
+    if (holds(Proof::Allowed) && held_at_ == UINT64_MAX) {
+      held_at_ = clock_;
+      if (run_ && one_in(2)) fail_at_last_moment();
+    }
     may_give_up_ = may_give_up_ || !signs(Proof::Allowed).empty();
     std::map<std::string, uint64_t> since;
     for (const File& file : signs(Proof::Required)) {
