@@ -66,8 +66,9 @@ void check_watching(const CommandLine& line, const Config& config) {
   refuse_together(line, "--pid", {"--scan-only", "--dry-run"});
   if (config.watch.scan_only &&
       ((!config.initial_scan && !config.delivery.keeps_state()) || config.watch.skips_old_lines)) {
-    throw sys::Error("{} with --no-initial-scan has nothing to report without --state",
-                     line.has("--dry-run") ? "--dry-run" : "--scan-only");
+    throw sys::Error("{} with --no-initial-scan has nothing to report{}",
+                     line.has("--dry-run") ? "--dry-run" : "--scan-only",
+                     config.watch.skips_old_lines ? "" : " without --state");
   }
   if (line.has("--folders") && !config.watch.filter->reaches(2)) {
     throw_conflict("--folders", "--max-depth 1");
@@ -91,8 +92,8 @@ void check_events(const CommandLine& line, const Config& config) {
                        name);
     }
     if (config.watch.scan_only && !events.overlaps(kAdded) && !events.overlaps(kRemoved) &&
-        !events.has(EventKind::Attrib)) {
-      throw sys::Error("-e modify has nothing to report in a single scan");
+        !events.has(EventKind::Attrib) && !config.delivery.keeps_state()) {
+      throw sys::Error("-e modify has nothing to report in a single scan without --state");
     }
   }
   if (events.overlaps(kAdded)) return;

@@ -40,6 +40,10 @@ class DryRun(LoadCase):
         self.assert_lines(self.preview("--batch-count", 2, "-X", *MARK), "^would run.*000001.*in/a",
                           "^would run.*000001.*in/b", "^would run.*000002.*in/c")
 
+    def test_no_batch_is_named_if_none_was_asked_for(self):
+        put("a")
+        self.assertEqual(self.preview("-X", "cat"), ["would run cat with in/a"])
+
     def test_moves_are_shown_and_their_destinations_are_not_made(self):
         put("d/a")
         for way in "-x", "-X":

@@ -124,3 +124,13 @@ class OpenLogs(WatchCase):
                     self.assertEqual(self.report(*args), ["writing log 6"])
                     self.assertEqual(self.report(), [])
                 self.assertEqual(self.report(*args), ["changed log 6"])
+
+    def test_with_modify_alone_it_tells_of_no_other_file(self):
+        write("in/log", "one")
+        self.assertEqual(self.report("-e", "modify"), [])
+        with open("in/log", "ab", buffering=0) as log:
+            self.assertEqual(self.report("-e", "modify"), [])
+            log.write(b"two")
+            write("in/closed")
+            self.assertEqual(self.report("-e", "modify"), ["writing log 6"])
+        self.assertEqual(self.report("-e", "modify"), [])

@@ -120,7 +120,7 @@ class Attempt {
     }
     if (first == nullptr) return;
     sys::log("running {} again: {}{}", first->file.path, first->news,
-             reruns > 1 ? sys::formatted(" (and {} more of this batch)", reruns - 1) : "");
+             reruns > 1 ? sys::formatted(" (and {} more)", reruns - 1) : "");
   }
 
   void run(Task& task) {
@@ -181,7 +181,7 @@ class Attempt {
     const sys::Exit exit =
         input ? start(std::move(launch))
               : sys::Exit{.start_error = -input.get(),
-                          .problem = "cannot prepare its batch: " + sys::describe(-input.get())};
+                          .problem = "cannot prepare its stdin: " + sys::describe(-input.get())};
     for (Task& task : tasks_) {
       if (has_run(task)) judge_exit(task, exit);
     }

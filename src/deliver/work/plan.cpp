@@ -16,8 +16,9 @@ std::string plan_run(const Task& task, const Actions& actions) {
     lines = plan_line(
         sys::formatted("run {}{}", shown(launch.arguments), actions.output ? " < " + path : ""));
   } else if (actions.batch_command) {
-    lines = plan_line(sys::formatted("run {} on batch {}, with {}", shown(options.exec_batch),
-                                     task.order.label, path));
+    const std::string batch =
+        options.batches.enabled() ? " on batch " + task.order.label + "," : "";
+    lines = plan_line(sys::formatted("run {}{} with {}", shown(options.exec_batch), batch, path));
   }
   if (actions.output) {
     const std::string made = sys::join(actions.output->path, output_name(task, actions));

@@ -170,7 +170,10 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
 void Reconciler::compare_files(Directory& directory, Listing& listing) {
   const Root& root = directory.root;
   const EventKind kind = listing.target->arrival;
-  const bool unreported = root.mode == ScanMode::Absorb || !options_.events.has(kind);
+  // A single scan reports the files that turn out to be open, even if it reports no others.
+  const bool seeks_open_files = options_.scan_only && options_.events.has(EventKind::Modify);
+  const bool unreported =
+      root.mode == ScanMode::Absorb || !(options_.events.has(kind) || seeks_open_files);
   FileTable known = listing.replace(directory.files);
 
   for (FileEntry& entry : directory.files) {
