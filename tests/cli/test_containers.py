@@ -11,7 +11,7 @@ from pathlib import Path
 
 import disks
 from delivery_case import STATE, contents, put, sh, unsealed
-from facilities import NOBODY, Mounts, require_tool, working
+from facilities import NOBODY, Mounts, as_stranger, require_tool, working
 from faults import injecting, preloading
 from harness import ESTABLISHED, REPOSITORY, Case, lines_of, wait_until, write
 from watch_case import WatchCase, upload, warnings_of, write_old
@@ -99,6 +99,17 @@ class ReadmeInAContainer(Case):
 class ReadmeInAUserNamespace(ReadmeInAContainer):
     def namespaces(self):
         return working(["unshare", "-Ur", *OWN_PROCESSES], "a user namespace")
+
+
+class Advice(Case):
+    def test_cap_lease_is_advised_only_where_it_would_count(self):
+        wrapper = as_stranger()
+        os.chmod(".", 0o755)
+        write("in/a")
+        for inside, is_advised in ([], True), (["unshare", "-Ur"], False):
+            run = self.start("in", wrapper=working([*wrapper, *inside], "a user namespace"))
+            run.err.wait_for("run as its owner")
+            self.assertEqual("CAP_LEASE" in run.err.text, is_advised)
 
 
 class Processes(Case):

@@ -5,6 +5,7 @@
 #include <climits>
 #include <utility>
 
+#include "sys/capabilities.h"
 #include "sys/log.h"
 
 namespace dirwatch {
@@ -257,8 +258,8 @@ void Reporter::note_guess(const std::string& path) {
   if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
   context_.listener.on_status(
       sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
-                     "sure, let dirwatch read it, and run as its owner or with CAP_LEASE.",
-                     path));
+                     "sure, let dirwatch read it, and run as its owner{}.",
+                     path, sys::is_in_user_namespace() ? "" : " or with CAP_LEASE"));
 }
 
 void Reporter::note_share(const Directory& directory) {
