@@ -31,7 +31,8 @@ void gather_paths(const CommandLine& line, Settings& settings) {
     }
   };
   add(line.operands);
-  if (line.has("--dev") && line.operands.empty() && !line.has("--fromfile")) add({"."});
+  if (line.has_any({"--dev", "--top"}) && line.operands.empty() && !line.has("--fromfile"))
+    add({"."});
   for (const std::string& file : settings.path_lists) add(read_path_list(with_home(file)));
   if (line.has("--long")) config.delivery.records.typed_paths = std::move(as_typed);
 }
@@ -82,6 +83,7 @@ Filter::RunawayHandler warn_of_runaways() {
 bool shows_renames(const Config& config) {
   const DeliveryOptions& delivery = config.delivery;
   const EventSet events = config.watch.events;
+  if (config.shows_top) return false;
   if (events.goes_by_novelty()) return true;
   // -l drops the departure for the sake of the arrival, so that must be selected too.
   if (!events.overlaps(kAdded) ||
@@ -133,7 +135,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
     delivery.prints_records = line.has_any(
         {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
-  if (!watch.looks_at_files()) delivery.prints_records = false;
+  if (!watch.looks_at_files() || line.has("--top")) delivery.prints_records = false;
   if (settings.quietness > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
   }
@@ -212,10 +214,25 @@ void prepare_for_lines(Settings& settings) {
   config.catch_up = true;
 }
 
+/// The table is of sizes, so no file is waited for. Each write is then an arrival, and needs no
+/// MODIFY.
+void prepare_for_top(Settings& settings) {
+  Config& config = settings.config;
+  WatchOptions& watch = config.watch;
+  settings.rules.max_depth = UINT64_MAX;
+  settings.events = parse_events("both,attrib");
+  watch.takes_unfinished = watch.stays_on_mount = true;
+  watch.use_leases = config.initial_scan = false;
+  watch.settle = 0s;
+  config.max_resets = 0;  // A reset would have changes counted twice.
+  config.shows_top = settings.quietness < 2;
+}
+
 /// Works out what the options imply.
 void complete_config(const CommandLine& line, Settings& settings) {
   Config& config = settings.config;
   if (line.has("--dev")) apply_dev_defaults(line, settings);
+  if (line.has("--top")) prepare_for_top(settings);
   if (line.has_any({"--dev", "--restart"})) {
     if (settings.events.empty()) settings.events = parse_events("both");
     if (!config.watch.settle) config.watch.settle = 0s;

@@ -146,6 +146,21 @@ void check_until(const CommandLine& line, const WatchOptions& watch) {
   }
 }
 
+void check_top(const CommandLine& line) {
+  if (!line.has("--top")) return;
+  refuse_all_but(line, "--top",
+                 {"--top", "--who", "--json", "--duration", "--idle", "--scan-only", "--state",
+                  "--quiet", "--verbose", "--must-exist", "--ready-fd", "--poll", "--poll-interval",
+                  "--sync-interval", "--no-initial-scan"},
+                 {"--recursive", "--max-depth", "--follow", "--glob", "--pattern", "--include",
+                  "--exclude", "--exclude-dir", "--ignore-case", "--ignore-temp", "--gitignore",
+                  "--min-size", "--max-age", "--newer", "--fromfile"});
+  if (line.has("--scan-only") && !line.has("--state")) {
+    throw sys::Error(
+        "--top with --scan-only needs --state, which keeps the sizes for the next run");
+  }
+}
+
 void check_output(const CommandLine& line, const Config& config) {
   const DeliveryOptions& delivery = config.delivery;
   refuse_together(line, "--long", {"--format", "--json", "--csv", "--null", "--no-newline"});
@@ -263,6 +278,7 @@ void check_list(const CommandLine& line) {
 
 void check_run(const CommandLine& line, const Config& config) {
   for (const char* name : {"--until", "--pid", "--newer"}) refuse_second_value(line, name);
+  check_top(line);
   check_until(line, config.watch);
   check_commands(line, config.delivery);
   check_watching(line, config);

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "model/author.h"
 #include "model/file_status.h"
 #include "sys/path.h"
 
@@ -97,6 +99,7 @@ struct Change {
   bool is_guess = false;   ///< Neither a close nor a lease has shown that its writer is done.
   bool is_root = false;    ///< The file is itself a PATH.
   bool was_known = false;  ///< A file was reported under this name, before this change.
+  bool is_repeat = false;  ///< This run has already reported a version of the file.
   uint8_t reopenings = 0;  ///< How often it was opened again while it waited.
   uint32_t below_at = 0;   ///< Where, in `path`, the part below PATH starts.
   std::string path{};
@@ -108,6 +111,9 @@ struct Change {
   WallTime time{};
   WallTime changed_at{};  ///< For what a scan has found, when it happened. Otherwise the epoch.
   Duration waited{};      ///< How long its file had waited at `time`, other than for --min-age.
+  int64_t former_size =
+      0;  ///< As last reported. Only WatchOptions::takes_unfinished keeps it true.
+  std::shared_ptr<const Author> author{};  ///< With --who, if the process is known.
 
   WallTime waiting_since() const { return time - waited; }
   std::string_view name() const { return sys::base_name(path); }

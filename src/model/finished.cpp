@@ -73,6 +73,7 @@ Evidence Evidence::of(const sys::Probe& probe, const Change& reported, Duration 
 }
 
 Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
+  if (policy.takes_unfinished) return {Needs::Nothing, "is taken as it is"};
   const Duration quiet = evidence.quiet;
   const Duration age = std::max(quiet, evidence.age);
   const LastSeen last = evidence.last_seen;

@@ -50,6 +50,7 @@ struct FinishPolicy {
   Duration folder_settle{};  ///< A folder needs this much quiet in any case.
   /// The default wait of a guess, if it is to end the run, since an exit cannot be taken back.
   Duration final_guess{};
+  bool takes_unfinished = false;  ///< No writer is waited for.
 };
 
 /// What stands between a file and its report.

@@ -20,6 +20,8 @@ class Standing {
   bool is_announced() const { return name_ != Name::Unannounced; }
   /// Whether a further version would be a rewrite, which --new-only skips.
   bool is_taken() const { return name_ == Name::Taken; }
+  /// Whether this run has announced one, and not only recalled it or taken it as the baseline.
+  bool has_been_news() const { return has_been_news_; }
   /// Whether the user knows this very version, so that it would count as renamed elsewhere.
   bool is_known() const { return is_announced() && is_current_ && !is_unheard_of_; }
 
@@ -28,7 +30,7 @@ class Standing {
   Novelty announce(bool is_selected) {
     const bool is_changed = is_taken() && !is_unheard_of_;
     name_ = Name::Taken;
-    is_current_ = true;
+    is_current_ = has_been_news_ = true;
     is_unheard_of_ = !is_changed && !is_selected;
     return is_changed ? Novelty::Changed : Novelty::New;
   }
@@ -57,6 +59,7 @@ class Standing {
 
   Name name_ : 2 = Name::Unannounced;
   bool is_current_ : 1 = false;
+  bool has_been_news_ : 1 = false;
   bool is_unheard_of_ : 1 = false;  ///< The user has had no event for it that has succeeded.
 };
 

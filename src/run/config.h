@@ -35,6 +35,7 @@ struct Config {
   Duration max_wait = 1h;      ///< A file that has waited longer makes the run unhealthy.
   std::optional<int> ready_fd;
   bool quiet = false;
+  bool shows_top = false;
 
   /// Whether --until ready counts only the files that this run reports.
   bool awaits_news() const {

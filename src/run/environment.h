@@ -16,6 +16,8 @@ struct Environment {
   /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.
+  /// Sees each change before delivery does. It may be empty.
+  std::function<void(const Change&)> observe{};
 };
 
 }  // namespace dirwatch

@@ -269,6 +269,7 @@ void Pipeline::on_change(Change&& change) {
   if (!takes_changes_) return;
   if (kRemoved.has(change.kind)) reported_.erase(change.path);
   ++traffic_;
+  if (environment_.observe) environment_.observe(change);
   content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
 }
 

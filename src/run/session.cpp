@@ -7,6 +7,7 @@
 
 #include "control/server.h"
 #include "run/run.h"
+#include "run/top.h"
 #include "run/watchdog.h"
 #include "sys/heap.h"
 #include "sys/log.h"
@@ -48,6 +49,7 @@ class Session {
  public:
   explicit Session(const Config& config) : config_(config) {
     if (config.pid) process_.emplace(*config.pid);
+    if (config.shows_top) top_.emplace(config, run_.pipeline(), tally_);
   }
 
   Outcome loop() {
@@ -64,8 +66,10 @@ class Session {
         run_.lifecycle().on_process_end();
       }
       if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_))) {
+        if (top_) top_->finish();
         return *outcome;
       }
+      if (top_) top_->step(now, poller_);
       take_requests(now);
       heap_.step(now, run_.pipeline().traffic());
       watchdog_.step(now);
@@ -84,7 +88,9 @@ class Session {
                              std::make_shared<LinuxKernel>(config_.watch.uses_inotify(), pool_);
                 },
             .open_sink = std::bind_front(&open_sink, config_.delivery),
-            .store = store_};
+            .store = store_,
+            .observe = config_.shows_top ? std::bind_front(&Tally::add, &tally_)
+                                         : decltype(Environment::observe)()};
   }
 
   void take_signals(Instant now) {
@@ -124,6 +130,7 @@ class Session {
     kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
     if (process_) process_->prepare(poller_);
+    if (top_) top_->prepare(poller_);
     poller_.wake_at(std::min({run_.next_step(), heap_.next_step(), watchdog_.next_step()}));
     sys::flush_log(poller_);
   }
@@ -137,6 +144,7 @@ class Session {
                                      : std::make_unique<ControlServer>(config_.control_socket);
   const std::shared_ptr<sys::ThreadPool> pool_ = std::make_shared<sys::ThreadPool>();
   std::shared_ptr<LinuxKernel> kernel_;
+  Tally tally_;
   Run run_{config_, environment(), std::chrono::steady_clock::now()};
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.
   sys::SignalQueue signals_ =
@@ -144,6 +152,7 @@ class Session {
                       : sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
   bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
   std::optional<sys::ProcessWatch> process_;  ///< For --pid, until it has ended.
+  std::optional<Top> top_;
   sys::HeapTrimmer heap_;
   sys::Poller poller_;
 };

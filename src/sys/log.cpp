@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <mutex>
+#include <utility>
 
 #include "sys/calendar.h"
 #include "sys/poller.h"
@@ -19,6 +20,7 @@ struct Log {
   std::mutex mutex;
   std::string unwritten;
   bool shows_progress = false;
+  bool has_drawing_below = false;
 
   void write(Duration patience = {}) {
     while (!unwritten.empty() && wait_for(STDERR_FILENO, POLLOUT, patience) != 0) {
@@ -32,6 +34,7 @@ struct Log {
     const std::lock_guard lock(mutex);
     if (unwritten.size() < kMaxUnwritten) {
       if (shows_progress) unwritten += "\r\033[K";
+      if (std::exchange(has_drawing_below, false)) unwritten += "\r\033[J";
       if (!message.empty()) unwritten += PROGRAM_NAME ": " + printable(message);
       if (!is_progress) unwritten += '\n';
       shows_progress = is_progress && !message.empty();
@@ -67,6 +70,12 @@ void trace_line(std::string_view message) {
 
 void log_progress(std::string_view message) {
   the_log().add(message, true);
+}
+
+void set_drawing_below(bool is_there) {
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  log.has_drawing_below = is_there && ::isatty(STDERR_FILENO) != 0;
 }
 
 void flush_log(Poller& poller) {

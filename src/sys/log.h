@@ -29,6 +29,10 @@ void trace(fmt::format_string<Args...> format, Args&&... args) {
 /// Shows a line that the next message overwrites. An empty one just clears it.
 void log_progress(std::string_view message);
 
+/// Says whether something that is drawn again and again begins at the terminal's cursor. A message
+/// then erases that, and so comes to stand above its next version.
+void set_drawing_below(bool is_there);
+
 /// Writes the kept lines that stderr has room for, and has `poller` wait for room for the rest.
 void flush_log(Poller& poller);
 

@@ -1,15 +1,19 @@
 #include "sys/terminal.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <array>
 #include <atomic>
+#include <clocale>
 #include <csignal>
+#include <cwchar>
 #include <thread>
 
 #include "sys/clock.h"
 #include "sys/poller.h"
 #include "sys/signals.h"
+#include "sys/text.h"
 
 namespace dirwatch::sys {
 namespace {
@@ -67,6 +71,33 @@ bool await_enter(int cancel_fd) {
     if (::read(STDIN_FILENO, &key, 1) < 0) wait_for(cancel_fd, POLLIN, 250ms);
     if (key == '\n') return true;
   }
+}
+
+WindowSize window_size() {
+  winsize size{};
+  ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col > 0 && size.ws_row > 0 ? WindowSize{size.ws_col, size.ws_row} : WindowSize{};
+}
+
+bool is_in_background() {
+  const pid_t foreground = ::tcgetpgrp(STDOUT_FILENO);
+  return foreground > 0 && foreground != ::getpgrp();
+}
+
+size_t display_width(std::string_view text) {
+  static auto* const utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  auto* const former = ::uselocale(utf8);
+  size_t width = 0;
+  while (const size_t length = utf8_length(text)) {
+    wchar_t character = L'?';
+    std::mbstate_t state{};
+    std::mbrtowc(&character, text.data(), length, &state);
+    const int columns = ::wcwidth(character);
+    width += columns < 0 ? 1 : static_cast<size_t>(columns);
+    text.remove_prefix(length);
+  }
+  ::uselocale(former);
+  return width;
 }
 
 void suspend_own_group() {

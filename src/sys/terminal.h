@@ -36,6 +36,17 @@ bool discard_typed_input();
 /// readable.
 bool await_enter(int cancel_fd);
 
+struct WindowSize {
+  size_t columns = 80;
+  size_t lines = 24;
+};
+/// That of stdout, or the usual one if the terminal does not say.
+WindowSize window_size();
+/// Whether stdout is this process's terminal, and another job is in its foreground.
+bool is_in_background();
+/// How many columns a terminal gives to a text, which must be printable().
+size_t display_width(std::string_view text);
+
 /// Stops this process's group, as Ctrl-Z would have, and returns when it is continued.
 void suspend_own_group();
 

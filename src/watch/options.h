@@ -16,6 +16,7 @@ struct WatchOptions {
   EventSet events = kAdded;
   bool directories = false;  ///< Report sub-directories that appear and move.
   bool follows_links = false;
+  bool stays_on_mount = false;  ///< A mount below a PATH is not entered.
   bool new_only = false;
   bool scan_only = false;
   bool use_leases = true;
@@ -40,6 +41,9 @@ struct WatchOptions {
   bool pairs_renames = false;    ///< A removal that is half of a rename is marked so, for -l.
   bool keeps_status = false;     ///< Each file's ctime, mode and owner are needed.
   bool sees_each_write = false;  ///< An IN_MODIFY counts even if a close follows at once.
+  /// Each look at a file is reported at once, whatever its writer does. So the tree always has the
+  /// size that was last reported.
+  bool takes_unfinished = false;
 
   bool may_probe(const FileSystem& file_system) const {
     return use_leases && file_system.leases_see_writers();
@@ -59,7 +63,7 @@ struct WatchOptions {
   /// How long a file on a local disk may be held once it is quiet.
   Duration local_wait() const { return settle.value_or(takes_files ? kLongWait : 0s); }
   FinishPolicy finish_policy() const {
-    return {settle, time_between_looks(), takes_files, 0s, final_guess};
+    return {settle, time_between_looks(), takes_files, 0s, final_guess, takes_unfinished};
   }
   /// With no watch to tell that a PATH has appeared, it is looked for as often as files are. So
   /// is one that --until waits for, since it may be on a mount where inotify is blind.

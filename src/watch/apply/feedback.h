@@ -13,6 +13,10 @@ class Feedback {
   bool holds(std::string_view path);
   /// The same, or a change of it has yet to be handled or passed on.
   bool has_news(std::string_view path);
+  /// Whether the directory is in a PATH, as far as the watcher knows.
+  bool has_directory(std::string_view path) {
+    return !core_.tree.directories_of(sys::join(path, "")).empty();
+  }
   /// Fills in the file system of a file that lies in a PATH, and whether a lease may be taken.
   void describe(Change& file);
   /// Takes a file as gone, if no event will say so: the next look could not tell it from one that

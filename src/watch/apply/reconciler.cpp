@@ -186,6 +186,12 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     }
     // One that was held when watching stopped, and is as it was then, has yet to be reported.
     if (!entry.standing.is_current() && unreported && !unchanged) absorb(directory, entry);
+    // If no writer is waited for, a known file goes on at once, while its former size is at hand.
+    if (options_.takes_unfinished && !entry.standing.is_current() &&
+        entry.standing.is_announced()) {
+      core_.reporter.added(directory, entry, directory.path(entry), {kind},
+                           before->stamp.size_or_zero());
+    }
     if (!entry.standing.is_current() && entry.standing.is_announced() &&
         before->stamp.is_other_file(entry.stamp)) {
       successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);

@@ -21,7 +21,8 @@ void Scanner::start_scan(std::vector<CrawlTarget> targets) {
                   .takes_files = options.takes_files,
                   .longest_wait = options.longest_wait(),
                   .lease_age = takes_leases ? std::optional(options.local_wait()) : std::nullopt,
-                  .keeps_status = options.keeps_status});
+                  .keeps_status = options.keeps_status,
+                  .stays_on_mount = options.stays_on_mount});
 }
 
 bool Scanner::continue_scan() {

@@ -22,6 +22,7 @@ class Crawl {
     /// would take far longer over that. Empty for never.
     std::optional<Duration> lease_age{};
     bool keeps_status = false;
+    bool stays_on_mount = false;  ///< A mount below the PATH is taken as not there.
   };
 
   Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);

@@ -60,9 +60,13 @@ Lister::Lister(Kernel& kernel, const Crawl::Plan& plan, const CrawlTarget& targe
   if (ignore_tree != nullptr && sys::is_absent(listing_.error)) ignore_tree->forget(below());
   if (info.error != 0) return;
 
+  listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
+  if (plan.stays_on_mount && listing_.starts_mount && listing_.prefix.size() > target.below_at) {
+    listing_.error = ENOENT;
+    return;
+  }
   listing_.opened = true;
   listing_.device = info.device;
-  listing_.starts_mount = info.starts_mount(parent ? parent->device : info.device);
   const Parent known = parent.value_or(Parent{target.device, target.file_system});
   // A link may lead into the middle of an export. One to a file may have lent its file system.
   const bool is_linked = is_target_ ? target.has_links : follow == sys::Follow::Yes;

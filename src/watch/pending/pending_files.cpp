@@ -61,7 +61,7 @@ void PendingFiles::tell_of_verdict(const FileRef& file, const Hold& hold,
   const Verdict& verdict = hold.verdict;
   const Directory& directory = file.directory;
   const bool had_no_lease = hold.seen.writer == Writer::Unknown;
-  if (verdict.finished() && hold.last_seen == LastSeen::Written && had_no_lease) {
+  if (verdict.is_guess && hold.last_seen == LastSeen::Written && had_no_lease) {
     core_.reporter.warn("{} {}; taking it as finished", file.path, verdict.reason);
   }
   // A guess is worth a word only where more privilege would make it unnecessary.
@@ -100,7 +100,7 @@ void PendingFiles::note_all(const Sighting& sighting) {
 /// Whether a write could be both unseen, in a gap or between polls, and too close in time to the
 /// last one to change the stamp.
 bool PendingFiles::may_change_unseen(const Directory& directory, const Stamp& stamp) const {
-  return (core_.queue.has_gap() || directory.polled) &&
+  return (core_.queue.has_gap() || directory.polled) && !options_.takes_unfinished &&
          stamp.modified_within(directory.file_system.mtime_step(), core_.kernel->wall_time());
 }
 
@@ -250,6 +250,7 @@ void PendingFiles::look_at(const std::vector<Holds::Key>& due) {
 /// lease on a file that has just been written would make the NFS server close it, and that close
 /// would pass for a local writer's. A link has not been written.
 bool PendingFiles::defers_look(const FileRef& file) {
+  if (options_.takes_unfinished) return false;
   if (core_.queue.is_known_to_touch(file.directory, file.name)) {
     postpone(file, core_.now + kFirstLook);
     return true;
@@ -275,8 +276,10 @@ void PendingFiles::postpone(const FileRef& file, Instant next_look) {
 void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   Directory& directory = file.directory;
   const sys::FileInfo& info = probe.info;
-  const bool has_event = find(directory, file.name)->kind.has_value();
-  const bool is_touched = core_.queue.touches(directory, file.name);
+  // A busy writer always has another event waiting, so its file is taken as the look has found it.
+  const bool is_taken = options_.takes_unfinished && info.error == 0;
+  const bool has_event = is_taken || find(directory, file.name)->kind.has_value();
+  const bool is_touched = !is_taken && core_.queue.touches(directory, file.name);
   const Look look = look_of(file, probe, file.stamp_of(info));
   if (is_touched || look.is_in_doubt || (core_.queue.has_gap() && !has_event)) {
     return postpone(file, core_.now + kFirstLook);

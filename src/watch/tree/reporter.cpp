@@ -15,6 +15,7 @@ void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
   Directory& directory = file.directory;
   const Stamp stamp = file.stamp_of(info);
   FileEntry& entry = directory.files.find_or_add(file.name);
+  const int64_t former_size = entry.standing.is_announced() ? entry.stamp.size_or_zero() : 0;
   const bool is_news =
       entry.type != type || arrival.origin || !is_alike(directory, file.name, entry, stamp);
   // If the name was that of a file, then only the PATH which reports that can have announced it.
@@ -30,21 +31,23 @@ void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
     status = {.reported = status.reported};
     status.update(info);
   }
-  if (is_news) return added(directory, entry, std::move(file.path), arrival);
+  if (is_news) return added(directory, entry, std::move(file.path), arrival, former_size);
   sys::trace("skipped {}: its size and mtime are as before", file.path);
   new_access(directory, entry);
 }
 
 void Reporter::added(Directory& directory, FileEntry& entry, std::string path,
-                     const Arrival& arrival) {
-  announce(directory, entry, std::move(path), arrival);
+                     const Arrival& arrival, int64_t former_size) {
+  announce(directory, entry, std::move(path), arrival, former_size);
   new_access(directory, entry);
 }
 
 void Reporter::announce(Directory& directory, FileEntry& entry, std::string path,
-                        const Arrival& arrival) {
+                        const Arrival& arrival, int64_t former_size) {
+  // Where sizes are summed up, a file that has been counted must not drop out by shrinking.
+  const bool is_counted = options_.takes_unfinished && entry.standing.is_announced();
   const auto is_exempt = [&](std::string_view it) {
-    return is_companion(directory, sys::base_name(it));
+    return is_counted || is_companion(directory, sys::base_name(it));
   };
   if (options_.directories && directory.root.may_overlap)
     remove_namesake(directory, entry.type, path);
@@ -57,6 +60,7 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
     return;
   }
   const bool is_rewrite = entry.standing.is_taken();
+  const bool is_repeat = entry.standing.has_been_news();
   const bool has_kind = options_.events.has(arrival.kind);
   const Novelty novelty = entry.standing.announce(has_kind);
   if (options_.keeps_status) {
@@ -79,6 +83,8 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   change.file_system = directory.file_system;
   change.novelty = novelty;
   change.was_known = novelty == Novelty::Changed;
+  change.is_repeat = is_repeat;
+  change.former_size = former_size;
   change.status = directory.files.status_of(entry);
   find_origin(change, arrival);
   if (options_.keeps_status) directory.files.status(entry) = change.status;
@@ -142,6 +148,8 @@ void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode
   Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Attrib);
   change.novelty = Novelty::Attributes;
   change.was_known = true;
+  change.is_repeat = entry.standing.has_been_news();
+  change.former_size = entry.stamp.size_or_zero();
   change.status = status;
   change.changed_at = status.ctime;
   status.reported = status.access;
@@ -182,10 +190,11 @@ bool Reporter::is_alike(const Directory& directory, std::string_view name, const
 void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   entry.standing.pass_over();
   // A placeholder that is too small is no part of the baseline, so that it is new when it is full.
-  if (!why_unwanted(directory.files, entry, entry.stamp.mtime).empty() &&
-      !is_companion(directory, directory.files.name(entry))) {
-    return;
-  }
+  // Nor is a file that is too old, unless its size is needed to tell how much it grows.
+  const bool is_unwanted = options_.takes_unfinished
+                               ? options_.stat_filter.is_too_small(entry.stamp)
+                               : !why_unwanted(directory.files, entry, entry.stamp.mtime).empty();
+  if (is_unwanted && !is_companion(directory, directory.files.name(entry))) return;
   if (options_.keeps_status &&
       (!entry.standing.is_announced() || !options_.events.has(EventKind::Attrib))) {
     directory.files.status(entry).reported = directory.files.status(entry).access;

@@ -32,7 +32,8 @@ class Reporter {
   /// file's path is used up.
   void arrived(FileRef& file, const Arrival& arrival, FileType type, const sys::FileInfo& info);
   /// Announces the version that `entry` holds, and then any new mode or owner.
-  void added(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
+  void added(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival,
+             int64_t former_size = 0);
   /// Takes the version that `entry` holds as known, with no word to the user.
   void absorbed(Directory& directory, FileEntry& entry);
   /// Whether the mode or owner of a known file is not the one that was last passed on.
@@ -91,7 +92,8 @@ class Reporter {
  private:
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
                     EventKind kind) const;
-  void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival);
+  void announce(Directory& directory, FileEntry& entry, std::string path, const Arrival& arrival,
+                int64_t former_size);
   void remove_namesake(const Directory& directory, FileType type, const std::string& path);
   void find_origin(Change& change, const Arrival& arrival);
   void pass_on(const Root& root, Change&& change, bool is_for_user);

@@ -211,6 +211,8 @@ bool Tree::is_covered_earlier(const Root& root, std::string_view path, FileType 
   if (!root.may_overlap) return false;
   const std::string real = root.real_path_of(path);
   return any_above(by_real_path_, real, [&](Root& other) {
+    if (options_.stays_on_mount && other.location.mount_point != root.location.mount_point)
+      return false;
     return other.id < root.id && covers(other, real, type, options_);
   });
 }

@@ -1,0 +1,165 @@
+#include "deliver/records/table.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "deliver/records/json_object.h"
+#include "sys/text.h"
+
+namespace dirwatch {
+namespace {
+
+struct Column {
+  enum Kind : uint8_t {
+    Number,
+    Bar,
+    Name,  ///< It gives way if the window is too narrow.
+  };
+
+  Kind kind;
+  std::vector<std::string> cells;  ///< The title, the rows and the total.
+  size_t width = 0;
+};
+
+std::string signed_size(double bytes) {
+  const auto size = static_cast<uint64_t>(std::abs(bytes));
+  return (size == 0 ? "" : bytes > 0 ? "+" : "-") + sys::short_size(size);
+}
+
+/// The row's file may lie in a directory that has been removed since.
+std::string file_in(std::string_view directory, const Tally::Row& row) {
+  return row.file.path.empty() ? "" : row.file.path.substr(sys::join(directory, "").size());
+}
+
+/// Only a live table has room for bars.
+std::vector<Column> columns_of(const Tally& tally, size_t limit, size_t longest_bar) {
+  const bool is_live = longest_bar > 0;
+  std::vector<const Tally::Rows::value_type*> rows = tally.ranked(limit);
+  const Tally::Rows::value_type total(
+      rows.size() < tally.size() ? sys::formatted("total of {}", tally.size()) : "total",
+      tally.total());
+  rows.push_back(&total);
+  const auto greatest =
+      static_cast<double>(std::max<uint64_t>(rows.front()->second.magnitude(), 1));
+
+  std::vector<Column> columns;
+  using Row = const Tally::Row&;
+  const auto add = [&](Column::Kind kind, std::string title,
+                       const std::function<std::string(std::string_view, Row)>& cell_of) {
+    Column& column = columns.emplace_back(Column{kind, {std::move(title)}});
+    for (const auto* it : rows)
+      column.cells.push_back(sys::printable(cell_of(it->first, it->second)));
+    for (const std::string& cell : column.cells) {
+      column.width = std::max(column.width, sys::display_width(cell));
+    }
+  };
+  const auto add_count = [&](std::string title, int64_t Tally::Row::*count) {
+    add(Column::Number, std::move(title),
+        [&](auto, Row row) { return std::to_string(row.*count); });
+  };
+  add(Column::Number, "BYTES",
+      [](auto, Row row) { return signed_size(static_cast<double>(row.bytes)); });
+  if (is_live) {
+    add(Column::Number, " /SEC", [](auto, Row row) { return signed_size(row.rate); });
+    add(Column::Bar, std::string(longest_bar, ' '), [&](auto, Row row) {
+      const double share =
+          &row == &total.second ? 0 : static_cast<double>(row.magnitude()) / greatest;
+      return std::string(static_cast<size_t>(std::ceil(share * static_cast<double>(longest_bar))),
+                         row.bytes > 0 ? '#' : '-');
+    });
+  }
+  add_count("NEW", &Tally::Row::added);
+  add_count(is_live ? "CHG" : "CHANGED", &Tally::Row::changed);
+  add_count(is_live ? "DEL" : "REMOVED", &Tally::Row::removed);
+  add(Column::Name, "DIRECTORY", [](auto directory, Row) { return std::string(directory); });
+  add(Column::Name, "FILE", file_in);
+  if (std::ranges::any_of(rows, [](const auto* it) { return it->second.file.author != nullptr; })) {
+    add(Column::Name, "PROCESS", [&](auto, Row row) {
+      return row.file.author ? row.file.author->label() : &row == &total.second ? "" : "-";
+    });
+  }
+  return columns;
+}
+
+/// Takes from the widest column of names, until they all fit or none can give any more.
+void narrow(std::vector<Column>& columns, size_t room) {
+  constexpr size_t kNarrowest = 9;
+  size_t width = 0;
+  for (const Column& column : columns) width += column.width;
+  for (; width > room; --width) {
+    Column& widest = *std::ranges::max_element(
+        columns, {}, [](const Column& it) { return it.kind == Column::Name ? it.width : 0; });
+    if (widest.width <= kNarrowest) return;
+    --widest.width;
+  }
+}
+
+/// A name that is too long keeps its end, which says the most.
+std::string fitted(const Column& column, std::string_view cell) {
+  size_t width = sys::display_width(cell);
+  const std::string_view cut = width > column.width ? ".." : "";
+  for (width += cut.size(); width > column.width; cell.remove_prefix(sys::utf8_length(cell))) {
+    width -= sys::display_width(cell.substr(0, sys::utf8_length(cell)));
+  }
+  std::string text = std::string(cut).append(cell);
+  return text.insert(column.kind == Column::Number ? 0 : text.size(), column.width - width, ' ');
+}
+
+std::vector<std::string> lines_of(const std::vector<Column>& columns, size_t gap, bool has_colour) {
+  std::vector<std::string> lines(columns.front().cells.size());
+  for (size_t at = 0; at < lines.size(); ++at) {
+    std::string& line = lines[at];
+    const bool is_row = at > 0 && at + 1 < lines.size();
+    for (const Column& column : columns) {
+      const std::string cell = fitted(column, column.cells[at]);
+      // What fills the disk is red, and what frees it green.
+      line += has_colour && is_row && column.kind == Column::Bar
+                  ? sys::formatted("\033[{}m{}\033[m", cell.starts_with('#') ? 31 : 32, cell)
+                  : cell;
+      line.append(gap, ' ');
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    if (has_colour && !is_row) line = sys::formatted("\033[1m{}\033[m", line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<std::string> plain_table(const Tally& tally) {
+  constexpr size_t kRows = 20;
+  if (tally.size() == 0) return {};
+  return lines_of(columns_of(tally, kRows, 0), 2, false);
+}
+
+std::vector<std::string> live_table(const Tally& tally, sys::WindowSize window, bool has_colour) {
+  constexpr size_t kOtherLines = 3;
+  constexpr size_t kWideWindow = 100;
+  std::vector<Column> columns = columns_of(
+      tally, window.lines - std::min(window.lines, kOtherLines), window.columns / 12 + 1);
+  const size_t gap = window.columns < kWideWindow ? 1 : 2;
+  narrow(columns, window.columns - std::min(window.columns, gap * columns.size()));
+  return lines_of(columns, gap, has_colour);
+}
+
+std::vector<std::string> json_table(const Tally& tally) {
+  std::vector<std::string> lines;
+  for (const auto* it : tally.ranked(SIZE_MAX)) {
+    const auto& [directory, row] = *it;
+    // JSON itself lets DEL and the C1 controls through to a terminal, unless it is all ASCII.
+    JsonObject object(lines.emplace_back(), true);
+    object.add_path("directory", directory);
+    object.add_number("bytes", row.bytes);
+    object.add_number("new", row.added);
+    object.add_number("changed", row.changed);
+    object.add_number("removed", row.removed);
+    object.add_path("file", file_in(directory, row));
+    const Author* author = row.file.author.get();
+    author != nullptr && author->name ? object.add_text("process", *author->name)
+                                      : object.add_null("process");
+    object.end();
+  }
+  return lines;
+}
+
+}  // namespace dirwatch

@@ -1,0 +1,86 @@
+#include "run/top.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <utility>
+
+#include "deliver/records/table.h"
+#include "sys/log.h"
+
+namespace dirwatch {
+namespace {
+
+constexpr Duration kBetweenDrawings = 1s;
+
+bool can_draw() {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(STDOUT_FILENO) != 0 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace
+
+Top::Top(const Config& config, Pipeline& pipeline, Tally& tally)
+    : options_(config.delivery.records), pipeline_(pipeline), tally_(tally) {
+  if (!config.watch.scan_only) {
+    if (options_.style != RecordStyle::Json && can_draw())
+      signals_ = sys::SignalQueue{SIGWINCH, SIGTSTP};
+  } else if (pipeline.lacks_baseline() && !config.quiet) {
+    sys::log("The first run only takes the sizes; the next one shows what has changed since.");
+  }
+}
+
+void Top::prepare(sys::Poller& poller) const {
+  if (signals_) poller.add(signals_->fd(), POLLIN);
+  if (period_start_ != kNever) poller.wake_at(period_start_ + kBetweenDrawings);
+}
+
+void Top::step(Instant now, const sys::Poller& poller) {
+  if (period_start_ == kNever && pipeline_.watcher().established()) period_start_ = now;
+  bool is_due = period_start_ <= now - kBetweenDrawings;
+  if (is_due) {
+    fold();
+    tally_.measure_rates(now - std::exchange(period_start_, now));
+  }
+  if (!signals_) return;
+  if (const auto signal = poller.found(signals_->fd()) != 0 ? signals_->take() : std::nullopt) {
+    is_due = true;
+    if (signal->number == SIGTSTP) {
+      if (!sys::is_in_background()) draw(Cursor::Below);
+      sys::suspend_own_group();
+      sys::block_signals({SIGTSTP});
+    }
+  }
+  if (is_due && !sys::is_in_background()) draw(Cursor::AtStart);
+}
+
+void Top::finish() {
+  fold();
+  if (signals_) return draw(Cursor::Below);
+  std::string text;
+  for (const std::string& line :
+       options_.style == RecordStyle::Json ? json_table(tally_) : plain_table(tally_)) {
+    text.append(line).append("\n");
+  }
+  sys::print(text);
+}
+
+void Top::fold() {
+  tally_.fold(std::bind_front(&Feedback::has_directory, &pipeline_.watcher().feedback()));
+}
+
+/// One write puts the new lines over the old ones and erases only what is left of those, so nothing
+/// flickers. Wrapping is off meanwhile, in case the terminal has other ideas of a name's width.
+void Top::draw(Cursor cursor) const {
+  const std::vector<std::string> lines =
+      live_table(tally_, sys::window_size(), options_.allows_colour);
+  std::string text = "\r\033[?7l";
+  for (const std::string& line : lines) text.append(line).append("\033[K\r\n");
+  text += "\033[J\033[?7h";
+  if (cursor == Cursor::AtStart) text += sys::formatted("\033[{}A", lines.size());
+  // If the terminal has hung up, a SIGHUP ends the run.
+  std::ignore = sys::write_all(STDOUT_FILENO, text);
+  sys::set_drawing_below(cursor == Cursor::AtStart);
+}
+
+}  // namespace dirwatch
