@@ -34,7 +34,8 @@ void gather_paths(const CommandLine& line, Settings& settings) {
   if (line.has_any({"--dev", "--top"}) && line.operands.empty() && !line.has("--fromfile"))
     add({"."});
   for (const std::string& file : settings.path_lists) add(read_path_list(with_home(file)));
-  if (line.has("--long")) config.delivery.records.typed_paths = std::move(as_typed);
+  RecordOptions& records = config.delivery.records;
+  if (records.style == RecordStyle::Long) records.typed_paths = std::move(as_typed);
 }
 
 SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
@@ -117,6 +118,8 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   delivery.records.shows_access = watch.events.has(EventKind::Attrib);
   delivery.records.shows_dates = watch.scan_only;
   delivery.records.format = settings.format.value_or(groups > 1 ? "%e %p" : "%p");
+  delivery.records.shows_authors =
+      line.has("--who") || Format(delivery.records.format).has_author();
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
@@ -267,6 +270,10 @@ Invocation read_arguments(const std::vector<std::string>& arguments) {
   if (settings.list) {
     check_list(line);
     return ListOptions{config.delivery.state_file, *settings.list, line.has("--json")};
+  }
+  if (line.has("--who") && !line.has_any({"--format", "--json", "--csv", "--null", "--no-newline",
+                                          "--top", "--exec", "--exec-batch", "--output-dir"})) {
+    config.delivery.records.style = RecordStyle::Long;
   }
   gather_paths(line, settings);
   config.quiet = settings.quietness > 0;

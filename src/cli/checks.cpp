@@ -161,6 +161,20 @@ void check_top(const CommandLine& line) {
   }
 }
 
+void check_who(const CommandLine& line, const Config& config) {
+  const RecordOptions& records = config.delivery.records;
+  if (!records.shows_authors) return;
+  if (line.has("--scan-only") || config.watch.poll == PollMode::Always) {
+    throw sys::Error("{} has no process to name with {}",
+                     line.has("--who") ? "--who" : "%i, %C or %u",
+                     line.has("--scan-only") ? "--scan-only" : "--poll always");
+  }
+  if (records.style != RecordStyle::Long && records.style != RecordStyle::Json &&
+      !Format(records.format).has_author() && !line.has_any({"--exec", "--top"})) {
+    throw sys::Error("--who shows only with -l, --json, -x, or %i, %C or %u in --format");
+  }
+}
+
 void check_output(const CommandLine& line, const Config& config) {
   const DeliveryOptions& delivery = config.delivery;
   refuse_together(line, "--long", {"--format", "--json", "--csv", "--null", "--no-newline"});
@@ -284,6 +298,7 @@ void check_run(const CommandLine& line, const Config& config) {
   check_watching(line, config);
   check_events(line, config);
   check_output(line, config);
+  check_who(line, config);
   check_paths(line, config);
   check_files(line, config);
 }

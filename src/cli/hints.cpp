@@ -27,7 +27,8 @@ void hint_at_idle_options(const CommandLine& line, const Config& config) {
   };
   const WatchOptions& watch = config.watch;
   const Format format(config.delivery.records.format);
-  if (line.has("--timefmt") && !format.has('T') && !format.has('M') && !line.has("--long")) {
+  if (line.has("--timefmt") && !format.has('T') && !format.has('M') &&
+      config.delivery.records.style != RecordStyle::Long) {
     sys::log("--timefmt has no effect without %T or %M in --format");
   }
   if (line.has("--poll-interval") && watch.poll == PollMode::Never && !watch.scan_only) {

@@ -160,6 +160,7 @@ std::vector<Option> output_options(Settings& settings) {
   return {
       {"-l,--long", "", "Print time, change, size and path, for people",
        set(records.style, RecordStyle::Long)},
+      {"--who", "", "Name the process behind each event; needs root", note},
       {"--top", "", "Sum the changes up by directory, in a table", note},
       {"-f,--format", "FMT", "Print each event like this; see below", text(settings.format)},
       {"--timefmt", "FMT", "strftime format for %T, %M and -l", text(records.time_format)},

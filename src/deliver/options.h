@@ -31,8 +31,9 @@ struct RecordOptions {
   bool nanoseconds = false;
   std::map<std::string, std::string, std::less<>> typed_paths{};  ///< For -l: as each was typed.
   bool allows_colour = true;
-  bool shows_access = false;  ///< For -e attrib.
-  bool shows_dates = false;   ///< For -l: even on a terminal, and for today.
+  bool shows_access = false;   ///< For -e attrib.
+  bool shows_authors = false;  ///< For --who.
+  bool shows_dates = false;    ///< For -l: even on a terminal, and for today.
 };
 
 struct BatchOptions {

@@ -4,6 +4,7 @@
 #include "deliver/records/sink.h"
 #include "state/store.h"
 #include "watch/disk/kernel.h"
+#include "watch/listener.h"
 
 namespace dirwatch {
 
@@ -16,6 +17,7 @@ struct Environment {
   /// Gets the batch files that the last checkpoint left unpublished. For a reset, a job calls it.
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.
+  Authors* authors = nullptr;      ///< Null without --who.
   /// Sees each change before delivery does. It may be empty.
   std::function<void(const Change&)> observe{};
 };

@@ -5,6 +5,7 @@
 
 #include "sys/ensure.h"
 #include "sys/log.h"
+#include "watch/disk/authors.h"
 
 namespace dirwatch {
 namespace {
@@ -106,6 +107,9 @@ void Pipeline::recall_hashes(const std::string& path) {
 void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
+  if (authors() != nullptr && authors()->has_contests() && watcher_->feedback().is_drained()) {
+    authors()->end_contests();
+  }
   if (!content_) return;
   const auto before = std::pair(is_comparing(), reported_.size());
   content_->step();

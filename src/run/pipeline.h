@@ -176,6 +176,7 @@ class Pipeline final : private WatchListener {
     return !config_.awaits_news() || reported_.contains(path);
   }
   bool is_comparing() const override { return content_ && !content_->is_caught_up(); }
+  Authors* authors() const override { return environment_.authors; }
   Recall recaller() override { return state() != nullptr ? state()->recaller() : Recall(); }
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;

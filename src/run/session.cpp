@@ -14,6 +14,7 @@
 #include "sys/process_watch.h"
 #include "sys/signals.h"
 #include "sys/stderr_tap.h"
+#include "watch/disk/authors.h"
 #include "watch/disk/linux_kernel.h"
 
 namespace dirwatch {
@@ -39,6 +40,18 @@ std::shared_ptr<Store> open_store(const Config& config) {
   return store;
 }
 
+/// --top names processes where it can, and says nothing where it cannot.
+std::unique_ptr<Authors> open_authors(const Config& config) {
+  const bool is_asked_for = config.delivery.records.shows_authors;
+  if (!config.watch.uses_inotify() || !(is_asked_for || config.shows_top)) return nullptr;
+  try {
+    return std::make_unique<Authors>(is_asked_for);
+  } catch (const sys::Error&) {
+    if (is_asked_for) throw;
+    return nullptr;
+  }
+}
+
 bool stdout_has_reader() {
   struct stat info {};
   return ::fstat(STDOUT_FILENO, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode));
@@ -55,6 +68,7 @@ class Session {
   Outcome loop() {
     for (;; poller_.wait()) {
       const Instant now = std::chrono::steady_clock::now();
+      if (authors_) authors_->step(now, poller_);
       take_signals(now);
       if (poller_.found(pool_->fd()) != 0) pool_->clear();
       if (watches_reader_ && (poller_.found(STDOUT_FILENO) & (POLLERR | POLLHUP)) != 0) {
@@ -89,6 +103,7 @@ class Session {
                 },
             .open_sink = std::bind_front(&open_sink, config_.delivery),
             .store = store_,
+            .authors = authors_.get(),
             .observe = config_.shows_top ? std::bind_front(&Tally::add, &tally_)
                                          : decltype(Environment::observe)()};
   }
@@ -130,6 +145,7 @@ class Session {
     kernel_->prepare(poller_, run_.awaits_events());
     if (server_) server_->prepare(poller_);
     if (process_) process_->prepare(poller_);
+    if (authors_) authors_->prepare(poller_);
     if (top_) top_->prepare(poller_);
     poller_.wake_at(std::min({run_.next_step(), heap_.next_step(), watchdog_.next_step()}));
     sys::flush_log(poller_);
@@ -137,6 +153,7 @@ class Session {
 
   const Config& config_;
   Watchdog watchdog_;
+  const std::unique_ptr<Authors> authors_ = open_authors(config_);
   // What says that another dirwatch is running comes before anything that cleans up after one.
   const std::shared_ptr<Store> store_ = open_store(config_);
   const std::unique_ptr<ControlServer> server_ =

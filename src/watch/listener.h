@@ -6,6 +6,8 @@
 
 namespace dirwatch {
 
+class Authors;
+
 /// Something that is waited for, and why: "out/b", "is still open for writing".
 struct Obstacle {
   std::string subject;
@@ -37,6 +39,8 @@ class WatchListener {
   /// Whether it has changes of which it cannot say that yet. It calls Watcher::recheck() then.
   virtual bool is_comparing() const { return false; }
 
+  /// Null unless changes are to name their process.
+  virtual Authors* authors() const { return nullptr; }
   /// Empty if there is no state.
   virtual Recall recaller() { return {}; }
   /// Where mounts were seen in earlier runs.

@@ -10,6 +10,7 @@ import delivery
 import editing
 import everyday
 import loss
+import monitoring
 import scale
 import share
 import speed
@@ -17,7 +18,7 @@ import waiting
 from measure import Bench, Skipped
 
 PARTS = {part.__name__: part.ROWS
-         for part in (everyday, speed, share, delivery, waiting, editing, scale, loss)}
+         for part in (everyday, speed, share, delivery, waiting, editing, monitoring, scale, loss)}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ namespace {
 
 Words arguments(const Words& words, const std::string& below = "d.x/a.tar.gz") {
   const Change event{.below_at = 6, .path = "/w/in/" + below};
-  return deliver::Command(words, true).launch_for(event, "", 1, false).arguments;
+  return deliver::Command(words, true).launch_for(event, "", 1, {}).arguments;
 }
 
 }  // namespace

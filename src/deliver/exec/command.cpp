@@ -66,7 +66,7 @@ Command::Command(const std::vector<std::string>& words, bool takes_path)
 }
 
 sys::Launch Command::launch_for(const Change& event, std::string_view label, uint64_t attempt,
-                                bool nanoseconds) const {
+                                const RecordOptions& records) const {
   std::vector<std::string> arguments;
   arguments.reserve(words_.size());
   for (const Template& word : words_) {
@@ -84,7 +84,11 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
   set("NAME", event.name());
   set("DIR", event.directory());
   set("SIZE", event.stamp.size_or_zero());
-  set("MTIME", sys::epoch_time(event.stamp.mtime, nanoseconds));
+  set("MTIME", sys::epoch_time(event.stamp.mtime, records.nanoseconds));
+  if (records.shows_authors) {
+    set("PID", event.author ? std::to_string(event.author->pid) : "-");
+    set("PROCESS", event.author ? event.author->name.value_or("-") : "-");
+  }
   std::string program = program_.value_or(arguments.front());
   return {.program = std::move(program),
           .arguments = std::move(arguments),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "deliver/exec/template.h"
+#include "deliver/options.h"
 #include "sys/process.h"
 
 namespace dirwatch::deliver {
@@ -13,7 +14,7 @@ class Command {
   Command(const std::vector<std::string>& words, bool takes_path);
 
   sys::Launch launch_for(const Change& event, std::string_view label, uint64_t attempt,
-                         bool nanoseconds) const;
+                         const RecordOptions& records) const;
 
  private:
   std::vector<Template> words_;

@@ -8,7 +8,7 @@
 namespace dirwatch {
 namespace {
 
-constexpr std::string_view kConversions = "pPqfdwestMTbRAco";
+constexpr std::string_view kConversions = "pPqfdwestMTbRAcoiCu";
 
 bool skip(std::string_view& rest, char c) {
   if (!rest.starts_with(c)) return false;

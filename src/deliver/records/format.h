@@ -34,6 +34,7 @@ class Format {
 
   const std::vector<Piece>& pieces() const { return pieces_; }
   bool has(char conversion) const;
+  bool has_author() const { return has('i') || has('C') || has('u'); }
 
  private:
   void take_escape(std::string_view& rest);

@@ -25,6 +25,17 @@ std::optional<std::string_view> name_for(char conversion, const Change& event) {
   }
 }
 
+/// What a conversion says of the process behind an event, if it is about that.
+std::optional<std::string> author_part(char conversion, const Author* author) {
+  const bool is_named = author != nullptr && author->name;
+  switch (conversion) {
+    case 'i': return author != nullptr ? std::to_string(author->pid) : "-";
+    case 'C': return is_named ? *author->name : "-";
+    case 'u': return is_named ? std::to_string(author->uid) : "-";
+    default: return std::nullopt;
+  }
+}
+
 /// "mode 0644 -> 4777, uid 0 -> 1000".
 std::string access_change(const sys::Access& before, const sys::Access& now) {
   std::string text;
@@ -54,11 +65,11 @@ void Formatter::append(std::string& out, const Receipt& receipt) {
   switch (options_.style) {
     case RecordStyle::Json: append_json(out, event, receipt); break;
     case RecordStyle::Csv: append_csv(out, event); break;
-    case RecordStyle::Text: append_text(out, event, receipt.batch); break;
+    case RecordStyle::Text: append_text(out, event, receipt); break;
     case RecordStyle::Long:
       // A rename is one line, which comes with the arrival.
       if (kRemoved.has(event.kind) && event.novelty == Novelty::Renamed) return;
-      append_long(out, event);
+      append_long(out, event, receipt.change.author.get());
   }
   out += options_.terminator;
 }
@@ -88,10 +99,13 @@ void Formatter::append_marker(std::string& out) const {
 }
 
 void Formatter::append_json(std::string& out, const Change& event, const Receipt& receipt) {
+  const Author* author = receipt.change.author.get();
+  const bool is_named = author != nullptr && author->name;
   // JSON itself lets DEL and the C1 controls through.
   const auto could_steer = [](const std::string& path) { return sys::printable(path) != path; };
   JsonObject record(out, on_terminal_ && (could_steer(event.path) || could_steer(event.from) ||
-                                          could_steer(receipt.moved_to)));
+                                          could_steer(receipt.moved_to) ||
+                                          (is_named && could_steer(*author->name))));
   const Stamp& stamp = event.stamp;
   record.add_word("event", name_of(event.kind));
   record.add_path("path", event.path);
@@ -116,28 +130,34 @@ void Formatter::append_json(std::string& out, const Change& event, const Receipt
   if (!event.from.empty()) record.add_path("from", event.from);
   if (!receipt.batch.empty()) record.add_word("batch", receipt.batch);
   if (!receipt.moved_to.empty()) record.add_path("moved_to", receipt.moved_to);
+  if (options_.shows_authors) {
+    record.add_number("pid", author != nullptr ? author->pid : 0, author != nullptr);
+    is_named ? record.add_text("process", *author->name) : record.add_null("process");
+    record.add_number("process_uid", is_named ? author->uid : 0, is_named);
+  }
   record.end();
 }
 
-void Formatter::append_text(std::string& out, const Change& event, std::string_view label) {
+void Formatter::append_text(std::string& out, const Change& event, const Receipt& receipt) {
   for (const auto& [text, field] : format_.pieces()) {
     if (!text.empty()) out += text;
     if (!field) continue;
     const size_t start = out.size();
     const size_t longest = field->precision.value_or(kNone);
-    if (const auto name = name_for(field->conversion, event); !name) {
-      append_value(out, field->conversion, event, label);
-      if (out.size() - start > longest) out.resize(start + longest);
-    } else if (field->conversion == 'q') {
-      append_quoted(out, name->substr(0, longest));
+    if (const auto name = name_for(field->conversion, event)) {
+      field->conversion == 'q' ? append_quoted(out, name->substr(0, longest))
+                               : append_name(out, name->substr(0, longest));
+    } else if (const auto part = author_part(field->conversion, receipt.change.author.get())) {
+      append_name(out, part->substr(0, longest));
     } else {
-      append_name(out, name->substr(0, longest));
+      append_value(out, field->conversion, event, receipt.batch);
+      if (out.size() - start > longest) out.resize(start + longest);
     }
     field->pad(out, start);
   }
 }
 
-void Formatter::append_long(std::string& out, const Change& event) {
+void Formatter::append_long(std::string& out, const Change& event, const Author* author) {
   // Who watches a terminal knows the day; who reads a log or a mail may not.
   const WallTime when = event.changed_at == WallTime{} ? event.time : event.changed_at;
   if (on_terminal_ && !options_.shows_dates && !options_.time_format &&
@@ -162,6 +182,9 @@ void Formatter::append_long(std::string& out, const Change& event) {
   const std::string size =
       event.stamp.known() ? sys::short_size(static_cast<uint64_t>(event.stamp.size)) : "-";
   out.append(kSizeColumn - size.size(), ' ').append(size).append("  ");
+  if (options_.shows_authors) {
+    out += sys::formatted("{:16}  ", author != nullptr ? sys::printable(author->label()) : "-");
+  }
   if (!event.from.empty()) {
     append_as_typed(out, event.from, event.type);
     out += " -> ";

@@ -32,9 +32,9 @@ class Formatter {
   void append_marker(std::string& out) const;
 
  private:
-  void append_text(std::string& out, const Change& event, std::string_view label);
+  void append_text(std::string& out, const Change& event, const Receipt& receipt);
   void append_json(std::string& out, const Change& event, const Receipt& receipt);
-  void append_long(std::string& out, const Change& event);
+  void append_long(std::string& out, const Change& event, const Author* author);
   void append_csv(std::string& out, const Change& event);
   void append_name(std::string& out, std::string_view name);
   void append_quoted(std::string& out, std::string_view name) const;

@@ -160,7 +160,7 @@ class Attempt {
 
   sys::Launch launch_for(const Task& task) const {
     return actions_.command->launch_for(task.report.file, task.order.label, item_.attempt,
-                                        options_.records.nanoseconds);
+                                        options_.records);
   }
 
   /// The records are in a file, not a pipe, so a command need not read them.

@@ -11,8 +11,8 @@ std::string plan_run(const Task& task, const Actions& actions) {
   const std::string& path = task.report.file.path;
   std::string lines;
   if (actions.command) {
-    const sys::Launch launch = actions.command->launch_for(task.report.file, task.order.label, 1,
-                                                           options.records.nanoseconds);
+    const sys::Launch launch =
+        actions.command->launch_for(task.report.file, task.order.label, 1, options.records);
     lines = plan_line(
         sys::formatted("run {}{}", shown(launch.arguments), actions.output ? " < " + path : ""));
   } else if (actions.batch_command) {

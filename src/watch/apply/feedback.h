@@ -13,6 +13,10 @@ class Feedback {
   bool holds(std::string_view path);
   /// The same, or a change of it has yet to be handled or passed on.
   bool has_news(std::string_view path);
+  /// Whether every event up to now has been handled.
+  bool is_drained() {
+    return core_.queue.empty() && core_.queue.look([&] { return core_.queue.is_drained(); });
+  }
   /// Whether the directory is in a PATH, as far as the watcher knows.
   bool has_directory(std::string_view path) {
     return !core_.tree.directories_of(sys::join(path, "")).empty();

@@ -125,6 +125,7 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   directory.file_system = listing.file_system;
   core_.watches.bind(directory, watch);
   if (core_.opens && watch > 0) core_.opens->note_watch(watch, directory.path());
+  core_.reporter.note_watch(directory);
   core_.reporter.note_share(directory);
 
   const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||

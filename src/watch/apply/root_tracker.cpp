@@ -112,6 +112,7 @@ void RootTracker::adopt(Root& root, Found found) {
   core_.tree.relocate(root, std::move(found.place.location));
   if (!gives_up) root.anchor_watches = std::move(found.place.watches);
   core_.watches.bind_anchors(root);
+  core_.reporter.note_location(root);
   if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
   if (gives_up || root.location.error != 0) {
     root.presence = gives_up ? Abandoned : Missing;

@@ -7,6 +7,7 @@
 
 #include "sys/capabilities.h"
 #include "sys/log.h"
+#include "watch/disk/authors.h"
 
 namespace dirwatch {
 
@@ -303,6 +304,36 @@ void Reporter::note_long_path(Directory& directory) {
   warn("skipping paths longer than PATH_MAX ({} bytes) in {}", PATH_MAX, directory.shown_path());
 }
 
+void Reporter::note_watch(Directory& directory) {
+  Authors* authors = context_.listener.authors();
+  if (authors != nullptr && directory.wd > 0 && !directory.root.is_file)
+    directory.author_id = authors->cover(directory.shown_path());
+}
+
+void Reporter::note_location(const Root& root) {
+  Authors* authors = context_.listener.authors();
+  const Location& location = root.location;
+  if (authors != nullptr && (location.is_file || location.error != 0) &&
+      !location.anchors.empty()) {
+    authors->cover(location.anchors.back().directory);
+  }
+}
+
+/// The events of a file that a symlink leads to come under its real name.
+void Reporter::find_author(Authors& authors, const Root& root, Change& change) {
+  for (const Directory* directory : tree_.directories_of(change.path)) {
+    if (&directory->root != &root || directory->polled) continue;
+    const Link* link = directory->link(change.name());
+    const std::string_view real = root.is_file                            ? root.location.real
+                                  : link != nullptr && link->ends_at_file ? link->target.real
+                                                                          : change.path;
+    const uint64_t id = root.is_file || real != change.path
+                            ? authors.cover(std::string(sys::parent_of(real)))
+                            : directory->author_id;
+    change.author = authors.take(id, sys::base_name(real), change.kind);
+  }
+}
+
 Change Reporter::change_for(const Root& root, const FileEntry& entry, std::string path,
                             EventKind kind) const {
   const bool is_root = path.size() == root.path.size();
@@ -319,6 +350,7 @@ Change Reporter::change_for(const Root& root, const FileEntry& entry, std::strin
 void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
   if (tree_.is_covered_earlier(root, change.path, change.type)) return;
   if (is_for_user) {
+    if (Authors* authors = context_.listener.authors()) find_author(*authors, root, change);
     renames_.report(std::move(change));
   } else {
     renames_.pass_unreported({.change = std::move(change)});

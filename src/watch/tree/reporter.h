@@ -88,6 +88,10 @@ class Reporter {
   /// Tells once that a single scan is sitting out a long wait.
   void note_wait(const std::string& path, Duration wait);
   void note_long_path(Directory& directory);
+  /// Has the processes noted that work in a watched directory, or where a PATH's file is or will
+  /// be.
+  void note_watch(Directory& directory);
+  void note_location(const Root& root);
 
  private:
   Change change_for(const Root& root, const FileEntry& entry, std::string path,
@@ -96,6 +100,7 @@ class Reporter {
                 int64_t former_size);
   void remove_namesake(const Directory& directory, FileType type, const std::string& path);
   void find_origin(Change& change, const Arrival& arrival);
+  void find_author(Authors& authors, const Root& root, Change& change);
   void pass_on(const Root& root, Change&& change, bool is_for_user);
 
   const WatchContext& context_;

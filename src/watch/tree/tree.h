@@ -32,6 +32,7 @@ struct Directory {
   std::map<std::string_view, std::unique_ptr<Directory>> children;
   std::map<std::string, Link, std::less<>> links;  ///< With --follow.
   uint64_t device = 0;                             ///< 0 until it is listed.
+  uint64_t author_id = 0;                          ///< What Authors knows it by.
   uint32_t scan = 0;                               ///< The number of the last scan that listed it.
   int wd = 0;                                      ///< 0 when it has no watch.
   int error = 0;      ///< Why it could not be read; the user has been told.

@@ -1,0 +1,115 @@
+#include "sys/fanotify.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include <array>
+#include <cstring>
+
+#include "sys/capabilities.h"
+#include "sys/error.h"
+
+namespace dirwatch::sys {
+namespace {
+
+constexpr size_t kFanotifyBuffer = size_t{64} * 1024;
+constexpr size_t kLongestFanotifyEvent = 1024;
+/// AT_HANDLE_FID, of Linux 6.5: a handle that only has to tell files apart. overlayfs has no other.
+constexpr int kHandleAsId = 0x200;
+
+template <typename Struct>
+Struct struct_at(std::string_view bytes) {
+  Struct value{};
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+/// On a busy machine, a short process would often be gone before this thread had its turn. Since
+/// Linux 6.12, one with a short time slice is woken sooner, and gets no more time for that. Neither
+/// threads nor commands inherit it; they would lose a raised priority too, so that is left alone.
+void ask_for_short_slice() {
+  // The kernel's sched_attr, which glibc lacks before 2.41.
+  const struct {
+    uint32_t size = 48;
+    uint32_t policy = SCHED_OTHER;
+    uint64_t flags = 1;  // SCHED_FLAG_RESET_ON_FORK
+    int32_t nice = ::getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t slice_nanoseconds = 100'000;
+    uint64_t deadline = 0;
+    uint64_t period = 0;
+  } attributes;
+  if (::sched_getscheduler(0) == SCHED_OTHER && attributes.nice >= 0) {
+    ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+  }
+}
+
+}  // namespace
+
+/// A group without privilege would be told no pids. Asking for unlimited marks has it refused.
+Fanotify::Fanotify()
+    : fd_(::fanotify_init(FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_MARKS | FAN_REPORT_DFID_NAME,
+                          O_RDONLY)) {
+  if (!fd_ && errno == EPERM) {
+    throw Error("--who {}", is_in_user_namespace() ? "cannot work in a user namespace"
+                                                   : "needs root, or CAP_SYS_ADMIN");
+  }
+  if (!fd_ && (errno == EINVAL || errno == ENOSYS)) {
+    throw Error("--who needs a kernel whose fanotify reports names (Linux 5.9 or later)");
+  }
+  if (!fd_) throw_errno("--who cannot use fanotify");
+  buffer_.resize(kFanotifyBuffer);
+  ask_for_short_slice();
+}
+
+/// A mark on the file system is in place before any new directory is. Only overlayfs and btrfs
+/// subvolumes, which refuse that, need a mark on each.
+std::optional<std::string> Fanotify::mark(const std::string& directory, uint64_t mask) {
+  const char* path = directory.c_str();
+  alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> bytes{};
+  auto* handle = reinterpret_cast<file_handle*>(bytes.data());
+  handle->handle_bytes = MAX_HANDLE_SZ;
+  const auto get_handle = [&](int flags) {
+    int mount = 0;
+    return ::name_to_handle_at(AT_FDCWD, path, handle, &mount, AT_SYMLINK_FOLLOW | flags) == 0;
+  };
+  const auto add_mark = [&](unsigned flags) {
+    return ::fanotify_mark(fd(), FAN_MARK_ADD | flags, mask | FAN_EVENT_ON_CHILD, AT_FDCWD, path) ==
+           0;
+  };
+  struct statfs info {};
+  if (!(add_mark(FAN_MARK_FILESYSTEM) || add_mark(FAN_MARK_INODE)) ||
+      !(get_handle(kHandleAsId) || get_handle(0)) || ::statfs(path, &info) != 0) {
+    return std::nullopt;
+  }
+  return std::string(reinterpret_cast<const char*>(&info.f_fsid), sizeof info.f_fsid)
+      .append(bytes.data(), sizeof(file_handle) + handle->handle_bytes);
+}
+
+/// An event is its metadata, a header, the id, the handle and the name. A read that leaves room
+/// has emptied the queue.
+void Fanotify::read(const std::function<void(const FanotifyEvent&)>& visit) {
+  for (bool was_full = true; was_full;) {
+    const ssize_t size = ::read(fd(), buffer_.data(), buffer_.size());
+    std::string_view rest(buffer_.data(), size < 0 ? 0 : static_cast<size_t>(size));
+    was_full = rest.size() + kLongestFanotifyEvent > buffer_.size();
+    while (!rest.empty()) {
+      const auto metadata = struct_at<fanotify_event_metadata>(rest);
+      FanotifyEvent event{metadata.mask, metadata.pid};
+      if (metadata.event_len > metadata.metadata_len) {
+        const std::string_view id =
+            rest.substr(metadata.metadata_len + sizeof(fanotify_event_info_header));
+        const auto handle_bytes = struct_at<uint32_t>(id.substr(sizeof(fsid_t)));
+        event.directory = id.substr(0, sizeof(fsid_t) + sizeof(file_handle) + handle_bytes);
+        event.name = &id[event.directory.size()];
+      }
+      visit(event);
+      rest.remove_prefix(metadata.event_len);
+    }
+  }
+}
+
+}  // namespace dirwatch::sys
