@@ -112,9 +112,7 @@ class Session {
     if (poller_.found(signals_.fd()) == 0) return;
     while (const std::optional<sys::Signal> signal = signals_.take()) {
       const int number = signal->number;
-      if (number == SIGCHLD) {
-        sys::reap_orphans();
-      } else if (number == SIGINT && signal->is_from_kernel) {
+      if (number == SIGINT && signal->is_from_kernel) {
         run_.lifecycle().on_interrupt(now);
       } else if (number == SIGUSR1 || number == SIGUSR2) {
         run_.controller().take({number == SIGUSR1 ? Verb::Stop : Verb::Resume}, {}, now);
@@ -164,9 +162,7 @@ class Session {
   Tally tally_;
   Run run_{config_, environment(), std::chrono::steady_clock::now()};
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.
-  sys::SignalQueue signals_ =
-      ::getpid() == 1 ? sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD}
-                      : sys::SignalQueue{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+  sys::SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
   bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
   std::optional<sys::ProcessWatch> process_;  ///< For --pid, until it has ended.
   std::optional<Top> top_;
