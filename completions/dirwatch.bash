@@ -33,7 +33,7 @@ _dirwatch() {
     --no-newline --nanoseconds --marker -q --quiet --stopped --catch-up -h --help -V --version
     -L --follow
     --gitignore -l --long -v --verbose --restart --dry-run --delete-done --prune --folders --shared
-    --dev'
+    --dev --who --top'
   local with_value='
     -e --events --event -g --glob -p --pattern --include --exclude --max-depth --exclude-dir
     --settle --fromfile --init-delay --sync-interval --poll --poll-interval -n --count -t

@@ -85,6 +85,8 @@ complete $option -l drain-timeout -x -d 'Longest wait for commands and output (1
 complete $option -s m -l monitor -d 'Keep running, which is the default'
 complete $option -s f -l format -x -d 'The text of each record'
 complete $option -s l -l long -d 'Print time, change, size and path, for people'
+complete $option -l who -d 'Name the process behind each event'
+complete $option -l top -d 'Sum the changes up by directory'
 complete $option -l timefmt -x -d 'strftime format for %T and %M'
 complete $option -l json -d 'Print one JSON object a line'
 complete $option -s c -l csv -d 'Print event,path,size,mtime'

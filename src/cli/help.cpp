@@ -23,6 +23,7 @@ Report every finished file in a directory, once: print it, or run a command.
       --until WHAT       Wait for ready, exists, gone, empty, listening, line=RE
   -t, --timeout T        Give up after T, such as 30s or 5m, with status 2
       --scan-only        Look once and exit
+      --top              Show which directories grow, in a live table
       --dev              For a source tree: -r -e both, less what git ignores
   -x, --exec CMD...      Run the rest of the line for each file, with no shell;
                          appends the path, unless {{}} or {{/}} (name) is in it
@@ -51,6 +52,7 @@ FMT takes widths as printf does, \n, \t, \0 and these:
   %c change: new, changed, renamed and so on       %o old path, if renamed
   %M mtime       %T event time   %R PATHs given    %A PATHs watched now
   %b batch       %n newline      %0 NUL            %% percent sign
+  %i pid         %C process      %u its uid        (these three imply --who)
 CMD... is the rest of the line, or ends at a lone ';'. No shell is involved.
 In CMD and TEMPLATE, {{}} is the path, {{.}} that without its extension, {{/}} and
   {{/.}} the same for the name, {{//}} the directory and {{rel}} the path below PATH.
