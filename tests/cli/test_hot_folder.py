@@ -223,7 +223,7 @@ class AsOwner(LoadCase):
         args = (*STATE, *MARKED, "--output-dir", "out")
         put("a", "b", "_SUCCESS")
         self.scan("-n", 1, *args)
-        self.assertEqual(os.listdir("out"), ["a"])
+        self.assertIn(os.listdir("out"), (["a"], ["b"]))  # Files that wait may change places.
         self.scan(*args)
         self.assert_marker_is_last("out", ["a", "b", "_SUCCESS"])
 
