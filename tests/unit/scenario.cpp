@@ -54,8 +54,9 @@ class Scenario {
   std::string play() {
     try {
       stir();
-      // Without a lease, a file that an exchange makes look unclosed is held for five minutes.
-      const Duration longest_hold = kernel_.grants_leases || !has_exchanged_ ? 40s : 6min;
+      // An exchange, or a rename whose event merges with the one before, can put a finished file
+      // in the place of an open one unseen. Without a lease, it is then held for five minutes.
+      const Duration longest_hold = kernel_.grants_leases || !has_replaced_ ? 40s : 6min;
       rig_->run_for(options_.poll == PollMode::Always ? 5s + 4 * options_.poll_interval
                                                       : longest_hold);
       check_end();
@@ -197,10 +198,11 @@ class Scenario {
     if (!target || (are_alike && target->children.empty() && !one_in(random_, 4))) {
       tell("rename {} {}", from, to);
       if (target) note_departure(to, false);
+      has_replaced_ = has_replaced_ || (target && target->writers > 0);
       disk_.rename(from, to);
     } else {
       tell("exchange {} {}", from, to);
-      has_exchanged_ = true;
+      has_replaced_ = true;
       note_departure(to, true);
       disk_.exchange(from, to);
       note_arrival(from);
@@ -347,7 +349,7 @@ class Scenario {
   FakeDisk& disk_ = rig_->disk;
   std::vector<std::string> paths_{Rig::kPath};
   bool restarts_ = false;
-  bool has_exchanged_ = false;
+  bool has_replaced_ = false;
   size_t actions_left_ = 0;
   std::vector<Handle> open_;
   std::pair<Handle, size_t> closing_;  ///< A file that is closed after so many more looks.

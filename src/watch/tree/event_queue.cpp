@@ -150,7 +150,9 @@ bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
   for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
     const sys::InotifyEvent& event = events_[i];
     if (has_arrived && event.mask == IN_MOVE_SELF) return event.wd == wd;
-    has_arrived = has_arrived || (event.cookie == cookie && (event.mask & IN_MOVED_TO) != 0);
+    if ((event.mask & IN_MOVE) == 0) continue;
+    if (has_arrived) return false;  // What has moved has no watch.
+    has_arrived = event.cookie == cookie;
   }
   return false;
 }
