@@ -56,7 +56,10 @@ class Scenario {
       stir();
       // An exchange, or a rename whose event merges with the one before, can put a finished file
       // in the place of an open one unseen. Without a lease, it is then held for five minutes.
-      const Duration longest_hold = kernel_.grants_leases || !has_replaced_ ? 40s : 6min;
+      // So is an empty file that is made and closed while its directory is watched only for the
+      // name of an inner PATH.
+      const bool may_look_open = has_replaced_ || !std::ranges::all_of(paths_, is_top);
+      const Duration longest_hold = kernel_.grants_leases || !may_look_open ? 40s : 6min;
       rig_->run_for(options_.poll == PollMode::Always ? 5s + 4 * options_.poll_interval
                                                       : longest_hold);
       check_end();

@@ -311,7 +311,7 @@ void PendingFiles::give_up(const FileRef& file, int error) {
     core_.rescans.request(file.directory, Rescan::Failure);
   } else if (error != 0) {
     core_.rescans.note_unreadable(file.directory, error);
-  } else if (file.entry() != nullptr && !file.directory.root.is_file) {
+  } else if (file.entry() != nullptr) {
     // A known file that gives way to a FIFO, say, gets no event for its removal.
     core_.rescans.request_name(file.directory, std::string(file.name), EventKind::Existing);
   }

@@ -15,7 +15,9 @@ struct Core : WatchContext {
 
   Tree tree{options};
   FailedFiles failed;
-  Reporter reporter{*this, tree, failed};
+  Reporter reporter{*this, tree, failed, [this](Directory& directory, const std::string& name) {
+                      rescans.request_name(directory, name, EventKind::Existing);
+                    }};
   EventQueue queue{*this};
   WatchTable watches{*kernel};
   RescanQueue rescans{options, reporter};

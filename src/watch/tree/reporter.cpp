@@ -107,7 +107,7 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
 
 /// A PATH that lies in a later one reports its own name as a file, and the later one reports that
 /// name as a directory. Either may be the first to see one turn into the other, and the removal has
-/// to come before the arrival.
+/// to come before the arrival. The other may also have the newer view, so it then looks again.
 void Reporter::remove_namesake(const Directory& directory, FileType type, const std::string& path) {
   if (tree_.is_covered_earlier(directory.root, path, type)) return;
   for (Directory* other : tree_.directories_of(path)) {
@@ -118,6 +118,7 @@ void Reporter::remove_namesake(const Directory& directory, FileType type, const 
     }
     removed(other->root, *known, path, EventKind::Deleted);
     known->standing = {};
+    on_doubt_(*other, std::string(sys::base_name(path)));
   }
 }
 

@@ -25,8 +25,11 @@ struct Arrival {
 /// Turns a change of the tree into a Change, and decides whether the user is to see it.
 class Reporter {
  public:
-  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed)
-      : context_(context), tree_(tree), failed_(failed) {}
+  /// Has a name listed again.
+  using OnDoubt = std::function<void(Directory&, const std::string& name)>;
+
+  Reporter(const WatchContext& context, Tree& tree, FailedFiles& failed, OnDoubt on_doubt)
+      : context_(context), tree_(tree), failed_(failed), on_doubt_(std::move(on_doubt)) {}
 
   /// Enters a finished file in the tree, as `info` shows it, and announces it if it is news. The
   /// file's path is used up.
@@ -107,6 +110,7 @@ class Reporter {
   const WatchOptions& options_ = context_.options;
   Tree& tree_;
   FailedFiles& failed_;
+  const OnDoubt on_doubt_;
   Departed departed_;
   RenameBuffer renames_{context_.listener, options_.pairs_renames};
   bool has_told_of_wait_ = false;

@@ -20,6 +20,7 @@ void RescanQueue::request(Directory& directory, Reason reason) {
 
 /// An exchange of two names ends in an event that leaves, so a request for a move keeps its event.
 void RescanQueue::request_name(Directory& directory, const std::string& name, EventKind arrival) {
+  if (directory.root.is_file) return request(directory, Reason::Doubt);
   EventKind& kind = names_[&directory].emplace(name, arrival).first->second;
   if (arrival == EventKind::MovedTo) kind = arrival;
 }
