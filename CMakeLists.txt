@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(dirwatch VERSION 1.2.0 LANGUAGES CXX
+project(dirwatch VERSION 1.3.0 LANGUAGES CXX
         DESCRIPTION "Report every finished file in a directory, once")
 
 option(BUILD_TESTING "Build the tests" ON)
