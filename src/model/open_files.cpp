@@ -42,12 +42,7 @@ void OpenFiles::catch_up() {
 
 void OpenFiles::assume_open(int wd, std::string_view name) {
   const std::lock_guard lock(mutex_);
-  counts_.try_emplace({std::string(name), wd}, 1);
-}
-
-void OpenFiles::forget(int wd, std::string_view name) {
-  const std::lock_guard lock(mutex_);
-  counts_.erase({std::string(name), wd});
+  ++counts_[{std::string(name), wd}];
 }
 
 bool OpenFiles::is_open(std::string_view path) const {

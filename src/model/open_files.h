@@ -34,7 +34,6 @@ class OpenFiles {
   /// A file that a scan has found may have a writer whose open came before the watch. If that is
   /// counted, its own close ends the doubt, and the close of another writer does not.
   void assume_open(int wd, std::string_view name);
-  void forget(int wd, std::string_view name);
   /// Whether the file has an open outstanding, as far as events have been read.
   bool is_open(std::string_view path) const;
 

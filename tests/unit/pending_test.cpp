@@ -96,6 +96,11 @@ TEST_CASE("without a lease, a writer from before the start is not ended by anoth
   const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
   rig.disk.write(upload, 1);
   rig.start_quietly();
+  SUBCASE("while the file is held") {}
+  SUBCASE("after it was reported on a guess") {
+    REQUIRE(rig.after(1min).size() == 1);
+    rig.events.clear();
+  }
   rig.disk.close(rig.disk.reopen("/w/in/a"));
   CHECK(rig.after(10s).empty());
   rig.disk.write(upload, 2);

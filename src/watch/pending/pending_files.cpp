@@ -39,8 +39,6 @@ std::optional<Arrival> PendingFiles::step(const FileRef& file, const Sighting& s
 
   if (verdict.finished()) {
     if (former != nullptr) drop(directory, file.name);
-    // A guess has the safety net, so its opens no longer matter.
-    if (verdict.is_guess && core_.opens) core_.opens->forget(directory.wd, file.name);
     return Arrival{.kind = hold.kind.value_or(EventKind::Existing),
                    .verdict = verdict,
                    .held_for = now - hold.since,
