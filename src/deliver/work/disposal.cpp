@@ -225,7 +225,7 @@ bool Disposal::has_same_companions(const Task& task) const {
     if (!actions_.companions.is_own(it.companion)) return true;
     const sys::FileInfo now = place_of(it, task.report).stat();
     const FileSystem& file_system = it.file.file_system;
-    return now.error != 0 ||
+    return sys::is_absent(now.error) ||
            Stamp::of(now, file_system).same_version(Stamp::of(it.seen.info, file_system));
   });
 }
