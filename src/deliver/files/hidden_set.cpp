@@ -180,9 +180,9 @@ void HiddenSet::check_removable() const {
 }
 
 void HiddenSet::discard() {
-  if (!are_unchanged()) return give_up();
   const bool is_one_file = members_.size() == 1 && file().file.type != FileType::Directory;
   if (!is_one_file) check_removable();
+  if (!are_unchanged()) return give_up();
 
   if (keep_until_) {
     // This seal has to outlast the run, so it is worth a second try.
