@@ -272,7 +272,7 @@ class Check {
       const uint64_t reported =
           companion.stamp.same_but_for_mtime(stamp) ? digest_of(companion.stamp) : use.version;
       if (needs_companions_ && earlier && !is_vouched_for(stamp_, earlier->file_version) &&
-          (earlier->version == use.version || earlier->version == reported)) {
+          (earlier->version == use.version || earlier->version == reported) && !is_sealed()) {
         return await(companion, sys::formatted("waits for {} to be written again", use.companion),
                      true);
       }
@@ -334,6 +334,14 @@ class Check {
     if (sealed && has_new_companion(*sealed)) task_.handled.reset();
     if (sealed && task_.handled) task_.handled->seal = seal.place().path;
     return {};
+  }
+
+  /// Whether a seal says that this version lacks only its move. It has had its companions then,
+  /// even if another version has used them while it was hidden.
+  bool is_sealed() const {
+    if (!options_.consumes_files()) return false;
+    const std::optional<WallTime> sealed = seal_of(place_, sources_.front()).made_at();
+    return sealed && is_covered(sources_.front().seen.info, *sealed) && !has_new_companion(*sealed);
   }
 
   /// A file whose own companion is written while it waits for its move is run again, as it would be
