@@ -61,6 +61,9 @@ void DeliveryOracle::on_version(const Handle& file) {
   if (version.role != Role::Marker) return;
   for (const auto& [name, other] : file->parent->children) {
     if (is_waiting(other)) version.set.push_back(other->content);
+    // It replaces the marker before it, also if that has a private name just now.
+    if (other != file && role_of(sys::base_name(owner_of(other->path()))) == Role::Marker)
+      on_withdrawn(other);
   }
 }
 

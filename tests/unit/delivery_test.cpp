@@ -376,5 +376,20 @@ TEST_CASE_FIXTURE(HotFolder, "wherever a crash cuts a move, a file and its compa
   }
 }
 
+TEST_CASE_FIXTURE(HotFolder,
+                  "a hidden marker that was written again does not come back as a file") {
+  options.sets.with = {"{//}/_SUCCESS"};
+  options.move_done = "/w/done";
+  disk.put("/w/in/.dirwatch-with-7-0-0-1-_SUCCESS.part");
+  SUBCASE("alone") {}
+  SUBCASE("with its file") {
+    disk.put("/w/in/.dirwatch-taken-7-0-0-0-a.part");
+  }
+  start({"_SUCCESS"});
+  pass(1min);
+  CHECK(std::ranges::count(runs, "_SUCCESS.1") == 0);
+  CHECK(names_in("/w/in") == Words{"_SUCCESS"});
+}
+
 }  // namespace
 }  // namespace dirwatch::test

@@ -47,6 +47,7 @@ class Companions {
   bool fit(std::string_view name) const;
   /// Whether it could be one that --with gives to a single file, or a few.
   bool fit_per_file(std::string_view name) const;
+  bool fit_marker(std::string_view name) const { return fit(name) && !fit_per_file(name); }
   /// With -i, what a template adds to a file's name may be in any letter case.
   bool ignores_case() const { return ignores_case_; }
   /// The path of a companion, spelt as with() or without() would give it.

@@ -114,8 +114,7 @@ bool HiddenSet::hide(Source& source) {
   Member& last = members_.back();
   if (source.companion == 0 || companions_.is_own(source.companion) || is_unchanged(last))
     return true;
-  Place back = home;
-  checked(last.hidden().rename_to_free(back), "cannot give {} its name back", home.path);
+  checked(rename_companion_back(last, home), "cannot give {} its name back", home.path);
   unhide(last);
   members_.pop_back();
   return false;
@@ -267,6 +266,15 @@ int HiddenSet::rename_back(const Member& file, const Place& home) const {
   return result;
 }
 
+/// A marker that has been written again meanwhile is replaced, as it would have been under its own
+/// name. With a number it would be no marker, and be run as a file. Returns as FileOps does.
+int HiddenSet::rename_companion_back(const Member& companion, Place home) const {
+  const Place hidden = companion.hidden();
+  if (!companions_.fit_marker(home.name())) return hidden.rename_to_free(home);
+  const int result = hidden.rename_to(home);
+  return result == -EEXIST ? hidden.unlink() : result;
+}
+
 /// Returns where the members are to go: to their own names or, if one of those has been taken
 /// meanwhile, all to numbered ones. Otherwise an old companion could vouch for a new file.
 std::vector<Place> HiddenSet::free_homes() const {
@@ -311,7 +319,10 @@ void HiddenSet::give_names_back() {
   };
   std::vector<Place> homes;
   int result = -EEXIST;
-  if (has_both_names(file, info)) {
+  if (file.name.kind == Kind::With && companions_.fit_marker(file.home.name())) {
+    homes = {file.home};
+    result = rename_companion_back(file, file.home);
+  } else if (has_both_names(file, info)) {
     for (const Member& member : members_) {
       if (member.is_hidden) homes.push_back(member.home);
     }
@@ -335,8 +346,8 @@ void HiddenSet::give_names_back() {
     if (!member.is_hidden) continue;
     const Place hidden = member.hidden();
     if (&member != &file) {
-      result =
-          has_both_names(member, hidden.stat()) ? hidden.unlink() : hidden.rename_to_free(*home);
+      result = has_both_names(member, hidden.stat()) ? hidden.unlink()
+                                                     : rename_companion_back(member, *home);
     }
     if (result != -ENOENT) checked(result, "cannot give {} its name back", hidden.path);
     unhide(member);

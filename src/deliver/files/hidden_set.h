@@ -93,6 +93,7 @@ class HiddenSet {
   void give_names_back();
   std::vector<Place> free_homes() const;
   int rename_back(const Member& file, const Place& home) const;
+  int rename_companion_back(const Member& companion, Place home) const;
   static void unhide(Member& member);
 
   Resolver& resolver_;
