@@ -247,9 +247,9 @@ void Disposal::prove_handled(Task& task, Report::Troubled& trouble) {
       const Place at = resolver_.source(whereabouts_of(report));
       const Seal seal =
           seal_of(is_back ? at : resolver_.source(report.file), task.sources.front(), &at);
-      seal.make();
+      // A seal covers the companions that are older than itself. One may come while it is made.
+      if (has_same_companions(task)) seal.make();
       handled.seal = seal.place().path;
-      // A seal covers the companions that are older than itself.
       if (!has_same_companions(task)) {
         seal.place().unlink();
         return;
