@@ -89,7 +89,7 @@ void Publisher::publish(Task& task) {
   task.handled = std::make_unique<Handled>(Handled{.stamp = file.stamp, .output = std::move(made)});
 }
 
-bool Publisher::release(const Task& task, const Source& companion) {
+bool Publisher::release(const Task& task, Source& companion) {
   if (!actions_.output || actions_.command || !actions_.companions.is_marker(companion.companion))
     return true;
   std::unique_ptr<TemporaryFile> content;
@@ -99,6 +99,8 @@ bool Publisher::release(const Task& task, const Source& companion) {
     if (!sys::is_absent(error.code())) throw;
     return false;  // Another job has found at the same moment that its file was the last.
   }
+  // A marker that has been written again stands for files that may be still to do.
+  if (companion.compare(resolver_.source(companion.file)) != Source::Condition::Same) return false;
   content->close();
   Place target = beside(task.handled->output.value_or(wanted_for(task)), companion);
   const Place& copy = content->place();

@@ -23,7 +23,7 @@ class Publisher {
   void sync_names(const Change& output);
   /// For a companion that has served its last file. A marker says that a whole directory is there,
   /// so it is copied only now. Returns whether it may leave.
-  bool release(const Task& task, const Source& companion);
+  bool release(const Task& task, Source& companion);
 
  private:
   std::unique_ptr<TemporaryFile> copy_of(const Source& source);
