@@ -391,5 +391,14 @@ TEST_CASE_FIXTURE(HotFolder,
   CHECK(names_in("/w/in") == Words{"_SUCCESS"});
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a FIFO that was hidden in the place of a file gets its name back") {
+  options.delete_done = true;
+  disk.link("/w/in/.dirwatch-taken-7-0-0-0-a.part", FileType::Other);
+  start();
+  pass(5s);
+  CHECK(runs.empty());
+  CHECK(names_in("/w/in") == Words{"a"});
+}
+
 }  // namespace
 }  // namespace dirwatch::test

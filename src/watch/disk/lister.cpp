@@ -132,8 +132,8 @@ void Lister::read_names(FileTable& scratch) {
       stamper_.note_failure(info.error);
       type = info.type;
     }
-    if (type == FileType::Other) return;
     if (is_partial_name(name)) listing_.own_names.emplace_back(name);
+    if (type == FileType::Other) return;
     below.resize(name_at);
     below += name;
     if (type == FileType::Symlink && plan_.follows_links) {
