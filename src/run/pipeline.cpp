@@ -298,6 +298,8 @@ void Pipeline::Intake::on_scan_end() {
 
 void Pipeline::Receipts::on_receipt(Receipt&& receipt) {
   if (pipeline.content_) pipeline.content_->on_receipt(receipt);
+  if (pipeline.watcher_ && receipt.outcome == Receipt::Outcome::Done && !receipt.change.is_notice())
+    pipeline.watcher_->feedback().note_success(receipt.change);
   pipeline.recorder_->take(std::move(receipt));
 }
 

@@ -400,5 +400,19 @@ TEST_CASE_FIXTURE(HotFolder, "a FIFO that was hidden in the place of a file gets
   CHECK(names_in("/w/in") == Words{"a"});
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a chmod does not run a file again whose trouble has passed") {
+  options.output_dir = "/w/out";
+  behave = [&](auto&) {
+    interfere = [&](auto) { return runs.size() == 1 && disk.now < times.front() + 1ms ? EIO : 0; };
+    return exits(0);
+  };
+  start({"a"});
+  pass(1min);
+  REQUIRE(runs.size() == 2);
+  disk.change_mode("/w/in/a", 0600);
+  pass(1min);
+  CHECK(runs.size() == 2);
+}
+
 }  // namespace
 }  // namespace dirwatch::test

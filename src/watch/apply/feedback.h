@@ -29,6 +29,8 @@ class Feedback {
   /// Marks a file as failed: it is reported again if its mode or owner comes to differ from
   /// `file.access`, and its next version counts as new where that decides if it is reported.
   void renew(const Change& file);
+  /// Takes that mark away, once a further try has succeeded.
+  void note_success(const Change& file) { core_.failed.erase(file.path); }
 
  private:
   Core& core_;
