@@ -414,5 +414,46 @@ TEST_CASE_FIXTURE(HotFolder, "a chmod does not run a file again whose trouble ha
   CHECK(runs.size() == 2);
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a marker that is sent again during a move waits for its new file") {
+  options.exec.clear();
+  options.sets.with = {"{//}/_SUCCESS"};
+  options.output_dir = "/w/out";
+  options.delete_done = true;
+  interfere = [&, is_first = true](auto) mutable {
+    if (!disk.find("/w/in/a") && std::exchange(is_first, false)) {
+      disk.put("/w/in/a", 2);
+      disk.now += 1s;
+      disk.put("/w/in/_SUCCESS");
+    }
+    if (disk.find("/w/out/_SUCCESS")) REQUIRE(disk.find("/w/out/a.1"));
+    return 0;
+  };
+  start({"a", "_SUCCESS"});
+  pass(1min);
+  CHECK(names_in("/w/out") == Words{"_SUCCESS", "a", "a.1"});
+}
+
+TEST_CASE_FIXTURE(HotFolder, "a checksum that comes as a move fails is read, whatever else fails") {
+  options.sets.with = {"{}.sum"};
+  options.delete_done = true;
+  for (int second = 1; second <= 30; ++second) {
+    CAPTURE(second);
+    const std::string name = sys::formatted("f{}", second);
+    interfere = [&, calls = -1](std::string_view call) mutable {
+      if (calls >= 0) return ++calls == second ? EIO : 0;
+      if (call != "rename") return 0;
+      disk.now += 1s;
+      disk.put("/w/in/" + name + ".sum", 2);
+      disk.now += 1s;
+      calls = 0;
+      return EIO;
+    };
+    start({name, name + ".sum"});
+    pass(1min);
+    interfere = [](auto) { return 0; };
+    CHECK(std::ranges::count(runs, name) == 2);
+  }
+}
+
 }  // namespace
 }  // namespace dirwatch::test
