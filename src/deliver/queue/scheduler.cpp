@@ -615,8 +615,9 @@ void Scheduler::release(const Result& result, uint64_t news) {
     path.record().label.clear();
   }
   if (is_absent(report)) failures_.drop(file.path);
+  // What is tried again anyway needs no chmod for that, and would have two runs after one.
   if (decision.outcome == Outcome::Failed && decision.fate == Receipt::Fate::Stays &&
-      file.is_added_file()) {
+      file.is_added_file() && !path.record().relapse) {
     listener_.on_failed(file);
   }
   if (done != nullptr && path.record().changes.count == 0 && !options_.dry_run)
