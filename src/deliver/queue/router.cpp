@@ -14,6 +14,10 @@ void Router::route(Entry&& entry, Instant now) {
       path != nullptr && path->state != Queue::State::Running) {
     listen(*path, entry, now);
   }
+  std::optional<Change> folder = sets_.folder_of(change);
+  // A new mode of one of its files makes no new version of a folder, but may cure its failure.
+  if (folder && change.kind == EventKind::Attrib && entry.is_work() && !failures_.has(folder->path))
+    entry.outcome = Outcome::Noted;
   const bool is_news = entry.is_work() || kRemoved.has(change.kind);
   if (options_.sets.enabled() && change.type != FileType::Directory &&
       actions_.companions.fit(change.name())) {
@@ -27,8 +31,7 @@ void Router::route(Entry&& entry, Instant now) {
         queue_.wake(*path);
     }
   }
-  if (std::optional<Change> folder = sets_.folder_of(change);
-      folder && (is_news || sets_.has_members(folder->path))) {
+  if (folder && (is_news || sets_.has_members(folder->path))) {
     const QueuedPath* known = queue_.find(folder->path);
     if (known != nullptr && known->stored && known->stored->settled)
       folder->novelty = Novelty::Changed;
