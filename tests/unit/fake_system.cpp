@@ -227,7 +227,9 @@ void FakeFiles::copy_attributes(int from, int to, Owner /*owner*/) {
 
 int FakeFiles::set_mtime(int fd, WallTime mtime) {
   if (const int error = enter("utime")) return -error;
-  node_of(fd)->mtime = mtime;
+  const FileSystem& file_system = disk_.file_system;
+  const bool is_fine = file_system.mtimes == FileSystem::Mtimes::Fine;
+  node_of(fd)->mtime = is_fine ? mtime : std::chrono::floor<std::chrono::seconds>(mtime);
   return 0;
 }
 
