@@ -455,5 +455,20 @@ TEST_CASE_FIXTURE(HotFolder, "a checksum that comes as a move fails is read, wha
   }
 }
 
+TEST_CASE_FIXTURE(HotFolder, "a file that was away during its command is run again") {
+  options.delete_done = true;
+  behave = [&](auto&) {
+    if (runs.size() == 1) {
+      disk.rename("/w/in/a", "/w/a");
+      disk.rename("/w/a", "/w/in/a");
+    }
+    return exits(0);
+  };
+  start({"a"});
+  pass(1min);
+  CHECK(runs == Words{"a", "a"});
+  CHECK(names_in("/w/in").empty());
+}
+
 }  // namespace
 }  // namespace dirwatch::test

@@ -151,6 +151,7 @@ void FakeDisk::rename(const std::string& from, const std::string& to) {
   attach(node, to);
   notify_parent(*node, IN_MOVED_TO, last_cookie_);
   notify(*node, IN_MOVE_SELF);
+  node->events.push_back(IN_MOVE_SELF);
   if (replaced) destroy(replaced);
 }
 

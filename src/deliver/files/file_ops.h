@@ -20,6 +20,7 @@ class FileWatch {
     bool modified = false;  ///< By a write, or by setting only the mtime.
     bool closed = false;    ///< After being open for writing.
     bool attributes = false;
+    bool renamed = false;
   };
 
   virtual ~FileWatch() = default;

@@ -132,12 +132,13 @@ class Watches {
     uint64_t modified = 0;
     uint64_t closed = 0;
     uint64_t attributes = 0;
+    uint64_t renamed = 0;
     uint64_t gaps = 0;
   };
 
   /// Adding may block on the mount, so it is done outside the lock.
   int add(const std::string& path, sys::Follow follow) {
-    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
+    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF;
     return inotify_.add(path, mask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
   }
 
@@ -168,6 +169,7 @@ class Watches {
       found->second.modified += has(IN_MODIFY);
       found->second.closed += has(IN_CLOSE_WRITE);
       found->second.attributes += has(IN_ATTRIB);
+      found->second.renamed += has(IN_MOVE_SELF);
       found->second.gaps += has(IN_IGNORED);
     }
   }
@@ -188,7 +190,7 @@ class LinuxWatch final : public FileWatch {
     const Watches::Counts last = std::exchange(last_, now);
     if (now.gaps != last.gaps) return std::nullopt;
     return Activity{now.modified != last.modified, now.closed != last.closed,
-                    now.attributes != last.attributes};
+                    now.attributes != last.attributes, now.renamed != last.renamed};
   }
 
  private:

@@ -153,6 +153,8 @@ Source::Condition Source::compare(const Place& place) {
   if (signs.show_a_write()) return Condition::Rewritten;
   // The writer that has set the mtime may have the file open still.
   is_guess = is_guess || (signs.events.modified && !signs.has_lease);
+  // The event does not say which of a file's names has changed.
+  was_renamed = signs.events.renamed && now.links == 1;
   seen = probe;
   return Condition::Same;
 }

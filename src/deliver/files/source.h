@@ -51,6 +51,7 @@ struct Source {
   bool is_guess = false;
   std::unique_ptr<FileWatch> watch{};
   WallTime guarded_at{};
+  bool was_renamed = false;  ///< Between the last two looks, as far as its watch can tell.
 
   /// Makes sure that any later write will show. Returns how long it must first have been quiet
   /// for that, or nothing if it has changed already.

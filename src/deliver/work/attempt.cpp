@@ -279,7 +279,9 @@ class Attempt {
 
   Source::Condition condition_of(Source& source) {
     try {
-      return source.compare(resolver_.source(source.file));
+      const Source::Condition condition = source.compare(resolver_.source(source.file));
+      // If it was renamed and back, its command may have found nothing under the name.
+      return source.was_renamed && source.companion == 0 ? Source::Condition::Replaced : condition;
     } catch (const FileError& error) {
       if (!sys::is_absent(error.code()) && error.code() != ELOOP) throw;
       return Source::Condition::Gone;
