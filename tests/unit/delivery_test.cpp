@@ -470,5 +470,16 @@ TEST_CASE_FIXTURE(HotFolder, "a file that was away during its command is run aga
   CHECK(names_in("/w/in").empty());
 }
 
+TEST_CASE_FIXTURE(HotFolder, "of two checksums that were left hidden, the later gets the name") {
+  options.sets.with = {"{}.sum"};
+  options.delete_done = true;
+  disk.put("/w/in/.dirwatch-with-7-0-0-1-a.sum.part", 1);
+  disk.put("/w/in/.dirwatch-with-8-0-0-1-a.sum.part", 2);
+  start();
+  pass(5s);
+  REQUIRE(names_in("/w/in") == Words{"a.1.sum", "a.sum"});
+  CHECK(disk.find("/w/in/a.sum")->size == 2);
+}
+
 }  // namespace
 }  // namespace dirwatch::test

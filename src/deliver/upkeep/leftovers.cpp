@@ -56,6 +56,7 @@ Leftovers::Neighbours::Neighbours(const Place& place) {
       tails[{name->id, name->companion()}] = std::move(name->original);
     } else if (name->kind == Kind::With) {
       companion_ids.insert(name->id);
+      last_ids[name->original] = std::max(last_ids[name->original], name->id);
     } else {
       ids.insert(name->id);
       if (name->kind == Kind::Taken) taken.emplace(name->original, text);
@@ -67,6 +68,12 @@ Leftovers::Neighbours::Neighbours(const Place& place) {
 bool Leftovers::Neighbours::has_leader(const PrivateName& name) const {
   if (name.kind == Kind::Seal) return keys.contains({name.original, name.id});
   return ids.contains(name.id) || (name.kind == Kind::More && companion_ids.contains(name.id));
+}
+
+/// Whether a companion of the same name was hidden after this one, and has lost its file too.
+bool Leftovers::Neighbours::has_later_orphan(const PrivateName& companion) const {
+  const auto last = last_ids.find(companion.original);
+  return last != last_ids.end() && last->second > companion.id && !ids.contains(last->second);
 }
 
 const Leftovers::Neighbours& Leftovers::neighbours_of(const Place& place) {
@@ -103,6 +110,8 @@ std::optional<Duration> Leftovers::recover(Leftover& leftover, Moves& moves) {
     leftover.seemed_alone = false;
     return kGuessQuiet;
   }
+  // The later version is the one that goes with the file, so it has the first claim to the name.
+  if (name.kind == Kind::With && neighbours_of(hidden).has_later_orphan(name)) return kOthersMove;
   if (is_seal) return recover_seal(leftover, hidden, moves);
   if (is_tail) {
     hidden.unlink();

@@ -39,11 +39,13 @@ class Leftovers {
     std::map<std::pair<uint64_t, uint32_t>, std::string> tails{};  ///< By id and companion.
     std::set<uint64_t> ids{};                                      ///< Of files.
     std::set<uint64_t> companion_ids{};
+    std::map<std::string, uint64_t> last_ids{};         ///< Of companions, by their names.
     std::set<std::pair<std::string, uint64_t>> keys{};  ///< Of files, with their names.
     std::multimap<std::string, std::string> taken{};    ///< Those with no key yet, by their names.
 
     explicit Neighbours(const Place& place);
     bool has_leader(const PrivateName& name) const;
+    bool has_later_orphan(const PrivateName& companion) const;
   };
 
   const Neighbours& neighbours_of(const Place& place);
