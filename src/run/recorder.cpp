@@ -70,6 +70,7 @@ Recorder::Recorder(const Config& config, const Environment& environment, const P
     : config_(config), environment_(environment), counts_(counts), now_(now) {
   if (const std::shared_ptr<Store>& store = environment.store) {
     state_ = std::make_unique<State>(store);
+    state_->claim(config.shows_top);
     last_delivered_ = state_->last_delivered();
     is_diverted_ = store->is_diverted();
     begin_output(environment.open_sink(state_->mark().segments), store->ledger());

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sys/ensure.h"
+#include "sys/error.h"
 
 namespace dirwatch {
 namespace {
@@ -140,6 +141,16 @@ bool State::has_baseline(const std::string& path) const {
 
 void State::note_baseline(const std::string& path) {
   if (!std::exchange(lists_.paths[path].has_baseline, true)) lists_changed_ = true;
+}
+
+void State::claim(bool is_for_top) {
+  // A PATH is absolute, so this key is none.
+  const std::string mark = "top";
+  if (!lists_.paths.empty() && has_baseline(mark) != is_for_top) {
+    throw sys::Error("the state was made {} --top; give this run a state of its own",
+                     is_for_top ? "without" : "by");
+  }
+  if (is_for_top) note_baseline(mark);
 }
 
 void State::seal() {

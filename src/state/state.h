@@ -32,6 +32,9 @@ class State {
   /// Whether the files under a PATH are on record, so that any other file there is news.
   bool has_baseline(const std::string& path) const;
   void note_baseline(const std::string& path);
+  /// --top notes unfinished files too, which any other run would take as delivered. So a state
+  /// serves only the kind of run that made it, and this throws for the other.
+  void claim(bool is_for_top);
 
   /// As of the last commit.
   const DeliveryMark& mark() const { return saved_.mark; }

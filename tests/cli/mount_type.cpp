@@ -17,10 +17,10 @@ int with_other_type(const char* call, Subject subject, struct statfs64* info) {
 
 }  // namespace
 
-extern "C" int statfs64(const char* path, struct statfs64* info) noexcept {
-  return with_other_type("statfs64", path, info);
+extern "C" int statfs64(const char* file, struct statfs64* buf) noexcept {
+  return with_other_type("statfs64", file, buf);
 }
 
-extern "C" int fstatfs64(int fd, struct statfs64* info) noexcept {
-  return with_other_type("fstatfs64", fd, info);
+extern "C" int fstatfs64(int fildes, struct statfs64* buf) noexcept {
+  return with_other_type("fstatfs64", fildes, buf);
 }

@@ -239,6 +239,14 @@ class Rows(TopCase):
             self.assert_refused("--top", "in", *other, cause="--top and .* cannot be used")
         self.assert_refused("--top", "--scan-only", "in", cause="needs --state")
 
+    def test_it_shares_no_state_with_a_run_that_delivers(self):
+        write("in/a")
+        self.scan("in")
+        self.assert_refused("--scan-only", "--state", "s.db", "in", cause="made by --top")
+        self.complete("--scan-only", "--state", "t.db", "in")
+        self.assert_refused("--top", "--scan-only", "--state", "t.db", "in",
+                            cause="made without --top")
+
 
 class Live(TopCase):
     def test_a_writer_that_never_rests_is_seen_and_no_colour_is_heeded(self):
