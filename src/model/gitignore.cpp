@@ -30,7 +30,7 @@ std::optional<char> take_byte(std::string_view& pattern) {
 
 /// Where case is ignored, git lowers the name, and also tries a range with the name's capital.
 std::string range_of(uint8_t first, uint8_t last, bool ignores_case) {
-  const std::string range{'\\', static_cast<char>(first), '-', '\\', static_cast<char>(last)};
+  std::string range{'\\', static_cast<char>(first), '-', '\\', static_cast<char>(last)};
   if (!ignores_case || first > 'Z' || last < 'A') return range;
   const auto capital = [](uint8_t end) { return std::clamp<uint8_t>(end, 'A', 'Z'); };
   return range + sys::lower_case(range_of(capital(first), capital(last), false));

@@ -203,7 +203,7 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   }
   entry.standing.absorb();
   if (sys::is_tracing())
-    sys::trace("skipped {}: it is taken as the baseline", directory.path(entry));
+    sys::trace("skipped {}: it was there before the watch", directory.path(entry));
   if (!options_.keeps_state) return;
   Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
   change.status = directory.files.status_of(entry);
