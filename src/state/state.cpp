@@ -144,8 +144,8 @@ void State::note_baseline(const std::string& path) {
 }
 
 void State::claim(bool is_for_top) {
-  // A PATH is absolute, so this key is none.
-  const std::string mark = "top";
+  // No PATH has a doubled slash, so this key is none.
+  const std::string mark = "/top//";
   if (!lists_.paths.empty() && has_baseline(mark) != is_for_top) {
     throw sys::Error("the state was made {} --top; give this run a state of its own",
                      is_for_top ? "without" : "by");

@@ -243,6 +243,7 @@ class Rows(TopCase):
         write("in/a")
         self.scan("in")
         self.assert_refused("--scan-only", "--state", "s.db", "in", cause="made by --top")
+        self.assertEqual(self.scan("in").out.text, "")
         self.complete("--scan-only", "--state", "t.db", "in")
         self.assert_refused("--top", "--scan-only", "--state", "t.db", "in",
                             cause="made without --top")
