@@ -41,7 +41,7 @@ class HungDisk(DeliveryCase):
         write("in/a")
         self.begin("checkpoint")
         write("in/b")
-        self.assert_answers_and_ends(watcher, known=2)
+        self.assert_answers_and_ends(watcher, known=3)
 
     def test_under_the_output(self):
         put("first")
