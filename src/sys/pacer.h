@@ -24,10 +24,11 @@ class Pacer {
       streak_ = 0;
     }
     streak_ += events;
-    resume_at_ =
-        streak_ < kShortestStreak
-            ? kNever
-            : now + std::min({kLongestPause, now - streak_start_, gap * kMostQueued / count});
+    resume_at_ = kNever;
+    if (streak_ < kShortestStreak) return;
+    // The first gap is as long as the machine has been up, which would overflow.
+    const Duration until_full = std::min<Duration>(gap, 1s) * kMostQueued / count;
+    resume_at_ = now + std::min({kLongestPause, now - streak_start_, until_full});
   }
 
   /// When the pause ends; never, if there is none.
