@@ -123,8 +123,9 @@ class AsOwner(LoadCase):
             self.start("in", "--shared", "--retry-delay", "20ms", *DONE, *self.load())
         for number, text in enumerate(("one", "second"), 1):
             publish("in/a", text)
+            # Each try takes the file's name away for a moment, so the file cannot be read here.
             wait_until(lambda: len(set(self.loads())) == number
-                       and len(contents("in")) > len(unsealed("in")), "a failed move")
+                       and any("-seal-" in it for it in os.listdir("in")), "a failed move")
         os.remove("done/ballast")
         wait_until(lambda: "second" in contents("done").values(), "the move")
         wait_until(lambda: all("-kept-" in it or "-seal-" in it for it in os.listdir("in"))
