@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import math
 import os
 import random
 import re
@@ -115,10 +116,10 @@ class Mess:
 
 
 class AgainstDu(TopCase):
-    """DIRWATCH_SCENARIOS sets how many seeds."""
+    """These runs are slow, so each counts as 25 of $DIRWATCH_SCENARIOS."""
 
     def scenarios(self):
-        for seed in range(int(os.environ.get("DIRWATCH_SCENARIOS", 4))):
+        for seed in range(math.ceil(int(os.environ.get("DIRWATCH_SCENARIOS", 100)) / 25)):
             shutil.rmtree("in")
             mess = Mess(self, seed)
             mess.work(150)
