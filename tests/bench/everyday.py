@@ -146,7 +146,8 @@ def unpack(bench: Bench) -> None:
     def work(directory: Path) -> int:
         subprocess.run(["tar", "-xf", archive, "-C", directory], check=True)
         return headers
-    peer = [*INOTIFYWAIT, "-r", "--include", r"\.h$"]
+    # With --include, inotifywait would not hear of new directories, and so watch next to nothing.
+    peer = [*INOTIFYWAIT, "-r"]
     bench.compare(Line("`tar -x` of a source tree, with `-r` and a glob", "ms", "0.6"),
                   lambda it: cpu_for(bench, work, [it, "-r", "-g", "*.h"], may_differ=True),
                   "inotifywait -r", lambda: cpu_for(bench, work, peer, may_differ=True))
