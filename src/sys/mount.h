@@ -20,6 +20,8 @@ enum class Share : uint8_t { None, Nfs, Smb };
 struct Mount {
   MountType type = MountType::Remote;
   Share share = Share::None;
+
+  bool is_remote() const { return type == MountType::Fuse || type == MountType::Remote; }
 };
 
 Mount mount_of(int fd);

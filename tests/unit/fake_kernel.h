@@ -49,6 +49,7 @@ class FakeKernel final : public Kernel {
   WallTime wall_time() override { return disk.now; }
   int add_watch(const std::string& path, uint32_t mask) override;
   void remove_watch(int wd) override { disk.remove_watch(wd); }
+  int events_fd() const override { return -1; }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& /*file_system*/) override { return 2; }
   void submit(std::function<void()> job) override { jobs.push_back(std::move(job)); }

@@ -19,6 +19,25 @@ constexpr size_t kRemotePiece = 4;
 /// The event loop is woken for this many listings, or for the last.
 constexpr size_t kListingsPerWake = 512;
 
+Crawl::Plan plan_for(const WatchOptions& options, CrawlKind kind) {
+  const bool is_scan = kind == CrawlKind::Scan;
+  const bool takes_leases = is_scan && options.use_leases && options.poll != PollMode::Always &&
+                            options.events.has(EventKind::Existing);
+  const bool watches = is_scan && options.uses_inotify();
+  return {.descend = is_scan,
+          .list_directories = options.directories,
+          .follows_links = options.follows_links,
+          .is_last_look = options.scan_only,
+          .watch_local = watches,
+          .watch_remote = watches && options.poll == PollMode::Never,
+          .use_leases = !is_scan && options.use_leases,
+          .takes_files = options.takes_files,
+          .longest_wait = options.longest_wait(),
+          .lease_age = takes_leases ? std::optional(options.local_wait()) : std::nullopt,
+          .keeps_status = options.keeps_status,
+          .stays_on_mount = is_scan && options.stays_on_mount};
+}
+
 }  // namespace
 
 /// The work queue. Workers start when there is more work than workers, and end when they find
@@ -193,6 +212,10 @@ Crawl::Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, P
     : shared_(std::make_shared<Shared>(std::move(kernel), std::move(targets), plan)) {
   shared_->start();
 }
+
+Crawl::Crawl(std::shared_ptr<Kernel> kernel, const WatchOptions& options, CrawlKind kind,
+             std::vector<CrawlTarget> targets)
+    : Crawl(std::move(kernel), std::move(targets), plan_for(options, kind)) {}
 
 Crawl::~Crawl() {
   shared_->stop();

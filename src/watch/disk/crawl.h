@@ -1,6 +1,7 @@
 #pragma once
 
 #include "watch/disk/listing.h"
+#include "watch/options.h"
 
 namespace dirwatch {
 
@@ -26,6 +27,8 @@ class Crawl {
   };
 
   Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);
+  Crawl(std::shared_ptr<Kernel> kernel, const WatchOptions& options, CrawlKind kind,
+        std::vector<CrawlTarget> targets);
   Crawl(const Crawl&) = delete;
   Crawl& operator=(const Crawl&) = delete;
   ~Crawl();

@@ -57,7 +57,7 @@ IgnoreReader::Watches IgnoreReader::read(const std::string& below,
 bool IgnoreReader::is_work_tree(const std::string& directory) {
   const std::string git = sys::join(directory, kGitDirectoryName);
   const sys::FileInfo info = kernel_.stat(git, sys::Follow::Yes);
-  if (info.type != FileType::Directory) return info.size > 0;
+  if (info.type != sys::FileType::Directory) return info.size > 0;
   const auto is_there = [&](const std::string& path) {
     return !sys::is_absent(kernel_.stat(path, sys::Follow::No).error);
   };

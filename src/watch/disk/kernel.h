@@ -77,6 +77,8 @@ class Kernel : public sys::Executor {
     return -EXDEV;
   }
   virtual void remove_watch(int wd) = 0;
+  /// Readable while events are queued. Negative if there is nothing to wait for.
+  virtual int events_fd() const = 0;
   virtual void read_events(std::deque<sys::InotifyEvent>& events) = 0;
 
   /// How many threads should list directories of this file system at once.

@@ -207,4 +207,8 @@ void LinuxKernel::wake() {
   executor_->wake();
 }
 
+std::shared_ptr<Kernel> linux_kernel(bool with_inotify, std::shared_ptr<sys::Executor> executor) {
+  return std::make_shared<LinuxKernel>(with_inotify, std::move(executor));
+}
+
 }  // namespace dirwatch

@@ -38,6 +38,7 @@ class LinuxKernel final : public Kernel {
   int add_watch(const std::string& path, uint32_t mask) override;
   int watch_mounted_file(const std::string& path, const WatchedName& name) override;
   void remove_watch(int wd) override;
+  int events_fd() const override { return inotify_ ? inotify_->fd() : -1; }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& file_system) override;
   void submit(std::function<void()> job) override;
@@ -49,5 +50,8 @@ class LinuxKernel final : public Kernel {
   Exports exports_;
   std::shared_ptr<sys::Executor> executor_;
 };
+
+/// Without `with_inotify` it takes no inotify instance, and asking it for a watch throws.
+std::shared_ptr<Kernel> linux_kernel(bool with_inotify, std::shared_ptr<sys::Executor> executor);
 
 }  // namespace dirwatch

@@ -11,6 +11,11 @@
 
 namespace dirwatch {
 
+enum class CrawlKind : uint8_t {
+  Scan,  ///< It descends, and adds watches.
+  Poll,  ///< It lists each directory by itself.
+};
+
 /// One version of a directory's list of names: a hash of its times. 0 is no version.
 enum class DirectoryStamp : uint64_t { None };
 
