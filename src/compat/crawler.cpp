@@ -1,5 +1,7 @@
 #include "compat/crawler.h"
 
+#include <utility>
+
 #include "sys/directory.h"
 #include "sys/error.h"
 
@@ -16,12 +18,16 @@ std::string path_to_open(const Place& place, const std::string& path) {
 
 }  // namespace
 
-Crawler::Crawler(WatchTree& tree, OwnReads& own_reads, const Messages& messages,
-                 std::set<std::string> excluded)
-    : tree_(tree), own_reads_(own_reads), messages_(messages), excluded_(std::move(excluded)) {}
+void Crawler::note(const sys::InotifyEvent& event) {
+  if ((event.mask & IN_MOVE_SELF) != 0) have_directories_moved_ = true;
+  if ((event.mask & IN_ISDIR) == 0 || event.name.empty()) return;
+  if ((event.mask & IN_CREATE) != 0) request({event.wd, event.name}, Cause::Creation);
+  if ((event.mask & IN_MOVED_TO) != 0) request({event.wd, event.name}, Cause::Arrival);
+  if ((event.mask & IN_ATTRIB) != 0) request({event.wd, event.name}, Cause::Retry);
+}
 
 void Crawler::repair() {
-  is_repairing_ = true;
+  is_repairing_ = have_directories_moved_ = true;
   tree_.mark_all_unlisted();
   for (const int root : tree_.roots()) {
     const Place& place = tree_.find(root)->place;
@@ -29,7 +35,7 @@ void Crawler::repair() {
   }
 }
 
-int Crawler::advance(std::vector<Listing>& listings) {
+int Crawler::advance(Listings& listings) {
   // What this slice finds waits for a later one, by when the events about it have been handled.
   std::vector<std::pair<Place, Cause>> slice;
   while (!wanted_.empty() && slice.size() < kDirectoriesPerSlice) {
@@ -44,7 +50,11 @@ int Crawler::advance(std::vector<Listing>& listings) {
     if (sys::is_absent(error) || error == ELOOP) {
       if (place.parent != kNoParent) missed_.try_emplace(place, cause);
     } else if (error != 0 && cause != Cause::Retry) {
-      if (error == EACCES) await_permission(place);
+      // Copying tools make a private directory first, and give it its final mode afterwards.
+      if (error == EACCES && place.parent != kNoParent) {
+        tree_.release(tree_.acquire(tree_.path(place.parent), IN_ONLYDIR | IN_ATTRIB));
+        request(place, Cause::Retry);
+      }
       if (cause != Cause::Start || has_started_) {
         warn(place, error);
       } else if (error != EACCES) {
@@ -55,9 +65,9 @@ int Crawler::advance(std::vector<Listing>& listings) {
   return fatal_error;
 }
 
-void Crawler::review(bool directories_moved) {
+void Crawler::review() {
   has_started_ = true;
-  if (directories_moved) {
+  if (std::exchange(have_directories_moved_, false)) {
     wanted_.merge(missed_);
     missed_.clear();
   }
@@ -75,9 +85,14 @@ void Crawler::review(bool directories_moved) {
   }
 }
 
-int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listings) {
+int Crawler::visit(const Place& place, Cause cause, Listings& listings) {
   const std::string path = tree_.path(place);
-  if (is_excluded(place, path, cause)) return 0;
+  const bool was_announced = cause == Cause::Creation || cause == Cause::Arrival;
+  // As in inotifywait, an @path does not apply to a directory that comes later.
+  const bool may_be_excluded =
+      place.parent != kNoParent && !was_announced && cause != Cause::Inside;
+  if (may_be_excluded && options_.excluded.contains(path) && tree_.directory_at(path) == 0)
+    return 0;
   const int wd = tree_.acquire(path_to_open(place, path), IN_ONLYDIR | IN_DONT_FOLLOW);
   if (wd < 0) return -wd;
 
@@ -89,12 +104,12 @@ int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listin
     if (known->place == Place{kNoParent, path}) tree_.move(wd, place);
     return 0;
   }
-  Listing listing{.wd = wd, .was_announced = cause == Cause::Creation || cause == Cause::Arrival};
+  Listing listing{was_announced};
   if (cause == Cause::Creation) listing.made = WallTime::min();
   if (cause == Cause::Inside) listing.made = tree_.find(place.parent)->made;
   const bool is_other_root = known == nullptr && place.parent == kNoParent;
   const bool is_news = known == nullptr && cause != Cause::Start;
-  if (const int error = is_other_root ? ENOENT : list(place, path, is_news, listing)) {
+  if (const int error = is_other_root ? ENOENT : list(wd, place, path, is_news, listing)) {
     tree_.release(wd);
     return error;
   }
@@ -111,20 +126,24 @@ int Crawler::visit(const Place& place, Cause cause, std::vector<Listing>& listin
   for (const auto& [name, type] : listing.entries) {
     if (type == sys::FileType::Directory) request({wd, name}, below);
   }
-  if (is_news) listings.push_back(std::move(listing));
+  if (is_news) listings.emplace(wd, std::move(listing));
   return 0;
 }
 
-int Crawler::list(const Place& place, const std::string& path, bool wants_files, Listing& listing) {
+int Crawler::list(int wd, const Place& place, const std::string& path, bool wants_files,
+                  Listing& listing) {
   const sys::Fd directory = sys::open_directory(path_to_open(place, path), sys::Follow::No);
   if (!directory) return errno;
-  own_reads_.note_listing(listing.wd, place);
+  // Both the directory's own watch and its parent's hear of a listing.
+  if (has_started_) {
+    tree_.hide_own({wd, ""}, kReads);
+    tree_.hide_own(place, kReads);
+  }
 
   // Renames may have put some other directory at the path, before the watch or after it.
-  const int wd = tree_.acquire(path, IN_ONLYDIR);
-  if (wd != listing.wd) {
-    tree_.release(wd);
-    return wd == -ENAMETOOLONG ? ENAMETOOLONG : ENOENT;
+  if (const int found = tree_.acquire(path, IN_ONLYDIR); found != wd) {
+    tree_.release(found);
+    return found == -ENAMETOOLONG ? ENAMETOOLONG : ENOENT;
   }
   if (!is_reachable(place)) return ENOENT;
 
@@ -151,24 +170,10 @@ bool Crawler::is_reachable(const Place& place) {
   return place.parent == kNoParent || tree_.is_in_place(place.parent);
 }
 
-bool Crawler::is_excluded(const Place& place, const std::string& path, Cause cause) {
-  // As in inotifywait, an @path does not apply to a directory that comes later.
-  const bool is_later =
-      cause == Cause::Creation || cause == Cause::Arrival || cause == Cause::Inside;
-  return place.parent != kNoParent && !is_later && excluded_.contains(path) &&
-         tree_.directory_at(path) == 0;
-}
-
-/// Copying tools make a private directory first, and give it its final mode afterwards.
-void Crawler::await_permission(const Place& place) {
-  if (place.parent == kNoParent) return;
-  tree_.release(tree_.acquire(tree_.path(place.parent), IN_ONLYDIR | IN_ATTRIB));
-  request(place, Cause::Retry);
-}
-
 void Crawler::warn(const Place& place, int error) const {
-  messages_.problem(sys::formatted("Couldn't watch new directory {}: {}",
-                                   sys::printable(tree_.path(place)), sys::describe(error)));
+  options_.messages.problem(sys::formatted("Couldn't watch new directory {}: {}",
+                                           sys::printable(tree_.path(place)),
+                                           sys::describe(error)));
 }
 
 }  // namespace dirwatch::compat

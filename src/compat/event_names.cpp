@@ -55,7 +55,7 @@ std::optional<uint32_t> parse_event_names(std::string_view list) {
   return mask;
 }
 
-void append_event_names(std::string& text, uint32_t mask, std::string_view separator) {
+void append_event_names(std::string& text, uint32_t mask, char separator) {
   const size_t start = text.size();
   for (const Name& name : kNames) {
     if (!name.is_printed || (mask & name.bits) == 0) continue;

@@ -12,6 +12,6 @@ namespace dirwatch::compat {
 std::optional<uint32_t> parse_event_names(std::string_view list);
 
 /// Appends the names of a kernel event, such as "CLOSE_NOWRITE,CLOSE,ISDIR".
-void append_event_names(std::string& text, uint32_t mask, std::string_view separator);
+void append_event_names(std::string& text, uint32_t mask, char separator);
 
 }  // namespace dirwatch::compat

@@ -5,12 +5,7 @@
 #include <utility>
 
 #include "compat/event_source.h"
-#include "compat/layout.h"
-#include "compat/messages.h"
-#include "compat/options.h"
 #include "compat/output.h"
-#include "compat/path_filter.h"
-#include "compat/targets.h"
 #include "sys/error.h"
 
 namespace dirwatch::compat {
@@ -24,23 +19,21 @@ Instant next_deadline(const Options& options) {
   return options.timeout ? std::chrono::steady_clock::now() + *options.timeout : kNever;
 }
 
-int print_events(const Options& options, EventSource& source, Layout& layout, Output& output) {
+int print_events(const Options& options, EventSource& source, Output& output) {
   sys::Poller poller;
   Instant deadline = next_deadline(options);
   while (!output.has_lost_reader()) {
-    source.pace();
-    source.prepare(poller);
-    output.prepare(poller);
+    poller.add(output.fd(), 0);
     if (!source.is_deciding()) poller.wake_at(deadline);
-    poller.wait();
-    output.check_reader(poller);
+    source.wait(poller);
+    if (poller.found(output.fd()) != 0) break;
 
     const Instant now = std::chrono::steady_clock::now();
     bool has_printed = false;
     bool is_over = false;  // Without -m, the first event ends the run.
-    source.collect(now, [&](const Event& event) {
+    source.collect(now, [&](std::string_view watched, const sys::InotifyEvent& event) {
       if (std::exchange(is_over, !options.monitor) || (event.mask & options.events) == 0) return;
-      output.add(layout.record(event));
+      output.add(watched, event);
       has_printed = true;
     });
     output.flush();
@@ -53,41 +46,34 @@ int print_events(const Options& options, EventSource& source, Layout& layout, Ou
 }
 
 /// Returns in the background process only.
-void detach(const Targets& targets) {
+void detach(const Options& options) {
   const bool needs_directory = std::ranges::any_of(
-      targets.paths, [](const std::string& path) { return !path.starts_with('/'); });
+      options.paths, [](const std::string& path) { return !path.starts_with('/'); });
   if (::daemon(needs_directory ? 1 : 0, 0) != 0) sys::throw_errno("Couldn't run in the background");
-}
-
-/// `messages` starts as stderr, which is where bad usage is reported even with -s.
-int run(const Options& options, Messages& messages) {
-  const PathFilter filter(options.filters);
-  Layout layout(options);
-  const Targets targets = read_targets(options, messages);
-  Output output(options);
-  EventSource source(options, targets.excluded, filter, messages);
-
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGIO, SIG_IGN);
-  messages = Messages(options);
-  messages.status(options.recursive
-                      ? "Setting up watches.  Beware: since -r was given, this may take a while!"
-                      : "Setting up watches.");
-  for (const std::string& path : targets.paths) source.watch(path);
-  // Only now, so that the caller's next command is already watched.
-  if (options.daemon) detach(targets);
-  messages.status("Watches established.");
-  return print_events(options, source, layout, output);
 }
 
 }  // namespace
 
 int run_inotifywait(int argc, char** argv) {
   sys::reserve_standard_streams();
-  Messages messages;
+  Messages messages;  // Bad usage is reported on stderr, even with -s.
   try {
     const std::optional<Options> options = parse_options(argc, argv);
-    return options ? run(*options, messages) : kFailure;
+    if (!options) return kFailure;
+    Output output(*options);
+    EventSource source(*options);
+
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGIO, SIG_IGN);
+    messages = options->messages;
+    messages.status(options->recursive
+                        ? "Setting up watches.  Beware: since -r was given, this may take a while!"
+                        : "Setting up watches.");
+    for (const std::string& path : options->paths) source.watch(path);
+    // Only now, so that the caller's next command is already watched.
+    if (options->daemon) detach(*options);
+    messages.status("Watches established.");
+    return print_events(*options, source, output);
   } catch (const sys::Error& error) {
     messages.problem(error.what());
     return kFailure;

@@ -1,30 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
-#include "compat/event.h"
-#include "compat/options.h"
+#include "sys/inotify.h"
 
 namespace dirwatch::compat {
 
 /// Turns events into records: the default line, --csv or --format. Names stay exact bytes, and
 /// no record is cut short.
-class Layout {
- public:
-  /// Throws for a format that inotifywait refuses.
-  explicit Layout(const Options& options);
+struct Layout {
+  bool is_csv = false;
+  std::optional<std::string> format{};
+  std::optional<std::string> time_format{};
+  bool no_newline = false;
 
-  /// The text lasts until the next call.
-  std::string_view record(const Event& event);
-
- private:
-  /// Appends the conversion that starts `rest`, just after a '%'. Returns its length.
-  size_t convert(std::string_view rest, const Event& event);
-
-  bool is_csv_;
-  std::string format_;
-  std::string time_format_;
-  std::string record_;
+  /// `watched` is the path that the event's watch had at that moment.
+  void append(std::string& text, std::string_view watched, const sys::InotifyEvent& event) const;
 };
 
 }  // namespace dirwatch::compat

@@ -1,15 +1,16 @@
 #include "compat/options.h"
 
+#include <fcntl.h>
 #include <getopt.h>
-#include <sys/inotify.h>
 
 #include <array>
 #include <climits>
-#include <cstdlib>
+#include <cstdio>
 
 #include "compat/event_names.h"
 #include "compat/help.h"
-#include "sys/error.h"
+#include "model/path_list.h"
+#include "sys/path.h"
 
 namespace dirwatch::compat {
 namespace {
@@ -85,33 +86,29 @@ std::optional<Duration> parse_timeout(const char* text) {
 /// Returns whether to go on.
 bool apply(int key, const char* value, Options& options) {
   switch (key) {
-    case 'c': options.csv = true; break;
-    case 'd': options.daemon = options.monitor = options.syslog = true; break;
+    case 'c': options.layout.is_csv = true; break;
+    case 'd': options.daemon = options.monitor = options.messages.uses_syslog = true; break;
     case 'e': options.events |= parse_events(value); break;
     case 'm': options.monitor = true; break;
     case 'o': options.outfile = value; break;
-    case 'q': ++options.quietness; break;
+    case 'q': ++options.messages.quietness; break;
     case 'r': options.recursive = true; break;
-    case 's': options.syslog = true; break;
+    case 's': options.messages.uses_syslog = true; break;
     case 't': options.timeout = parse_timeout(value); break;
     case 'F':  // It names a mechanism, and gives the same events.
     case 'I': break;
     case 'P': options.no_dereference = true; break;
-    case FormatOption: options.format = value; break;
-    case NoNewlineOption: options.no_newline = true; break;
-    case TimefmtOption: options.timefmt = value; break;
+    case FormatOption: options.layout.format = value; break;
+    case NoNewlineOption: options.layout.no_newline = true; break;
+    case TimefmtOption: options.layout.time_format = value; break;
     case FromfileOption:
       if (options.fromfile) throw sys::Error("Multiple --fromfile options given.");
       options.fromfile = value;
       break;
     case ExcludeOption:
-    case ExcludeIOption:
+    case ExcludeIOption: options.filter.add(value, false, key == ExcludeIOption); break;
     case IncludeOption:
-    case IncludeIOption:
-      options.filters.push_back({.regex = value,
-                                 .includes = key == IncludeOption || key == IncludeIOption,
-                                 .ignores_case = key == ExcludeIOption || key == IncludeIOption});
-      break;
+    case IncludeIOption: options.filter.add(value, true, key == IncludeIOption); break;
     case 'f':
       throw sys::Error(
           "The '--filename' option no longer exists.  The option it enabled in earlier\n"
@@ -119,24 +116,49 @@ bool apply(int key, const char* value, Options& options) {
     case 'S':
       throw sys::Error("-S (--filesystem) needs fanotify, which " PROGRAM_NAME
                        " does not use; try -r instead.");
-    case 'h': print_help(); return false;
+    case 'h': std::fputs(kHelp, stdout); return false;
     default: return false;
   }
   return true;
 }
 
 void check_combination(const Options& options) {
-  if (options.format && options.csv) throw sys::Error("-c and --format cannot both be specified.");
-  if (!options.format && options.no_newline) {
-    throw sys::Error("--no-newline cannot be specified without --format.");
-  }
-  if (!options.format && options.timefmt) {
-    throw sys::Error("--timefmt cannot be specified without --format.");
-  }
-  if (options.format && options.format->find("%T") != std::string::npos && !options.timefmt) {
+  const auto& [is_csv, format, time_format, no_newline] = options.layout;
+  if (format && is_csv) throw sys::Error("-c and --format cannot both be specified.");
+  if (!format && no_newline) throw sys::Error("--no-newline cannot be specified without --format.");
+  if (!format && time_format) throw sys::Error("--timefmt cannot be specified without --format.");
+  if (format && format->find("%T") != std::string::npos && !time_format) {
     throw sys::Error("%T is in --format string, but --timefmt was not specified.");
   }
   if (options.daemon && !options.outfile) throw sys::Error("-o must be specified with -d.");
+  // Bare names would have nothing to part one record from the next.
+  std::string record;
+  options.layout.append(record, "", {0, ~0U, 0, ""});
+  if (record.empty()) throw sys::Error("Something is wrong with your format string.");
+}
+
+void add_operand(std::string_view word, Options& options) {
+  word = word.substr(0, word.find('\0'));
+  if (word.empty() || word == "@") return;
+  if (word.starts_with('@')) {
+    options.excluded.insert(sys::join(word.substr(1), ""));
+  } else {
+    options.paths.emplace_back(word);
+  }
+}
+
+/// A list that cannot be opened is not fatal to inotifywait, if there are operands too.
+void read_operands(const std::string& path, Options& options) {
+  const sys::Fd file = path == "-" ? sys::Fd(::dup(STDIN_FILENO)) : sys::open_file(path, O_RDONLY);
+  std::string list;
+  if (!file) {
+    const std::string reason = sys::describe(errno);
+    Messages().problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
+  } else if (sys::read_all(file.get(), list, kLargestPathList) == EFBIG ||
+             has_too_many_paths(list)) {
+    refuse_path_list(sys::printable(path));
+  }
+  for (const std::string_view line : sys::split(list, '\n')) add_operand(line, options);
 }
 
 }  // namespace
@@ -154,9 +176,11 @@ std::optional<Options> parse_options(int argc, char** argv) {
     if (key == -1) break;
     if (!apply(key, optarg, options)) return std::nullopt;
   }
-  options.operands.assign(words.begin() + optind, words.end());
   if (options.events == 0) options.events = IN_ALL_EVENTS;
   check_combination(options);
+  if (options.fromfile) read_operands(*options.fromfile, options);
+  for (auto word = words.begin() + optind; word != words.end(); ++word) add_operand(*word, options);
+  if (options.paths.empty()) throw sys::Error("No files specified to watch!");
   return options;
 }
 

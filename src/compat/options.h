@@ -1,27 +1,21 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <set>
 
+#include "compat/layout.h"
+#include "compat/messages.h"
+#include "compat/path_filter.h"
 #include "sys/clock.h"
 
 namespace dirwatch::compat {
 
-/// One of --include, --includei, --exclude and --excludei.
-struct FilterRule {
-  std::string regex;
-  bool includes = false;
-  bool ignores_case = false;
-};
-
-/// inotifywait's command line.
+/// inotifywait's command line. Paths stay as typed, and are compared as text.
 struct Options {
-  std::vector<std::string> operands;  ///< Paths and @paths, as typed.
   std::optional<std::string> fromfile;
-  uint32_t events = 0;  ///< inotify bits.
-  std::vector<FilterRule> filters;
+  std::vector<std::string> paths;  ///< Those of --fromfile, and then the operands.
+  std::set<std::string> excluded;  ///< The @paths, each ending in a slash.
+  uint32_t events = 0;             ///< inotify bits.
+  PathFilter filter;
   bool recursive = false;
   bool no_dereference = false;
 
@@ -30,12 +24,8 @@ struct Options {
   std::optional<Duration> timeout;
 
   std::optional<std::string> outfile;
-  std::optional<std::string> format;
-  std::optional<std::string> timefmt;
-  bool no_newline = false;
-  bool csv = false;
-  bool syslog = false;
-  int quietness = 0;
+  Layout layout;
+  Messages messages;
 };
 
 /// Returns nothing if there is no more to do, because the help or getopt's own complaint has been

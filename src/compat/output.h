@@ -1,11 +1,7 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "compat/options.h"
 #include "sys/fd.h"
-#include "sys/poller.h"
 
 namespace dirwatch::compat {
 
@@ -17,18 +13,19 @@ class Output {
   /// Throws if the file cannot be opened.
   explicit Output(const Options& options);
 
-  void add(std::string_view record);
-  void flush();
+  void add(std::string_view watched, const sys::InotifyEvent& event);
+  void flush() { write(unwritten_.size()); }
 
-  /// Has `poller` end its wait if the reader goes; check_reader() then takes note.
-  void prepare(sys::Poller& poller) const;
-  void check_reader(const sys::Poller& poller);
+  /// Negative if the records are discarded. A poll finds an error on it once the reader has gone.
+  int fd() const { return fd_; }
   bool has_lost_reader() const { return has_lost_reader_; }
 
  private:
+  void write(size_t size);
+
+  const Layout& layout_;
   sys::Fd file_;
   int fd_ = STDOUT_FILENO;
-  bool discards_;
   bool has_lost_reader_ = false;
   std::string unwritten_;
 };

@@ -6,27 +6,22 @@
 
 namespace dirwatch::compat {
 
-void PathFilter::Free::operator()(regex_t* regex) const {
-  ::regfree(regex);
-  delete regex;
-}
-
-PathFilter::PathFilter(const std::vector<FilterRule>& rules) {
-  for (const FilterRule& rule : rules) {
-    auto regex = std::make_unique<regex_t>();
-    const int flags = REG_EXTENDED | REG_NOSUB | (rule.ignores_case ? REG_ICASE : 0);
-    if (::regcomp(regex.get(), rule.regex.c_str(), flags) != 0) {
-      throw sys::Error("Error in `{}' regular expression.", rule.includes ? "include" : "exclude");
-    }
-    Regex compiled(regex.release());
-    (rule.includes ? inclusions_ : exclusions_).push_back(std::move(compiled));
+void PathFilter::add(const char* expression, bool includes, bool ignores_case) {
+  auto regex = std::make_unique<regex_t>();
+  const int flags = REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0);
+  if (::regcomp(regex.get(), expression, flags) != 0) {
+    throw sys::Error("Error in `{}' regular expression.", includes ? "include" : "exclude");
   }
+  (includes ? inclusions_ : exclusions_).emplace_back(regex.release(), [](regex_t* it) {
+    ::regfree(it);
+    delete it;
+  });
 }
 
 bool PathFilter::passes(std::string_view watched, std::string_view name) const {
   if (inclusions_.empty() && exclusions_.empty()) return true;
   const std::string path = std::string(watched).append(name);
-  const auto matches = [&](const Regex& regex) {
+  const auto matches = [&](const std::shared_ptr<regex_t>& regex) {
     return ::regexec(regex.get(), path.c_str(), 0, nullptr, 0) == 0;
   };
   return std::ranges::none_of(exclusions_, matches) &&

@@ -3,10 +3,8 @@
 #include <regex.h>
 
 #include <memory>
-#include <string>
+#include <string_view>
 #include <vector>
-
-#include "compat/options.h"
 
 namespace dirwatch::compat {
 
@@ -14,20 +12,14 @@ namespace dirwatch::compat {
 /// The expressions are POSIX extended, and match bytes.
 class PathFilter {
  public:
-  /// Throws if an expression is malformed.
-  explicit PathFilter(const std::vector<FilterRule>& rules);
-
+  /// Throws if the expression is malformed.
+  void add(const char* expression, bool includes, bool ignores_case);
   /// The path is the two parts joined as they are, like "%w%f".
   bool passes(std::string_view watched, std::string_view name) const;
 
  private:
-  struct Free {
-    void operator()(regex_t* regex) const;
-  };
-  using Regex = std::unique_ptr<regex_t, Free>;
-
-  std::vector<Regex> inclusions_;
-  std::vector<Regex> exclusions_;
+  std::vector<std::shared_ptr<regex_t>> inclusions_;
+  std::vector<std::shared_ptr<regex_t>> exclusions_;
 };
 
 }  // namespace dirwatch::compat

@@ -1,7 +1,6 @@
 #include "compat/unclosed_files.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "model/finished.h"
 #include "sys/mount.h"
@@ -19,15 +18,17 @@ constexpr Duration kPatience = 1s;
 }  // namespace
 
 void UnclosedFiles::add(const Place& place, Instant now) {
+  if (empty()) schedule_.clear();
   files_[place] = {.due = now, .added = now, .quiet_since = now};
   schedule_.emplace(now, place);
 }
 
 Instant UnclosedFiles::next_look() const {
-  return schedule_.empty() ? kNever : schedule_.begin()->first;
+  return empty() || schedule_.empty() ? kNever : schedule_.begin()->first;
 }
 
-void UnclosedFiles::look(Instant now) {
+std::vector<Place> UnclosedFiles::look(Instant now) {
+  std::vector<Place> finished;
   std::map<int, bool> is_remote;
   for (int count = 0; count < kFilesPerSlice && next_look() <= now; ++count) {
     const auto next = schedule_.extract(schedule_.begin());
@@ -38,12 +39,16 @@ void UnclosedFiles::look(Instant now) {
       files_.erase(found);
       continue;
     }
-    if (!is_remote.contains(place.parent)) {
-      is_remote[place.parent] = sys::is_remote(tree_.path(place.parent));
-    }
+    const std::string directory = tree_.path(place.parent);
+    const auto [mount, is_new] = is_remote.try_emplace(place.parent);
+    if (is_new) mount->second = sys::mount_of(directory).is_remote();
+    if (!mount->second) tree_.hide_own(place, kOpenAndClose);
+    const std::string path = directory + place.name;
+    const sys::Probe seen = mount->second
+                                ? sys::Probe{.info = sys::stat_path(path, sys::Follow::No)}
+                                : sys::probe_writer(path, sys::Follow::No);
 
     File& file = found->second;
-    const sys::Probe seen = probe(place, is_remote[place.parent]);
     const bool is_comparable = file.info.error == 0 && seen.info.error == 0;
     // A file that is written to under the watch will get its close from the kernel.
     const bool grew =
@@ -57,12 +62,13 @@ void UnclosedFiles::look(Instant now) {
                         : grew || seen.info.type != FileType::File) {
       files_.erase(found);
     } else if (verdict.finished() && !is_out_of_reach) {
-      finished_.push_back(place);
+      finished.push_back(place);
     } else {
       file.due = now + std::clamp<Duration>(verdict.wait, 2 * kFirstLook, kPatience);
       schedule_.emplace(file.due, place);
     }
   }
+  return finished;
 }
 
 bool UnclosedFiles::note(const sys::InotifyEvent& event) {
@@ -70,19 +76,6 @@ bool UnclosedFiles::note(const sys::InotifyEvent& event) {
   if (empty() || (event.mask & (kTakesAway | IN_CLOSE_WRITE | IN_CREATE)) == 0) return false;
   const auto file = files_.extract({event.wd, event.name});
   return file && (event.mask & kTakesAway) != 0 && !file.mapped().has_writer;
-}
-
-std::vector<Place> UnclosedFiles::take_finished() {
-  std::erase_if(finished_, [&](const Place& place) { return files_.erase(place) == 0; });
-  if (empty()) schedule_.clear();
-  return std::exchange(finished_, {});
-}
-
-sys::Probe UnclosedFiles::probe(const Place& place, bool is_remote) {
-  const std::string path = tree_.path(place.parent) + place.name;
-  if (is_remote) return {sys::Writer::Unknown, sys::stat_path(path, sys::Follow::No)};
-  own_reads_.note_open(place);
-  return sys::probe_writer(path, sys::Follow::No);
 }
 
 }  // namespace dirwatch::compat

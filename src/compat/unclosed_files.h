@@ -1,9 +1,5 @@
 #pragma once
 
-#include <map>
-#include <vector>
-
-#include "compat/own_reads.h"
 #include "compat/watch_tree.h"
 #include "sys/file.h"
 
@@ -16,19 +12,19 @@ namespace dirwatch::compat {
 /// counts as finished after a second without change. SIGIO must be ignored.
 class UnclosedFiles {
  public:
-  UnclosedFiles(WatchTree& tree, OwnReads& own_reads) : tree_(tree), own_reads_(own_reads) {}
+  explicit UnclosedFiles(WatchTree& tree) : tree_(tree) {}
 
   void add(const Place& place, Instant now);
   bool empty() const { return files_.empty(); }
   Instant next_look() const;
 
-  /// Looks at a slice of the files that are due.
-  void look(Instant now);
+  /// Looks at a slice of the files that are due, and returns those that are finished.
+  std::vector<Place> look(Instant now);
   /// Must see every event, in order. Returns whether it takes away a file that has yet to get its
   /// close, which must then be reported first.
   bool note(const sys::InotifyEvent& event);
-  /// The files that look() found finished, and that the events queued by then did not close.
-  std::vector<Place> take_finished();
+  /// For a finished file, after the events that were queued by then: whether it lacks its close.
+  bool take(const Place& place) { return files_.erase(place) > 0; }
 
  private:
   struct File {
@@ -39,13 +35,9 @@ class UnclosedFiles {
     sys::FileInfo info{.error = ENOENT};  ///< At the last look.
   };
 
-  sys::Probe probe(const Place& place, bool is_remote);
-
   WatchTree& tree_;
-  OwnReads& own_reads_;
   std::map<Place, File> files_;
   std::multimap<Instant, Place> schedule_;  ///< May still list files that were settled since.
-  std::vector<Place> finished_;
 };
 
 }  // namespace dirwatch::compat
