@@ -65,10 +65,6 @@ void FileTable::erase(FileEntry& entry) {
   if (++erased_ > size() + kSmallTable) repack([](const FileEntry&) { return false; });
 }
 
-void FileTable::erase(std::string_view name) {
-  if (FileEntry* entry = find(name)) erase(*entry);
-}
-
 void FileTable::clear() {
   entries_.clear();
   statuses_.clear();

@@ -39,6 +39,8 @@ class FileTable {
   const FileEntry& operator[](size_t position) const { return entries_[position]; }
   auto begin() { return entries_.begin(); }
   auto end() { return entries_.end(); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
 
   /// A NUL follows the name in memory.
   std::string_view name(const FileEntry& entry) const {
@@ -67,7 +69,6 @@ class FileTable {
   /// Adds a copy of an entry of another table, with its name and status.
   FileEntry& add_from(const FileTable& other, const FileEntry& entry);
   void erase(FileEntry& entry);
-  void erase(std::string_view name);
 
   template <typename Predicate>
   void erase_if(Predicate unwanted) {

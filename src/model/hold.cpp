@@ -14,9 +14,10 @@ class HoldStep {
     if (is_new_) hold.since = now_;
   }
 
-  void operator()(const sighting::Created& /*event*/) {
-    restart(LastSeen::Created);
-    hold_.origin.reset();
+  void operator()(const sighting::Touched& event) {
+    restart(event.last_seen, event.kind);
+    hold_.origin = event.origin;
+    hold_.before = event.before;
   }
 
   void operator()(const sighting::Written& event) {
@@ -35,21 +36,6 @@ class HoldStep {
 
   void operator()(const sighting::StatusSet& /*event*/) {
     if (hold_.before) hold_.before->has_later_ctime = true;
-  }
-
-  void operator()(const sighting::RenamedOpen& event) {
-    restart(event.last_seen, EventKind::MovedTo);
-    hold_.origin = event.origin;
-    hold_.before = event.before;
-  }
-
-  void operator()(const sighting::Doubted& /*event*/) {
-    restart(LastSeen::Nothing);
-    hold_.origin.reset();
-  }
-
-  void operator()(const sighting::Mended& file) {
-    restart(file.was_guess ? LastSeen::Placed : LastSeen::Closed, file.kind);
   }
 
   /// The close may be among the lost events, so it is no longer waited for.
@@ -318,9 +304,8 @@ class HoldStep {
 
 }  // namespace
 
-Hold advance(Hold hold, const Sighting& sighting, const Setting& setting) {
+void advance(Hold& hold, const Sighting& sighting, const Setting& setting) {
   std::visit(HoldStep(hold, setting), sighting);
-  return hold;
 }
 
 }  // namespace dirwatch

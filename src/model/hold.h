@@ -25,9 +25,23 @@ struct Look {
   bool is_in_doubt = false;
 };
 
+/// How a file comes to be reported.
+struct Arrival {
+  std::optional<EventKind> kind{};  ///< With none, only a look can tell whether it has changed.
+  Verdict verdict{Needs::NewLook, kJustChanged};
+  Instant since{};         ///< The first sighting. It is the epoch in a hold that has had none.
+  bool was_there = false;  ///< It changed before its PATH was watched.
+  uint8_t reopenings = 0;  ///< As in Evidence.
+  Instant of_age_at{};     ///< When it is old enough for --min-age.
+  std::optional<Origin> origin{};  ///< If events show that it was renamed and not written since.
+
+  /// The time that --min-age takes is no wait.
+  Instant waiting_since() const { return std::max(since, of_age_at); }
+};
+
 /// A file that has arrived or changed, from its first sighting until it is reported. Only advance()
 /// fills one in.
-struct Hold {
+struct Hold : Arrival {
   /// How a file stood before an IN_MODIFY, which the kernel also sends when only an mtime is set.
   struct Before {
     Stamp stamp;
@@ -47,60 +61,42 @@ struct Hold {
   /// Where the writer of a file in an exported directory is.
   enum class WriterAt : uint8_t { Unknown, Here, Anywhere };
 
-  // What is to be reported. With no `kind`, only a look can tell whether the file has changed.
-  std::optional<EventKind> kind{};
-  std::optional<Origin> origin{};
-
   // What the sightings have shown.
   LastSeen last_seen = LastSeen::Nothing;
-  bool was_renamed = false;  ///< This and the next are as in Evidence.
-  uint8_t reopenings = 0;
-  bool has_waited = false;  ///< It has begun a default wait, so a further close is a reopening.
+  bool was_renamed = false;  ///< As in Evidence.
+  bool has_waited = false;   ///< It has begun a default wait, so a further close is a reopening.
   WriterAt writer_at = WriterAt::Unknown;
   std::optional<Before> before{};  ///< Until a look shows whether that was a write.
   Seen seen{};
-
-  // Its clocks.
-  Instant since{};  ///< The first sighting. It is the epoch in a hold that has had none.
   Instant quiet_since{};
-  Instant of_age_at{};  ///< When it is old enough for --min-age.
 
-  // What follows from all that.
-  Verdict verdict{Needs::NewLook, kJustChanged};
+  // What follows from all that, beside the verdict.
   Instant next_look = kNever;  ///< In a polled directory, the polls are the looks.
   bool delays_scan = false;    ///< A scan has seen it once, and one more look may be all it needs.
 
   bool awaits_close() const {
     return last_seen == LastSeen::Created || last_seen == LastSeen::Written;
   }
-  /// The time that --min-age takes is no wait.
-  Instant waiting_since() const { return std::max(since, of_age_at); }
 };
 
 /// All that can happen to a file until it is reported.
 namespace sighting {
 
-/// IN_CREATE.
-struct Created {};
+/// An event that brings no look: IN_CREATE, IN_MOVED_TO for a file that is known to be unfinished,
+/// or a new mode or owner for one that has failed. A blank one says only that the name may have
+/// another version than the one that was reported.
+struct Touched {
+  LastSeen last_seen = LastSeen::Nothing;
+  std::optional<EventKind> kind{};
+  std::optional<Origin> origin{};
+  std::optional<Hold::Before> before{};
+};
 /// IN_MODIFY. `reported` is the version that the tree has as reported, if it has one.
 struct Written {
   std::optional<Hold::Before> reported{};
 };
 /// IN_ATTRIB.
 struct StatusSet {};
-/// IN_MOVED_TO, for a file that is known to be unfinished.
-struct RenamedOpen {
-  LastSeen last_seen;
-  std::optional<Origin> origin{};
-  std::optional<Hold::Before> before{};
-};
-/// An event has shown that the name may have another version than the one that was reported.
-struct Doubted {};
-/// A failed file has got a new mode or owner, and is to be reported as it was before.
-struct Mended {
-  EventKind kind;
-  bool was_guess;
-};
 /// The kernel's queue has overflowed.
 struct EventsLost {};
 /// IN_CLOSE_WRITE or IN_MOVED_TO, with the look that was taken for it.
@@ -129,9 +125,8 @@ struct PollEnded {
 }  // namespace sighting
 
 using Sighting =
-    std::variant<sighting::Created, sighting::Written, sighting::StatusSet, sighting::RenamedOpen,
-                 sighting::Doubted, sighting::Mended, sighting::EventsLost, sighting::Arrived,
-                 sighting::Listed, sighting::Looked, sighting::PollEnded>;
+    std::variant<sighting::Touched, sighting::Written, sighting::StatusSet, sighting::EventsLost,
+                 sighting::Arrived, sighting::Listed, sighting::Looked, sighting::PollEnded>;
 
 /// The options that bear on holds.
 struct HoldRules {
@@ -156,8 +151,8 @@ struct Setting {
 /// and closes it sooner only if a lease is asked for. So a close that comes sooner is a real one.
 constexpr Duration kServerCloses = 1500ms;
 
-/// The hold that follows from a sighting. For a file that is not held, it starts from `Hold{}`. If
-/// the verdict is that the file is finished, it is to be reported, and the hold is over.
-Hold advance(Hold hold, const Sighting& sighting, const Setting& setting);
+/// Changes a hold for a sighting. For a file that is not held, it starts from `Hold{}`. If the
+/// verdict is that the file is finished, it is to be reported, and the hold is over.
+void advance(Hold& hold, const Sighting& sighting, const Setting& setting);
 
 }  // namespace dirwatch

@@ -1,21 +1,6 @@
 #include "watch/watcher.h"
 
-#include <algorithm>
-
 namespace dirwatch {
-namespace {
-
-/// Events or findings in one step, so that signals and output get their turn.
-constexpr size_t kStepBudget = 2048;
-
-bool has_unscanned_path(const Tree& tree) {
-  return std::ranges::any_of(tree.roots(), [](const auto& it) {
-    return it.second.presence == Root::Presence::Unlocated ||
-           it.second.presence == Root::Presence::Located;
-  });
-}
-
-}  // namespace
 
 Watcher::Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel,
                  WatchListener& listener, std::shared_ptr<OpenFiles> opens)
@@ -33,9 +18,9 @@ void Watcher::step(Instant now, bool has_events) {
     core_.queue.pace();
   }
   timers_due_ = true;
-  for (size_t spent = 0, done = 1; done > 0 && spent < kStepBudget; spent += done) {
-    done = perform(next_action());
-  }
+  // A step ends after so many events or findings, so that signals and output get their turn.
+  constexpr size_t kBudget = 2048;
+  for (size_t spent = 0, done = 1; done > 0 && spent < kBudget; spent += done) done = work();
   core_.queue.rest();
   pass_on_renames();
   if (!in_background() && !wants_scan()) core_.watches.sweep();
@@ -46,18 +31,18 @@ void Watcher::step(Instant now, bool has_events) {
 
 /// The other half of a rename may come with the next event, or with a scan that is under way.
 void Watcher::pass_on_renames() {
-  RenameBuffer& renames = core_.reporter.renames();
+  RenameBuffer& renames = core_.reporter.renames;
   if (renames.empty()) return;
   const bool may_come =
       is_busy() ||
-      (catching_up_ ? may_dispatch() : !core_.queue.is_drained() || pending_.holds().delays_scan());
+      (catching_up_ ? may_dispatch() : !core_.queue.is_drained() || core_.holds.delays_scan());
   if (!may_come || (scan_reported() && renames.is_overdue(core_.wall_time))) renames.flush();
 }
 
 bool Watcher::may_check() const {
   const WatchOptions& options = core_.options;
-  return options.until && !is_busy() && core_.reporter.renames().empty() &&
-         !(options.scan_only && pending_.holds().delays_scan());
+  return options.until && !is_busy() && core_.reporter.renames.empty() &&
+         !(options.scan_only && core_.holds.delays_scan());
 }
 
 void Watcher::check_condition() {
@@ -71,102 +56,99 @@ void Watcher::check_condition() {
 void Watcher::begin_final_look() {
   final_look_ = FinalLook{};
   core_.queue.read();
-  for (auto& [id, root] : core_.tree.roots()) core_.rescans.request(root.top, Rescan::PathMoved);
+  for (auto& [id, root] : core_.tree.roots()) core_.rescans.locate(root);
 }
 
 void Watcher::advance_final_look() {
   const WatchOptions& options = core_.options;
   FinalLook& look = final_look_.value();
   if (look.stage == FinalLook::Scanning && !is_busy() && core_.queue.is_drained() && has_room()) {
-    pending_.look_at_once();
+    pending_.look_again(core_.now + kFirstLook);
     look = {FinalLook::Waiting, core_.now,
             core_.now + options.longest_wait() + 4 * options.poll_interval};
   }
   const bool is_quiet = look.stage == FinalLook::Waiting && !is_busy() &&
                         core_.queue.is_drained() && !pending_.awaits_quiet(look.scanned_at) &&
-                        !pending_.writes().has_unreported(look.scanned_at);
+                        !pending_.writes.has_unreported(look.scanned_at);
   if (is_quiet || core_.now >= look.deadline) {
     look = {FinalLook::Checking};
     condition_->ask_finally();
   }
 }
 
-Watcher::Action Watcher::next_action() const {
-  if (scanner_.scanning()) return Action::ContinueScan;
-  if (roots_.locating()) return Action::FinishLocating;
-  if (reconciler_.has_findings()) return has_room() ? Action::ReportFindings : Action::AwaitRoom;
-  if (core_.rescans.has_roots()) return Action::Locate;
-  if (core_.rescans.has_scans() && (core_.rescans.is_urgent() || !may_dispatch()))
-    return Action::StartScan;
-  if (timers_due_) return Action::Timers;
-  if (may_dispatch()) return Action::Dispatch;
-  return catching_up_ && !catching_up_->grace_until ? Action::LastLook : Action::None;
-}
-
-/// Returns a measure of the work: 0 if the action has to wait.
-size_t Watcher::perform(Action action) {
-  switch (action) {
-    case Action::ContinueScan:
-      if (!scanner_.continue_scan()) return 0;
-      roots_.on_scan_end();
-      break;
-    case Action::FinishLocating: return roots_.finish_locating() ? 1 : 0;
-    case Action::ReportFindings: {
-      const size_t count = reconciler_.report_findings();
-      // Delivery may be moving the files away already, and the events for that come next.
-      if (core_.options.until == Until::Ready) check_condition();
-      return count;
-    }
-    case Action::Locate: roots_.locate(); break;
-    case Action::StartScan:
-      // A directory that left and is back gets a new watch, so the events that it had while it was
-      // elsewhere are dropped.
-      core_.watches.sweep();
-      scanner_.start_scan(core_.rescans.take_scans());
-      break;
-    case Action::Timers:
-      timers_due_ = false;
-      if (has_room()) pending_.look_again();
-      core_.reporter.forget_old_departures();
-      roots_.sync();
-      scanner_.poll();
-      break;
-    case Action::Dispatch: {
-      core_.rescans.on_event();
-      const size_t count = dispatcher_.dispatch();
-      if (catching_up_) catching_up_->events_left -= std::min(count, catching_up_->events_left);
-      break;
-    }
-    case Action::LastLook:
-      pending_.look_at_once();
-      catching_up_.value().grace_until = pending_.holds().last_look_soon();
-      break;
-    case Action::AwaitRoom:
-    case Action::None: return 0;
+/// Does the most urgent thing that there is to do. Returns a measure of the work: 0 if there is
+/// none, or it has to wait.
+size_t Watcher::work() {
+  if (scanner_.scanning()) {
+    if (!scanner_.continue_scan()) return 0;
+    roots_.on_scan_end();
+  } else if (roots_.locating()) {
+    if (!roots_.finish_locating()) return 0;
+  } else if (reconciler_.has_findings()) {
+    // While they wait for room, nothing else may change the tables that they point into.
+    if (!has_room()) return 0;
+    const size_t count = reconciler_.report_findings();
+    // Delivery may be moving the files away already, and the events for that come next.
+    if (core_.options.until == Until::Ready) check_condition();
+    return count;
+  } else if (core_.rescans.has_roots()) {
+    roots_.locate();
+  } else if (core_.rescans.has_scans() && (core_.rescans.is_urgent() || !may_dispatch())) {
+    // A directory that left and is back gets a new watch, so the events that it had while it was
+    // elsewhere are dropped.
+    core_.watches.sweep();
+    scanner_.start_scan(core_.rescans.take_scans());
+  } else if (std::exchange(timers_due_, false)) {
+    run_timers();
+  } else if (may_dispatch()) {
+    core_.rescans.on_event();
+    const size_t count = dispatcher_.dispatch();
+    if (catching_up_) catching_up_->events_left -= std::min(count, catching_up_->events_left);
+  } else if (needs_last_look()) {
+    pending_.look_again(core_.now + kFirstLook);
+    catching_up_.value().grace_until = core_.holds.last_look_soon();
+  } else {
+    return 0;
   }
   return 1;
 }
 
+/// These get one turn in each step.
+void Watcher::run_timers() {
+  constexpr size_t kLooksAtOnce = 256;
+  if (has_room()) {
+    pending_.look_again(core_.now, kLooksAtOnce);
+    pending_.writes.report_due();
+  }
+  core_.reporter.forget_old_departures();
+  roots_.sync();
+  scanner_.poll();
+}
+
 Instant Watcher::next_step() const {
   if (core_.is_stopped) return kNever;
-  switch (next_action()) {
-    case Action::ContinueScan:
-    case Action::FinishLocating: return core_.queue.resume_at();
-    case Action::AwaitRoom:
-      // One more step establishes the watches, unless a PATH's first scan is behind the findings.
-      return established() || (wants_scan() && has_unscanned_path(core_.tree))
-                 ? core_.queue.resume_at()
-                 : core_.now;
-    case Action::None:
-      if (awaits_events() && core_.queue.has_unread()) return core_.now;
-      // A pause is short, and whatever falls due in it is spared a wake-up of its own.
-      if (core_.queue.resume_at() != kNever) return core_.queue.resume_at();
-      return std::min({roots_.next_sync(), scanner_.next_poll(),
-                       has_room() ? pending_.next_look() : kNever,
-                       final_look_ ? final_look_->deadline : kNever,
-                       may_check() && core_.queue.empty() ? condition_->next_step() : kNever});
-    default: return core_.now;
+  const Instant resume_at = core_.queue.resume_at();
+  if (in_background()) return resume_at;
+  if (reconciler_.has_findings() && !has_room()) {
+    // One more step establishes the watches, unless a PATH's first scan is behind the findings.
+    return established() || awaits_first_scan() ? resume_at : core_.now;
   }
+  if (is_busy() || timers_due_ || may_dispatch() || needs_last_look()) return core_.now;
+  if (awaits_events() && core_.queue.has_unread()) return core_.now;
+  // A pause is short, and whatever falls due in it is spared a wake-up of its own.
+  if (resume_at != kNever) return resume_at;
+  return std::min(
+      {roots_.next_sync(), scanner_.next_poll(),
+       has_room() ? std::min(core_.holds.next_look(), pending_.writes.next_report()) : kNever,
+       final_look_ ? final_look_->deadline : kNever,
+       may_check() && core_.queue.empty() ? condition_->next_step() : kNever});
+}
+
+bool Watcher::awaits_first_scan() const {
+  return wants_scan() && std::ranges::any_of(core_.tree.roots(), [](const auto& it) {
+           return it.second.presence == Root::Presence::Unlocated ||
+                  it.second.presence == Root::Presence::Located;
+         });
 }
 
 bool Watcher::may_dispatch() const {
@@ -175,14 +157,14 @@ bool Watcher::may_dispatch() const {
 
 void Watcher::note_readiness(bool had_room) {
   if (scan_reported() || in_background() || condition_->lacks_baseline()) return;
-  if (wants_scan() && has_unscanned_path(core_.tree)) return;
+  if (awaits_first_scan()) return;
   // A script that is told of the watches may expect the existing files to be out, so they go first
   // unless the reader is stuck.
   if (!reconciler_.has_findings() || !had_room) readiness_ = Readiness::Established;
-  if (reconciler_.has_findings() || pending_.holds().delays_scan()) return;
-  core_.reporter.renames().flush();
+  if (reconciler_.has_findings() || core_.holds.delays_scan()) return;
+  core_.reporter.renames.flush();
   readiness_ = Readiness::Reported;
-  pending_.note_activity();
+  core_.last_activity = core_.now;
   for (; markers_due_ > 0; --markers_due_) core_.listener.on_scan_end();
 }
 
@@ -200,7 +182,7 @@ bool Watcher::catch_up(bool polls) {
 
 bool Watcher::caught_up() const {
   return core_.is_stopped || (catching_up_ && catching_up_->grace_until && !is_busy() &&
-                              pending_.holds().next_look() > *catching_up_->grace_until &&
+                              core_.holds.next_look() > *catching_up_->grace_until &&
                               scanner_.polled_up_to() >= catching_up_->polls_needed_up_to);
 }
 
@@ -228,7 +210,7 @@ void Watcher::start(const std::function<ScanMode(const std::string& path)>& mode
 }
 
 void Watcher::begin_scanning(Root& root) {
-  core_.rescans.request(root.top, Rescan::PathMoved);
+  core_.rescans.locate(root);
   readiness_ = Readiness::Scanning;
   scanner_.restart_polls();
 }
@@ -251,12 +233,13 @@ Instant Watcher::quiet_at(Instant since, Duration span) const {
       has_unfinished_files()) {
     return kNever;
   }
-  const Instant due = std::max(since, pending_.last_activity()) + span;
+  const Instant due = std::max(since, core_.last_activity) + span;
   return core_.polls.empty() || scanner_.polled_up_to() >= due ? due : kNever;
 }
 
 bool Watcher::sees_trouble() const {
-  return core_.mounts.any_lost() || core_.rescans.has_unreadable() || links_.has_unreadable() ||
+  return core_.mounts.any_lost() || core_.rescans.has_unreadable() ||
+         reconciler_.links.has_unreadable() ||
          std::ranges::any_of(core_.tree.roots(), [&](const auto& it) {
            const Root& root = it.second;
            const bool is_awaited = core_.options.until && sys::is_absent(root.location.error);
@@ -280,8 +263,7 @@ std::vector<PathStatus> Watcher::paths() const {
 }
 
 WatchStatistics Watcher::statistics() const {
-  return {core_.tree.available(), core_.watches.size(), pending_.holds().size(),
-          dispatcher_.overflows(),
+  return {core_.tree.available(), core_.watches.size(), core_.holds.size(), dispatcher_.overflows(),
           scanner_.scanning() ? std::optional(scanner_.files_listed()) : std::nullopt};
 }
 

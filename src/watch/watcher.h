@@ -94,11 +94,13 @@ class Watcher {
   /// It goes through the whole tree.
   size_t known_files();
   /// Whether any held file is more than just too young for --min-age.
-  bool has_unfinished_files() const { return pending_.holds().has_of_age(core_.now); }
+  bool has_unfinished_files() const { return core_.holds.has_of_age(core_.now); }
   /// Up to `limit` of the held files, each with its reason.
-  std::vector<Obstacle> held(size_t limit) const { return pending_.obstacles(limit); }
+  std::vector<Obstacle> held(size_t limit) const { return core_.holds.obstacles(limit); }
   /// The one that has been held longest, and since when.
-  std::optional<std::pair<Obstacle, Instant>> longest_held() { return pending_.longest_held(); }
+  std::optional<std::pair<Obstacle, Instant>> longest_held() {
+    return core_.holds.longest_held(core_.now);
+  }
 
  private:
   struct CatchUp {
@@ -118,22 +120,9 @@ class Watcher {
 
   /// How far the scans that start() and add() asked for have come.
   enum class Readiness : uint8_t { Scanning, Established, Reported };
-  /// What there is to do, most urgent first.
-  enum class Action : uint8_t {
-    ContinueScan,
-    FinishLocating,
-    ReportFindings,
-    AwaitRoom,  ///< For findings. Nothing else may change the tables that they point into.
-    Locate,
-    StartScan,
-    Timers,  ///< Looks at held files, the sync and the poll: once in each step.
-    Dispatch,
-    LastLook,  ///< At the held files, to finish catching up.
-    None,
-  };
 
-  Action next_action() const;
-  size_t perform(Action action);
+  size_t work();
+  void run_timers();
   void begin_scanning(Root& root);
   void advance_final_look();
   void pass_on_renames();
@@ -143,17 +132,18 @@ class Watcher {
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
   bool has_room() const { return catching_up_ || core_.listener.has_room(); }
+  bool needs_last_look() const { return catching_up_ && !catching_up_->grace_until; }
   bool in_background() const { return scanner_.scanning() || roots_.locating(); }
   bool wants_scan() const { return core_.rescans.has_roots() || core_.rescans.has_scans(); }
+  bool awaits_first_scan() const;
   bool is_busy() const { return in_background() || reconciler_.has_findings() || wants_scan(); }
 
   // Each part owns its state, and uses only those above it.
   Core core_;
   PendingFiles pending_{core_};
-  LinkTable links_{core_, pending_};
-  Reconciler reconciler_{core_, pending_, links_};
-  Dispatcher dispatcher_{core_, pending_, links_, reconciler_};
-  RootTracker roots_{core_, links_, reconciler_};
+  Reconciler reconciler_{core_, pending_};
+  Dispatcher dispatcher_{core_, pending_, reconciler_};
+  RootTracker roots_{core_, reconciler_};
   Scanner scanner_{core_, pending_, reconciler_};
   Feedback feedback_{core_, pending_};
   const std::unique_ptr<Condition> condition_;

@@ -16,13 +16,13 @@ TEST_CASE("a file table agrees with a map, as it grows and shrinks") {
     std::map<std::string, int64_t> expected;
     for (int64_t step = 0; step < 4000; ++step) {
       const std::string name = std::to_string(random() % names);
-      const FileEntry* found = table.find(name);
+      FileEntry* found = table.find(name);
       REQUIRE((found != nullptr ? found->stamp.size : -1) ==
               (expected.contains(name) ? expected[name] : -1));
       if (random() % 4 < (step < 2000 ? 3U : 1U)) {
         table.find_or_add(name).stamp.size = expected[name] = step;
       } else {
-        table.erase(name);
+        if (found != nullptr) table.erase(*found);
         expected.erase(name);
       }
     }

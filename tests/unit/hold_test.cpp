@@ -68,7 +68,7 @@ Hold play(const HoldRules& rules, const std::vector<Turn>& turns, bool is_polled
   for (size_t turn = 0; turn < turns.size(); ++turn) {
     CAPTURE(turn);
     const auto& [at, sighting, needs, next_look] = turns[turn];
-    hold = advance(hold, sighting, {rules, {}, is_polled, false, start + at, kStart + at});
+    advance(hold, sighting, {rules, {}, is_polled, false, start + at, kStart + at});
     CHECK((hold.verdict.needs == needs));
     if (!hold.verdict.finished())
       CHECK((hold.next_look == (next_look ? start + *next_look : kNever)));
@@ -84,7 +84,7 @@ const HoldRules kTaking{.policy = {.settle = {}, .poll_interval = 2s, .takes_fil
 TEST_CASE("a held file goes by its events") {
   using enum Needs;
   SUBCASE("a close finishes it, with no look before") {
-    const Hold hold = play(kReporting, {{0ms, Created{}, NewLook, 50ms},
+    const Hold hold = play(kReporting, {{0ms, Touched{LastSeen::Created}, NewLook, 50ms},
                                         {1ms, Written{}, NewLook, 50ms},
                                         {2ms, closed(saw(Writer::Unknown, 1)), Nothing}});
     CHECK((hold.kind == EventKind::CloseWrite && !hold.verdict.is_guess));
@@ -104,9 +104,10 @@ TEST_CASE("a held file goes by its events") {
     CHECK(hold.verdict.is_guess);
   }
   SUBCASE("a file that is renamed while it is open keeps its origin only until a close") {
-    const Hold hold =
-        play(kReporting, {{0ms, RenamedOpen{LastSeen::Written, Origin{"/a", {}}}, NewLook, 50ms},
-                          {1ms, closed(saw(Writer::Unknown, 1)), Nothing}});
+    const Hold hold = play(
+        kReporting,
+        {{0ms, Touched{LastSeen::Written, EventKind::MovedTo, Origin{"/a", {}}}, NewLook, 50ms},
+         {1ms, closed(saw(Writer::Unknown, 1)), Nothing}});
     CHECK((hold.kind == EventKind::CloseWrite && !hold.origin));
   }
   SUBCASE("a write that has only set the mtime needs no close") {
@@ -116,14 +117,15 @@ TEST_CASE("a held file goes by its events") {
                    {50ms, Looked{with_old_mtime(saw(Writer::Unknown, 1)), false}, Nothing}});
   }
   SUBCASE("a doubt is settled by a second of quiet") {
-    play(kReporting, {{0ms, Doubted{}, NewLook, 50ms},
+    play(kReporting, {{0ms, Touched{}, NewLook, 50ms},
                       {50ms, Looked{saw(Writer::Unknown, 1)}, Moment, 1s},
                       {1s, Looked{saw(Writer::Unknown, 2, 900ms)}, Moment, 2s},
                       {2s, Looked{saw(Writer::Unknown, 2, 900ms)}, Nothing}});
   }
   SUBCASE("a failed file that is mended keeps its event and its proof") {
-    const Hold hold = play(kReporting, {{0ms, Mended{EventKind::MovedTo, false}, NewLook, 50ms},
-                                        {50ms, Looked{saw(Writer::Unknown, 1)}, Nothing}});
+    const Hold hold =
+        play(kReporting, {{0ms, Touched{LastSeen::Closed, EventKind::MovedTo}, NewLook, 50ms},
+                          {50ms, Looked{saw(Writer::Unknown, 1)}, Nothing}});
     CHECK((hold.kind == EventKind::MovedTo && !hold.verdict.is_guess));
   }
   SUBCASE("a look that is in doubt finishes nothing") {

@@ -1,6 +1,5 @@
 #include "watch/apply/dispatcher.h"
 
-#include <algorithm>
 #include <climits>
 
 #include "model/own_names.h"
@@ -9,102 +8,89 @@ namespace dirwatch {
 namespace {
 
 constexpr uint32_t kWatchEnds = IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT | IN_IGNORED;
-constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE;
+constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE | kWatchEnds;
 
 }  // namespace
 
 size_t Dispatcher::dispatch() {
   const size_t superseded = count_superseded();
-  for (size_t i = 0; i < superseded; ++i) core_.queue.drop();
-  handle(core_.queue.pop());
+  for (size_t i = 0; i < superseded; ++i) core_.queue.pop();
+  event_ = core_.queue.pop();
+  was_closed_ = closes_.note(event_);
+  handle();
   return superseded + 1;
 }
 
-void Dispatcher::handle(const sys::InotifyEvent& event) {
-  const bool was_closed = closes_.note(event);
-  if ((event.mask & IN_Q_OVERFLOW) != 0) {
-    on_overflow();
+void Dispatcher::handle() {
+  if (has(IN_Q_OVERFLOW)) {
+    ++overflows_;
+    core_.warn(
+        "the event queue overflowed; rescanning, so no file is lost"
+        " (raise fs.inotify.max_queued_events, or read faster)");
+    pending_.note_all(sighting::EventsLost{});
+    for (auto& [id, root] : core_.tree.roots()) core_.rescans.locate(root);
     return;
   }
-  const bool is_departure = (event.mask & (IN_DELETE | IN_MOVE)) != 0;
-  if (is_departure || event.mask == IN_MOVE_SELF) core_.rescans.on_rename();
-  if (!event.name.empty() || (event.mask & kWatchEnds) != 0) {
-    for (Root* root : core_.watches.roots_at(event.wd, event.name))
-      on_anchor(*root, event, was_closed);
+  if (has(IN_DELETE | IN_MOVE | IN_MOVE_SELF)) core_.rescans.on_rename();
+  const bool concerns_names = !event_.name.empty() || has(kWatchEnds);
+  if (concerns_names) {
+    for (Root* root : core_.watches.anchors.of(event_)) on_anchor(*root);
   }
-  const bool may_change_rules = (event.mask & (kRulesChange | kWatchEnds)) != 0;
-  if (may_change_rules) {
-    for (Root* root : core_.watches.roots_ruled_by(event.wd, event.name)) {
-      if (root->top.device != 0) core_.rescans.request(root->top, Rescan::NewRules);
+  if (options_.filter->uses_gitignore() && has(kRulesChange)) {
+    for (Root* root : core_.watches.ignore_files.of(event_)) {
+      if (root->top.device != 0) core_.rescans.scan_for_rules(root->top);
     }
   }
-  core_.watches.list_directories(event.wd, served_);
-  for (size_t i = 0; i < served_.size(); ++i) {
-    Directory& directory = *served_[i];
-    if (may_change_rules && directory.root.scope->is_ignore_file(event.name)) {
-      core_.rescans.request(directory, Rescan::NewRules);
-    }
-    if (turn_ == files_.size()) files_.push_back(linked_files_);
-    const uint64_t unbindings = core_.watches.unbindings();
-    serve(directory, event, was_closed);
-    if (options_.follows_links) ++turn_;
-    if (core_.watches.unbindings() == unbindings || i + 1 == served_.size()) continue;
-    // Handling the event for one directory can unbind another, and remove it.
-    std::vector<Directory*> bound;
-    core_.watches.list_directories(event.wd, bound);
-    std::ranges::sort(bound);
-    const auto is_gone = [&](Directory* it) { return !std::ranges::binary_search(bound, it); };
-    served_.erase(
-        std::remove_if(served_.begin() + static_cast<ptrdiff_t>(i) + 1, served_.end(), is_gone),
-        served_.end());
+  size_t turn = 0;
+  for (Directory* directory : core_.watches.directories_to_serve(event_.wd)) {
+    if (directory == nullptr) continue;
+    if (turn == renames_.size()) renames_.emplace_back();
+    serve(*directory, renames_[options_.follows_links ? turn++ : 0]);
   }
-  turn_ = 0;
-  uploads_.after(event);
-  if (options_.follows_links && (!event.name.empty() || (event.mask & kWatchEnds) != 0)) {
-    for (Link* link : core_.watches.links_passing(event.wd, event.name)) {
-      if (link->serial != 0) on_way(*link, event, was_closed);
-    }
+  if (has(IN_MOVED_TO)) uploads_.on_arrived(event_.cookie);
+  if (!options_.follows_links || !concerns_names) return;
+  for (Link* link : core_.watches.ways.of(event_)) {
+    if (link->serial != 0) on_way(*link);
   }
 }
 
-void Dispatcher::serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed) {
-  if (event.name.empty()) {
-    on_self(directory, event.mask);
-  } else if (options_.follows_links && on_link(directory, event)) {
-    return;
-  } else if ((event.mask & IN_ISDIR) != 0) {
-    on_subdirectory(directory, event);
-  } else {
-    if ((event.mask & (IN_DELETE | IN_MOVE)) != 0) check_subdirectory(directory, event.name);
-    files_[turn_].handle(directory, event.name, event, was_closed);
+void Dispatcher::serve(Directory& directory, HalfRename& rename) {
+  if (event_.name.empty()) return on_self(directory);
+  if (has(kRulesChange) && directory.root.scope->is_ignore_file(event_.name)) {
+    core_.rescans.scan_for_rules(directory);
   }
+  if (options_.follows_links && on_link(directory)) return;
+  if (!has(IN_ISDIR) && has(IN_DELETE | IN_MOVE)) check_subdirectory(directory);
+  apply_file_event(core_, pending_,
+                   {{directory, event_.name}, event_.mask, event_.cookie, was_closed_, rename});
+  if (has(IN_ISDIR)) on_subdirectory(directory);
 }
 
 /// An event does not say whether it is about a symlink, so the disk is asked whenever a name comes.
 /// That includes one that is moved away, since it may have been exchanged. Returns whether nothing
 /// is left to do; a link that has gone leaves as the file or directory that it stood for.
-bool Dispatcher::on_link(Directory& holder, const sys::InotifyEvent& event) {
-  const std::string& name = event.name;
+bool Dispatcher::on_link(Directory& holder) {
+  const std::string& name = event_.name;
   const std::string path = holder.path(name);
   const Scope& scope = *holder.root.scope;
   const bool was_link = holder.link(name) != nullptr;
-  const bool is_renamed = (event.mask & IN_MOVE) != 0;
-  const bool is_link = (event.mask & kNameEvents) == 0
+  const bool is_renamed = has(IN_MOVE);
+  const bool is_link = !has(kNameEvents)
                            ? was_link
-                           : (is_renamed || event.mask == IN_CREATE) &&
+                           : (is_renamed || event_.mask == IN_CREATE) &&
                                  scope.may_select(holder.root.below(path)) &&
                                  core_.queue.stat(path, sys::Follow::No).type == FileType::Symlink;
   if (is_link) {
-    const bool is_moved_in = (event.mask & IN_MOVED_TO) != 0;
-    reconciler_.follow_again(holder, name, is_moved_in ? EventKind::MovedTo : EventKind::Existing);
+    reconciler_.follow_again(holder, name,
+                             has(IN_MOVED_TO) ? EventKind::MovedTo : EventKind::Existing);
     return true;
   }
   if (was_link) {
     const bool was_directory = holder.link(name)->target.type == FileType::Directory;
-    links_.erase(holder, name);
-    pending_.drop(holder, name);
-    if (was_directory && (event.mask & (IN_DELETE | IN_MOVED_FROM)) != 0) {
-      depart(holder, name, is_renamed ? EventKind::MovedFrom : EventKind::Delete);
+    reconciler_.links.erase(holder, name);
+    core_.holds.erase(holder, name);
+    if (was_directory && has(IN_DELETE | IN_MOVED_FROM)) {
+      depart(holder, is_renamed ? EventKind::MovedFrom : EventKind::Delete);
     }
   }
   return !scope.own_places().empty() && holder.detour() &&
@@ -113,26 +99,23 @@ bool Dispatcher::on_link(Directory& holder, const sys::InotifyEvent& event) {
 
 /// What happens to the file at the end of a link's way happens to the link. Any other name that
 /// comes or goes there may send the link elsewhere.
-void Dispatcher::on_way(Link& link, const sys::InotifyEvent& event, bool was_closed) {
-  const bool is_at_file =
-      link.ends_at_file && link.steps.back().wd == event.wd && link.steps.back().name == event.name;
-  if (!is_at_file && (event.mask & (kNameEvents | kWatchEnds)) == 0) return;
+void Dispatcher::on_way(Link& link) {
+  const bool is_at_file = link.ends_at_file && link.steps.back().wd == event_.wd &&
+                          link.steps.back().name == event_.name;
+  if (!is_at_file && !has(kNameEvents | kWatchEnds)) return;
   // A scan may have kept the link as the directory that it was, because of this very event.
   const FileEntry* known = link.holder->files.find(link.name);
-  bool stays_file = is_at_file && (event.mask & IN_ISDIR) == 0 &&
-                    (known == nullptr || known->type != FileType::Directory);
-  if (stays_file && (event.mask & (IN_CREATE | IN_MOVE)) != 0) {
+  bool stays_file =
+      is_at_file && !has(IN_ISDIR) && (known == nullptr || known->type != FileType::Directory);
+  if (stays_file && has(IN_CREATE | IN_MOVE)) {
     const sys::FileInfo info = core_.queue.stat(link.target.real, sys::Follow::No);
     stays_file = info.error == ENOENT || info.type == FileType::File;
   }
-  if (!stays_file) {
-    reconciler_.follow_again(*link.holder, link.name, EventKind::Existing);
-    return;
-  }
+  if (!stays_file) return reconciler_.follow_again(*link.holder, link.name, EventKind::Existing);
   // The link stays behind when its file is renamed, so this is no first half of a rename.
-  sys::InotifyEvent own = event;
-  if ((event.mask & IN_MOVED_FROM) != 0) own.cookie = 0;
-  linked_files_.handle(*link.holder, link.name, own, was_closed);
+  HalfRename none;
+  apply_file_event(core_, pending_,
+                   {{*link.holder, link.name}, event_.mask, event_.cookie, was_closed_, none});
 }
 
 /// Most files are created, written, given their mode and closed in a row, and only the last write
@@ -155,122 +138,112 @@ size_t Dispatcher::count_superseded() const {
     const bool loses_mode = (passed & IN_ATTRIB) != 0 && options_.keeps_status;
     if (next.mask == IN_CLOSE_WRITE || (next.mask == IN_MODIFY && !loses_mode)) count = at;
   }
-  const bool may_be_link =
-      count > 0 && first.mask == IN_CREATE &&
-      (options_.follows_links || !core_.watches.roots_at(first.wd, first.name).empty());
+  const bool may_be_link = count > 0 && first.mask == IN_CREATE &&
+                           (options_.follows_links || !core_.watches.anchors.of(first).empty());
   return may_be_link ? 0 : count;
 }
 
-void Dispatcher::on_overflow() {
-  ++overflows_;
-  core_.reporter.warn(
-      "the event queue overflowed; rescanning, so no file is lost"
-      " (raise fs.inotify.max_queued_events, or read faster)");
-  pending_.note_all(sighting::EventsLost{});
-  for (auto& [id, root] : core_.tree.roots()) core_.rescans.request(root.top, Rescan::PathMoved);
-}
-
-void Dispatcher::on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed) {
-  if (root.is_file && root.top.wd == event.wd && (event.mask & IN_ISDIR) == 0 &&
-      event.name == root.location.anchors.back().name) {
-    files_.front().handle(root.top, sys::base_name(root.path), event, was_closed);
+void Dispatcher::on_anchor(Root& root) {
+  if (root.is_file && root.top.wd == event_.wd && !has(IN_ISDIR) &&
+      event_.name == root.location.anchors.back().name) {
+    apply_file_event(core_, pending_,
+                     {{root.top, sys::base_name(root.path)},
+                      event_.mask,
+                      event_.cookie,
+                      was_closed_,
+                      renames_[0]});
   }
-  if ((event.mask & (kNameEvents | kWatchEnds)) == 0) return;
+  if (!has(kNameEvents | kWatchEnds)) return;
   // The directory may have been moved away, and its watches would then tell of another place.
-  if (!root.is_file && (event.mask & IN_CREATE) == 0) reconciler_.detach(root.top);
-  core_.rescans.request(root.top, Rescan::PathMoved);
+  if (!root.is_file && !has(IN_CREATE)) reconciler_.detach(root.top);
+  core_.rescans.locate(root);
 }
 
-void Dispatcher::on_self(Directory& directory, uint32_t mask) {
+void Dispatcher::on_self(Directory& directory) {
   Directory* parent = directory.parent;
-  if ((mask & kWatchEnds) == 0) return;
-  if (parent == nullptr || (mask & IN_UNMOUNT) != 0) {
+  if (!has(kWatchEnds)) return;
+  if (parent == nullptr || has(IN_UNMOUNT)) {
     reconciler_.detach(directory);
-    core_.rescans.request(directory, Rescan::PathMoved);
-  } else if (parent->polled || (mask & IN_IGNORED) != 0) {
+    core_.rescans.locate(directory.root);
+  } else if (parent->polled || has(IN_IGNORED)) {
     // A parent that is watched has an event of its own for this.
     reconciler_.detach(directory);
-    core_.rescans.request(directory, Rescan::Failure);
+    core_.rescans.retry(directory);
   }
 }
 
 /// A file has come or gone under a name that the tree has as a directory. A scan may have skipped
 /// that name because of this very event, so the disk decides whether the directory is still there.
-void Dispatcher::check_subdirectory(Directory& parent, const std::string& name) {
-  Directory* child = parent.child(name);
-  const FileEntry* entry = parent.files.find(name);
+void Dispatcher::check_subdirectory(Directory& parent) {
+  Directory* child = parent.child(event_.name);
+  const FileEntry* entry = parent.files.find(event_.name);
   if (child == nullptr && (entry == nullptr || entry->type != FileType::Directory)) return;
-  if (!is_directory(parent, name)) {
-    depart(parent, name, EventKind::Deleted);
+  if (!is_directory(parent)) {
+    depart(parent, EventKind::Deleted);
   } else if (child != nullptr) {
-    core_.rescans.request(*child, Rescan::Doubt);
+    core_.rescans.doubt(*child);
   }
 }
 
-void Dispatcher::on_subdirectory(Directory& parent, const sys::InotifyEvent& event) {
-  const std::string& name = event.name;
-  files_[turn_].drop_if_lost(parent, name, event.mask);
-  if ((event.mask & IN_CREATE) != 0) {
-    arrive(parent, name, EventKind::Existing);
-  } else if ((event.mask & IN_MOVED_TO) != 0) {
+void Dispatcher::on_subdirectory(Directory& parent) {
+  const std::string& name = event_.name;
+  if (has(IN_CREATE)) {
+    arrive(parent, EventKind::Existing);
+  } else if (has(IN_MOVED_TO)) {
     if (is_partial_name(name)) core_.reporter.private_name(parent, name, EventKind::MovedTo);
     if (Directory* replaced = parent.child(name)) reconciler_.remove(*replaced, EventKind::Deleted);
-    arrive(parent, name, EventKind::MovedTo);
-    if (Directory* child = parent.child(name)) uploads_.on_arriving(*child, event.cookie);
-  } else if ((event.mask & IN_DELETE) != 0) {
-    depart(parent, name, EventKind::Delete);
-  } else if ((event.mask & IN_MOVED_FROM) != 0) {
-    const bool is_still_there = is_directory(parent, name);
-    if (Directory* child = parent.child(name)) uploads_.on_leaving(*child, event.cookie);
-    depart(parent, name, EventKind::MovedFrom);
+    arrive(parent, EventKind::MovedTo);
+    if (Directory* child = parent.child(name)) uploads_.on_arriving(*child, event_.cookie);
+  } else if (has(IN_DELETE)) {
+    depart(parent, EventKind::Delete);
+  } else if (has(IN_MOVED_FROM)) {
+    const bool is_still_there = is_directory(parent);
+    if (Directory* child = parent.child(name)) uploads_.on_leaving(*child, event_.cookie);
+    depart(parent, EventKind::MovedFrom);
     // After an exchange of two names, this one is still there, and no further event says so.
     if (is_still_there && !core_.queue.alters(parent, name)) {
-      arrive(parent, name, EventKind::MovedTo);
+      arrive(parent, EventKind::MovedTo);
     }
   } else if (Directory* child = parent.child(name); child != nullptr && child->error != 0) {
-    core_.rescans.request(*child, Rescan::Doubt);  // Its permissions may allow it now.
+    core_.rescans.doubt(*child);  // Its permissions may allow it now.
   }
 }
 
-void Dispatcher::arrive(Directory& parent, const std::string& name, EventKind kind) {
-  const std::string path = parent.path(name);
+void Dispatcher::arrive(Directory& parent, EventKind kind) {
+  FileRef file{parent, event_.name};
   const Scope& scope = *parent.root.scope;
-  const bool enter = scope.enters(parent.root.below(path));
-  const bool report = options_.directories && scope.selects_directory(parent.root.below(path));
-  if ((enter || report) && path.size() >= PATH_MAX) {
-    core_.reporter.note_long_path(parent);
-    return;
-  }
-  const Rescan reason = kind == EventKind::MovedTo ? Rescan::MovedIn : Rescan::Appeared;
-  if (enter) core_.rescans.request(parent.child_or_new(name), reason);
+  const bool enter = scope.enters(parent.root.below(file.path));
+  const bool report = options_.directories && scope.selects_directory(parent.root.below(file.path));
+  if ((enter || report) && file.path.size() >= PATH_MAX)
+    return core_.reporter.note_long_path(parent);
+  if (enter) core_.rescans.scan(parent.child_or_new(file.name), kind);
   if (!report) return;
-  const FileEntry* known = parent.files.find(name);
+  const FileEntry* known = file.entry();
   if (known != nullptr && known->standing.is_current() && kind == EventKind::Existing) return;
-  FileRef file{parent, name};
-  pending_.drop(parent, name);
-  core_.reporter.arrived(file, {kind, {.reason = "is a directory"}}, FileType::Directory,
-                         core_.queue.stat(path, sys::Follow::No));
+  core_.holds.erase(parent, file.name);
+  core_.reporter.arrived(file, {kind, {.reason = "is a directory"}, core_.now}, FileType::Directory,
+                         core_.queue.stat(file.path, sys::Follow::No));
 }
 
-void Dispatcher::depart(Directory& parent, const std::string& name, EventKind kind) {
-  if (Directory* child = parent.child(name)) {
+void Dispatcher::depart(Directory& parent, EventKind kind) {
+  const FileRef file{parent, event_.name};
+  if (Directory* child = parent.child(file.name)) {
     reconciler_.remove(*child, kind == EventKind::Delete ? EventKind::Deleted : kind);
   }
-  const std::string path = parent.path(name);
-  if (!parent.root.scope->selects_directory(parent.root.below(path))) return;
+  if (!parent.root.scope->selects_directory(parent.root.below(file.path))) return;
   FileEntry entry{.type = FileType::Directory};
-  if (FileEntry* known = parent.files.find(name); known != nullptr && known->type == entry.type) {
+  if (FileEntry* known = file.entry(); known != nullptr && known->type == entry.type) {
     entry = *known;
     parent.files.erase(*known);
-    pending_.drop(parent, name);
+    core_.holds.erase(parent, file.name);
   }
   if (entry.standing.is_announced() || (kind == EventKind::Delete && !options_.directories)) {
-    core_.reporter.removed(parent.root, entry, path, kind);
+    core_.reporter.removed(file, entry, kind);
   }
 }
 
-bool Dispatcher::is_directory(Directory& parent, const std::string& name) {
-  return core_.queue.stat(parent.path(name), sys::Follow::No).type == FileType::Directory;
+bool Dispatcher::is_directory(Directory& parent) {
+  return core_.queue.stat(parent.path(event_.name), sys::Follow::No).type == FileType::Directory;
 }
 
 }  // namespace dirwatch

@@ -12,8 +12,8 @@ namespace dirwatch {
 /// because by the time its events are read the rename may have been undone.
 class Dispatcher {
  public:
-  Dispatcher(Core& core, PendingFiles& pending, LinkTable& links, Reconciler& reconciler)
-      : core_(core), pending_(pending), links_(links), reconciler_(reconciler) {}
+  Dispatcher(Core& core, PendingFiles& pending, Reconciler& reconciler)
+      : core_(core), pending_(pending), reconciler_(reconciler) {}
 
   /// Handles the next event that matters, and returns how many it has taken from the queue.
   size_t dispatch();
@@ -22,33 +22,32 @@ class Dispatcher {
   size_t overflows() const { return overflows_; }
 
  private:
+  bool has(uint32_t mask) const { return (event_.mask & mask) != 0; }
   size_t count_superseded() const;
-  void handle(const sys::InotifyEvent& event);
-  void on_overflow();
-  void on_anchor(Root& root, const sys::InotifyEvent& event, bool was_closed);
-  void serve(Directory& directory, const sys::InotifyEvent& event, bool was_closed);
-  bool on_link(Directory& holder, const sys::InotifyEvent& event);
-  void on_way(Link& link, const sys::InotifyEvent& event, bool was_closed);
-  void on_self(Directory& directory, uint32_t mask);
-  void check_subdirectory(Directory& parent, const std::string& name);
-  void on_subdirectory(Directory& parent, const sys::InotifyEvent& event);
-  void arrive(Directory& parent, const std::string& name, EventKind kind);
-  void depart(Directory& parent, const std::string& name, EventKind kind);
-  bool is_directory(Directory& parent, const std::string& name);
+  void handle();
+  void on_anchor(Root& root);
+  void serve(Directory& directory, HalfRename& rename);
+  bool on_link(Directory& holder);
+  void on_way(Link& link);
+  void on_self(Directory& directory);
+  void check_subdirectory(Directory& parent);
+  void on_subdirectory(Directory& parent);
+  void arrive(Directory& parent, EventKind kind);
+  void depart(Directory& parent, EventKind kind);
+  bool is_directory(Directory& parent);
 
   Core& core_;
   const WatchOptions& options_ = core_.options;
   PendingFiles& pending_;
-  LinkTable& links_;
   Reconciler& reconciler_;
-  FileEvents linked_files_{core_, pending_};  ///< For the events of a file that a link leads to.
+
+  sys::InotifyEvent event_;  ///< The one that is being handled.
+  bool was_closed_ = false;  ///< As in FileEvent.
   /// With --follow, a rename happens on each path to its directory, and the halves must not be
   /// mixed up. So the nth path of each event has the nth of these.
-  std::deque<FileEvents> files_{linked_files_};
-  size_t turn_ = 0;
+  std::vector<HalfRename> renames_{1};
   RecentCloses closes_;
   MovingUploads uploads_{core_, pending_};
-  std::vector<Directory*> served_;
   size_t overflows_ = 0;
 };
 

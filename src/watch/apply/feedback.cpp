@@ -6,16 +6,16 @@ namespace dirwatch {
 
 bool Feedback::holds(std::string_view path) {
   const std::string_view name = sys::base_name(path);
-  return pending_.holds().size() > 0 &&
+  return core_.holds.size() > 0 &&
          std::ranges::any_of(core_.tree.directories_of(path), [&](Directory* it) {
            if (const Directory* child = it->child(name)) return child->held > 0;
-           const Hold* hold = pending_.find(*it, name);
+           const Hold* hold = it->hold(name);
            return hold != nullptr && (hold->kind || hold->awaits_close());
          });
 }
 
 bool Feedback::has_news(std::string_view path) {
-  if (holds(path) || !core_.reporter.renames().empty()) return true;
+  if (holds(path) || !core_.reporter.renames.empty()) return true;
   if (core_.is_stopped || core_.queue.look([&] { return core_.queue.is_drained(); })) return false;
   return std::ranges::any_of(core_.tree.directories_of(path), [&](const Directory* it) {
     return core_.queue.alters(*it, sys::base_name(path));
@@ -47,7 +47,7 @@ bool Feedback::forget(const Change& file) {
     // It stays in its table, since findings may point there.
     entry->stamp = {};
     entry->standing = {};
-    core_.failed.erase(file.path);
+    core_.tree.failed.erase(file.path);
     forgot = true;
   }
   return forgot;
@@ -62,7 +62,7 @@ void Feedback::renew(const Change& file) {
       continue;
     }
     entry->standing.fail(file.novelty);
-    core_.failed.add(file);
+    core_.tree.failed[file.path] = file;
     // The chmod may have come while the command ran. Its event then found no failed file.
     if (directory->wd > 0) {
       const FileRef failed{*directory, file.name()};

@@ -30,7 +30,7 @@ class Feedback {
   /// `file.access`, and its next version counts as new where that decides if it is reported.
   void renew(const Change& file);
   /// Takes that mark away, once a further try has succeeded.
-  void note_success(const Change& file) { core_.failed.erase(file.path); }
+  void note_success(const Change& file) { core_.tree.failed.erase(file.path); }
 
  private:
   Core& core_;

@@ -1,6 +1,5 @@
 #include "watch/apply/link_table.h"
 
-#include "sys/ensure.h"
 #include "sys/error.h"
 #include "watch/disk/link_tracer.h"
 
@@ -12,25 +11,21 @@ std::vector<Directory*> LinkTable::update(Directory& directory, Listing& listing
   const bool is_new_kind = listing.file_system != directory.file_system;
   if (is_new_kind && (listing.own_file_system || !directory.links.empty())) {
     directory.file_system = listing.file_system;
-    core_.rescans.request(directory, Rescan::Doubt);
+    core_.rescans.doubt(directory);
   }
-  if (directory.polled) detach(directory);
 
   std::vector<Directory*> moved;
-  std::vector<std::string> gone;
-  for (const auto& [name, link] : directory.links) {
-    if (listing.error == 0 && listing.covers(name) && !listing.links.contains(name)) {
-      gone.push_back(name);
-    }
-  }
-  for (const std::string& name : gone) {
-    erase(directory, name);
+  for (auto next = directory.links.begin(); next != directory.links.end();) {
+    auto& [name, link] = *next++;
+    if (directory.polled) unbind(link);
+    if (listing.error != 0 || !listing.covers(name) || listing.links.contains(name)) continue;
     if (Directory* child = directory.child(name)) moved.push_back(child);
+    erase(directory, name);
   }
   for (auto& [name, found] : listing.links) {
     Link& link = directory.links[name];
     unbind(link);
-    if (link.target.real != found.target.real) pending_.drop(directory, name);
+    if (link.target.real != found.target.real) core_.holds.erase(directory, name);
     Directory* child = directory.child(name);
     if (child != nullptr && link.target != found.target) moved.push_back(child);
     link = std::move(found);
@@ -52,10 +47,10 @@ void LinkTable::warn_of_error(const Link& link) {
   } else if (std::exchange(told_[link.real], error) == error) {
     return;
   } else if (link.target.type == FileType::Directory) {
-    core_.reporter.warn("not following {}: it leads back to {}, in a cycle",
-                        link.holder->path(link.name), link.target.real);
+    core_.warn("not following {}: it leads back to {}, in a cycle", link.holder->path(link.name),
+               link.target.real);
   } else {
-    core_.reporter.warn("cannot follow {}: {}", link.holder->path(link.name), sys::describe(error));
+    core_.warn("cannot follow {}: {}", link.holder->path(link.name), sys::describe(error));
   }
 }
 
@@ -63,8 +58,7 @@ void LinkTable::bind(Link& link) {
   sys::ensure(link.serial == 0, "a link is unbound before it is bound again");
   link.serial = ++last_serial_;
   by_serial_.emplace_hint(by_serial_.end(), link.serial, &link);
-  core_.watches.bind_way(link);
-  if (link.is_unreadable()) ++unreadable_;
+  for (const WatchedName& step : link.steps) core_.watches.ways.add(step, link.serial, link);
   if (link.detour && ++paths_[link.real] > kMostPaths) {
     throw sys::Error(
         "more than {} paths lead to the symlink {}, which is too many for --follow; leave some out "
@@ -75,21 +69,10 @@ void LinkTable::bind(Link& link) {
 
 void LinkTable::unbind(Link& link) {
   if (link.serial == 0) return;
-  core_.watches.unbind_way(link);
+  for (const WatchedName& step : link.steps) core_.watches.ways.erase(step, link.serial);
   link.steps.clear();
-  if (link.is_unreadable()) --unreadable_;
   if (link.detour && --paths_[link.real] == 0) paths_.erase(link.real);
   by_serial_.erase(std::exchange(link.serial, 0));
-}
-
-void LinkTable::detach(Directory& directory) {
-  for (auto& [name, link] : directory.links) unbind(link);
-}
-
-void LinkTable::follow_again(Directory& holder, const std::string& name, EventKind arrival) {
-  core_.rescans.request_name(holder, name, arrival);
-  unbind(holder.links[name]);
-  pending_.drop(holder, name);
 }
 
 void LinkTable::erase(Directory& holder, std::string_view name) {
@@ -142,15 +125,12 @@ std::vector<Link*> LinkTable::finish_sync() {
   return links;
 }
 
-std::set<Root*> LinkTable::roots_near(std::string_view mount_point) const {
-  std::set<Root*> roots;
+void LinkTable::on_mount(std::string_view point) {
   for (const auto& [serial, link] : by_serial_) {
     const std::string& real = link->target.real;
-    if (sys::is_within(real, mount_point) || sys::is_within(mount_point, real)) {
-      roots.insert(&link->holder->root);
-    }
+    if (sys::is_within(real, point) || sys::is_within(point, real))
+      core_.rescans.locate(link->holder->root);
   }
-  return roots;
 }
 
 }  // namespace dirwatch

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sys/background.h"
-#include "watch/pending/pending_files.h"
+#include "watch/tree/core.h"
 
 namespace dirwatch {
 
@@ -14,42 +14,40 @@ class LinkTable {
   /// link may be reached by more paths than this.
   static constexpr size_t kMostPaths = 1000;
 
-  LinkTable(Core& core, PendingFiles& pending) : core_(core), pending_(pending) {}
+  explicit LinkTable(Core& core) : core_(core) {}
 
   /// Takes the links from a listing. Returns the sub-directories whose names lead elsewhere now,
   /// which have to be detached. Throws if there are too many paths.
   std::vector<Directory*> update(Directory& directory, Listing& listing);
-  /// Stops watching the links of a directory.
-  void detach(Directory& directory);
-  /// Has the link of this name followed again. It need not be known.
-  void follow_again(Directory& holder, const std::string& name, EventKind arrival);
+  /// Stops watching its way, until it is listed again.
+  void unbind(Link& link);
   void erase(Directory& holder, std::string_view name);
 
   /// Whether the name is a link whose target cannot be seen, so that its absence proves nothing.
   bool hides(Directory& holder, std::string_view name);
-  bool has_unreadable() const { return unreadable_ > 0; }
+  bool has_unreadable() const {
+    return std::ranges::any_of(by_serial_,
+                               [](const auto& it) { return it.second->is_unreadable(); });
+  }
 
   /// Starts to check, beside everything else, the links whose ways can change with no event.
   void start_sync();
   /// If that is over, returns those that lead elsewhere.
   std::vector<Link*> finish_sync();
-  /// The PATHs with a link that leads to, into or above a mount point.
-  std::set<Root*> roots_near(std::string_view mount_point) const;
+  /// Has the PATHs located again that have a link to, into or above a mount point.
+  void on_mount(std::string_view point);
 
  private:
   void bind(Link& link);
-  void unbind(Link& link);
   void warn_of_error(const Link& link);
 
   Core& core_;
-  PendingFiles& pending_;
 
   uint64_t last_serial_ = 0;
   std::map<uint64_t, Link*> by_serial_;
   // These two go by the link's own place.
   std::unordered_map<std::string, size_t> paths_;  ///< For links to directories.
   std::unordered_map<std::string, int> told_;      ///< The error that the user knows of.
-  size_t unreadable_ = 0;
   sys::Background<std::vector<uint64_t>> syncing_;
 };
 

@@ -17,9 +17,9 @@ void MovingUploads::on_leaving(Directory& top, uint32_t cookie) {
     if (directories_.emplace(below, Watch{directory->wd, directory->file_system}).second) {
       core_.watches.retain(directory->wd);
     }
-    for (const std::string& name : pending_.names_in(*directory)) {
-      const Hold& hold = *pending_.find(*directory, name);
-      if (hold.last_seen == LastSeen::Written) uploads_.emplace(below + name, hold.before);
+    for (const auto& [name, file] : directory->holds) {
+      if (file.hold.last_seen == LastSeen::Written)
+        uploads_.emplace(below + name, file.hold.before);
     }
   }
 }
@@ -37,12 +37,8 @@ void MovingUploads::on_arriving(Directory& top, uint32_t cookie) {
       core_.watches.bind(*at, watch.wd);
     }
     pending_.note({directory, sys::base_name(below)},
-                  sighting::RenamedOpen{LastSeen::Written, {}, before});
+                  sighting::Touched{LastSeen::Written, EventKind::MovedTo, {}, before});
   }
-}
-
-void MovingUploads::after(const sys::InotifyEvent& event) {
-  if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == cookie_) clear();
 }
 
 void MovingUploads::clear() {

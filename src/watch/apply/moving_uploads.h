@@ -18,8 +18,10 @@ class MovingUploads {
   // for each path to the directory.
   void on_leaving(Directory& top, uint32_t cookie);
   void on_arriving(Directory& top, uint32_t cookie);
-  /// Tells that an event has been handled on all its paths.
-  void after(const sys::InotifyEvent& event);
+  /// Tells that a second half has been handled on all its paths.
+  void on_arrived(uint32_t cookie) {
+    if (cookie == cookie_) clear();
+  }
   void clear();
 
  private:

@@ -1,9 +1,7 @@
 #include "watch/apply/reconciler.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "sys/error.h"
+#include "watch/disk/authors.h"
 
 namespace dirwatch {
 namespace {
@@ -57,13 +55,13 @@ void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
     watch_or_poll(*directory, listing);
   }
   if (directory->polled) core_.polls.note(*directory, listing);
-  root->recount();
+  core_.tree.recount(*root);
   for (const WatchedName& watch : listing.ignore_watches)
-    core_.watches.bind_ignore_watch(*root, watch);
+    core_.watches.ignore_files.add(*root->ignore_watches.insert(watch).first, root->id, *root);
   for (const std::string& name : listing.own_names) {
     core_.reporter.private_name(*directory, name, EventKind::Existing);
   }
-  for (Directory* moved : links_.update(*directory, listing)) detach(*moved);
+  for (Directory* moved : links.update(*directory, listing)) detach(*moved);
   compare_files(*directory, listing);
   add_arrivals(*directory, listing, crawl_kind);
   compare_subdirectories(*directory, listing, crawl_kind);
@@ -87,7 +85,7 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   const bool is_top = directory.parent == nullptr;
   if (!listing.opened) {
     if (crawl_kind == CrawlKind::Poll && is_top && sys::is_absent(listing.error)) {
-      core_.rescans.request(directory, Rescan::PathMoved);
+      core_.rescans.locate(directory.root);
     } else if (crawl_kind == CrawlKind::Scan && !root.is_file) {
       detach(directory);
     }
@@ -97,8 +95,8 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   // If the crawl began here, nothing has checked that this is still the same mount.
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
-  core_.rescans.request(
-      directory, is_top && crawl_kind == CrawlKind::Scan ? Rescan::Failure : Rescan::PathMoved);
+  is_top&& crawl_kind == CrawlKind::Scan ? core_.rescans.retry(directory)
+                                         : core_.rescans.locate(root);
   return false;
 }
 
@@ -106,7 +104,7 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
 bool Reconciler::has_former_name(Directory& directory, int watch) {
   if (core_.queue.is_moving(watch) || (core_.queue.has_gap() && core_.watches.was_released(watch)))
     return true;
-  const Directory* other = core_.watches.directory_of(watch, {&directory});
+  const Directory* other = core_.watches.other_directory(watch, directory);
   if (other == nullptr) return false;
   // PATHs that overlap share a watch, but then they have it for the same place.
   return (core_.queue.has_gap() && other->real_path() != directory.real_path()) ||
@@ -119,31 +117,28 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
   if (root.is_file && !root.anchor_watches.empty() &&
       (listing.file_system.inotify_sees_all() || options_.poll == PollMode::Never)) {
     // A file that is a mount point of its own sends no events to the directory around it.
-    watch = root.location.mount_point == root.location.real ? -EXDEV : root.anchor_watches.back();
+    watch =
+        root.location.mount_point == root.location.real ? -EXDEV : root.anchor_watches.back().wd;
   }
   directory.device = listing.device;
   directory.file_system = listing.file_system;
   core_.watches.bind(directory, watch);
   if (core_.opens && watch > 0) core_.opens->note_watch(watch, directory.path());
-  core_.reporter.note_watch(directory);
-  core_.reporter.note_share(directory);
+  if (Authors* authors = core_.listener.authors(); authors != nullptr && watch > 0 && !root.is_file)
+    directory.author_id = authors->cover(directory.shown_path());
+  tell_of_share(directory);
 
   const bool polled = options_.scan_only ? !listing.file_system.inotify_sees_all() ||
                                                options_.poll == PollMode::Always
                                          : watch <= 0;
-  if (polled != directory.polled) pending_.drop_all(directory);
-  set_polled(directory, polled);
+  if (polled != directory.polled) core_.holds.erase_all(directory);
+  core_.polls.set_polled(directory, polled);
   if (!polled) return;
-  if (watch < 0) core_.rescans.request(directory, Rescan::Failure);
+  if (watch < 0) core_.rescans.retry(directory);
   const bool is_for_link = watch == 0 && listing.own_file_system &&
                            !listing.own_file_system->is_remote && listing.mounted_files.empty();
   if (options_.uses_inotify() && !sys::is_absent(-watch))
     explain_polling(directory, is_for_link ? EREMOTE : -watch);
-}
-
-void Reconciler::set_polled(Directory& directory, bool polled) {
-  directory.polled = polled;
-  polled ? core_.polls.add(directory) : core_.polls.remove(directory);
 }
 
 void Reconciler::explain_polling(const Directory& directory, int watch_error) {
@@ -165,7 +160,24 @@ void Reconciler::explain_polling(const Directory& directory, int watch_error) {
   if (options_.poll == PollMode::Never) {
     throw sys::Error("{}, and --poll is never{}", cause, cure);
   }
-  core_.reporter.warn("{}; polling it instead{}", cause, cure);
+  core_.warn("{}; polling it instead{}", cause, cure);
+}
+
+/// Tells once of the wait that the files of a share have, if this directory is on one.
+void Reconciler::tell_of_share(const Directory& directory) {
+  const FileSystem& file_system = directory.file_system;
+  if (options_.scan_only || options_.settle || options_.has_companions ||
+      !(file_system.is_nfs() || (file_system.is_remote && options_.takes_files)) ||
+      std::exchange(has_told_of_share_, true)) {
+    return;
+  }
+  const std::string_view which = !file_system.is_nfs()   ? "is on a share, so each file"
+                                 : file_system.is_remote ? "is on NFS, so a file that gets no lease"
+                                 : options_.takes_files  ? "is exported by NFS, so each file"
+                                                         : "is exported by NFS, so a client's file";
+  core_.listener.on_status(
+      sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
+                     directory.shown_path(), which, kLongWait / 1s));
 }
 
 void Reconciler::compare_files(Directory& directory, Listing& listing) {
@@ -178,32 +190,30 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
   FileTable known = listing.replace(directory.files);
 
   for (FileEntry& entry : directory.files) {
-    if (!listing.covers(directory.files.name(entry))) continue;
-    FileEntry* before = known.find(directory.files.name(entry));
-    bool unchanged = false;
-    if (before != nullptr && is_directory(*before) == is_directory(entry)) {
-      unchanged = carry_over(directory, entry, known, *before);
-      before->matched = true;
-    }
+    const std::string_view name = directory.files.name(entry);
+    if (!listing.covers(name)) continue;
+    FileEntry* before = known.find(name);
+    const bool is_known = before != nullptr && is_directory(*before) == is_directory(entry);
+    const bool unchanged = is_known && carry_over(directory, entry, known, *before);
     // One that was held when watching stopped, and is as it was then, has yet to be reported.
     if (!entry.standing.is_current() && unreported && !unchanged) absorb(directory, entry);
-    // If no writer is waited for, a known file goes on at once, while its former size is at hand.
-    if (options_.takes_unfinished && !entry.standing.is_current() &&
-        entry.standing.is_announced()) {
-      core_.reporter.added(directory, entry, directory.path(entry), {kind},
-                           before->stamp.size_or_zero());
-    }
-    if (!entry.standing.is_current() && entry.standing.is_announced() &&
-        before->stamp.is_other_file(entry.stamp)) {
-      successors_.emplace_back(Successor{&directory}).former.add_from(known, *before);
+    const bool is_changed =
+        is_known && !entry.standing.is_current() && entry.standing.is_announced();
+    if (is_changed && options_.takes_unfinished) {
+      // If no writer is waited for, a known file goes on at once, while its former size is at hand.
+      FileRef file{directory, name};
+      core_.reporter.added(file, entry, {kind, {}, core_.now}, before->stamp.size_or_zero());
+    } else if (is_changed && before->stamp.is_other_file(entry.stamp)) {
+      displaced_.emplace(before->stamp.identity, Displaced{directory})
+          ->second.former.add_from(known, *before);
     }
     if (root.mode == ScanMode::Absorb) core_.reporter.new_access(directory, entry, root.mode);
   }
 
-  if (root.scope->ignore_tree() != nullptr) {
-    for (const std::string& name : pending_.names_in(directory)) {
-      if (is_ignored(directory, name, false)) pending_.drop(directory, name);
-    }
+  for (auto next = directory.holds.begin();
+       next != directory.holds.end() && root.scope->ignore_tree() != nullptr;) {
+    const std::string& name = next++->first;
+    if (is_ignored(directory, name, false)) core_.holds.erase(directory, name);
   }
 
   FileTable gone;
@@ -212,7 +222,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
     const std::string_view name = known.name(entry);
     if (is_ignored(directory, name, is_directory(entry))) continue;
     const bool no_evidence =
-        listing.error != 0 || directory.mount_gone || links_.hides(directory, name);
+        listing.error != 0 || directory.mount_gone || links.hides(directory, name);
     if (entry.standing.is_announced() && directory.files.find(name) == nullptr &&
         (no_evidence || !proves_gone(listing, name, is_directory(entry)) ||
          core_.queue.touches(directory, name))) {
@@ -224,7 +234,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       if (directory.mount_gone) core_.mounts.tell_of_loss(directory);
       continue;
     }
-    if (directory.polled) pending_.drop(directory, name);
+    if (directory.polled) core_.holds.erase(directory, name);
     if (entry.standing.is_announced()) gone.add_from(known, entry);
   }
   depart(directory, std::move(gone), EventKind::Deleted);
@@ -232,7 +242,8 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
 
 /// Gives a listed entry what was known under its name. Returns whether it is the same version.
 bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
-                            const FileEntry& before) {
+                            FileEntry& before) {
+  before.matched = true;
   const std::string_view name = known.name(before);
   const FileStatus former = known.status_of(before);
   WallTime ctime{};
@@ -253,7 +264,7 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
   const bool is_successor = !unchanged && difference == Difference::File;
   if (!unchanged && !is_successor && difference != Difference::Ctime &&
       entry.type == FileType::File && directory.root.presence == Root::Presence::InView) {
-    pending_.writes().note(directory, name);
+    pending_.writes.note(directory, name);
   }
   entry.standing = before.standing;
   entry.is_backdated = unchanged ? before.is_backdated : entry.stamp.mtime <= before.stamp.mtime;
@@ -267,54 +278,51 @@ bool Reconciler::carry_over(Directory& directory, FileEntry& entry, const FileTa
 /// a new file. A scan sees the name with another file, and the former one among its arrivals, and
 /// has to come to the same result.
 void Reconciler::find_vacated_names() {
-  std::multimap<uint64_t, Successor*> by_identity;
-  std::vector<Successor> successors = std::exchange(successors_, {});
-  for (Successor& it : successors) by_identity.emplace(it.former[0].stamp.identity, &it);
-  const auto note = [&](const std::string& prefix, std::string_view name, const Stamp& found) {
-    const auto match = by_identity.find(found.identity);
-    if (match == by_identity.end()) return;
-    auto& [directory, former] = *match->second;
-    FileEntry* entry = directory->files.find(former.name(former[0]));
-    if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr ||
-        entry->standing.is_current())
-      return;
-    // PATHs that overlap list one name at two moments.
-    if (directory->path(*entry) == prefix + std::string(name)) return;
-    entry->standing.spend();
-    // The mode and owner that were reported have left with the former file.
-    if (options_.keeps_status) {
-      FileStatus& status = directory->files.status(*entry);
-      status.reported = status.access;
-    }
-    // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
-    // file that fails, or is not finished yet, would be passed over by the next run.
-    if (!options_.selects_by_novelty()) return;
-    entry->standing = {};
-    depart(*directory, std::exchange(former, {}), EventKind::Deleted);
-    by_identity.erase(match);
-  };
   for (const Findings::Group& group : arrivals_.groups()) {
-    for (const FileEntry& found : *group.files) {
-      if (!found.standing.is_current()) note(group.prefix, group.files->name(found), found.stamp);
+    for (const FileEntry& found : group.files()) {
+      if (!found.standing.is_current())
+        vacate(group.prefix, group.files().name(found), found.stamp);
     }
   }
   // With -g '*.log', the name app.log.1 is in no listing. A local disk is asked for such names.
-  std::set<const Directory*> asked;
-  for (const auto& [directory, former] : successors) {
-    if (!options_.selects_by_novelty() || former.empty() || directory->file_system.is_remote ||
-        !asked.insert(directory).second) {
-      continue;
-    }
-    FileTable others =
-        core_.queue.look([this, it = directory] { return unlisted_files(*core_.kernel, *it); });
-    for (const FileEntry& found : others) note(directory->path(), others.name(found), found.stamp);
+  std::set<Directory*> local;
+  for (const auto& [identity, it] : displaced_) {
+    if (options_.selects_by_novelty() && !it.directory.file_system.is_remote)
+      local.insert(&it.directory);
+  }
+  for (Directory* it : local) {
+    const FileTable others = core_.queue.look([&] { return unlisted_files(*core_.kernel, *it); });
+    for (const FileEntry& found : others) vacate(it->path(), others.name(found), found.stamp);
   }
   // The others are renames too, if they turn up now or in a later poll.
-  for (const auto& [identity, it] : by_identity) {
-    const FileEntry& entry = it->former[0];
-    core_.reporter.displaced(*it->directory, it->former.name(entry), entry,
-                             it->former.status_of(entry).reported);
+  for (const auto& [identity, it] : std::exchange(displaced_, {})) {
+    const FileEntry& entry = it.former[0];
+    core_.reporter.departed({it.directory, it.former.name(entry)}, entry,
+                            it.former.status_of(entry).reported);
   }
+}
+
+/// If the file that is found under this name is a displaced one, its successor is new.
+void Reconciler::vacate(const std::string& prefix, std::string_view name, const Stamp& found) {
+  const auto match = displaced_.find(found.identity);
+  if (match == displaced_.end()) return;
+  auto& [directory, former] = match->second;
+  FileEntry* entry = directory.files.find(former.name(former[0]));
+  if (!former[0].stamp.is_surely_same_file(found) || entry == nullptr ||
+      entry->standing.is_current())
+    return;
+  // PATHs that overlap list one name at two moments.
+  if (directory.path(*entry) == prefix + std::string(name)) return;
+  entry->standing.spend();
+  // The mode and owner that were reported have left with the former file.
+  if (options_.keeps_status)
+    directory.files.status(*entry).reported = directory.files.status(*entry).access;
+  // Where a file has to be new to be selected, the state has to forget the name. Otherwise a
+  // file that fails, or is not finished yet, would be passed over by the next run.
+  if (!options_.selects_by_novelty()) return;
+  entry->standing = {};
+  depart(directory, std::move(former), EventKind::Deleted);
+  displaced_.erase(match);
 }
 
 bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool is_directory) {
@@ -322,9 +330,9 @@ bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool
          core_.queue.look([&] { return listing.proves_gone(*core_.kernel, name, is_directory); });
 }
 
-void Reconciler::add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind) {
+void Reconciler::add_arrivals(Directory& directory, Listing& listing, CrawlKind crawl_kind) {
   // A chmod may have been lost in a gap, or made where inotify does not see it.
-  for (const std::string& name : core_.failed.names_in(listing.prefix)) {
+  for (const std::string& name : core_.tree.failed_in(listing.prefix)) {
     const FileRef file{directory, name};
     if (const auto listed = listing.details.find(name); listed != listing.details.end()) {
       pending_.retry_if_mended(file, listed->second.info);
@@ -332,27 +340,18 @@ void Reconciler::add_arrivals(Directory& directory, const Listing& listing, Craw
       pending_.retry_if_mended(file, core_.queue.stat(file));
     }
   }
-  for (const auto& [name, probe] : listing.details) {
-    const FileEntry* entry = directory.files.find(name);
-    if (directory.file_system.is_remote && entry != nullptr && !entry->standing.is_current()) {
-      pending_.note_look(directory, name, probe);
-    }
-  }
   const EventKind kind = listing.target->arrival;
   const bool just_arrived =
       kind == EventKind::Existing &&
       (crawl_kind == CrawlKind::Poll || directory.root.presence == Root::Presence::InView);
-  arrivals_.add({.root = &directory.root,
-                 .directory = &directory,
-                 .files = &directory.files,
-                 .prefix = listing.prefix,
-                 .kind = kind,
-                 .just_arrived = just_arrived});
+  Findings::Group group{&directory, listing.prefix, kind, just_arrived};
+  if (directory.file_system.is_remote)
+    group.details = std::make_unique<Findings::Details>(std::move(listing.details));
+  arrivals_.add(std::move(group), [](const FileEntry& it) { return !it.standing.is_current(); });
   if (!options_.events.has(EventKind::Attrib)) return;
-  new_access_.add({.directory = &directory, .files = &directory.files, .prefix = listing.prefix},
-                  [&](const FileEntry& entry) {
-                    return core_.reporter.has_new_access(directory.files, entry);
-                  });
+  new_access_.add({&directory, listing.prefix}, [&](const FileEntry& entry) {
+    return core_.reporter.has_new_access(directory.files, entry);
+  });
 }
 
 void Reconciler::absorb(Directory& directory, FileEntry& entry) {
@@ -372,7 +371,7 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
     Directory& child = directory.child_or_new(name);
     // A poll does not descend, so what is new to it needs a scan.
     if (crawl_kind == CrawlKind::Poll && child.device == 0 && !child.is_unreadable()) {
-      core_.rescans.request(child, Rescan::Doubt);
+      core_.rescans.doubt(child);
     }
   }
   if (known == 0 || listing.error != 0 ||
@@ -381,72 +380,65 @@ void Reconciler::compare_subdirectories(Directory& directory, const Listing& lis
   }
   const std::set<std::string_view> listed(listing.subdirectories.begin(),
                                           listing.subdirectories.end());
-  std::vector<Directory*> absent;
-  std::vector<Directory*> ignored;
-  for (const auto& [name, child] : directory.children) {
-    if (listed.contains(name) || !listing.covers(name) || links_.hides(directory, name)) continue;
+  for (auto next = directory.children.begin(); next != directory.children.end();) {
+    const auto at = next++;
+    const auto& [name, child] = *at;
+    if (listed.contains(name) || !listing.covers(name) || links.hides(directory, name)) continue;
     if (is_ignored(directory, name, true)) {
-      ignored.push_back(child.get());
+      detach(*child);
+      directory.children.erase(at);
     } else if (proves_gone(listing, name, true)) {
-      if (!detach_if_departing(*child)) absent.push_back(child.get());
+      if (!detach_if_departing(*child)) remove(*child, EventKind::Deleted);
     } else if (child->wd > 0) {
       // A directory has taken the name since it was read, and need not be the one with the watch.
       detach(*child);
-      core_.rescans.request(*child, Rescan::Doubt);
+      core_.rescans.doubt(*child);
     }
   }
-  for (Directory* child : ignored) {
-    detach(*child);
-    directory.children.erase(directory.children.find(child->name));
-  }
-  for (Directory* child : absent) remove(*child, EventKind::Deleted);
 }
 
 size_t Reconciler::report_findings() {
-  constexpr size_t kAtOnce = 256;
-  if (!successors_.empty()) find_vacated_names();
-  Findings& findings = !departures_.empty() ? departures_
-                       : !arrivals_.empty() ? arrivals_
-                                            : new_access_;
-  const std::span<const Findings::Item> items = findings.take(kAtOnce);
-  if (&findings == &arrivals_ && core_.line_reader) {
-    for (const Findings::Item& item : items) {
-      core_.line_reader({*findings.group_of(item).directory, findings.name_of(item)}, false);
-      findings.entry_of(item).standing.pass_over();
+  if (!displaced_.empty()) find_vacated_names();
+  Findings& source = !departures_.empty() ? departures_
+                     : !arrivals_.empty() ? arrivals_
+                                          : new_access_;
+  const std::vector<Finding> findings = source.take(options_.sort_by_nanoseconds);
+  if (&source == &departures_) {
+    for (const Finding& it : findings) {
+      core_.reporter.removed(it.file(), it.entry, it.group.kind,
+                             it.group.files().status_of(it.entry).reported);
     }
-  } else if (&findings == &arrivals_) {
-    pending_.admit(arrivals_, items);
-  } else if (&findings == &new_access_) {
-    for (const Findings::Item& item : items) {
-      core_.reporter.new_access(*findings.group_of(item).directory, findings.entry_of(item));
+  } else if (&source == &new_access_) {
+    for (const Finding& it : findings) core_.reporter.new_access(*it.group.directory, it.entry);
+  } else if (core_.line_reader) {
+    for (const Finding& it : findings) {
+      core_.line_reader(it.file(), false);
+      it.entry.standing.pass_over();
     }
   } else {
-    for (const Findings::Item& item : items) {
-      const Findings::Group& group = findings.group_of(item);
-      const FileEntry& entry = findings.entry_of(item);
-      core_.reporter.removed(*group.root, entry, findings.path_of(item), group.kind,
-                             group.files->status_of(entry).reported);
-    }
+    pending_.admit(findings);
   }
-  if (findings.empty()) findings.clear();
-  return items.size();
+  if (source.empty()) source = {};
+  return findings.size();
 }
 
 void Reconciler::detach(Directory& top) {
   for (Directory* directory : top.subtree()) {
     core_.watches.bind(*directory, 0);
-    pending_.drop_all(*directory);
+    core_.holds.erase_all(*directory);
     core_.rescans.cancel(*directory);
-    links_.detach(*directory);
-    set_polled(*directory, false);
+    for (auto& [name, link] : directory->links) links.unbind(link);
+    core_.polls.set_polled(*directory, false);
     directory->device = 0;
   }
-  top.root.recount();
+  core_.tree.recount(top.root);
 }
 
 void Reconciler::follow_again(Directory& holder, const std::string& name, EventKind arrival) {
   if (Directory* child = holder.child(name)) detach(*child);
-  links_.follow_again(holder, name, arrival);
+  core_.rescans.scan_name(holder, name, arrival);
+  links.unbind(holder.links[name]);
+  core_.holds.erase(holder, name);
 }
 
 bool Reconciler::detach_if_departing(Directory& top) {
@@ -483,13 +475,15 @@ void Reconciler::depart(Directory& directory, FileTable files, EventKind kind) {
   if (files.empty()) return;
   Root& root = directory.root;
   if (root.mode == ScanMode::Report) {
-    departures_.add_departed(root, directory.path(), std::move(files), kind);
-    return;
+    return departures_.add({.directory = &root.top,
+                            .prefix = directory.path(),
+                            .kind = kind,
+                            .gone = std::make_unique<FileTable>(std::move(files))},
+                           [](const FileEntry&) { return true; });
   }
   if (options_.events.has(kind)) absorbed_ += files.size();
-  for (const FileEntry& entry : files) {
-    core_.reporter.absorbed_removal(root, entry, directory.path(files.name(entry)));
-  }
+  for (const FileEntry& entry : files)
+    core_.reporter.removed({directory, files.name(entry)}, entry, kind);
 }
 
 }  // namespace dirwatch

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "watch/apply/link_table.h"
 #include "watch/pending/pending_files.h"
 
@@ -12,10 +10,7 @@ namespace dirwatch {
 /// takes a directory out of the tree, and so out of every list that points to it.
 class Reconciler {
  public:
-  enum class CrawlKind : uint8_t { Scan, Poll };
-
-  Reconciler(Core& core, PendingFiles& pending, LinkTable& links)
-      : core_(core), pending_(pending), links_(links) {}
+  Reconciler(Core& core, PendingFiles& pending) : links(core), core_(core), pending_(pending) {}
 
   void apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl);
   bool has_findings() const {
@@ -33,21 +28,30 @@ class Reconciler {
   /// Whether a waiting event takes the directory away. If so it is detached at once, since after a
   /// gap it may have been elsewhere for some time.
   bool detach_if_departing(Directory& top);
-  /// For a name that is a symlink, and may lead elsewhere now.
+  /// For a name that is a symlink, and may lead elsewhere now. It need not be known.
   void follow_again(Directory& holder, const std::string& name, EventKind arrival);
-  void set_polled(Directory& directory, bool polled);
+
+  LinkTable links;
 
  private:
+  /// A known file whose name has been taken by one of the arrivals.
+  struct Displaced {
+    Directory& directory;
+    FileTable former{};  ///< It has just the one entry.
+  };
+
   bool is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
                       uint32_t crawl);
   bool has_former_name(Directory& directory, int watch);
   void watch_or_poll(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
+  void tell_of_share(const Directory& directory);
   void compare_files(Directory& directory, Listing& listing);
   bool carry_over(Directory& directory, FileEntry& entry, const FileTable& known,
-                  const FileEntry& before);
+                  FileEntry& before);
   void find_vacated_names();
-  void add_arrivals(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
+  void vacate(const std::string& prefix, std::string_view name, const Stamp& found);
+  void add_arrivals(Directory& directory, Listing& listing, CrawlKind crawl_kind);
   bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
   void compare_subdirectories(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
   void absorb(Directory& directory, FileEntry& entry);
@@ -56,18 +60,13 @@ class Reconciler {
   Core& core_;
   const WatchOptions& options_ = core_.options;
   PendingFiles& pending_;
-  LinkTable& links_;
 
-  Findings departures_{options_.sort_by_nanoseconds};
-  Findings arrivals_{options_.sort_by_nanoseconds};
-  Findings new_access_{options_.sort_by_nanoseconds};
-  /// The arrivals that have taken the name of a known file, each with that file.
-  struct Successor {
-    Directory* directory;
-    FileTable former{};  ///< It has just the one entry.
-  };
-  std::vector<Successor> successors_;
-  std::set<int> explained_;
+  Findings departures_;
+  Findings arrivals_;
+  Findings new_access_;
+  std::multimap<uint64_t, Displaced> displaced_;  ///< By identity.
+  std::set<int> explained_;  ///< The reasons for polling that the user has been told of.
+  bool has_told_of_share_ = false;
   size_t absorbed_ = 0;
 };
 

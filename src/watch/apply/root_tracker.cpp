@@ -1,9 +1,7 @@
 #include "watch/apply/root_tracker.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "sys/error.h"
+#include "watch/disk/authors.h"
 
 namespace dirwatch {
 
@@ -12,18 +10,16 @@ void RootTracker::locate() {
   for (const uint64_t id : core_.rescans.take_roots()) {
     const Root* root = core_.tree.find(id);
     if (root != nullptr && root->presence != Root::Presence::Abandoned) {
-      work.roots.push_back(
-          {id, root->path, root->scope == nullptr && core_.options.looks_at_files()});
+      work.roots.push_back({id, root->path, root->scope == nullptr && options_.looks_at_files()});
     }
   }
-  auto job = [work = std::move(work), options = core_.options, recall = core_.listener.recaller(),
-              with_mounts = !mount_points_ && wants_mounts(), system = core_.kernel]() mutable {
-    Kernel& kernel = *system;
-    if (with_mounts) work.mount_points = kernel.mount_points();
+  auto job = [work = std::move(work), options = options_, recall = core_.listener.recaller(),
+              with_mounts = !mount_points_ && wants_mounts(), kernel = core_.kernel]() mutable {
+    if (with_mounts) work.mount_points = kernel->mount_points();
     for (Found& found : work.roots) {
       found.place = options.uses_inotify()
-                        ? locate_and_watch(kernel, found.path, content_mask(options.takes_files))
-                        : WatchedLocation{dirwatch::locate(kernel, found.path)};
+                        ? locate_and_watch(*kernel, found.path, content_mask(options.takes_files))
+                        : WatchedLocation{dirwatch::locate(*kernel, found.path)};
       found.shape = found.shape_as(found.place.location.is_file, options);
       if (found.needs_recall && recall) found.recall(recall, options);
     }
@@ -77,12 +73,11 @@ bool RootTracker::finish_locating() {
   for (Found& found : result->roots) {
     if (Root* root = core_.tree.find(found.id)) {
       adopt(*root, std::move(found));
-      root->recount();
+      core_.tree.recount(*root);
     }
   }
-  const WatchOptions& options = core_.options;
-  if (next_sync_ == kNever && !options.scan_only && options.sync_interval > 0s) {
-    next_sync_ = core_.now + options.time_between_syncs();
+  if (next_sync_ == kNever && !options_.scan_only && options_.sync_interval > 0s) {
+    next_sync_ = core_.now + options_.time_between_syncs();
   }
   return true;
 }
@@ -101,47 +96,59 @@ void RootTracker::adopt(Root& root, Found found) {
   const bool stays_in_view =
       !moved || (root.is_file && !is_first && location.anchors == root.location.anchors &&
                  (location.is_file || location.error != 0));
-  const bool gives_up = core_.options.sync_interval == 0s && !core_.options.scan_only &&
+  const bool gives_up = options_.sync_interval == 0s && !options_.scan_only &&
                         (location.error != 0 || (!is_first && moved));
   if (location.error != 0 ? is_first || location.error != root.location.error : gives_up) {
     warn_of_absence(root, location.error != 0 ? location.error : ENOENT);
   }
   if (gives_up || !stays_in_view) reconciler_.detach(root.top);
 
-  core_.watches.unbind_anchors(root);
+  unbind_anchors(root);
   core_.tree.relocate(root, std::move(found.place.location));
-  if (!gives_up) root.anchor_watches = std::move(found.place.watches);
-  core_.watches.bind_anchors(root);
-  core_.reporter.note_location(root);
+  const std::vector<Anchor>& anchors = root.location.anchors;
+  for (size_t i = 0; i < found.place.watches.size() && !gives_up; ++i) {
+    root.anchor_watches.push_back({found.place.watches[i], anchors[i].name});
+  }
+  for (const WatchedName& it : root.anchor_watches) core_.watches.anchors.add(it, root.id, root);
+  // For --who, the processes are noted that work where a PATH's file is or will be.
+  Authors* authors = core_.listener.authors();
+  if (authors != nullptr && (root.location.is_file || root.location.error != 0) && !anchors.empty())
+    authors->cover(anchors.back().directory);
   if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
   if (gives_up || root.location.error != 0) {
     root.presence = gives_up ? Abandoned : Missing;
     root.mode = ScanMode::Report;
-    reconciler_.set_polled(root.top, false);
-    return;
+    return core_.polls.set_polled(root.top, false);
   }
   root.presence = stays_in_view && root.presence != Located ? InView : Located;
   if (moved) move_in(root, std::move(found.shape));
-  if (!core_.options.looks_at_files()) {
+  if (!options_.looks_at_files()) {
     root.presence = InView;
     root.top.device = root.location.device;
     return;
   }
-  core_.rescans.request(root.top, Rescan::Appeared);
+  core_.rescans.scan(root.top, EventKind::Existing);
   awaiting_scan_.push_back(root.id);
 }
 
+/// Its ignore watches go too. The scan that follows a new location brings them back.
+void RootTracker::unbind_anchors(Root& root) {
+  for (const WatchedName& it : root.ignore_watches) core_.watches.ignore_files.erase(it, root.id);
+  for (const WatchedName& it : root.anchor_watches) core_.watches.anchors.erase(it, root.id);
+  root.ignore_watches.clear();
+  root.anchor_watches.clear();
+}
+
 void RootTracker::warn_of_absence(const Root& root, int error) {
-  const WatchOptions& options = core_.options;
-  if (options.until && sys::is_absent(error)) return;
+  if (options_.until && sys::is_absent(error)) return;
   const std::string what =
       !sys::is_absent(error) ? sys::formatted("cannot read {}: {}", root.path, sys::describe(error))
       : root.presence == Root::Presence::Unlocated ? root.path + " does not exist"
                                                    : root.path + " is gone";
-  core_.listener.on_warning(what + (options.scan_only ? ""
-                                    : options.sync_interval > 0s
-                                        ? "; waiting for it"
-                                        : "; giving up, as --sync-interval is 0"));
+  core_.warn("{}{}", what,
+             options_.scan_only            ? ""
+             : options_.sync_interval > 0s ? "; waiting for it"
+                                           : "; giving up, as --sync-interval is 0");
 }
 
 /// Prepares a root for its first scan at a new location.
@@ -151,7 +158,7 @@ void RootTracker::move_in(Root& root, Shape shape) {
   root.is_file = is_file;
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
   root.scope = std::move(shape.scope);
-  core_.mounts.check(root);
+  root.top.mount_gone = core_.mounts.check(root.location.real, root.location.mount_point);
   for (auto& [prefix, files] : shape.recalled) root.top.descend(prefix).files = std::move(files);
 }
 
@@ -161,13 +168,13 @@ void RootTracker::on_scan_end() {
     if (root == nullptr || !root->found()) continue;
     root->presence = Root::Presence::InView;
     root->mode = ScanMode::Report;
-    root->recount();
+    core_.tree.recount(*root);
   }
 }
 
 void RootTracker::let_go(Root& root) {
   reconciler_.detach(root.top);
-  core_.watches.unbind_anchors(root);
+  unbind_anchors(root);
   root.presence = Root::Presence::Unlocated;
 }
 
@@ -175,26 +182,23 @@ void RootTracker::sync() {
   if (std::optional<Result> result = syncing_.take()) {
     for (const Found& found : result->roots) {
       Root* root = core_.tree.find(found.id);
-      if (root != nullptr && root->location != found.place.location) {
-        core_.rescans.request(root->top, Rescan::PathMoved);
-      }
+      if (root != nullptr && root->location != found.place.location) core_.rescans.locate(*root);
     }
     if (result->mount_points) compare_mounts(std::move(*result->mount_points));
     core_.rescans.on_sync();
   }
-  for (const Link* link : links_.finish_sync()) {
+  for (const Link* link : reconciler_.links.finish_sync()) {
     if (link->serial != 0) reconciler_.follow_again(*link->holder, link->name, EventKind::Existing);
   }
   if (core_.now < next_sync()) return;
-  links_.start_sync();
-  next_sync_ = core_.now + core_.options.time_between_syncs();
+  reconciler_.links.start_sync();
+  next_sync_ = core_.now + options_.time_between_syncs();
   Result work;
   for (const auto& [id, root] : core_.tree.roots()) work.roots.push_back({root.id, root.path});
   auto job = [work = std::move(work), with_mounts = wants_mounts(),
-              system = core_.kernel]() mutable {
-    Kernel& kernel = *system;
-    if (with_mounts) work.mount_points = kernel.mount_points();
-    for (Found& found : work.roots) found.place.location = dirwatch::locate(kernel, found.path);
+              kernel = core_.kernel]() mutable {
+    if (with_mounts) work.mount_points = kernel->mount_points();
+    for (Found& found : work.roots) found.place.location = dirwatch::locate(*kernel, found.path);
     return std::move(work);
   };
   syncing_.start(core_.kernel, std::move(job));
@@ -207,18 +211,11 @@ void RootTracker::compare_mounts(std::set<std::string> mount_points) {
                                         std::back_inserter(changed));
   mount_points_ = std::move(mount_points);
   for (const std::string& point : changed) {
-    for (Root* root : links_.roots_near(point)) core_.rescans.request(root->top, Rescan::PathMoved);
+    reconciler_.links.on_mount(point);
     for (auto& [id, root] : core_.tree.roots()) {
-      if (root.found() && sys::is_within(point, root.location.real)) {
-        core_.rescans.request(root.top, Rescan::PathMoved);
-      }
+      if (root.found() && sys::is_within(point, root.location.real)) core_.rescans.locate(root);
     }
   }
-}
-
-bool RootTracker::wants_mounts() const {
-  const WatchOptions& options = core_.options;
-  return !options.scan_only && (options.looks_at_files() || options.follows_links);
 }
 
 void RootTracker::stop() {

@@ -9,8 +9,7 @@ namespace dirwatch {
 /// and checks at each sync for the changes that send no event.
 class RootTracker {
  public:
-  RootTracker(Core& core, LinkTable& links, Reconciler& reconciler)
-      : core_(core), links_(links), reconciler_(reconciler) {}
+  RootTracker(Core& core, Reconciler& reconciler) : core_(core), reconciler_(reconciler) {}
 
   /// Starts to locate the PATHs that the rescan queue has.
   void locate();
@@ -54,13 +53,16 @@ class RootTracker {
   };
 
   void adopt(Root& root, Found found);
+  void unbind_anchors(Root& root);
   void warn_of_absence(const Root& root, int error);
   void move_in(Root& root, Shape shape);
   void compare_mounts(std::set<std::string> mount_points);
-  bool wants_mounts() const;
+  bool wants_mounts() const {
+    return !options_.scan_only && (options_.looks_at_files() || options_.follows_links);
+  }
 
   Core& core_;
-  LinkTable& links_;
+  const WatchOptions& options_ = core_.options;
   Reconciler& reconciler_;
 
   sys::Background<Result> locating_;

@@ -6,30 +6,16 @@
 namespace dirwatch {
 
 void Scanner::start_scan(std::vector<CrawlTarget> targets) {
-  const WatchOptions& options = core_.options;
   ++crawls_;
   files_listed_ = 0;
-  const bool takes_leases = options.use_leases && options.poll != PollMode::Always &&
-                            options.events.has(EventKind::Existing);
-  scan_.emplace(
-      core_.kernel, std::move(targets),
-      Crawl::Plan{.list_directories = options.directories,
-                  .follows_links = options.follows_links,
-                  .is_last_look = options.scan_only,
-                  .watch_local = options.uses_inotify(),
-                  .watch_remote = options.uses_inotify() && options.poll == PollMode::Never,
-                  .takes_files = options.takes_files,
-                  .longest_wait = options.longest_wait(),
-                  .lease_age = takes_leases ? std::optional(options.local_wait()) : std::nullopt,
-                  .keeps_status = options.keeps_status,
-                  .stays_on_mount = options.stays_on_mount});
+  scan_.emplace(core_.kernel, core_.options, CrawlKind::Scan, std::move(targets));
 }
 
 bool Scanner::continue_scan() {
   const bool finished = scan_.value().finished();
   for (Listing& listing : core_.queue.look([&] { return scan_.value().take(); })) {
     files_listed_ += listing.files.size();
-    reconciler_.apply(std::move(listing), Reconciler::CrawlKind::Scan, crawls_);
+    reconciler_.apply(std::move(listing), CrawlKind::Scan, crawls_);
   }
   if (finished) scan_.reset();
   return finished;
@@ -43,7 +29,7 @@ void Scanner::poll() {
     // Parents first: one may remove a directory that has a listing here.
     std::ranges::sort(listings, {}, &Listing::prefix);
     for (Listing& listing : listings) {
-      reconciler_.apply(std::move(listing), Reconciler::CrawlKind::Poll, poll_number_);
+      reconciler_.apply(std::move(listing), CrawlKind::Poll, poll_number_);
     }
     restart_polls();
     poll_applied_ = true;
@@ -51,7 +37,7 @@ void Scanner::poll() {
   }
   if (std::exchange(poll_applied_, false)) {
     polled_up_to_ = poll_started_;
-    if (pending_.holds().delays_scan()) pending_.note_all(sighting::PollEnded{poll_started_});
+    if (core_.holds.delays_scan()) pending_.note_all(sighting::PollEnded{poll_started_});
   }
   if (!wants_polls()) {
     next_poll_.reset();
@@ -61,21 +47,12 @@ void Scanner::poll() {
   if (core_.now < *next_poll_) return;
   poll_number_ = ++crawls_;
   poll_started_ = core_.now;
-  const WatchOptions& options = core_.options;
-  poll_.emplace(core_.kernel,
-                core_.polls.next_targets(std::exchange(polls_everything_, false), core_.failed),
-                Crawl::Plan{.descend = false,
-                            .list_directories = options.directories,
-                            .follows_links = options.follows_links,
-                            .is_last_look = options.scan_only,
-                            .use_leases = options.use_leases,
-                            .takes_files = options.takes_files,
-                            .longest_wait = options.longest_wait(),
-                            .keeps_status = options.keeps_status});
+  poll_.emplace(core_.kernel, core_.options, CrawlKind::Poll,
+                core_.polls.next_targets(std::exchange(polls_everything_, false), core_.tree));
 }
 
 bool Scanner::wants_polls() const {
-  return !core_.polls.empty() && (!core_.options.scan_only || pending_.holds().delays_scan());
+  return !core_.polls.empty() && (!core_.options.scan_only || core_.holds.delays_scan());
 }
 
 Instant Scanner::next_poll() const {

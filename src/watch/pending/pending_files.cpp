@@ -1,7 +1,8 @@
 #include "watch/pending/pending_files.h"
 
-#include <algorithm>
+#include <unistd.h>
 
+#include "sys/capabilities.h"
 #include "sys/log.h"
 
 namespace dirwatch {
@@ -15,84 +16,70 @@ bool is_gone(const sys::Probe& probe) {
          (probe.writer == Writer::None && probe.info.type != FileType::File);
 }
 
-Obstacle obstacle_of(const Directory& directory, const std::string& name, const Hold& hold) {
-  return {directory.path(name), std::string(hold.verdict.reason)};
-}
-
 }  // namespace
 
-/// Every sighting comes through here. If the file is finished, its hold ends, and the result is
-/// what the reporter has to know.
-std::optional<Arrival> PendingFiles::step(const FileRef& file, const Sighting& sighting) {
+Hold PendingFiles::note(const FileRef& file, const Sighting& sighting) {
   Directory& directory = file.directory;
   const Instant now = core_.now;
-  const Hold* former = find(directory, file.name);
+  const Hold* former = file.hold();
+  Hold hold = former != nullptr ? *former : Hold{};
+  const Verdict& verdict = hold.verdict;
+  const std::string_view former_reason = verdict.reason;
   const bool is_companion =
       options_.stat_filter.min_age && core_.reporter.is_companion(directory, file.name);
-  Hold hold = advance(
-      former != nullptr ? *former : Hold{}, sighting,
-      {rules_, directory.file_system, directory.polled, is_companion, now, core_.wall_time});
-  const Verdict verdict = hold.verdict;
-  tell_of_verdict(file, hold, (former != nullptr ? *former : Hold{}).verdict.reason);
+  advance(hold, sighting,
+          {rules_, directory.file_system, directory.polled, is_companion, now, core_.wall_time});
+  tell_of_verdict(file, hold);
   // In a polled directory, no event has told of the change.
-  if (directory.polled && hold.quiet_since == now && verdict.needs != Needs::Age) note_activity();
+  if (directory.polled && hold.quiet_since == now && verdict.needs != Needs::Age)
+    core_.last_activity = now;
 
   if (verdict.finished()) {
-    if (former != nullptr) drop(directory, file.name);
-    return Arrival{.kind = hold.kind.value_or(EventKind::Existing),
-                   .verdict = verdict,
-                   .held_for = now - hold.since,
-                   .waited = std::max(now - hold.waiting_since(), Duration{}),
-                   .origin = std::move(hold.origin),
-                   .reopenings = hold.reopenings};
-  }
-  if (options_.scan_only && !verdict.is_worth_waiting_for() && verdict.needs != Needs::NewLook) {
-    leave(file, verdict);
+    core_.holds.erase(directory, file.name);
+  } else if (!options_.scan_only || verdict.is_worth_waiting_for() ||
+             verdict.needs == Needs::NewLook) {
+    if (verdict.reason != former_reason) sys::trace("held {}: it {}", file.path, verdict.reason);
+    core_.holds.store(directory, file.name, hold);
   } else {
-    holds_.store(directory, file.name, std::move(hold));
+    // A single scan leaves a file that needs more than some quiet to the next run.
+    sys::trace("skipped {}: it {}, and is left for the next run", file.path, verdict.reason);
+    if (verdict.needs == Needs::Close) writes.report_open(file);
+    if (verdict.needs != Needs::Age && !directory.left) {
+      directory.left = std::make_unique<Obstacle>(Obstacle{file.path, std::string(verdict.reason)});
+    }
+    core_.holds.erase(directory, file.name);
   }
-  return std::nullopt;
+  return hold;
 }
 
-void PendingFiles::tell_of_verdict(const FileRef& file, const Hold& hold,
-                                   std::string_view former_reason) {
+void PendingFiles::note_all(const Sighting& sighting) {
+  for (const auto& [directory, name] : core_.holds.due(kNever)) note({*directory, name}, sighting);
+}
+
+void PendingFiles::tell_of_verdict(const FileRef& file, const Hold& hold) {
   const Verdict& verdict = hold.verdict;
-  const Directory& directory = file.directory;
+  const FileSystem& file_system = file.directory.file_system;
   const bool had_no_lease = hold.seen.writer == Writer::Unknown;
   if (verdict.is_guess && hold.last_seen == LastSeen::Written && had_no_lease) {
-    core_.reporter.warn("{} {}; taking it as finished", file.path, verdict.reason);
+    core_.warn("{} {}; taking it as finished", file.path, verdict.reason);
   }
   // A guess is worth a word only where more privilege would make it unnecessary.
   const bool awaits_guess = verdict.is_worth_waiting_for() && hold.last_seen != LastSeen::Closed;
   if ((verdict.is_guess || awaits_guess) && had_no_lease && hold.seen.stamp.known() &&
-      !directory.polled && !directory.file_system.is_exported() &&
-      options_.may_probe(directory.file_system)) {
-    core_.reporter.note_guess(file.path);
+      !file.directory.polled && !file_system.is_exported() && options_.may_probe(file_system) &&
+      !options_.scan_only && !std::exchange(has_told_of_guess_, true)) {
+    core_.listener.on_status(sys::formatted(
+        "Cannot take a lease on {}, so when such a file is finished is a guess; to be sure, let "
+        "dirwatch read it, and run as its owner{}.",
+        file.path, sys::is_in_user_namespace() ? "" : " or with CAP_LEASE"));
   }
-  if (verdict.needs == Needs::DefaultWait) core_.reporter.note_wait(file.path, verdict.wait);
-  const bool is_held = options_.scan_only ? verdict.is_worth_waiting_for() : !verdict.finished();
-  if (is_held && verdict.reason != former_reason) {
-    sys::trace("held {}: it {}", file.path, verdict.reason);
+  // A single scan prints nothing for cron to mail, but a person should know why it takes so long.
+  if (options_.scan_only && verdict.needs == Needs::DefaultWait && verdict.wait > kShortWait &&
+      !std::exchange(has_told_of_wait_, true) && ::isatty(STDERR_FILENO) != 0) {
+    core_.listener.on_status(sys::formatted(
+        "Waiting up to {} seconds to see whether {} is finished; --settle changes that.",
+        kLongWait / 1s, file.path));
   }
-}
-
-/// A single scan leaves a file that needs more than some quiet to the next run.
-void PendingFiles::leave(const FileRef& file, const Verdict& verdict) {
-  sys::trace("skipped {}: it {}, and is left for the next run", file.path, verdict.reason);
-  if (verdict.needs == Needs::Close) writes_.report_open(file);
-  if (verdict.needs != Needs::Age) {
-    left_.try_emplace(&file.directory, Obstacle{file.path, std::string(verdict.reason)});
-  }
-  drop(file.directory, file.name);
-}
-
-void PendingFiles::note_all(const Sighting& sighting) {
-  holds_.any_of([&](Directory& directory, const std::string& name, const Hold& hold) {
-    const Setting setting{rules_,    directory.file_system, directory.polled, false,
-                          core_.now, core_.wall_time};
-    holds_.store(directory, name, advance(hold, sighting, setting));
-    return false;
-  });
 }
 
 /// Whether a write could be both unseen, in a gap or between polls, and too close in time to the
@@ -109,175 +96,133 @@ Look PendingFiles::look_of(const FileRef& file, const sys::Probe& probe, const S
           .is_in_doubt = may_change_unseen(file.directory, stamp)};
 }
 
-void PendingFiles::arrive(FileRef& file, EventKind kind, LastSeen last_seen,
-                          const sys::Probe& probe, const std::optional<Origin>& origin) {
-  const sys::FileInfo& info = probe.info;
-  const Look look = look_of(file, probe, file.stamp_of(info));
-  if (const auto arrival = step(file, sighting::Arrived{kind, last_seen, look, origin})) {
-    core_.reporter.arrived(file, *arrival, info.error == 0 ? info.type : FileType::File, info);
-  }
-}
-
 void PendingFiles::retry_if_mended(const FileRef& file, const sys::FileInfo& info) {
+  const auto found = core_.tree.failed.find(file.path);
+  if (found == core_.tree.failed.end() || info.error != 0 || found->second.access == info.access())
+    return;
+  const Change failed = std::move(core_.tree.failed.extract(found).mapped());
   FileEntry* entry = file.entry();
-  const std::optional<Change> failed = core_.failed.take_if_mended(file.path, info);
-  if (!failed || entry == nullptr) return;
-  core_.reporter.warn("running {} again: its mode or owner has changed since it failed", file.path);
+  if (entry == nullptr) return;
+  core_.warn("running {} again: its mode or owner has changed since it failed", file.path);
   entry->standing.outdate();
-  if (file.directory.polled || find(file.directory, file.name) != nullptr) return;
-  note(file, sighting::Mended{failed->kind, failed->is_guess});
+  if (file.directory.polled || file.hold() != nullptr) return;
+  note(file, sighting::Touched{failed.is_guess ? LastSeen::Placed : LastSeen::Closed, failed.kind});
 }
 
-void PendingFiles::note_look(Directory& directory, const std::string& name,
-                             const sys::Probe& probe) {
-  listed_looks_[{&directory, name}] = probe;
-}
-
-/// All leases are taken first, so that the event queue is read once for the lot. Findings that need
-/// none, and come before the first that does, go ahead at once.
-void PendingFiles::admit(const Findings& arrivals, std::span<const Findings::Item> items) {
-  std::vector<Finding> findings;
-  for (const Findings::Item& item : items) {
-    Finding finding = look_at(arrivals, item);
-    if (findings.empty() && !finding.probe) {
-      admit(finding);
-    } else {
-      findings.push_back(std::move(finding));
-    }
-  }
-  for (Finding& finding : findings) admit(finding);
+/// All leases are taken first, so that the event queue is read once for the lot.
+void PendingFiles::admit(const std::vector<Finding>& findings) {
+  std::vector<std::optional<sys::Probe>> probes;
+  probes.reserve(findings.size());
+  for (const Finding& finding : findings) probes.push_back(probe_of(finding));
+  for (size_t i = 0; i < findings.size(); ++i) admit(findings[i], probes[i]);
 }
 
 /// Takes a lease on a finding, unless its listing has shown all that there is to know.
-PendingFiles::Finding PendingFiles::look_at(const Findings& arrivals, const Findings::Item& item) {
-  const Findings::Group& group = arrivals.group_of(item);
+std::optional<sys::Probe> PendingFiles::probe_of(const Finding& finding) {
+  const auto& [group, entry, name] = finding;
   Directory& directory = *group.directory;
-  FileEntry& entry = arrivals.entry_of(item);
-  Finding finding{{directory, arrivals.name_of(item), arrivals.path_of(item)}, entry, group};
-  const FileRef& file = finding.file;
-  if (!listed_looks_.empty()) {
-    const auto listed = listed_looks_.extract({&directory, std::string(file.name)});
-    if (listed && entry.type == FileType::File) finding.probe = listed.mapped();
-  }
+  if (entry.type != FileType::File) return std::nullopt;
+  if (group.details && group.details->contains(name)) return group.details->find(name)->second;
   const bool is_in_doubt = entry.is_recent && (!entry.is_proven || directory.polled);
-  if (finding.probe || entry.type != FileType::File ||
-      !(group.just_arrived || is_in_doubt || find(directory, file.name) != nullptr)) {
-    return finding;
-  }
+  if (!group.just_arrived && !is_in_doubt && directory.hold(name) == nullptr) return std::nullopt;
   // A remote mount is not touched from the event loop. Its listing has details of all young files.
   // A file with an event waiting is left to that, whatever a lease would say.
-  const bool is_spared = directory.file_system.is_remote ||
-                         (!directory.polled && core_.queue.is_known_to_touch(directory, file.name));
-  finding.probe = is_spared ? sys::Probe{} : core_.queue.probe(directory, file.path);
-  if (finding.probe->writer == Writer::None && !is_gone(*finding.probe)) {
-    entry.stamp = file.stamp_of(finding.probe->info);
-    if (options_.keeps_status) directory.files.status(entry).update(finding.probe->info);
+  if (directory.file_system.is_remote ||
+      (!directory.polled && core_.queue.is_known_to_touch(directory, name))) {
+    return sys::Probe{};
   }
-  return finding;
-}
-
-void PendingFiles::admit(Finding& finding) {
-  std::optional<Arrival> arrival = judge_finding(finding);
-  if (!arrival) return;
-  const Findings::Group& group = finding.group;
-  arrival->was_there |= group.kind == EventKind::Existing && !group.just_arrived;
-  core_.reporter.added(finding.file.directory, finding.entry, std::move(finding.file.path),
-                       *arrival);
+  const sys::Probe probe = core_.queue.probe(directory, finding.file().path);
+  if (probe.writer == Writer::None && !is_gone(probe)) {
+    entry.stamp = Stamp::of(probe.info, directory.file_system);
+    if (options_.keeps_status) directory.files.status(entry).update(probe.info);
+  }
+  return probe;
 }
 
 /// Most findings are old, or were proved finished by their listing, and are spared a hold. So is
 /// one that --newer will not select.
-std::optional<Arrival> PendingFiles::judge_finding(const Finding& finding) {
-  const auto& [file, entry, group, probe] = finding;
+void PendingFiles::admit(const Finding& finding, const std::optional<sys::Probe>& probe) {
+  const auto& [group, entry, name] = finding;
+  FileRef file = finding.file();
   Directory& directory = file.directory;
   const StatFilter& filter = options_.stat_filter;
   const WallTime ctime = directory.files.status_of(entry).ctime;
-  const bool is_held = find(directory, file.name) != nullptr;
+  const bool is_held = file.hold() != nullptr;
+  const bool was_there = group.kind == EventKind::Existing && !group.just_arrived;
   if (filter.is_too_early(ctime, group.just_arrived) && !is_held &&
-      !core_.reporter.is_companion(directory, file.name)) {
-    return Arrival{.kind = group.kind, .was_there = true};
+      !core_.reporter.is_companion(directory, name)) {
+    return core_.reporter.added(file, entry, {group.kind, {}, core_.now, true});
   }
-  const bool is_touched = !directory.polled && core_.queue.touches(directory, file.name);
+  const bool is_touched = !directory.polled && core_.queue.touches(directory, name);
   const bool is_young = entry.type != FileType::Directory &&
                         filter.youth(ctime, core_.wall_time) > 0s &&
-                        !core_.reporter.is_companion(directory, file.name);
+                        !core_.reporter.is_companion(directory, name);
   if (!probe && !is_young &&
       (directory.polled || !(is_held || is_touched || may_change_unseen(directory, entry.stamp)))) {
-    if (is_held) drop(directory, file.name);
-    const Evidence evidence{.writer = entry.is_proven ? Writer::None : Writer::Unknown,
-                            .age = options_.local_wait(),
-                            .file_system = directory.file_system,
-                            .is_regular = entry.type == FileType::File,
-                            .is_old = !entry.is_proven};
-    return Arrival{group.kind, judge(evidence, rules_.policy)};
+    if (is_held) core_.holds.erase(directory, name);
+    const Verdict verdict = judge({.writer = entry.is_proven ? Writer::None : Writer::Unknown,
+                                   .age = options_.local_wait(),
+                                   .file_system = directory.file_system,
+                                   .is_regular = entry.type == FileType::File,
+                                   .is_old = !entry.is_proven},
+                                  rules_.policy);
+    return core_.reporter.added(file, entry, {group.kind, verdict, core_.now, was_there});
   }
   if (core_.opens && directory.wd > 0 && probe && probe->writer == Writer::Unknown && !is_held &&
       !is_touched) {
-    core_.opens->assume_open(directory.wd, file.name);
+    core_.opens->assume_open(directory.wd, name);
   }
   Look look = look_of(file, probe.value_or(sys::Probe{.info = {.type = entry.type}}), entry.stamp);
   if (look.probe.info.ctime == WallTime{}) look.probe.info.ctime = ctime;
   look.is_in_doubt = look.is_in_doubt || is_touched || (probe && is_gone(*probe));
-  return step(file, sighting::Listed{group.kind, group.just_arrived, look});
-}
-
-void PendingFiles::look_again() {
-  constexpr size_t kLooksAtOnce = 256;
-  if (holds_.next_look() <= core_.now) look_at(holds_.due(core_.now, kLooksAtOnce));
-  writes_.report(holds_);
-}
-
-void PendingFiles::look_at_once() {
-  look_at(holds_.due(core_.now + kFirstLook, holds_.size()));
+  Hold hold = note(file, sighting::Listed{group.kind, group.just_arrived, look});
+  hold.was_there = was_there;
+  if (hold.verdict.finished()) core_.reporter.added(file, entry, hold);
 }
 
 /// As in admit(), all leases come first.
-void PendingFiles::look_at(const std::vector<Holds::Key>& due) {
+void PendingFiles::look_again(Instant until, size_t limit) {
+  const std::vector<Holds::Name> due = core_.holds.due(until, limit);
   std::vector<std::pair<FileRef, sys::Probe>> looks;
   looks.reserve(due.size());
   for (const auto& [directory, name] : due) {
-    FileRef file{*directory, name};
-    if (defers_look(file)) continue;
-    const sys::Probe probe = core_.queue.probe(*directory, file.path);
-    looks.emplace_back(std::move(file), probe);
+    const FileRef file{*directory, name};
+    if (const Instant earliest = earliest_look(file); earliest > core_.now) {
+      postpone(file, earliest);
+    } else {
+      looks.emplace_back(file, core_.queue.probe(*directory, file.path));
+    }
   }
-  for (auto& [file, probe] : looks) look_at(std::move(file), probe);
+  for (auto& [file, probe] : looks) take_look(file, probe);
 }
 
 /// No lease is spent on a file whose next event is known to be waiting. In an exported directory, a
 /// lease on a file that has just been written would make the NFS server close it, and that close
 /// would pass for a local writer's. A link has not been written.
-bool PendingFiles::defers_look(const FileRef& file) {
-  if (options_.takes_unfinished) return false;
-  if (core_.queue.is_known_to_touch(file.directory, file.name)) {
-    postpone(file, core_.now + kFirstLook);
-    return true;
-  }
-  if (!file.directory.file_system.is_exported()) return false;
-  const Hold& hold = *find(file.directory, file.name);
-  const Instant due = hold.quiet_since + kServerCloses + kFirstLook;
-  if (!hold.awaits_close() || due <= core_.now ||
-      (hold.last_seen == LastSeen::Created && core_.queue.stat(file).size > 0 &&
-       !core_.queue.touches(file.directory, file.name))) {
-    return false;
-  }
-  postpone(file, due);
-  return true;
+Instant PendingFiles::earliest_look(const FileRef& file) {
+  if (options_.takes_unfinished) return core_.now;
+  if (core_.queue.is_known_to_touch(file.directory, file.name)) return core_.now + kFirstLook;
+  const Hold& hold = *file.hold();
+  const Instant closed_at = hold.quiet_since + kServerCloses + kFirstLook;
+  if (!file.directory.file_system.is_exported() || !hold.awaits_close() || closed_at <= core_.now)
+    return core_.now;
+  const bool is_link = hold.last_seen == LastSeen::Created && core_.queue.stat(file).size > 0 &&
+                       !core_.queue.touches(file.directory, file.name);
+  return is_link ? core_.now : closed_at;
 }
 
 void PendingFiles::postpone(const FileRef& file, Instant next_look) {
-  Hold hold = *find(file.directory, file.name);
+  Hold hold = *file.hold();
   hold.next_look = next_look;
-  holds_.store(file.directory, file.name, std::move(hold));
+  core_.holds.store(file.directory, file.name, hold);
 }
 
-void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
-  Directory& directory = file.directory;
+void PendingFiles::take_look(FileRef& file, const sys::Probe& probe) {
   const sys::FileInfo& info = probe.info;
   // A busy writer always has another event waiting, so its file is taken as the look has found it.
   const bool is_taken = options_.takes_unfinished && info.error == 0;
-  const bool has_event = is_taken || find(directory, file.name)->kind.has_value();
-  const bool is_touched = !is_taken && core_.queue.touches(directory, file.name);
+  const bool has_event = is_taken || file.hold()->kind.has_value();
+  const bool is_touched = !is_taken && core_.queue.touches(file.directory, file.name);
   const Look look = look_of(file, probe, file.stamp_of(info));
   if (is_touched || look.is_in_doubt || (core_.queue.has_gap() && !has_event)) {
     return postpone(file, core_.now + kFirstLook);
@@ -290,92 +235,46 @@ void PendingFiles::look_at(FileRef file, const sys::Probe& probe) {
   const bool is_news = has_event || entry == nullptr || !entry->standing.is_current() ||
                        !entry->standing.is_announced() ||
                        !entry->stamp.same_but_for_mtime(look.stamp);
-  const std::optional<Arrival> arrival = step(file, sighting::Looked{look, is_news});
-  if (!arrival) return;
+  const Hold hold = note(file, sighting::Looked{look, is_news});
+  if (!hold.verdict.finished()) return;
   const bool was_directory = entry != nullptr && entry->type == FileType::Directory;
   if ((info.type == FileType::Directory) != was_directory) {
     give_up(file, ENOENT);
   } else if (is_news) {
-    core_.reporter.arrived(file, *arrival, info.type, info);
+    core_.reporter.arrived(file, hold, info.type, info);
   } else if (entry->stamp.mtime != info.mtime) {
-    core_.reporter.retimed(directory, *entry, info);
+    core_.reporter.retimed(file, *entry, info);
   }
 }
 
 void PendingFiles::give_up(const FileRef& file, int error) {
-  drop(file.directory, file.name);
+  core_.holds.erase(file.directory, file.name);
   if (sys::is_absent(error)) {
     // If no event explains its absence, only a scan can tell what has happened.
-    core_.rescans.request(file.directory, Rescan::Failure);
+    core_.rescans.retry(file.directory);
   } else if (error != 0) {
     core_.rescans.note_unreadable(file.directory, error);
   } else if (file.entry() != nullptr) {
     // A known file that gives way to a FIFO, say, gets no event for its removal.
-    core_.rescans.request_name(file.directory, std::string(file.name), EventKind::Existing);
+    core_.rescans.scan_name(file.directory, std::string(file.name), EventKind::Existing);
   }
 }
 
-void PendingFiles::drop_all(Directory& directory) {
-  holds_.erase_all(directory);
-  left_.erase(&directory);
-}
-
 void PendingFiles::on_stop() {
-  holds_.any_of([](Directory& directory, const std::string& name, const Hold& hold) {
-    if (!hold.kind || !hold.seen.stamp.known()) return false;
-    FileEntry& entry = directory.files.find_or_add(name);
-    entry.stamp = hold.seen.stamp;
+  for (const auto& [time, file] : core_.holds.schedule()) {
+    if (!file->hold.kind || !file->hold.seen.stamp.known()) continue;
+    FileEntry& entry = file->directory->files.find_or_add(file->name);
+    entry.stamp = file->hold.seen.stamp;
     entry.standing.outdate();
-    return false;
-  });
-}
-
-std::vector<std::string> PendingFiles::names_in(Directory& directory) const {
-  std::vector<std::string> names;
-  holds_.any_in(directory, [&](Directory&, const std::string& name, const Hold&) {
-    names.push_back(name);
-    return false;
-  });
-  return names;
-}
-
-std::vector<Obstacle> PendingFiles::obstacles(size_t limit) const {
-  std::vector<Obstacle> files;
-  holds_.any_of([&](Directory& directory, const std::string& name, const Hold& hold) {
-    if (files.size() < limit) files.push_back(obstacle_of(directory, name, hold));
-    return files.size() == limit;
-  });
-  std::ranges::sort(files, {}, &Obstacle::subject);
-  return files;
-}
-
-std::optional<std::pair<Obstacle, Instant>> PendingFiles::longest_held() const {
-  std::optional<std::pair<Obstacle, Instant>> longest;
-  holds_.any_of([&](Directory& directory, const std::string& name, const Hold& hold) {
-    const Instant since = hold.waiting_since();
-    if (longest ? since < longest->second : since <= core_.now) {
-      longest = {obstacle_of(directory, name, hold), since};
-    }
-    return false;
-  });
-  return longest;
-}
-
-std::optional<Obstacle> PendingFiles::obstacle_in(Directory& directory, bool with_young) const {
-  std::optional<Obstacle> obstacle;
-  holds_.any_in(directory, [&](Directory&, const std::string& name, const Hold& hold) {
-    if (with_young || hold.of_age_at <= core_.now) obstacle = obstacle_of(directory, name, hold);
-    return obstacle.has_value();
-  });
-  const auto left = left_.find(&directory);
-  return obstacle || left == left_.end() ? obstacle : left->second;
+  }
 }
 
 /// A poll may be the first to see what was written before `since`, so it gets two more turns.
 bool PendingFiles::awaits_quiet(Instant since) const {
-  return holds_.any_of([&](Directory& directory, const std::string&, const Hold& hold) {
-    const Duration lag = directory.polled ? 2 * options_.poll_interval : 0s;
-    return hold.verdict.needs_only_quiet() && hold.quiet_since <= since + lag;
+  return std::ranges::any_of(core_.holds.schedule(), [&](const auto& turn) {
+    const HeldFile& file = *turn.second;
+    const Duration lag = file.directory->polled ? 2 * options_.poll_interval : 0s;
+    return file.hold.verdict.needs_only_quiet() && file.hold.quiet_since <= since + lag;
   });
 }
 

@@ -14,7 +14,7 @@ void Writes::note(const Directory& directory, std::string_view name) {
   if (is_new) due_.emplace(core_.now + kFirstLook, file);
 }
 
-void Writes::report(const Holds& holds) {
+void Writes::report_due() {
   constexpr size_t kAtOnce = 256;
   for (size_t count = 0; count < kAtOnce && next_report() <= core_.now; ++count) {
     const Files::iterator file = due_.extract(due_.begin()).mapped();
@@ -27,8 +27,7 @@ void Writes::report(const Holds& holds) {
       const Root& root = directory->root;
       if (root.is_file ? root.path == file->first
                        : root.scope->selects_file(root.below(file->first))) {
-        const std::string_view name = sys::base_name(file->first);
-        report({*directory, name}, holds.find(*directory, name) != nullptr);
+        report({*directory, sys::base_name(file->first)});
       }
     }
   }
@@ -36,10 +35,10 @@ void Writes::report(const Holds& holds) {
 
 /// A file that is finished by now has had its arrival. If the user does not hear of those, it gets
 /// a MODIFY all the same, or a log that is opened for each line would never have one.
-void Writes::report(const FileRef& file, bool is_held) {
+void Writes::report(const FileRef& file) {
   const FileEntry* entry = file.entry();
   const WatchOptions& options = core_.options;
-  if (!is_held && !options.new_only &&
+  if (file.hold() == nullptr && !options.new_only &&
       options.events.selects(EventKind::CloseWrite, Novelty::Changed)) {
     return;
   }

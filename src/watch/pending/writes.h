@@ -1,6 +1,5 @@
 #pragma once
 
-#include "watch/pending/holds.h"
 #include "watch/tree/core.h"
 
 namespace dirwatch {
@@ -16,7 +15,7 @@ class Writes {
 
   void note(const Directory& directory, std::string_view name);
   /// Reports the next few that are due.
-  void report(const Holds& holds);
+  void report_due();
   /// For a file that a single scan leaves to its writer. With a state, it differs from that, and
   /// a log that is never closed would otherwise be in no report.
   void report_open(const FileRef& file);
@@ -28,7 +27,7 @@ class Writes {
   /// For each path, when its first unreported write came; never, if it has none.
   using Files = std::map<std::string, Instant>;
 
-  void report(const FileRef& file, bool is_held);
+  void report(const FileRef& file);
 
   Core& core_;
   Files files_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/open_files.h"
+#include "sys/text.h"
 #include "watch/disk/kernel.h"
 #include "watch/listener.h"
 #include "watch/options.h"
@@ -16,6 +17,11 @@ struct WatchContext {
   bool is_stopped = true;
   Instant now{};
   WallTime wall_time{};  ///< The same moment: the start of the current step.
+
+  template <typename... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) const {
+    listener.on_warning(sys::vformatted(format, fmt::make_format_args(args...)));
+  }
 };
 
 }  // namespace dirwatch

@@ -1,8 +1,5 @@
 #include "watch/tree/event_queue.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace dirwatch {
 namespace {
 
@@ -73,9 +70,9 @@ sys::Probe EventQueue::probe(const Directory& directory, const std::string& path
   return {info.type == FileType::File ? sys::Writer::Unknown : sys::Writer::None, info};
 }
 
-bool EventQueue::has_any_since_look() {
+bool EventQueue::is_drained() {
   if (has_looked_) read();
-  return !empty();
+  return empty();
 }
 
 void EventQueue::pace() {
@@ -96,32 +93,23 @@ void EventQueue::read() {
 }
 
 sys::InotifyEvent EventQueue::pop() {
-  uncount_front();
   sys::InotifyEvent event = std::move(events_.front());
   events_.pop_front();
-  return event;
-}
-
-void EventQueue::drop() {
-  uncount_front();
-  events_.pop_front();
-}
-
-void EventQueue::uncount_front() {
-  if (is_gap(events_.front())) --gaps_;
-  if (counted_ == 0) return;
+  if (is_gap(event)) --gaps_;
+  if (counted_ == 0) return event;
   --counted_;
-  count(events_.front(), -1);
+  count(event, -1);
+  return event;
 }
 
 void EventQueue::clear() {
   read();
-  while (!empty()) drop();
+  while (!empty()) pop();
   pacer_ = {};
 }
 
 bool EventQueue::touches(const Directory& directory, std::string_view name) {
-  return has_any_since_look() && (counts_for(directory, name).all > 0 || departing(directory));
+  return !is_drained() && (counts_for(directory, name).all > 0 || departing(directory));
 }
 
 bool EventQueue::is_known_to_touch(const Directory& directory, std::string_view name) {
@@ -145,7 +133,7 @@ bool EventQueue::only_closes(const Directory& directory, std::string_view name) 
 /// waits for all three.
 bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
   constexpr size_t kFurthest = 64;  // Other processes' events can come in between.
-  has_any_since_look();
+  if (is_drained()) return false;
   bool has_arrived = false;
   for (size_t i = 0; i < std::min(size(), kFurthest); ++i) {
     const sys::InotifyEvent& event = events_[i];
@@ -158,19 +146,13 @@ bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
 }
 
 bool EventQueue::departing(const Directory& directory) {
-  if (!has_any_since_look() || directory.root.is_file) return false;
+  if (is_drained() || directory.root.is_file) return false;
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
     if (counts_for(at->parent->wd, at->name).departures > 0) return true;
     const Link* link = at->parent->link(at->name);
-    if (link != nullptr && link->detour && departures_on_way(*link) > 0) return true;
+    if (link != nullptr && link->detour && departures_on(link->steps) > 0) return true;
   }
-  const Root& root = directory.root;
-  for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
-    if (counts_for(root.anchor_watches[i], root.location.anchors[i].name).departures > 0) {
-      return true;
-    }
-  }
-  return false;
+  return departures_on(directory.root.anchor_watches) > 0;
 }
 
 EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::string_view name) {
@@ -180,7 +162,7 @@ EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::strin
       counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
   const Link* link = directory.link(name);
   if (link == nullptr || link->steps.empty()) return counts;
-  counts.all += departures_on_way(*link);
+  counts.all += departures_on(link->steps);
   if (link->ends_at_file) {
     const Counts file = counts_for(link->steps.back().wd, link->steps.back().name);
     counts.all += file.all - file.departures;
@@ -190,14 +172,14 @@ EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::strin
   return counts;
 }
 
-int EventQueue::departures_on_way(const Link& link) {
+int EventQueue::departures_on(const std::vector<WatchedName>& way) {
   int departures = 0;
-  for (const auto& [wd, name] : link.steps) departures += counts_for(wd, name).departures;
+  for (const auto& [wd, name] : way) departures += counts_for(wd, name).departures;
   return departures;
 }
 
 EventQueue::Counts EventQueue::counts_for(int wd, std::string_view name) {
-  if (!has_any_since_look() || wd <= 0) return {};
+  if (is_drained() || wd <= 0) return {};
   for (; counted_ < events_.size(); ++counted_) count(events_[counted_], +1);
   const auto found = counts_.find(key_of(wd, name));
   return found == counts_.end() ? Counts{} : found->second;

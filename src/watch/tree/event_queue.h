@@ -52,7 +52,7 @@ class EventQueue {
   /// watched place. An exchange looks like two renames, and only this tells which has moved what.
   bool is_rename_of(uint32_t cookie, int wd);
   /// Whether all that the looks so far could have shown has been handled.
-  bool is_drained() { return !has_any_since_look(); }
+  bool is_drained();
   /// Whether an overflow has been read and not yet handled.
   bool has_gap() const { return gaps_ > 0; }
 
@@ -69,7 +69,6 @@ class EventQueue {
   size_t size() const { return events_.size(); }
   const sys::InotifyEvent& operator[](size_t position) const { return events_[position]; }
   sys::InotifyEvent pop();
-  void drop();
   /// Drops the events that the kernel has, too.
   void clear();
 
@@ -81,11 +80,9 @@ class EventQueue {
     int departures = 0;
   };
 
-  bool has_any_since_look();
   Counts counts_for(int wd, std::string_view name);
   Counts counts_for(const Directory& directory, std::string_view name);
-  int departures_on_way(const Link& link);
-  void uncount_front();
+  int departures_on(const std::vector<WatchedName>& way);
   void count(const sys::InotifyEvent& event, int step);
 
   const WatchContext& context_;

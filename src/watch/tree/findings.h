@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "watch/tree/tree.h"
 
 namespace dirwatch {
@@ -11,70 +9,67 @@ namespace dirwatch {
 /// The tables must therefore not change until all findings are taken.
 class Findings {
  public:
+  using Details = decltype(Listing::details);
+
   /// The findings of one directory.
   struct Group {
-    Root* root = nullptr;
-    Directory* directory = nullptr;  ///< Null for files that are gone.
-    FileTable* files = nullptr;
+    Directory* directory = nullptr;  ///< For files that are gone, the top of their PATH.
     std::string prefix;
     EventKind kind = EventKind::Existing;
-    bool just_arrived = false;  ///< Their mtimes say nothing of whether they are finished.
+    bool just_arrived = false;           ///< Their mtimes say nothing of whether they are finished.
+    std::unique_ptr<Details> details{};  ///< What the listing has learnt of remote files.
+    std::unique_ptr<FileTable> gone{};   ///< A table that is no longer part of the tree.
+
+    FileTable& files() const { return gone ? *gone : directory->files; }
   };
 
-  struct Item {
-    int64_t mtime;
-    uint32_t group;
-    uint32_t position;
+  struct Finding {
+    const Group& group;
+    FileEntry& entry;
+    std::string_view name;
+
+    FileRef file() const;
   };
 
-  explicit Findings(bool sort_by_nanoseconds) : sort_by_nanoseconds_(sort_by_nanoseconds) {}
-
-  /// Adds the entries of the group's table that are not current.
-  void add(Group group) {
-    add(std::move(group), [](const FileEntry& entry) { return !entry.standing.is_current(); });
-  }
   template <typename Predicate>
   void add(Group group, Predicate is_finding) {
     const size_t before = items_.size();
-    for (uint32_t position = 0; position < group.files->size(); ++position) {
-      if (is_finding((*group.files)[position])) add_item((*group.files)[position], position);
+    const FileTable& files = group.files();
+    for (uint32_t position = 0; position < files.size(); ++position) {
+      if (!is_finding(files[position])) continue;
+      items_.push_back({files[position].stamp.mtime.time_since_epoch().count(),
+                        static_cast<uint32_t>(groups_.size()), position});
     }
     if (items_.size() > before) groups_.push_back(std::move(group));
   }
-  /// Adds every entry of a table that is no longer part of the tree.
-  void add_departed(Root& root, std::string prefix, FileTable files, EventKind kind);
 
   const std::vector<Group>& groups() const { return groups_; }
   bool empty() const { return taken_ == items_.size(); }
-  /// The next few findings. Nothing may be added until all are taken and clear() is called.
-  std::span<const Item> take(size_t limit);
-  const Group& group_of(const Item& item) const { return groups_[item.group]; }
-  FileEntry& entry_of(const Item& item) const { return (*group_of(item).files)[item.position]; }
-  std::string_view name_of(const Item& item) const {
-    return group_of(item).files->name(entry_of(item));
-  }
-  std::string path_of(const Item& item) const;
-  void clear() { *this = Findings(sort_by_nanoseconds_); }
+  /// The next few findings. Nothing may be added once one has been taken.
+  std::vector<Finding> take(bool sort_by_nanoseconds);
 
  private:
+  struct Item {
+    int64_t mtime;  ///< In nanoseconds, or in the unit that it is sorted by.
+    uint32_t group;
+    uint32_t position;
+  };
   /// A group's place by prefix. These are kept apart, so that the sort finds them in the cache.
   struct Rank {
     uint32_t own = 0;
     uint32_t last_below = 0;
   };
 
-  void add_item(const FileEntry& entry, uint32_t position);
-  void warm_up(std::span<const Item> items) const;
-  void sort();
-  void rank_groups();
-  bool path_precedes(const Item& a, const Item& b) const;
+  Finding at(const Item& item) const;
+  void sort(bool by_nanoseconds);
+  std::vector<Rank> rank_groups() const;
+  bool path_precedes(const Item& a, const Item& b, const std::vector<Rank>& ranks) const;
 
-  bool sort_by_nanoseconds_;
   std::vector<Group> groups_;
-  std::vector<Rank> ranks_;
-  std::vector<std::unique_ptr<FileTable>> departed_;
   std::vector<Item> items_;
   size_t taken_ = 0;
 };
+
+using Finding = Findings::Finding;
 
 }  // namespace dirwatch

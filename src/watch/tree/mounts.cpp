@@ -10,10 +10,6 @@ bool Mounts::check(std::string_view real, const std::string& mount_point) {
   return false;
 }
 
-void Mounts::check(Root& root) {
-  root.top.mount_gone = check(root.location.real, root.location.mount_point);
-}
-
 void Mounts::check(Directory& directory, const Listing& listing) {
   if (directory.parent == nullptr) return;
   if (const Link* link = directory.parent->link(directory.name)) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "watch/listener.h"
 #include "watch/tree/tree.h"
 
 namespace dirwatch {
@@ -15,9 +14,7 @@ class Mounts {
 
   /// Whether a place that is on the mount at `mount_point` once lay on another, further down.
   bool check(std::string_view real, const std::string& mount_point);
-  // For a root that has been located, a directory that has been listed, and one that its parent
-  // lacks. Parents must come first.
-  void check(Root& root);
+  // For a directory that has been listed, and one that its parent lacks. Parents must come first.
   void check(Directory& directory, const Listing& listing);
   void check_absent(Directory& directory) const;
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "watch/tree/failed_files.h"
 #include "watch/tree/tree.h"
 
 namespace dirwatch {
@@ -20,15 +17,14 @@ class PollSchedule {
   /// Polls between a directory's turns. With its second look, a rewrite is reported within 30.
   static constexpr uint64_t kCycle = 28;
 
-  void add(Directory& directory);
-  void remove(Directory& directory) { records_.erase(&directory); }
+  void set_polled(Directory& directory, bool polled);
   /// Sees each listing of a polled directory, before its files go into the tree.
   void note(Directory& directory, const Listing& listing);
   bool empty() const { return records_.empty(); }
 
   /// With `everything`, it is every directory's turn. Failed files are looked at as held ones are,
   /// since a change of mode gives them another chance.
-  std::vector<CrawlTarget> next_targets(bool everything, const FailedFiles& failed);
+  std::vector<CrawlTarget> next_targets(bool everything, const Tree& tree);
 
  private:
   enum class Trust : uint8_t {
@@ -37,7 +33,7 @@ class PollSchedule {
     Full,     ///< The names are as in the tree for as long as the stamp is the same.
   };
   struct Record {
-    uint64_t order = 0;
+    const Directory* directory = nullptr;
     uint64_t turn = 0;  ///< The number of the poll that next lists it whole.
     DirectoryStamp stamp = DirectoryStamp::None;
     WallTime stamp_seen{};  ///< For the first time.
@@ -45,11 +41,12 @@ class PollSchedule {
     Trust trust = Trust::None;
   };
 
-  void check_mount(const Record& record, Directory& directory, const Listing& listing);
-  void set_baseline(CrawlTarget& target, const Directory& directory, const Record& record,
-                    bool whole) const;
+  CrawlTarget target_for(const Record& record, bool whole, const Tree& tree) const;
 
-  std::unordered_map<const Directory*, Record> records_;
+  /// The last to be added come first, since a crawl starts with its last target. So parents go
+  /// first, and the ways to their children are in the kernel's cache, and not asked for by many
+  /// threads at once.
+  std::map<uint64_t, Record, std::greater<>> records_;
   /// The devices of mounts on which a name appeared and its directory's stamp stayed the same, as
   /// on most object stores. Their directories are read at every poll.
   std::set<uint64_t> frozen_devices_;

@@ -1,11 +1,7 @@
 #include "watch/tree/reporter.h"
 
-#include <unistd.h>
-
 #include <climits>
-#include <utility>
 
-#include "sys/capabilities.h"
 #include "sys/log.h"
 #include "watch/disk/authors.h"
 
@@ -20,7 +16,8 @@ void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
   const bool is_news =
       entry.type != type || arrival.origin || !is_alike(directory, file.name, entry, stamp);
   // If the name was that of a file, then only the PATH which reports that can have announced it.
-  if (type == FileType::Directory && entry.type != type && is_anothers(file)) {
+  if (type == FileType::Directory && entry.type != type &&
+      tree_.is_covered_earlier(directory.root, file.path, FileType::File)) {
     entry.standing = {};
   }
   entry.type = type;
@@ -32,54 +29,49 @@ void Reporter::arrived(FileRef& file, const Arrival& arrival, FileType type,
     status = {.reported = status.reported};
     status.update(info);
   }
-  if (is_news) return added(directory, entry, std::move(file.path), arrival, former_size);
+  if (is_news) return added(file, entry, arrival, former_size);
   sys::trace("skipped {}: its size and mtime are as before", file.path);
   new_access(directory, entry);
 }
 
-void Reporter::added(Directory& directory, FileEntry& entry, std::string path,
-                     const Arrival& arrival, int64_t former_size) {
-  announce(directory, entry, std::move(path), arrival, former_size);
-  new_access(directory, entry);
+void Reporter::added(FileRef& file, FileEntry& entry, const Arrival& arrival, int64_t former_size) {
+  announce(file, entry, arrival, former_size);
+  new_access(file.directory, entry);
 }
 
-void Reporter::announce(Directory& directory, FileEntry& entry, std::string path,
-                        const Arrival& arrival, int64_t former_size) {
+void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
+                        int64_t former_size) {
+  Directory& directory = file.directory;
+  const EventKind kind = arrival.kind.value_or(EventKind::Existing);
   // Where sizes are summed up, a file that has been counted must not drop out by shrinking.
   const bool is_counted = options_.takes_unfinished && entry.standing.is_announced();
-  const auto is_exempt = [&](std::string_view it) {
-    return is_counted || is_companion(directory, sys::base_name(it));
-  };
-  if (options_.directories && directory.root.may_overlap)
-    remove_namesake(directory, entry.type, path);
-  failed_.erase(path);
-  if (const auto why = why_unwanted(directory.files, entry, context_.wall_time - arrival.held_for,
-                                    !arrival.was_there);
-      !why.empty() && !is_exempt(path)) {
-    sys::trace("skipped {}: it {}", path, why);
-    entry.standing.pass_over();
-    return;
+  const auto is_exempt = [&] { return is_counted || is_companion(directory, file.name); };
+  if (options_.directories && directory.root.may_overlap) remove_namesake(file, entry.type);
+  tree_.failed.erase(file.path);
+  const WallTime found_at = context_.wall_time - (context_.now - arrival.since);
+  if (const auto why = why_unwanted(directory.files, entry, found_at, !arrival.was_there);
+      !why.empty() && !is_exempt()) {
+    sys::trace("skipped {}: it {}", file.path, why);
+    return entry.standing.pass_over();
   }
   const bool is_rewrite = entry.standing.is_taken();
   const bool is_repeat = entry.standing.has_been_news();
-  const bool has_kind = options_.events.has(arrival.kind);
+  const bool has_kind = options_.events.has(kind);
   const Novelty novelty = entry.standing.announce(has_kind);
   if (options_.keeps_status) {
     FileStatus& status = directory.files.status(entry);
     if (!is_rewrite || !options_.events.has(EventKind::Attrib)) status.reported = status.access;
   }
-  if (is_rewrite && options_.new_only && !is_exempt(path)) {
-    sys::trace("skipped {}: it is not new", path);
-    return;
-  }
+  if (is_rewrite && options_.new_only && !is_exempt())
+    return sys::trace("skipped {}: it is not new", file.path);
   if (!has_kind) {
-    sys::trace("skipped {}: {} is not selected", path, name_of(arrival.kind));
+    sys::trace("skipped {}: {} is not selected", file.path, name_of(kind));
     if (!options_.keeps_state) return;
   }
-  Change change = change_for(directory.root, entry, std::move(path), arrival.kind);
+  Change change = change_for(directory.root, entry, std::move(file.path), kind);
   change.is_guess = arrival.verdict.is_guess;
   change.reopenings = arrival.reopenings;
-  change.waited = arrival.waited;
+  change.waited = std::max(context_.now - arrival.waiting_since(), Duration{});
   change.may_probe = options_.may_probe(directory.file_system);
   change.file_system = directory.file_system;
   change.novelty = novelty;
@@ -95,7 +87,7 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
   }
 
   const bool is_selected =
-      options_.events.selects(change.kind, change.novelty) || (has_kind && is_exempt(change.path));
+      options_.events.selects(kind, change.novelty) || (has_kind && is_exempt());
   if (has_kind && !is_selected) {
     sys::trace("skipped {}: it is {}, which is not selected", change.path, name_of(change.novelty));
   } else if (is_selected && sys::is_tracing() &&
@@ -108,17 +100,17 @@ void Reporter::announce(Directory& directory, FileEntry& entry, std::string path
 /// A PATH that lies in a later one reports its own name as a file, and the later one reports that
 /// name as a directory. Either may be the first to see one turn into the other, and the removal has
 /// to come before the arrival. The other may also have the newer view, so it then looks again.
-void Reporter::remove_namesake(const Directory& directory, FileType type, const std::string& path) {
-  if (tree_.is_covered_earlier(directory.root, path, type)) return;
-  for (Directory* other : tree_.directories_of(path)) {
-    FileEntry* known = other->files.find(sys::base_name(path));
+void Reporter::remove_namesake(const FileRef& file, FileType type) {
+  if (tree_.is_covered_earlier(file.directory.root, file.path, type)) return;
+  for (Directory* other : tree_.directories_of(file.path)) {
+    FileEntry* known = other->files.find(file.name);
     if (known == nullptr || !known->standing.is_announced() ||
         (known->type == FileType::Directory) == (type == FileType::Directory)) {
       continue;
     }
-    removed(other->root, *known, path, EventKind::Deleted);
+    removed({*other, file.name}, *known, EventKind::Deleted);
     known->standing = {};
-    on_doubt_(*other, std::string(sys::base_name(path)));
+    rescans_.scan_name(*other, std::string(file.name), EventKind::Existing);
   }
 }
 
@@ -210,45 +202,35 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   pass_on(directory.root, std::move(change), false);
 }
 
-void Reporter::retimed(const Directory& directory, FileEntry& entry, const sys::FileInfo& info) {
+void Reporter::retimed(const FileRef& file, FileEntry& entry, const sys::FileInfo& info) {
   const WallTime former = std::exchange(entry.stamp.mtime, info.mtime);
   if (!options_.keeps_state && !options_.takes_files) return;
-  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  if (tree_.is_covered_earlier(file.directory.root, file.path, entry.type)) return;
+  Change change = change_for(file.directory.root, entry, file.path, EventKind::Existing);
   change.status.ctime = info.ctime;
-  if (tree_.is_covered_earlier(directory.root, change.path, change.type)) return;
-  renames_.pass_unreported(
+  renames.pass_unreported(
       {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});
 }
 
-void Reporter::removed(const Root& root, const FileEntry& entry, std::string path, EventKind kind,
+void Reporter::removed(FileRef file, const FileEntry& entry, EventKind kind,
                        const sys::Access& access) {
-  failed_.erase(path);
-  if (options_.tracks_renames && kind != EventKind::Delete && entry.standing.is_known() &&
-      !tree_.is_covered_earlier(root, path, entry.type)) {
-    departed_.add(entry, {path, access, context_.now});
-  }
-  Change change = change_for(root, entry, std::move(path), kind);
+  const Root& root = file.directory.root;
+  const bool is_news = root.mode == ScanMode::Report;
+  tree_.failed.erase(file.path);
+  if (is_news && kind != EventKind::Delete) departed(file, entry, access);
+  Change change = change_for(root, entry, std::move(file.path), kind);
   change.novelty = Novelty::Removed;
-  change.was_known = true;
+  change.was_known = is_news;
   // With --folders, a removal has the rest of its folder looked at.
   change.file_system = root.top.file_system;
   change.may_probe = options_.may_probe(change.file_system);
-  pass_on(root, std::move(change), options_.events.has(kind));
+  pass_on(root, std::move(change), is_news && options_.events.has(kind));
 }
 
-void Reporter::absorbed_removal(const Root& root, const FileEntry& entry, std::string path) {
-  failed_.erase(path);
-  Change change = change_for(root, entry, std::move(path), EventKind::Deleted);
-  change.novelty = Novelty::Removed;
-  pass_on(root, std::move(change), false);
-}
-
-void Reporter::displaced(const Directory& directory, std::string_view name, const FileEntry& former,
-                         const sys::Access& access) {
-  if (!options_.tracks_renames || !former.standing.is_known()) return;
-  const std::string path = directory.path(name);
-  if (!tree_.is_covered_earlier(directory.root, path, former.type)) {
-    departed_.add(former, {path, access, context_.now});
+void Reporter::departed(const FileRef& file, const FileEntry& entry, const sys::Access& access) {
+  if (options_.tracks_renames && entry.standing.is_known() &&
+      !tree_.is_covered_earlier(file.directory.root, file.path, entry.type)) {
+    departed_.add(entry, {file.path, access, context_.now});
   }
 }
 
@@ -265,59 +247,10 @@ void Reporter::private_name(const Directory& directory, std::string_view name, E
   context_.listener.on_private_name(std::move(found));
 }
 
-void Reporter::note_guess(const std::string& path) {
-  if (options_.scan_only || std::exchange(has_told_of_guess_, true)) return;
-  context_.listener.on_status(
-      sys::formatted("Cannot take a lease on {}, so when such a file is finished is a guess; to be "
-                     "sure, let dirwatch read it, and run as its owner{}.",
-                     path, sys::is_in_user_namespace() ? "" : " or with CAP_LEASE"));
-}
-
-void Reporter::note_share(const Directory& directory) {
-  const FileSystem& file_system = directory.file_system;
-  if (options_.scan_only || options_.settle || options_.has_companions ||
-      !(file_system.is_nfs() || (file_system.is_remote && options_.takes_files)) ||
-      std::exchange(has_told_of_wait_, true)) {
-    return;
-  }
-  const std::string_view which = !file_system.is_nfs()   ? "is on a share, so each file"
-                                 : file_system.is_remote ? "is on NFS, so a file that gets no lease"
-                                 : options_.takes_files  ? "is exported by NFS, so each file"
-                                                         : "is exported by NFS, so a client's file";
-  context_.listener.on_status(
-      sys::formatted("{} {} waits for {} quiet seconds; --settle changes that.",
-                     directory.shown_path(), which, kLongWait / 1s));
-}
-
-/// A single scan prints nothing for cron to mail, but a person should know why it takes so long.
-void Reporter::note_wait(const std::string& path, Duration wait) {
-  if (!options_.scan_only || wait <= kShortWait || std::exchange(has_told_of_wait_, true) ||
-      ::isatty(STDERR_FILENO) == 0) {
-    return;
-  }
-  context_.listener.on_status(sys::formatted(
-      "Waiting up to {} seconds to see whether {} is finished; --settle changes that.",
-      kLongWait / 1s, path));
-}
-
 void Reporter::note_long_path(Directory& directory) {
   if (std::exchange(directory.told_of_long_paths, true)) return;
-  warn("skipping paths longer than PATH_MAX ({} bytes) in {}", PATH_MAX, directory.shown_path());
-}
-
-void Reporter::note_watch(Directory& directory) {
-  Authors* authors = context_.listener.authors();
-  if (authors != nullptr && directory.wd > 0 && !directory.root.is_file)
-    directory.author_id = authors->cover(directory.shown_path());
-}
-
-void Reporter::note_location(const Root& root) {
-  Authors* authors = context_.listener.authors();
-  const Location& location = root.location;
-  if (authors != nullptr && (location.is_file || location.error != 0) &&
-      !location.anchors.empty()) {
-    authors->cover(location.anchors.back().directory);
-  }
+  context_.warn("skipping paths longer than PATH_MAX ({} bytes) in {}", PATH_MAX,
+                directory.shown_path());
 }
 
 /// The events of a file that a symlink leads to come under its real name.
@@ -352,9 +285,9 @@ void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
   if (tree_.is_covered_earlier(root, change.path, change.type)) return;
   if (is_for_user) {
     if (Authors* authors = context_.listener.authors()) find_author(*authors, root, change);
-    renames_.report(std::move(change));
+    renames.report(std::move(change));
   } else {
-    renames_.pass_unreported({.change = std::move(change)});
+    renames.pass_unreported({.change = std::move(change)});
   }
 }
 

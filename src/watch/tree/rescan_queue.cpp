@@ -1,44 +1,35 @@
 #include "watch/tree/rescan_queue.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "sys/error.h"
 
 namespace dirwatch {
 
-void RescanQueue::request(Directory& directory, Reason reason) {
-  switch (reason) {
-    case Reason::Appeared: scans_[&directory] = EventKind::Existing; break;
-    case Reason::MovedIn: scans_[&directory] = EventKind::MovedTo; break;
-    case Reason::NewRules: events_left_ = 0; [[fallthrough]];
-    case Reason::Doubt: scans_.emplace(&directory, EventKind::Existing); break;
-    case Reason::Failure: failed_.insert(&directory); break;
-    case Reason::PathMoved: roots_.insert(directory.root.id); break;
-  }
+void RescanQueue::scan_for_rules(Directory& directory) {
+  doubt(directory);
+  events_left_ = 0;
 }
 
 /// An exchange of two names ends in an event that leaves, so a request for a move keeps its event.
-void RescanQueue::request_name(Directory& directory, const std::string& name, EventKind arrival) {
-  if (directory.root.is_file) return request(directory, Reason::Doubt);
+void RescanQueue::scan_name(Directory& directory, const std::string& name, EventKind arrival) {
+  if (directory.root.is_file) return doubt(directory);
   EventKind& kind = names_[&directory].emplace(name, arrival).first->second;
   if (arrival == EventKind::MovedTo) kind = arrival;
 }
 
 void RescanQueue::note_unreadable(Directory& directory, int error) {
-  request(directory, Reason::Failure);
+  retry(directory);
   const bool is_news = std::exchange(directory.error, error) != error;
-  directory.root.recount();
+  tree_.recount(directory.root);
   // A directory that has just vanished needs no warning: its parent's event or listing removes it.
   if (!is_news || sys::is_absent(error)) return;
-  const bool retried = !options_.scan_only && options_.sync_interval > 0s;
-  reporter_.warn("cannot read {}: {}{}", directory.shown_path(), sys::describe(error),
-                 retried ? "; will keep trying" : "");
+  const bool retried = !context_.options.scan_only && context_.options.sync_interval > 0s;
+  context_.warn("cannot read {}: {}{}", directory.shown_path(), sys::describe(error),
+                retried ? "; will keep trying" : "");
 }
 
 void RescanQueue::on_sync() {
   for (Directory* directory : std::exchange(failed_, {})) {
-    request(*directory, directory->parent == nullptr ? Reason::PathMoved : Reason::Doubt);
+    directory->parent == nullptr ? locate(directory->root) : doubt(*directory);
   }
 }
 
@@ -47,10 +38,6 @@ void RescanQueue::cancel(Directory& directory) {
   postponed_.erase(&directory);
   names_.erase(&directory);
   failed_.erase(&directory);
-}
-
-bool RescanQueue::has_unreadable() const {
-  return std::ranges::any_of(failed_, &Directory::is_unreadable);
 }
 
 std::set<uint64_t> RescanQueue::take_roots() {
@@ -62,7 +49,7 @@ std::vector<CrawlTarget> RescanQueue::take_scans() {
   std::vector<CrawlTarget> targets;
   // Only a whole listing can settle how a directory is watched, or that it can be read again.
   for (const auto& [directory, names] : names_) {
-    if (directory->wd <= 0 || failed_.contains(directory)) request(*directory, Reason::Doubt);
+    if (directory->wd <= 0 || failed_.contains(directory)) doubt(*directory);
   }
   const auto is_below_another = [&](Directory* at) {
     for (; at->parent != nullptr; at = at->parent) {

@@ -1,8 +1,5 @@
 #include "watch/tree/tree.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace dirwatch {
 namespace {
 
@@ -39,6 +36,10 @@ bool covers(Root& root, const std::string& real, FileType type, const WatchOptio
 
 }  // namespace
 
+Obstacle HeldFile::obstacle() const {
+  return {directory->path(name), std::string(hold.verdict.reason)};
+}
+
 Directory* Directory::child(std::string_view child_name) const {
   const auto found = children.find(child_name);
   return found == children.end() ? nullptr : found->second.get();
@@ -47,6 +48,18 @@ Directory* Directory::child(std::string_view child_name) const {
 const Link* Directory::link(std::string_view link_name) const {
   const auto found = links.find(link_name);
   return found == links.end() ? nullptr : &found->second;
+}
+
+const Hold* Directory::hold(std::string_view file_name) const {
+  const auto found = holds.find(file_name);
+  return found == holds.end() ? nullptr : &found->second.hold;
+}
+
+std::optional<Obstacle> Directory::obstacle(Instant of_age_by) const {
+  for (const auto& [file_name, file] : holds) {
+    if (file.hold.of_age_at <= of_age_by) return file.obstacle();
+  }
+  return left ? std::optional(*left) : std::nullopt;
 }
 
 std::shared_ptr<const Detour> Directory::detour() const {
@@ -141,16 +154,16 @@ std::string_view Root::condition() const {
   return top.polled ? "polled" : "watched";
 }
 
-void Root::recount() {
-  const bool is_available = presence == Presence::InView && top.error == 0 && top.device != 0;
-  if (std::exchange(is_counted_, is_available) == is_available) return;
-  is_available ? ++available_roots_ : --available_roots_;
+void Tree::recount(Root& root) {
+  if (root.is_available) --available_;
+  root.is_available =
+      root.presence == Root::Presence::InView && root.top.error == 0 && root.top.device != 0;
+  if (root.is_available) ++available_;
 }
 
 Root& Tree::add(const std::string& path, ScanMode mode) {
   const uint64_t id = next_id_++;
-  Root& root =
-      roots_.try_emplace(id, id, path, mode, options_.follows_links, available_).first->second;
+  Root& root = roots_.try_emplace(id, id, path, mode, options_.follows_links).first->second;
   by_path_.emplace(root.path, &root);
   return root;
 }
@@ -198,6 +211,15 @@ std::vector<Directory*> Tree::directories_of(std::string_view path) {
     return false;
   });
   return directories;
+}
+
+std::vector<std::string> Tree::failed_in(std::string_view prefix) const {
+  std::vector<std::string> names;
+  for (auto at = failed.lower_bound(prefix); at != failed.end() && at->first.starts_with(prefix);
+       ++at) {
+    if (sys::directory_prefix(at->first) == prefix) names.emplace_back(at->second.name());
+  }
+  return names;
 }
 
 bool Tree::is_covered_earlier(const Root& root, std::string_view path, FileType type) const {

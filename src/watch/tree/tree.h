@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "model/file_table.h"
+#include "model/hold.h"
 #include "sys/ensure.h"
 #include "watch/disk/listing.h"
 #include "watch/disk/location.h"
+#include "watch/listener.h"
 #include "watch/options.h"
 
 namespace dirwatch {
@@ -20,6 +23,20 @@ void erase_pair(Multimap& map, const Key& key, Value value) {
   if (found != last) map.erase(found);
 }
 
+/// A file that may be unfinished. Only Holds makes and changes one.
+struct HeldFile {
+  /// By their next looks. Files that are due at the same time keep the order in which they became
+  /// so.
+  using Schedule = std::multimap<Instant, const HeldFile*>;
+
+  Directory* directory = nullptr;
+  std::string_view name{};
+  Schedule::iterator turn{};
+  Hold hold{};
+
+  Obstacle obstacle() const;
+};
+
 /// One directory below a PATH, as it was last seen.
 struct Directory {
   Directory(Root& root, Directory* parent, std::string_view name)
@@ -31,12 +48,15 @@ struct Directory {
   FileTable files;
   std::map<std::string_view, std::unique_ptr<Directory>> children;
   std::map<std::string, Link, std::less<>> links;  ///< With --follow.
-  uint64_t device = 0;                             ///< 0 until it is listed.
-  uint64_t author_id = 0;                          ///< What Authors knows it by.
-  uint32_t scan = 0;                               ///< The number of the last scan that listed it.
-  int wd = 0;                                      ///< 0 when it has no watch.
-  int error = 0;      ///< Why it could not be read; the user has been told.
-  uint32_t held = 0;  ///< Files in it or below it.
+  std::map<std::string, HeldFile, std::less<>> holds;
+  std::unique_ptr<Obstacle> left;  ///< The first file that a single scan has left to the next run.
+  uint64_t device = 0;             ///< 0 until it is listed.
+  uint64_t author_id = 0;          ///< What Authors knows it by.
+  uint64_t poll_order = 0;         ///< What the PollSchedule knows it by.
+  uint32_t scan = 0;               ///< The number of the last scan that listed it.
+  int wd = 0;                      ///< 0 when it has no watch.
+  int error = 0;                   ///< Why it could not be read; the user has been told.
+  uint32_t held = 0;               ///< Files in it or below it.
   bool polled = false;
   FileSystem file_system{};
   bool mount_gone = false;  ///< It once lay on a mount that is not there now.
@@ -45,6 +65,9 @@ struct Directory {
   bool is_unreadable() const { return error != 0 && !sys::is_absent(error); }
   Directory* child(std::string_view child_name) const;
   const Link* link(std::string_view link_name) const;
+  const Hold* hold(std::string_view file_name) const;
+  /// One of its files that is held and is of age for --min-age by that time, or else `left`.
+  std::optional<Obstacle> obstacle(Instant of_age_by) const;
   /// The last symlink on the way to it from the PATH; null if there is none.
   std::shared_ptr<const Detour> detour() const;
   /// Its place, with no symlink in it.
@@ -69,6 +92,7 @@ struct FileRef {
   std::string path = directory.path(name);
 
   FileEntry* entry() const { return directory.files.find(name); }
+  const Hold* hold() const { return directory.hold(name); }
   Stamp stamp_of(const sys::FileInfo& info) const { return Stamp::of(info, directory.file_system); }
 };
 
@@ -88,22 +112,19 @@ struct Root {
     InView,     ///< Scanned, so whatever is found from now on has just arrived.
   };
 
-  Root(uint64_t id, std::string path, ScanMode mode, bool follows_links, size_t& available_roots)
-      : id(id),
-        path(std::move(path)),
-        follows_links(follows_links),
-        mode(mode),
-        available_roots_(available_roots) {}
+  Root(uint64_t id, std::string path, ScanMode mode, bool follows_links)
+      : id(id), path(std::move(path)), follows_links(follows_links), mode(mode) {}
 
   const uint64_t id;  ///< Of two PATHs that cover a file, the one with the lower id reports it.
   const std::string path;
   const bool follows_links;
   ScanMode mode;  ///< For its next scan.
   Location location;
-  std::vector<int> anchor_watches;  ///< As in WatchedLocation.
+  std::vector<WatchedName> anchor_watches;  ///< One for each anchor, if it is watched at all.
   std::set<WatchedName> ignore_watches;
   Presence presence = Presence::Unlocated;
-  bool may_overlap = false;  ///< Another PATH has led to, into or above it.
+  bool may_overlap = false;   ///< Another PATH has led to, into or above it.
+  bool is_available = false;  ///< As it was last counted.
 
   // These three describe the last thing that the PATH led to, and outlast its absence.
   std::shared_ptr<const Scope> scope;  ///< Null until it has led somewhere.
@@ -127,13 +148,6 @@ struct Root {
 
   /// watched, polled, scanning, missing or unreadable
   std::string_view condition() const;
-  /// Keeps the tree's count true. It follows each change of `presence`, or of top's device or
-  /// error.
-  void recount();
-
- private:
-  size_t& available_roots_;
-  bool is_counted_ = false;
 };
 
 /// The PATHs, each with all that is known below it.
@@ -151,10 +165,19 @@ class Tree {
   Root& at(const std::string& path);
   /// How many are watched or polled.
   size_t available() const { return available_; }
+  /// Keeps that true. It follows each change of a root's `presence`, or of its top's device or
+  /// error.
+  void recount(Root& root);
   /// One for each PATH that has the file's directory in its tree.
   std::vector<Directory*> directories_of(std::string_view path);
   /// Whether an earlier PATH covers the same file, and so reports it.
   bool is_covered_earlier(const Root& root, std::string_view path, FileType type) const;
+
+  /// By path, the files whose delivery has failed and that are still in place. A new mode or owner
+  /// may be the cure, so for these alone it is a change.
+  std::map<std::string, Change, std::less<>> failed;
+  /// The names of those in one directory. `prefix` ends in a slash.
+  std::vector<std::string> failed_in(std::string_view prefix) const;
 
  private:
   const WatchOptions& options_;

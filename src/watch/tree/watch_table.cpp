@@ -1,10 +1,5 @@
 #include "watch/tree/watch_table.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "sys/ensure.h"
-
 namespace dirwatch {
 
 WatchTable::~WatchTable() {
@@ -20,44 +15,13 @@ void WatchTable::bind(Directory& directory, int wd) {
   if (directory.wd > 0 && listed) {
     erase_pair(directories_, directory.wd, &directory);
     release(directory.wd);
-    ++unbindings_;
+    std::ranges::replace(served_, &directory, nullptr);
   }
   directory.wd = wd;
   if (wd > 0 && listed) {
     directories_.emplace(wd, &directory);
-    ++users_[wd];
+    retain(wd);
   }
-}
-
-void WatchTable::bind_anchors(Root& root) {
-  for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
-    add(anchors_, {root.anchor_watches[i], root.location.anchors[i].name, root.id}, root);
-  }
-}
-
-void WatchTable::bind_ignore_watch(Root& root, const WatchedName& watch) {
-  add(ignore_files_, {watch.wd, root.ignore_watches.insert(watch).first->name, root.id}, root);
-}
-
-void WatchTable::unbind_anchors(Root& root) {
-  for (const auto& [wd, name] : root.ignore_watches) erase(ignore_files_, {wd, name, root.id});
-  root.ignore_watches.clear();
-  for (size_t i = 0; i < root.anchor_watches.size(); ++i) {
-    erase(anchors_, {root.anchor_watches[i], root.location.anchors[i].name, root.id});
-  }
-  root.anchor_watches.clear();
-}
-
-void WatchTable::bind_way(Link& link) {
-  for (const auto& [wd, name] : link.steps) add(ways_, {wd, name, link.serial}, link);
-}
-
-void WatchTable::unbind_way(const Link& link) {
-  for (const auto& [wd, name] : link.steps) erase(ways_, {wd, name, link.serial});
-}
-
-void WatchTable::discard(int wd) {
-  if (wd > 0) unused_.push_back(wd);
 }
 
 void WatchTable::sweep() {
@@ -67,17 +31,18 @@ void WatchTable::sweep() {
   }
 }
 
-Directory* WatchTable::directory_of(int wd, const std::vector<Directory*>& except) const {
+const Directory* WatchTable::other_directory(int wd, const Directory& directory) const {
   for (auto [at, end] = directories_.equal_range(wd); at != end; ++at) {
-    if (std::ranges::count(except, at->second) == 0) return at->second;
+    if (at->second != &directory) return at->second;
   }
   return nullptr;
 }
 
-void WatchTable::list_directories(int wd, std::vector<Directory*>& directories) const {
-  directories.clear();
+const std::vector<Directory*>& WatchTable::directories_to_serve(int wd) {
+  served_.clear();
   for (auto [at, end] = directories_.equal_range(wd); at != end; ++at)
-    directories.push_back(at->second);
+    served_.push_back(at->second);
+  return served_;
 }
 
 void WatchTable::release(int wd) {

@@ -13,6 +13,38 @@ namespace dirwatch {
 /// path to the same directory may be on its way.
 class WatchTable {
  public:
+  /// The users of one kind that care for single names. Each keeps the text of its names while they
+  /// are here, and has a number of its own, which gives the order.
+  template <typename User>
+  class Names {
+   public:
+    explicit Names(WatchTable& table) : table_(table) {}
+
+    void add(const WatchedName& it, uint64_t number, User& user) {
+      if (it.wd > 0 && users_.try_emplace({it.wd, it.name, number}, &user).second)
+        table_.retain(it.wd);
+    }
+
+    void erase(const WatchedName& it, uint64_t number) {
+      if (users_.erase({it.wd, it.name, number}) > 0) table_.release(it.wd);
+    }
+
+    /// The users of an event's name; if it has none, of any name in its directory.
+    std::vector<User*> of(const sys::InotifyEvent& event) const {
+      std::vector<User*> found;
+      for (auto at = users_.lower_bound({event.wd, event.name, 0}); at != users_.end(); ++at) {
+        const auto& [wd, name, number] = at->first;
+        if (wd != event.wd || (!event.name.empty() && name != event.name)) break;
+        found.push_back(at->second);
+      }
+      return found;
+    }
+
+   private:
+    WatchTable& table_;
+    std::map<std::tuple<int, std::string_view, uint64_t>, User*> users_;
+  };
+
   explicit WatchTable(Kernel& kernel) : kernel_(kernel) {}
   WatchTable(const WatchTable&) = delete;
   WatchTable& operator=(const WatchTable&) = delete;
@@ -21,76 +53,33 @@ class WatchTable {
 
   /// Makes `wd` the directory's watch; 0 or less leaves it with none.
   void bind(Directory& directory, int wd);
-  void bind_anchors(Root& root);
-  void bind_ignore_watch(Root& root, const WatchedName& watch);
-  /// Its ignore watches go too. The scan that follows a new location brings them back.
-  void unbind_anchors(Root& root);
-  /// The link keeps its steps and its serial until it is unbound.
-  void bind_way(Link& link);
-  void unbind_way(const Link& link);
   /// For a user that keeps its own account of what the watch is for.
   void retain(int wd) { ++users_[wd]; }
   void release(int wd);
   /// Notes a watch that was added and may have found no user.
-  void discard(int wd);
+  void discard(int wd) {
+    if (wd > 0) unused_.push_back(wd);
+  }
   void sweep();
 
-  /// Any one directory that is bound to `wd` and is not among `except`.
-  Directory* directory_of(int wd, const std::vector<Directory*>& except) const;
-  /// Puts all that are bound to `wd` in `directories`.
-  void list_directories(int wd, std::vector<Directory*>& directories) const;
-  /// Grows whenever a directory loses its watch.
-  uint64_t unbindings() const { return unbindings_; }
-  /// The roots with an anchor on this name; with no name, on any name in the directory.
-  std::vector<Root*> roots_at(int wd, std::string_view name) const {
-    return find(anchors_, wd, name);
-  }
-  /// The same for the roots with an ignore watch.
-  std::vector<Root*> roots_ruled_by(int wd, std::string_view name) const {
-    return find(ignore_files_, wd, name);
-  }
-  /// The same for the links with this name on their way.
-  std::vector<Link*> links_passing(int wd, std::string_view name) const {
-    return find(ways_, wd, name);
-  }
+  /// Any directory but this one that is bound to `wd`.
+  const Directory* other_directory(int wd, const Directory& directory) const;
+  /// All that are bound to `wd`. Handling an event for one directory can unbind another, and remove
+  /// it, so that one then turns null in this list.
+  const std::vector<Directory*>& directories_to_serve(int wd);
   /// Whether the watch has lost its last user since the last sweep.
   bool was_released(int wd) const { return released_.contains(wd); }
   size_t size() const { return users_.size(); }
 
+  Names<Root> anchors{*this};
+  Names<Root> ignore_files{*this};
+  Names<Link> ways{*this};
+
  private:
-  /// A watch, a name whose text the user keeps, and the user's own number, which gives the order.
-  using Key = std::tuple<int, std::string_view, uint64_t>;
-  template <typename User>
-  using Index = std::map<Key, User*>;
-
-  template <typename User>
-  void add(Index<User>& index, const Key& key, User& user) {
-    if (std::get<int>(key) > 0 && index.emplace(key, &user).second) ++users_[std::get<int>(key)];
-  }
-
-  template <typename User>
-  void erase(Index<User>& index, const Key& key) {
-    if (index.erase(key) > 0) release(std::get<int>(key));
-  }
-
-  template <typename User>
-  static std::vector<User*> find(const Index<User>& index, int wd, std::string_view name) {
-    std::vector<User*> found;
-    for (auto at = index.lower_bound({wd, name, 0}); at != index.end(); ++at) {
-      const auto& [its_wd, its_name, number] = at->first;
-      if (its_wd != wd || (!name.empty() && its_name != name)) break;
-      found.push_back(at->second);
-    }
-    return found;
-  }
-
   Kernel& kernel_;
   std::unordered_map<int, int> users_;
   std::unordered_multimap<int, Directory*> directories_;
-  Index<Root> anchors_;
-  Index<Root> ignore_files_;
-  Index<Link> ways_;
-  uint64_t unbindings_ = 0;
+  std::vector<Directory*> served_;
   std::vector<int> unused_;
   std::unordered_set<int> released_;
 };
