@@ -85,7 +85,7 @@ int main(int argc, char** argv) {
   const dirwatch::Outcome outcome = dirwatch::run_any_mode(argc, argv);
   dirwatch::sys::StderrTap::disable();
   dirwatch::sys::reap_orphans();
-  dirwatch::sys::finish_log();
+  dirwatch::sys::flush_log(std::chrono::seconds(1));  // A slow reader gets a last, short chance.
   if (outcome.signal != 0) dirwatch::sys::die_by(outcome.signal);
   return static_cast<int>(outcome.status);
 }

@@ -40,13 +40,8 @@ void gather_paths(const CommandLine& line, Settings& settings) {
 
 SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
   check_send(line, config, verb);
-  SendOptions options{.socket = config.control_socket,
-                      .as_json = line.has("--json"),
-                      .quiet = config.quiet,
-                      .timeout = config.timeout};
-  for (const std::string& path : config.paths) options.requests.push_back({verb, path});
-  if (config.paths.empty()) options.requests.push_back({verb});
-  return options;
+  return {config.control_socket, verb,         config.paths,
+          line.has("--json"),    config.quiet, config.timeout};
 }
 
 std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
@@ -280,7 +275,7 @@ Invocation read_arguments(const std::vector<std::string>& arguments) {
   if (config.timeout == 0s) config.timeout.reset();
   if (settings.send) return to_send(line, config, *settings.send);
 
-  if (line.has("--verbose")) sys::enable_tracing();
+  sys::tracing = line.has("--verbose");
   complete_config(line, settings);
   if (!settings.unless_regexes.empty() && config.watch.until != Until::Line) {
     throw sys::Error("--unless line= needs --until line=");

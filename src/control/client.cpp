@@ -29,14 +29,16 @@ std::string read_reply(int socket, const std::string& path, Instant deadline) {
 
 }  // namespace
 
-bool send_requests(const SendOptions& options) {
+bool send_requests(SendOptions options) {
   const Instant deadline =
       options.timeout ? std::chrono::steady_clock::now() + *options.timeout : kNever;
   const sys::Fd socket = sys::connect_to(options.socket, SOCK_STREAM);
   if (!socket) sys::throw_errno("cannot reach a dirwatch at {}", options.socket);
+  if (options.verb == Verb::Status || options.verb == Verb::Metrics) options.quiet = false;
+  if (options.paths.empty()) options.paths.emplace_back();
   bool all_ok = true;
-  for (const Request& request : options.requests) {
-    if (!sys::write_all(socket.get(), encode_request(request) + '\n')) {
+  for (const std::string& path : options.paths) {
+    if (!sys::write_all(socket.get(), encode_request({options.verb, path}) + '\n')) {
       sys::throw_errno("cannot send to {}", options.socket);
     }
     const std::string line = read_reply(socket.get(), options.socket, deadline);
@@ -45,8 +47,7 @@ bool send_requests(const SendOptions& options) {
     if (!answer.ok) sys::log_line(answer.text);
     if (options.as_json) {
       sys::print(line);
-    } else if (answer.ok &&
-               (!options.quiet || request.verb == Verb::Status || request.verb == Verb::Metrics)) {
+    } else if (answer.ok && !options.quiet) {
       sys::print(answer.text + '\n');
     }
   }

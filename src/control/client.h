@@ -1,13 +1,13 @@
 #pragma once
 
 #include "control/messages.h"
-#include "sys/clock.h"
 
 namespace dirwatch {
 
 struct SendOptions {
   std::string socket;
-  std::vector<Request> requests{};
+  Verb verb;
+  std::vector<std::string> paths;  ///< Each has a request of its own.
   bool as_json = false;
   bool quiet = false;
   std::optional<Duration> timeout{};
@@ -15,6 +15,6 @@ struct SendOptions {
 
 /// Sends each request and prints its reply. Returns whether all succeeded; throws if no dirwatch
 /// answers.
-bool send_requests(const SendOptions& options);
+bool send_requests(SendOptions options);
 
 }  // namespace dirwatch

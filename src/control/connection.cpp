@@ -9,13 +9,27 @@
 
 namespace dirwatch {
 
-std::optional<Request> Connection::step(const sys::Poller& poller, Instant now) {
-  if (last_heard_ == kNever || poller.found(socket_.get()) != 0) {
+void Connection::step(const sys::Poller& poller, Instant now, const Serve& serve) {
+  if (poller.found(socket_.get()) != 0) {
     last_heard_ = now;
     send();
     if (is_ready() && !has_line()) receive();
   }
-  return is_ready() && has_line() ? take_line() : std::nullopt;
+  if (!is_ready() || !has_line()) return;
+  const size_t end = unread_.find('\n');
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end == std::string::npos ? end : end + 1);
+  if (std::exchange(skipping_, end == std::string::npos)) return;
+  if (line.size() > kLongestRequest) {
+    return reply({MessageId::TooLong,
+                  sys::formatted("a request may have at most {} bytes", kLongestRequest)});
+  }
+  if (sys::trimmed(line).empty()) return;
+
+  request_ = std::move(line);
+  const std::variant<Request, Reply> decoded = decode_request(request_);
+  if (const Reply* refusal = std::get_if<Reply>(&decoded)) return reply(*refusal);
+  serve(std::get<Request>(decoded), std::bind_front(&Connection::reply, this));
 }
 
 bool Connection::has_line() const {
@@ -33,27 +47,8 @@ void Connection::receive() {
   }
 }
 
-std::optional<Request> Connection::take_line() {
-  const size_t end = unread_.find('\n');
-  std::string line = unread_.substr(0, end);
-  unread_.erase(0, end == std::string::npos ? end : end + 1);
-  if (std::exchange(skipping_, end == std::string::npos)) return std::nullopt;
-  if (line.size() > kLongestRequest) {
-    reply({MessageId::TooLong,
-           sys::formatted("a request may have at most {} bytes", kLongestRequest)});
-    return std::nullopt;
-  }
-  if (sys::trimmed(line).empty()) return std::nullopt;
-
-  const std::variant<Request, Reply> decoded = decode_request(line);
-  request_ = std::move(line);
-  if (const Request* request = std::get_if<Request>(&decoded)) return *request;
-  reply(std::get<Reply>(decoded));
-  return std::nullopt;
-}
-
 void Connection::reply(const Reply& reply) {
-  unsent_ = encode_reply(reply, std::exchange(request_, std::nullopt).value_or("")) + '\n';
+  unsent_ = encode_reply(reply, std::exchange(request_, {})) + '\n';
   send();
 }
 
@@ -70,7 +65,7 @@ void Connection::send() {
 }
 
 void Connection::prepare(sys::Poller& poller) const {
-  if (awaits_reply()) return;
+  if (!request_.empty()) return;
   if (!unsent_.empty()) {
     poller.add(socket_.get(), POLLOUT);
   } else if (has_line() || at_end_) {

@@ -10,31 +10,33 @@ namespace dirwatch {
 /// until it has taken the reply, so what it can make the server hold is bounded.
 class Connection {
  public:
-  explicit Connection(sys::Fd socket) : socket_(std::move(socket)) {}
+  /// Carries a request out. The connection has to stay where it is until that has been answered.
+  using Serve = std::function<void(const Request&, Responder)>;
 
-  /// Reads and writes what can be without waiting. Returns a request that needs a reply.
-  std::optional<Request> step(const sys::Poller& poller, Instant now);
-  void reply(const Reply& reply);
+  Connection(sys::Fd socket, Instant now) : socket_(std::move(socket)), last_heard_(now) {}
+
+  /// Reads and writes what can be without waiting, and passes on at most one request.
+  void step(const sys::Poller& poller, Instant now, const Serve& serve);
   void prepare(sys::Poller& poller) const;
 
-  bool awaits_reply() const { return request_.has_value(); }
   bool is_over() const { return at_end_ && is_ready() && unread_.empty(); }
-  Instant last_heard() const { return last_heard_; }
+  /// Never, while the client waits for a reply.
+  Instant idle_since() const { return request_.empty() ? last_heard_ : kNever; }
 
  private:
-  bool is_ready() const { return !awaits_reply() && unsent_.empty(); }
+  bool is_ready() const { return request_.empty() && unsent_.empty(); }
   bool has_line() const;
   void receive();
+  void reply(const Reply& reply);
   void send();
-  std::optional<Request> take_line();
 
   sys::Fd socket_;
+  Instant last_heard_;
   std::string unread_;
   std::string unsent_;
-  std::optional<std::string> request_;  ///< The line that is being answered.
-  bool skipping_ = false;               ///< The rest of a line that was refused for its length.
+  std::string request_;    ///< The line that is being answered.
+  bool skipping_ = false;  ///< The rest of a line that was refused for its length.
   bool at_end_ = false;
-  Instant last_heard_ = kNever;
 };
 
 }  // namespace dirwatch

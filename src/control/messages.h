@@ -1,10 +1,9 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "sys/clock.h"
@@ -32,11 +31,6 @@ inline bool needs_path(Verb verb) {
 
 inline bool takes_path(Verb verb) {
   return needs_path(verb) || verb == Verb::Retry;
-}
-
-/// Whether it changes nothing, and its reply is the point.
-inline bool is_question(Verb verb) {
-  return verb == Verb::Status || verb == Verb::Health || verb == Verb::Metrics;
 }
 
 struct Request {
@@ -78,32 +72,25 @@ constexpr auto kMessageIds = std::to_array<std::string_view>(
      "checkpoint_failed", "halted",   "unhealthy",       "exiting"});
 static_assert(kMessageIds.size() == static_cast<size_t>(MessageId::Exiting) + 1);
 
+/// The further keys of the reply to `status`.
 struct Status {
-  struct Path {
+  struct Remark {
     std::string path;
-    std::string_view condition;
+    std::string text;
   };
-  struct Waiting {
-    std::string path;
-    std::string reason;
+  struct Count {
+    std::string_view key;
+    uint64_t value;
+    std::string_view help;
+    std::string_view suffix{};  ///< What its name as a metric has after the key.
   };
 
   std::string_view state;
-  std::vector<Path> paths{};
-  uint64_t available_watches = 0;
-  uint64_t kernel_watches = 0;
-  uint64_t known = 0;
-  uint64_t held = 0;
-  uint64_t queued = 0;
-  uint64_t delivered = 0;
-  uint64_t failed = 0;
-  uint64_t failed_files = 0;
-  uint64_t overflows = 0;
-  uint64_t resets = 0;
+  std::vector<Remark> paths{};    ///< Each with its condition.
+  std::vector<Remark> waiting{};  ///< Each with its reason.
+  std::vector<Count> counts{};
   std::optional<WallTime> last_delivered{};
   std::optional<WallTime> oldest_owed{};
-  std::vector<Waiting> waiting{};
-  std::vector<std::string> troubles{};  ///< Why it is not healthy.
 };
 
 struct Reply {
@@ -113,5 +100,8 @@ struct Reply {
 
   bool ok() const { return id < MessageId::BadRequest; }
 };
+
+/// Takes the one reply to a request.
+using Responder = std::function<void(const Reply&)>;
 
 }  // namespace dirwatch

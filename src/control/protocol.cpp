@@ -15,24 +15,6 @@ constexpr auto kVerbs = std::to_array<std::string_view>({"stop", "resume", "star
                                                          "status", "checkpoint", "reset", "retry",
                                                          "forget", "health", "metrics"});
 
-constexpr std::array<std::pair<const char*, uint64_t Status::*>, 10> kCounts{{
-    {"available_watches", &Status::available_watches},
-    {"kernel_watches", &Status::kernel_watches},
-    {"known", &Status::known},
-    {"held", &Status::held},
-    {"queued", &Status::queued},
-    {"delivered", &Status::delivered},
-    {"failed", &Status::failed},
-    {"failed_files", &Status::failed_files},
-    {"overflows", &Status::overflows},
-    {"resets", &Status::resets},
-}};
-
-constexpr std::array<std::pair<const char*, std::optional<WallTime> Status::*>, 2> kTimes{{
-    {"last_delivered", &Status::last_delivered},
-    {"oldest_owed", &Status::oldest_owed},
-}};
-
 /// Writing a value out again recurses, so its depth must be bounded.
 constexpr int kDeepest = 64;
 
@@ -58,9 +40,11 @@ std::optional<std::string> text_at(const Json& object, const char* key) {
   return found->get<std::string>();
 }
 
-void put_path(Json& object, const std::string& path) {
+/// An object with that path, and the keys of `object`.
+Json with_path(const std::string& path, Json object) {
   object["path"] = path;
   if (!sys::is_utf8(path)) object["path_hex"] = sys::to_hex(path);
+  return object;
 }
 
 std::optional<std::string> path_in(const Json& object) {
@@ -69,49 +53,37 @@ std::optional<std::string> path_in(const Json& object) {
 }
 
 void put_status(Json& object, const Status& status) {
-  object["state"] = status.state;
-  object["requested_watches"] = status.paths.size();
-  for (const auto& [key, count] : kCounts) object[key] = status.*count;
-  for (const auto& [key, member] : kTimes) {
-    const std::optional<WallTime>& time = status.*member;
+  const auto put_time = [&](const char* key, std::optional<WallTime> time) {
     object[key] = time ? Json(sys::iso_time(*time, false)) : Json();
-  }
-  Json& waiting = object["waiting"] = Json::array();
-  for (const Status::Waiting& file : status.waiting) {
-    Json& entry = waiting.emplace_back();
-    put_path(entry, file.path);
-    entry["reason"] = file.reason;
-  }
-  Json& paths = object["paths"] = Json::array();
-  for (const Status::Path& path : status.paths) {
-    Json& entry = paths.emplace_back();
-    put_path(entry, path.path);
-    entry["condition"] = path.condition;
-  }
+  };
+  const auto put_list = [&](const char* key, const auto& remarks, const char* text_key) {
+    Json& list = object[key] = Json::array();
+    for (const auto& [path, text] : remarks) list.push_back(with_path(path, {{text_key, text}}));
+  };
+  object["state"] = status.state;
+  for (const Status::Count& count : status.counts) object[std::string(count.key)] = count.value;
+  put_time("last_delivered", status.last_delivered);
+  put_time("oldest_owed", status.oldest_owed);
+  put_list("paths", status.paths, "condition");
+  put_list("waiting", status.waiting, "reason");
 }
 
 std::string status_table(const Json& reply) {
   std::string table;
-  const auto add_row = [&](std::string_view name, std::string_view value) {
-    table += sys::formatted("{}{:<18} {}", table.empty() ? "" : "\n", sys::printable(name),
-                            sys::printable(value));
+  const auto add_row = [&](const std::string& name, const std::string& value) {
+    table += sys::formatted("{:<18} {}\n", sys::printable(name), sys::printable(value));
   };
-  add_row("state", reply.at("state").get<std::string>());
-  add_row("requested_watches", dump(reply.at("requested_watches")));
-  for (const auto& [key, count] : kCounts) {
-    add_row(key, dump(reply.at(key)));
-  }
-  for (const auto& [key, time] : kTimes) {
-    add_row(key, text_at(reply, key).value_or("-"));
+  for (const char* key : {"state", "requested_watches", "available_watches", "kernel_watches",
+                          "known", "held", "queued", "delivered", "failed", "failed_files",
+                          "overflows", "resets", "last_delivered", "oldest_owed"}) {
+    const Json value = reply.value(key, Json());
+    add_row(key, value.is_number() ? dump(value) : text_at(reply, key).value_or("-"));
   }
   if (!reply.at("paths").empty()) table += '\n';
-  for (const Json& entry : reply.at("paths")) {
-    add_row(entry.at("condition").get<std::string>(), path_in(entry).value_or(""));
-  }
-  const Json& waiting = reply.at("waiting");
-  if (!waiting.empty()) table += '\n';
-  for (const Json& entry : waiting) {
-    add_row("waiting", path_in(entry).value_or("") + ' ' + entry.at("reason").get<std::string>());
+  for (const Json& it : reply.at("paths")) add_row(it.at("condition"), path_in(it).value_or(""));
+  if (!reply.at("waiting").empty()) table += '\n';
+  for (const Json& it : reply.at("waiting")) {
+    add_row("waiting", path_in(it).value_or("") + ' ' + it.at("reason").get<std::string>());
   }
   return table;
 }
@@ -119,12 +91,10 @@ std::string status_table(const Json& reply) {
 std::string text_of(const Json& reply) {
   if (reply.at("message_id") == "status") return status_table(reply);
   const auto message = reply.at("message").get<std::string>();
-  if (reply.at("message_id") != "metrics") return sys::printable(message);
+  if (reply.at("message_id") != "metrics") return sys::printable(message) + '\n';
   std::string text;
   for (const std::string_view line : sys::split(message, '\n')) {
-    if (line.empty()) continue;
-    if (!text.empty()) text += '\n';
-    text += sys::printable(line);
+    if (!line.empty()) text += sys::printable(line) + '\n';
   }
   return text;
 }
@@ -171,16 +141,15 @@ std::string encode_reply(const Reply& reply, std::string_view request_line) {
 }
 
 std::string encode_request(const Request& request) {
-  Json object;
-  object["command"] = kVerbs[static_cast<size_t>(request.verb)];
-  if (!request.path.empty()) put_path(object, request.path);
-  return dump(object);
+  const Json object{{"command", kVerbs[static_cast<size_t>(request.verb)]}};
+  return dump(request.path.empty() ? object : with_path(request.path, object));
 }
 
 Answer decode_reply(std::string_view line) {
   try {
     const Json reply = Json::parse(line);
-    return {reply.at("result") == "ok", text_of(reply)};
+    const std::string lines = text_of(reply);
+    return {reply.at("result") == "ok", lines.substr(0, lines.rfind('\n'))};
   } catch (const Json::exception&) {
     throw sys::Error("the reply is not from a dirwatch");
   }

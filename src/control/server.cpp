@@ -12,13 +12,6 @@
 namespace dirwatch {
 namespace {
 
-constexpr Duration kPause = 100ms;
-
-/// Scans and commands need descriptors too.
-size_t max_connections() {
-  return std::min<size_t>(256, static_cast<size_t>(::sysconf(_SC_OPEN_MAX)) / 4);
-}
-
 [[noreturn]] void throw_in_use(const std::string& path) {
   throw sys::InUse("the socket {} is in use by another process", path);
 }
@@ -34,10 +27,22 @@ std::optional<pid_t> listener_at(const std::string& path) {
   return peer.pid;
 }
 
+void remove_dead_socket(const std::string& path) {
+  struct stat info {};
+  if (::lstat(path.c_str(), &info) != 0) return;
+  if (!S_ISSOCK(info.st_mode)) {
+    throw sys::Error("{} exists and is not a socket; choose another name for --control", path);
+  }
+  if (!sys::outwait_holder([&] { return listener_at(path); })) throw_in_use(path);
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) {
+    sys::throw_errno("cannot replace the socket {}", path);
+  }
+}
+
 }  // namespace
 
 ControlServer::ControlServer(std::string path) : path_(std::move(path)) {
-  remove_dead_socket();
+  remove_dead_socket(path_);
   socket_ = sys::listen_at(path_);
   if (!socket_ && errno == EADDRINUSE) throw_in_use(path_);
   if (!socket_) sys::throw_errno("cannot listen at {}", path_);
@@ -49,55 +54,32 @@ ControlServer::~ControlServer() {
   if (now.device == file_.device && now.inode == file_.inode) ::unlink(path_.c_str());
 }
 
-void ControlServer::remove_dead_socket() const {
-  struct stat info {};
-  if (::lstat(path_.c_str(), &info) != 0) return;
-  if (!S_ISSOCK(info.st_mode)) {
-    throw sys::Error("{} exists and is not a socket; choose another name for --control", path_);
-  }
-  if (!sys::outwait_holder([&] { return listener_at(path_); })) throw_in_use(path_);
-  if (::unlink(path_.c_str()) != 0 && errno != ENOENT) {
-    sys::throw_errno("cannot replace the socket {}", path_);
-  }
-}
-
-std::vector<ControlServer::Call> ControlServer::collect(const sys::Poller& poller, Instant now) {
-  if (paused_until_ && now >= *paused_until_) paused_until_.reset();
+void ControlServer::step(sys::Poller& poller, Instant now, const Connection::Serve& serve) {
+  for (Connection& connection : connections_) connection.step(poller, now, serve);
+  connections_.remove_if(std::mem_fn(&Connection::is_over));
   if (poller.found(socket_.get()) != 0) accept(now);
-  std::vector<Call> calls;
-  for (auto& [client, connection] : connections_) {
-    if (auto request = connection.step(poller, now)) calls.push_back({client, std::move(*request)});
-  }
-  std::erase_if(connections_, [](const auto& entry) { return entry.second.is_over(); });
-  return calls;
+  now < paused_until_ ? poller.wake_at(paused_until_) : poller.add(socket_.get(), POLLIN);
+  for (const Connection& connection : connections_) connection.prepare(poller);
 }
 
 void ControlServer::accept(Instant now) {
-  const bool has_room = connections_.size() < max_connections() || drop_quietest();
+  constexpr Duration kPause = 100ms;
+  // Scans and commands need descriptors too.
+  const size_t most = std::min<size_t>(256, static_cast<size_t>(::sysconf(_SC_OPEN_MAX)) / 4);
+  const bool has_room = connections_.size() < most || drop_quietest();
   sys::Fd socket(has_room ? ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC) : -1);
   if (socket) {
-    connections_.emplace(next_client_++, std::move(socket));
+    connections_.emplace_back(std::move(socket), now);
   } else if (!has_room || errno != EMFILE || !drop_quietest()) {
     paused_until_ = now + kPause;
   }
 }
 
 bool ControlServer::drop_quietest() {
-  const auto quietest = std::ranges::min_element(connections_, {}, [](const auto& entry) {
-    return entry.second.awaits_reply() ? kNever : entry.second.last_heard();
-  });
-  if (quietest == connections_.end() || quietest->second.awaits_reply()) return false;
+  const auto quietest = std::ranges::min_element(connections_, {}, &Connection::idle_since);
+  if (quietest == connections_.end() || quietest->idle_since() == kNever) return false;
   connections_.erase(quietest);
   return true;
-}
-
-void ControlServer::prepare(sys::Poller& poller) const {
-  if (paused_until_) {
-    poller.wake_at(*paused_until_);
-  } else {
-    poller.add(socket_.get(), POLLIN);
-  }
-  for (const auto& [client, connection] : connections_) connection.prepare(poller);
 }
 
 }  // namespace dirwatch

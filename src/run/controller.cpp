@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "run/status.h"
-#include "run/verdict.h"
-#include "sys/error.h"
+#include "sys/log.h"
 
 namespace dirwatch {
 namespace {
@@ -38,7 +37,8 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
   constexpr size_t kMaxOrders = 1024;
   Order order{request, std::move(respond)};
   const Verb verb = request.verb;
-  if (is_question(verb) && !(verb == Verb::Health && lifecycle_.is(kExiting))) {
+  if (verb == Verb::Status || verb == Verb::Metrics ||
+      (verb == Verb::Health && !lifecycle_.is(kExiting))) {
     order.answer(report(verb, config_, pipeline_, lifecycle_, now));
   } else if (lifecycle_.is(kExiting)) {
     order.answer(exiting());
@@ -108,14 +108,17 @@ void Controller::note_establishment() {
   if (establishment_ != Establishment::Saving || !recorder.is_over(baseline_ticket_)) return;
   establishment_ = Establishment::Complete;
   const size_t absorbed = watcher.take_absorbed();
-  if (const std::optional<StartKind> start_kind = std::exchange(to_announce_, std::nullopt)) {
-    const std::vector<PathStatus> paths = watcher.paths();
-    const auto missing =
-        std::ranges::find(paths, std::string_view("missing"), &PathStatus::condition);
-    announcer_.established(pipeline_.available_paths(), pipeline_.requested_paths(),
-                           missing == paths.end() ? "" : missing->path,
-                           start_kind == StartKind::Resume && !config_.catch_up ? absorbed : 0);
+  const std::optional<StartKind> start_kind = std::exchange(to_announce_, std::nullopt);
+  if (!start_kind) return;
+  if (start_kind == StartKind::Resume && !config_.catch_up && absorbed > 0) {
+    sys::log("skipped {} made while stopped (--catch-up reports them)",
+             sys::counted(absorbed, "change"));
   }
+  const std::vector<PathStatus> paths = watcher.paths();
+  const auto missing =
+      std::ranges::find(paths, std::string_view("missing"), &PathStatus::condition);
+  announcer_.established(pipeline_.available_paths(), paths.size(),
+                         missing == paths.end() ? "" : missing->path);
 }
 
 bool Controller::is_settled() const {
@@ -148,7 +151,7 @@ Controller::Result Controller::start(Order& order, StartKind start_kind) {
 Controller::Result Controller::stop(Order& order) {
   if (pipeline_.is_started()) {
     if (!pipeline_.catch_up(true)) return std::nullopt;
-    announcer_.say(held_files_text(pipeline_));
+    say(config_, held_files_text(pipeline_));
     pipeline_.stop();
     order.stage = Stage::Applied;
   }

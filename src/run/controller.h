@@ -11,8 +11,6 @@ namespace dirwatch {
 /// has taken effect. The start of the run is the first of them.
 class Controller {
  public:
-  using Responder = std::function<void(const Reply&)>;
-
   Controller(const Config& config, Pipeline& pipeline, Lifecycle& lifecycle, Announcer& announcer);
 
   /// `respond` is called once. It is empty for a signal.

@@ -91,7 +91,6 @@ void Lifecycle::step(Instant now) {
   now_ = now;
   if (std::optional<Failure> failure = pipeline_.take_failure()) on_failure(std::move(*failure));
   has_moved_ = false;
-  announcer_.resend(now);
   if (!is_interrupted_ && pipeline_.delivery().interrupted()) on_interrupt(now);
   unless_.step(now, pipeline_.watcher().kernel());
   advance();
@@ -128,7 +127,7 @@ void Lifecycle::advance() {
   if (now_ >= explain_at_ && is(phases(Phase::Draining, Phase::Closing, Phase::Saving))) {
     explain_at_ = kNever;
     if (signals_ == 1) {
-      announcer_.say("Waiting for commands and output; a second signal ends them.");
+      say(config_, "Waiting for commands and output; a second signal ends them.");
     }
   }
 }
@@ -172,8 +171,8 @@ Instant Lifecycle::next_step() const {
   if (is(phases(Phase::CatchingUp, Phase::Aborting))) return deadline_;
   if (is(kExiting)) return std::min(deadline_, explain_at_);
   return std::min({unless_.awaits_first_look() ? kNever : deadline_, rewind_at(),
-                   after(config_.duration), after(config_.timeout), idle_at(), unless_.next_step(),
-                   announcer_.next_resend()});
+                   after(config_.duration), after(config_.timeout), idle_at(),
+                   unless_.next_step()});
 }
 
 Flow Lifecycle::flow() const {
@@ -210,7 +209,7 @@ void Lifecycle::answer_failure() {
              config_.control_socket.empty() ? "" : ", until it gets --send reset");
     cause_ = {Failure::Kind::Command, failure.message};  // A halt is status 3, whatever led to it.
     pipeline_.recorder().roll_back();
-    announcer_.set_halt(failure.message);
+    announcer_.tell_manager("STATUS=Delivery is halted: " + sys::printable(failure.message));
     fire(Trigger::GiveUp);
     return;
   }
@@ -222,7 +221,7 @@ void Lifecycle::answer_failure() {
 
 void Lifecycle::reset(Instant now) {
   if (phase_ == Phase::Delayed) return;
-  if (phase_ == Phase::Halted) announcer_.set_halt({});
+  if (phase_ == Phase::Halted) announcer_.tell_manager("STATUS=Running");
   failure_.reset();
   resets_in_a_row_ = 0;
   begin_reset(now);
@@ -383,7 +382,7 @@ void Lifecycle::finish() {
   if (failure_) note(*failure_);
   if (problem && !failure_ && !cause_) note({Failure::Kind::Write, *problem});
   if (cause_) outcome_.status = std::max(outcome_.status, status_for(*cause_));
-  outcome_.status = pass_verdict(config_, pipeline_, announcer_, reason_, outcome_);
+  outcome_.status = pass_verdict(config_, pipeline_, reason_, outcome_);
   warn_of_undelivered();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "run/announcer.h"
 #include "run/phase.h"
 #include "run/verdict.h"
 #include "watch/until/unless_files.h"

@@ -89,6 +89,8 @@ class Pipeline final : private WatchListener {
   /// Changes with each record and each job, but not when delivery only looks at the disk, as it
   /// keeps doing for a guess or a companion.
   uint64_t work_done() const { return recorder_->delivered() + delivery_->counts().jobs; }
+  /// The files that may be unfinished, or wait for a companion.
+  size_t held() const { return watcher_->statistics().held_files + delivery_->counts().parked; }
   uint64_t queued() const {
     return delivery_->counts().queued + recorder_->output().unacknowledged();
   }

@@ -25,13 +25,14 @@ std::optional<Outcome> Run::step(Instant now, bool has_events) {
     controller_.step(now);
   });
   attempt([&] { lifecycle_.step(now); });
+  attempt([&] { announcer_.step(now); });
   return lifecycle_.phase() == Phase::Over ? std::optional(lifecycle_.outcome()) : std::nullopt;
 }
 
 Instant Run::next_step() const {
   return std::min({lifecycle_.watches() ? pipeline_.next_watch() : kNever,
                    pipeline_.next_delivery(flow()), controller_.next_step(), lifecycle_.next_step(),
-                   announcer_.next_progress()});
+                   announcer_.next_step()});
 }
 
 }  // namespace dirwatch

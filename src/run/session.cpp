@@ -8,7 +8,6 @@
 #include "control/server.h"
 #include "run/run.h"
 #include "run/top.h"
-#include "run/watchdog.h"
 #include "sys/heap.h"
 #include "sys/log.h"
 #include "sys/process_watch.h"
@@ -20,23 +19,27 @@
 namespace dirwatch {
 namespace {
 
+/// Keeps an object for as long as the process lives.
+template <typename Object>
+std::shared_ptr<Object> for_good(const std::shared_ptr<Object>& object) {
+  static auto& kept = *new std::shared_ptr(object);
+  return kept;
+}
+
 /// It is never closed. With no transaction open that gains nothing, and a mount that hangs would
 /// hold up the exit.
 std::shared_ptr<Store> open_store(const Config& config) {
-  const DeliveryOptions& options = config.delivery;
-  static auto& store = *new std::shared_ptr<Store>;
-  if (!options.keeps_state()) return nullptr;
-  if (!options.dry_run) {
-    store = std::make_shared<Store>(options.state_file, Store::Access::Own);
-    if (store->upgraded_from() > 0 && !config.quiet) {
-      sys::log("Upgraded the state file {} from format {} to {}; older releases cannot read it.",
-               options.state_file, store->upgraded_from(), kStateFormat);
-    }
-    return store;
+  const std::string& file = config.delivery.state_file;
+  if (file.empty()) return nullptr;
+  if (config.delivery.dry_run) {
+    const bool is_new = sys::is_absent(sys::stat_path(file, sys::Follow::Yes).error);
+    return is_new ? std::make_shared<Store>() : std::make_shared<Store>(file, Store::Access::Copy);
   }
-  const bool is_new = sys::is_absent(sys::stat_path(options.state_file, sys::Follow::Yes).error);
-  store = is_new ? std::make_shared<Store>()
-                 : std::make_shared<Store>(options.state_file, Store::Access::Copy);
+  const auto store = std::make_shared<Store>(file, Store::Access::Own);
+  if (store->upgraded_from() > 0 && !config.quiet) {
+    sys::log("Upgraded the state file {} from format {} to {}; older releases cannot read it.",
+             file, store->upgraded_from(), kStateFormat);
+  }
   return store;
 }
 
@@ -79,14 +82,19 @@ class Session {
         process_.reset();
         run_.lifecycle().on_process_end();
       }
-      if (const std::optional<Outcome> outcome = run_.step(now, kernel_->woke(poller_))) {
+      if (const std::optional<Outcome> outcome =
+              run_.step(now, poller_.found(kernel_->events_fd()) != 0)) {
         if (top_) top_->finish();
         return *outcome;
       }
       if (top_) top_->step(now, poller_);
-      take_requests(now);
+      if (server_) {
+        server_->step(poller_, now, [&](const Request& request, Responder respond) {
+          run_.controller().take(request, std::move(respond), now);
+          poller_.wake_now();
+        });
+      }
       heap_.step(now, run_.pipeline().traffic());
-      watchdog_.step(now);
       prepare();
     }
   }
@@ -97,10 +105,7 @@ class Session {
     // its back.
     return {.executor = pool_,
             .new_kernel =
-                [this] {
-                  return kernel_ =
-                             std::make_shared<LinuxKernel>(config_.watch.uses_inotify(), pool_);
-                },
+                [this] { return kernel_ = linux_kernel(config_.watch.uses_inotify(), pool_); },
             .open_sink = std::bind_front(&open_sink, config_.delivery),
             .store = store_,
             .authors = authors_.get(),
@@ -124,15 +129,6 @@ class Session {
     }
   }
 
-  void take_requests(Instant now) {
-    if (!server_) return;
-    for (const auto& [client, request] : server_->collect(poller_, now)) {
-      run_.controller().take(request, std::bind_front(&ControlServer::reply, server_.get(), client),
-                             now);
-      poller_.wake_now();
-    }
-  }
-
   void prepare() {
     poller_.add(signals_.fd(), POLLIN);
     poller_.add(pool_->fd(), POLLIN);
@@ -140,25 +136,23 @@ class Session {
     if (const int fd = run_.pipeline().recorder().output().blocked_fd(); fd >= 0) {
       poller_.add(fd, POLLOUT);
     }
-    kernel_->prepare(poller_, run_.awaits_events());
-    if (server_) server_->prepare(poller_);
+    if (run_.awaits_events()) poller_.add(kernel_->events_fd(), POLLIN);
     if (process_) process_->prepare(poller_);
     if (authors_) authors_->prepare(poller_);
     if (top_) top_->prepare(poller_);
-    poller_.wake_at(std::min({run_.next_step(), heap_.next_step(), watchdog_.next_step()}));
-    sys::flush_log(poller_);
+    poller_.wake_at(std::min(run_.next_step(), heap_.next_step()));
+    if (!sys::flush_log()) poller_.add(STDERR_FILENO, POLLOUT);
   }
 
   const Config& config_;
-  Watchdog watchdog_;
   const std::unique_ptr<Authors> authors_ = open_authors(config_);
   // What says that another dirwatch is running comes before anything that cleans up after one.
-  const std::shared_ptr<Store> store_ = open_store(config_);
+  const std::shared_ptr<Store> store_ = for_good(open_store(config_));
   const std::unique_ptr<ControlServer> server_ =
       config_.control_socket.empty() ? nullptr
                                      : std::make_unique<ControlServer>(config_.control_socket);
-  const std::shared_ptr<sys::ThreadPool> pool_ = std::make_shared<sys::ThreadPool>();
-  std::shared_ptr<LinuxKernel> kernel_;
+  const std::shared_ptr<sys::ThreadPool> pool_ = for_good(std::make_shared<sys::ThreadPool>());
+  std::shared_ptr<Kernel> kernel_;
   Tally tally_;
   Run run_{config_, environment(), std::chrono::steady_clock::now()};
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.

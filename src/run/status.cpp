@@ -2,105 +2,133 @@
 
 #include <algorithm>
 
-#include "control/metrics.h"
-
 namespace dirwatch {
 namespace {
 
-constexpr size_t kMostWaiting = 100;
-
-Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
-  Watcher& watcher = pipeline.watcher();
-  Delivery& delivery = pipeline.delivery();
+std::vector<Status::Count> counts_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
+  const WatchStatistics watching = pipeline.watcher().statistics();
   const Recorder& recorder = pipeline.recorder();
   // Where each delivery is saved, it is not complete until it has been.
-  const uint64_t delivered =
-      recorder.saves_each_delivery() ? recorder.committed() : recorder.delivered();
-  Status status{.state = lifecycle.phase() == Phase::Halted ? "halted"
-                         : pipeline.is_started()            ? "running"
-                                                            : "stopped",
-                .available_watches = pipeline.available_paths(),
-                .kernel_watches = watcher.statistics().kernel_watches,
-                .known = watcher.known_files(),
-                .held = watcher.statistics().held_files + pipeline.delivery().counts().parked,
-                .queued = pipeline.queued() + (recorder.delivered() - delivered),
-                .delivered = delivered,
-                .failed = recorder.failed(),
-                .failed_files = delivery.failures().size(),
-                .overflows = pipeline.overflows(),
-                .resets = lifecycle.resets(),
-                .last_delivered = recorder.last_delivered(),
-                .oldest_owed = delivery.oldest_event()};
-  std::vector<deliver::Waiting> queued = delivery.waiting(kMostWaiting);
-  if (const std::optional<WallTime> unwritten = recorder.output().oldest_unacknowledged()) {
+  const uint64_t unsaved =
+      recorder.saves_each_delivery() ? recorder.delivered() - recorder.committed() : 0;
+  return {
+      {"requested_watches", pipeline.requested_paths(), "PATHs that were asked for."},
+      {"available_watches", watching.available_paths, "PATHs that are watched or polled now."},
+      {"kernel_watches", watching.kernel_watches, "Watches taken from inotify."},
+      {"known", pipeline.watcher().known_files(), "Files that have been seen and are still there."},
+      {"held", pipeline.held(), "Files that may be unfinished."},
+      {"queued", pipeline.queued() + unsaved, "Events that wait for delivery."},
+      {"delivered", recorder.delivered() - unsaved, "Events delivered in this run.", "_total"},
+      {"failed", recorder.failed(), "Events that failed for good in this run.", "_total"},
+      {"failed_files", pipeline.delivery().failures().size(),
+       "Files that failed and have not succeeded since."},
+      {"overflows", pipeline.overflows(), "Overflows of the kernel's event queue.", "_total"},
+      {"resets", lifecycle.resets(), "Returns to the last checkpoint.", "_total"},
+  };
+}
+
+std::vector<Status::Remark> waiting_files(const Pipeline& pipeline) {
+  constexpr size_t kMost = 100;
+  std::vector<Status::Remark> files;
+  const std::vector<deliver::Waiting> queued = pipeline.delivery().waiting(kMost);
+  for (const auto& [path, reason] : pipeline.watcher().held(kMost)) {
+    if (std::ranges::count(queued, path, &deliver::Waiting::path) == 0)
+      files.push_back({path, reason});
+  }
+  for (const auto& list : {queued, pipeline.delivery().lone_companions(kMost)}) {
+    for (const deliver::Waiting& it : list) files.push_back({it.path, it.reason});
+  }
+  files.resize(std::min(files.size(), kMost));
+  return files;
+}
+
+Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
+  Status status{.state = pipeline.is_started() ? "running" : "stopped",
+                .waiting = waiting_files(pipeline),
+                .counts = counts_of(pipeline, lifecycle),
+                .last_delivered = pipeline.recorder().last_delivered(),
+                .oldest_owed = pipeline.delivery().oldest_event()};
+  if (lifecycle.phase() == Phase::Halted) status.state = "halted";
+  if (const auto unwritten = pipeline.recorder().output().oldest_unacknowledged()) {
     status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
   }
-  for (PathStatus& path : watcher.paths()) {
-    status.paths.push_back({std::move(path.path), path.condition});
-  }
-  for (Obstacle& file : watcher.held(kMostWaiting)) {
-    if (std::ranges::count(queued, file.subject, &deliver::Waiting::path) > 0) continue;
-    status.waiting.push_back({std::move(file.subject), std::move(file.reason)});
-  }
-  for (deliver::Waiting& file : queued) {
-    if (status.waiting.size() == kMostWaiting) break;
-    status.waiting.push_back({std::move(file.path), std::move(file.reason)});
-  }
-  for (deliver::Waiting& file : delivery.lone_companions(kMostWaiting - status.waiting.size())) {
-    status.waiting.push_back({std::move(file.path), std::move(file.reason)});
+  for (PathStatus& it : pipeline.watcher().paths()) {
+    status.paths.push_back({std::move(it.path), std::string(it.condition)});
   }
   return status;
 }
 
-/// The file or lone companion that has waited longest, if that is longer than `limit`.
-std::optional<std::string> overdue(const Pipeline& pipeline, Duration limit, Instant now) {
+/// Names the file or lone companion that has waited longest, if that is longer than `limit`.
+std::string overdue(const Pipeline& pipeline, Duration limit, Instant now) {
   const WallTime wall_time = pipeline.wall_time();
   std::vector<deliver::Waiting> files = pipeline.delivery().waiting(1);
-  for (deliver::Waiting& it : pipeline.delivery().lone_companions(1))
-    files.push_back(std::move(it));
-  if (auto held = pipeline.watcher().longest_held()) {
-    auto& [file, since] = *held;
-    files.push_back({std::move(file.subject), std::move(file.reason), wall_time - (now - since)});
+  for (const deliver::Waiting& it : pipeline.delivery().lone_companions(1)) files.push_back(it);
+  if (const auto held = pipeline.watcher().longest_held()) {
+    const auto& [file, since] = *held;
+    files.push_back({file.subject, file.reason, wall_time - (now - since)});
   }
   const auto oldest = std::ranges::min_element(files, {}, &deliver::Waiting::since);
-  if (oldest == files.end() || wall_time - oldest->since <= limit) return std::nullopt;
-  return sys::formatted("{} has waited longer than --max-wait: it {}", oldest->path,
-                        oldest->reason);
+  if (oldest == files.end() || wall_time - oldest->since <= limit) return {};
+  return oldest->path + " has waited longer than --max-wait: it " + oldest->reason;
 }
 
-void find_troubles(Status& status, const Config& config, const Pipeline& pipeline,
-                   const Lifecycle& lifecycle, Instant now) {
-  std::vector<std::string>& troubles = status.troubles;
-  const Delivery& delivery = pipeline.delivery();
-  if (status.state == "halted") troubles.push_back(halted(lifecycle).message);
-  if (status.state == "stopped") troubles.emplace_back("watching is stopped");
+/// Why the run is not healthy. Empty if it is.
+std::string troubles_of(const Config& config, const Pipeline& pipeline, const Lifecycle& lifecycle,
+                        Instant now) {
+  std::string text;
+  if (!pipeline.is_started()) text = "watching is stopped";
+  if (lifecycle.phase() == Phase::Halted) text = halted(lifecycle).message;
   size_t lost = 0;
-  for (const Status::Path& path : status.paths) {
-    if (path.condition != "missing" && path.condition != "unreadable") continue;
-    if (++lost == 1) troubles.push_back(sys::formatted("{} is {}", path.path, path.condition));
+  for (const auto& [path, condition] : pipeline.watcher().paths()) {
+    if (condition != "missing" && condition != "unreadable") continue;
+    if (++lost == 1) add_part(text, sys::formatted("{} is {}", path, condition));
   }
   if (lost > 1) {
-    troubles.push_back(
-        sys::formatted("{} of {} paths are missing or unreadable", lost, status.paths.size()));
+    add_part(text, sys::formatted("{} of {} paths are missing or unreadable", lost,
+                                  pipeline.requested_paths()));
   }
-  if (!delivery.lost_mount().empty()) troubles.push_back(delivery.lost_mount());
-  if (status.failed_files > 0) {
-    troubles.push_back(sys::counted(status.failed_files, "file") +
+  const Delivery& delivery = pipeline.delivery();
+  add_part(text, delivery.lost_mount());
+  if (const size_t count = delivery.failures().size(); count > 0) {
+    add_part(text, sys::counted(count, "file") +
                        " failed and did not succeed since (--send retry tries again)");
   }
   if (const size_t count = delivery.counts().not_now; count > 0) {
-    troubles.push_back("the last run of " + sys::counted(count, "file") +
-                       " ended with a --retry-on code");
+    add_part(text,
+             "the last run of " + sys::counted(count, "file") + " ended with a --retry-on code");
   }
-  if (std::optional<std::string> late = overdue(pipeline, config.max_wait, now)) {
-    troubles.push_back(std::move(*late));
-  }
+  add_part(text, overdue(pipeline, config.max_wait, now));
+  return text;
 }
 
-Reply health_of(const Status& status) {
-  std::string line;
-  for (const std::string& trouble : status.troubles) line += (line.empty() ? "" : "; ") + trouble;
-  return line.empty() ? Reply{MessageId::Healthy, "Healthy."} : Reply{MessageId::Unhealthy, line};
+/// The status in the text format of Prometheus. No file's name is in it.
+std::string metrics_of(const Status& status, bool is_healthy, WallTime now) {
+  std::string text;
+  const auto describe = [&](std::string_view name, std::string_view help) {
+    text += sys::formatted("# HELP dirwatch_{0} {1}\n# TYPE dirwatch_{0} {2}\n", name, help,
+                           name.ends_with("_total") ? "counter" : "gauge");
+  };
+  const auto add = [&](std::string_view name, auto value, std::string_view help) {
+    describe(name, help);
+    text += sys::formatted("dirwatch_{} {}\n", name, value);
+  };
+  const auto seconds = [](Duration span) {
+    return sys::formatted("{:.3f}", in_seconds(std::max(span, Duration{})));
+  };
+
+  describe("state", "1 for the state that dirwatch is in.");
+  for (const std::string_view state : {"running", "stopped", "halted"}) {
+    text += sys::formatted("dirwatch_state{{state=\"{}\"}} {:d}\n", state, state == status.state);
+  }
+  add("healthy", is_healthy ? 1 : 0, "1 if the health command would succeed.");
+  for (const auto& it : status.counts)
+    add(std::string(it.key).append(it.suffix), it.value, it.help);
+  add("oldest_owed_seconds", seconds(now - status.oldest_owed.value_or(now)),
+      "Age of the oldest event that waits for delivery, or 0.");
+  add("last_delivery_timestamp_seconds",
+      seconds(status.last_delivered.value_or(WallTime{}).time_since_epoch()),
+      "Time of the last delivery, or 0.");
+  return text;
 }
 
 }  // namespace
@@ -111,14 +139,17 @@ Reply halted(const Lifecycle& lifecycle) {
 
 Reply report(Verb question, const Config& config, const Pipeline& pipeline,
              const Lifecycle& lifecycle, Instant now) {
+  const std::string troubles = troubles_of(config, pipeline, lifecycle, now);
+  if (question == Verb::Health) {
+    return troubles.empty() ? Reply{MessageId::Healthy, "Healthy."}
+                            : Reply{MessageId::Unhealthy, troubles};
+  }
   Status status = status_of(pipeline, lifecycle);
-  find_troubles(status, config, pipeline, lifecycle, now);
-  if (question == Verb::Health) return health_of(status);
   if (question == Verb::Metrics) {
-    return {MessageId::Metrics, metrics_of(status, pipeline.wall_time())};
+    return {MessageId::Metrics, metrics_of(status, troubles.empty(), pipeline.wall_time())};
   }
   std::string message = sys::formatted("{}, watching {} of {} paths", status.state,
-                                       status.available_watches, status.paths.size());
+                                       pipeline.available_paths(), status.paths.size());
   return {MessageId::Status, std::move(message), std::move(status)};
 }
 

@@ -1,16 +1,12 @@
 #include "run/verdict.h"
 
+#include "run/announcer.h"
 #include "sys/log.h"
-#include "sys/text.h"
 
 namespace dirwatch {
 namespace {
 
 constexpr size_t kMostNamed = 3;
-
-void add_part(std::string& text, const std::string& part) {
-  if (!part.empty()) text += (text.empty() ? "" : "; ") + part;
-}
 
 /// "a is open; b is empty; and 7 more".
 std::string listed(const std::vector<Obstacle>& named, size_t total) {
@@ -105,8 +101,7 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
   return text;
 }
 
-void explain_timeout(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
-                     EndReason reason) {
+void explain_timeout(const Config& config, const Pipeline& pipeline, EndReason reason) {
   const std::optional<Duration> limit =
       reason == EndReason::Duration ? config.duration : config.timeout;
   std::string when = "timed out after " + duration_text(limit.value_or(0s));
@@ -123,10 +118,14 @@ void explain_timeout(const Config& config, const Pipeline& pipeline, const Annou
     add_part(text, sys::counted(count, "event") + " not delivered");
   }
   sys::log_line(when + ": " + text);
-  announcer.say(hint);
+  say(config, hint);
 }
 
 }  // namespace
+
+void add_part(std::string& text, const std::string& part) {
+  if (!part.empty()) text += (text.empty() ? "" : "; ") + part;
+}
 
 bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) {
   if (reason == EndReason::Unless) return true;
@@ -148,15 +147,12 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason) 
 }
 
 std::string held_files_text(const Pipeline& pipeline) {
-  const size_t count =
-      pipeline.watcher().statistics().held_files + pipeline.delivery().counts().parked;
-  if (count == 0) return {};
-  return sys::formatted("{} held and not reported: {}", sys::counted(count, "file"),
-                        held_list(pipeline));
+  if (pipeline.held() == 0) return {};
+  return sys::counted(pipeline.held(), "file") + " held and not reported: " + held_list(pipeline);
 }
 
-ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
-                        EndReason reason, const Outcome& so_far) {
+ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, EndReason reason,
+                        const Outcome& so_far) {
   const bool has_reader = reason != EndReason::ReaderGone;
   ExitStatus status = has_reader && pipeline.failed() > 0 ? ExitStatus::Undelivered : so_far.status;
   if (status == ExitStatus::Done) {
@@ -167,9 +163,9 @@ ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const An
     }
   }
   if (status == ExitStatus::Timeout && so_far.signal == 0 && reason != EndReason::Unless) {
-    explain_timeout(config, pipeline, announcer, reason);
+    explain_timeout(config, pipeline, reason);
   } else if (is_cut_off(reason) || reason == EndReason::ProcessEnded) {
-    announcer.say(held_files_text(pipeline));
+    say(config, held_files_text(pipeline));
   }
   return status;
 }

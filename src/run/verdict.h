@@ -1,6 +1,5 @@
 #pragma once
 
-#include "run/announcer.h"
 #include "run/exit_status.h"
 #include "run/pipeline.h"
 
@@ -31,8 +30,11 @@ bool is_unmet(const Config& config, const Pipeline& pipeline, EndReason reason);
 
 /// Decides the exit status of a run that is over, and says what the run has left undone. `so_far`
 /// is the outcome by signals and failures alone.
-ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, const Announcer& announcer,
-                        EndReason reason, const Outcome& so_far);
+ExitStatus pass_verdict(const Config& config, const Pipeline& pipeline, EndReason reason,
+                        const Outcome& so_far);
+
+/// Adds to a line whose parts stand between semicolons. An empty part is none.
+void add_part(std::string& text, const std::string& part);
 
 /// Counts and names the files that are unfinished or wait for a companion. Empty if there are none.
 std::string held_files_text(const Pipeline& pipeline);

@@ -1,10 +1,9 @@
 #pragma once
 
+#include "sys/clock.h"
 #include "sys/text.h"
 
 namespace dirwatch::sys {
-
-class Poller;
 
 /// Writes "<program>: <message>" to stderr as one printable line, from any thread. It does not
 /// wait for a reader that has stalled: such lines are kept, up to a limit, for flush_log().
@@ -15,9 +14,11 @@ void log(fmt::format_string<Args...> format, Args&&... args) {
   log_line(vformatted(format, fmt::make_format_args(args...)));
 }
 
-/// Turns trace() on. Call it before any thread is started.
-void enable_tracing();
-bool is_tracing();
+/// Turns trace() on. It is set before any thread is started.
+inline bool tracing = false;
+inline bool is_tracing() {
+  return tracing;
+}
 void trace_line(std::string_view message);
 
 /// A line for -v, with the time: why a file is skipped, held, released, run or moved.
@@ -27,16 +28,14 @@ void trace(fmt::format_string<Args...> format, Args&&... args) {
 }
 
 /// Shows a line that the next message overwrites. An empty one just clears it.
-void log_progress(std::string_view message);
+void log_progress(const std::string& message);
 
 /// Says whether something that is drawn again and again begins at the terminal's cursor. A message
 /// then erases that, and so comes to stand above its next version.
 void set_drawing_below(bool is_there);
 
-/// Writes the kept lines that stderr has room for, and has `poller` wait for room for the rest.
-void flush_log(Poller& poller);
-
-/// Gives a slow reader a last, short chance to take the kept lines.
-void finish_log();
+/// Writes the kept lines for as long as stderr has room, or gets it within `patience`. Returns
+/// whether all are out.
+bool flush_log(Duration patience = {});
 
 }  // namespace dirwatch::sys

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <condition_variable>
+#include <deque>
 #include <functional>
-#include <memory>
+
+#include "sys/clock.h"
+#include "sys/fd.h"
 
 namespace dirwatch::sys {
 
@@ -17,7 +21,8 @@ class Executor {
 };
 
 /// Gives each job a thread at once. If the system refuses one, the job waits for the next of the
-/// pool's threads to come free; if the pool has none, the caller runs it.
+/// pool's threads to come free; if the pool has none, the caller runs it. Nobody joins its threads,
+/// so it must never be destroyed.
 class ThreadPool final : public Executor {
  public:
   ThreadPool();
@@ -28,12 +33,18 @@ class ThreadPool final : public Executor {
   void wake() override;
 
   /// Readable after a wake(), until clear().
-  int fd() const;
+  int fd() const { return wakeup_.get(); }
   void clear() const;
 
  private:
-  struct Shared;
-  std::shared_ptr<Shared> shared_;
+  void work(std::unique_lock<std::mutex> lock, Duration patience);
+
+  Fd wakeup_;
+  std::mutex mutex_;
+  std::deque<std::function<void()>> jobs_;
+  std::condition_variable has_job_;
+  size_t threads_ = 0;
+  size_t idle_ = 0;
 };
 
 }  // namespace dirwatch::sys
