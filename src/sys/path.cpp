@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -20,6 +21,15 @@ std::vector<std::string_view> split_path(std::string_view path) {
   std::vector<std::string_view> names = split(path, '/');
   std::erase_if(names, [](std::string_view name) { return name.empty() || name == "."; });
   return names;
+}
+
+bool steps_up(std::string_view path) {
+  return std::ranges::count(split(path, '/'), "..") > 0;
+}
+
+std::string descend(std::string directory, std::string_view way) {
+  for (const std::string_view name : split_path(way)) directory = join(directory, name);
+  return directory;
 }
 
 std::string absolute_path(std::string_view typed) {
@@ -54,18 +64,13 @@ std::string parse_path(std::string_view text) {
 std::string real_path(const std::string& path) {
   for (std::string head = path;; head.resize(parent_of(head).size())) {
     const MallocString real(::realpath(head.c_str(), nullptr), &std::free);
-    if (!real && head != "/") continue;
-    std::string result = real ? real.get() : head;
-    for (const auto name : split_path(std::string_view(path).substr(head.size()))) {
-      result = join(result, name);
-    }
-    return result;
+    if (real || head == "/") return descend(real ? real.get() : head, path.substr(head.size()));
   }
 }
 
-std::string read_link(const std::string& path) {
+std::string read_link(const std::string& path, int directory) {
   std::array<char, PATH_MAX> target;
-  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+  const ssize_t size = ::readlinkat(directory, path.c_str(), target.data(), target.size());
   return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 

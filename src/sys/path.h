@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +43,11 @@ inline size_t extension_at(std::string_view path) {
 /// The names between the slashes, less the empty ones and ".".
 std::vector<std::string_view> split_path(std::string_view path);
 
+/// Whether one of those is "..".
+bool steps_up(std::string_view path);
+/// `directory` with each of the names of `way` joined to it.
+std::string descend(std::string directory, std::string_view way);
+
 /// Makes what a user typed absolute and clean. Symlinks stay, unless a ".." steps out of one.
 std::string absolute_path(std::string_view typed);
 /// The same, but throws for a path that is empty or too long.
@@ -50,6 +57,6 @@ std::string parse_path(std::string_view text);
 std::string real_path(const std::string& path);
 
 /// The target of a symlink; empty if `path` is not one.
-std::string read_link(const std::string& path);
+std::string read_link(const std::string& path, int directory = AT_FDCWD);
 
 }  // namespace dirwatch::sys

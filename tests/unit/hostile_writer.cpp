@@ -120,11 +120,11 @@ std::string HostileWriter::forge() {
                          .original = original};
   const deliver::Seal seal({.path = "/w/a/" + original}, name.key, evil->info(), {},
                            deliver::Seal::Verdict::Succeeded);
-  disk_.put(seal.place().path, 0);
-  const Handle forged = disk_.find(seal.place().path);
+  disk_.put(seal.place.path, 0);
+  const Handle forged = disk_.find(seal.place.path);
   forged->owner = evil->owner = user_;
   forged->permissions = 01600;
-  forged->mtime = seal.mark();
+  forged->mtime = seal.mark;
   oracle_.on_version(evil);
   disk_.rename("/w/stage/evil", "/w/a/" + name.text());
   return sys::formatted("forge {} as {}", name.text(), evil->content);

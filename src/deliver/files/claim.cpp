@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 
 #include "deliver/files/private_name.h"
 
@@ -24,6 +23,11 @@ constexpr int64_t kFirstInherited = kFirstOwn + kOffsets;
 /// The kernel keeps a file's locks in a list, so a large batch would take quadratic time. After
 /// this many names, it locks the whole bucket of offsets that a name falls in.
 constexpr size_t kMostSingleLocks = 256;
+constexpr int64_t kBucketSize = kOffsets / 1024;
+
+/// The errors of a directory that has no locks, or takes no new file.
+constexpr std::array kLasting = {ENOLCK, ENOSYS, EOPNOTSUPP, EINVAL, EACCES, EPERM,
+                                 EROFS,  ENOSPC, EDQUOT,     ELOOP,  EISDIR, ENXIO};
 
 int set_lock(const Descriptor& file, Lock lock, FileOps::Range range = {}) {
   return file ? file.files().lock(file.get(), lock, range) : file.get();
@@ -53,20 +57,6 @@ void remove_if_unused(const Descriptor& file, const Place& place) {
 /// next job. The last one to leave closes them all.
 class Claims::SmbDirectory {
  public:
-  static std::shared_ptr<SmbDirectory> of(const Place& place) {
-    struct All {
-      std::mutex mutex;
-      std::map<std::string, std::weak_ptr<SmbDirectory>> by_path;
-    };
-    // It is never destroyed, since a job on a dead mount may outlast main().
-    static All& all = *new All;
-    const std::lock_guard lock(all.mutex);
-    std::erase_if(all.by_path, [](const auto& it) { return it.second.expired(); });
-    std::shared_ptr<SmbDirectory> directory = all.by_path[place.path].lock();
-    if (!directory) all.by_path[place.path] = directory = std::make_shared<SmbDirectory>();
-    return directory;
-  }
-
   std::optional<LockFile> enter(const Place& place) {
     const std::lock_guard lock(mutex_);
     std::optional<LockFile> file;
@@ -153,52 +143,51 @@ std::optional<Claims::LockFile> Claims::open(const Place& place) {
     if (is_new && inherited) place.unlink();
     break;
   }
-  throw FileError(-result, sys::formatted("cannot take a lock in {}", sys::parent_of(place.path)));
+  checked(result, "cannot take a lock in {}", sys::parent_of(place.path));
+  return std::nullopt;
 }
 
 Claims::Holder Claims::lock(Directory& directory, FileOps::Range range) const {
   // An SMB server would refuse a lock that the job has already.
   const auto held = directory.held.find(range.start);
   if (held != directory.held.end() && held->second >= range.length) return Holder::Us;
-  const LockFile& lock_file = directory.file;
-  const auto is_taken = [&](const Descriptor& file, int64_t first) {
-    const int result = set_lock(file, Lock::Exclusive, {first + range.start, range.length});
-    if (result != -EAGAIN) {
-      checked(result, "cannot take a lock in {}", sys::parent_of(lock_file.place.path));
-    }
+  const LockFile& file = directory.file;
+  const auto is_taken = [&](const Descriptor& by, int64_t first) {
+    const int result = set_lock(by, Lock::Exclusive, {first + range.start, range.length});
+    if (result != -EAGAIN)
+      checked(result, "cannot take a lock in {}", sys::parent_of(file.place.path));
     return result == -EAGAIN;
   };
-  const bool takes_both = purpose_ == Purpose::Handling;
-  if (takes_both && is_taken(lock_file.own, kFirstOwn)) return Holder::Other;
-  if (is_taken(lock_file.inherited, kFirstInherited)) {
-    if (takes_both) set_lock(lock_file.own, Lock::None, {kFirstOwn + range.start, range.length});
+  const bool takes_both = purpose_ != Purpose::Recovery;
+  if (takes_both && is_taken(file.own, kFirstOwn)) return Holder::Other;
+  if (is_taken(file.inherited, kFirstInherited)) {
+    if (takes_both) set_lock(file.own, Lock::None, {kFirstOwn + range.start, range.length});
     return Holder::Orphan;
   }
   directory.held[range.start] = range.length;
   return Holder::Us;
 }
 
-Claims::Holder Claims::take(const Place& file, sys::Share share) {
-  auto found = directories_.find(sys::parent_of(file.path));
-  if (found == directories_.end()) {
+Claims::Holder Claims::take(const Place& file, sys::Share share) try {
+  const std::string_view path = sys::parent_of(file.path);
+  if (!directories_.contains(path)) {
     const Place place = file.sibling(kLockFile);
-    const auto smb = share == sys::Share::Smb ? SmbDirectory::of(place) : nullptr;
+    const auto smb = share == sys::Share::Smb ? shared_at<SmbDirectory>(place.path) : nullptr;
     std::optional<LockFile> opened = smb ? smb->enter(place) : open(place);
     // Nobody is known to have this file, so it is to be waited for and not left to another.
     if (!opened) return Holder::Orphan;
-    found =
-        directories_.emplace(sys::parent_of(file.path), Directory{std::move(*opened), smb}).first;
+    directories_.emplace(path, Directory{std::move(*opened), smb});
   }
-  Directory& directory = found->second;
-  constexpr int64_t kBucketSize = kOffsets / int64_t{kBuckets};
+  Directory& directory = directories_.find(path)->second;
   const auto offset =
       static_cast<int64_t>(lasting_hash(PrivateName::head_of(file.name())) % kOffsets);
-  const auto bucket = static_cast<size_t>(offset / kBucketSize);
-  if (!directory.buckets[bucket] && ++directory.names > kMostSingleLocks) {
-    directory.buckets[bucket] =
-        lock(directory, {offset - offset % kBucketSize, kBucketSize}) == Holder::Us;
-  }
-  return directory.buckets[bucket] ? Holder::Us : lock(directory, {offset, 1});
+  const FileOps::Range bucket{offset - offset % kBucketSize, kBucketSize};
+  const bool is_large = directory.held.size() >= kMostSingleLocks;
+  return is_large && lock(directory, bucket) == Holder::Us ? Holder::Us
+                                                           : lock(directory, {offset, 1});
+} catch (const FileError& error) {
+  if (purpose_ == Purpose::Sharing || std::ranges::count(kLasting, error.code) == 0) throw;
+  return Holder::Us;
 }
 
 std::vector<int> Claims::descriptors() const {
@@ -206,12 +195,6 @@ std::vector<int> Claims::descriptors() const {
   all.reserve(directories_.size());
   for (const auto& [path, directory] : directories_) all.push_back(directory.file.inherited.get());
   return all;
-}
-
-bool Claims::is_lasting(int error) {
-  constexpr std::array kLasting = {ENOLCK, ENOSYS, EOPNOTSUPP, EINVAL, EACCES, EPERM,
-                                   EROFS,  ENOSPC, EDQUOT,     ELOOP,  EISDIR, ENXIO};
-  return std::ranges::count(kLasting, error) > 0;
 }
 
 bool Claims::is_lock_file(std::string_view name) {
@@ -223,7 +206,7 @@ void Claims::clear_beside(const Place& file, sys::Share share) {
 }
 
 void Claims::clear(const Place& place, sys::Share share) {
-  if (share == sys::Share::Smb) return SmbDirectory::of(place)->clear(place);
+  if (share == sys::Share::Smb) return shared_at<SmbDirectory>(place.path)->clear(place);
   const Descriptor file = open_existing(place);
   remove_if_unused(file, place);
   set_lock(file, Lock::None);

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <bitset>
-#include <map>
-
 #include "deliver/files/place.h"
 #include "sys/mount.h"
 
@@ -21,35 +18,35 @@ class Claims {
     Other,   ///< A dirwatch that is alive.
     Orphan,  ///< A command whose dirwatch has died, or whoever clears up after one.
   };
-  /// A recovery takes only the lock that a command would inherit. It will not handle the file, so
-  /// others have to wait for it as for an orphan, and must not leave the file to it.
-  enum class Purpose : bool { Handling, Recovery };
+  enum class Purpose : uint8_t {
+    Handling,  ///< Where no lock can be had, a dirwatch that is alone does no harm without.
+    Sharing,   ///< The same beside other dirwatches, for which that is an error.
+    /// This takes only the lock that a command would inherit. It will not handle the file, so
+    /// others have to wait for it as for an orphan, and must not leave the file to it.
+    Recovery,
+  };
 
   /// Each directory costs so many descriptors until the job ends.
   static constexpr size_t kDescriptors = 3;
 
-  explicit Claims(Purpose purpose = Purpose::Handling) : purpose_(purpose) {}
+  explicit Claims(Purpose purpose) : purpose_(purpose) {}
   Claims(const Claims&) = delete;
   Claims& operator=(const Claims&) = delete;
   ~Claims();
 
-  /// Takes the claim unless somebody has it. Throws if no claim can be had in that directory.
+  /// Takes the claim unless somebody has it. Failures throw.
   Holder take(const Place& file, sys::Share share);
   /// Has the lock file of this directory stay when the job ends.
   void leave_file_in(std::string_view directory) { keeps_file_in_ = directory; }
   /// For the command to inherit.
   std::vector<int> descriptors() const;
 
-  /// Whether take() has failed because the directory has no locks, or takes no new file.
-  static bool is_lasting(int error);
   static bool is_lock_file(std::string_view name);
   /// Removes a lock file unless somebody is using it.
   static void clear(const Place& place, sys::Share share);
   static void clear_beside(const Place& file, sys::Share share);
 
  private:
-  static constexpr size_t kBuckets = 1024;
-
   struct LockFile {
     Place place;
     Descriptor own;
@@ -60,8 +57,6 @@ class Claims {
     LockFile file;
     std::shared_ptr<SmbDirectory> smb{};
     std::map<int64_t, int64_t> held{};  ///< The start and length of each range.
-    size_t names = 0;
-    std::bitset<kBuckets> buckets{};
   };
 
   static std::optional<LockFile> open(const Place& place);

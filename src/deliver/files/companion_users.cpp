@@ -1,5 +1,6 @@
 #include "deliver/files/companion_users.h"
 
+#include "deliver/files/private_name.h"
 #include "model/own_names.h"
 
 namespace dirwatch::deliver {
@@ -16,9 +17,7 @@ void CompanionUsers::recall(const std::vector<Receipt>& failures, Recall deliver
 
 void CompanionUsers::note_success(const Change& file) {
   const std::lock_guard lock(mutex_);
-  if (!options_.consumes_files()) {
-    succeeded_[std::hash<std::string>{}(file.path)] = digest_of(file.stamp);
-  }
+  if (!options_.consumes_files()) succeeded_[lasting_hash(file.path)] = digest_of(file.stamp);
   const auto failed = failed_.find(file.directory());
   if (failed != failed_.end()) failed->second.erase(std::string(file.name()));
 }
@@ -32,8 +31,8 @@ CompanionUsers::Standing CompanionUsers::standing_of(const Source& companion, co
                                                      const Place& home) {
   using enum Standing;
   const Companions::Bond bond = companions_.bond(companion.companion);
-  const auto is_needed = [&](WallTime listed_since) {
-    return has_other_user(*users_beside(file.file, home, listed_since), companion, home);
+  const auto is_needed = [&](WallTime it) {
+    return has_other_user(companion, file.file, home, it);
   };
   if (bond == Companions::Bond::Own) return Served;
   if (bond == Companions::Bond::Shared) return is_needed(WallTime::min()) ? Needed : Served;
@@ -56,12 +55,9 @@ bool CompanionUsers::has_failure(const Source& marker, const Change& file) {
 
 /// For a file that is still in its directory, and is to stay there.
 bool CompanionUsers::has_succeeded(const Place& place, const Change& like) {
-  Change file = like;
-  file.type = place.stat().type;
-  file.may_probe = false;
-  const Stamp stamp = Stamp::of(look_at(place, file).info, file.file_system);
+  const Stamp stamp = glance_at(place, like).stamp();
   std::unique_lock lock(mutex_);
-  const auto found = succeeded_.find(std::hash<std::string>{}(place.path));
+  const auto found = succeeded_.find(lasting_hash(place.path));
   if (found != succeeded_.end() && found->second == digest_of(stamp)) return true;
   const Recall delivered = delivered_;
   lock.unlock();
@@ -82,28 +78,26 @@ bool CompanionUsers::is_early(const Source& marker, const Source& file) {
   return false;
 }
 
-std::shared_ptr<Listings::Groups> CompanionUsers::users_beside(const Change& file,
-                                                               const Place& home, WallTime since) {
+/// Goes by a listing that was made after `since`.
+bool CompanionUsers::has_other_user(const Source& companion, const Change& file, const Place& home,
+                                    WallTime since) {
   Change user = file;
-  return listings_.beside(home, since, [&](const std::string& name, Listings::Groups& users) {
-    user.path = sys::join(file.directory(), name);
-    const bool is_selected =
-        options_.sets.folders || options_.sets.filter->selects(user.slash_below());
-    if (!is_selected || is_partial_name(name) || is_deleted_name(name) || companions_.fit(name))
-      return;
-    for (const Companions::Companion& it : companions_.with(user)) {
-      if (it.bond != Companions::Bond::Own) users[it.file.path].push_back(name);
-    }
-  });
-}
+  const auto listing =
+      listings_.beside(home, since, [&](const auto& name, Listings::Groups& users) {
+        user.path = sys::join(file.directory(), name);
+        const bool is_selected =
+            options_.sets.folders || options_.sets.filter->selects(user.slash_below());
+        if (!is_selected || is_partial_name(name) || is_deleted_name(name) || companions_.fit(name))
+          return;
+        for (const Companions::Companion& it : companions_.with(user)) {
+          if (it.bond != Companions::Bond::Own) users[it.file.path].push_back(name);
+        }
+      });
 
-bool CompanionUsers::has_other_user(Listings::Groups& listing, const Source& companion,
-                                    const Place& home) {
   const std::string path = companions_.as_in_template(companion.file.path);
-  const bool may_stay = !options_.consumes_files() &&
-                        companions_.bond(companion.companion) == Companions::Bond::Marker;
+  const bool may_stay = !options_.consumes_files() && companions_.is_marker(companion.companion);
   for (std::unique_lock lock(mutex_);;) {
-    std::vector<std::string>& users = listing[path];
+    std::vector<std::string>& users = (*listing)[path];
     if (users.empty()) return false;
     const std::string name = users.back();
     lock.unlock();

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <unordered_map>
-
 #include "deliver/files/companions.h"
 #include "deliver/files/listings.h"
 #include "deliver/files/source.h"
@@ -37,9 +33,8 @@ class CompanionUsers {
   Standing standing_of(const Source& companion, const Source& file, const Place& home);
 
  private:
-  std::shared_ptr<Listings::Groups> users_beside(const Change& file, const Place& home,
-                                                 WallTime since);
-  bool has_other_user(Listings::Groups& listing, const Source& companion, const Place& home);
+  bool has_other_user(const Source& companion, const Change& file, const Place& home,
+                      WallTime since);
   bool has_succeeded(const Place& place, const Change& like);
   bool has_failure(const Source& marker, const Change& file);
   bool is_early(const Source& marker, const Source& file);
@@ -53,7 +48,7 @@ class CompanionUsers {
   /// When each file has failed, by its directory and its name.
   std::map<std::string, std::map<std::string, WallTime, std::less<>>, std::less<>> failed_;
   /// Where files stay, the versions that have succeeded, as digests by the hashes of their paths.
-  std::unordered_map<size_t, uint64_t> succeeded_;
+  std::unordered_map<uint64_t, uint64_t> succeeded_;
   Recall delivered_;
 };
 

@@ -1,7 +1,5 @@
 #include "deliver/files/companions.h"
 
-#include <algorithm>
-
 #include "sys/error.h"
 
 namespace dirwatch::deliver {
@@ -22,9 +20,8 @@ std::string escaped(std::string_view literal) {
 Companions::Rule::Rule(std::string_view option, const std::string& text, bool ignores_case)
     : ignores_case(ignores_case), text(text), name(text) {
   const std::string sample = name.expand({.below_at = 3, .path = {"/\0/\0", 4}});
-  if (std::ranges::count(sys::split_path(text), "..") > 0) {
+  if (sys::steps_up(text))
     throw sys::Error("{}: '{}' leads outside the file's folder", option, text);
-  }
   const std::string_view last = sys::base_name(sample);
   prefix = last.substr(0, last.find('\0'));
   if (prefix.size() < last.size()) suffix = last.substr(last.rfind('\0') + 1);
@@ -50,10 +47,8 @@ Change Companions::Rule::name_for(const Change& file) const {
   if (!expanded.starts_with('/')) {
     expanded = sys::join(text.starts_with("{rel}") ? top : file.directory(), expanded);
   }
-  std::string path = "/";
-  const std::vector<std::string_view> names = sys::split_path(expanded);
-  for (const std::string_view part : names) path = sys::join(path, part);
-  if (std::ranges::count(names, "..") > 0 || !sys::is_within(path, top) || path == top) {
+  std::string path = sys::descend("/", expanded);
+  if (sys::steps_up(expanded) || !sys::is_within(path, top) || path == top) {
     throw sys::Error("its companion {} is outside {}", expanded, top);
   }
   return {.file_system = file.file_system,
@@ -63,13 +58,13 @@ Change Companions::Rule::name_for(const Change& file) const {
           .path = std::move(path)};
 }
 
-Companions::Companions(const SetOptions& options) : ignores_case_(options.filter->ignores_case()) {
-  for (const std::string& text : options.with) with_.emplace_back("--with", text, ignores_case_);
-  for (const std::string& text : options.without)
-    without_.emplace_back("--without", text, ignores_case_);
+Companions::Companions(const SetOptions& options) : withs_(options.with.size()) {
+  const bool ignores_case = options.filter->ignores_case();
+  for (const std::string& it : options.with) rules_.emplace_back("--with", it, ignores_case);
+  for (const std::string& it : options.without) rules_.emplace_back("--without", it, ignores_case);
 }
 
-std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& rules,
+std::vector<Companions::Companion> Companions::named(std::span<const Rule> rules,
                                                      const Change& file) {
   std::vector<Companion> companions;
   for (uint32_t number = 1; number <= rules.size(); ++number) {
@@ -86,7 +81,7 @@ std::vector<Companions::Companion> Companions::named(const std::vector<Rule>& ru
 
 Change Companions::numbered(const Change& file, uint32_t number, std::string_view like) const {
   if (number == 0) return file;
-  const Rule& rule = with_.at(number - 1);
+  const Rule& rule = rules_.at(number - 1);
   Change companion = rule.name_for(file);
   if (rule.fits(like) && rule.fits(companion.name())) rule.respell(companion.path, like);
   return companion;
@@ -109,31 +104,28 @@ void Companions::Rule::respell(std::string& path, std::string_view like) const {
 }
 
 std::string Companions::as_in_template(std::string path) const {
-  for (const std::vector<Rule>* rules : {&with_, &without_}) {
-    for (const Rule& rule : *rules) {
-      if (!ignores_case_ || !rule.fits(sys::base_name(path))) continue;
-      rule.respell(path, rule.prefix + rule.suffix.value_or(""));
-      return path;
-    }
+  for (const Rule& rule : rules_) {
+    if (!rule.ignores_case || !rule.fits(sys::base_name(path))) continue;
+    rule.respell(path, rule.prefix + rule.suffix.value_or(""));
+    break;
   }
   return path;
 }
 
 bool Companions::fit(std::string_view name) const {
-  const auto fits = [name](const Rule& rule) { return rule.fits(name); };
-  return std::ranges::any_of(with_, fits) || std::ranges::any_of(without_, fits);
+  return std::ranges::any_of(rules_, [name](const Rule& rule) { return rule.fits(name); });
 }
 
 bool Companions::fit_per_file(std::string_view name) const {
-  return std::ranges::any_of(with_, [name](const Rule& it) { return it.suffix && it.fits(name); });
+  const auto fits = [name](const Rule& rule) { return rule.suffix && rule.fits(name); };
+  return std::ranges::any_of(with_rules(), fits);
 }
 
 std::vector<std::string> Companions::globs() const {
   std::vector<std::string> globs;
-  for (const std::vector<Rule>* rules : {&with_, &without_}) {
-    for (const Rule& rule : *rules) {
-      globs.push_back(escaped(rule.prefix) + (rule.suffix ? "?*" + escaped(*rule.suffix) : ""));
-    }
+  globs.reserve(rules_.size());
+  for (const Rule& rule : rules_) {
+    globs.push_back(escaped(rule.prefix) + (rule.suffix ? "?*" + escaped(*rule.suffix) : ""));
   }
   return globs;
 }

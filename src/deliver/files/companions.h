@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
+
 #include "deliver/exec/template.h"
 #include "deliver/options.h"
 #include "model/ledger.h"
@@ -31,25 +33,24 @@ class Companions {
   explicit Companions(const SetOptions& options);
 
   // These throw for a name that would be outside the file's PATH.
-  std::vector<Companion> with(const Change& file) const { return named(with_, file); }
-  std::vector<Companion> without(const Change& file) const { return named(without_, file); }
+  std::vector<Companion> with(const Change& file) const { return named(with_rules(), file); }
+  std::vector<Companion> without(const Change& file) const { return named(without_rules(), file); }
   /// The companion of that number; the file itself for 0. It is spelt as `like`, if that is given.
   Change numbered(const Change& file, uint32_t number, std::string_view like = {}) const;
 
-  Bond bond(uint32_t number) const { return with_.at(number - 1).bond; }
-
+  Bond bond(uint32_t number) const { return rules_.at(number - 1).bond; }
   /// Whether it is a companion of one file alone.
   bool is_own(uint32_t number) const { return number != 0 && bond(number) == Bond::Own; }
   bool is_marker(uint32_t number) const { return number != 0 && bond(number) == Bond::Marker; }
-  bool has_marker() const { return std::ranges::count(with_, Bond::Marker, &Rule::bond) > 0; }
+  bool has_marker() const {
+    return std::ranges::count(with_rules(), Bond::Marker, &Rule::bond) > 0;
+  }
 
   /// Whether a base name could be that of some file's companion.
   bool fit(std::string_view name) const;
   /// Whether it could be one that --with gives to a single file, or a few.
   bool fit_per_file(std::string_view name) const;
   bool fit_marker(std::string_view name) const { return fit(name) && !fit_per_file(name); }
-  /// With -i, what a template adds to a file's name may be in any letter case.
-  bool ignores_case() const { return ignores_case_; }
   /// The path of a companion, spelt as with() or without() would give it.
   std::string as_in_template(std::string path) const;
   /// The names that fit, as globs, for the watcher to select.
@@ -65,7 +66,7 @@ class Companions {
     /// Gives a path that fits the prefix and suffix of a name that fits.
     void respell(std::string& path, std::string_view like) const;
 
-    bool ignores_case;
+    bool ignores_case;  ///< With -i, what it adds to a file's name may be in any letter case.
     std::string text;
     Template name;
     std::string prefix;
@@ -73,11 +74,12 @@ class Companions {
     Bond bond = Bond::Own;
   };
 
-  static std::vector<Companion> named(const std::vector<Rule>& rules, const Change& file);
+  static std::vector<Companion> named(std::span<const Rule> rules, const Change& file);
+  std::span<const Rule> with_rules() const { return std::span(rules_).first(withs_); }
+  std::span<const Rule> without_rules() const { return std::span(rules_).subspan(withs_); }
 
-  bool ignores_case_;
-  std::vector<Rule> with_;
-  std::vector<Rule> without_;
+  std::vector<Rule> rules_;
+  size_t withs_;  ///< The rules of --with come first.
 };
 
 }  // namespace dirwatch::deliver

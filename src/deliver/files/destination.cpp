@@ -1,28 +1,16 @@
 #include "deliver/files/destination.h"
 
-#include "deliver/files/temporary_file.h"
-
 namespace dirwatch::deliver {
 
 Place Destination::inside(Resolver& resolver) const {
   return resolver.below(path, "any", Resolver::Missing::Create);
 }
 
-std::string Destination::relative_name(const Change& file, WallTime now) const {
-  std::string relative;
+Change Destination::wanted_for(const Change& file, WallTime now, std::string_view folder) const {
   const std::string expanded = name.expand(file, now);
-  for (const std::string_view part : sys::split_path(expanded)) {
-    if (part == "..") throw sys::Error("'{}' is not a name inside {}", expanded, path);
-    relative.append(relative.empty() ? "" : "/").append(part);
-  }
-  if (relative.empty()) throw sys::Error("its name in {} would be empty", path);
-  return relative;
-}
-
-void Destination::prepare(Resolver& resolver) const {
-  const Place place = inside(resolver);
-  TemporaryFile::remove_leftovers(place, TemporaryFile::kFileTag);
-  TemporaryFile::try_writing(place, TemporaryFile::kFileTag);
+  if (sys::steps_up(expanded)) throw sys::Error("'{}' is not a name inside {}", expanded, path);
+  if (sys::split_path(expanded).empty()) throw sys::Error("its name in {} would be empty", path);
+  return file_at(file, sys::descend(path, sys::join(folder, expanded)));
 }
 
 Change Destination::file_at(Change file, std::string inside) const {

@@ -13,13 +13,11 @@ struct Destination {
 
   /// Any one place directly in it. It is made if need be, since someone may have cleared it away.
   Place inside(Resolver& resolver) const;
-  /// Where the file belongs, below `path`. Throws if the template gives no name.
-  std::string relative_name(const Change& file, WallTime now) const;
-  /// Creates it, tests it for writing, and removes what a crash left in it. Throws on failure.
-  void prepare(Resolver& resolver) const;
-  /// `file` as it would be where it belongs.
-  Change wanted_for(const Change& file, WallTime now) const {
-    return file_at(file, sys::join(path, relative_name(file, now)));
+  /// `file` as it would be where it belongs. Throws if the template gives no name.
+  Change wanted_for(const Change& file, WallTime now, std::string_view folder = {}) const;
+  /// Finds the place of such a file, and makes the directories on the way.
+  auto locator(Resolver& resolver) const {
+    return [&](const Change& it) { return resolver.destination(path, it.below()); };
   }
   /// `file` as it is, or would be, at a path inside.
   Change file_at(Change file, std::string inside) const;

@@ -1,8 +1,5 @@
 #include "deliver/files/hidden_set.h"
 
-#include <algorithm>
-
-#include "deliver/files/set_names.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 
@@ -10,8 +7,6 @@ namespace dirwatch::deliver {
 namespace {
 
 using Kind = PrivateName::Kind;
-
-constexpr int kReadDirectory = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 
 /// A folder is deleted whole or not at all, so what would stop that half way has to show first.
 void check_tree_removable(const Place& place, uint64_t device) {
@@ -29,8 +24,8 @@ void check_tree_removable(const Place& place, uint64_t device) {
 void move_contents(const Place& from, const Place& to) {
   FileOps& files = from.files();
   const WallTime mtime = from.look().mtime;
-  const int made = files.make_directory(to.directory->get(), to.name(), 0700);
-  const auto inside = std::make_shared<const Descriptor>(to.open(kReadDirectory));
+  const int made = to.make_directory(0700);
+  const auto inside = to.enter(kReadDirectory);
   checked(made == 0 || made == -EEXIST ? inside->get() : made, "cannot make {}", to.path);
   if (made == 0)
     files.copy_attributes(from.open(kReadDirectory).get(), inside->get(), FileOps::Owner::Kept);
@@ -58,7 +53,18 @@ int hide_in_pieces(const Place& home, const Place& hidden, Source& folder) {
     return 0;
   } catch (const FileError& error) {
     if (hidden.exists()) move_contents(hidden, home);
-    return -error.code();
+    return -error.code;
+  }
+}
+
+/// An SMB client keeps a file open for a second after its last close. While another one has it so,
+/// Samba answers a rename from a newer Linux with an error that arrives as EIO.
+int rename_patiently(const Place& home, const Place& hidden, sys::Share share) {
+  constexpr int kMostTries = 10;
+  for (int tries = 1;; ++tries) {
+    const int result = home.rename_over(hidden);
+    if (result != -EIO || share != sys::Share::Smb || tries == kMostTries) return result;
+    home.files().pause(300ms);
   }
 }
 
@@ -82,29 +88,27 @@ bool HiddenSet::hide(Source& source) {
               "a file is hidden before its companions");
   const Place home = resolver_.source(source.file);
   // A recovery finds a companion by the name that its template gives.
-  Member member{source.file, home,
-                members_.empty() ? PrivateName::taken(home.files().new_id(), home.name())
-                                 : PrivateName::with(file().name.id, source.companion,
-                                                     companions_.as_in_template(home.name())),
-                &source};
-  const std::optional<std::string> overflow = member.name.overflow();
-  int result =
-      overflow ? member.home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
-  if (result >= 0) result = rename_to_hidden(member);
+  const PrivateName name = members_.empty()
+                               ? PrivateName{.id = home.files().new_id(), .original = home.name()}
+                               : PrivateName::with(file().name.id, source.companion,
+                                                   companions_.as_in_template(home.name()));
+  Member member{source.file, home, name, &source};
+  const Place hidden = member.hidden();
+  const std::optional<std::string> overflow = name.overflow();
+  int result = overflow ? home.sibling(*overflow).open(O_WRONLY | O_CREAT | O_EXCL).get() : 0;
+  if (result >= 0) result = rename_patiently(home, hidden, source.file.file_system.share);
   if (result == -EXDEV && source.file.type == FileType::Directory)
-    result = hide_in_pieces(member.home, member.hidden(), source);
-  if (result < 0) unhide(member);
+    result = hide_in_pieces(home, hidden, source);
+  if (result < 0) member.unhide();
   if (result == -ENOENT) return false;
   moves_.is_immovable = result == -EPERM || result == -EACCES;
-  checked(result, "cannot take {} out of its directory",
-          source.companion == 0 ? "it" : member.file.path);
+  checked(result, "cannot take {} out of its directory", source.companion == 0 ? "it" : home.path);
 
   // Without a lease, an open that has not been closed may be that of a writer.
-  if (!source.is_guess && source.seen.writer == sys::Writer::Unknown) {
-    source.is_guess = is_still_open(member.hidden());
-  }
+  if (!source.is_guess && source.seen.writer == sys::Writer::Unknown)
+    source.is_guess = is_still_open(hidden);
   // Another machine's clock proves nothing, so on a share the quiet hour starts now.
-  const WallTime now = member.home.files().now();
+  const WallTime now = home.files().now();
   const WallTime quiet_since =
       source.file.file_system.is_remote ? now : std::min(source.seen.info.ctime, now);
   if (source.is_guess && quiet_since + kGuessQuiet > now) keep_until(quiet_since + kGuessQuiet);
@@ -112,49 +116,35 @@ bool HiddenSet::hide(Source& source) {
 
   // A companion that other files have too may have been written for the next of them. It stays.
   Member& last = members_.back();
-  if (source.companion == 0 || companions_.is_own(source.companion) || is_unchanged(last))
-    return true;
+  const bool is_shared = source.companion != 0 && !companions_.is_own(source.companion);
+  if (!is_shared || last.is_unchanged()) return true;
   checked(rename_companion_back(last, home), "cannot give {} its name back", home.path);
-  unhide(last);
+  last.unhide();
   members_.pop_back();
   return false;
 }
 
-/// An SMB client keeps a file open for a second after its last close. While another one has it so,
-/// Samba answers a rename from a newer Linux with an error that arrives as EIO.
-int HiddenSet::rename_to_hidden(const Member& member) {
-  constexpr int kMostTries = 10;
-  const bool is_smb = member.file.file_system.share == sys::Share::Smb;
-  for (int tries = 1;; ++tries) {
-    const int result = member.home.rename_over(member.hidden());
-    if (result != -EIO || !is_smb || tries == kMostTries) return result;
-    member.home.files().pause(300ms);
-  }
-}
-
-bool HiddenSet::are_unchanged() {
-  return std::ranges::all_of(members_, &is_unchanged);
-}
-
 /// The rename has changed the ctime, so without a lease a new mtime now has to count as a write.
-bool HiddenSet::is_unchanged(const Member& member) {
-  if (member.source != nullptr) {
-    const sys::Probe& seen = member.source->seen;
-    const WallTime mtime = seen.info.mtime;
-    return member.source->compare(member.hidden()) == Source::Condition::Same &&
-           (seen.info.mtime == mtime || seen.writer == sys::Writer::None);
+bool HiddenSet::Member::is_unchanged() const {
+  if (source == nullptr) {
+    const sys::FileInfo now = looked_at(look_at(hidden(), file).info, hidden().path);
+    return Stamp::of(now, file.file_system).same_version(stamp());
   }
-  const sys::FileInfo now =
-      looked_at(look_at(member.hidden(), member.file).info, member.hidden().path);
-  const FileSystem& file_system = member.file.file_system;
-  return Stamp::of(now, file_system).same_version(Stamp::of(member.info(), file_system));
+  const WallTime mtime = info().mtime;
+  return source->compare(hidden()) == Source::Condition::Same &&
+         (info().mtime == mtime || source->seen.writer == sys::Writer::None);
+}
+
+void HiddenSet::Member::unhide() {
+  if (const auto overflow = name.overflow()) home.sibling(*overflow).unlink();
+  is_hidden = false;
 }
 
 /// A new mtime that is no write still makes another key, and so takes another seal.
 void HiddenSet::seal() {
   Member& file = members_.front();
-  if (seal_ && (file.source == nullptr || seal_->key() == file.key())) return;
-  if (seal_) seal_->place().unlink();
+  if (seal_ && (file.source == nullptr || seal_->key == file.key())) return;
+  if (seal_) seal_->place.unlink();
   const bool is_folder = file.file.type == FileType::Directory;
   const sys::FileInfo inode = is_folder ? file.hidden().look() : file.info();
   has_made_seal_ =
@@ -162,12 +152,15 @@ void HiddenSet::seal() {
 }
 
 /// One rename of the file settles what a crash would mean for all.
-void HiddenSet::rename_as(PrivateName name) {
+void HiddenSet::rename_as(Kind kind, WallTime time, uint64_t number) {
   seal();
   Member& file = members_.front();
-  name.id = file.name.id;
-  name.key = seal_.value().key();
-  name.original = file.name.original;
+  const PrivateName name{kind,
+                         file.name.id,
+                         static_cast<uint32_t>(epoch_seconds(time)),
+                         seal_->key,
+                         static_cast<uint32_t>(number),
+                         file.name.original};
   checked(file.hidden().rename_over(file.home.sibling(name.text())), "cannot rename it in {}",
           file.file.directory());
   file.name = name;
@@ -187,34 +180,32 @@ void HiddenSet::discard() {
     // This seal has to outlast the run, so it is worth a second try.
     seal();
     if (!seal_->made_at()) seal_->make();
-    rename_as(PrivateName::kept(*keep_until_ + 1s, companions_digest()));
+    rename_as(Kind::Kept, *keep_until_ + 1s, companions_digest());
     note_taken();
     return leave_hidden();
   }
   if (!is_one_file) {
-    rename_as(PrivateName::spent());
+    rename_as(Kind::Spent);
     note_taken();
   }
   for (size_t i = members_.size(); i-- > 0;) {
     members_[i].hidden().remove_all();
-    unhide(members_[i]);
+    members_[i].unhide();
   }
   note_gone();
 }
 
 void HiddenSet::note_taken() {
   if (std::exchange(moves_.is_taken, true)) return;
-  for (const Member& member : members_) {
-    if (&member != &members_.front()) moves_.companions.push_back(member.file.path);
-  }
+  for (const Member& it : std::span(members_).subspan(1)) moves_.companions.push_back(it.file.path);
 }
 
 void HiddenSet::note_gone() {
   for (Member& member : members_) {
-    if (member.is_hidden) unhide(member);
+    if (member.is_hidden) member.unhide();
   }
   note_taken();
-  if (seal_) seal_->place().unlink();
+  if (seal_) seal_->place.unlink();
 }
 
 uint32_t HiddenSet::companions_digest() const {
@@ -223,24 +214,18 @@ uint32_t HiddenSet::companions_digest() const {
   return digest;
 }
 
-void HiddenSet::leave_hidden() {
-  moves_.hidden.emplace_back(members_.front().file).path = members_.front().hidden().path;
+void HiddenSet::leave_hidden(size_t member) {
+  moves_.hidden.emplace_back(members_[member].file).path = members_[member].hidden().path;
 }
 
 void HiddenSet::give_up() {
-  if (seal_) seal_->place().unlink();
+  if (seal_) seal_->place.unlink();
   put_back();
 }
 
 void HiddenSet::undo() {
   put_back();
-  if (has_made_seal_ && moves_.hidden.empty()) seal_->place().unlink();
-}
-
-/// Clears up after a member that no longer has its private name.
-void HiddenSet::unhide(Member& member) {
-  if (const auto overflow = member.name.overflow()) member.home.sibling(*overflow).unlink();
-  member.is_hidden = false;
+  if (has_made_seal_ && moves_.hidden.empty()) seal_->place.unlink();
 }
 
 /// A seal is for one name. So a file that has one gets another before it comes back under a number,
@@ -249,10 +234,9 @@ int HiddenSet::rename_back(const Member& file, const Place& home) const {
   if (home.path == file.home.path) return file.hidden().rename_to(home);
   const sys::FileInfo inode = file.hidden().stat();
   if (inode.error != 0) return -inode.error;
-  const FileSystem& file_system = file.file.file_system;
   const auto seal_at = [&](const Place& place) {
-    const uint32_t key = Seal::key_of(place.name(), Stamp::of(file.info(), file_system));
-    return Seal(place, key, inode, file_system, Seal::Verdict::Succeeded);
+    const uint32_t key = Seal::key_of(place.name(), file.stamp());
+    return Seal(place, key, inode, file.file.file_system, Seal::Verdict::Succeeded);
   };
   const std::optional<WallTime> sealed = seal_at(file.home).made_at();
   const bool is_sealed =
@@ -262,7 +246,7 @@ int HiddenSet::rename_back(const Member& file, const Place& home) const {
   if (is_sealed) seal_at(home).make();
   if (is_sealed && !seal_at(home).made_at()) return -EIO;
   const int result = file.hidden().rename_to(home);
-  if (sealed) seal_at(result == 0 ? file.home : home).place().unlink();
+  if (sealed) seal_at(result == 0 ? file.home : home).place.unlink();
   return result;
 }
 
@@ -275,83 +259,75 @@ int HiddenSet::rename_companion_back(const Member& companion, Place home) const 
   return result == -EEXIST ? hidden.unlink() : result;
 }
 
-/// Returns where the members are to go: to their own names or, if one of those has been taken
-/// meanwhile, all to numbered ones. Otherwise an old companion could vouch for a new file.
-std::vector<Place> HiddenSet::free_homes() const {
-  const Member& file = members_.front();
-  SetNames names(companions_, file.file, [this](const Change& it) {
-    for (const Member& member : members_) {
-      if (member.file.directory() == it.directory()) return member.home.sibling(it.name());
-    }
-    return resolver_.source(it);
-  });
-  for (const Member& member : members_) {
-    if (&member == &file || member.is_hidden)
-      names.add(&member == &file ? 0 : member.name.companion(), member.home.name());
+/// A companion that has lost its file comes first, and is then named as a file is.
+SetNames HiddenSet::names_like(Change wanted, std::function<Place(const Change&)> locate) const {
+  SetNames names{companions_, std::move(wanted), std::move(locate)};
+  for (const Member& it : members_) {
+    names.members.emplace_back(&it == &file() ? 0 : it.name.companion(), it.home.name());
   }
-  return names.places(names.first_free());
+  return names;
 }
 
 void HiddenSet::put_back() {
   if (members_.empty() || !members_.front().is_hidden) return;
   if (moves_.is_taken) return leave_hidden();
   try {
-    if (members_.front().name.kind == Kind::Sent && seal_) rename_as({.kind = Kind::Taken});
+    if (members_.front().name.kind == Kind::Sent && seal_) rename_as(Kind::Taken);
     give_names_back();
   } catch (const std::exception& error) {
     sys::log_line(error.what());
   }
   // While the file is hidden, it stands for its companions.
-  for (const Member& member :
-       std::span(members_).first(members_.front().is_hidden ? 1 : members_.size())) {
-    if (member.is_hidden) moves_.hidden.emplace_back(member.file).path = member.hidden().path;
+  if (file().is_hidden) return leave_hidden();
+  for (size_t i = 1; i < members_.size(); ++i) {
+    if (members_[i].is_hidden) leave_hidden(i);
   }
 }
 
+/// The members go to their own names or, if one of those has been taken meanwhile, all to numbered
+/// ones. Otherwise an old companion could vouch for a new file.
 void HiddenSet::give_names_back() {
   constexpr int kMostRaces = 100;
-  Member& file = members_.front();
+  const Member& file = members_.front();
   const sys::FileInfo info = file.hidden().stat();
   // Where a rename is a link and an unlink, a crash can leave both names.
   const auto has_both_names = [](const Member& it, const sys::FileInfo& hidden) {
     return hidden.links > 1 && hidden.type != FileType::Directory &&
            it.home.stat().inode == hidden.inode;
   };
-  std::vector<Place> homes;
+  const SetNames names = names_like(file.file, [this](const Change& it) {
+    for (const Member& member : members_) {
+      if (member.file.directory() == it.directory()) return member.home.sibling(it.name());
+    }
+    return resolver_.source(it);
+  });
+  std::vector<Place> homes = names.places(0);
   int result = -EEXIST;
   if (file.name.kind == Kind::With && companions_.fit_marker(file.home.name())) {
-    homes = {file.home};
     result = rename_companion_back(file, file.home);
   } else if (has_both_names(file, info)) {
-    for (const Member& member : members_) {
-      if (member.is_hidden) homes.push_back(member.home);
-    }
     result = file.hidden().unlink();
   }
   for (int races = 0; result == -EEXIST && races < kMostRaces; ++races) {
-    homes = free_homes();
+    homes = names.places(names.first_free());
     result = rename_back(file, homes.front());
   }
-  if (result == 0) {
+  if (const std::string& path = homes.front().path; result == 0) {
     moves_.returned = file.file;
-    moves_.returned->path = homes.front().path;
+    moves_.returned->path = path;
     moves_.returned->stamp = Stamp::of(info, file.file.file_system);
-    if (homes.front().path != file.file.path) {
-      sys::log("{} was replaced before it was handled; it is now {}", file.file.path,
-               homes.front().path);
-    }
+    if (path != file.file.path)
+      sys::log("{} was replaced before it was handled; it is now {}", file.file.path, path);
   }
-  auto home = homes.begin();
-  for (Member& member : members_) {
-    if (!member.is_hidden) continue;
-    const Place hidden = member.hidden();
-    if (&member != &file) {
-      result = has_both_names(member, hidden.stat()) ? hidden.unlink()
-                                                     : rename_companion_back(member, *home);
+  for (size_t i = 0; i < members_.size(); ++i) {
+    const Place hidden = members_[i].hidden();
+    if (i > 0) {
+      result = has_both_names(members_[i], hidden.stat())
+                   ? hidden.unlink()
+                   : rename_companion_back(members_[i], homes[i]);
     }
     if (result != -ENOENT) checked(result, "cannot give {} its name back", hidden.path);
-    unhide(member);
-    ++home;
+    members_[i].unhide();
   }
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "deliver/files/companions.h"
 #include "deliver/files/private_name.h"
 #include "deliver/files/resolver.h"
 #include "deliver/files/seal.h"
+#include "deliver/files/set_names.h"
 
 namespace dirwatch::deliver {
 
@@ -22,7 +22,7 @@ struct Moves {
 };
 
 /// A file with its companions, or a folder, under private names in its own directory. From there it
-/// is deleted, kept on a guess, given its name back, or sent on by a Mover.
+/// is deleted, kept on a guess, given its name back, or sent to a destination.
 ///
 /// Between a look at a name and a call on it, another file can take the name. So each is first
 /// hidden, and only then compared with the version that was handled. Failures throw; `moves` is
@@ -39,9 +39,11 @@ class HiddenSet {
 
     Place hidden() const { return home.sibling(name.text()); }
     const sys::FileInfo& info() const { return source != nullptr ? source->seen.info : found.info; }
-    uint32_t key() const {
-      return Seal::key_of(name.original, Stamp::of(info(), file.file_system));
-    }
+    Stamp stamp() const { return Stamp::of(info(), file.file_system); }
+    uint32_t key() const { return Seal::key_of(name.original, stamp()); }
+    bool is_unchanged() const;
+    /// Clears up after it, once it no longer has its private name.
+    void unhide();
   };
 
   HiddenSet(Resolver& resolver, const Companions& companions, Moves& moves,
@@ -61,7 +63,9 @@ class HiddenSet {
   const Member& file() const { return members_.front(); }
   Seal::Verdict verdict() const { return verdict_; }
   uint32_t companions_digest() const;
-  bool are_unchanged();
+  bool are_unchanged() const { return std::ranges::all_of(members_, &Member::is_unchanged); }
+  /// The names that they would have if the file had that of `wanted`.
+  SetNames names_like(Change wanted, std::function<Place(const Change&)> locate) const;
   /// Throws if deleting them would stop half way.
   void check_removable() const;
 
@@ -69,7 +73,7 @@ class HiddenSet {
   void keep_until(WallTime time) { keep_until_ = std::max(keep_until_.value_or(time), time); }
   bool is_to_be_kept() const { return keep_until_.has_value(); }
   void seal();
-  void rename_as(PrivateName name);
+  void rename_as(PrivateName::Kind kind, WallTime time = {}, uint64_t number = 0);
 
   // The ways in which it ends.
   /// Deletes or keeps the files, unless they have changed.
@@ -79,7 +83,7 @@ class HiddenSet {
   /// They have left their names for good, whatever remains to be done.
   void note_taken();
   /// A later look is to see to them.
-  void leave_hidden();
+  void leave_hidden(size_t member = 0);
   /// Gives them their names back, and throws nothing.
   void put_back();
   /// The same, for files that are not the version that was handled.
@@ -88,13 +92,9 @@ class HiddenSet {
   void undo();
 
  private:
-  static int rename_to_hidden(const Member& member);
-  static bool is_unchanged(const Member& member);
   void give_names_back();
-  std::vector<Place> free_homes() const;
   int rename_back(const Member& file, const Place& home) const;
   int rename_companion_back(const Member& companion, Place home) const;
-  static void unhide(Member& member);
 
   Resolver& resolver_;
   const Companions& companions_;

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "deliver/files/route.h"
-#include "sys/path_walk.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -26,8 +25,8 @@ class LinkCheck {
     const FileType type = stat(path).type;
     if (type == FileType::Symlink) return !is_exposed(path) || leads_safely(path) ? "" : path;
     if (type != FileType::Directory || !entered_.insert(path).second) return {};
-    for (const std::string& child : children(path)) {
-      if (std::string link = first_unsafe(child); !link.empty()) return link;
+    for (const std::string& name : names_in(path)) {
+      if (std::string link = first_unsafe(sys::join(path, name)); !link.empty()) return link;
     }
     return {};
   }
@@ -35,17 +34,11 @@ class LinkCheck {
  private:
   sys::FileInfo stat(const std::string& path) const {
     const sys::FileInfo info = files_.stat(AT_FDCWD, path, sys::Follow::No);
-    if (!sys::is_absent(info.error)) checked(-info.error, "cannot look at {}", path);
-    return info;
+    return sys::is_absent(info.error) ? info : looked_at(info, path);
   }
 
-  std::vector<std::string> children(const std::string& path) const {
-    const Descriptor directory(files_, files_.open(AT_FDCWD, path, kDirectoryOnly, 0));
-    std::vector<std::string> names;
-    checked(directory ? files_.list(directory.get(), names) : directory.get(), "cannot read {}",
-            path);
-    for (std::string& name : names) name = sys::join(path, name);
-    return names;
+  std::vector<std::string> names_in(const std::string& path) const {
+    return Descriptor(files_, files_.open(AT_FDCWD, path, kDirectoryOnly, 0)).list(path);
   }
 
   /// Whoever can write in a directory can rename a closed one into it, such as the one that refused
@@ -75,7 +68,8 @@ class LinkCheck {
     if (info.type == FileType::Symlink) return leads_safely(path);
     if (!is_open_to_all(path, info)) return false;
     if (info.type != FileType::Directory || !entered_.insert(path).second) return true;
-    return std::ranges::all_of(children(path), [&](const auto& it) { return is_public(it); });
+    const auto is_open = [&](const std::string& name) { return is_public(sys::join(path, name)); };
+    return std::ranges::all_of(names_in(path), is_open);
   }
 
   /// Where the link finally leads, whether or not anything is there. A loop leads nowhere, and the

@@ -6,9 +6,9 @@
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <thread>
-#include <unordered_map>
 #include <utility>
 
 #include "deliver/files/file_ops.h"
@@ -17,7 +17,6 @@
 #include "sys/inotify.h"
 #include "sys/mount.h"
 #include "sys/path.h"
-#include "sys/text.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -33,12 +32,6 @@ int result_of(ssize_t value) {
 std::array<timespec, 2> only_mtime(WallTime mtime) {
   return {{{0, UTIME_OMIT},
            {static_cast<time_t>(epoch_seconds(mtime)), static_cast<long>(nanosecond_part(mtime))}}};
-}
-
-uint32_t random_number() {
-  uint32_t number = 0;
-  if (::getentropy(&number, sizeof number) != 0) sys::throw_errno("cannot make a random name");
-  return number;
 }
 
 struct flock lock_on(FileOps::Range range, short type) {
@@ -125,83 +118,58 @@ bool copy_extended_attributes(int from, int to, Carries carries) {
 }
 
 /// One inotify instance for all the files that are being worked on.
-class Watches {
- public:
-  struct Counts {
-    int users = 0;
-    uint64_t modified = 0;
-    uint64_t closed = 0;
-    uint64_t attributes = 0;
-    uint64_t renamed = 0;
-    uint64_t gaps = 0;
-  };
+struct Watches {
+  using Masks = std::multimap<int, uint32_t>;
 
-  /// Adding may block on the mount, so it is done outside the lock.
-  int add(const std::string& path, sys::Follow follow) {
-    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF;
-    return inotify_.add(path, mask | (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW));
-  }
+  sys::Inotify inotify;
+  std::mutex mutex;
+  /// The events that each FileWatch has yet to tell of. Two links to one file share a watch.
+  Masks masks;
 
-  /// Two links to one file share a watch, so its users are counted.
-  Counts update(int wd, int users) {
-    const std::lock_guard lock(mutex_);
-    Counts& entry = counts_[wd];
-    read_events();
-    entry.users += users;
-    Counts counts = entry;
-    counts.gaps += overflows_;
-    if (counts.users == 0) {
-      inotify_.remove(wd);
-      counts_.erase(wd);
-    }
-    return counts;
-  }
-
- private:
   void read_events() {
     std::deque<sys::InotifyEvent> events;
-    inotify_.read(events);
+    inotify.read(events);
     for (const sys::InotifyEvent& event : events) {
-      const auto has = [&](uint32_t bit) { return (event.mask & bit) != 0 ? 1U : 0U; };
-      overflows_ += has(IN_Q_OVERFLOW);
-      const auto found = counts_.find(event.wd);
-      if (found == counts_.end()) continue;
-      found->second.modified += has(IN_MODIFY);
-      found->second.closed += has(IN_CLOSE_WRITE);
-      found->second.attributes += has(IN_ATTRIB);
-      found->second.renamed += has(IN_MOVE_SELF);
-      found->second.gaps += has(IN_IGNORED);
+      const bool is_for_all = (event.mask & IN_Q_OVERFLOW) != 0;
+      const auto range =
+          is_for_all ? std::pair(masks.begin(), masks.end()) : masks.equal_range(event.wd);
+      for (auto at = range.first; at != range.second; ++at) at->second |= event.mask;
     }
   }
-
-  sys::Inotify inotify_;
-  std::mutex mutex_;
-  std::unordered_map<int, Counts> counts_;
-  uint64_t overflows_ = 0;
 };
 
 class LinuxWatch final : public FileWatch {
  public:
-  LinuxWatch(Watches& watches, int wd) : watches_(watches), wd_(wd), last_(watches.update(wd, 1)) {}
-  ~LinuxWatch() override { watches_.update(wd_, -1); }
+  LinuxWatch(Watches& watches, int wd) : watches_(watches) {
+    const std::lock_guard lock(watches.mutex);
+    watches.read_events();
+    entry_ = watches.masks.emplace(wd, 0);
+  }
+
+  ~LinuxWatch() override {
+    const std::lock_guard lock(watches_.mutex);
+    const int wd = watches_.masks.extract(entry_).key();
+    if (!watches_.masks.contains(wd)) watches_.inotify.remove(wd);
+  }
 
   std::optional<Activity> activity() override {
-    const Watches::Counts now = watches_.update(wd_, 0);
-    const Watches::Counts last = std::exchange(last_, now);
-    if (now.gaps != last.gaps) return std::nullopt;
-    return Activity{now.modified != last.modified, now.closed != last.closed,
-                    now.attributes != last.attributes, now.renamed != last.renamed};
+    const std::lock_guard lock(watches_.mutex);
+    watches_.read_events();
+    const auto has = [mask = std::exchange(entry_->second, 0)](uint32_t it) {
+      return (mask & it) != 0;
+    };
+    if (has(IN_Q_OVERFLOW | IN_IGNORED)) return std::nullopt;
+    return Activity{has(IN_MODIFY), has(IN_CLOSE_WRITE), has(IN_ATTRIB), has(IN_MOVE_SELF)};
   }
 
  private:
   Watches& watches_;
-  int wd_;
-  Watches::Counts last_;
+  Watches::Masks::iterator entry_;
 };
 
 class LinuxFileOps final : public FileOps {
  public:
-  LinuxFileOps() : FileOps(random_number()) {}
+  using FileOps::FileOps;
 
   int open(int directory, const std::string& name, int flags, mode_t mode) override {
     return result_of(::openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
@@ -237,7 +205,11 @@ class LinuxFileOps final : public FileOps {
   std::unique_ptr<FileWatch> watch(int directory, const std::string& name,
                                    sys::Follow follow) override {
     std::call_once(has_watches_, [this] { watches_ = std::make_unique<Watches>(); });
-    const int wd = watches_->add(sys::formatted("/proc/self/fd/{}/{}", directory, name), follow);
+    const uint32_t mask = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_MOVE_SELF |
+                          (follow == sys::Follow::Yes ? 0 : IN_DONT_FOLLOW);
+    // Adding may block on the mount, so it is done outside the lock.
+    const int wd =
+        watches_->inotify.add(sys::formatted("/proc/self/fd/{}/{}", directory, name), mask);
     return wd < 0 ? nullptr : std::make_unique<LinuxWatch>(*watches_, wd);
   }
 
@@ -249,17 +221,12 @@ class LinuxFileOps final : public FileOps {
   }
 
   std::string read_link(int directory, const std::string& name) override {
-    std::array<char, PATH_MAX> target;
-    const ssize_t size = ::readlinkat(directory, name.c_str(), target.data(), target.size());
-    return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+    return sys::read_link(name, directory);
   }
 
   std::string real_path(const std::string& path) override { return sys::real_path(path); }
 
-  bool is_remote(int fd) override {
-    const sys::MountType type = sys::mount_type(fd);
-    return type == sys::MountType::Fuse || type == sys::MountType::Remote;
-  }
+  bool is_remote(int fd) override { return sys::mount_of(fd).is_remote(); }
 
   int check_writable(int directory) override {
     return result_of(::faccessat(directory, ".", W_OK | X_OK, AT_EACCESS));
@@ -373,7 +340,9 @@ class LinuxFileOps final : public FileOps {
 }  // namespace
 
 std::shared_ptr<FileOps> linux_file_ops() {
-  return std::make_shared<LinuxFileOps>();
+  uint32_t instance = 0;
+  if (::getentropy(&instance, sizeof instance) != 0) sys::throw_errno("cannot make a random name");
+  return std::make_shared<LinuxFileOps>(instance);
 }
 
 }  // namespace dirwatch::deliver

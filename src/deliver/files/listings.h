@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <mutex>
 #include <unordered_map>
 
 #include "deliver/files/place.h"
@@ -30,8 +28,7 @@ class Listings {
     if (found != listings_.end() && found->second.made > since) return found->second.groups;
     lock.unlock();
 
-    std::vector<std::string> names;
-    checked(place.files().list(place.directory->get(), names), "cannot read {}", directory);
+    const std::vector<std::string> names = place.directory->list(directory);
     auto groups = std::make_shared<Groups>();
     for (const std::string& name : names) sort(name, *groups);
     lock.lock();

@@ -3,13 +3,8 @@
 #include <charconv>
 
 namespace dirwatch::deliver {
-namespace {
 
-size_t hash_of(std::string_view path) {
-  return std::hash<std::string_view>{}(path);
-}
-
-}  // namespace
+constexpr std::hash<std::string_view> hash_of;
 
 void OutputNames::recall(const std::vector<Ledger::Output>& outputs) {
   std::call_once(recalled_, [&] {
@@ -21,12 +16,16 @@ int OutputNames::publish(const Place& content, Place& wanted, std::string_view t
                          const std::string& source) {
   const std::lock_guard lock(mutex_);
   const size_t maker = hash_of(source);
+  const auto is_own = [&](const Place& it) {
+    const auto found = makers_.find(hash_of(it.path));
+    return found != makers_.end() && found->second == maker;
+  };
   for (auto [at, end] = numbers_.equal_range(maker); at != end; ++at) {
-    if (!is_made_by(wanted.numbered(at->second), maker)) continue;
+    if (!is_own(wanted.numbered(at->second))) continue;
     wanted = wanted.numbered(at->second);
     break;
   }
-  if (is_made_by(wanted, maker)) return content.rename_over(wanted);
+  if (is_own(wanted)) return content.rename_over(wanted);
 
   // A name stays with its source even when a consumer has taken the file away.
   const auto is_reserved = [&](const Place& it) { return makers_.contains(hash_of(it.path)); };
@@ -60,11 +59,6 @@ void OutputNames::note(const std::string& output, const std::string& source) {
   }
 }
 
-bool OutputNames::is_made_by(const Place& place, size_t source) const {
-  const auto found = makers_.find(hash_of(place.path));
-  return found != makers_.end() && found->second == source;
-}
-
 /// Where letter case is ignored, a.txt is taken by A.txt, which is some other source's output.
 /// Only a listing tells which of the two is there, and the same goes for each directory above.
 bool OutputNames::is_spelled_so(const Place& place, std::string_view top) {
@@ -75,9 +69,7 @@ bool OutputNames::is_spelled_so(const Place& place, std::string_view top) {
   }
   if (!listed_.contains(hash_of(place.path))) return false;
   const std::string_view parent = sys::parent_of(place.path);
-  if (parent == top) return true;
-  const auto above = std::make_shared<const Descriptor>(place.sibling("..").open(kDirectoryOnly));
-  return is_spelled_so({above, std::string(parent)}, top);
+  return parent == top || is_spelled_so({place.sibling("..").enter(), std::string(parent)}, top);
 }
 
 }  // namespace dirwatch::deliver

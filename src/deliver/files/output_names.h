@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -20,15 +19,14 @@ class OutputNames {
 
  private:
   void note(const std::string& output, const std::string& source);
-  bool is_made_by(const Place& place, size_t source) const;
   bool is_spelled_so(const Place& place, std::string_view top);
 
   std::once_flag recalled_;
   std::mutex mutex_;
   // Paths are kept as hashes, since these only grow.
   std::unordered_map<size_t, size_t> makers_;
-  std::unordered_multimap<size_t, uint64_t>
-      numbers_;                        ///< Those in the names of a source's outputs.
+  /// The numbers in the names of each source's outputs.
+  std::unordered_multimap<size_t, uint64_t> numbers_;
   std::unordered_set<size_t> listed_;  ///< Directories that were read, and the paths in them.
 };
 

@@ -1,49 +1,17 @@
 #include "deliver/files/place.h"
 
 #include <climits>
-#include <condition_variable>
 #include <cstdio>
-#include <mutex>
-#include <set>
 
 #include "deliver/files/route.h"
 
 namespace dirwatch::deliver {
-namespace {
 
-/// Keeps the other jobs of this process from a name, between a look at it and a rename onto it. It
-/// covers just that name, so a mount that hangs holds up no move elsewhere.
-class Reservation {
- public:
-  /// The mount may ignore letter case.
-  explicit Reservation(const Place& place) : path_(sys::lower_case(place.path)) {
-    std::unique_lock lock(all().mutex);
-    all().freed.wait(lock, [this] { return all().paths.insert(path_).second; });
-  }
-  Reservation(const Reservation&) = delete;
-  Reservation& operator=(const Reservation&) = delete;
-  ~Reservation() {
-    const std::lock_guard lock(all().mutex);
-    all().paths.erase(path_);
-    all().freed.notify_all();
-  }
-
- private:
-  struct All {
-    std::mutex mutex;
-    std::condition_variable freed;
-    std::set<std::string> paths;
-  };
-  /// It is never destroyed, since a job on a dead mount may outlast main().
-  static All& all() {
-    static All& all = *new All;
-    return all;
-  }
-
-  const std::string path_;
-};
-
-}  // namespace
+std::vector<std::string> Descriptor::list(std::string_view path) const {
+  std::vector<std::string> names;
+  checked(fd_ < 0 ? fd_ : files_->list(fd_, names), "cannot read {}", path);
+  return names;
+}
 
 std::string Place::name() const {
   return route ? route->name() : std::string(sys::base_name(path));
@@ -83,13 +51,11 @@ Descriptor Place::open_to_read(sys::Follow follow) const {
 }
 
 std::vector<Place> Place::children() const {
-  check_depth(*this);
-  const auto inside = std::make_shared<const Descriptor>(open(kDirectoryOnly));
-  std::vector<std::string> names;
-  checked(*inside ? files().list(inside->get(), names) : inside->get(), "cannot read {}", path);
+  // A walk through directories that are nested any deeper could exhaust the stack.
+  if (path.size() >= PATH_MAX) checked(-ENAMETOOLONG, "cannot enter {:.60}...", path);
+  const auto inside = enter();
   std::vector<Place> places;
-  places.reserve(names.size());
-  for (const std::string& name : names) {
+  for (const std::string& name : inside->list(path)) {
     std::optional<Place> child = Place{inside, sys::join(path, name)};
     if (route) child = route->find_child(std::move(*child));
     if (child) places.push_back(std::move(*child));
@@ -101,6 +67,10 @@ std::vector<std::string> Place::neighbours() const {
   std::vector<std::string> names;
   files().list(directory->get(), names);
   return names;
+}
+
+int Place::make_directory(mode_t mode) const {
+  return files().make_directory(directory->get(), name(), mode);
 }
 
 int Place::rename_over(const Place& target) const {
@@ -115,13 +85,14 @@ int Place::rename_to(const Place& target) const {
 
   // NFS and many FUSE file systems lack that flag. A link refuses a taken name too.
   const int linked = files().link(from, name(), to, target.name());
-  if (linked == -EEXIST) return linked;
-  if (linked == 0) {
-    unlink();
-    return 0;
-  }
+  if (linked == 0) unlink();
+  if (linked == 0 || linked == -EEXIST) return linked;
+
   // Some have no links either, and another user's file may refuse one. mv(1) then looks first.
-  const Reservation reservation(target);
+  // Meanwhile the other jobs are kept from just that name, so a mount that hangs holds up no move
+  // elsewhere. The mount may ignore letter case.
+  const auto reservation = shared_at<std::mutex>(sys::lower_case(target.path));
+  const std::lock_guard lock(*reservation);
   const int error = target.stat().error;
   return error == ENOENT ? rename_over(target) : error == 0 ? -EEXIST : -error;
 }
@@ -165,23 +136,15 @@ bool are_alike(const Place& copy, const Place& original) {
       there.mtime != here.mtime) {
     return false;
   }
-  FileOps& files = copy.files();
-  if (here.type == sys::FileType::Symlink) {
-    return files.read_link(copy.directory->get(), copy.name()) ==
-           files.read_link(original.directory->get(), original.name());
-  }
+  if (here.type == sys::FileType::Symlink) return copy.read_link() == original.read_link();
   const bool is_one_inode = there.device == here.device && there.inode == here.inode;
   if (here.type != sys::FileType::File || is_one_inode) return true;
   constexpr int kFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
   const Descriptor one = copy.open(kFlags);
   const Descriptor other = original.open(kFlags);
   const int result =
-      one && other ? files.compare(one.get(), other.get()) : std::min(one.get(), other.get());
+      one && other ? one.files().compare(one.get(), other.get()) : std::min(one.get(), other.get());
   return result != -EACCES && checked(result, "cannot compare it with {}", copy.path) == 0;
-}
-
-void check_depth(const Place& place) {
-  if (place.path.size() >= PATH_MAX) checked(-ENAMETOOLONG, "cannot enter {:.60}...", place.path);
 }
 
 }  // namespace dirwatch::deliver

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "deliver/files/file_ops.h"
@@ -8,33 +10,29 @@
 
 namespace dirwatch::deliver {
 
-/// A file operation that failed, worded as the step and its cause.
-class FileError : public sys::Error {
- public:
-  FileError(int code, std::string_view step)
-      : sys::Error("{}: {}", step, sys::describe(code)), code_(code) {}
-  int code() const { return code_; }
-
- protected:
-  struct Explained {};
-  FileError(int code, std::string_view line, Explained /*tag*/)
-      : sys::Error("{}", line), code_(code) {}
-
- private:
-  int code_;
+/// A file operation that has failed, with its errno value.
+struct FileError : sys::Error {
+  FileError(int code, std::string_view line) : sys::Error("{}", line), code(code) {}
+  int code;
 };
 
 /// The errno value of a FileError, and 0 for any other.
 inline int code_of(const sys::Error& error) {
   const auto* failure = dynamic_cast<const FileError*>(&error);
-  return failure != nullptr ? failure->code() : 0;
+  return failure != nullptr ? failure->code : 0;
+}
+
+/// Whether the way to a file has gone, or has a symlink on it that is not followed.
+inline bool is_dead_end(int error) {
+  return sys::is_absent(error) || error == ELOOP;
 }
 
 /// Passes on the result of a file operation, or throws if that has failed.
 template <typename... Args>
 int checked(int result, fmt::format_string<Args...> step, Args&&... args) {
   if (result >= 0) return result;
-  throw FileError(-result, sys::vformatted(step, fmt::make_format_args(args...)));
+  const std::string what = sys::vformatted(step, fmt::make_format_args(args...));
+  throw FileError(-result, what + ": " + sys::describe(-result));
 }
 
 /// Passes on what a look has found, or throws if that has failed.
@@ -51,9 +49,11 @@ inline bool is_there(const sys::FileInfo& info, std::string_view what) {
 /// Owns what FileOps::open() has returned, which may be an error.
 class Descriptor {
  public:
+  Descriptor() = default;
   Descriptor(FileOps& files, int fd) : files_(&files), fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : files_(other.files_), fd_(other.release()) {}
+  Descriptor(Descriptor&& other) noexcept { *this = std::move(other); }
   Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(files_, other.files_);
     std::swap(fd_, other.fd_);
     return *this;
   }
@@ -63,17 +63,18 @@ class Descriptor {
   int get() const { return fd_; }
   explicit operator bool() const { return fd_ >= 0; }
   sys::FileInfo stat() const { return files_->stat(fd_, "", sys::Follow::No); }
-  int close() { return fd_ < 0 ? 0 : files_->close(release()); }
+  /// The names in a directory, which is at `path`. Throws on failure.
+  std::vector<std::string> list(std::string_view path) const;
+  int close() { return fd_ < 0 ? 0 : files_->close(std::exchange(fd_, -EBADF)); }
 
  private:
-  int release() { return std::exchange(fd_, -EBADF); }
-
-  FileOps* files_;
-  int fd_;
+  FileOps* files_ = nullptr;
+  int fd_ = -EBADF;
 };
 
 /// Enough to work inside a directory, and needs no permission to read it.
 constexpr int kDirectoryOnly = O_PATH | O_DIRECTORY | O_NOFOLLOW;
+constexpr int kReadDirectory = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 
 class Route;
 
@@ -86,6 +87,7 @@ struct Place {
   std::shared_ptr<const Route> route{};
 
   FileOps& files() const { return directory->files(); }
+  bool is_remote() const { return files().is_remote(directory->get()); }
   std::string name() const;
   Place sibling(std::string_view name) const;
   /// `name.N.ext`, or the place itself for 0.
@@ -96,6 +98,9 @@ struct Place {
   sys::FileInfo look() const { return looked_at(stat(), path); }
   bool exists() const { return stat().error == 0; }
   Descriptor open(int flags, mode_t mode = 0) const;
+  /// Opens the directory at this place, for places in it.
+  auto enter(int flags = kDirectoryOnly) const { return std::make_shared<Descriptor>(open(flags)); }
+  std::string read_link() const { return files().read_link(directory->get(), name()); }
   /// Throws unless it is a regular file, and one that no other user's link is borrowing.
   Descriptor open_to_read(sys::Follow follow = sys::Follow::No) const;
   /// The names in the directory at this place. Throws on failure.
@@ -103,6 +108,7 @@ struct Place {
   /// The names beside it, and its own.
   std::vector<std::string> neighbours() const;
 
+  int make_directory(mode_t mode) const;
   int rename_over(const Place& target) const;
   /// EEXIST if the target is taken. Nobody else may be using this name.
   int rename_to(const Place& target) const;
@@ -134,7 +140,17 @@ uint64_t free_number(Predicate is_taken) {
 /// be deleted. A folder goes by its mtime alone. Throws if it cannot tell.
 bool are_alike(const Place& copy, const Place& original);
 
-/// Throws for a directory that is nested so deep that walking it could exhaust the stack.
-void check_depth(const Place& place);
+/// The one T that the threads of this process have for a path, for as long as any of them uses it.
+template <typename T>
+std::shared_ptr<T> shared_at(const std::string& path) {
+  // These are never destroyed, since a job on a dead mount may outlast main().
+  static auto& mutex = *new std::mutex;
+  static auto& all = *new std::map<std::string, std::weak_ptr<T>>;
+  const std::lock_guard lock(mutex);
+  std::erase_if(all, [](const auto& it) { return it.second.expired(); });
+  std::shared_ptr<T> shared = all[path].lock();
+  if (!shared) all[path] = shared = std::make_shared<T>();
+  return shared;
+}
 
 }  // namespace dirwatch::deliver

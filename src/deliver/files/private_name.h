@@ -23,38 +23,18 @@ struct PrivateName {
 
   Kind kind = Kind::Taken;
   uint64_t id = 0;
-  uint32_t time = 0;    ///< In seconds since 1970.
-  uint32_t key = 0;     ///< Of its seal.
-  uint32_t number = 0;  ///< Each constructor says what its kind keeps here.
+  uint32_t time = 0;  ///< In seconds since 1970. For Sent, it is that of {date}.
+  /// That of its seal. Two files can have had one name and one stamp, so a Seal has a part of its
+  /// file's identity here.
+  uint32_t key = 0;
+  /// For Sent, the one that it gets at the destination; for Kept, a digest of its companions; for
+  /// With and More, which companion it is; for a Seal, 1 if the file has failed.
+  uint32_t number = 0;
   std::string original{};
 
-  static PrivateName taken(uint64_t id, std::string original) {
-    return {.kind = Kind::Taken, .id = id, .original = std::move(original)};
-  }
   static PrivateName with(uint64_t id, uint32_t companion, std::string original) {
     return {Kind::With, id, 0, 0, companion, std::move(original)};
   }
-  /// Two files can have had one name and one stamp, so it has a part of its file's identity too.
-  static PrivateName seal(uint64_t key, uint64_t identity, bool has_failed, std::string original) {
-    return {Kind::Seal,         key, 0, static_cast<uint32_t>(identity), has_failed ? 1U : 0U,
-            std::move(original)};
-  }
-
-  // The later names of a file that is taken. HiddenSet::rename_as() fills in the rest.
-
-  /// `when` is for {date}, and `number` is the one that it gets at the destination.
-  static PrivateName sent(WallTime when, uint64_t number) {
-    return {.kind = Kind::Sent,
-            .time = static_cast<uint32_t>(epoch_seconds(when)),
-            .number = static_cast<uint32_t>(number)};
-  }
-  static PrivateName kept(WallTime until, uint32_t companions_digest) {
-    return {.kind = Kind::Kept,
-            .time = static_cast<uint32_t>(epoch_seconds(until)),
-            .number = companions_digest};
-  }
-  static PrivateName spent() { return {.kind = Kind::Spent}; }
-
   /// Empty if the name is none of these. `original` is whole unless it may_be_cut().
   static std::optional<PrivateName> parse(std::string_view name);
   /// As much of a file's name as fits into a private one.

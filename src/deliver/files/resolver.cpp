@@ -1,7 +1,5 @@
 #include "deliver/files/resolver.h"
 
-#include <algorithm>
-
 #include "deliver/files/links.h"
 #include "deliver/files/route.h"
 
@@ -11,7 +9,7 @@ namespace {
 Descriptor enter(const Place& place, int flags, Resolver::Missing missing) {
   Descriptor directory = place.open(flags);
   if (directory.get() != -ENOENT || missing == Resolver::Missing::Fail) return directory;
-  const int made = place.files().make_directory(place.directory->get(), place.name(), 0777);
+  const int made = place.make_directory(0777);
   if (made != -EEXIST) checked(made, "cannot create {}", place.path);
   place.sync_directory();
   return place.open(flags);
@@ -20,7 +18,7 @@ Descriptor enter(const Place& place, int flags, Resolver::Missing missing) {
 }  // namespace
 
 std::string_view Inputs::around(std::string_view path) const {
-  for (; !has(path); path = sys::parent_of(path)) {
+  for (; !paths.contains(path); path = sys::parent_of(path)) {
     if (path == "/") return {};
   }
   return path;
@@ -31,27 +29,21 @@ Place Resolver::source(const Change& file, Missing missing) {
   if (inputs_->follows_links && !file.is_root) return Route::find(files_, top, file.below());
   // What leads to a PATH is up to the user, and so to the kernel, unless it lies in another PATH.
   if (!opened_.contains(top) && inputs_->around(sys::parent_of(top)).empty()) {
-    Descriptor directory(files_, files_.open(AT_FDCWD, top, O_PATH | O_DIRECTORY, 0));
-    checked(directory.get(), "cannot enter {}", top);
-    remember(top, {std::make_shared<const Descriptor>(std::move(directory)), top});
+    remember(top, open_by_path(top));
   }
   return below(top, file.below(), missing);
 }
 
 Place Resolver::below(const std::string& top, std::string_view relative, Missing missing) {
-  const std::vector<std::string_view> names = sys::split_path(relative);
-  if (names.empty() || std::ranges::count(names, "..") > 0) {
+  const std::string path = sys::descend(top, relative);
+  if (path == top || sys::steps_up(relative)) {
     throw sys::Error("'{}' is not a name inside {}", relative, top);
   }
-  std::string path = top;
-  for (const std::string_view name : names) path = sys::join(path, name);
-  if (names.size() == 1) return {open_top(top, missing).directory, path};
+  if (sys::parent_of(path) == top) return {open_top(top, missing).directory, path};
 
   // The slash keeps a directory that was reached in this stricter way apart from a top.
   const std::string key(sys::directory_prefix(path));
-  if (const auto known = opened_.find(key); known != opened_.end()) {
-    return {known->second.directory, path};
-  }
+  if (opened_.contains(key)) return {opened_.at(key).directory, path};
   Opened here = open_top(top, missing);
   const auto open = [&](const auto& above, const std::string& name, int flags) {
     here.real = sys::join(here.real, name);
@@ -67,8 +59,7 @@ Place Resolver::below(const std::string& top, std::string_view relative, Missing
 
 void Resolver::check_destination(const std::string& top, std::string_view relative) {
   const std::string real_top = open_top(top, Missing::Create).real;
-  std::string real = real_top;
-  for (const std::string_view name : sys::split_path(relative)) real = sys::join(real, name);
+  const std::string real = sys::descend(real_top, relative);
   if (inputs_->around(real).size() >= real_top.size()) {
     throw sys::Error("{} would be a watched input", real);
   }
@@ -81,7 +72,8 @@ Place Resolver::destination(const std::string& top, std::string_view relative) {
 
 Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
   if (const auto known = opened_.find(top); known != opened_.end()) return known->second;
-  Opened here = open_root();
+  Opened here = open_by_path("/");
+  examine(here, false);
   std::string typed = "/";
   for (sys::PathWalk walk("/", top); walk.names_left() > 0;) {
     typed = sys::join(typed, walk.next_name());
@@ -115,12 +107,12 @@ void Resolver::step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_
   }
   // The links in /proc do not lead where their text says.
   if (sys::is_within(here.real, "/proc")) {
-    here = {std::make_shared<const Descriptor>(place.open(O_PATH | O_DIRECTORY)), place.path};
+    here = {place.enter(O_PATH | O_DIRECTORY), place.path};
     checked(here.directory->get(), "cannot enter {}", place.path);
     return;
   }
   const std::string target = files_.read_link(link.get(), "");
-  if (target.starts_with('/')) here = open_root();
+  if (target.starts_with('/')) examine(here = open_by_path("/"), false);
   const size_t after_link = walk.names_left();
   walk.follow(target);
   while (walk.names_left() > after_link) step(here, walk, Missing::Fail, false);
@@ -138,11 +130,10 @@ void Resolver::examine(Opened& here, bool in_input) {
   if (starts_mount && here.real != "/") mounts_.add(here.real);
 }
 
-Resolver::Opened Resolver::open_root() {
-  const int fd = checked(files_.open(AT_FDCWD, "/", kDirectoryOnly, 0), "cannot enter /");
-  Opened root{std::make_shared<const Descriptor>(files_, fd), "/"};
-  examine(root, false);
-  return root;
+Resolver::Opened Resolver::open_by_path(const std::string& path) {
+  const int fd =
+      checked(files_.open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0), "cannot enter {}", path);
+  return {std::make_shared<const Descriptor>(files_, fd), path};
 }
 
 void Resolver::remember(std::string path, const Opened& opened) {

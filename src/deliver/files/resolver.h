@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <set>
-
 #include "deliver/files/known_mounts.h"
 #include "deliver/files/place.h"
 #include "model/change.h"
@@ -11,24 +8,19 @@
 namespace dirwatch::deliver {
 
 /// The PATHs, both as typed and without symlinks.
-class Inputs {
- public:
-  bool meets_destination = false;  ///< One of them holds a destination, or lies in one.
+struct Inputs {
+  std::set<std::string, std::less<>> paths{};
   bool follows_links = false;
+  bool meets_destination = false;  ///< One of them holds a destination, or lies in one.
 
-  void add(std::string path) { paths_.insert(std::move(path)); }
-  bool has(std::string_view path) const { return paths_.contains(path); }
   /// The innermost PATH that is `path` or holds it; empty if there is none.
   std::string_view around(std::string_view path) const;
-
- private:
-  std::set<std::string, std::less<>> paths_;
 };
 
-class MountGone : public FileError {
- public:
+/// The way to a destination leads under the point of a mount that has gone.
+struct MountGone : FileError {
   explicit MountGone(const std::string& point)
-      : FileError(ENODEV, sys::formatted("the mount at {} is gone", point), Explained{}) {}
+      : FileError(ENODEV, sys::formatted("the mount at {} is gone", point)) {}
 };
 
 /// Finds places without being led astray by whoever can write in a PATH. It keeps the last few
@@ -45,13 +37,12 @@ class Resolver {
   /// No symlink below `top` is followed. One on the way to `top` that lies in a PATH is followed
   /// only if no other user could have put it there. A mount on that way that has gone gives
   /// MountGone.
-  Place below(const std::string& top, std::string_view relative, Missing missing);
+  Place below(const std::string& top, std::string_view relative, Missing missing = Missing::Fail);
   /// Makes `top`, and throws if a file of that name in it would be a watched input.
   void check_destination(const std::string& top, std::string_view relative);
   /// Checks that, and makes the directories on the way.
   Place destination(const std::string& top, std::string_view relative);
 
-  FileOps& files() const { return files_; }
   const Inputs& inputs() const { return *inputs_; }
   /// Closes the directories, so that the next places are found afresh.
   void forget() { opened_.clear(); }
@@ -67,7 +58,7 @@ class Resolver {
   Opened open_top(const std::string& top, Missing missing);
   void step(Opened& here, sys::PathWalk& walk, Missing missing, bool in_input);
   void examine(Opened& here, bool in_input);
-  Opened open_root();
+  Opened open_by_path(const std::string& path);
   void remember(std::string path, const Opened& opened);
 
   FileOps& files_;

@@ -34,11 +34,11 @@ std::optional<Place> Route::find_child(Place child) const {
     if (std::ranges::count(route.above_, route.real_) > 0) return std::nullopt;
     if (is_link) {
       child = std::move(route).open(files, child.path);
-      checked(-child.stat().error, "cannot look at {}", child.path);
+      child.look();
       return child;
     }
   } catch (const FileError& error) {
-    if (error.code() != ELOOP && !sys::is_absent(error.code())) throw;
+    if (!is_dead_end(error.code)) throw;
     return std::nullopt;
   }
   route.is_reachable_ = is_reachable_ && (child.directory->stat().permissions & S_IXOTH) != 0;

@@ -12,8 +12,7 @@ namespace dirwatch::deliver {
 /// seal counts by what only dirwatch's user can give it: its owner, the sticky bit, which no copy
 /// of a user's file gets, and the fraction of a second in its mtime, which is worked out from the
 /// file that it vouches for. The seconds are true, so that a clean-up by age leaves a seal alone.
-class Seal {
- public:
+struct Seal {
   enum class Verdict : bool { Succeeded, Failed };
 
   /// Stands for one version under one name.
@@ -23,23 +22,15 @@ class Seal {
   Seal(const Place& home, uint32_t key, const sys::FileInfo& inode, const FileSystem& file_system,
        Verdict verdict);
 
-  const Place& place() const { return place_; }
-  uint32_t key() const { return key_; }
-  WallTime mark() const { return mark_; }
-
   /// Without a seal, the worst that can happen is a second run. So a failure to make one is none.
   /// Returns false if it has only renewed one.
   bool make() const;
   /// When it was made, if it is there and dirwatch made it. Throws if it cannot look.
   std::optional<WallTime> made_at() const;
 
- private:
-  /// Another name for a moment, which recovery clears like any seal that has no file.
-  Place spare_place() const;
-
-  Place place_;
-  uint32_t key_;
-  WallTime mark_;
+  Place place;
+  uint32_t key;
+  WallTime mark;
 };
 
 /// The seal that says that the version which `source` has seen has succeeded. `at` is where

@@ -1,31 +1,23 @@
 #include "deliver/files/set_names.h"
 
-#include <algorithm>
-
 namespace dirwatch::deliver {
 
-Change SetNames::named(const Member& member, uint64_t number) const {
-  Change file = wanted_;
-  file.path = Place{.path = wanted_.path}.numbered(number).path;
-  return companions_.numbered(file, member.first, member.second);
+Change SetNames::named(size_t member, uint64_t number) const {
+  Change file = wanted;
+  file.path = Place{.path = wanted.path}.numbered(number).path;
+  return companions.numbered(file, members[member].first, members[member].second);
 }
 
 std::vector<Place> SetNames::places(uint64_t number) const {
-  std::vector<Place> places;
-  places.reserve(members_.size());
-  for (const Member& it : members_) places.push_back(locate_(named(it, number)));
+  std::vector<Place> places(members.size());
+  for (size_t i = 0; i < members.size(); ++i) places[i] = locate(named(i, number));
   return places;
-}
-
-bool SetNames::shares_number(size_t member) const {
-  return named(members_[member], 0).path != named(members_[member], 1).path;
 }
 
 uint64_t SetNames::first_free() const {
   const auto is_taken = [&](uint64_t number) {
-    const std::vector<Place> wanted = places(number);
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (wanted[i].exists() && shares_number(i)) return true;
+    for (size_t i = 0; i < members.size(); ++i) {
+      if (locate(named(i, number)).exists() && shares_number(i)) return true;
     }
     return false;
   };

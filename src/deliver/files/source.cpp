@@ -1,7 +1,5 @@
 #include "deliver/files/source.h"
 
-#include <algorithm>
-
 #include "deliver/files/private_name.h"
 #include "model/own_names.h"
 
@@ -55,6 +53,12 @@ sys::Probe look_at(const Place& place, const Change& file, const FileVisitor& in
   return probe;
 }
 
+Source glance_at(const Place& place, Change like) {
+  like.type = place.stat().type;
+  like.may_probe = false;
+  return {like, look_at(place, like)};
+}
+
 uint64_t digest_of(const Stamp& stamp) {
   return lasting_hash(sys::formatted("{}/{}/{}", stamp.identity, stamp.size,
                                      stamp.mtime.time_since_epoch().count()));
@@ -70,15 +74,6 @@ uint64_t open_ended_digest_of(const Stamp& stamp) {
 bool is_vouched_for(const Stamp& stamp, uint64_t digest) {
   const auto size = static_cast<int64_t>((digest - digest_of({stamp.identity})) >> kVersionBits);
   return digest == digest_of(stamp) || digest == open_ended_digest_of(stamp) || size < stamp.size;
-}
-
-Stamp combined_stamp(std::span<const sys::FileInfo> members) {
-  Stamp stamp{.size = 0, .mtime = WallTime::min()};
-  for (const sys::FileInfo& info : members) {
-    stamp.size += static_cast<int64_t>(info.size);
-    stamp.mtime = std::max(stamp.mtime, info.mtime);
-  }
-  return stamp;
 }
 
 /// Setting only the mtime gives the same event as a write does.
@@ -133,7 +128,7 @@ Source::Condition Source::compare(const Place& place) {
   const sys::FileInfo& now = probe.info;
   if (!is_there(now, "it")) return Condition::Gone;
   const bool is_folder = now.type == FileType::Directory;
-  const Stamp before = Stamp::of(seen.info, file.file_system);
+  const Stamp before = stamp();
   // A server or a FUSE daemon may renumber an inode, but that leaves its ctime as it is.
   const bool is_other = now.inode != seen.info.inode && (is_folder || now.ctime != seen.info.ctime);
   if (now.type != seen.info.type || is_other ||

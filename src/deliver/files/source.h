@@ -27,7 +27,15 @@ uint64_t open_ended_digest_of(const Stamp& stamp);
 bool is_vouched_for(const Stamp& stamp, uint64_t digest);
 
 /// One stamp for a file and its companions.
-Stamp combined_stamp(std::span<const sys::FileInfo> members);
+template <typename Members, typename InfoOf = std::identity>
+Stamp combined_stamp(const Members& members, InfoOf info_of = {}) {
+  Stamp stamp{.size = 0, .mtime = WallTime::min()};
+  for (const auto& member : members) {
+    stamp.size += static_cast<int64_t>(std::invoke(info_of, member).size);
+    stamp.mtime = std::max(stamp.mtime, std::invoke(info_of, member).mtime);
+  }
+  return stamp;
+}
 
 /// What a second look shows of a file that has kept its inode and its size.
 struct WriteSigns {
@@ -53,6 +61,7 @@ struct Source {
   WallTime guarded_at{};
   bool was_renamed = false;  ///< Between the last two looks, as far as its watch can tell.
 
+  Stamp stamp() const { return Stamp::of(seen.info, file.file_system); }
   /// Makes sure that any later write will show. Returns how long it must first have been quiet
   /// for that, or nothing if it has changed already.
   std::optional<Duration> guard(const Place& place, bool may_watch);
@@ -64,6 +73,9 @@ struct Source {
   /// When the version that was seen was written. The ctime will not do, since a rename sets that.
   WallTime written_at() const { return std::max(seen.info.birth, seen.info.mtime); }
 };
+
+/// Whatever is at a place on the file system of `like`. This opens no file.
+Source glance_at(const Place& place, Change like);
 
 /// Whether a file has come or been written at that time or later. The ctime will not do, since a
 /// rename sets that. An mtime after the ctime is from a clock that is ahead, and proves nothing.

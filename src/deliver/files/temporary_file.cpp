@@ -27,7 +27,7 @@ void remove_quietly(const Place& place) {
 bool is_live(const Place& temporary) {
   FileOps& files = temporary.files();
   const sys::FileInfo info = temporary.stat();
-  if (files.is_remote(temporary.directory->get())) {
+  if (temporary.is_remote()) {
     return files.now() - std::max(info.ctime, info.mtime) < 1h;
   }
   return files.is_locked(temporary.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK).get());
@@ -35,11 +35,8 @@ bool is_live(const Place& temporary) {
 
 }  // namespace
 
-TemporaryFile::TemporaryFile(Place place)
-    : place_(std::move(place)), file_(place_.files(), -EBADF), folder_(place_.files(), -EBADF) {}
-
 TemporaryFile::TemporaryFile(const Place& neighbour, std::string_view tag, mode_t mode)
-    : TemporaryFile(random_place(neighbour, tag)) {
+    : place_(random_place(neighbour, tag)) {
   create(place_, mode);
 }
 
@@ -75,11 +72,13 @@ std::unique_ptr<TemporaryFile> TemporaryFile::write(
     if (closes) file->close_at_once();
     return file;
   };
-  if (!neighbour.files().is_remote(neighbour.directory->get())) return attempt(false);
+  if (!neighbour.is_remote()) return attempt(false);
   const uint64_t spawns = sys::spawns_so_far();
   try {
     std::unique_ptr<TemporaryFile> file = attempt(true);
-    if (sys::spawns_so_far() == spawns || file->is_whole()) return file;
+    if (sys::spawns_so_far() == spawns) return file;
+    const sys::FileInfo info = file->place_.look();
+    if (info.type != sys::FileType::File || info.size == file->size_) return file;
   } catch (const FileError&) {
     if (sys::spawns_so_far() == spawns) throw;
   }
@@ -94,18 +93,18 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
   const sys::FileInfo info = source.stat(follow);
   checked(-info.error, "cannot read it");
   if (info.type == sys::FileType::Symlink) {
-    const std::string text = files.read_link(source.directory->get(), source.name());
-    check(files.make_symlink(target.directory->get(), target.name(), text, info.mtime));
+    check(
+        files.make_symlink(target.directory->get(), target.name(), source.read_link(), info.mtime));
     // Another file may have taken the name, and must not be given away.
     const Descriptor link = target.open(O_PATH | O_NOFOLLOW);
     if (owner == FileOps::Owner::Kept && link && link.stat().type == sys::FileType::Symlink)
       files.copy_attributes(source.open(O_PATH | O_NOFOLLOW).get(), link.get(), owner);
   } else if (info.type == sys::FileType::Directory) {
-    check(files.make_directory(target.directory->get(), target.name(), 0700));
-    const auto inside = std::make_shared<const Descriptor>(target.open(kDirectoryOnly));
+    check(target.make_directory(0700));
+    const auto inside = target.enter();
     check(inside->get());
     if (!folder_) {
-      folder_ = target.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+      folder_ = target.open(kReadDirectory);
       files.lock(folder_.get(), FileOps::Lock::Shared, {});
     }
     for (const Place& child : source.children()) {
@@ -117,8 +116,8 @@ void TemporaryFile::copy(const Place& source, sys::Follow follow, const Place& t
       copy(child, follow, {inside, sys::join(target.path, child.name())}, owner, cancelled);
       close_at_once();
     }
-    file_ = target.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    files.copy_attributes(source.open(O_RDONLY | O_DIRECTORY | O_NOFOLLOW).get(), fd(), owner);
+    file_ = target.open(kReadDirectory);
+    files.copy_attributes(source.open(kReadDirectory).get(), fd(), owner);
   } else if (owner == FileOps::Owner::Ours || !link_to_copy(info, target)) {
     const Descriptor content = source.open_to_read(follow);
     create(target, 0600);
@@ -152,11 +151,6 @@ void TemporaryFile::fill(const Descriptor& source, const std::atomic<bool>& canc
 void TemporaryFile::sync() const {
   const int result = file_ ? place_.files().sync(fd()) : 0;
   if (result != -EINVAL) check(result);  // That says that there is no such operation.
-}
-
-bool TemporaryFile::is_whole() const {
-  const sys::FileInfo info = place_.stat();
-  return info.error == 0 && (info.type != sys::FileType::File || info.size == size_);
 }
 
 void TemporaryFile::close_at_once() {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
 #include "deliver/files/place.h"
 
@@ -17,8 +16,6 @@ class TemporaryFile {
 
   /// It is made beside `neighbour`. `tag` goes into the name, and says who may remove it.
   TemporaryFile(const Place& neighbour, std::string_view tag, mode_t mode);
-  TemporaryFile(const TemporaryFile&) = delete;
-  TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile();
 
   /// A copy of a file, a symlink or a whole directory, with its attributes.
@@ -42,7 +39,7 @@ class TemporaryFile {
   static void remove_leftovers(const Place& neighbour, std::string_view tag);
 
  private:
-  explicit TemporaryFile(Place place);
+  explicit TemporaryFile(Place place) : place_(std::move(place)) {}
   static std::unique_ptr<TemporaryFile> write(const Place& neighbour,
                                               const std::function<void(TemporaryFile&)>& content);
   void fill(const Descriptor& source, const std::atomic<bool>& cancelled);
@@ -51,7 +48,6 @@ class TemporaryFile {
   bool link_to_copy(const sys::FileInfo& original, const Place& target);
   void create(const Place& target, mode_t mode);
   void close_at_once();
-  bool is_whole() const;
   void check(int result) const;
 
   Place place_;
@@ -62,5 +58,7 @@ class TemporaryFile {
   uint64_t size_ = 0;
   bool kept_ = false;
 };
+
+using Copies = std::vector<std::unique_ptr<TemporaryFile>>;
 
 }  // namespace dirwatch::deliver

@@ -1,6 +1,5 @@
 #include "deliver/upkeep/archive.h"
 
-#include "deliver/files/restorer.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -10,34 +9,20 @@ constexpr Chores::Lane kArchiveLane = Chores::Lane::Archive;
 constexpr Duration kTimeBetweenLooks = 1s;
 constexpr size_t kFilesPerLook = 1000;
 
-const Destination& destination_of(std::string_view path, const Actions& actions) {
-  const Destination* innermost = nullptr;
-  for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
-    const Destination* it = actions.destination_for(verdict);
-    if (it == nullptr || !sys::is_within(path, it->path)) continue;
-    if (innermost == nullptr || it->path.size() > innermost->path.size()) innermost = it;
-  }
-  if (innermost == nullptr) throw sys::Error("it is in no destination of this run");
-  return *innermost;
-}
-
 struct Presence {
   bool is_gone = false;
   std::string lost_mount{};
 };
 
 /// Under a mount that has gone, a missing file proves nothing.
-Presence look_for(const std::string& path, Resolver& resolver) {
-  try {
-    const Place place = resolver.below(std::string(sys::parent_of(path)), sys::base_name(path),
-                                       Resolver::Missing::Fail);
-    return {.is_gone = place.stat().error == ENOENT};
-  } catch (const MountGone& gone) {
-    return {.lost_mount = gone.what()};
-  } catch (const sys::Error& error) {
-    sys::trace("{}", error.what());
-    return {.is_gone = sys::is_absent(code_of(error))};
-  }
+Presence look_for(const std::string& path, Resolver& resolver) try {
+  const Place place = resolver.below(std::string(sys::parent_of(path)), sys::base_name(path));
+  return {.is_gone = place.stat().error == ENOENT};
+} catch (const MountGone& gone) {
+  return {.lost_mount = gone.what()};
+} catch (const sys::Error& error) {
+  sys::trace("{}", error.what());
+  return {.is_gone = sys::is_absent(code_of(error))};
 }
 
 }  // namespace
@@ -58,29 +43,24 @@ Archive::Archive(const Actions& actions, Chores& chores, DeliveryListener& liste
 bool Archive::bring_back(Change file, const std::string& moved_to) {
   if (chores_.paths(kArchiveLane).contains(moved_to)) return false;
   listener_.describe(file);
-  add_return(file, moved_to, If::Always);
+  add_return(file, moved_to, Restore::Always);
   return true;
 }
 
-void Archive::add_return(const Change& file, const std::string& moved_to, If condition) {
-  const auto perform = [this, file, moved_to, condition](Chores::Tools& tools) {
+void Archive::add_return(const Change& file, const std::string& moved_to, Restore when) {
+  const auto perform = [this, file, moved_to, when](Chores::Tools& tools) {
     std::optional<Change> returned;
     bool is_gone = false;
     try {
-      Restorer restorer(tools.resolver, tools.actions.companions, tools.actions.spellings,
-                        tools.cancelled);
-      const Destination& from = destination_of(moved_to, tools.actions);
-      if (condition == If::Always || restorer.has_grown(file, moved_to, from)) {
-        returned = restorer.restore(file, moved_to, from);
-      }
+      returned = restore(tools, file, moved_to, when);
     } catch (const sys::Error& error) {
       is_gone = sys::is_absent(code_of(error));
       sys::log("failed on {}: {}", moved_to, error.what());
     }
-    if (returned && condition == If::Grown) tell_of_return(file);
-    return [this, moved_to, condition, returned, is_gone](Instant /*now*/) {
+    if (returned && when == Restore::IfGrown) tell_of_return(file);
+    return [this, moved_to, when, returned, is_gone](Instant /*now*/) {
       --returning_;
-      if (condition == If::Grown) listener_.on_guess_checked(moved_to);
+      if (when == Restore::IfGrown) listener_.on_guess_checked(moved_to);
       if (is_gone) failures_.drop(moved_to);
       if (!returned) return;
       failures_.note_return(moved_to, *returned);
@@ -116,8 +96,8 @@ void Archive::add_look(std::vector<std::string> places, Chores::Need need) {
     }
     std::string lost_mount;
     for (const Destination* it : tools.actions.destinations()) {
-      if (!lost_mount.empty()) break;
-      lost_mount = look_for(sys::join(it->path, "any"), tools.resolver).lost_mount;
+      if (lost_mount.empty())
+        lost_mount = look_for(sys::join(it->path, "any"), tools.resolver).lost_mount;
     }
     return [this, gone, lost_mount](Instant now) {
       looked_at_ = now;

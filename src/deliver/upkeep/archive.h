@@ -2,6 +2,7 @@
 
 #include "deliver/upkeep/chores.h"
 #include "deliver/upkeep/failures.h"
+#include "deliver/upkeep/restorer.h"
 
 namespace dirwatch::deliver {
 
@@ -16,7 +17,7 @@ class Archive {
   /// Returns false if that file is on its way back already.
   bool bring_back(Change file, const std::string& moved_to);
   /// For a guess that an older state holds. The file comes back if it has grown where it was moved.
-  void add_recorded(const Guess& guess) { add_return(guess.change, guess.kept_at, If::Grown); }
+  void add_recorded(const Guess& it) { add_return(it.change, it.kept_at, Restore::IfGrown); }
   bool is_bringing_back() const { return returning_ > 0; }
 
   Instant next_look() const;
@@ -26,9 +27,7 @@ class Archive {
   const std::string& lost_mount() const { return lost_mount_; }
 
  private:
-  enum class If : bool { Always, Grown };
-
-  void add_return(const Change& file, const std::string& moved_to, If condition);
+  void add_return(const Change& file, const std::string& moved_to, Restore when);
   void add_look(std::vector<std::string> places, Chores::Need need);
 
   const Actions& actions_;

@@ -1,8 +1,5 @@
 #include "deliver/upkeep/chores.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace dirwatch::deliver {
 
 void Chores::add(Lane lane, Instant due, Chore chore) {
@@ -41,7 +38,7 @@ void Chores::start(Instant now) {
     if (work.empty()) continue;
     line.job.start(executor_, [work = std::move(work), actions = actions_, cancelled = cancelled_,
                                is_run_ending = is_closed_] {
-      Tools tools{*actions, *cancelled, is_run_ending};
+      Tools tools{{*actions, *cancelled}, is_run_ending};
       std::vector<Sequel> sequels;
       for (const auto& perform : work) {
         if (!*cancelled) sequels.push_back(perform(tools));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <unordered_set>
 
 #include "deliver/upkeep/leftovers.h"
@@ -25,12 +24,9 @@ class Chores {
   };
 
   /// What the chores of one job work with.
-  struct Tools {
-    Actions& actions;
-    const std::atomic<bool>& cancelled;
+  struct Tools : JobContext {
     bool is_run_ending;
-    Resolver resolver = actions.resolver();
-    Leftovers leftovers{actions, resolver, cancelled};
+    Neighbourhoods listed{};
   };
 
   /// What the event loop is to do with a chore's result. It may be empty.

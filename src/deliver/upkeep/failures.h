@@ -38,8 +38,8 @@ class Failures {
 
   DeliveryListener& listener_;
   std::map<std::string, Receipt> by_place_;
-  std::set<std::pair<std::string, std::string>>
-      set_aside_;  ///< Each path of arrival, and its place.
+  /// Each path of arrival, and its place.
+  std::set<std::pair<std::string, std::string>> set_aside_;
 };
 
 }  // namespace dirwatch::deliver

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <set>
-
 #include "deliver/work/actions.h"
 
 namespace dirwatch::deliver {
@@ -23,42 +20,24 @@ struct Leftover {
   bool seemed_alone = false;  ///< A seal for which one listing has shown no file.
 };
 
-/// Looks at leftovers, for one job: it finishes or undoes what a crash has cut short, and sees
-/// whether a guess still stands. It lists a directory at most once, however many that has.
-class Leftovers {
- public:
-  Leftovers(const Actions& actions, Resolver& resolver, const std::atomic<bool>& cancelled)
-      : actions_(actions), resolver_(resolver), cancelled_(cancelled) {}
+/// The private names in one directory, from one listing.
+struct Neighbours {
+  std::map<std::pair<uint64_t, uint32_t>, std::string> tails{};  ///< By id and companion.
+  std::set<uint64_t> ids{};                                      ///< Of files.
+  std::set<uint64_t> companion_ids{};
+  std::map<std::string, uint64_t> last_ids{};         ///< Of companions, by their names.
+  std::set<std::pair<std::string, uint64_t>> keys{};  ///< Of files, with their names.
+  std::multimap<std::string, std::string> taken{};    ///< Those with no key yet, by their names.
 
-  /// Returns when to look again, if that is for a reason other than being in `moves.hidden`.
-  std::optional<Duration> see_to(Leftover& leftover, Moves& moves);
-
- private:
-  /// The private names in one directory.
-  struct Neighbours {
-    std::map<std::pair<uint64_t, uint32_t>, std::string> tails{};  ///< By id and companion.
-    std::set<uint64_t> ids{};                                      ///< Of files.
-    std::set<uint64_t> companion_ids{};
-    std::map<std::string, uint64_t> last_ids{};         ///< Of companions, by their names.
-    std::set<std::pair<std::string, uint64_t>> keys{};  ///< Of files, with their names.
-    std::multimap<std::string, std::string> taken{};    ///< Those with no key yet, by their names.
-
-    explicit Neighbours(const Place& place);
-    bool has_leader(const PrivateName& name) const;
-    bool has_later_orphan(const PrivateName& companion) const;
-  };
-
-  const Neighbours& neighbours_of(const Place& place);
-  std::optional<Duration> recover(Leftover& leftover, Moves& moves);
-  std::optional<Duration> recover_seal(Leftover& leftover, const Place& seal, Moves& moves);
-  void resume(const Leftover& leftover, const Change& file, Moves& moves);
-  bool is_still_taken(const Place& seal, const PrivateName& name);
-  bool is_selected(const Change& file, const sys::FileInfo& info, const PrivateName& name) const;
-
-  const Actions& actions_;
-  Resolver& resolver_;
-  const std::atomic<bool>& cancelled_;
-  std::map<std::string, Neighbours> directories_;
+  explicit Neighbours(const Place& place);
 };
+
+/// A job lists a directory at most once, however many leftovers that has.
+using Neighbourhoods = std::map<std::string, Neighbours>;
+
+/// Finishes or undoes what a crash has cut short, or sees whether a guess still stands. Returns
+/// when to look again, if that is for a reason other than being in `moves.hidden`.
+std::optional<Duration> see_to(JobContext& job, Neighbourhoods& listed, Leftover& leftover,
+                               Moves& moves);
 
 }  // namespace dirwatch::deliver

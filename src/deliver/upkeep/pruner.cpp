@@ -1,7 +1,5 @@
 #include "deliver/upkeep/pruner.h"
 
-#include <algorithm>
-
 #include "deliver/work/plan.h"
 #include "sys/log.h"
 
@@ -50,14 +48,10 @@ void Pruner::add(const Change& directory, Instant due) {
 /// Each name that comes or goes changes the mtime of the directory.
 Pruner::Finding Pruner::prune(const Change& directory, Chores::Tools& tools) try {
   const Place place = tools.resolver.source(directory);
-  if (tools.resolver.inputs().has(place.path)) return {};
-  if (tools.actions.options.dry_run) {
-    std::vector<std::string> contents;
-    for (const Place& child : place.children()) contents.push_back(child.path);
-    return {.contents = std::move(contents)};
-  }
+  if (tools.resolver.inputs().paths.contains(place.path)) return {};
+  if (tools.options.dry_run) return {.contents = place.enter()->list(place.path)};
   const Duration quiet = place.files().now() - place.stat().mtime;
-  const Duration needed = prune_delay(tools.actions.options);
+  const Duration needed = prune_delay(tools.options);
   if (!tools.is_run_ending && quiet >= 0s && quiet < needed) {
     return place.children().empty() ? Finding{.again = needed - quiet} : Finding{};
   }
@@ -70,8 +64,10 @@ Pruner::Finding Pruner::prune(const Change& directory, Chores::Tools& tools) try
 }
 
 bool Pruner::plans_pruning(const Change& directory, const std::vector<std::string>& contents) {
-  const auto would_go = [&](const std::string& path) { return planned_.contains(path); };
-  if (!std::ranges::all_of(contents, would_go) || would_go(directory.path)) return false;
+  const auto would_go = [&](auto& name) {
+    return planned_.contains(sys::join(directory.path, name));
+  };
+  if (!std::ranges::all_of(contents, would_go) || planned_.contains(directory.path)) return false;
   listener_.on_receipt({.change = directory,
                         .outcome = Receipt::Outcome::Skipped,
                         .plan = plan_line("prune " + directory.path)});

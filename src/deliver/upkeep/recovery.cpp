@@ -1,7 +1,5 @@
 #include "deliver/upkeep/recovery.h"
 
-#include <algorithm>
-
 #include "deliver/files/claim.h"
 #include "model/finished.h"
 
@@ -48,7 +46,7 @@ void Recovery::add(const Leftover& leftover, Need need, Instant due) {
   const auto perform = [this, before = leftover, need](Chores::Tools& tools) {
     Leftover it = before;
     Moves moves;
-    const std::optional<Duration> again = tools.leftovers.see_to(it, moves);
+    const std::optional<Duration> again = see_to(tools, tools.listed, it, moves);
     const bool stays = std::erase_if(moves.hidden, [&](const Change& hidden) {
                          return hidden.path == it.file.path;
                        }) > 0;

@@ -25,18 +25,6 @@ uint64_t affordable_jobs(const DeliveryOptions& options) {
   return most;
 }
 
-std::optional<Command> command_for(const DeliveryOptions& options) {
-  if (options.exec.empty()) return std::nullopt;
-  return Command(options.exec, options.output_dir.empty());
-}
-
-std::optional<sys::Launch> batch_command_for(const DeliveryOptions& options) {
-  if (options.exec_batch.empty()) return std::nullopt;
-  // The restarter looks its program up for each start, and waits for one that is missing.
-  if (options.restart) return sys::Launch{{}, options.exec_batch};
-  return sys::Launch{sys::find_program(options.exec_batch.front()), options.exec_batch};
-}
-
 std::optional<Destination> destination(const std::string& path, std::string_view option,
                                        const std::optional<std::string>& name) {
   if (path.empty()) return std::nullopt;
@@ -47,12 +35,12 @@ std::optional<Destination> destination(const std::string& path, std::string_view
 void try_lock(Resolver& resolver, const std::string& path) {
   Place place;
   try {
-    place = resolver.below(path, sys::formatted("{}", ::getpid()), Resolver::Missing::Fail);
+    place = resolver.below(path, sys::formatted("{}", ::getpid()));
   } catch (const sys::Error&) {
     return;
   }
   try {
-    Claims().take(place, sys::mount_of(path).share);
+    Claims(Claims::Purpose::Sharing).take(place, sys::mount_of(path).share);
   } catch (const sys::Error& error) {
     throw sys::Error("--shared: {}", error.what());
   }
@@ -67,17 +55,23 @@ Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, S
       companions(options.sets),
       jobs(affordable_jobs(options)),
       open_files(std::max<uint64_t>(1, descriptors_for_jobs() / jobs / 2)),
-      command(command_for(options)),
-      batch_command(batch_command_for(options)),
       output(destination(options.output_dir, "--output-dir", options.output_name)),
       done(destination(options.move_done, "--move-done", options.move_name)),
       failed(destination(options.move_failed, "--move-failed", options.move_name)),
       mounts(std::move(mount_points)) {
+  if (!options.exec.empty()) command.emplace(options.exec, !output);
+  if (const std::vector<std::string>& words = options.exec_batch; !words.empty()) {
+    // The restarter looks its program up for each start, and waits for one that is missing.
+    batch_command = sys::Launch{options.restart ? "" : sys::find_program(words.front()), words};
+  }
   set_inputs(paths);
   Resolver resolver = this->resolver();
   for (const Destination* it : destinations()) {
     try {
-      if (!options.dry_run) it->prepare(resolver);
+      if (options.dry_run) break;
+      const Place inside = it->inside(resolver);
+      TemporaryFile::remove_leftovers(inside, TemporaryFile::kFileTag);
+      TemporaryFile::try_writing(inside, TemporaryFile::kFileTag);
     } catch (const MountGone& gone) {
       if (options.scan_only) throw sys::Error("{}: {}", it->option, gone.what());
       sys::log("{}: {}; files wait until it is back", it->option, gone.what());
@@ -100,8 +94,8 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
   const auto inputs = std::make_shared<Inputs>();
   inputs->follows_links = options.follows_links;
   for (const std::string& path : paths) {
-    inputs->add(path);
-    if (!destinations().empty()) inputs->add(system.files->real_path(path));
+    inputs->paths.insert(path);
+    if (!destinations().empty()) inputs->paths.insert(system.files->real_path(path));
   }
   for (const Destination* it : destinations()) {
     const std::string real = system.files->real_path(it->path);
@@ -111,7 +105,7 @@ void Actions::set_inputs(const std::vector<std::string>& paths) {
     inputs->meets_destination |= !inputs->around(it->path).empty() ||
                                  !inputs->around(real).empty() ||
                                  std::ranges::any_of(paths, is_inside);
-    if (inputs->has(real)) {
+    if (inputs->paths.contains(real)) {
       throw sys::Error("{} {} is itself watched; choose another directory, or one inside it",
                        it->option, it->path);
     }
@@ -147,6 +141,21 @@ bool Actions::selects(const Change& file, const sys::FileInfo& info) const {
   return info.type != FileType::Other && filter.reaches(depth) && !is_partial_name(file.name()) &&
          (filter.is_companion(below) ||
           (filter.selects(below) && info.size >= options.stat_filter.min_size));
+}
+
+Place Actions::find_spelling(const Place& wanted, WallTime since) {
+  if (!options.sets.filter->ignores_case() || !sys::is_absent(wanted.stat().error)) return wanted;
+  const auto all =
+      spellings_.beside(wanted, since, [&](const auto& name, Listings::Groups& groups) {
+        std::string usual = companions.as_in_template(name);
+        if (usual != name) groups[std::move(usual)].push_back(name);
+      });
+  const auto found = all->find(wanted.name());
+  if (found == all->end()) return wanted;
+  for (const std::string& name : found->second) {
+    if (Place other = wanted.sibling(name); !sys::is_absent(other.stat().error)) return other;
+  }
+  return wanted;
 }
 
 }  // namespace dirwatch::deliver

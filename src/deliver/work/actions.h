@@ -2,9 +2,10 @@
 
 #include "deliver/exec/command.h"
 #include "deliver/files/companion_users.h"
-#include "deliver/files/mover.h"
+#include "deliver/files/destination.h"
+#include "deliver/files/hidden_set.h"
 #include "deliver/files/output_names.h"
-#include "deliver/files/spellings.h"
+#include "deliver/files/temporary_file.h"
 
 namespace dirwatch::deliver {
 
@@ -36,6 +37,9 @@ class Actions {
   }
   /// Whether the options select a file that a job has come across by itself.
   bool selects(const Change& file, const sys::FileInfo& info) const;
+  /// `wanted` is a companion or a blocker. With -i, it may be there in another spelling, and only a
+  /// listing that is made after `since` can show that it is not. Throws if none can be made.
+  Place find_spelling(const Place& wanted, WallTime since);
   /// The highest counted batch in --output-dir at start.
   uint64_t highest_batch() const { return highest_batch_; }
 
@@ -44,20 +48,33 @@ class Actions {
   const Companions companions;
   const uint64_t jobs;        ///< How many may run at once.
   const uint64_t open_files;  ///< How many files one job may keep open.
-  const std::optional<Command> command;
-  const std::optional<sys::Launch> batch_command;
+  std::optional<Command> command;
+  std::optional<sys::Launch> batch_command;
   const std::optional<Destination> output;
   const std::optional<Destination> done;
   const std::optional<Destination> failed;
   OutputNames output_names;
-  mutable CompanionUsers companion_users{options, companions};
-  const Spellings spellings{companions};
+  CompanionUsers companion_users{options, companions};
   mutable KnownMounts mounts;
 
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const Inputs> inputs_ = std::make_shared<Inputs>();
+  Listings spellings_;
   uint64_t highest_batch_ = 0;
+};
+
+/// What one job works with, whether it has orders or chores.
+struct JobContext {
+  JobContext(Actions& actions, const std::atomic<bool>& cancelled)
+      : actions(actions), cancelled(cancelled) {}
+
+  Actions& actions;
+  const std::atomic<bool>& cancelled;
+  const DeliveryOptions& options = actions.options;
+  const Companions& companions = actions.companions;
+  FileOps& files = *actions.system.files;
+  Resolver resolver = actions.resolver();
 };
 
 }  // namespace dirwatch::deliver

@@ -1,9 +1,5 @@
 #include "deliver/work/attempt.h"
 
-#include <algorithm>
-
-#include "deliver/files/capture.h"
-#include "deliver/work/check.h"
 #include "deliver/work/disposal.h"
 #include "deliver/work/plan.h"
 #include "deliver/work/publisher.h"
@@ -25,15 +21,11 @@ Troubled::Cause cause_of(int error, Troubled::Cause otherwise) {
   return error == EAGAIN || sys::is_shortage(error) ? Troubled::Cause::Shortage : otherwise;
 }
 
-class Attempt {
+/// The steps of perform().
+class Attempt : public JobContext {
  public:
   Attempt(WorkItem& item, Actions& actions, Worker& worker)
-      : item_(item),
-        actions_(actions),
-        options_(actions.options),
-        files_(*actions.system.files),
-        worker_(worker),
-        resolver_(actions.resolver()) {
+      : JobContext(actions, worker.is_cancelled), item_(item), worker_(worker) {
     for (size_t i = 0; i < item.orders.size(); ++i) {
       if (item.reports[i].as<Report::Open>()) tasks_.push_back({item.orders[i], item.reports[i]});
     }
@@ -42,42 +34,33 @@ class Attempt {
 
   void perform() {
     for_each<Report::Open>(&Attempt::prepare);
-    if (options_.dry_run) return for_each<Report::Open>(&Attempt::plan);
+    if (options.dry_run) return for_each<Report::Open>(&Attempt::plan);
     tell_of_runs();
-    if (actions_.batch_command) {
-      run_batch();
-    } else {
-      for_each<Report::Open>(&Attempt::run, kOutput);
-    }
+    actions.batch_command ? run_batch() : for_each<Report::Open>(&Attempt::run, kOutput);
     for_each<Report::Open, Failed>(&Attempt::verify);
-    if (actions_.output) {
-      // All are synced, then all are named, and then each directory is synced once.
-      for_each<Report::Open>(&Attempt::sync_contents, kOutput);
-      for_each<Report::Open>(&Attempt::publish, kOutput);
-      for_each<Report::Open>(&Attempt::sync_names, kOutput);
-    }
+    // All outputs are synced, then all are named, and then each directory is synced once.
+    for_each<Report::Open>(&Attempt::sync_contents, kOutput);
+    for_each<Report::Open>(&publish, kOutput);
+    for_each<Report::Open>(&Attempt::sync_names, kOutput);
     for_each<Failed>(&Attempt::set_aside, "the move");
-    for_each<Report::Open>(&Attempt::finish, options_.delete_done ? "the deletion" : "the move");
-    for (Task& task : tasks_) disposal_.leave_proof(task);
+    for_each<Report::Open>(&Attempt::finish, options.delete_done ? "the deletion" : "the move");
+    for (Task& task : tasks_) leave_proof(*this, task);
   }
 
  private:
   /// Takes each task that has one of these endings so far through one step. What a step throws is
   /// dirwatch's trouble and not the file's.
-  template <typename... Endings>
-  void for_each(void (Attempt::*step)(Task&), std::string_view name = {}) {
+  template <typename... Endings, typename Step>
+  void for_each(Step step, std::string_view name = {}) {
     for (Task& task : tasks_) {
-      if (!(task.report.as<Endings>() || ...)) continue;
       const auto note = [&](int error, const char* what) {
         note_trouble(task, cause_of(error, Troubled::Cause::Disk),
                      name.empty() ? what : sys::formatted("{} failed: {}", name, what));
       };
       try {
-        (this->*step)(task);
-      } catch (const FileError& error) {
-        note(error.code(), error.what());
+        if ((task.report.as<Endings>() || ...)) std::invoke(step, *this, task);
       } catch (const sys::Error& error) {
-        note(0, error.what());
+        note(code_of(error), error.what());
       } catch (const std::bad_alloc&) {
         note(ENOMEM, "dirwatch is out of memory");
       }
@@ -85,15 +68,12 @@ class Attempt {
   }
 
   void note_trouble(Task& task, Troubled::Cause cause, std::string error) const {
-    if (const auto* failed = task.report.as<Failed>()) {
-      // Only the move of a file that has had its last try can be made up for.
-      error = failed->error + "; " + error;
-      if (!task.handled) {
-        task.report.ending = Failed{failed->cause, std::move(error)};
-        return;
-      }
-    }
-    if (worker_.is_cancelled && !task.handled) {
+    const auto* failed = task.report.as<Failed>();
+    if (failed != nullptr) error = failed->error + "; " + error;
+    // Only the move of a file that has had its last try can be made up for.
+    if (failed != nullptr && !task.handled) {
+      task.report.ending = Failed{failed->cause, std::move(error)};
+    } else if (cancelled && !task.handled) {
       task.report.ending = Report::Cancelled{};
     } else {
       task.report.ending = Troubled{cause, std::move(error)};
@@ -101,8 +81,8 @@ class Attempt {
   }
 
   void prepare(Task& task) {
-    if (worker_.is_cancelled) throw sys::Error("it was cancelled");
-    check(task, actions_, resolver_, claims_, watched_++ < kMaxWatchedTasks);
+    if (cancelled) throw sys::Error("it was cancelled");
+    check(*this, task, claims_, watched_++ < kMaxWatchedTasks);
     if (!task.is_open()) return;
     task.report.has_run = !task.handled;
     if (task.handled && !task.handled->failure.empty()) {
@@ -114,7 +94,7 @@ class Attempt {
     const Order* first = nullptr;
     size_t reruns = 0;
     for (const Task& task : tasks_) {
-      if (!task.report.has_run || !options_.acts()) continue;
+      if (!task.report.has_run || !options.acts()) continue;
       sys::trace("running {}, attempt {}", task.order.file.path, item_.attempt);
       if (!task.order.news.empty() && reruns++ == 0) first = &task.order;
     }
@@ -125,19 +105,19 @@ class Attempt {
 
   void run(Task& task) {
     if (!task.report.has_run) return;
-    if (!actions_.output) {
-      if (actions_.command) judge_exit(task, start(launch_for(task)));
+    if (!actions.output) {
+      if (actions.command) judge_exit(task, start(launch_for(task)));
       return;
     }
-    const Place source = resolver_.source(task.report.file);
+    const Place source = resolver.source(task.report.file);
     try {
-      actions_.command ? filter(task, source) : publisher_.copy(task);
+      actions.command ? filter(task, source) : copy_sources(*this, task);
     } catch (const FileError&) {
       if (!task.is_open() || !sys::is_absent(source.stat().error)) throw;
       task.report.ending = Report::Skipped{Report::Skipped::Why::Absent, "is gone"};
     }
     for (const auto& content : task.contents) {
-      if (tasks_.size() > 1) files_.start_sync(content->fd());
+      if (tasks_.size() > 1) files.start_sync(content->fd());
     }
   }
 
@@ -148,19 +128,32 @@ class Attempt {
                           "the output failed: a symlink is not followed for its content");
     }
     const Descriptor input = source.open_to_read(file.follow());
-    Capture capture(actions_.output->inside(resolver_));
+    const Place inside = actions.output->inside(resolver);
+    // On a remote mount the command's own close could end the file, or be the only one to hear of
+    // an error. So there the output is kept on a local disk first.
+    Descriptor spool;
+    std::unique_ptr<TemporaryFile> content;
+    if (inside.is_remote()) {
+      spool = Descriptor(files, checked(files.open_scratch(), "cannot write in $TMPDIR"));
+    } else {
+      content = std::make_unique<TemporaryFile>(inside, TemporaryFile::kFileTag, 0666);
+    }
     sys::Launch launch = launch_for(task);
     launch.input = input.get();
-    launch.output = capture.fd();
-    const sys::Exit exit = start(std::move(launch));
-    capture.check_room();
+    launch.output = spool ? spool.get() : content->fd();
+    const sys::Exit exit = start(launch);
+    // A command that met a full disk may not say so, and if it does, its input is not to blame.
+    checked(files.check_room(launch.output), "cannot write in {}",
+            spool ? "$TMPDIR" : actions.output->path);
     judge_exit(task, exit);
-    if (task.is_open()) task.contents.push_back(std::move(capture).finish(worker_.is_cancelled));
+    if (!task.is_open()) return;
+    if (spool) content = TemporaryFile::copy_of(spool, inside, cancelled);
+    task.contents.push_back(std::move(content));
   }
 
   sys::Launch launch_for(const Task& task) const {
-    return actions_.command->launch_for(task.report.file, task.order.label, item_.attempt,
-                                        options_.records);
+    return actions.command->launch_for(task.report.file, task.order.label, item_.attempt,
+                                       options.records);
   }
 
   /// The records are in a file, not a pipe, so a command need not read them.
@@ -174,8 +167,8 @@ class Attempt {
       if (item_.reports[order].has_run) text.append(item_.text, begin, end - begin);
       begin = end;
     }
-    const Descriptor input(files_, files_.open_text(text));
-    sys::Launch launch = actions_.batch_command.value();
+    const Descriptor input(files, files.open_text(text));
+    sys::Launch launch = actions.batch_command.value();
     launch.variables = run_variables(first->order.label, item_.attempt);
     launch.input = input.get();
     const sys::Exit exit =
@@ -188,9 +181,9 @@ class Attempt {
   }
 
   sys::Exit start(sys::Launch launch) {
-    resolver_.forget();
+    resolver.forget();
     launch.kept = claims_.descriptors();
-    launch.keeps_stderr = options_.keeps_state();
+    launch.keeps_stderr = options.keeps_state();
     sys::Exit exit = worker_.run(launch);
     // One that is told to end has not done its work, whatever its exit status says.
     if (worker_.is_signalled && (exit.start_error == 0 || exit.start_error == ECANCELED)) {
@@ -207,11 +200,11 @@ class Attempt {
   }
 
   void judge_exit(Task& task, const sys::Exit& exit) {
-    const bool is_not_now = exit.status && std::ranges::count(options_.retry_on, *exit.status) > 0;
+    const bool is_not_now = exit.status && std::ranges::count(options.retry_on, *exit.status) > 0;
     if (exit.start_error != 0) {
       task.report.has_run = false;
       note_trouble(task, cause_of(exit.start_error, Troubled::Cause::Setup), exit.problem);
-    } else if (exit.interrupted || (worker_.is_cancelled && !exit.problem.empty())) {
+    } else if (exit.interrupted || (cancelled && !exit.problem.empty())) {
       task.report.ending = Report::Cancelled{};
     } else if (!exit.problem.empty()) {
       task.report.ending =
@@ -223,12 +216,12 @@ class Attempt {
   void verify(Task& task) {
     Report& report = task.report;
     const auto* failed = report.as<Failed>();
-    if (task.sources.empty() || !options_.acts() ||
+    if (task.sources.empty() || !options.acts() ||
         (failed && failed->cause == Failed::Cause::NotNow))
       return;
-    if (!options_.takes_files() && !actions_.output) return glance_at(task);
+    if (!options.takes_files() && !actions.output) return glance_after(task);
     // From here on, a failure must not make the work be done again.
-    if (!task.handled && task.is_open() && !actions_.output) {
+    if (!task.handled && task.is_open() && !actions.output) {
       task.handled = std::make_unique<Handled>(Handled{report.file.stamp});
     }
 
@@ -243,7 +236,7 @@ class Attempt {
         report.whereabouts = Whereabouts::Consumed;
       }
       // A companion that other files have too is none of this one's business, and just stays.
-      const bool is_its_own = companion == 0 || actions_.companions.is_own(companion);
+      const bool is_its_own = companion == 0 || companions.is_own(companion);
       if (condition != Source::Condition::Gone && is_its_own &&
           report.whereabouts == Whereabouts::InPlace) {
         return note_change(task, condition);
@@ -253,19 +246,19 @@ class Attempt {
         task.contents.erase(task.contents.begin() + static_cast<std::ptrdiff_t>(i));
     }
     if (report.whereabouts == Whereabouts::Consumed) return;
-    report.file.stamp = Stamp::of(task.sources.front().seen.info, report.file.file_system);
+    report.file.stamp = task.sources.front().stamp();
     if (task.handled) task.handled->stamp = report.file.stamp;
   }
 
   /// Where a run has no effect on the file, its next event runs it again. The job only tells
   /// whether that looks like the command's doing.
-  void glance_at(Task& task) {
+  void glance_after(Task& task) {
     Report& report = task.report;
     sys::FileInfo info;
     try {
-      info = resolver_.source(report.file).stat(report.file.follow());
+      info = resolver.source(report.file).stat(report.file.follow());
     } catch (const FileError& error) {
-      info.error = error.code() == ELOOP ? ENOENT : error.code();
+      info.error = error.code == ELOOP ? ENOENT : error.code;
     }
     if (sys::is_absent(info.error)) report.whereabouts = Whereabouts::Consumed;
     if (info.error != 0 || info.type == FileType::Directory || !task.is_open()) return;
@@ -277,15 +270,13 @@ class Attempt {
     if (!is_same) report.ending = Report::Done{.has_changed = true};
   }
 
-  Source::Condition condition_of(Source& source) {
-    try {
-      const Source::Condition condition = source.compare(resolver_.source(source.file));
-      // If it was renamed and back, its command may have found nothing under the name.
-      return source.was_renamed && source.companion == 0 ? Source::Condition::Replaced : condition;
-    } catch (const FileError& error) {
-      if (!sys::is_absent(error.code()) && error.code() != ELOOP) throw;
-      return Source::Condition::Gone;
-    }
+  Source::Condition condition_of(Source& source) try {
+    const Source::Condition condition = source.compare(resolver.source(source.file));
+    // If it was renamed and back, its command may have found nothing under the name.
+    return source.was_renamed && source.companion == 0 ? Source::Condition::Replaced : condition;
+  } catch (const FileError& error) {
+    if (!is_dead_end(error.code)) throw;
+    return Source::Condition::Gone;
   }
 
   /// The version that is there now has had no run, so it is neither published nor moved.
@@ -294,22 +285,24 @@ class Attempt {
     task.handled.reset();
     report.ending =
         Report::Changed{condition == Source::Condition::Replaced, report.has_run && task.is_open()};
-    report.seen = Stamp::of(look_at(resolver_.source(report.file), report.file).info,
-                            report.file.file_system);
+    report.seen =
+        Stamp::of(look_at(resolver.source(report.file), report.file).info, report.file.file_system);
   }
 
   void sync_contents(Task& task) {
     for (const auto& content : task.contents) content->sync();
   }
 
-  void publish(Task& task) {
-    if (!task.contents.empty()) publisher_.publish(task);
-  }
-
+  /// The output may be that of an earlier job, whose sync failed.
   void sync_names(Task& task) {
     if (!task.handled || !task.handled->output) return;
-    task.report.output = std::make_unique<Change>(*task.handled->output);
-    publisher_.sync_names(*task.handled->output);
+    const Change& output = *task.handled->output;
+    task.report.output = std::make_unique<Change>(output);
+    if (task.outputs.empty()) task.outputs = {actions.output->locator(resolver)(output)};
+    for (const Place& place : std::exchange(task.outputs, {})) {
+      if (!synced_.contains(sys::parent_of(place.path))) place.sync_directory();
+      synced_.emplace(sys::parent_of(place.path));
+    }
   }
 
   void set_aside(Task& task) {
@@ -318,44 +311,36 @@ class Attempt {
                               ? item_.is_last_attempt
                               : failed.cause != Failed::Cause::NotNow;
     if (!is_final) return;
-    if (actions_.companions.has_marker() && !task.report.file.is_notice()) {
-      actions_.companion_users.note_failure(task.report.file, files_.now());
+    if (companions.has_marker() && !task.report.file.is_notice()) {
+      actions.companion_users.note_failure(task.report.file, files.now());
     }
-    if (!actions_.failed || task.sources.empty()) return;
+    if (!actions.failed || task.sources.empty()) return;
     sys::ensure(task.report.has_run || failed.cause == Failed::Cause::Refusal,
                 "only a version that has failed or was refused is set aside");
     task.handled = std::make_unique<Handled>(Handled{task.report.file.stamp, failed.error});
-    disposal_.take(task, Seal::Verdict::Failed);
+    take_away(*this, task, Seal::Verdict::Failed);
   }
 
   void finish(Task& task) {
-    const bool has_marker =
-        actions_.companions.has_marker() && (actions_.output || options_.takes_files());
-    if (has_marker) actions_.companion_users.note_success(task.report.file);
-    if (options_.consumes_files() && !task.sources.empty()) {
-      disposal_.take(task, Seal::Verdict::Succeeded);
+    const bool has_marker = companions.has_marker() && (actions.output || options.takes_files());
+    if (has_marker) actions.companion_users.note_success(task.report.file);
+    if (options.consumes_files() && !task.sources.empty()) {
+      take_away(*this, task, Seal::Verdict::Succeeded);
     } else if (has_marker && task.report.whereabouts == Whereabouts::InPlace) {
-      disposal_.close_set(task);
+      close_set(*this, task);
     }
     if (task.is_open()) task.report.ending = Report::Done{.uses = std::move(task.uses)};
     task.sources.clear();
   }
 
-  void plan(Task& task) {
-    task.report.ending = Report::Done{.plan = plan_for(task, actions_, resolver_)};
-  }
+  void plan(Task& task) { task.report.ending = Report::Done{.plan = plan_for(*this, task)}; }
 
   WorkItem& item_;
-  Actions& actions_;
-  const DeliveryOptions& options_;
-  FileOps& files_;
   Worker& worker_;
-  Resolver resolver_;
-  Claims claims_;
-  Publisher publisher_{actions_, resolver_, worker_.is_cancelled};
-  Disposal disposal_{actions_, resolver_, publisher_, worker_.is_cancelled};
+  Claims claims_{options.shared ? Claims::Purpose::Sharing : Claims::Purpose::Handling};
   std::vector<Task> tasks_;
   size_t watched_ = 0;
+  std::set<std::string, std::less<>> synced_;  ///< Directories in --output-dir.
 };
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "deliver/work/check.h"
 
-#include <algorithm>
 #include <array>
-#include <utility>
 
 #include "deliver/files/links.h"
 #include "deliver/files/route.h"
@@ -14,7 +12,8 @@
 namespace dirwatch::deliver {
 namespace {
 
-using Span = Report::Unready::Span;
+using Unready = Report::Unready;
+using Span = Unready::Span;
 using Why = Report::Skipped::Why;
 
 /// The kernel sends a close a moment before it drops the writer. For this long the job waits for
@@ -26,21 +25,8 @@ constexpr Duration kLookInterval = 1s;
 /// The look at one file before its work. It is a series of steps, of which each may end the task.
 class Check {
  public:
-  /// Empty if the next step is to be taken.
-  using Stop = std::optional<Report::Ending>;
-
-  Check(Task& task, const Actions& actions, Resolver& resolver, Claims& claims, bool may_watch)
-      : task_(task),
-        order_(task.order),
-        file_(task.report.file),
-        sources_(task.sources),
-        actions_(actions),
-        options_(actions.options),
-        files_(*actions.system.files),
-        resolver_(resolver),
-        claims_(claims),
-        may_watch_(may_watch),
-        is_folder_(options_.sets.folders && file_.type == FileType::Directory) {}
+  Check(JobContext& job, Task& task, Claims& claims, bool may_watch)
+      : job_(job), task_(task), claims_(claims), may_watch_(may_watch) {}
 
   Report::Ending run() {
     const Report::Ending ending = take_steps().value_or(Report::Open{});
@@ -80,32 +66,26 @@ class Check {
     return Report::Skipped{why, std::move(reason)};
   }
 
-  static Report::Ending wait(Span span, std::string reason, Duration time) {
-    return Report::Unready{span, std::move(reason), time};
-  }
-
   /// The watcher reports a finished companion beside its file. Other names have to be looked for.
   Report::Ending await(const Change& other, std::string reason, bool is_companion) const {
     const bool is_in_view =
         other.directory() == file_.directory() || sys::is_within(other.path, file_.path);
-    return Report::Incomplete{std::move(reason), actions_.companions.as_in_template(other.path),
+    return Report::Incomplete{std::move(reason), job_.companions.as_in_template(other.path),
                               is_companion && is_in_view && !file_.is_root};
   }
 
   /// Empty if the way to it is gone.
-  std::optional<Place> locate(const Change& file) {
-    try {
-      return resolver_.source(file);
-    } catch (const FileError& error) {
-      if (error.code() == ELOOP) has_met_symlink_ = true;
-      if (error.code() != ELOOP && !sys::is_absent(error.code())) throw;
-      return std::nullopt;
-    }
+  std::optional<Place> locate(const Change& file) try {
+    return job_.resolver.source(file);
+  } catch (const FileError& error) {
+    if (error.code == ELOOP) has_met_symlink_ = true;
+    if (!is_dead_end(error.code)) throw;
+    return std::nullopt;
   }
 
   /// A batch that only hears of events hears of this one too, since its removal may follow.
   Report::Ending note_absence() const {
-    if (actions_.batch_command && !options_.takes_files() && !options_.sets.enabled()) {
+    if (job_.actions.batch_command && !options_.takes_files() && !options_.sets.enabled()) {
       return Report::Open{};
     }
     return skip("is gone", Why::Absent);
@@ -115,7 +95,7 @@ class Check {
   bool find(Change& other) {
     const std::optional<Place> wanted = locate(other);
     if (!wanted) return false;
-    const Place place = actions_.spellings.find(*wanted, std::max(file_.time, other.time));
+    const Place place = job_.actions.find_spelling(*wanted, std::max(file_.time, other.time));
     const sys::FileInfo info = place.stat();
     // No file can have a name that is too long.
     if (info.error == ENAMETOOLONG || !is_there(info, place.path)) return false;
@@ -147,7 +127,7 @@ class Check {
 
   Stop find_companions() {
     needs_companions_ = order_.needs_companions && !was_handled();
-    for (Companions::Companion& blocker : actions_.companions.without(file_)) {
+    for (Companions::Companion& blocker : job_.companions.without(file_)) {
       if (find(blocker.file)) {
         return await(blocker.file, "is held back by " + blocker.file.path, false);
       }
@@ -165,16 +145,18 @@ class Check {
   /// No command runs for a file that is known to have nowhere to go.
   Stop find_destinations() {
     if (options_.dry_run) return {};
-    for (const Destination* to : actions_.destinations()) {
+    for (const Destination* to : job_.actions.destinations()) {
       try {
-        const bool is_unlikely = to == actions_.destination_for(Seal::Verdict::Failed);
-        const std::string name = is_unlikely ? "any" : to->relative_name(file_, files_.now());
+        const bool is_unlikely = to == job_.actions.destination_for(Seal::Verdict::Failed);
+        const std::string name(is_unlikely ? "any"
+                                           : to->wanted_for(file_, job_.files.now()).below());
         // The way there is walked only where it may be barred.
-        if (!actions_.mounts.empty() || (!is_unlikely && resolver_.inputs().meets_destination)) {
-          resolver_.check_destination(to->path, name);
+        if (!job_.actions.mounts.empty() ||
+            (!is_unlikely && job_.resolver.inputs().meets_destination)) {
+          job_.resolver.check_destination(to->path, name);
         }
       } catch (const MountGone& gone) {
-        return wait(Span::Long, sys::formatted("waits, since {}", gone.what()), kLookInterval);
+        return Unready{Span::Long, sys::formatted("waits, since {}", gone.what()), kLookInterval};
       } catch (const FileError& error) {
         sys::trace("{}", error.what());  // That may pass before the file gets there.
       }
@@ -182,33 +164,29 @@ class Check {
     return {};
   }
 
-  /// Where there are no locks, or no file can be made, a dirwatch that is alone does no harm.
-  Stop claim() {
+  Stop claim() try {
     if (!options_.takes_files() || options_.dry_run) return {};
-    Claims::Holder holder = Claims::Holder::Us;
-    try {
-      holder = claims_.take(place_, file_.file_system.share);
-    } catch (const FileError& error) {
-      if (sys::is_absent(error.code())) return note_absence();
-      if (options_.shared || !Claims::is_lasting(error.code())) throw;
-    }
+    const Claims::Holder holder = claims_.take(place_, file_.file_system.share);
     if (holder == Claims::Holder::Orphan) {
-      return wait(Span::Finite, "is still in use by the command of a dirwatch that has died",
-                  kLookInterval / 4);
+      return Unready{Span::Finite, "is still in use by the command of a dirwatch that has died",
+                     kLookInterval / 4};
     }
     if (holder == Claims::Holder::Us) return {};
     // A dirwatch that has just been killed takes a moment to let go, so a single scan looks again.
     const char* reason = "is in another dirwatch's hands";
-    return options_.scan_only ? wait(Span::Moment, reason, kFirstLook)
-                              : wait(Span::Long, reason, kLookInterval);
+    return options_.scan_only ? Unready{Span::Moment, reason, kFirstLook}
+                              : Unready{Span::Long, reason, kLookInterval};
+  } catch (const FileError& error) {
+    if (!sys::is_absent(error.code)) throw;
+    return note_absence();
   }
 
   sys::Probe look_after_close(const Place& place, const Change& file) {
     sys::Probe probe = look_at(place, file);
     const WallTime until = file.time + kClosing + (options_.keeps_state() ? kStampTick : 0s);
     while (probe.writer == sys::Writer::Present && !is_folder_ && !order_.seen.known() &&
-           files_.now() < until && files_.now() >= file.time) {
-      files_.pause(1ms);
+           job_.files.now() < until && job_.files.now() >= file.time) {
+      job_.files.pause(1ms);
       probe = look_at(place, file);
     }
     return probe;
@@ -229,7 +207,7 @@ class Check {
     }
     if (order_.finished.known() && !order_.finished.same_version(stamp_)) {
       file_.stamp = stamp_;
-      return wait(Span::Moment, "has changed since its last run", 1ms);
+      return Unready{Span::Moment, "has changed since its last run", 1ms};
     }
     if (is_folder_ && !holds_selected_file(place_)) return skip("has no selected file");
 
@@ -237,13 +215,12 @@ class Check {
     // Asking for a lease opens the file, which can blur the count of its opens. So one that has
     // been refused is not asked for again.
     if (!is_folder_ && probe.writer == sys::Writer::Unknown) sources_.back().file.may_probe = false;
-    for (const Companions::Companion& companion : companions_) {
-      const sys::Probe its = look_after_close(resolver_.source(companion.file), companion.file);
+    for (Companions::Companion& companion : companions_) {
+      const sys::Probe its = look_after_close(job_.resolver.source(companion.file), companion.file);
       if (!is_there(its.info, companion.file.path))
-        return wait(Span::Moment, "has lost a companion", kFirstLook);
+        return Unready{Span::Moment, "has lost a companion", kFirstLook};
       sources_.push_back({.file = companion.file, .seen = its, .companion = companion.number});
-      if (its.info.type != FileType::File || options_.follows_links)
-        linked_.emplace_back(companion.file).type = its.info.type;
+      companion.file.type = its.info.type;
     }
     return {};
   }
@@ -254,7 +231,7 @@ class Check {
       const std::string_view below = std::string_view(child.path).substr(file_.below_at - 1);
       if (is_partial_name(sys::base_name(below))) return false;
       if (child.stat().type != FileType::Directory) {
-        return filter.selects(below) && !actions_.companions.fit(sys::base_name(below));
+        return filter.selects(below) && !job_.companions.fit(sys::base_name(below));
       }
       return filter.allows_directory(below) && holds_selected_file(child);
     });
@@ -265,8 +242,8 @@ class Check {
   Stop note_uses() {
     for (size_t i = 0; i < companions_.size(); ++i) {
       const Change& companion = companions_[i].file;
-      const Stamp stamp = Stamp::of(sources_[i + 1].seen.info, companion.file_system);
-      const CompanionUse use{actions_.companions.as_in_template(companion.path), file_.path,
+      const Stamp stamp = sources_[i + 1].stamp();
+      const CompanionUse use{job_.companions.as_in_template(companion.path), file_.path,
                              digest_of(stamp), digest_of(stamp_)};
       const std::optional<CompanionUse>& earlier = companions_[i].use;
       const uint64_t reported =
@@ -282,16 +259,13 @@ class Check {
   }
 
   Stop await_readiness() {
-    std::vector<sys::FileInfo> infos;
-    infos.reserve(sources_.size());
-    for (const Source& source : sources_) infos.push_back(source.seen.info);
-    task_.report.seen = combined_stamp(infos);
+    task_.report.seen = combined_stamp(sources_, [](const Source& it) { return it.seen.info; });
     if (order_.seen.same_version(task_.report.seen)) quiet_ = order_.quiet;
-    if (Stop stop = why_unready(task_, options_, quiet_, files_.now())) return stop;
+    if (Stop stop = why_unready(task_, options_, quiet_, job_.files.now())) return stop;
 
     // A checksum that is sent first is for the whole upload, which may only have stalled.
     for (size_t i = 0; sources_.front().is_guess && i < task_.uses.size(); ++i) {
-      if (infos[i + 1].ctime > infos.front().ctime) continue;
+      if (sources_[i + 1].seen.info.ctime > sources_.front().seen.info.ctime) continue;
       task_.uses[i].file_version = open_ended_digest_of(stamp_);
     }
     return {};
@@ -299,14 +273,14 @@ class Check {
 
   Stop guard() {
     std::erase_if(sources_, [&](const Source& it) {
-      return it.companion != 0 && actions_.companions.bond(it.companion) == Companions::Bond::Fixed;
+      return it.companion != 0 && job_.companions.bond(it.companion) == Companions::Bond::Fixed;
     });
-    if ((!options_.takes_files() && !actions_.output) || options_.dry_run) return {};
+    if ((!options_.takes_files() && !job_.actions.output) || options_.dry_run) return {};
     for (Source& source : sources_) {
       const std::optional<Duration> needed =
-          source.guard(resolver_.source(source.file), may_watch_);
+          source.guard(job_.resolver.source(source.file), may_watch_);
       if (needed && *needed <= quiet_) continue;
-      return wait(Span::Moment, "has only just been written", needed.value_or(1ms));
+      return Unready{Span::Moment, "has only just been written", needed.value_or(1ms)};
     }
     return {};
   }
@@ -332,7 +306,7 @@ class Check {
     }
     // The seal is older than the state's entry, and so the better witness against a companion.
     if (sealed && has_new_companion(*sealed)) task_.handled.reset();
-    if (sealed && task_.handled) task_.handled->seal = seal.place().path;
+    if (sealed && task_.handled) task_.handled->seal = seal.place.path;
     return {};
   }
 
@@ -348,7 +322,7 @@ class Check {
   /// for a change during its command.
   bool has_new_companion(WallTime since) const {
     return std::ranges::any_of(sources_, [&](const Source& it) {
-      return actions_.companions.is_own(it.companion) && is_written_since(it.seen.info, since);
+      return job_.companions.is_own(it.companion) && is_written_since(it.seen.info, since);
     });
   }
 
@@ -365,17 +339,18 @@ class Check {
   /// followed.
   std::string unsafe_link_to(const Change& file) {
     const bool may_be_behind_link = file.is_root || options_.follows_links;
-    const bool is_followed =
-        actions_.command || actions_.batch_command || (actions_.output && may_be_behind_link);
+    const bool is_followed = job_.actions.command || job_.actions.batch_command ||
+                             (job_.actions.output && may_be_behind_link);
     if (!is_followed || (file.type == FileType::File && !may_be_behind_link)) return {};
-    return options_.follows_links && !file.is_root ? find_unsafe_link(resolver_.source(file))
-                                                   : find_unsafe_link(files_, file);
+    return options_.follows_links && !file.is_root ? find_unsafe_link(job_.resolver.source(file))
+                                                   : find_unsafe_link(job_.files, file);
   }
 
   Stop refuse_links() {
     if (task_.handled) return {};
     std::string link = unsafe_link_to(file_);
-    for (size_t i = 0; link.empty() && i < linked_.size(); ++i) link = unsafe_link_to(linked_[i]);
+    for (auto at = companions_.begin(); link.empty() && at != companions_.end(); ++at)
+      link = unsafe_link_to(at->file);
     if (link.empty()) return {};
     return Report::Failed{
         Report::Failed::Cause::Refusal,
@@ -384,31 +359,28 @@ class Check {
                        sys::base_name(link) == file_.name() ? "it" : link)};
   }
 
+  JobContext& job_;
   Task& task_;
-  const Order& order_;
-  Change& file_;
-  std::vector<Source>& sources_;
-  const Actions& actions_;
-  const DeliveryOptions& options_;
-  FileOps& files_;
-  Resolver& resolver_;
   Claims& claims_;
   const bool may_watch_;
-  const bool is_folder_;
+  const Order& order_ = task_.order;
+  Change& file_ = task_.report.file;
+  std::vector<Source>& sources_ = task_.sources;
+  const DeliveryOptions& options_ = job_.options;
+  const bool is_folder_ = options_.sets.folders && file_.type == FileType::Directory;
   Place place_;
   bool has_met_symlink_ = false;
   bool needs_companions_ = true;
   std::vector<Companions::Companion> companions_;  ///< Those that are there.
-  std::vector<Change> linked_;                     ///< Those of them that may be links.
   Stamp stamp_;                                    ///< Of the file, as it is found.
   Duration quiet_{};  ///< How long the file and its companions are known to have been as they are.
 };
 
 }  // namespace
 
-void check(Task& task, const Actions& actions, Resolver& resolver, Claims& claims, bool may_watch) {
+void check(JobContext& job, Task& task, Claims& claims, bool may_watch) {
   if (kRemoved.has(task.order.file.kind)) return;
-  task.report.ending = Check(task, actions, resolver, claims, may_watch).run();
+  task.report.ending = Check(job, task, claims, may_watch).run();
 }
 
 }  // namespace dirwatch::deliver

@@ -2,7 +2,6 @@
 
 #include <variant>
 
-#include "deliver/files/companions.h"
 #include "deliver/files/hidden_set.h"
 #include "sys/process.h"
 

@@ -8,6 +8,6 @@ namespace dirwatch::deliver {
 std::string plan_line(std::string_view action);
 
 /// The lines for a task that has passed its check: what would be run, made, moved and deleted.
-std::string plan_for(const Task& task, const Actions& actions, Resolver& resolver);
+std::string plan_for(JobContext& job, const Task& task);
 
 }  // namespace dirwatch::deliver

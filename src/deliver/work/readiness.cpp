@@ -1,8 +1,5 @@
 #include "deliver/work/readiness.h"
 
-#include <algorithm>
-#include <span>
-
 #include "model/finished.h"
 
 namespace dirwatch::deliver {
@@ -11,7 +8,6 @@ namespace {
 /// The rules of why_unready(), which asks them in this order. The watcher has judged the version
 /// that it reported, but a job may find a later one.
 struct Readiness {
-  using Stop = std::optional<Report::Ending>;
   using Unready = Report::Unready;
   using Span = Unready::Span;
 
@@ -22,7 +18,7 @@ struct Readiness {
 
   const Change& file = task.report.file;
   const sys::FileInfo& info = task.sources.front().seen.info;
-  const Stamp stamp = Stamp::of(info, file.file_system);
+  const Stamp stamp = task.sources.front().stamp();
   const bool is_retried = task.order.finished.same_version(stamp);
 
   Stop await_writers() const {
@@ -82,11 +78,8 @@ struct Readiness {
     if (options.scan_only || task.order.seen.same_version(task.report.seen)) return {};
     for (const Source& source : std::span(task.sources).subspan(1)) {
       const Change& companion = source.file;
-      const sys::FileInfo& its = source.seen.info;
-      if (its.ctime + companion.file_system.mtime_step() < file.time ||
-          companion.stamp.same_version(Stamp::of(its, companion.file_system))) {
-        continue;
-      }
+      const bool is_old = source.seen.info.ctime + companion.file_system.mtime_step() < file.time;
+      if (is_old || companion.stamp.same_version(source.stamp())) continue;
       return Unready{Span::Moment, "waits for " + companion.path + ", which has only just come",
                      1ms};
     }
@@ -104,8 +97,8 @@ struct Readiness {
     const sys::FileInfo& found = source.seen.info;
     const FileSystem& file_system = reported.file_system;
     const bool is_folder = found.type == FileType::Directory;
-    const bool is_reported = !is_folder && reported.type == found.type &&
-                             reported.stamp.same_version(Stamp::of(found, file_system));
+    const bool is_reported =
+        !is_folder && reported.type == found.type && reported.stamp.same_version(source.stamp());
     const bool trusts_ctime = !file_system.is_remote || options.scan_only;
     const Duration age = now - found.ctime;
 
@@ -135,12 +128,11 @@ struct Readiness {
 
 }  // namespace
 
-std::optional<Report::Ending> why_unready(Task& task, const DeliveryOptions& options,
-                                          Duration quiet, WallTime now) {
+Stop why_unready(Task& task, const DeliveryOptions& options, Duration quiet, WallTime now) {
   const Readiness rules{task, options, quiet, now};
   for (const auto rule : {&Readiness::await_writers, &Readiness::select, &Readiness::await_event,
                           &Readiness::await_companions_events}) {
-    if (Readiness::Stop stop = (rules.*rule)()) return stop;
+    if (Stop stop = (rules.*rule)()) return stop;
   }
   return std::nullopt;
 }

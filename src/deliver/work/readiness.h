@@ -9,7 +9,6 @@ namespace dirwatch::deliver {
 /// whether an event may be still to come.
 ///
 /// `quiet` is how long earlier looks have shown them all as they are.
-std::optional<Report::Ending> why_unready(Task& task, const DeliveryOptions& options,
-                                          Duration quiet, WallTime now);
+Stop why_unready(Task& task, const DeliveryOptions& options, Duration quiet, WallTime now);
 
 }  // namespace dirwatch::deliver
