@@ -1,28 +1,26 @@
 #include "cli/arguments.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <utility>
 
 #include "cli/checks.h"
 #include "cli/help.h"
 #include "cli/hints.h"
-#include "cli/options.h"
 #include "cli/path_list.h"
 #include "cli/values.h"
+#include "control/client.h"
 #include "deliver/files/companions.h"
 #include "deliver/records/format.h"
 #include "model/own_names.h"
+#include "run/session.h"
 #include "sys/error.h"
+#include "sys/fd.h"
 #include "sys/log.h"
 
 namespace dirwatch {
 namespace {
 
-void gather_paths(const CommandLine& line, Settings& settings) {
-  Config& config = settings.config;
+void gather_paths(const CommandLine& line, Config& config) {
   std::map<std::string, std::string, std::less<>> as_typed;
   const auto add = [&](const std::vector<std::string>& typed) {
     for (const std::string& text : typed) {
@@ -33,15 +31,9 @@ void gather_paths(const CommandLine& line, Settings& settings) {
   add(line.operands);
   if (line.has_any({"--dev", "--top"}) && line.operands.empty() && !line.has("--fromfile"))
     add({"."});
-  for (const std::string& file : settings.path_lists) add(read_path_list(with_home(file)));
+  for (const std::string& file : line.values("--fromfile")) add(read_path_list(with_home(file)));
   RecordOptions& records = config.delivery.records;
   if (records.style == RecordStyle::Long) records.typed_paths = std::move(as_typed);
-}
-
-SendOptions to_send(const CommandLine& line, const Config& config, Verb verb) {
-  check_send(line, config, verb);
-  return {config.control_socket, verb,         config.paths,
-          line.has("--json"),    config.quiet, config.timeout};
 }
 
 std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
@@ -103,18 +95,18 @@ Duration final_guess(const Config& config) {
          2;
 }
 
-void complete_delivery_options(const CommandLine& line, Settings& settings) {
-  const WatchOptions& watch = settings.config.watch;
-  DeliveryOptions& delivery = settings.config.delivery;
+void complete_delivery_options(const CommandLine& line, Config& config) {
+  const WatchOptions& watch = config.watch;
+  DeliveryOptions& delivery = config.delivery;
   const auto groups = std::ranges::count_if(
       std::array<EventSet, 4>{{kAdded, kRemoved, {EventKind::Attrib}, {EventKind::Modify}}},
       [&](EventSet group) { return watch.events.overlaps(group); });
   delivery.events = watch.events;
   delivery.records.shows_access = watch.events.has(EventKind::Attrib);
   delivery.records.shows_dates = watch.scan_only;
-  delivery.records.format = settings.format.value_or(groups > 1 ? "%e %p" : "%p");
+  if (groups > 1 && !line.has("--format")) delivery.records.format = "%e %p";
   delivery.records.shows_authors =
-      line.has("--who") || Format(delivery.records.format).has_author();
+      Format(delivery.records.format).has_author() || line.has("--who");
   const char* no_colour = std::getenv("NO_COLOR");
   delivery.records.allows_colour = no_colour == nullptr || *no_colour == '\0';
   delivery.scan_only = watch.scan_only;
@@ -123,8 +115,7 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
   delivery.stat_filter = watch.stat_filter;
   delivery.forgets_consumed = watch.selects_by_novelty() || !watch.events.overlaps(kRemoved);
   delivery.reports_removals = watch.events.overlaps(kRemoved);
-  delivery.tells_health = !settings.config.control_socket.empty();
-  delivery.stores_each = settings.config.checkpoint_trigger == CheckpointTrigger::Delivery;
+  delivery.tells_health = !config.control_socket.empty();
   if (delivery.sets.folders && watch.settle) delivery.sets.settle = *watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();
   if (!delivery.exec_batch.empty()) {
@@ -134,24 +125,22 @@ void complete_delivery_options(const CommandLine& line, Settings& settings) {
         {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
   }
   if (!watch.looks_at_files() || line.has("--top")) delivery.prints_records = false;
-  if (settings.quietness > 1 && delivery.output_file.empty()) {
+  if (line.values("--quiet").size() > 1 && delivery.output_file.empty()) {
     delivery.prints_records = delivery.prints_markers = false;
   }
 }
 
-void complete_watch_options(Settings& settings) {
+void complete_watch_options(const CommandLine& line, Settings& settings) {
   Config& config = settings.config;
   DeliveryOptions& delivery = config.delivery;
   WatchOptions& watch = config.watch;
-  if (delivery.sets.folders) {
-    // A folder settles as a whole, in delivery.
-    settings.rules.max_depth = UINT64_MAX;
-    watch.settle = delivery.settle;
-  }
+  watch.settle = delivery.settle;  // A folder settles as a whole, in delivery.
   watch.takes_files = delivery.takes_files();
   watch.final_guess = final_guess(config);
   watch.has_companions = !delivery.sets.with.empty();
-  if (settings.max_depth) settings.rules.max_depth = *settings.max_depth;
+  if (line.has_any({"--recursive", "--dev", "--top", "--folders"}) && !line.has("--max-depth")) {
+    settings.rules.max_depth = UINT64_MAX;
+  }
   settings.rules.companions = deliver::Companions(delivery.sets).globs();
   delivery.sets.filter = watch.filter =
       std::make_shared<Filter>(settings.rules, warn_of_runaways());
@@ -160,8 +149,8 @@ void complete_watch_options(Settings& settings) {
   if (watch.stat_filter.newer) watch.own_files.push_back({sys::real_path(settings.newer_file)});
   for (const std::string& file : watch.unless_files)
     watch.own_files.push_back({sys::real_path(file)});
-  watch.compare_mtime = settings.compare == Comparison::Mtime;
-  watch.compares_ctime = config.compares_content = settings.compare == Comparison::Content;
+  watch.compare_mtime = line.has("--compare") && !config.compares_content;
+  watch.compares_ctime = config.compares_content;
   // Like the state, the content filter and companions have to hear of the files that are not
   // reported.
   watch.keeps_state = delivery.keeps_state() || config.compares_content || delivery.sets.enabled();
@@ -182,7 +171,6 @@ void apply_dev_defaults(const CommandLine& line, Settings& settings) {
       R"(|(~|___jb_(tmp|old)___)$)";
   Config& config = settings.config;
   DeliveryOptions& delivery = config.delivery;
-  settings.rules.max_depth = UINT64_MAX;
   settings.rules.gitignore = true;
   settings.rules.excludes.emplace_back(kEditorFiles);
   if (delivery.exec_batch.empty()) return;
@@ -202,7 +190,7 @@ WallTime mtime_for_newer(const std::string& file) {
 void prepare_for_lines(Settings& settings) {
   Config& config = settings.config;
   WatchOptions& watch = config.watch;
-  watch.line = Pattern::regex(settings.line_regex.value_or(""), settings.rules.ignore_case);
+  watch.line = Pattern::regex(settings.line_regex, settings.rules.ignore_case);
   for (const std::string& regex : settings.unless_regexes) {
     watch.unless_lines.push_back(Pattern::regex(regex, settings.rules.ignore_case));
   }
@@ -214,23 +202,21 @@ void prepare_for_lines(Settings& settings) {
 
 /// The table is of sizes, so no file is waited for. Each write is then an arrival, and needs no
 /// MODIFY.
-void prepare_for_top(Settings& settings) {
-  Config& config = settings.config;
+void prepare_for_top(const CommandLine& line, Config& config) {
   WatchOptions& watch = config.watch;
-  settings.rules.max_depth = UINT64_MAX;
-  settings.events = parse_events("both,attrib");
+  watch.events = parse_events("both,attrib");
   watch.takes_unfinished = watch.stays_on_mount = true;
   watch.use_leases = config.initial_scan = false;
   watch.settle = 0s;
   config.max_resets = 0;  // A reset would have changes counted twice.
-  config.shows_top = settings.quietness < 2;
+  config.shows_top = line.values("--quiet").size() < 2;
 }
 
 /// Works out what the options imply.
 void complete_config(const CommandLine& line, Settings& settings) {
   Config& config = settings.config;
   if (line.has("--dev")) apply_dev_defaults(line, settings);
-  if (line.has("--top")) prepare_for_top(settings);
+  if (line.has("--top")) prepare_for_top(line, config);
   if (line.has_any({"--dev", "--restart"})) {
     if (settings.events.empty()) settings.events = parse_events("both");
     if (!config.watch.settle) config.watch.settle = 0s;
@@ -242,38 +228,52 @@ void complete_config(const CommandLine& line, Settings& settings) {
   if (config.delivery.keeps_state() || config.delivery.takes_files()) config.catch_up = true;
   if (line.has("--newer")) config.watch.stat_filter.newer = mtime_for_newer(settings.newer_file);
   if (config.watch.until == Until::Line) prepare_for_lines(settings);
-  complete_delivery_options(line, settings);
-  complete_watch_options(settings);
+  complete_delivery_options(line, config);
+  complete_watch_options(line, settings);
 }
 
 }  // namespace
 
-Invocation read_arguments(const std::vector<std::string>& arguments) {
-  if (arguments.empty()) return Usage{short_help()};
+Outcome obey_arguments(int argc, char** argv) {
+  if (argc < 2) {
+    std::ignore = sys::write_all(STDERR_FILENO, short_help());
+    return {ExitStatus::Error};
+  }
   Settings settings;
-  const std::vector<OptionGroup> table = option_table(settings);
-  CommandLine line = parse_command_line(table, arguments);
-  if (line.has("--help")) return full_help(table);
-  if (line.has("-h")) return short_help();
-  if (line.has("--version")) return PROGRAM_NAME " " PROGRAM_VERSION "\n";
+  const std::vector<Option> table = option_table(settings);
+  CommandLine line = parse_command_line(table, argc, argv);
+  if (line.has_any({"--help", "-h"})) {
+    sys::print(line.has("--help") ? full_help(table) : short_help());
+    return {};
+  }
+  if (line.has("--version")) {
+    sys::print(PROGRAM_NAME " " PROGRAM_VERSION "\n");
+    return {};
+  }
 
   Config& config = settings.config;
   for (std::string& operand : line.operands) operand = with_home(operand);
   for (auto* command : {&config.delivery.exec, &config.delivery.exec_batch}) {
     if (!command->empty()) command->front() = with_home(command->front());
   }
-  if (settings.list) {
+  if (line.has("--list")) {
     check_list(line);
-    return ListOptions{config.delivery.state_file, *settings.list, line.has("--json")};
+    print_list({config.delivery.state_file, settings.list, line.has("--json")});
+    return {};
   }
   if (line.has("--who") && !line.has_any({"--format", "--json", "--csv", "--null", "--no-newline",
                                           "--top", "--exec", "--exec-batch", "--output-dir"})) {
     config.delivery.records.style = RecordStyle::Long;
   }
-  gather_paths(line, settings);
-  config.quiet = settings.quietness > 0;
+  gather_paths(line, config);
+  config.quiet = line.has("--quiet");
   if (config.timeout == 0s) config.timeout.reset();
-  if (settings.send) return to_send(line, config, *settings.send);
+  if (line.has("--send")) {
+    check_send(line, config, settings.send);
+    const bool is_ok = send_requests({config.control_socket, settings.send, config.paths,
+                                      line.has("--json"), config.quiet, config.timeout});
+    return {is_ok ? ExitStatus::Done : ExitStatus::Error};
+  }
 
   sys::tracing = line.has("--verbose");
   complete_config(line, settings);
@@ -282,7 +282,7 @@ Invocation read_arguments(const std::vector<std::string>& arguments) {
   }
   check_run(line, config);
   give_hints(line, settings);
-  return std::move(config);
+  return run_session(std::move(config));
 }
 
 }  // namespace dirwatch

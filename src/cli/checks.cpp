@@ -23,6 +23,13 @@ void refuse_together(const CommandLine& line, std::string_view name, Names other
   }
 }
 
+/// `why` follows the option's name in the message.
+void refuse(const CommandLine& line, Names names, std::string_view why) {
+  for (const std::string_view name : names) {
+    if (line.has(name)) throw sys::Error("{} {}", name, why);
+  }
+}
+
 void refuse_all_but(const CommandLine& line, std::string_view mode, Names allowed,
                     Names also = {}) {
   for (const auto& [name, values] : line.given) {
@@ -85,12 +92,10 @@ void check_events(const CommandLine& line, const Config& config) {
     throw_conflict("--new-only", "-e new, changed or renamed");
   }
   if (events.has(EventKind::Modify)) {
-    for (const char* name : {"--move-done", "--move-failed", "--delete-done", "--output-dir",
-                             "--with", "--without", "--folders", "--min-age"}) {
-      if (!line.has(name)) continue;
-      throw sys::Error("{} is for finished files, so it cannot be used with -e modify or -e all",
-                       name);
-    }
+    refuse(line,
+           {"--move-done", "--move-failed", "--delete-done", "--output-dir", "--with", "--without",
+            "--folders", "--min-age"},
+           "is for finished files, so it cannot be used with -e modify or -e all");
     if (config.watch.scan_only && !events.overlaps(kAdded) && !events.overlaps(kRemoved) &&
         !events.has(EventKind::Attrib) && !config.delivery.keeps_state()) {
       throw sys::Error("-e modify has nothing to report in a single scan without --state");
@@ -100,9 +105,8 @@ void check_events(const CommandLine& line, const Config& config) {
   if (config.awaits_news()) {
     throw sys::Error("--until ready waits for an added file here, which -e does not select");
   }
-  for (const char* name : {"--compare", "--with", "--without", "--folders", "--delete-done"}) {
-    if (line.has(name)) throw sys::Error("{} is for added files, which -e does not select", name);
-  }
+  refuse(line, {"--compare", "--with", "--without", "--folders", "--delete-done"},
+         "is for added files, which -e does not select");
 }
 
 /// No file has the name '*.lock', so waiting for it to go would succeed while the locks are there.
@@ -181,7 +185,6 @@ void check_output(const CommandLine& line, const Config& config) {
   refuse_together(line, "--format", {"--json", "--csv"});
   refuse_together(line, "--json", {"--csv"});
   refuse_together(line, "--null", {"--no-newline"});
-  const Format throws_if_bad(delivery.records.format);
   if (line.has("--long") && !delivery.prints_records && delivery.exec_batch.empty()) {
     throw_conflict("--long", "-qq");
   }
@@ -207,10 +210,9 @@ void check_restart(const CommandLine& line, const DeliveryOptions& delivery) {
   }
   // The last event would end the run before its command had started.
   if (delivery.edit_loop.lets_finish && line.has("--count")) throw_conflict(mode, "--count");
-  for (const char* name : {"--long", "--format", "--json", "--csv", "--null", "--no-newline"}) {
-    if (line.has(name) && !line.has("--output")) {
-      throw sys::Error("{} needs -o with {}, whose command gets no records", name, mode);
-    }
+  if (!line.has("--output")) {
+    refuse(line, {"--long", "--format", "--json", "--csv", "--null", "--no-newline"},
+           sys::formatted("needs -o with {}, whose command gets no records", mode));
   }
   // A program that is missing is waited for, but no wait would mend these.
   const std::string& program = delivery.exec_batch.front();
@@ -251,10 +253,8 @@ void check_files(const CommandLine& line, const Config& config) {
       throw sys::Error(
           "a move follows -x, -X or --output-dir; to do nothing but move, add -x true");
     }
-    if (delivery.delete_done) {
-      throw sys::Error(
-          "--delete-done follows -x, -X or --output-dir; to do nothing but delete, add -x true");
-    }
+    refuse(line, {"--delete-done"},
+           "follows -x, -X or --output-dir; to do nothing but delete, add -x true");
   }
   refuse_together(line, "--delete-done", {"--move-done"});
   refuse_together(line, "--follow", {"--move-done", "--move-failed", "--delete-done"});

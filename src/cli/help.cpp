@@ -32,7 +32,13 @@ Report every finished file in a directory, once: print it, or run a command.
                         PROGRAM_NAME);
 }
 
-std::string full_help(const std::vector<OptionGroup>& table) {
+std::string full_help(const std::vector<Option>& table) {
+  std::string options;
+  for (const Option& row : table) {
+    const std::string usage = sys::formatted("{} {}", row.names, row.value);
+    options += row.names.empty() ? sys::formatted("\n{}:\n", row.help)
+                                 : sys::formatted("  {:<30}{}\n", usage, row.help);
+  }
   return sys::formatted(
       R"(Report every finished file in a directory, once.
 
@@ -76,7 +82,7 @@ Examples:
 
 The manual is {0}(1); what is promised is in {0}(7).
 )",
-      PROGRAM_NAME, describe_options(table));
+      PROGRAM_NAME, options);
 }
 
 }  // namespace dirwatch

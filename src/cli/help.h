@@ -7,6 +7,6 @@ namespace dirwatch {
 /// For -h: what fits on one screen.
 std::string short_help();
 /// For --help: every option.
-std::string full_help(const std::vector<OptionGroup>& table);
+std::string full_help(const std::vector<Option>& table);
 
 }  // namespace dirwatch

@@ -8,22 +8,20 @@
 
 namespace dirwatch {
 
+/// A row of the option table. One with no names is a heading, for --help.
 struct Option {
-  const char* names;  ///< Comma-separated. The first long one stands for it in messages.
-  const char* value;  ///< What its value is called; empty for a flag.
-  const char* help;
-  /// Called each time it is given. For a value called kCommand, once for each word.
-  std::function<void(const std::string&)> take;
+  std::string_view names;  ///< Between commas. If there are several, the first is a letter.
+  std::string_view value;  ///< What its value is called; empty for a flag.
+  std::string_view help;
+  /// Called each time it is given; for a value called kCommand, once for each word. It is empty for
+  /// an option that is only looked up in the CommandLine.
+  std::function<void(const std::string&)> take{};
 };
 
 /// Such an option takes the rest of the line, or up to a lone ";".
-constexpr const char* kCommand = "CMD...";
+constexpr std::string_view kCommand = "CMD...";
 
-struct OptionGroup {
-  const char* title;
-  std::vector<Option> options;
-};
-
+/// What was typed.
 struct CommandLine {
   using Names = std::initializer_list<std::string_view>;
 
@@ -32,16 +30,12 @@ struct CommandLine {
   std::span<const std::string> values(std::string_view name) const;
 
   std::vector<std::string> words;
-  std::vector<std::string> operands;
+  std::vector<std::string> operands{};
   /// Options by their first long name, with the values as they were typed.
-  std::map<std::string, std::vector<std::string>, std::less<>> given;
+  std::map<std::string_view, std::vector<std::string>> given{};
 };
 
-/// Throws an Error that names the option at fault.
-CommandLine parse_command_line(const std::vector<OptionGroup>& groups,
-                               const std::vector<std::string>& arguments);
-
-/// The groups of options, as --help lists them.
-std::string describe_options(const std::vector<OptionGroup>& groups);
+/// Throws an Error that names the option at fault. It can be called only once.
+CommandLine parse_command_line(const std::vector<Option>& table, int argc, char** argv);
 
 }  // namespace dirwatch

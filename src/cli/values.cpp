@@ -169,15 +169,6 @@ uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most) {
   return number;
 }
 
-std::vector<int> parse_exit_statuses(std::string_view text) {
-  constexpr uint64_t kHighest = 255;
-  std::vector<int> statuses;
-  for (const std::string_view word : sys::split(text, ',')) {
-    statuses.push_back(static_cast<int>(parse_number(word, 1, kHighest)));
-  }
-  return statuses;
-}
-
 int parse_signal(std::string_view text) {
   const std::string word = sys::lower_case(sys::trimmed(text));
   for (const int number :

@@ -21,8 +21,6 @@ Duration parse_age(std::string_view text);
 /// Bytes, or a number with k, M, G or T, each 1024 times the one before.
 uint64_t parse_size(std::string_view text);
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
-/// A comma-separated list of the statuses with which a command can fail.
-std::vector<int> parse_exit_statuses(std::string_view text);
 /// A signal's number, or its name with or without SIG.
 int parse_signal(std::string_view text);
 /// The position of `text` among the keywords, in any letter case.

@@ -163,7 +163,7 @@ Instant Recorder::checkpoint_at() const {
 }
 
 bool Recorder::saves_each_delivery() const {
-  return state_ && config_.checkpoint_trigger == CheckpointTrigger::Delivery;
+  return state_ && config_.delivery.stores_each;
 }
 
 bool Recorder::holds_commands() const {
