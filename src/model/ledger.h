@@ -55,7 +55,7 @@ struct Ledger {
 
 /// A file that has been delivered.
 struct KnownFile {
-  std::string_view path;
+  std::string_view path{};
   FileType type = FileType::File;
   Stamp stamp{};
   std::optional<ContentHash> hash{};
@@ -66,8 +66,5 @@ struct KnownFile {
 /// what it uses and may be called from any thread. It waits for the disk, and throws if that fails.
 using Recall =
     std::function<void(const std::string& path, const std::function<void(const KnownFile&)>&)>;
-
-/// Receives one file that an earlier run delivered.
-using RecallVisitor = std::function<void(std::string_view path, FileType, const Stamp&)>;
 
 }  // namespace dirwatch

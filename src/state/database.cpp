@@ -12,7 +12,7 @@ namespace dirwatch {
 Database::Database(std::string path, Duration patience)
     : path_(std::move(path)),
       busy_milliseconds_(static_cast<int>(patience / 1ms)),
-      handle_(nullptr, &sqlite3_close) {
+      handle_(nullptr, &sqlite3_close_v2) {
   const bool has_log =
       path_ != kInMemory && sys::stat_path(path_ + "-wal", sys::Follow::Yes).error == 0;
   sqlite3* handle = nullptr;
@@ -27,11 +27,6 @@ Database::Database(std::string path, Duration patience)
 
 void Database::execute(const std::string& sql) {
   check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
-}
-
-int64_t Database::number(const char* sql) {
-  Statement query(*this, sql);
-  return query.step() ? query.number(0) : 0;
 }
 
 bool Database::begin_alone(Duration patience) {
@@ -87,48 +82,49 @@ void Database::check(int result) const {
   }
 }
 
-Statement::Statement(Database& database, const char* sql)
-    : database_(database), handle_(nullptr, &sqlite3_finalize) {
-  sqlite3_stmt* handle = nullptr;
-  database.check(sqlite3_prepare_v2(database.handle_.get(), sql, -1, &handle, nullptr));
-  handle_.reset(handle);
+Statement::Handle Statement::prepare(Database& database, const char* sql) {
+  Handle& kept = database.prepared_.try_emplace(sql, nullptr, &sqlite3_finalize).first->second;
+  if (!kept) {
+    sqlite3_stmt* handle = nullptr;
+    database.check(sqlite3_prepare_v2(database.handle_.get(), sql, -1, &handle, nullptr));
+    kept.reset(handle);
+  }
+  return {kept.get(), &sqlite3_reset};
 }
 
 bool Statement::step() {
   const int result = sqlite3_step(handle_.get());
   database_.check(result);
+  at_ = 0;
   return result == SQLITE_ROW;
 }
 
-bool Statement::is_null(int column) const {
-  return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+void Statement::bind(int64_t number) {
+  database_.check(sqlite3_bind_int64(handle_.get(), ++at_, number));
 }
 
-int64_t Statement::number(int column) const {
-  return sqlite3_column_int64(handle_.get(), column);
-}
-
-std::string_view Statement::bytes(int column) const {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
-  return {data, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), column))};
-}
-
-void Statement::rewind() {
-  sqlite3_reset(handle_.get());
-  bound_ = 0;
-}
-
-void Statement::bind(int64_t value) {
-  database_.check(sqlite3_bind_int64(handle_.get(), ++bound_, value));
-}
-
-void Statement::bind(std::string_view value) {
+void Statement::bind(std::string_view bytes) {
   database_.check(
-      sqlite3_bind_blob64(handle_.get(), ++bound_, value.data(), value.size(), SQLITE_STATIC));
+      sqlite3_bind_blob64(handle_.get(), ++at_, bytes.data(), bytes.size(), SQLITE_STATIC));
 }
 
 void Statement::bind(std::nullopt_t /*null*/) {
-  database_.check(sqlite3_bind_null(handle_.get(), ++bound_));
+  database_.check(sqlite3_bind_null(handle_.get(), ++at_));
+}
+
+int64_t Statement::take_number() {
+  return sqlite3_column_int64(handle_.get(), at_++);
+}
+
+bool Statement::take_null() {
+  const bool is_null = sqlite3_column_type(handle_.get(), at_) == SQLITE_NULL;
+  if (is_null) ++at_;
+  return is_null;
+}
+
+std::string_view Statement::take_bytes() {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), at_));
+  return {data, static_cast<size_t>(sqlite3_column_bytes(handle_.get(), at_++))};
 }
 
 }  // namespace dirwatch

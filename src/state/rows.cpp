@@ -1,8 +1,8 @@
 #include "state/rows.h"
 
-#include <algorithm>
 #include <charconv>
 
+#include "state/store.h"
 #include "sys/text.h"
 
 namespace dirwatch {
@@ -16,19 +16,11 @@ constexpr bool count_from_zero() {
 
 // These numbers are stored.
 static_assert(count_from_zero<FileType::File, FileType::Symlink, FileType::Directory>());
+static_assert(count_from_zero<Receipt::Outcome::Done, Receipt::Outcome::Failed>());
 static_assert(count_from_zero<Receipt::Fate::Stays, Receipt::Fate::Taken, Receipt::Fate::Stuck>());
 static_assert(count_from_zero<EventKind::CloseWrite, EventKind::MovedTo, EventKind::Existing,
                               EventKind::Delete, EventKind::MovedFrom, EventKind::Deleted,
                               EventKind::Attrib, EventKind::Modify>());
-
-int64_t stored(auto value) {
-  return static_cast<int64_t>(value);
-}
-
-std::optional<std::string> hash_text(const std::optional<ContentHash>& hash) {
-  if (!hash) return std::nullopt;
-  return sys::formatted("{:016x}{:016x}", (*hash)[0], (*hash)[1]);
-}
 
 std::optional<ContentHash> hash_in(std::string_view text) {
   constexpr size_t kDigits = 16;
@@ -41,272 +33,184 @@ std::optional<ContentHash> hash_in(std::string_view text) {
   return hash;
 }
 
-// Three runs of columns recur: a file (path, type, identity, size, mtime), a change (a file, event,
-// below_at, is_root) and an outcome (time, error, exit, attempts, took, moved_to, stderr).
-constexpr int kFileColumns = 5;
-constexpr int kChangeColumns = kFileColumns + 3;
+// The fields of each value in the order of its columns, for writing and for reading.
+constexpr auto kFile = [](auto& it) {
+  return std::tie(it.path, it.type, it.stamp.identity, it.stamp.size, it.stamp.mtime);
+};
+constexpr auto kChange = [](auto& it) {
+  return std::tuple_cat(kFile(it), std::tie(it.kind, it.below_at, it.is_root));
+};
+constexpr auto kResult = [](auto& it) {
+  return std::tie(it.time, it.error, it.exit_status, it.attempts, it.took, it.moved_to,
+                  it.stderr_tail);
+};
+constexpr auto kFailure = [](auto& it) {
+  return std::tuple_cat(kChange(it.change), std::tie(it.fate), kResult(it));
+};
+constexpr auto kHistory = [](auto& it) {
+  return std::tuple_cat(std::tie(it.change.path, it.outcome), kResult(it));
+};
+constexpr auto kUse = [](auto& it) {
+  return std::tie(it.companion, it.file, it.version, it.file_version);
+};
+constexpr auto kGuess = [](auto& it) {
+  return std::tuple_cat(kChange(it.change), std::tie(it.kept_at));
+};
+constexpr auto kOutput = [](auto& it) { return std::tie(it.path, it.source); };
+constexpr auto kSegment = [](auto& it) {
+  return std::tie(it.partial_path, it.final_path, it.length);
+};
 
-Statement& with_file(Statement& statement, std::string_view path, FileType type,
-                     const Stamp& stamp) {
-  return statement.with(path, stored(type), stored(stamp.identity), stamp.size, stamp.mtime);
+/// Each row that a query gives, as `blank` with those columns filled in.
+template <typename Row>
+std::vector<Row> rows_of(Database& database, const char* sql, auto columns, const Row& blank = {}) {
+  std::vector<Row> rows;
+  for (Statement row(database, sql); row.step();) row.read(columns(rows.emplace_back(blank)));
+  return rows;
 }
 
-KnownFile file_in(const Statement& row) {
-  return {row.bytes(0),
-          static_cast<FileType>(row.number(1)),
-          {static_cast<uint64_t>(row.number(2)), row.number(3), row.time(4)}};
-}
-
-Statement& with_change(Statement& statement, const Change& change) {
-  return with_file(statement, change.path, change.type, change.stamp)
-      .and_with(stored(change.kind), stored(change.below_at), stored(change.is_root));
-}
-
-Change change_in(const Statement& row) {
-  const KnownFile file = file_in(row);
-  return {.kind = static_cast<EventKind>(row.number(kFileColumns)),
-          .type = file.type,
-          .is_root = row.number(kFileColumns + 2) != 0,
-          .below_at = static_cast<uint32_t>(row.number(kFileColumns + 1)),
-          .path = std::string(file.path),
-          .stamp = file.stamp};
-}
-
-Statement& and_with_outcome(Statement& statement, const Receipt& receipt) {
-  return statement.and_with(receipt.time, receipt.error, receipt.exit_status,
-                            stored(receipt.attempts), receipt.took.count(), receipt.moved_to,
-                            receipt.stderr_tail);
-}
-
-Receipt outcome_in(const Statement& row, int at, Receipt receipt) {
-  receipt.time = row.time(at);
-  receipt.error = row.bytes(at + 1);
-  if (!row.is_null(at + 2)) receipt.exit_status = static_cast<int>(row.number(at + 2));
-  receipt.attempts = static_cast<uint64_t>(row.number(at + 3));
-  receipt.took = Duration(row.number(at + 4));
-  receipt.moved_to = row.bytes(at + 5);
-  receipt.stderr_tail = row.bytes(at + 6);
-  return receipt;
-}
-
-Statement& and_with_access(Statement& statement, const sys::Access& access) {
-  if (access == kUnknownAccess) return statement.and_with(std::nullopt, std::nullopt, std::nullopt);
-  return statement.and_with(stored(access.permissions), stored(access.owner), stored(access.group));
-}
-
-/// A hash from format 2 has no ctime. It gets one that no file has, so that the file is read again.
-FileStatus status_in(const Statement& row, int at, bool has_hash) {
-  const auto id = [&](int column) { return static_cast<uint32_t>(row.number(at + column)); };
-  const sys::Access access =
-      row.is_null(at + 1) ? kUnknownAccess : sys::Access{id(1), id(2), id(3)};
-  return {has_hash && row.is_null(at) ? WallTime::min() : row.time(at), access, access};
-}
-
-void write_files(Database& database, const FileUpdates& files) {
-  if (files.empty()) return;
-  Statement store(database,
-                  "REPLACE INTO files VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)");
-  Statement retime(database, "UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?");
-  Statement chmod(database, "UPDATE files SET mode = ?, uid = ?, gid = ? WHERE path = ?");
-  Statement erase(database, "DELETE FROM files WHERE path = ?");
-  for (const auto& [path, file] : files) {
-    const FileStatus& status = file.status;
-    if (file.kind == FileUpdate::Kind::Store) {
-      const std::optional<std::string> hash = hash_text(file.hash);
-      with_file(store, path, file.type, file.stamp)
-          .and_with(hash, hash ? std::optional(status.ctime) : std::nullopt);
-      and_with_access(store, status.reported).step();
-    } else if (file.kind == FileUpdate::Kind::Amend) {
-      if (file.former_mtime) retime.with(file.stamp.mtime, path, file.former_mtime).step();
-      if (status.reported != kUnknownAccess) {
-        and_with_access(chmod.with(), status.reported).and_with(path).step();
-      }
-    } else {
-      erase.with(path).step();
-    }
+void write_file(Database& database, const std::string& path, const FileUpdate& update) {
+  KnownFile file = update.file;
+  file.path = path;
+  const sys::Access& access = file.status.reported;
+  const bool has_access = access != kUnknownAccess;
+  const auto id = [&](uint32_t it) { return has_access ? std::optional(it) : std::nullopt; };
+  const std::tuple ids(id(access.permissions), id(access.owner), id(access.group));
+  if (update.kind == FileUpdate::Kind::Store) {
+    std::optional<std::string> hash;
+    if (file.hash) hash = sys::formatted("{:016x}{:016x}", (*file.hash)[0], (*file.hash)[1]);
+    database.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
+                 kFile(file), hash, hash ? std::optional(file.status.ctime) : std::nullopt, ids);
+  } else if (update.kind == FileUpdate::Kind::Amend) {
+    database.run("UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?", file.stamp.mtime, path,
+                 update.former_mtime);
+    if (!has_access) return;
+    database.run("UPDATE files SET mode = ?, uid = ?, gid = ? WHERE path = ?", ids, path);
+  } else {
+    database.run("DELETE FROM files WHERE path = ?", path);
   }
-}
-
-void write_failures(Database& database, const Update& update) {
-  if (update.failures.empty()) return;
-  Statement store(
-      database, "REPLACE INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-  Statement erase(database, "DELETE FROM failures WHERE place = ?");
-  for (const auto& [place, failure] : update.failures) {
-    if (failure) {
-      with_change(store, failure->change).and_with(stored(failure->fate));
-      and_with_outcome(store, *failure).and_with(place).step();
-    } else {
-      erase.with(place).step();
-    }
-  }
-}
-
-void write_uses(Database& database, const Update& update) {
-  if (update.uses.empty()) return;
-  Statement store(database, "REPLACE INTO companions VALUES (?, ?, ?, ?)");
-  Statement erase(database, "DELETE FROM companions WHERE path = ? AND file = ?");
-  for (const auto& [key, use] : update.uses) {
-    const auto& [path, file] = key;
-    (use ? store.with(path, file, stored(use->version), stored(use->file_version))
-         : erase.with(path, file))
-        .step();
-  }
-}
-
-void write_history(Database& database, const std::deque<Receipt>& history) {
-  if (history.empty()) return;
-  Statement add(database, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-  for (const Receipt& entry : history) {
-    add.with(entry.change.path, stored(entry.outcome == Receipt::Outcome::Failed));
-    and_with_outcome(add, entry).step();
-  }
-  Statement(database, "DELETE FROM history WHERE id <= last_insert_rowid() - ?")
-      .with(stored(kLongestHistory))
-      .step();
 }
 
 void write_update(Database& database, const Update& update) {
-  write_files(database, update.files);
-  if (!update.outputs.empty()) {
-    Statement store(database, "REPLACE INTO outputs VALUES (?, ?)");
-    for (const auto& [path, source] : update.outputs) store.with(path, source).step();
+  for (const auto& [path, file] : update.files) write_file(database, path, file);
+  for (const auto& [path, source] : update.outputs) {
+    database.run("REPLACE INTO outputs VALUES (?, ?)", path, source);
   }
-  write_failures(database, update);
-  write_uses(database, update);
+  for (const auto& [place, failure] : update.failures) {
+    database.run("DELETE FROM failures WHERE place = ?", place);
+    if (!failure) continue;
+    database.run("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 kFailure(*failure), place);
+  }
+  for (const auto& [key, use] : update.uses) {
+    database.run("DELETE FROM companions WHERE path = ? AND file = ?", key.first, key.second);
+    if (use) database.run("INSERT INTO companions VALUES (?, ?, ?, ?)", kUse(*use));
+  }
   for (const std::string& kept_at : update.checked_guesses) {
-    Statement(database, "DELETE FROM guesses WHERE kept_at = ?").with(kept_at).step();
+    database.run("DELETE FROM guesses WHERE kept_at = ?", kept_at);
   }
-  write_history(database, update.history);
-}
-
-void write_lists(Database& database, const Lists& lists) {
-  database.execute("DELETE FROM paths; DELETE FROM mounts");
-  Statement add_path(database, "INSERT INTO paths VALUES (?, ?, ?)");
-  for (const auto& [path, record] : lists.paths) {
-    add_path.with(path, stored(record.added), stored(record.has_baseline)).step();
+  for (const Receipt& entry : update.history) {
+    database.run("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", kHistory(entry));
   }
-  Statement add_mount(database, "INSERT INTO mounts VALUES (?)");
-  for (const std::string& mount_point : lists.mounts) add_mount.with(mount_point).step();
-}
-
-void write_mark(Database& database, const DeliveryMark& mark) {
-  Statement(database, "UPDATE counters SET last_batch = ?").with(stored(mark.last_batch)).step();
-  database.execute("DELETE FROM segments");
-  Statement add(database, "INSERT INTO segments VALUES (?, ?, ?)");
-  for (const Segment& segment : mark.segments) {
-    add.with(segment.partial_path, segment.final_path, stored(segment.length)).step();
-  }
-}
-
-uint64_t last_batch_in(Database& database) {
-  return static_cast<uint64_t>(database.number("SELECT last_batch FROM counters"));
+  if (update.history.empty()) return;
+  database.run("DELETE FROM history WHERE id <= last_insert_rowid() - ?", kLongestHistory);
 }
 
 }  // namespace
-
-void FileUpdate::merge(const FileUpdate& later) {
-  if (kind == Kind::Taken && later.kind == Kind::Erase) return;
-  if (later.kind != Kind::Amend) {
-    *this = later;
-    return;
-  }
-  if (later.status.reported != kUnknownAccess) status.reported = later.status.reported;
-  if (kind == Kind::Amend && !former_mtime) {
-    former_mtime = later.former_mtime;
-    stamp = later.stamp;
-  } else if (stamp.mtime == later.former_mtime) {
-    stamp.mtime = later.stamp.mtime;
-  }
-}
-
-void write_rows(Database& database, const Commit& commit) {
-  for (const std::shared_ptr<const Update>& update : commit.updates) {
-    write_update(database, *update);
-  }
-  if (commit.lists) write_lists(database, *commit.lists);
-  if (commit.mark) write_mark(database, *commit.mark);
-  if (commit.last_delivered) {
-    Statement(database, "UPDATE counters SET last_delivered = ?")
-        .with(commit.last_delivered)
-        .step();
-  }
-}
 
 std::array<std::pair<std::string, std::string>, 2> ranges_within(const std::string& path) {
   const std::string stem = path == "/" ? "" : path;
   return {{{path, path + '\0'}, {stem + '/', stem + static_cast<char>('/' + 1)}}};
 }
 
-void read_files(Database& database, const std::string& path,
-                const std::function<void(const KnownFile&)>& visitor) {
-  Statement row(database, "SELECT * FROM files WHERE path >= ? AND path < ? ORDER BY path");
+void Store::write_rows(Database& database, const Commit& commit) {
+  for (const auto& update : commit.updates) write_update(database, *update);
+  if (commit.lists) {
+    database.execute("DELETE FROM paths; DELETE FROM mounts");
+    for (const auto& [path, it] : commit.lists->paths) {
+      database.run("INSERT INTO paths VALUES (?, ?, ?)", path, it.added, it.has_baseline);
+    }
+    for (const auto& it : commit.lists->mounts) database.run("INSERT INTO mounts VALUES (?)", it);
+  }
+  if (commit.mark) {
+    database.run("UPDATE counters SET last_batch = ?", commit.mark->last_batch);
+    database.run("DELETE FROM segments");
+    for (const Segment& segment : commit.mark->segments) {
+      database.run("INSERT INTO segments VALUES (?, ?, ?)", kSegment(segment));
+    }
+  }
+  if (commit.last_delivered) {
+    database.run("UPDATE counters SET last_delivered = ?", commit.last_delivered);
+  }
+}
+
+void Store::visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor) {
+  constexpr const char* kQuery = "SELECT * FROM files WHERE path >= ? AND path < ? ORDER BY path";
+  const std::lock_guard lock(mutex_);
   for (const auto& [begin, end] : ranges_within(path)) {
-    for (row.with(begin, end); row.step();) {
-      KnownFile file = file_in(row);
-      file.hash = hash_in(row.bytes(kFileColumns));
-      file.status = status_in(row, kFileColumns + 1, file.hash.has_value());
+    for (Statement row(database(), kQuery, begin, end); row.step();) {
+      KnownFile file;
+      std::optional<std::string_view> hash;
+      std::optional<WallTime> ctime;
+      std::optional<uint32_t> mode;
+      row.read(kFile(file), hash, ctime, mode);
+      // A hash from format 2 has no ctime. It gets one that no file has, so the file is read again.
+      if (hash) file.hash = hash_in(*hash);
+      if (file.hash) file.status.ctime = ctime.value_or(WallTime::min());
+      sys::Access& access = file.status.access;
+      access.permissions = mode.value_or(kUnknownAccess.permissions);
+      if (mode) row.read(access.owner, access.group);
+      file.status.reported = access;
       visitor(file);
     }
   }
 }
 
-Summary read_summary(Database& database) {
-  Summary summary{.mark = {last_batch_in(database)}};
-  for (Statement row(database, "SELECT path, added, has_baseline FROM paths"); row.step();) {
-    summary.lists.paths[row.string(0)] = {row.number(1) != 0, row.number(2) != 0};
+Summary Store::summary() {
+  const std::lock_guard lock(mutex_);
+  Summary summary;
+  std::string path;
+  for (Statement row(database(), "SELECT path, added, has_baseline FROM paths"); row.step();) {
+    row.read(path);
+    row.read(summary.lists.paths[path].added, summary.lists.paths[path].has_baseline);
   }
-  for (Statement row(database, "SELECT path FROM mounts"); row.step();) {
-    summary.lists.mounts.emplace(row.bytes(0));
+  for (Statement row(database(), "SELECT path FROM mounts"); row.step();) {
+    row.read(path);
+    summary.lists.mounts.insert(path);
   }
-  for (Statement row(database, "SELECT partial, final, length FROM segments"); row.step();) {
-    summary.mark.segments.push_back(
-        {row.string(0), row.string(1), static_cast<uint64_t>(row.number(2))});
-  }
-  for (Statement row(database, "SELECT last_delivered FROM counters"); row.step();) {
-    if (!row.is_null(0)) summary.last_delivered = row.time(0);
+  summary.mark.segments =
+      rows_of<Segment>(database(), "SELECT partial, final, length FROM segments", kSegment);
+  if (Statement row(database(), "SELECT last_batch, last_delivered FROM counters"); row.step()) {
+    row.read(summary.mark.last_batch, summary.last_delivered);
   }
   return summary;
 }
 
-Ledger read_ledger(Database& database) {
-  Ledger ledger{.last_batch = last_batch_in(database)};
-  for (Statement row(database, "SELECT path, source FROM outputs"); row.step();) {
-    ledger.outputs.push_back({row.string(0), row.string(1)});
-  }
-  ledger.failures = read_failures(database);
-  for (Statement row(database, "SELECT * FROM companions"); row.step();) {
-    ledger.uses.push_back({row.string(0), row.string(1), static_cast<uint64_t>(row.number(2)),
-                           static_cast<uint64_t>(row.number(3))});
-  }
-  for (Statement row(database, "SELECT * FROM guesses"); row.step();) {
-    ledger.guesses.push_back({change_in(row), row.string(kChangeColumns)});
-  }
-  return ledger;
+Ledger Store::ledger() {
+  std::vector<Receipt> failed = failures();
+  const std::lock_guard lock(mutex_);
+  return {
+      .last_batch = database().value<uint64_t>("SELECT last_batch FROM counters"),
+      .outputs = rows_of<Ledger::Output>(database(), "SELECT path, source FROM outputs", kOutput),
+      .failures = std::move(failed),
+      .uses = rows_of<CompanionUse>(database(), "SELECT * FROM companions", kUse),
+      .guesses = rows_of<Guess>(database(), "SELECT * FROM guesses", kGuess)};
 }
 
-/// dirwatch 1.2 could store the failure of a MODIFY. No later success would take that off the list,
-/// so it is left out.
-std::vector<Receipt> read_failures(Database& database) {
-  std::vector<Receipt> entries;
-  Statement row(database, "SELECT * FROM failures WHERE event != ?");
-  for (row.with(stored(EventKind::Modify)); row.step();) {
-    entries.push_back(outcome_in(row, kChangeColumns + 1,
-                                 {.change = change_in(row),
-                                  .outcome = Receipt::Outcome::Failed,
-                                  .fate = static_cast<Receipt::Fate>(row.number(kChangeColumns))}));
-  }
-  std::ranges::stable_sort(entries, {}, &Receipt::time);
-  return entries;
+/// dirwatch 1.2 could store the failure of a MODIFY, which is event 7. No later success would take
+/// that off the list, so it is left out.
+std::vector<Receipt> Store::failures() {
+  const std::lock_guard lock(mutex_);
+  return rows_of(database(), "SELECT * FROM failures WHERE event != 7 ORDER BY time, rowid",
+                 kFailure, Receipt{.change = {}, .outcome = Receipt::Outcome::Failed});
 }
 
-std::vector<Receipt> read_history(Database& database) {
-  std::vector<Receipt> entries;
-  for (Statement row(database, "SELECT * FROM history ORDER BY id"); row.step();) {
-    const auto outcome = row.number(2) != 0 ? Receipt::Outcome::Failed : Receipt::Outcome::Done;
-    entries.push_back(outcome_in(row, 3, {.change = {.path = row.string(1)}, .outcome = outcome}));
-  }
-  return entries;
+std::vector<Receipt> Store::history() {
+  constexpr const char* kQuery =
+      "SELECT path, failed != 0, time, error, exit, attempts, took, moved_to, stderr "
+      "FROM history ORDER BY id";
+  const std::lock_guard lock(mutex_);
+  return rows_of<Receipt>(database(), kQuery, kHistory);
 }
 
 }  // namespace dirwatch

@@ -5,11 +5,10 @@
 #include <set>
 
 #include "model/ledger.h"
-#include "state/database.h"
 
 namespace dirwatch {
 
-// What the tables hold, as values, and the statements that turn one into the other.
+// What the tables hold, as values. rows.cpp has the statements that turn one into the other.
 
 /// The history keeps this many entries.
 constexpr size_t kLongestHistory = 10'000;
@@ -23,19 +22,16 @@ struct FileUpdate {
     Taken,  ///< Erase, because dirwatch is done with the file, which no reset will change.
   };
 
-  Kind kind;
-  FileType type = FileType::File;
-  Stamp stamp{};
+  Kind kind = Kind::Erase;
+  KnownFile file{};  ///< But for its path. Of the status, the row gets `reported`.
   /// The mtime is amended only if the row has this one. Otherwise that version is undelivered.
   std::optional<WallTime> former_mtime{};
-  std::optional<ContentHash> hash{};
-  FileStatus status{};  ///< The row gets `reported`, and the ctime if it has a hash.
-
-  /// Becomes the one update that has the effect of this one and then `later`.
-  void merge(const FileUpdate& later);
 };
 
-using FileUpdates = std::map<std::string, FileUpdate, std::less<>>;
+using FileUpdates = std::map<std::string, FileUpdate>;
+
+/// The keys at or below `path`, as two half-open ranges.
+std::array<std::pair<std::string, std::string>, 2> ranges_within(const std::string& path);
 
 /// What a stretch of receipts changes. An empty optional erases its row.
 struct Update {
@@ -77,16 +73,5 @@ struct Summary {
   DeliveryMark mark{};
   std::optional<WallTime> last_delivered{};
 };
-
-/// The keys at or below `path`, as two half-open ranges.
-std::array<std::pair<std::string, std::string>, 2> ranges_within(const std::string& path);
-
-void write_rows(Database& database, const Commit& commit);
-void read_files(Database& database, const std::string& path,
-                const std::function<void(const KnownFile&)>& visitor);
-Summary read_summary(Database& database);
-Ledger read_ledger(Database& database);
-std::vector<Receipt> read_failures(Database& database);
-std::vector<Receipt> read_history(Database& database);
 
 }  // namespace dirwatch

@@ -66,9 +66,10 @@ CREATE TABLE companions (path BLOB NOT NULL, file BLOB NOT NULL, version INTEGER
 
 /// For what each step adds: whether there is a row that no dirwatch would have written. A table
 /// that is missing makes the query fail. 2F is a slash and 30 the next byte; text sorts before
-/// every blob.
+/// every blob. The index answers each test of a file's path, so only the types need a full scan.
 constexpr std::array<const char*, kStateFormat> kHasNonsense{R"(
-SELECT EXISTS (SELECT 1 FROM files WHERE path < X'2F' OR path >= X'30' OR type NOT IN (0, 1, 2))
+SELECT (SELECT min(path) FROM files) < X'2F' OR (SELECT max(path) FROM files) >= X'30'
+    OR EXISTS (SELECT 1 FROM files WHERE type NOT BETWEEN 0 AND 2)
     OR EXISTS (SELECT 1 FROM paths WHERE path < X'2F' OR path >= X'30')
     OR EXISTS (SELECT 1 FROM mounts, segments WHERE 0)
     OR (SELECT count(*) FROM counters) != 1
@@ -138,31 +139,28 @@ bool header_is_foreign(const std::string& path) {
 }
 
 std::string columns_of(Database& database) {
-  Statement query(database,
-                  "SELECT group_concat(name) FROM (SELECT t.name || '.' || c.name AS name "
-                  "FROM sqlite_master t, pragma_table_info(t.name) c "
-                  "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY 1)");
-  return query.step() ? query.string(0) : "";
+  return database.value<std::string>(
+      "SELECT group_concat(name) FROM (SELECT t.name || '.' || c.name AS name "
+      "FROM sqlite_master t, pragma_table_info(t.name) c "
+      "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY 1)");
 }
 
 /// The text from sqlite3's .dump lacks the two numbers that mark a state. This returns the format
 /// whose tables the database has, or 0. One with a journal is not asked, which would play that
 /// back.
-int64_t format_by_tables(Database& database) {
+int64_t format_by_tables(Database& database) try {
   for (const char* suffix : {"-journal", "-wal"}) {
     if (sys::stat_path(sys::real_path(database.path()) + suffix, sys::Follow::No).error == 0)
       return 0;
   }
-  try {
-    const std::string columns = columns_of(database);
-    Database model(Database::kInMemory);
-    for (size_t step = 0; step < kSteps.size(); ++step) {
-      model.execute(kSteps[step]);
-      if (columns_of(model) == columns) return static_cast<int64_t>(step) + 1;
-    }
-  } catch (const sys::Error&) {
-    return 0;
+  const std::string columns = columns_of(database);
+  Database model(Database::kInMemory);
+  for (size_t step = 0; step < kSteps.size(); ++step) {
+    model.execute(kSteps[step]);
+    if (columns_of(model) == columns) return static_cast<int64_t>(step) + 1;
   }
+  return 0;
+} catch (const sys::Error&) {
   return 0;
 }
 
@@ -179,11 +177,6 @@ void require_room(const std::string& path, const std::string& directory) {
       ::close(::dup(file.get())) != 0) {
     sys::throw_errno("cannot save the state file {}", path);
   }
-}
-
-bool has_sound_pages(Database& database) {
-  Statement check(database, "PRAGMA quick_check(1)");
-  return check.step() && check.bytes(0) == "ok";
 }
 
 }  // namespace
@@ -214,11 +207,11 @@ Database open_state_file(const std::string& path, Duration patience) {
 }
 
 int64_t format_of(Database& database) {
-  const int64_t id = database.number("PRAGMA application_id");
-  const int64_t version = database.number("PRAGMA user_version");
+  const int64_t id = database.value("PRAGMA application_id");
+  const int64_t version = database.value("PRAGMA user_version");
   // SQLite takes a file of one byte for an empty one.
   const bool is_empty = id == 0 && version == 0 &&
-                        database.number("SELECT count(*) FROM sqlite_master") == 0 &&
+                        database.value("SELECT count(*) FROM sqlite_master") == 0 &&
                         sys::stat_path(database.path(), sys::Follow::Yes).size != 1;
   if (!is_empty && (id != kApplicationId || version < 1)) database.refuse(Database::kForeign);
   if (version > kStateFormat) {
@@ -230,8 +223,8 @@ int64_t format_of(Database& database) {
 }
 
 void check_soundness(Database& database, int64_t format) {
-  const auto finds_rows = [&](const char* query) { return database.number(query) != 0; };
-  if (!has_sound_pages(database) ||
+  const auto finds_rows = [&](const char* query) { return database.value(query) != 0; };
+  if (database.value<std::string>("PRAGMA quick_check(1)") != "ok" ||
       std::any_of(kHasNonsense.begin(), kHasNonsense.begin() + format, finds_rows)) {
     database.refuse("is damaged; restore it or remove it");
   }

@@ -2,17 +2,34 @@
 
 #include <utility>
 
-#include "sys/ensure.h"
 #include "sys/error.h"
 
 namespace dirwatch {
 namespace {
 
+using Kind = FileUpdate::Kind;
 using Updates = std::vector<std::shared_ptr<const Update>>;
+
+/// Gives an update the effect of itself and then `later`.
+void merge(FileUpdate& update, const FileUpdate& later) {
+  if (later.kind != Kind::Amend) {
+    if (update.kind != Kind::Taken || later.kind != Kind::Erase) update = later;
+    return;
+  }
+  KnownFile& file = update.file;
+  if (later.file.status.known())
+    file.status.access = file.status.reported = later.file.status.access;
+  if (update.kind == Kind::Amend && !update.former_mtime) {
+    update.former_mtime = later.former_mtime;
+    file.stamp = later.file.stamp;
+  } else if (file.stamp.mtime == later.former_mtime) {
+    file.stamp.mtime = later.file.stamp.mtime;
+  }
+}
 
 void merge_into(FileUpdates& files, const std::string& path, const FileUpdate& update) {
   const auto [entry, is_new] = files.try_emplace(path, update);
-  if (!is_new) entry->second.merge(update);
+  if (!is_new) merge(entry->second, update);
 }
 
 bool is_done_with(const Receipt& receipt) {
@@ -31,31 +48,24 @@ void recall_from(Store& store, const Updates& updates, const std::string& path,
       }
     }
   }
-  const auto visit = [&](std::string_view name, const FileUpdate& file) {
-    if (file.kind != FileUpdate::Kind::Store) return;
-    const sys::Access& access = file.status.reported;
-    visitor({name,
-             file.type,
-             file.stamp,
-             file.hash,
-             {file.hash ? file.status.ctime : WallTime{}, access, access}});
+  const auto visit = [&](std::string_view name, FileUpdate update) {
+    update.file.path = name;
+    if (update.kind == Kind::Store) visitor(update.file);
   };
   auto next = unsaved.begin();
   store.visit(path, [&](const KnownFile& saved) {
     for (; next != unsaved.end() && next->first < saved.path; ++next) {
       visit(next->first, next->second);
     }
-    FileUpdate file{FileUpdate::Kind::Store, saved.type, saved.stamp, {}, saved.hash, saved.status};
-    if (next != unsaved.end() && next->first == saved.path) file.merge(next++->second);
-    visit(saved.path, file);
+    if (next == unsaved.end() || next->first != saved.path) return visitor(saved);
+    FileUpdate update{Kind::Store, saved};
+    merge(update, next++->second);
+    visit(saved.path, update);
   });
   for (; next != unsaved.end(); ++next) visit(next->first, next->second);
 }
 
 }  // namespace
-
-State::State(std::shared_ptr<Store> store)
-    : store_(std::move(store)), saved_(store_->summary()), lists_(saved_.lists) {}
 
 Recall State::recaller() {
   seal();
@@ -66,7 +76,7 @@ Recall State::recaller() {
 
 void State::note_outcome(const Receipt& receipt) {
   const std::string& path = receipt.change.path;
-  if (is_done_with(receipt)) update_file(path, {FileUpdate::Kind::Taken});
+  if (is_done_with(receipt)) open_.files[path] = {Kind::Taken};
   if (receipt.output && receipt.fate != Receipt::Fate::Taken) {
     open_.outputs[receipt.output->path] = path;
   }
@@ -77,8 +87,7 @@ void State::note_outcome(const Receipt& receipt) {
 
 /// The next start has to find a file whose move is still to do.
 void State::note_failure(const std::string& place, const std::optional<Receipt>& failure) {
-  if (failure && failure->fate == Receipt::Fate::Stuck)
-    update_file(place, {FileUpdate::Kind::Taken});
+  if (failure && failure->fate == Receipt::Fate::Stuck) open_.files[place] = {Kind::Taken};
   open_.failures[place] = failure;
 }
 
@@ -87,35 +96,25 @@ void State::note_use(const CompanionUse& use, bool stands) {
 }
 
 void State::acknowledge(const Receipt& receipt) {
-  using Kind = FileUpdate::Kind;
   const Change& change = receipt.change;
+  const auto update = [&](const FileUpdate& it) { merge_into(open_.files, change.path, it); };
   // An arrival leaves the mode and owner as they were, until the ATTRIB for them is delivered.
-  FileStatus status = change.status;
-  if (change.is_notice() || status.reported == kUnknownAccess) status.reported = status.access;
+  const bool is_current = change.is_notice() || change.status.reported == kUnknownAccess;
+  const sys::Access& access = is_current ? change.status.access : change.status.reported;
+  const FileStatus status{change.hash ? change.status.ctime : WallTime{}, access, access};
+  const bool has_failed = receipt.outcome == Receipt::Outcome::Failed;
   if (change.is_notice()) {
-    if (change.kind == EventKind::Attrib && receipt.outcome != Receipt::Outcome::Failed) {
-      update_file(change.path, {.kind = Kind::Amend, .status = status});
-    }
+    if (change.kind == EventKind::Attrib && !has_failed) update({Kind::Amend, {.status = status}});
   } else if (receipt.fate == Receipt::Fate::Changed) {
-    // The name is known, and no version is.
-    update_file(change.path, {Kind::Store, change.type});
+    update({Kind::Store, {.type = change.type}});  // The name is known, and no version is.
   } else if (is_done_with(receipt)) {
-    update_file(change.path,
-                {Kind::Taken});  // An earlier version may have been acknowledged since.
+    update({Kind::Taken});  // An earlier version may have been acknowledged since.
   } else if (receipt.outcome == Receipt::Outcome::Retimed) {
-    update_file(change.path, {Kind::Amend, change.type, change.stamp, receipt.former_mtime});
-  } else if (receipt.outcome != Receipt::Outcome::Failed) {
-    update_file(change.path, {kRemoved.has(change.kind) ? Kind::Erase : Kind::Store,
-                              change.type,
-                              change.stamp,
-                              {},
-                              change.hash,
-                              status});
+    update({Kind::Amend, {.stamp = change.stamp}, receipt.former_mtime});
+  } else if (!has_failed) {
+    update({kRemoved.has(change.kind) ? Kind::Erase : Kind::Store,
+            {{}, change.type, change.stamp, change.hash, status}});
   }
-}
-
-void State::update_file(const std::string& path, const FileUpdate& update) {
-  merge_into(open_.files, path, update);
 }
 
 void State::note_mount(const std::string& mount_point) {
@@ -158,7 +157,6 @@ void State::seal() {
 }
 
 Commit State::begin_commit() {
-  sys::ensure(!std::exchange(is_committing_, true), "one commit is under way at a time");
   seal();
   Commit commit{.updates = sealed_};
   if (std::exchange(lists_changed_, false)) commit.lists = lists_;
@@ -166,7 +164,6 @@ Commit State::begin_commit() {
 }
 
 void State::end_commit(const Commit& commit, bool was_written) {
-  is_committing_ = false;
   if (!was_written) {
     lists_changed_ = lists_changed_ || commit.lists;
     return;
@@ -177,14 +174,10 @@ void State::end_commit(const Commit& commit, bool was_written) {
 }
 
 void State::roll_back() {
-  sys::ensure(!is_committing_, "nothing is rolled back that a job may be writing");
   seal();
   for (const std::shared_ptr<const Update>& update : std::exchange(sealed_, {})) {
-    open_ = {{},           update->outputs,         update->failures,
-             update->uses, update->checked_guesses, update->history};
-    for (const auto& [path, file] : update->files) {
-      if (file.kind == FileUpdate::Kind::Taken) update_file(path, file);
-    }
+    open_ = *update;
+    std::erase_if(open_.files, [](const auto& it) { return it.second.kind != Kind::Taken; });
     seal();
   }
   for (auto& [path, record] : lists_.paths) {

@@ -8,9 +8,8 @@ namespace dirwatch {
 /// Commit for a job to write. Only its constructor waits for the disk.
 class State {
  public:
-  explicit State(std::shared_ptr<Store> store);
+  explicit State(std::shared_ptr<Store> store) : store_(std::move(store)) {}
 
-  const std::shared_ptr<Store>& store() const { return store_; }
   /// It sees what has been acknowledged up to now, saved or not.
   Recall recaller();
 
@@ -46,18 +45,17 @@ class State {
   Commit begin_commit();
   /// If it was not written, the next one has its changes too.
   void end_commit(const Commit& commit, bool was_written);
-  /// Forgets what was acknowledged, and the baselines, since the last commit.
+  /// Forgets what was acknowledged, and the baselines, since the last commit. None may be under
+  /// way.
   void roll_back();
 
  private:
-  void update_file(const std::string& path, const FileUpdate& update);
   void seal();
 
   std::shared_ptr<Store> store_;
-  Summary saved_;
-  Lists lists_;
+  Summary saved_ = store_->summary();
+  Lists lists_ = saved_.lists;
   bool lists_changed_ = false;
-  bool is_committing_ = false;
   Update open_;
   /// Unsaved updates, oldest first. They no longer change, so jobs can read them.
   std::vector<std::shared_ptr<const Update>> sealed_;

@@ -42,17 +42,9 @@ void refuse_writers(Database& database) {
 
 }  // namespace
 
-Store::Store() : main_(Database::kInMemory) {
-  migrate(main_, 0);
-}
-
-Store::Store(const std::string& path, Access access)
-    : lock_(access == Access::Own ? lock_state_file(path) : sys::Fd()),
-      main_(access == Access::Own ? open_state_file(path) : Database(Database::kInMemory)) {
-  access == Access::Own ? own() : copy(path);
-}
-
-void Store::own() {
+void Store::own(const std::string& path) {
+  lock_ = lock_state_file(path);
+  main_ = open_state_file(path);
   // SMB's own locks cannot be raised from reading to writing, so SQLite is shut out by itself.
   if (sys::mount_of(main_.path()).share == sys::Share::Smb) {
     if (!main_.begin_alone(kPatienceWithReaders)) {
@@ -152,31 +144,6 @@ void Store::copy_back() {
 bool Store::is_diverted() {
   const std::lock_guard lock(mutex_);
   return next_.has_value();
-}
-
-void Store::visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor) {
-  const std::lock_guard lock(mutex_);
-  read_files(database(), path, visitor);
-}
-
-Summary Store::summary() {
-  const std::lock_guard lock(mutex_);
-  return read_summary(database());
-}
-
-Ledger Store::ledger() {
-  const std::lock_guard lock(mutex_);
-  return read_ledger(database());
-}
-
-std::vector<Receipt> Store::failures() {
-  const std::lock_guard lock(mutex_);
-  return read_failures(database());
-}
-
-std::vector<Receipt> Store::history() {
-  const std::lock_guard lock(mutex_);
-  return read_history(database());
 }
 
 }  // namespace dirwatch

@@ -19,8 +19,8 @@ class Store {
   };
 
   /// A new state, in memory.
-  Store();
-  Store(const std::string& path, Access access);
+  Store() { migrate(main_, 0); }
+  Store(const std::string& path, Access access) { access == Access::Own ? own(path) : copy(path); }
 
   /// The format that the file had, if opening it has changed that. Otherwise 0.
   int64_t upgraded_from() const { return upgraded_from_; }
@@ -42,7 +42,8 @@ class Store {
 
  private:
   Database& database() { return next_ ? *next_ : main_; }
-  void own();
+  static void write_rows(Database& database, const Commit& commit);
+  void own(const std::string& path);
   void copy(const std::string& path);
   void transact(const std::function<void(Database&)>& write);
   void divert();
@@ -50,7 +51,7 @@ class Store {
 
   sys::Fd lock_;
   std::mutex mutex_;
-  Database main_;
+  Database main_{Database::kInMemory};
   std::optional<Database> next_;
   int64_t upgraded_from_ = 0;
 };
