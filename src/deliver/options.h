@@ -45,6 +45,7 @@ struct BatchOptions {
   LabelStyle label = LabelStyle::Counter;
 
   bool enabled() const { return count || duration; }
+  uint64_t largest() const { return count.value_or(kLargestForCommand); }
 };
 
 /// What makes several files one piece of work.
@@ -108,8 +109,13 @@ struct DeliveryOptions {
   bool reports_removals = false;
   bool tells_health = false;  ///< There is a control socket to ask.
 
-  /// How long events that keep coming can hold such a batch open.
-  Duration longest_batch() const { return std::max<Duration>(5s, 10 * debounce); }
+  /// When a batch for a command has waited long enough, given the times of its first and last
+  /// event.
+  Instant batch_closes_at(Instant first, Instant last) const {
+    if (batches.enabled()) return batches.duration ? first + *batches.duration : kNever;
+    // Events that keep coming can hold it open only so long.
+    return std::min(last + debounce, first + std::max<Duration>(5s, 10 * debounce));
+  }
   bool keeps_state() const { return !state_file.empty(); }
   bool works_per_file() const { return !exec.empty() || !output_dir.empty(); }
   bool rolls_output() const { return !output_file.empty() && batches.enabled(); }

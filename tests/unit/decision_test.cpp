@@ -13,7 +13,7 @@ constexpr Instant kEnd(1h);
 constexpr Stamp kVersion{7, 1, WallTime(1s)};
 
 /// Such as "retry in 2s" or "failed, stuck, again in 1s".
-std::string summary_of(const Decision& decision) {
+std::string summary_of(const Decision& decision, const PathRecord& record) {
   constexpr std::array kSteps = {"", "wait", "retry", "park"};
   constexpr std::array kOutcomes = {"done", "failed", "noted", "skipped", "retimed"};
   constexpr std::array kSources = {"", ", taken", ", stuck", ", changed"};
@@ -24,7 +24,7 @@ std::string summary_of(const Decision& decision) {
                          ? kOutcomes.at(static_cast<size_t>(decision.outcome))
                          : kSteps.at(static_cast<size_t>(decision.step)) + when(decision.due);
   text += kSources.at(static_cast<size_t>(decision.fate));
-  if (decision.record.relapse) text += ", again" + when(decision.record.relapse->due);
+  if (record.relapse) text += ", again" + when(record.relapse->due);
   return text;
 }
 
@@ -43,9 +43,7 @@ struct Jobs {
                           .seen = kVersion,
                           .has_run = true,
                           .whereabouts = whereabouts};
-      const Decision decision = decide(record, report, options, moment);
-      summaries.push_back(summary_of(decision));
-      record = decision.record;
+      summaries.push_back(summary_of(decide(record, report, options, moment), record));
     }
     return summaries;
   }
@@ -138,9 +136,9 @@ TEST_CASE_FIXTURE(Jobs, "a move that fails is reported once, and tried for ever 
     CHECK(next_order().handled->stamp.same_version(kVersion));
   }
   SUBCASE("a new mtime is carried over, but not from another file that had the same") {
-    Receipt touch{.change = {.stamp = kVersion},
-                  .outcome = Receipt::Outcome::Retimed,
-                  .former_mtime = kVersion.mtime};
+    deliver::Entry touch{.change = {.stamp = kVersion},
+                         .outcome = Receipt::Outcome::Retimed,
+                         .former_mtime = kVersion.mtime};
     touch.change.stamp.mtime += 1h;
     const Stamp touched = touch.change.stamp;
     ++touch.change.stamp.size;

@@ -9,23 +9,19 @@ namespace dirwatch::deliver {
 
 std::string Batches::join(Instant now) {
   if (!options_.enabled()) return {};
-  expire(now);
-  if (!open_.empty() && batches_.at(open_).size == options_.count) close();
+  if (now >= closes_at_ || (!open_.empty() && batches_.at(open_).size == options_.count)) close();
   if (open_.empty()) {
     open_ = next_label();
-    batches_[open_].number = last_number_;
     if (options_.duration) closes_at_ = now + *options_.duration;
   }
-  Counts& counts = batches_.at(open_);
+  Counts& counts = batches_[open_];
   ++counts.size;
   ++counts.pending;
   return open_;
 }
 
 std::string Batches::make() {
-  std::string label = next_label();
-  batches_[label] = {1, 1, last_number_};
-  return label;
+  return batches_.try_emplace(next_label(), Counts{1, 1}).first->first;
 }
 
 void Batches::leave(const std::string& label, bool came_to_nothing) {
@@ -48,10 +44,6 @@ std::string Batches::next_label() {
                         Duration(nanosecond_part(last_date_)) / 1ms);
 }
 
-void Batches::expire(Instant now) {
-  if (now >= closes_at_) close();
-}
-
 void Batches::close() {
   closes_at_ = kNever;
   if (!open_.empty()) end_if_complete(std::exchange(open_, {}));
@@ -60,17 +52,16 @@ void Batches::close() {
 void Batches::end_if_complete(const std::string& label) {
   if (batches_.at(label).pending > 0) return;
   const auto batch = batches_.extract(label);
-  const Counts& counts = batch.mapped();
-  if (counts.size > 0) {
-    on_end_(batch.key());
-  } else if (options_.label == LabelStyle::Counter && counts.number == last_number_) {
+  if (batch.mapped().size > 0) {
+    listener_.on_batch_end(batch.key());
+  } else if (batch.key() == sys::formatted("{:06}", last_number_)) {
     --last_number_;
   }
 }
 
 void Batches::end_all() {
   close();
-  for (const auto& [label, counts] : std::exchange(batches_, {})) on_end_(label);
+  for (const auto& [label, counts] : std::exchange(batches_, {})) listener_.on_batch_end(label);
 }
 
 }  // namespace dirwatch::deliver

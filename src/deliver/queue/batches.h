@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <map>
 
-#include "deliver/options.h"
+#include "deliver/listener.h"
 
 namespace dirwatch::deliver {
 
@@ -12,9 +11,8 @@ namespace dirwatch::deliver {
 class Batches {
  public:
   /// Counted labels go on from `last_number`.
-  Batches(const BatchOptions& options, uint64_t last_number,
-          std::function<void(const std::string& label)> on_end)
-      : options_(options), last_number_(last_number), on_end_(std::move(on_end)) {}
+  Batches(const BatchOptions& options, uint64_t last_number, DeliveryListener& listener)
+      : options_(options), last_number_(last_number), listener_(listener) {}
 
   /// The label for one more event; empty if there are no batches.
   std::string join(Instant now);
@@ -22,8 +20,6 @@ class Batches {
   std::string make();
   /// An event that came to nothing gives its place, or the whole batch's label, to the next.
   void leave(const std::string& label, bool came_to_nothing = false);
-  /// Closes the open batch if its time is up.
-  void expire(Instant now);
   void close();
   void end_all();
 
@@ -35,7 +31,6 @@ class Batches {
   struct Counts {
     uint64_t size = 0;
     uint64_t pending = 0;
-    uint64_t number = 0;
   };
 
   std::string next_label();
@@ -43,7 +38,7 @@ class Batches {
 
   const BatchOptions& options_;
   uint64_t last_number_;
-  std::function<void(const std::string&)> on_end_;
+  DeliveryListener& listener_;
   WallTime last_date_{};
   std::map<std::string, Counts> batches_;
   std::string open_;

@@ -6,6 +6,7 @@
 #include "deliver/exec/loop_guard.h"
 #include "model/finished.h"
 #include "sys/ensure.h"
+#include "sys/log.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -32,8 +33,9 @@ std::string_view place_for_result(const Change& file, const DeliveryOptions& opt
 /// Each overload is the rule for one way in which a job can end.
 class Rules {
  public:
-  Rules(Decision& next, const Report& report, const DeliveryOptions& options, const Moment& moment)
-      : next_(next), record_(next.record), report_(report), options_(options), moment_(moment) {}
+  Rules(Decision& next, PathRecord& record, const Report& report, const DeliveryOptions& options,
+        const Moment& moment)
+      : next_(next), record_(record), report_(report), options_(options), moment_(moment) {}
 
   void operator()(const Report::Open& /*open*/) { sys::ensure(false, "a job ends each report"); }
 
@@ -41,6 +43,7 @@ class Rules {
 
   void operator()(const Report::Skipped& skipped) {
     const bool is_settled = skipped.why == Report::Skipped::Why::Settled;
+    sys::trace("skipping {}: it {}", report_.file.path, skipped.reason);
     finish(Outcome::Skipped);
     record_.was_missed = !is_settled;
     if (!is_settled) record_.settled.reset();
@@ -50,6 +53,7 @@ class Rules {
     using enum Report::Unready::Span;
     const uint64_t looks = unready.span == Moment ? ++record_.tries.looks : 0;
     if (options_.scan_only && (unready.span == Long || looks > kMostLooks)) {
+      sys::trace("leaving {} for the next run: it {}", report_.file.path, unready.reason);
       return finish(Outcome::Skipped);
     }
     wait(Step::Wait, unready.reason, unready.wait);
@@ -74,14 +78,10 @@ class Rules {
       return give_up();
     }
     finish(Outcome::Done);
-    if (report_.file.type == FileType::Directory && stays) {
-      record_.settled = {report_.file.stamp};
-    } else if (record_.ahead && stays) {
-      record_.settled = {report_.file.stamp, record_.ahead};
-    } else {
-      record_.settled.reset();
-    }
-    record_.ahead.reset();
+    const std::optional<WallTime> ahead = std::exchange(record_.ahead, std::nullopt);
+    record_.settled.reset();
+    if (stays && ahead) record_.settled = {report_.file.stamp, ahead};
+    if (stays && report_.file.type == FileType::Directory) record_.settled = {report_.file.stamp};
   }
 
   /// The version that is there now has had no run, so it gets one, after a pause that grows.
@@ -143,7 +143,7 @@ class Rules {
     }
     if (record_.handled && record_.handled->failure.empty()) {
       next_.fate = Receipt::Fate::Stuck;
-      if (next_.outcome != Outcome::Failed) still_failing(trouble.error);
+      next_.error = trouble.error;
     }
   }
 
@@ -155,7 +155,9 @@ class Rules {
     next_.step = step;
     next_.due = moment_.now + time;
     record_.earliest = moment_.now;
-    if (record_.reason != reason) record_.waiting_since = moment_.now;
+    if (record_.reason == reason) return;
+    sys::trace("{} {}", report_.file.path, reason);
+    record_.waiting_since = moment_.now;
     record_.reason = std::move(reason);
   }
 
@@ -168,8 +170,6 @@ class Rules {
 
   void finish(Outcome outcome) {
     next_.outcome = outcome;
-    if (record_.relapse && outcome != Outcome::Skipped)
-      next_.failure = Decision::Failure::Superseded;
     next_.counts = !record_.relapse && outcome != Outcome::Skipped;
     const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
                               options_.forgets_consumed && outcome == Outcome::Done;
@@ -190,18 +190,13 @@ class Rules {
     next_.error = next_.warning = error;
   }
 
-  void still_failing(const std::string& error) {
-    next_.failure = Decision::Failure::StillFailing;
-    next_.error = error;
-  }
-
   /// For a trouble that may pass. Only its first time gets a line and a receipt.
   void relapse(const std::string& error) {
     const uint64_t count = record_.relapse ? record_.relapse->count + 1 : 0;
     if (record_.relapse) {
       finish(Outcome::Skipped);
       record_.changes = {};
-      still_failing(error);
+      next_.error = error;
     } else {
       fail(error);
       next_.warning += "; that is tried again until it works";
@@ -239,7 +234,7 @@ class Rules {
 
 }  // namespace
 
-Decision decide(PathRecord record, const Report& report, const DeliveryOptions& options,
+Decision decide(PathRecord& record, const Report& report, const DeliveryOptions& options,
                 const Moment& moment) {
   if (!std::exchange(record.seen, report.seen).same_version(report.seen)) {
     record.seen_since = moment.now;
@@ -253,12 +248,12 @@ Decision decide(PathRecord record, const Report& report, const DeliveryOptions& 
              report.file.type != FileType::Directory) {
     record.departure = {report.file.stamp};
   }
-  Decision next{.record = std::move(record)};
-  std::visit(Rules(next, report, options, moment), report.ending);
+  Decision next;
+  std::visit(Rules(next, record, report, options, moment), report.ending);
   return next;
 }
 
-Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now) {
+Receipt::Outcome hear(PathRecord& record, const Entry& event, Instant now) {
   const Change& change = event.change;
   const Stamp& stamp = change.stamp;
   const auto restamp_handled = [&](const Stamp& to) {
@@ -321,25 +316,6 @@ void forgive(PathRecord& record, const Stamp& finished, bool needs_companions) {
   record.needs_companions = record.needs_companions && needs_companions;
   if (record.handled && !record.handled->failure.empty()) record.handled.reset();
   if (record.relapse) *record.relapse = {record.relapse->file, 0, {}};
-}
-
-void stop_trying(PathRecord& record) {
-  record.relapse.reset();
-}
-
-void recall_unmoved(PathRecord& record, const Receipt& failure) {
-  record.handled =
-      std::make_shared<Handled>(Handled{.stamp = failure.change.stamp,
-                                        .is_folder = failure.change.type == FileType::Directory,
-                                        .outdated_from = failure.time});
-}
-
-void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come) {
-  record.departure = is_to_come ? std::optional(PathRecord::Departure{stamp}) : std::nullopt;
-}
-
-void join_batch(PathRecord& record) {
-  if (!record.handled) record.tries = {.looks = record.tries.looks};
 }
 
 std::string loop_warning(const Change& file, const DeliveryOptions& options) {

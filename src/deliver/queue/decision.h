@@ -5,6 +5,23 @@
 
 namespace dirwatch::deliver {
 
+/// A change that waits for its receipt.
+struct Entry {
+  Change change;
+  /// Done for one that is to be worked on. The others only keep their order.
+  Receipt::Outcome outcome = Receipt::Outcome::Done;
+  WallTime former_mtime{};
+  /// No event has made it, so it gives way to one that comes.
+  bool is_provisional = false;
+  bool is_heard = false;  ///< The record of its path has taken it in.
+  uint64_t turn = 0;
+
+  bool is_work() const { return outcome == Receipt::Outcome::Done; }
+  Receipt receipt() && {
+    return {.change = std::move(change), .outcome = outcome, .former_mtime = former_mtime};
+  }
+};
+
 /// All that delivery remembers of one path. The functions below have the rules for it.
 struct PathRecord {
   /// The work on one version, which may take several jobs.
@@ -77,13 +94,6 @@ struct Decision {
     Park,    ///< It waits for a companion, which does not keep the run from being idle.
   };
 
-  /// What the list of failures has to hear, beside any receipt.
-  enum class Failure : uint8_t {
-    AsReceipt,
-    StillFailing,  ///< It is listed with `error`, though it gets no receipt that says so.
-    Superseded,    ///< A failure that was reported, and tried again since, has a new ending.
-  };
-
   Step step = Step::Finish;
   Instant due = kNever;
   Receipt::Outcome outcome = Receipt::Outcome::Skipped;
@@ -91,28 +101,23 @@ struct Decision {
   std::string error{};    ///< If it has failed, for good or with only its move to come.
   std::string warning{};  ///< What to say after "failed on PATH: ".
   bool counts = false;    ///< As an event for -n.
-  Failure failure = Failure::AsReceipt;
-  PathRecord record{};
+
+  /// Whether it is listed as a failure, though it gets no receipt that says so.
+  bool is_still_failing() const { return !error.empty() && outcome != Receipt::Outcome::Failed; }
+  /// Whether a failure that was reported and counted, and tried again since, has a new ending.
+  bool supersedes_failure() const { return outcome != Receipt::Outcome::Skipped && !counts; }
 };
 
-/// The one place that says what becomes of a file after a job.
-Decision decide(PathRecord record, const Report& report, const DeliveryOptions& options,
+/// The one place that says what becomes of a file after a job, and of its record.
+Decision decide(PathRecord& record, const Report& report, const DeliveryOptions& options,
                 const Moment& moment);
 
 /// Takes in an event. Returns what is to become of it, since some are only the echo of a job.
-Receipt::Outcome hear(PathRecord& record, const Receipt& event, Instant now);
+Receipt::Outcome hear(PathRecord& record, const Entry& event, Instant now);
 
 /// For a file that somebody has asked to be run again, or that dirwatch has brought back.
 /// `finished` is the version that needs no wait, if one is known.
 void forgive(PathRecord& record, const Stamp& finished, bool needs_companions);
-/// For a failure that somebody has asked to be forgotten.
-void stop_trying(PathRecord& record);
-/// For a failure of an earlier run, in which only the move was left to do.
-void recall_unmoved(PathRecord& record, const Receipt& failure);
-/// Says whether the event for a removal by dirwatch itself is to come.
-void expect_departure(PathRecord& record, const Stamp& stamp, bool is_to_come);
-/// The files of a batch are tried again together, so each starts with all its retries.
-void join_batch(PathRecord& record);
 
 /// What to tell the user about a file that changes during run after run.
 std::string loop_warning(const Change& file, const DeliveryOptions& options);

@@ -8,9 +8,6 @@
 namespace dirwatch::deliver {
 namespace {
 
-/// The `since` of a path that no marker waits for.
-constexpr uint64_t kAfterAll = UINT64_MAX;
-
 /// A file that nobody has been told of is new, however often it has changed. A new mode cannot
 /// stand for a version that has not been delivered, so that version stands for both.
 void supersede(const Change& earlier, Change& later) {
@@ -26,11 +23,11 @@ void supersede(const Change& earlier, Change& later) {
   }
 }
 
-bool is_waiting(const QueuedPath& path) {
-  return path.state == Queue::State::Delayed || path.state == Queue::State::Parked;
-}
-
 }  // namespace
+
+void QueuedPath::listen(Entry& entry, Instant now) const {
+  if (!std::exchange(entry.is_heard, true) && stored) entry.outcome = hear(*stored, entry, now);
+}
 
 QueuedPath* Queue::find(const std::string& name) {
   const auto found = paths_.find(name);
@@ -58,10 +55,9 @@ void Queue::add(Entry&& entry, Instant now) {
   path.has_new_content |= entry.is_work() && entry.change.is_added_file();
   merge(path, std::move(entry));
   if (is_idle) {
-    path.since = turn;
-    ++holding_markers_;
+    holding_markers_.insert(holding_markers_.end(), path.since = turn);
     go_on(path, turn, now);
-  } else if (is_news && is_waiting(path)) {
+  } else if (is_news && path.is_waiting()) {
     set_state(path, State::Delayed, std::min(path.due, path.record().earliest));
   }
 }
@@ -87,7 +83,7 @@ void Queue::merge(QueuedPath& path, Entry&& entry) {
       return;
     }
   } else {
-    const bool absorbs = entry.is_work() && (merges_ || is_waiting(path));
+    const bool absorbs = entry.is_work() && (merges_ || path.is_waiting());
     while (is_open() && (!entries.back().is_work() || absorbs ||
                          (entry.is_work() && entries.back().is_provisional))) {
       if (entries.back().is_work()) {
@@ -112,57 +108,48 @@ void Queue::go_on(QueuedPath& path, uint64_t turn, Instant now) {
 /// For a path that has no entries.
 void Queue::retire(QueuedPath& path, Instant now) {
   const std::optional<Duration> life = path.stored ? path.stored->life() : 0s;
-  set_state(path, State::Idle, life || !path.stored->relapse ? kNever : path.stored->relapse->due);
+  const PathRecord::Relapse* relapse = path.stored ? path.stored->relapse.get() : nullptr;
   path.has_new_content = false;
-  path.expiry = life ? now + *life : kNever;
-  if (life == 0s) {
-    paths_.erase(paths_.find(*path.name));
-  } else if (life) {
-    expiries_.emplace(path.expiry, *path.name);
-  }
+  set_state(path, State::Idle,
+            relapse != nullptr ? relapse->due
+            : life > 0s        ? now + *life
+                               : kNever);
+  if (life == 0s) paths_.erase(paths_.find(*path.name));
 }
 
 void Queue::wake(Instant now) {
-  while (next_due() <= now) wake(*timers_.begin()->second);
-  for (; !expiries_.empty() && expiries_.begin()->first <= now;
-       expiries_.erase(expiries_.begin())) {
-    const auto found = paths_.find(expiries_.begin()->second);
-    if (found != paths_.end() && found->second.state == State::Idle &&
-        found->second.expiry <= now) {
-      paths_.erase(found);
+  while (next_due() <= now) {
+    QueuedPath& path = *timers_.extract(timers_.begin()).mapped();
+    if (path.state != State::Idle) {
+      wake(path);
+    } else if (path.record().relapse) {
+      add({.change = path.record().relapse->file, .is_provisional = true}, kNever);
+    } else {
+      paths_.erase(paths_.find(*path.name));
     }
   }
 }
 
 void Queue::wake(QueuedPath& path) {
-  if (is_waiting(path)) {
-    set_state(path, State::Ready);
-  } else if (path.state == State::Idle && path.record().relapse) {
-    add({.change = path.record().relapse->file, .is_provisional = true}, kNever);
-  }
+  if (path.is_waiting()) set_state(path, State::Ready);
 }
 
 Entry& Queue::take(QueuedPath& path) {
   sys::ensure(&path == next(), "paths are taken in their turn");
   ready_.erase(ready_.begin());
-  const auto cursor = cursors_.extract(&path);
-  const auto entry = cursor ? cursor.mapped() : path.entries.begin();
+  const auto entry = path.taken > 0 ? path.cursor : path.entries.begin();
   sys::ensure(entry->is_work(), "a path's entries start with work");
   ++path.taken;
   ++taken_;
   path.turn = entry->turn;
-  const auto next =
-      std::find_if(std::next(entry), path.entries.end(), std::mem_fn(&Entry::is_work));
-  if (next != path.entries.end() && !merges_) {
-    cursors_[&path] = next;
-    ready_[next->turn] = &path;
-  }
+  path.cursor = std::find_if(std::next(entry), path.entries.end(), std::mem_fn(&Entry::is_work));
+  if (path.cursor != path.entries.end() && !merges_) ready_[path.cursor->turn] = &path;
   return *entry;
 }
 
 void Queue::start(QueuedPath& path) {
   sys::ensure(path.state == State::Ready && path.taken > 0, "a path has one run at a time");
-  if (const auto cursor = cursors_.extract(&path)) ready_.erase(cursor.mapped()->turn);
+  if (path.cursor != path.entries.end()) ready_.erase(path.cursor->turn);
   path.state = State::Running;
 }
 
@@ -205,11 +192,10 @@ void Queue::delay(QueuedPath& path, State state, Instant due) {
             has_news ? std::min(due, path.record().earliest) : due);
 }
 
-void Queue::revise(QueuedPath& path, const std::function<void(Entry&)>& revise) {
+void Queue::hear_later_entries(QueuedPath& path, Instant now) {
   for (Entry& entry : path.entries) {
-    if (entry.turn <= path.turn) continue;
     const bool was_work = entry.is_work();
-    revise(entry);
+    if (entry.turn > path.turn) path.listen(entry, now);
     if (was_work && !entry.is_work()) --work_;
   }
 }
@@ -235,23 +221,11 @@ void Queue::pass_leading(QueuedPath& path) {
   }
 }
 
-void Queue::add_marker() {
-  markers_.push_back({++turns_, holding_markers_});
-}
-
 bool Queue::take_marker() {
-  if (markers_.empty() || markers_.front().paths_ahead > 0) return false;
-  markers_.pop_front();
-  return true;
-}
-
-void Queue::stop_holding_markers(QueuedPath& path) {
-  if (path.since == kAfterAll) return;
-  for (Marker& marker : markers_) {
-    if (path.since < marker.turn) --marker.paths_ahead;
-  }
-  --holding_markers_;
-  path.since = kAfterAll;
+  const uint64_t first_holder = holding_markers_.empty() ? UINT64_MAX : *holding_markers_.begin();
+  const bool is_due = !markers_.empty() && markers_.front() < first_holder;
+  if (is_due) markers_.pop_front();
+  return is_due;
 }
 
 std::vector<QueuedPath*> Queue::paths() {

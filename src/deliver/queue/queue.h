@@ -4,28 +4,12 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "deliver/queue/decision.h"
 
 namespace dirwatch::deliver {
-
-/// A change that waits for its receipt.
-struct Entry {
-  Change change;
-  /// Done for one that is to be worked on. The others only keep their order.
-  Receipt::Outcome outcome = Receipt::Outcome::Done;
-  /// No event has made it, so it gives way to one that comes.
-  bool is_provisional = false;
-  bool is_heard = false;  ///< The record of its path has taken it in.
-  WallTime former_mtime{};
-  uint64_t turn = 0;
-
-  bool is_work() const { return outcome == Receipt::Outcome::Done; }
-  Receipt receipt() && {
-    return {.change = std::move(change), .outcome = outcome, .former_mtime = former_mtime};
-  }
-};
 
 /// One path in the queue: its entries, of which the first is always work, and its record.
 struct QueuedPath {
@@ -43,11 +27,14 @@ struct QueuedPath {
   bool has_new_content = false;  ///< An addition has come that has not been handled.
   uint32_t taken = 0;            ///< So many of its work entries are running.
   uint64_t turn = 0;
-  uint64_t since = UINT64_MAX;  ///< Markers after this turn wait for it.
-  Instant due = kNever;
-  Instant expiry = kNever;               ///< Of an idle one.
+  uint64_t since = 0;    ///< The turn at which it last got work, having had none.
+  Instant due = kNever;  ///< For an idle one, that of its relapse or else the end of its record.
+  std::list<Entry>::iterator cursor{};   ///< During a series of take(), its next work entry.
   std::unique_ptr<PathRecord> stored{};  ///< Most paths have one job, and never need a record.
 
+  bool is_waiting() const { return state == State::Delayed || state == State::Parked; }
+  /// Has the record take in an entry, once. That may turn out to need no work.
+  void listen(Entry& entry, Instant now) const;
   PathRecord& record() { return *(stored ? stored : stored = std::make_unique<PathRecord>()); }
 };
 
@@ -92,13 +79,13 @@ class Queue {
   bool release(QueuedPath& path, Instant now);
   /// Has a path wait, with only the latest of its changes.
   void delay(QueuedPath& path, State state, Instant due);
-  /// Lets `revise` turn the entries that came during a run into ones that need no work.
-  void revise(QueuedPath& path, const std::function<void(Entry&)>& revise);
+  /// Has the record take in the entries that came during a run.
+  void hear_later_entries(QueuedPath& path, Instant now);
 
   /// Keeps a marker until the paths that are here now have had their turn.
-  void add_marker();
+  void add_marker() { markers_.push_back(++turns_); }
   bool take_marker();
-  void stop_holding_markers(QueuedPath& path);
+  void stop_holding_markers(const QueuedPath& path) { holding_markers_.erase(path.since); }
 
   /// The work entries: all of them, and those that are neither running nor waiting.
   size_t work() const { return work_; }
@@ -111,11 +98,6 @@ class Queue {
   std::vector<QueuedPath*> paths();
 
  private:
-  struct Marker {
-    uint64_t turn;
-    size_t paths_ahead;
-  };
-
   QueuedPath& find_or_add(const std::string& name);
   void merge(QueuedPath& path, Entry&& entry);
   void go_on(QueuedPath& path, uint64_t turn, Instant now);
@@ -128,11 +110,8 @@ class Queue {
   std::unordered_map<std::string, QueuedPath> paths_;
   std::map<uint64_t, QueuedPath*> ready_;
   std::map<std::pair<Instant, uint64_t>, QueuedPath*> timers_;
-  std::multimap<Instant, std::string> expiries_;
-  /// During a series of take(), the next work entry of each path that has one more.
-  std::unordered_map<QueuedPath*, std::list<Entry>::iterator> cursors_;
-  std::deque<Marker> markers_;
-  size_t holding_markers_ = 0;
+  std::deque<uint64_t> markers_;        ///< Their turns.
+  std::set<uint64_t> holding_markers_;  ///< The `since` of each path that later markers wait for.
   uint64_t turns_ = 0;
   size_t work_ = 0;
   size_t taken_ = 0;

@@ -1,4 +1,8 @@
-#include "deliver/queue/scheduler.h"
+// The part of Delivery that gives the queued changes jobs, and carries out what queue/decision
+// makes of the reports. It serves -x, -X and --output-dir, which differ in how many changes share a
+// job.
+
+#include "deliver/delivery.h"
 
 #include <algorithm>
 #include <map>
@@ -14,11 +18,9 @@ namespace dirwatch::deliver {
 namespace {
 
 using Outcome = Receipt::Outcome;
-using State = Queue::State;
 using Step = Decision::Step;
 using Whereabouts = Report::Whereabouts;
 
-constexpr size_t kMaxReady = 16384;
 /// Files that need no command share a job, and their copies a sync, up to these limits.
 constexpr uint64_t kGroupFiles = 256;
 constexpr int64_t kGroupBytes = int64_t{8} << 20U;
@@ -40,127 +42,22 @@ bool has_later_addition(const QueuedPath& path) {
   });
 }
 
-bool is_absent(const Report& report) {
+bool is_skipped_as(Report::Skipped::Why why, const Report& report) {
   const auto* skipped = report.as<Report::Skipped>();
-  return skipped != nullptr && skipped->why == Report::Skipped::Why::Absent;
+  return skipped != nullptr && skipped->why == why;
 }
 
 }  // namespace
 
-Scheduler::Scheduler(std::shared_ptr<Actions> actions, std::shared_ptr<sys::Executor> executor,
-                     DeliveryListener& listener, Batches& batches, Failures& failures,
-                     const Ledger& ledger, uint64_t& remaining)
-    : actions_(std::move(actions)),
-      options_(actions_->options),
-      executor_(std::move(executor)),
-      listener_(listener),
-      batches_(batches),
-      failures_(failures),
-      remaining_(remaining),
-      sets_(options_.sets, actions_->companions, listener, ledger.uses) {
-  actions_->output_names.recall(ledger.outputs);
-  if (actions_->companions.has_marker()) {
-    actions_->companion_users.recall(ledger.failures, listener.recaller());
-  }
-  for (const Receipt& failure : ledger.failures) {
-    if (failure.fate != Receipt::Fate::Stuck) continue;
-    queue_.remember(failure.change.path, now_,
-                    [&](PathRecord& it) { recall_unmoved(it, failure); });
-  }
-  for (const Guess& guess : ledger.guesses) {
-    if (!options_.takes_files() || options_.dry_run) break;
-    const bool is_hidden = PrivateName::parse(sys::base_name(guess.kept_at)).has_value();
-    is_hidden ? recovery_.add_recorded(guess) : archive_.add_recorded(guess);
-  }
-  if (options_.restart && !options_.dry_run) {
-    restarter_.emplace(options_, actions_->system.new_process, executor_, loop_guard_);
-  } else if (is_batched_) {
-    formatter_.emplace(options_.records, listener, false);
-  }
-}
-
-// Taking changes in.
-
-bool Scheduler::has_room() const {
-  return is_batched_ ? queue_.ready_work() < std::max<uint64_t>(largest_batch(), kMaxReady)
-                     : queue_.ready_paths() < kMaxReady;
-}
-
-void Scheduler::add(Entry&& entry, Instant now) {
-  now_ = now;
-  router_.route(std::move(entry), now);
-}
-
-/// A batch closes some time after its first event, or after its last.
-void Scheduler::note_arrival(const Change& change) {
-  // A server is always running, so each change would seem to be its own.
-  const bool may_loop = is_batched_ && (!options_.restart || options_.edit_loop.lets_finish);
-  if (may_loop && !options_.scan_only) loop_guard_.on_change(change);
-  if (queue_.ready_work() == 0) first_arrival_ = now_;
-  last_arrival_ = now_;
-}
-
-void Scheduler::add_leftover(const Change& found, Instant now) {
-  if (options_.takes_files() && !options_.dry_run) recovery_.add_found(found, now);
-}
-
-size_t Scheduler::retry(const Target& target, Instant now) {
-  now_ = now;
-  std::set<std::string> running;
-  const auto hasten = [&](QueuedPath* path) {
-    if (path == nullptr || !path->stored || !path->stored->awaits_retry()) return;
-    running.insert(*path->name);
-    queue_.wake(*path);
-    if (path->state == State::Running) runs_.front().retry_at = now;
-  };
-  if (target.path.empty()) std::ranges::for_each(queue_.paths(), hasten);
-  hasten(queue_.find(target.path));
-
-  const std::vector<Receipt> failures = failures_.named(target.path);
-  for (const Receipt& failure : failures) {
-    const bool is_gone =
-        failure.place() == target.path && !target.file && kAdded.has(failure.change.kind);
-    if (is_gone) {
-      failures_.drop(failure.place());
-      continue;
-    }
-    // No record says whether it was finished on a guess. Only one that was renamed away was not.
-    Change file = failure.change;
-    file.is_guess = failure.moved_to.empty();
-    if (failure.moved_to.empty() ? router_.run_again(std::move(file), false, now)
-                                 : archive_.bring_back(file, failure.moved_to)) {
-      running.insert(failure.place());
-    }
-  }
-  if (!running.empty() || !failures.empty() || !target.is_selected) return running.size();
-
-  const Change& file = target.file.value();
-  if (file.path != target.path) return archive_.bring_back(file, target.path) ? 1 : 0;
-  // A file that has yet to have its first run is not spared the wait for its companions.
-  const QueuedPath* path = queue_.find(file.path);
-  if (path != nullptr && path->state == State::Parked) return 0;
-  const bool is_new =
-      (path != nullptr && path->state != State::Idle) || listener_.has_news(file.path);
-  return router_.run_again(file, is_new, now) ? 1 : 0;
-}
-
-void Scheduler::forget(const std::string& path) {
-  if (queue_.find(path) != nullptr) queue_.remember(path, now_, &stop_trying);
-}
-
-void Scheduler::issue(Receipt&& receipt) {
-  if (!options_.dry_run) failures_.note(receipt);
-  listener_.on_receipt(std::move(receipt));
-}
-
 // Starting jobs.
 
-void Scheduler::start(Flow flow) {
-  if (flow != Flow::Hold && archive_.next_look() <= now_) archive_.look();
-  if (does_chores(flow)) chores_.start(now_);
-  if (restarter_ && (flow == Flow::Open || flow == Flow::Flush)) restarter_->begin(now_);
-  while (starts_at(flow) <= now_) {
-    is_closed_ = flow == Flow::Close && is_batched_;
+void Delivery::start() {
+  if (!has_work_ || is_aborted_) return;
+  if (flow_ != Flow::Hold && archive_.next_look() <= now_) archive_.look();
+  if (does_chores()) chores_.start(now_);
+  if (restarter_ && (flow_ == Flow::Open || flow_ == Flow::Flush)) restarter_->begin(now_);
+  while (starts_at() <= now_) {
+    is_closed_ = flow_ == Flow::Close && is_batched_;
     const bool is_new = !is_batched_ || runs_.empty();
     if (is_new) gather(runs_.emplace_back());
     Run& run = runs_.back();
@@ -175,54 +72,50 @@ void Scheduler::start(Flow flow) {
     runs_.pop_back();
   }
   clear_lock_files();
-  if (restarter_ && flow == Flow::Close) restarter_->end(now_);
+  if (restarter_ && flow_ == Flow::Close) restarter_->end(now_);
   while (queue_.take_marker()) listener_.on_scan_end(batches_.open());
 }
 
-uint64_t Scheduler::running_jobs() const {
+uint64_t Delivery::running_jobs() const {
   return static_cast<uint64_t>(
-      std::ranges::count_if(runs_, [](const Run& it) { return it.job != nullptr; }));
+      std::ranges::count_if(runs_, [](const Run& it) { return it.job.has_value(); }));
 }
 
-uint64_t Scheduler::largest_batch() const {
-  const uint64_t most = BatchOptions::kLargestForCommand;
-  return std::min(options_.batches.count.value_or(most), most);
+/// A batch closes some time after its first event, or after its last.
+void Delivery::note_arrival(const Change& change) {
+  // A server is always running, so each change would seem to be its own.
+  const bool may_loop = is_batched_ && (!options_.restart || options_.edit_loop.lets_finish);
+  if (may_loop && !options_.scan_only) loop_guard_.on_change(change);
+  if (queue_.ready_work() == 0) first_arrival_ = now_;
+  last_arrival_ = now_;
 }
 
 /// The event for a file that is brought back must not run it before its record says so.
-Instant Scheduler::starts_at(Flow flow) const {
-  if (is_closed_ || interrupted_ || failed_batch_ || flow == Flow::Hold || !listener_.has_room() ||
+Instant Delivery::starts_at() const {
+  if (is_closed_ || interrupted_ || failed_batch_ || flow_ == Flow::Hold || !listener_.has_room() ||
       archive_.is_bringing_back()) {
     return kNever;
   }
   if (is_batched_ && !runs_.empty()) {
     const Run& run = runs_.front();
-    return run.job ? kNever : flow == Flow::Close ? Instant{} : run.retry_at;
+    return run.job ? kNever : flow_ == Flow::Close ? Instant{} : run.retry_at;
   }
   if (queue_.ready_paths() == 0 || capacity() == 0 || runs_.size() >= job_limit_.value())
     return kNever;
-  if (flow == Flow::Close) {
+  if (flow_ == Flow::Close) {
     const bool is_due = !options_.acts() || (is_batched_ && !restarter_);
     return is_due ? Instant{} : kNever;
   }
+  // The changes of a batch that is not full wait for others.
+  const bool waits = is_batched_ && flow_ != Flow::Flush && queue_.ready_work() < full_batch();
+  const Instant due =
+      waits ? options_.batch_closes_at(first_arrival_, last_arrival_) : job_limit_.paused_until();
   // Under --dev, a batch only asks for a run, and the restarter keeps the pause.
-  return std::max(batch_closes_at(flow), restarter_ ? Instant{} : loop_guard_.paused_until());
-}
-
-/// When the changes that are ready have waited long enough for others.
-Instant Scheduler::batch_closes_at(Flow flow) const {
-  if (!is_batched_ || flow == Flow::Flush || queue_.ready_work() >= full_batch()) {
-    return job_limit_.paused_until();
-  }
-  const BatchOptions& batches = options_.batches;
-  if (batches.duration) return first_arrival_ + *batches.duration;
-  return batches.count ? kNever
-                       : std::min(last_arrival_ + options_.debounce,
-                                  first_arrival_ + options_.longest_batch());
+  return restarter_ ? due : std::max(due, loop_guard_.paused_until());
 }
 
 /// Takes the next changes from the queue.
-void Scheduler::gather(Run& run) {
+void Delivery::gather(Run& run) {
   const bool shares = !actions_->command && !options_.stores_each;
   const uint64_t share = (queue_.ready_paths() + job_limit_.value() - 1) / job_limit_.value();
   const uint64_t most = is_batched_ ? full_batch()
@@ -261,16 +154,19 @@ void Scheduler::gather(Run& run) {
   }
   for (QueuedPath* path : run.paths) {
     queue_.start(*path);
-    if (is_batched_ && path->stored) join_batch(*path->stored);
+    // The files of a batch are tried again together, so each starts with all its retries.
+    PathRecord& record = path->record();
+    if (is_batched_ && !record.handled) record.tries = {.looks = record.tries.looks};
   }
 }
 
 /// Completes the orders for the next attempt. Returns whether any of them needs a job.
-bool Scheduler::prepare(Run& run) {
+bool Delivery::prepare(Run& run) {
   WorkItem& item = *run.item;
   const bool is_retry = !item.reports.empty();
   item.reports.clear();
   item.exit.reset();
+  item.leaves_lock_file = false;
   bool has_work = false;
   for (size_t i = 0; i < item.orders.size(); ++i) {
     Order& order = item.orders[i];
@@ -295,7 +191,7 @@ bool Scheduler::prepare(Run& run) {
 
 /// What the event loop knows that spares a job. A file is not run while the watcher has news of it,
 /// or the event for the version that the job would find would run it a second time.
-Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_retry) {
+Report::Ending Delivery::obstacle_to(Order& order, QueuedPath& path, bool is_retry) {
   const Change& file = order.file;
   const auto hold = [&](const std::string& name, std::string reason) {
     using enum Report::Unready::Span;
@@ -335,7 +231,7 @@ Report::Ending Scheduler::obstacle_to(Order& order, QueuedPath& path, bool is_re
   return {};
 }
 
-void Scheduler::launch(Run& run) {
+void Delivery::launch(Run& run) {
   const Change& last = run.item->orders.back().file;
   run.item->leaves_lock_file = options_.takes_files() && !options_.dry_run &&
                                !last.file_system.is_remote && queue_.next() != nullptr &&
@@ -343,13 +239,13 @@ void Scheduler::launch(Run& run) {
   const auto work = [item = run.item, actions = actions_](Worker& worker) {
     perform(*item, *actions, worker);
   };
-  run.job = std::make_unique<Job>(executor_, actions_->system.new_process(), work,
-                                  options_.exec_timeout, options_.stop);
+  run.job.emplace(executor_, actions_->system.new_process(), work, options_.exec_timeout,
+                  options_.stop);
 }
 
 /// Making a directory's lock file anew for each job would be a fifth of what a move costs. So in a
 /// backlog each job leaves it for the next, and this removes one for which no further job has come.
-void Scheduler::clear_lock_files() {
+void Delivery::clear_lock_files() {
   for (const Change& file : std::exchange(beside_lock_files_, {})) {
     const auto leaves_it_again = [&](const Run& it) {
       return it.job && it.item->leaves_lock_file &&
@@ -370,27 +266,12 @@ void Scheduler::clear_lock_files() {
 
 // Ending jobs.
 
-void Scheduler::collect(Instant now) {
-  now_ = now;
-  if (restarter_) restarter_->step(now);
-  const bool had_ready_work = queue_.ready_work() > 0;
-  runs_.remove_if([&](Run& run) {
-    if (!run.job) return false;
-    run.job->step(now);
-    if (!run.job->is_done()) return false;
-    if (run.item->leaves_lock_file) beside_lock_files_.push_back(run.item->orders.back().file);
-    return conclude(run);
-  });
-  chores_.collect(now);
-  if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
-  queue_.wake(now);
-}
-
 /// Returns whether the run is over. A batch that is to be tried again is not: it keeps its label,
 /// takes in no later file, and no other runs meanwhile.
-bool Scheduler::conclude(Run& run) {
+bool Delivery::conclude(Run& run) {
   run.job.reset();
   const WorkItem& item = *run.item;
+  if (item.leaves_lock_file) beside_lock_files_.push_back(item.orders.back().file);
   interrupted_ = interrupted_ || (item.exit && item.exit->interrupted);
 
   // First each path gets its decision, then each change its receipt, and then the paths go on.
@@ -398,10 +279,10 @@ bool Scheduler::conclude(Run& run) {
   bool has_worked = false;
   for (size_t i = 0; i < run.paths.size(); ++i) {
     if (run.paths[i] == nullptr) continue;
-    Result& it =
-        results.emplace(i, Result{*run.paths[i], item.orders[i], item.reports[i]}).first->second;
-    decide_on(it, item.ended);
-    has_worked = has_worked || it.report.has_run || it.decision.counts;
+    const Report& report = item.reports[i];
+    Result it{*run.paths[i], item.orders[i], report, decide_on(*run.paths[i], report, item.ended)};
+    has_worked = has_worked || report.has_run || it.decision.counts;
+    results.emplace(i, std::move(it));
   }
   if (has_worked) ++jobs_done_;
 
@@ -422,7 +303,7 @@ bool Scheduler::conclude(Run& run) {
       run.retry_at = decision.due;
       continue;
     }
-    if (decision.failure == Decision::Failure::StillFailing) {
+    if (decision.is_still_failing()) {
       Receipt failure = receipt_for(item, result);
       failure.outcome = Outcome::Failed;
       failures_.note(failure);
@@ -438,8 +319,7 @@ bool Scheduler::conclude(Run& run) {
 }
 
 /// Has the path's record take in a report, and then the events that have come during the job.
-void Scheduler::decide_on(Result& result, WallTime ended) {
-  auto& [path, order, report, decision] = result;
+Decision Delivery::decide_on(QueuedPath& path, const Report& report, WallTime ended) {
   PathRecord& record = path.record();
   const Change& file = report.file;
   const bool may_have_changed = report.has_run && options_.acts() && !file.is_notice() &&
@@ -453,13 +333,26 @@ void Scheduler::decide_on(Result& result, WallTime ended) {
       .is_exhausted = job_limit_.is_exhausted(),
       .look_interval =
           std::max<Duration>(1s, static_cast<int64_t>(queue_.parked()) * kTimePerRecheck)};
-  const std::string reason = record.reason;
-  decision = decide(std::move(record), report, options_, moment);
-  record = std::move(decision.record);
-  tell_of(result, reason);
-  adjust_job_limit(result);
+  Decision decision = decide(record, report, options_, moment);
+  if (!decision.warning.empty() && !fails_with_batch(report, options_)) {
+    sys::log("failed on {}: {}", file.path, decision.warning);
+  }
+  if (record.changes.count >= kSuspectRuns && loop_guard_.may_warn()) {
+    sys::log_line(loop_warning(file, options_));
+  }
 
-  if (decision.failure == Decision::Failure::Superseded) {
+  const auto* trouble = report.as<Report::Troubled>();
+  if (trouble != nullptr && trouble->cause == Report::Troubled::Cause::Shortage &&
+      decision.step == Step::Wait) {
+    if (!std::exchange(told_of_shortage_, true)) {
+      sys::log("{} has to wait: {}; going on with fewer jobs", file.path, trouble->error);
+    }
+    job_limit_.note_shortage(running_jobs(), now_);
+  } else if (report.has_run) {
+    job_limit_.note_success(now_);
+  }
+
+  if (decision.supersedes_failure()) {
     sys::ensure(failed_ > 0, "a failure that is tried again has been counted");
     --failed_;
   }
@@ -467,44 +360,13 @@ void Scheduler::decide_on(Result& result, WallTime ended) {
   if (report.as<Report::Changed>()) last_arrival_ = now_;
   const bool is_forgotten =
       decision.fate == Receipt::Fate::Taken && file.type != FileType::Directory;
-  if (is_forgotten && !listener_.on_moved(file)) expect_departure(record, file.stamp, false);
-  queue_.revise(path, [&](Entry& entry) { Router::listen(result.path, entry, now_); });
-}
-
-void Scheduler::tell_of(const Result& result, const std::string& former_reason) {
-  const auto& [path, order, report, decision] = result;
-  const std::string& name = report.file.path;
-  if (decision.step != Step::Finish) {
-    if (path.record().reason != former_reason) sys::trace("{} {}", name, path.record().reason);
-  } else if (const auto* skipped = report.as<Report::Skipped>()) {
-    sys::trace("skipping {}: it {}", name, skipped->reason);
-  } else if (const auto* unready = report.as<Report::Unready>()) {
-    sys::trace("leaving {} for the next run: it {}", name, unready->reason);
-  }
-  if (!decision.warning.empty() && !fails_with_batch(report, options_)) {
-    sys::log("failed on {}: {}", name, decision.warning);
-  }
-  if (path.record().changes.count >= kSuspectRuns && loop_guard_.may_warn()) {
-    sys::log_line(loop_warning(report.file, options_));
-  }
-}
-
-void Scheduler::adjust_job_limit(const Result& result) {
-  const auto* trouble = result.report.as<Report::Troubled>();
-  if (trouble != nullptr && trouble->cause == Report::Troubled::Cause::Shortage &&
-      result.decision.step == Step::Wait) {
-    if (!std::exchange(told_of_shortage_, true)) {
-      sys::log("{} has to wait: {}; going on with fewer jobs", result.report.file.path,
-               trouble->error);
-    }
-    job_limit_.note_shortage(running_jobs(), now_);
-  } else if (result.report.has_run) {
-    job_limit_.note_success(now_);
-  }
+  if (is_forgotten && !listener_.on_moved(file)) record.departure.reset();
+  queue_.hear_later_entries(path, now_);
+  return decision;
 }
 
 /// A batch that fails gets one line. With a state, one that has failed for good calls for a reset.
-void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events) {
+void Delivery::tell_of_batch(const Run& run, std::vector<const Result*> events) {
   std::erase_if(events,
                 [this](const Result* it) { return !fails_with_batch(it->report, options_); });
   if (events.empty()) return;
@@ -536,7 +398,7 @@ void Scheduler::tell_of_batch(const Run& run, std::vector<const Result*> events)
 }
 
 /// `news` is what Sets had heard when the job began.
-void Scheduler::postpone(const Result& result, uint64_t news) {
+void Delivery::postpone(const Result& result, uint64_t news) {
   const auto& [path, order, report, decision] = result;
   if (!is_batched_) {
     const bool has_joined =
@@ -552,12 +414,13 @@ void Scheduler::postpone(const Result& result, uint64_t news) {
   }
   if (incomplete != nullptr) sets_.await(report.file.path, incomplete->awaited);
   const bool has_come = incomplete != nullptr && sets_.has_news(incomplete->awaited, news);
-  queue_.delay(path, decision.step == Step::Park && !has_come ? State::Parked : State::Delayed,
-               has_come ? now_ : decision.due);
+  queue_.delay(
+      path, decision.step == Step::Park && !has_come ? Queue::State::Parked : Queue::State::Delayed,
+      has_come ? now_ : decision.due);
 }
 
 /// For the first of a path's running changes. Only the last of them has the file's fate.
-void Scheduler::issue_receipt(const WorkItem& item, const Result& result) {
+void Delivery::issue_receipt(const WorkItem& item, const Result& result) {
   Receipt receipt = receipt_for(item, result);
   Change change = queue_.pop(result.path).change;
   // The report is on the last change, or on the last arrival if only notices have followed that.
@@ -578,7 +441,7 @@ void Scheduler::issue_receipt(const WorkItem& item, const Result& result) {
   issue(std::move(receipt));
 }
 
-Receipt Scheduler::receipt_for(const WorkItem& item, const Result& result) const {
+Receipt Delivery::receipt_for(const WorkItem& item, const Result& result) const {
   const auto& [path, order, report, decision] = result;
   Receipt receipt{.change = report.file, .outcome = decision.outcome, .fate = decision.fate};
   if (decision.outcome == Outcome::Skipped && decision.error.empty()) return receipt;
@@ -594,27 +457,26 @@ Receipt Scheduler::receipt_for(const WorkItem& item, const Result& result) const
   if (options_.acts()) receipt.attempts = item.attempt;
   receipt.time = actions_->system.files->now();
   receipt.took = item.took;
-  if (item.exit && report.has_run) receipt.exit_status = item.exit->status;
   receipt.error = decision.error;
-  if (item.exit && report.has_run && !decision.error.empty())
-    receipt.stderr_tail = item.exit->stderr_tail;
+  const bool has_exited = item.exit && report.has_run;
+  if (has_exited) receipt.exit_status = item.exit->status;
+  if (has_exited && !receipt.error.empty()) receipt.stderr_tail = item.exit->stderr_tail;
   if (report.output) receipt.output = *report.output;
   if (report.moves) receipt.moved_to = report.moves->moved_to;
   return receipt;
 }
 
 /// Ends the work on a path's running changes, and lets the next ones have their turn.
-void Scheduler::release(const Result& result, uint64_t news) {
-  QueuedPath& path = result.path;
-  const Report& report = result.report;
-  const Decision& decision = result.decision;
+void Delivery::release(const Result& result, uint64_t news) {
+  const auto& [path, order, report, decision] = result;
   const Change& file = report.file;
   const auto* done = report.as<Report::Done>();
   if (!is_batched_) {
-    batches_.leave(result.order.label, decision.outcome == Outcome::Skipped && !report.has_run);
+    batches_.leave(order.label, decision.outcome == Outcome::Skipped && !report.has_run);
     path.record().label.clear();
   }
-  if (is_absent(report)) failures_.drop(file.path);
+  const bool is_absent = is_skipped_as(Report::Skipped::Why::Absent, report);
+  if (is_absent) failures_.drop(file.path);
   // What is tried again anyway needs no chmod for that, and would have two runs after one.
   if (decision.outcome == Outcome::Failed && decision.fate == Receipt::Fate::Stays &&
       file.is_added_file() && !path.record().relapse) {
@@ -624,7 +486,7 @@ void Scheduler::release(const Result& result, uint64_t news) {
     sets_.note_uses(done->uses, news);
   if (done != nullptr && options_.dry_run && options_.consumes_files()) {
     pruner_.note_gone(file, now_);
-    for (const Companions::Companion& it : result.order.companions) {
+    for (const Companions::Companion& it : order.companions) {
       if (it.bond != Companions::Bond::Fixed) pruner_.note_gone(it.file, now_);
     }
   }
@@ -633,7 +495,7 @@ void Scheduler::release(const Result& result, uint64_t news) {
   if (options_.sets.folders && file.type == FileType::Directory && kAdded.has(file.kind)) {
     release_members(result, news);
     std::optional<Change> removal = is_last ? sets_.take_removal(file) : std::nullopt;
-    if (removal && is_absent(report)) queue_.add({.change = std::move(*removal)}, now_);
+    if (removal && is_absent) queue_.add({.change = std::move(*removal)}, now_);
   }
   if (decision.fate == Receipt::Fate::Changed && is_last) {
     queue_.add({.change = file, .is_provisional = true}, now_);
@@ -644,14 +506,13 @@ void Scheduler::release(const Result& result, uint64_t news) {
 
 /// The state hears of a folder's files only when the folder is done, so that until then each start
 /// finds them again.
-void Scheduler::release_members(const Result& result, uint64_t news) {
+void Delivery::release_members(const Result& result, uint64_t news) {
   const auto& [path, order, report, decision] = result;
-  const auto* skipped = report.as<Report::Skipped>();
   const bool is_away = report.whereabouts != Whereabouts::InPlace;
-  const bool is_settled = skipped != nullptr && skipped->why == Report::Skipped::Why::Settled;
+  const bool is_settled = is_skipped_as(Report::Skipped::Why::Settled, report);
   const bool is_handled = (report.as<Report::Done>() && decision.outcome == Outcome::Done) ||
                           (is_settled && !failures_.has(report.file.path));
-  if (!is_handled && !is_away && (skipped == nullptr || is_settled)) return;
+  if (!is_handled && !is_away && (!report.as<Report::Skipped>() || is_settled)) return;
   if (is_away) sets_.take_removal(report.file);
   for (Entry& member : sets_.take_members(report.file.path, news)) {
     const Change& file = member.change;
@@ -668,7 +529,7 @@ void Scheduler::release_members(const Result& result, uint64_t news) {
   }
 }
 
-void Scheduler::note_moves(const Change& file, const Moves& moves) {
+void Delivery::note_moves(const Change& file, const Moves& moves) {
   for (const Change& hidden : moves.hidden) recovery_.add_own(hidden, now_);
   if (moves.is_taken) pruner_.note_gone(file, now_);
   for (const std::string& companion : moves.companions) sets_.note_gone(companion);
@@ -680,79 +541,10 @@ void Scheduler::note_moves(const Change& file, const Moves& moves) {
 }
 
 /// For a removal by dirwatch itself, whose event is no news.
-void Scheduler::expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come) {
+void Delivery::expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come) {
   if (!options_.reports_removals) return;
-  queue_.remember(path, now_, [&](PathRecord& it) { expect_departure(it, stamp, is_to_come); });
-}
-
-// The run as a whole.
-
-Instant Scheduler::next_step(Flow flow) const {
-  Instant next = std::min(starts_at(flow), queue_.next_due());
-  if (flow != Flow::Hold) next = std::min(next, archive_.next_look());
-  if (does_chores(flow)) next = std::min(next, chores_.next_step());
-  if (restarter_) next = std::min(next, restarter_->next_step());
-  for (const Run& run : runs_) {
-    if (run.job) next = std::min(next, run.job->next_step());
-  }
-  return next;
-}
-
-void Scheduler::abort(Duration grace) {
-  is_closed_ = true;
-  chores_.abort();
-  if (restarter_) restarter_->end(now_, grace);
-  for (const Run& run : runs_) {
-    if (run.job) run.job->cancel(now_, grace);
-  }
-}
-
-void Scheduler::close() {
-  is_closed_ = true;
-  chores_.close();
-}
-
-bool Scheduler::running() const {
-  return running_jobs() > 0 || chores_.running() || (restarter_ && restarter_->is_ending());
-}
-
-bool Scheduler::busy(Flow flow) const {
-  if ((!runs_.empty() && !is_closed_) || chores_.busy()) return true;
-  if (restarter_ && restarter_->is_restarting()) return true;
-  if (remaining_ == 0) return false;
-  return queue_.delayed() > 0 || (is_batched_ ? starts_at(flow) <= now_ : queue_.ready_paths() > 0);
-}
-
-Counts Scheduler::counts() const {
-  return {queue_.work() - queue_.parked(), queue_.parked(), not_now_.size(), jobs_done_, failed_};
-}
-
-std::vector<Waiting> Scheduler::waiting(size_t limit) {
-  std::vector<QueuedPath*> paths = queue_.paths();
-  const auto end = paths.begin() + static_cast<std::ptrdiff_t>(std::min(limit, paths.size()));
-  std::ranges::partial_sort(paths, end, {}, [](const QueuedPath* it) {
-    return std::pair(it->entries.front().change.waiting_since(), it->entries.front().turn);
-  });
-  paths.erase(end, paths.end());
-
-  std::vector<Waiting> waiting;
-  for (QueuedPath* path : paths) {
-    std::string reason = path->record().reason;
-    if (!path->record().awaits_retry()) {
-      if (path->state == State::Running) reason = "is being worked on";
-      if (path->state == State::Ready) reason = "waits for its turn";
-    }
-    waiting.push_back({*path->name, reason, path->entries.front().change.waiting_since()});
-  }
-  return waiting;
-}
-
-WallTime Scheduler::oldest_event() {
-  WallTime oldest = WallTime::max();
-  for (const QueuedPath* path : queue_.paths()) {
-    oldest = std::min(oldest, path->entries.front().change.time);
-  }
-  return oldest;
+  const auto departure = is_to_come ? std::optional(PathRecord::Departure{stamp}) : std::nullopt;
+  queue_.remember(path, now_, [&](PathRecord& it) { it.departure = departure; });
 }
 
 }  // namespace dirwatch::deliver
