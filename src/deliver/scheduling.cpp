@@ -67,7 +67,7 @@ void Delivery::start() {
       launch(run);
       continue;
     }
-    if (has_work) restarter_->restart(now_, run.label, run.item->orders.back().file.path);
+    if (has_work) restarter_->restart(now_, {run.label, run.item->orders.back().file.path});
     conclude(run);
     runs_.pop_back();
   }

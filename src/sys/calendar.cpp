@@ -18,12 +18,9 @@ std::string format_time(WallTime time, const std::string& format, Zone zone) {
 }
 
 std::string iso_time(WallTime time, bool with_nanoseconds) {
-  constexpr size_t kOffsetSize = std::string_view("+hhmm").size();
-  const std::string text = format_time(time, "%Y-%m-%dT%H:%M:%S%z");
-  const size_t offset_at = text.size() - kOffsetSize;
-  return formatted("{}{}{}:{}", text.substr(0, offset_at),
-                   with_nanoseconds ? formatted(".{:09}", nanosecond_part(time)) : "",
-                   text.substr(offset_at, 3), text.substr(offset_at + 3));
+  const std::string fraction = with_nanoseconds ? formatted(".{:09}", nanosecond_part(time)) : "";
+  std::string text = format_time(time, "%FT%T" + fraction + "%z");
+  return text.insert(text.size() - 2, ":");  // strftime(3) has none in its offset.
 }
 
 std::string epoch_time(WallTime time, bool with_nanoseconds) {

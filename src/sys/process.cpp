@@ -1,15 +1,17 @@
 #include "sys/process.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <thread>
 #include <utility>
 
-#include "sys/descendants.h"
+#include "sys/directory.h"
 #include "sys/error.h"
 #include "sys/stderr_tap.h"
 #include "sys/terminal.h"
@@ -26,6 +28,20 @@ Exit exit_of(int status) {
   return {.status = code, .problem = code == 0 ? "" : formatted("exit status {}", code)};
 }
 
+/// The children of all the threads of a process, zombies too.
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  for (const std::string& thread : names_in(formatted("/proc/{}/task", parent))) {
+    std::string list;
+    read_all(open_file(formatted("/proc/{}/task/{}/children", parent, thread), O_RDONLY).get(),
+             list);
+    for (const std::string_view word : split(list, ' ')) {
+      if (!word.empty()) children.push_back(std::stoi(std::string(word)));
+    }
+  }
+  return children;
+}
+
 class Child final : public Process {
  public:
   Exit run(const Launch& launch) override { return run(launch, nullptr); }
@@ -34,10 +50,7 @@ class Child final : public Process {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
     // A shell that execs this program hands its own children over, such as that of >(tee log).
     static const std::vector<pid_t> inherited = children_of(::getpid());
-    {
-      const std::lock_guard lock(mutex_);
-      spared_ = &inherited;
-    }
+    spared_ = &inherited;
     return run(launch, &on_exit);
   }
 
@@ -50,11 +63,11 @@ class Child final : public Process {
 
  private:
   Exit run(const Launch& launch, const std::function<void(const Exit&)>* on_exit) {
-    if (last_signal() != 0) return {.start_error = ECANCELED};
+    if (signal_ != 0) return {.start_error = ECANCELED};
     pid_t leader = 0;
-    const std::unique_ptr<StderrTap> tap = launch.keeps_stderr ? StderrTap::open() : nullptr;
+    StderrTap tap;
     if (const int error = on_exit != nullptr ? spawn_guarded(launch, leader, sentinel_)
-                                             : spawn(launch, tap ? tap->child_end() : -1, leader)) {
+                                             : spawn(launch, tap.child_end(), leader)) {
       return {.start_error = error};
     }
     {
@@ -72,32 +85,32 @@ class Child final : public Process {
         on_stop(WSTOPSIG(status));
       } else if (pid == sentinel_) {
         sentinel_ = 0;
-        interrupted_ = interrupted_ || is_ctrl_c(status);
+        note_ctrl_c(status);
         if (interrupted_) end_group(launch.stop);
       } else if (pid == leader) {
         leader = 0;
         exit = exit_of(status);
-        interrupted_ = interrupted_ || is_ctrl_c(status);
-        if (on_exit != nullptr && last_signal() == 0 && !interrupted_) {
+        note_ctrl_c(status);
+        if (on_exit != nullptr && signal_ == 0 && !interrupted_) {
           loan_.reset();
           (*on_exit)(exit);
         }
       }
     }
-    end_sentinel();
+    note_ctrl_c(end_sentinel(std::exchange(sentinel_, 0)));
     loan_.reset();
     await_group();
     if (lacks_terminal_) {
       exit = {.problem = "it asked for the terminal, and dirwatch is not in the foreground of one"};
     }
     exit.interrupted = interrupted_;
-    if (tap) exit.stderr_tail = tap->finish([this] { return last_signal() != 0; });
+    exit.stderr_tail = tap.finish(signal_);
     return exit;
   }
 
-  bool is_ctrl_c(int status) {
-    return had_terminal_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT &&
-           last_signal() != SIGINT;
+  void note_ctrl_c(int status) {
+    const bool has_died_of_it = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+    if (has_died_of_it && had_terminal_ && signal_ != SIGINT) interrupted_ = true;
   }
 
   /// A process in the background is stopped, with its whole group, when it uses the terminal.
@@ -105,9 +118,9 @@ class Child final : public Process {
     if (number == SIGTTIN || number == SIGTTOU) {
       // SIGCONT undoes a Ctrl-Z, so nothing slow may come between the loan and that.
       if (sentinel_ == 0 && !lacks_terminal_) sentinel_ = start_sentinel(group_);
-      if (!loan_) loan_ = TerminalLoan::lend_to(group_, [this] { return last_signal() != 0; });
+      if (!loan_) loan_ = TerminalLoan::lend_to(group_, signal_);
       had_terminal_ = had_terminal_ || loan_;
-      lacks_terminal_ = lacks_terminal_ || (!loan_ && last_signal() == 0);
+      lacks_terminal_ = lacks_terminal_ || (!loan_ && signal_ == 0);
       ::kill(-group_, loan_ ? SIGCONT : SIGKILL);
     } else if (loan_) {
       // After `fg` the child asks again when it needs to.
@@ -127,15 +140,6 @@ class Child final : public Process {
       std::this_thread::sleep_for(1ms);
     }
     signal(SIGKILL);
-  }
-
-  /// A SIGINT that is already on its way to the sentinel ends it before this SIGKILL can.
-  void end_sentinel() {
-    if (sentinel_ == 0) return;
-    int status = 0;
-    ::kill(sentinel_, SIGKILL);
-    ::waitpid(std::exchange(sentinel_, 0), &status, 0);
-    interrupted_ = interrupted_ || is_ctrl_c(status);
   }
 
   /// Only adopted grandchildren can be waited for, so this looks for them. After SIGKILL it does
@@ -165,8 +169,14 @@ class Child final : public Process {
   std::vector<pid_t> strays() const {
     if (spared_ == nullptr) return {};
     const auto no_spawns = hold_spawns();
-    std::vector<pid_t> pids = descendants_in_session(*spared_);
-    std::erase_if(pids, [this](pid_t pid) { return ::getpgid(pid) == group_; });
+    std::vector<pid_t> pids = children_of(::getpid());
+    std::erase_if(pids, [this](pid_t pid) { return std::ranges::count(*spared_, pid) > 0; });
+    for (size_t i = 0; i < pids.size(); ++i) {
+      std::ranges::copy(children_of(pids[i]), std::back_inserter(pids));
+    }
+    // A daemon has left the session.
+    std::erase_if(
+        pids, [this](pid_t it) { return ::getsid(it) != ::getsid(0) || ::getpgid(it) == group_; });
     return pids;
   }
 
@@ -181,15 +191,10 @@ class Child final : public Process {
     }
   }
 
-  int last_signal() {
-    const std::lock_guard lock(mutex_);
-    return signal_;
-  }
-
   std::mutex mutex_;
   pid_t group_ = 0;
-  const std::vector<pid_t>* spared_ = nullptr;  ///< Null unless it is supervised.
-  int signal_ = 0;
+  const std::vector<pid_t>* spared_ = nullptr;  ///< Set before `group_`, if it is supervised.
+  std::atomic<int> signal_ = 0;                 ///< The last one.
   bool is_over_ = false;
 
   // Only for the thread that runs it.

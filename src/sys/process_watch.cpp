@@ -4,7 +4,6 @@
 
 #include <csignal>
 
-#include "sys/directory.h"
 #include "sys/file.h"
 #include "sys/text.h"
 
@@ -19,18 +18,16 @@ void ProcessWatch::prepare(Poller& poller) const {
 
 bool ProcessWatch::has_ended(const Poller& poller, Instant now) {
   constexpr Duration kBetweenLooks = 100ms;
-  constexpr size_t kLongestStat = 4096;
   if (fd_) return poller.found(fd_.get()) != 0;
   if (now < next_look_) return false;
   next_look_ = now + kBetweenLooks;
   if (::kill(pid_, 0) != 0 && errno == ESRCH) return true;
-  // A process that its parent has not waited for still takes signals. Its state follows its name.
-  const std::string stat =
-      read_small_file(formatted("/proc/{}/stat", pid_), Follow::Yes, kLongestStat).text;
-  const size_t name_end = stat.rfind(')');
-  // That is the state of its first thread, which the others can outlive.
-  return name_end != std::string::npos && stat.compare(name_end, 3, ") Z") == 0 &&
-         names_in(formatted("/proc/{}/task", pid_)).size() <= 1;
+  // A process that its parent has not waited for still takes signals. The state is that of its
+  // first thread, which the others can outlive.
+  const std::string status =
+      read_small_file(formatted("/proc/{}/status", pid_), Follow::Yes, SIZE_MAX).text;
+  return status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t1\n") != std::string::npos;
 }
 
 }  // namespace dirwatch::sys

@@ -22,25 +22,14 @@ namespace dirwatch::sys {
 namespace {
 
 std::atomic<uint64_t> spawns = 0;
-
-std::shared_mutex& spawning() {
-  static std::shared_mutex mutex;
-  return mutex;
-}
+std::shared_mutex spawning;
 
 /// Like argv, the list ends with a null pointer.
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 std::vector<char*> environment_with(const std::vector<std::string>& variables) {
-  std::vector<char*> environment = pointers_to(variables);
-  std::erase_if(environment,
-                [](const char* it) { return it == nullptr || std::strchr(it, '=') == nullptr; });
+  std::vector<char*> environment;
+  for (const std::string& it : variables) {
+    if (it.find('=') != std::string::npos) environment.push_back(const_cast<char*>(it.c_str()));
+  }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "="));
     const auto replaces = [&](std::string_view it) { return it.substr(0, it.find('=')) == name; };
@@ -79,7 +68,9 @@ bool is_for_the_shell(const std::string& program) {
 
 /// Calls `start`, and once more with the shell if the program turns out to be a plain script.
 int start_program(const Launch& launch, const std::function<int(const char*, char**)>& start) {
-  std::vector<char*> arguments = pointers_to(launch.arguments);
+  std::vector<char*> arguments(launch.arguments.size() + 1);
+  std::ranges::transform(launch.arguments, arguments.begin(),
+                         [](const std::string& it) { return const_cast<char*>(it.c_str()); });
   const int error = start(launch.program.c_str(), arguments.data());
   if (error != ENOEXEC || !is_for_the_shell(launch.program)) return error;
   arguments.front() = const_cast<char*>(launch.program.c_str());
@@ -112,7 +103,7 @@ int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
       &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
   const std::vector<char*> environment = environment_with(launch.variables);
-  const std::shared_lock lock(spawning());
+  const std::shared_lock lock(spawning);
   ++spawns;
   const int error = start_program(launch, [&](const char* program, char** arguments) {
     return ::posix_spawn(&pid, program, &actions, &attributes, arguments, environment.data());
@@ -172,16 +163,13 @@ int spawn_guarded(const Launch& launch, pid_t& pid, pid_t& sentinel) {
     int error = 0;
     if (::read(ours.get(), &error, sizeof error) <= 0) return 0;
     ::waitpid(pid, nullptr, 0);
-    if (sentinel != 0) {
-      ::kill(sentinel, SIGKILL);
-      ::waitpid(std::exchange(sentinel, 0), nullptr, 0);
-    }
+    end_sentinel(std::exchange(sentinel, 0));
     return error;
   });
 }
 
 pid_t start_sentinel(pid_t group) {
-  const std::shared_lock lock(spawning());
+  const std::shared_lock lock(spawning);
   const pid_t parent = ::getpid();
   const pid_t pid = ::fork();
   if (pid != 0) {
@@ -190,12 +178,12 @@ pid_t start_sentinel(pid_t group) {
   }
   ::closefrom(0);
   if (::setpgid(0, group) != 0) ::_exit(0);
-  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU})
-    std::signal(number, SIG_DFL);
   sigset_t signals;
   ::sigfillset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU})
+  for (const int number : {SIGINT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU}) {
+    std::signal(number, SIG_DFL);
     ::sigdelset(&signals, number);
+  }
   ::sigprocmask(SIG_SETMASK, &signals, nullptr);
   ::prctl(PR_SET_PDEATHSIG, SIGRTMAX);
   for (siginfo_t info{}; ::getppid() == parent && info.si_signo != SIGRTMAX;) {
@@ -205,6 +193,12 @@ pid_t start_sentinel(pid_t group) {
   }
   ::kill(0, SIGKILL);
   ::_exit(0);
+}
+
+int end_sentinel(pid_t sentinel) {
+  int status = 0;
+  if (sentinel != 0 && ::kill(sentinel, SIGKILL) == 0) ::waitpid(sentinel, &status, 0);
+  return status;
 }
 
 std::optional<std::string> output_of(Launch launch) {
@@ -224,19 +218,23 @@ std::optional<std::string> output_of(Launch launch) {
   return status == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
-std::string find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    if (const int error = check_executable(name)) {
-      throw Error("cannot run {}: {}", name, describe(error));
-    }
-    return name;
-  }
+std::string search_path(const std::string& name) {
   const char* variable = std::getenv("PATH");
   const std::string_view list = variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin";
   for (const std::string_view directory : split(list, ':')) {
     std::string path = join(directory.empty() ? "." : directory, name);
     if (check_executable(path) == 0) return path;
   }
+  return {};
+}
+
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    const int error = check_executable(name);
+    if (error != 0) throw Error("cannot run {}: {}", name, describe(error));
+    return name;
+  }
+  if (std::string path = search_path(name); !path.empty()) return path;
   throw Error("command not found: '{}'{}", name,
               name.find(' ') == std::string::npos
                   ? ""
@@ -244,7 +242,7 @@ std::string find_program(const std::string& name) {
 }
 
 std::unique_lock<std::shared_mutex> hold_spawns() {
-  return std::unique_lock(spawning());
+  return std::unique_lock(spawning);
 }
 
 uint64_t spawns_so_far() {

@@ -18,12 +18,11 @@ struct StopRule {
 };
 
 struct Launch {
-  std::string program;  ///< A path; it is not looked up.
-  std::vector<std::string> arguments;
-  std::vector<std::string>
-      variables{};            ///< NAME=value on top of this process's own, or NAME to unset.
-  int input = -1;             ///< Negative for /dev/null.
-  int output = -1;            ///< Negative to share this process's stdout.
+  std::string program{};  ///< A path; it is not looked up.
+  std::vector<std::string> arguments{};
+  std::vector<std::string> variables{};  ///< NAME=value to add or replace one, or NAME to unset it.
+  int input = -1;                        ///< Negative for /dev/null.
+  int output = -1;                       ///< Negative to share this process's stdout.
   std::vector<int> kept{};    ///< Close-on-exec descriptors that this child inherits all the same.
   bool keeps_stderr = false;  ///< For Exit::stderr_tail. See StderrTap for where that works.
   StopRule stop{};            ///< For a Ctrl-C while it has the terminal.
@@ -40,11 +39,16 @@ int spawn_guarded(const Launch& launch, pid_t& pid, pid_t& sentinel);
 /// group, and the child may catch them, so this is how Ctrl-C and Ctrl-Z are learnt of. If its
 /// parent dies, it kills the group. Returns 0 if it cannot be started.
 pid_t start_sentinel(pid_t group);
+/// Ends and reaps it, unless it is 0, and returns its wait status. A SIGINT that is already on its
+/// way to the sentinel ends it before this SIGKILL can.
+int end_sentinel(pid_t sentinel);
 
 /// Runs a helper in a session of its own, with no input and no stderr. Returns what it prints, if
 /// it exits with status 0.
 std::optional<std::string> output_of(Launch launch);
 
+/// The first program of that name in $PATH; empty if there is none.
+std::string search_path(const std::string& name);
 /// Finds a program as the shell would. Throws if there is none that can be executed.
 std::string find_program(const std::string& name);
 

@@ -1,7 +1,6 @@
 #include "sys/stderr_tap.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -15,7 +14,6 @@
 #include <functional>
 #include <vector>
 
-#include "sys/clock.h"
 #include "sys/poller.h"
 #include "sys/thread_pool.h"
 
@@ -32,17 +30,12 @@ pid_t heir = -1;
 /// never destroyed, since a job may outlast main().
 ThreadPool* relays = nullptr;
 
-void await(int fd, short events) {
-  pollfd wanted{fd, events, 0};
-  ::poll(&wanted, 1, -1);
-}
-
 /// What stderr refuses is dropped, so that the child is none the worse.
 void pass_on(const char* data, ssize_t size) {
   while (size > 0) {
     const ssize_t written = ::write(STDERR_FILENO, data, static_cast<size_t>(size));
     if (written < 0 && errno != EAGAIN) return;
-    if (written < 0) await(STDERR_FILENO, POLLOUT);
+    if (written < 0) wait_for(STDERR_FILENO, POLLOUT, 1h);
     data += std::max<ssize_t>(written, 0);
     size -= std::max<ssize_t>(written, 0);
   }
@@ -129,7 +122,7 @@ struct StderrTap::Relay {
   void run() {
     Chunk chunk;
     for (;;) {
-      await(pipe.get(), POLLIN);
+      if (wait_for(pipe.get(), POLLIN, 1h) == 0) continue;
       std::unique_lock lock(mutex);
       const ssize_t size = ::read(pipe.get(), chunk.data(), chunk.size());
       if (size <= 0) return;
@@ -166,20 +159,19 @@ void StderrTap::disable() {
     ::waitpid(heir, nullptr, 0);
 }
 
-std::unique_ptr<StderrTap> StderrTap::open() {
+StderrTap::StderrTap() {
   std::array<int, 2> ends{};
-  if (heir_socket < 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0) return nullptr;
-  auto tap = std::make_unique<StderrTap>();
-  tap->child_end_ = Fd(ends[1]);
-  tap->relay_ = std::make_shared<Relay>();
-  tap->relay_->pipe = Fd(ends[0]);
-  std::function<void()> job = std::bind_front(&Relay::run, tap->relay_);
-  if (!send_to_heir(ends[0]) || !relays->try_submit(job)) return nullptr;
-  return tap;
+  if (heir < 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0) return;
+  relay_ = std::make_shared<Relay>();
+  relay_->pipe = Fd(ends[0]);
+  child_end_ = Fd(ends[1]);
+  std::function<void()> job = std::bind_front(&Relay::run, relay_);
+  if (!send_to_heir(ends[0]) || !relays->try_submit(job)) child_end_.close();
 }
 
 /// The child may have left a process behind that has the pipe open, so its end is not waited for.
-std::string StderrTap::finish(const std::function<bool()>& gives_up) {
+std::string StderrTap::finish(const std::atomic<int>& signal) {
+  if (!child_end_) return {};
   child_end_.close();
   Relay& relay = *relay_;
   std::unique_lock lock(relay.mutex);
@@ -187,7 +179,7 @@ std::string StderrTap::finish(const std::function<bool()>& gives_up) {
   ::ioctl(relay.pipe.get(), FIONREAD, &unread);
   const uint64_t all = relay.taken + static_cast<uint64_t>(unread);
   const auto is_through = [&] { return relay.passed_on >= all; };
-  while (!relay.progress.wait_for(lock, 100ms, is_through) && !gives_up()) continue;
+  while (!relay.progress.wait_for(lock, 100ms, is_through) && signal == 0) continue;
   return relay.tail;
 }
 

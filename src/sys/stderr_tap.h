@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -20,13 +20,14 @@ class StderrTap {
   static void enable();
   /// Ends and reaps that process, unless something that a child has left behind still needs it.
   static void disable();
-  /// Null if taps are not enabled, or none can be had now.
-  static std::unique_ptr<StderrTap> open();
+
+  /// If taps are not enabled, or none can be had now, it has no child's end and keeps nothing.
+  StderrTap();
 
   int child_end() const { return child_end_.get(); }
-  /// Once the child has exited: waits until what it wrote is passed on, unless `gives_up` says so,
-  /// and returns the last 2 KiB.
-  std::string finish(const std::function<bool()>& gives_up);
+  /// Once the child has exited: waits until what it wrote is passed on, or else until `signal` is
+  /// set, and returns the last 2 KiB.
+  std::string finish(const std::atomic<int>& signal);
 
  private:
   struct Relay;

@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 
 #include <array>
-#include <atomic>
 #include <clocale>
 #include <csignal>
 #include <cwchar>
@@ -22,14 +21,13 @@ std::atomic<bool> is_on_loan = false;
 
 }  // namespace
 
-std::unique_ptr<TerminalLoan> TerminalLoan::lend_to(pid_t group,
-                                                    const std::function<bool()>& gives_up) {
+std::unique_ptr<TerminalLoan> TerminalLoan::lend_to(pid_t group, const std::atomic<int>& signal) {
   while (is_on_loan.exchange(true)) {
-    if (gives_up()) return nullptr;
+    if (signal != 0) return nullptr;
     std::this_thread::sleep_for(10ms);
   }
   Fd terminal = open_file("/dev/tty", O_RDWR);
-  if (::tcgetpgrp(terminal.get()) == ::getpgrp() && !gives_up()) {
+  if (::tcgetpgrp(terminal.get()) == ::getpgrp() && signal == 0) {
     return std::make_unique<TerminalLoan>(std::move(terminal), group);
   }
   is_on_loan = false;

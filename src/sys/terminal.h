@@ -3,7 +3,7 @@
 #include <sys/types.h>
 #include <termios.h>
 
-#include <functional>
+#include <atomic>
 #include <memory>
 
 #include "sys/fd.h"
@@ -14,8 +14,8 @@ namespace dirwatch::sys {
 class TerminalLoan {
  public:
   /// Waits for any other loan to end. Null if this process is not in the terminal's foreground, or
-  /// once `gives_up` says so.
-  static std::unique_ptr<TerminalLoan> lend_to(pid_t group, const std::function<bool()>& gives_up);
+  /// once `signal` is set.
+  static std::unique_ptr<TerminalLoan> lend_to(pid_t group, const std::atomic<int>& signal);
 
   TerminalLoan(Fd terminal, pid_t group);
   TerminalLoan(const TerminalLoan&) = delete;

@@ -67,15 +67,14 @@ Command::Command(const std::vector<std::string>& words, bool takes_path)
 
 sys::Launch Command::launch_for(const Change& event, std::string_view label, uint64_t attempt,
                                 const RecordOptions& records) const {
-  std::vector<std::string> arguments;
-  arguments.reserve(words_.size());
+  sys::Launch launch{.variables = run_variables(label, attempt)};
   for (const Template& word : words_) {
-    std::string& argument = arguments.emplace_back(word.expand(event));
+    std::string& argument = launch.arguments.emplace_back(word.expand(event));
     if (argument.starts_with('-') && word.head().empty()) argument.insert(0, "./");
   }
-  std::vector<std::string> variables = run_variables(label, attempt);
+  launch.program = program_.value_or(launch.arguments.front());
   const auto set = [&](std::string_view name, const auto& value) {
-    variables.push_back(sys::formatted("DIRWATCH_{}={}", name, value));
+    launch.variables.push_back(sys::formatted("DIRWATCH_{}={}", name, value));
   };
   set("EVENT", name_of(event.kind));
   set("CHANGE", name_of(event.reported_novelty()));
@@ -89,19 +88,12 @@ sys::Launch Command::launch_for(const Change& event, std::string_view label, uin
     set("PID", event.author ? std::to_string(event.author->pid) : "-");
     set("PROCESS", event.author ? event.author->name.value_or("-") : "-");
   }
-  std::string program = program_.value_or(arguments.front());
-  return {.program = std::move(program),
-          .arguments = std::move(arguments),
-          .variables = std::move(variables),
-          .keeps_stderr = true};
+  return launch;
 }
 
 std::string shown(const std::vector<std::string>& words) {
   std::string line;
-  for (const std::string& word : words) {
-    if (!line.empty()) line += ' ';
-    line += sys::shell_quoted(word);
-  }
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + sys::shell_quoted(word);
   return line;
 }
 

@@ -30,8 +30,7 @@ class Job {
  public:
   /// `work` must own all that it uses. Its command is ended after `time_limit`.
   Job(const std::shared_ptr<sys::Executor>& executor, std::unique_ptr<sys::Process> process,
-      std::function<void(Worker&)> work, std::optional<Duration> time_limit = {},
-      sys::StopRule stop = {});
+      std::function<void(Worker&)> work, std::optional<Duration> time_limit, sys::StopRule stop);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   /// Kills a command that still runs.

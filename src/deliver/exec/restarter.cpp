@@ -15,10 +15,10 @@ namespace dirwatch::deliver {
 /// One start of the command, on its job's thread: the wait for its program, the run, and the wait
 /// for Enter after it.
 struct Restarter::Turn {
-  const sys::Fd cancelled{::eventfd(0, EFD_CLOEXEC)};  ///< Becomes readable to end a wait.
   std::shared_ptr<sys::Executor> executor;
-  sys::Launch launch;
   EditLoopOptions options;
+  sys::Launch launch;
+  const sys::Fd cancelled{::eventfd(0, EFD_CLOEXEC)};  ///< Becomes readable to end a wait.
   std::atomic<bool> is_running = true;
   std::atomic<bool> got_enter = false;
   std::atomic<bool> is_interrupted = false;
@@ -28,28 +28,21 @@ struct Restarter::Turn {
   void perform(Worker& worker) {
     const std::string& name = launch.arguments.front();
     for (bool has_told = false;; has_told = true) {
-      const int error = try_to_run(worker);
+      launch.program = name.find('/') == std::string::npos ? sys::search_path(name) : name;
+      const sys::Exit exit =
+          launch.program.empty()
+              ? sys::Exit{.start_error = ENOENT}
+              : worker.process->supervise(launch, std::bind_front(&Turn::on_exit, this));
+      is_interrupted = exit.interrupted;
+      const int error = exit.start_error;
       if (error == 0 || worker.is_cancelled) return;
+      const std::string cause = "cannot be started: " + sys::describe(error);
       if (error != ENOENT && error != EACCES && error != ETXTBSY) {
-        return on_exit({.problem = "it cannot be started: " + sys::describe(error)});
+        return on_exit({.problem = "it " + cause});
       }
-      if (!has_told)
-        sys::log("{} cannot be started: {}; waiting for it", name, sys::describe(error));
+      if (!has_told) sys::log("{} {}; waiting for it", name, cause);
       sys::wait_for(cancelled.get(), POLLIN, 100ms);
     }
-  }
-
-  /// Returns 0 or an errno value.
-  int try_to_run(Worker& worker) {
-    const std::string& name = launch.arguments.front();
-    try {
-      launch.program = name.find('/') == std::string::npos ? sys::find_program(name) : name;
-    } catch (const sys::Error&) {
-      return ENOENT;
-    }
-    const sys::Exit exit = worker.process->supervise(launch, std::bind_front(&Turn::on_exit, this));
-    is_interrupted = exit.interrupted;
-    return exit.start_error;
   }
 
   void on_exit(const sys::Exit& exit) {
@@ -69,12 +62,11 @@ struct Restarter::Turn {
 };
 
 void Restarter::begin(Instant now) {
-  if (!turn_) restart(now, "", "");
+  if (!turn_) restart(now, {});
 }
 
-void Restarter::restart(Instant now, std::string label, std::string cause) {
-  wanted_ = std::move(label);
-  cause_ = std::move(cause);
+void Restarter::restart(Instant now, Request request) {
+  wanted_ = std::move(request);
   step(now);
 }
 
@@ -91,7 +83,7 @@ void Restarter::cancel(Instant now, std::optional<Duration> grace) {
 void Restarter::step(Instant now) {
   if (job_) {
     if (!turn_->is_running) loop_guard_.on_end(now);
-    if (turn_->got_enter.exchange(false) && !job_->is_cancelled() && !wanted_) wanted_ = "";
+    if (turn_->got_enter.exchange(false) && !job_->is_cancelled() && !wanted_) wanted_.emplace();
     if (wanted_ && !(options_.edit_loop.lets_finish && turn_->is_running)) cancel(now, {});
     job_->step(now);
     if (!job_->is_done()) return;
@@ -99,30 +91,23 @@ void Restarter::step(Instant now) {
     job_.reset();
     loop_guard_.on_end(now);
   }
-  if (now >= starts_at()) start();
-}
-
-Instant Restarter::starts_at() const {
-  return wanted_ && !is_interrupted_ ? loop_guard_.paused_until() : kNever;
+  if (now >= next_step()) start();
 }
 
 void Restarter::start() {
   const std::string& name = options_.exec_batch.front();
   loop_guard_.on_start(false);
-  if (const std::string cause = std::exchange(cause_, {});
-      options_.edit_loop.tells_of_runs && !cause.empty()) {
+  const auto [label, cause] = std::exchange(wanted_, std::nullopt).value_or(Request{});
+  if (options_.edit_loop.tells_of_runs && !cause.empty()) {
     sys::log("{} has changed; starting {}", cause, name);
   }
   sys::trace("starting {}", name);
-  turn_ = std::make_shared<Turn>();
-  turn_->executor = executor_;
-  turn_->options = options_.edit_loop;
-  turn_->launch = {.program = {},
-                   .arguments = options_.exec_batch,
-                   .variables = run_variables(std::exchange(wanted_, std::nullopt).value_or(""), 1),
-                   .stop = options_.stop};
-  job_ = std::make_unique<Job>(executor_, new_process_(), std::bind_front(&Turn::perform, turn_),
-                               std::nullopt, options_.stop);
+  const sys::Launch launch{.arguments = options_.exec_batch,
+                           .variables = run_variables(label, 1),
+                           .stop = options_.stop};
+  turn_.reset(new Turn{executor_, options_.edit_loop, launch});
+  job_.emplace(executor_, new_process_(), std::bind_front(&Turn::perform, turn_), std::nullopt,
+               options_.stop);
 }
 
 bool Restarter::is_restarting() const {
@@ -130,7 +115,8 @@ bool Restarter::is_restarting() const {
 }
 
 Instant Restarter::next_step() const {
-  return job_ ? job_->next_step() : starts_at();
+  if (job_) return job_->next_step();
+  return wanted_ && !is_interrupted_ ? loop_guard_.paused_until() : kNever;
 }
 
 }  // namespace dirwatch::deliver

@@ -9,6 +9,11 @@ namespace dirwatch::deliver {
 class Restarter {
  public:
   using NewProcess = std::function<std::unique_ptr<sys::Process>()>;
+  /// The batch that a start is for, if there is one.
+  struct Request {
+    std::string label;
+    std::string cause;  ///< One of its files.
+  };
 
   Restarter(const DeliveryOptions& options, NewProcess new_process,
             std::shared_ptr<sys::Executor> executor, LoopGuard& loop_guard)
@@ -19,9 +24,8 @@ class Restarter {
 
   /// Starts the command, unless it has been started before.
   void begin(Instant now);
-  /// Ends the command or lets it finish, and starts it again once all of it is gone. `cause` is a
-  /// file of the batch.
-  void restart(Instant now, std::string label, std::string cause);
+  /// Ends the command or lets it finish, and starts it again once all of it is gone.
+  void restart(Instant now, Request request);
   /// Ends it for good. `grace` replaces --stop-timeout.
   void end(Instant now, std::optional<Duration> grace = {});
   void step(Instant now);
@@ -35,7 +39,6 @@ class Restarter {
  private:
   struct Turn;
 
-  Instant starts_at() const;
   void start();
   void cancel(Instant now, std::optional<Duration> grace);
 
@@ -43,10 +46,9 @@ class Restarter {
   NewProcess new_process_;
   std::shared_ptr<sys::Executor> executor_;
   LoopGuard& loop_guard_;
-  std::unique_ptr<Job> job_;
-  std::shared_ptr<Turn> turn_;         ///< That of `job_`, or of the last one.
-  std::optional<std::string> wanted_;  ///< The label of the batch that the next start is for.
-  std::string cause_;
+  std::optional<Job> job_;
+  std::shared_ptr<Turn> turn_;  ///< That of `job_`, or of the last one.
+  std::optional<Request> wanted_;
   bool is_interrupted_ = false;
 };
 

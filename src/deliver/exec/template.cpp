@@ -1,5 +1,6 @@
 #include "deliver/exec/template.h"
 
+#include <algorithm>
 #include <array>
 
 #include "sys/calendar.h"
@@ -29,31 +30,26 @@ constexpr auto kPlaceholders = std::to_array<Placeholder>({
 }  // namespace
 
 Template::Template(std::string_view text, Dates dates) {
-  while (!text.empty()) {
-    const size_t taken = pieces_.back().text.ends_with('$') ? 0 : take_placeholder(text, dates);
-    if (taken > 0) {
-      pieces_.emplace_back();
-    } else {
-      pieces_.back().text += text.front();
-    }
-    text.remove_prefix(std::max<size_t>(taken, 1));
-  }
-}
-
-/// Returns the length of the placeholder that starts `text`, or 0.
-size_t Template::take_placeholder(std::string_view text, Dates dates) {
-  Piece& piece = pieces_.back();
-  for (const Placeholder& placeholder : kPlaceholders) {
-    if (!text.starts_with(placeholder.spelling)) continue;
-    piece.value_for = placeholder.value_for;
-    return placeholder.spelling.size();
-  }
   constexpr std::string_view kDate = "{date:";
-  if (dates == Dates::No || !(text.starts_with(kDate) || text.starts_with("{date}"))) return 0;
-  const size_t end = text.find('}');
-  if (end == std::string_view::npos) return 0;
-  piece.date_format = end > kDate.size() ? text.substr(kDate.size(), end - kDate.size()) : "%F";
-  return end + 1;
+  while (!text.empty()) {
+    Piece& piece = pieces_.back();
+    const bool may_start = text.starts_with('{') && !piece.text.ends_with('$');
+    const std::string_view word = may_start ? text.substr(0, text.find('}') + 1) : "";
+    const auto known = std::ranges::find(kPlaceholders, word, &Placeholder::spelling);
+    if (known != kPlaceholders.end()) {
+      piece.value_for = known->value_for;
+    } else if (dates == Dates::Yes && (word == "{date}" || word.starts_with(kDate))) {
+      const bool has_format = word.size() > kDate.size() + 1;
+      piece.date_format =
+          has_format ? word.substr(kDate.size(), word.size() - kDate.size() - 1) : "%F";
+    } else {
+      piece.text += text.front();
+      text.remove_prefix(1);
+      continue;
+    }
+    pieces_.emplace_back();
+    text.remove_prefix(word.size());
+  }
 }
 
 std::string Template::expand(const Change& file, WallTime now) const {

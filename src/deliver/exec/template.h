@@ -28,8 +28,6 @@ class Template {
     std::string date_format{};
   };
 
-  size_t take_placeholder(std::string_view text, Dates dates);
-
   std::vector<Piece> pieces_{1};
 };
 

@@ -17,10 +17,11 @@ bool skip(std::string_view& rest, char c) {
 }
 
 size_t take_number(std::string_view& rest) {
+  constexpr size_t kWidest = 4096;
   size_t number = 0;
   const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
-  if (error == std::errc::result_out_of_range || number > Format::kWidest) {
-    throw sys::Error("bad format: a width is past the limit of {}", Format::kWidest);
+  if (error == std::errc::result_out_of_range || number > kWidest) {
+    throw sys::Error("bad format: a width is past the limit of {}", kWidest);
   }
   rest.remove_prefix(static_cast<size_t>(end - rest.data()));
   return number;
@@ -33,72 +34,51 @@ bool starts_zero_padded_field(std::string_view rest) {
          kConversions.find(rest[end]) != std::string_view::npos;
 }
 
-}  // namespace
-
-void Format::Field::pad(std::string& text, size_t start) const {
-  const size_t size = text.size() - start;
-  if (size >= width) return;
-  text.insert(left_aligned ? text.size() : start, width - size, zero_padded ? '0' : ' ');
+/// The character that an escape at the start stands for. As in printf(1), a backslash that starts
+/// none stands for itself.
+std::optional<char> escape_at(std::string_view rest) {
+  const std::string_view start = rest.substr(0, 2);
+  if (start == "\\n" || start == "%n") return '\n';
+  if (start == "\\t") return '\t';
+  if (start == "\\r") return '\r';
+  if (start == "\\0" || (start == "%0" && !starts_zero_padded_field(rest.substr(1)))) return '\0';
+  if (start == "\\\\" || start == "%%") return start.front();
+  return std::nullopt;
 }
 
-Format::Format(std::string_view format) {
-  while (!format.empty()) {
-    if (skip(format, '\\')) {
-      take_escape(format);
-    } else if (skip(format, '%')) {
-      take_conversion(format);
-    } else {
-      pieces_.back().text += format.front();
-      format.remove_prefix(1);
-    }
-  }
-}
-
-bool Format::has(char conversion) const {
-  return std::ranges::any_of(
-      pieces_, [&](const Piece& it) { return it.field && it.field->conversion == conversion; });
-}
-
-/// As in printf(1), a backslash that starts no escape stands for itself.
-void Format::take_escape(std::string_view& rest) {
-  std::string& text = pieces_.back().text;
-  if (skip(rest, 'n')) {
-    text += '\n';
-  } else if (skip(rest, 't')) {
-    text += '\t';
-  } else if (skip(rest, 'r')) {
-    text += '\r';
-  } else if (skip(rest, '0')) {
-    text += '\0';
-  } else {
-    skip(rest, '\\');
-    text += '\\';
-  }
-}
-
-void Format::take_conversion(std::string_view& rest) {
+/// `rest` is what follows a percent sign.
+void take_field(std::string_view& rest, Format::Piece& piece) {
   const std::string_view start = rest;
-  Field field{.zero_padded = starts_zero_padded_field(rest)};
-  if (skip(rest, '%')) {
-    pieces_.back().text += '%';
-    return;
-  }
-  if (skip(rest, 'n') || (!field.zero_padded && skip(rest, '0'))) {
-    pieces_.back().text += start.starts_with('n') ? '\n' : '\0';
-    return;
-  }
-  field.left_aligned = skip(rest, '-');
-  field.width = take_number(rest);
-  if (skip(rest, '.')) field.precision = take_number(rest);
+  piece.zero_padded = rest.starts_with('0');
+  piece.left_aligned = skip(rest, '-');
+  piece.width = take_number(rest);
+  if (skip(rest, '.')) piece.precision = take_number(rest);
   if (rest.empty() || kConversions.find(rest.front()) == std::string_view::npos) {
     const size_t letter = rest.empty() ? 0 : std::max<size_t>(sys::utf8_length(rest), 1);
     throw sys::Error("bad format: '%{}' is no conversion (--help lists them; %% is a percent sign)",
                      start.substr(0, start.size() - rest.size() + letter));
   }
-  field.conversion = rest.front();
+  piece.conversion = rest.front();
   rest.remove_prefix(1);
-  pieces_.back().field = field;
-  pieces_.emplace_back();
+}
+
+}  // namespace
+
+Format::Format(std::string_view format) {
+  while (!format.empty()) {
+    const std::optional<char> escaped = escape_at(format);
+    if (!escaped && skip(format, '%')) {
+      take_field(format, pieces.back());
+      pieces.emplace_back();
+    } else {
+      pieces.back().text += escaped.value_or(format.front());
+      format.remove_prefix(escaped ? 2 : 1);
+    }
+  }
+}
+
+bool Format::has(char conversion) const {
+  return std::ranges::count(pieces, conversion, &Piece::conversion) > 0;
 }
 
 }  // namespace dirwatch

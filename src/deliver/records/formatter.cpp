@@ -14,8 +14,7 @@ constexpr size_t kNone = std::string_view::npos;
 /// The part of the event's path that a conversion stands for, if it stands for one.
 std::optional<std::string_view> name_for(char conversion, const Change& event) {
   switch (conversion) {
-    case 'p':
-    case 'q': return event.path;
+    case 'p': return event.path;
     case 'P': return event.below();
     case 'f': return event.name();
     case 'd': return event.directory();
@@ -25,15 +24,8 @@ std::optional<std::string_view> name_for(char conversion, const Change& event) {
   }
 }
 
-/// What a conversion says of the process behind an event, if it is about that.
-std::optional<std::string> author_part(char conversion, const Author* author) {
-  const bool is_named = author != nullptr && author->name;
-  switch (conversion) {
-    case 'i': return author != nullptr ? std::to_string(author->pid) : "-";
-    case 'C': return is_named ? *author->name : "-";
-    case 'u': return is_named ? std::to_string(author->uid) : "-";
-    default: return std::nullopt;
-  }
+bool has_name(const Author* author) {
+  return author != nullptr && author->name;
 }
 
 /// "mode 0644 -> 4777, uid 0 -> 1000".
@@ -48,17 +40,6 @@ std::string access_change(const sys::Access& before, const sys::Access& now) {
 }
 
 }  // namespace
-
-Formatter::Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
-    : options_(options),
-      counts_(counts),
-      format_(options.format),
-      on_terminal_(on_terminal),
-      in_lines_((format_.pieces().back().text + options.terminator).ends_with('\n')) {
-  for (const auto& [path, typed] : options.typed_paths) {
-    longest_typed_path_ = std::max(longest_typed_path_, path.size());
-  }
-}
 
 void Formatter::append(std::string& out, const Receipt& receipt) {
   const Change& event = receipt.output ? *receipt.output : receipt.change;
@@ -77,11 +58,10 @@ void Formatter::append(std::string& out, const Receipt& receipt) {
 bool Formatter::is_exact(const Change& event) const {
   if (options_.style == RecordStyle::Long) return sys::printable(event.path) == event.path;
   const auto is_escaped = [&](const Format::Piece& piece) {
-    const char conversion = piece.field ? piece.field->conversion : 'q';
-    return conversion != 'q' && name_for(conversion, event).value_or("").find('\n') != kNone;
+    return name_for(piece.conversion, event).value_or("").find('\n') != kNone;
   };
   return options_.style != RecordStyle::Text || !in_lines_ ||
-         std::ranges::none_of(format_.pieces(), is_escaped);
+         std::ranges::none_of(format_.pieces, is_escaped);
 }
 
 void Formatter::append_line(std::string& out, std::string_view line) const {
@@ -91,7 +71,7 @@ void Formatter::append_line(std::string& out, std::string_view line) const {
 void Formatter::append_marker(std::string& out) const {
   out += options_.style == RecordStyle::Json ? R"({"event":"SCAN_END"})" : "SCAN_END";
   // The format may bring its own end of record.
-  const std::string& tail = format_.pieces().back().text;
+  const std::string& tail = format_.pieces.back().text;
   if (options_.terminator.empty() && (tail.ends_with('\n') || tail.ends_with('\0'))) {
     out += tail.back();
   }
@@ -100,7 +80,7 @@ void Formatter::append_marker(std::string& out) const {
 
 void Formatter::append_json(std::string& out, const Change& event, const Receipt& receipt) {
   const Author* author = receipt.change.author.get();
-  const bool is_named = author != nullptr && author->name;
+  const bool is_named = has_name(author);
   // JSON itself lets DEL and the C1 controls through.
   const auto could_steer = [](const std::string& path) { return sys::printable(path) != path; };
   JsonObject record(out, on_terminal_ && (could_steer(event.path) || could_steer(event.from) ||
@@ -139,21 +119,26 @@ void Formatter::append_json(std::string& out, const Change& event, const Receipt
 }
 
 void Formatter::append_text(std::string& out, const Change& event, const Receipt& receipt) {
-  for (const auto& [text, field] : format_.pieces()) {
-    if (!text.empty()) out += text;
-    if (!field) continue;
+  const Author* author = receipt.change.author.get();
+  for (const Format::Piece& piece : format_.pieces) {
+    if (!piece.text.empty()) out += piece.text;
+    if (piece.conversion == 0) return;
     const size_t start = out.size();
-    const size_t longest = field->precision.value_or(kNone);
-    if (const auto name = name_for(field->conversion, event)) {
-      field->conversion == 'q' ? append_quoted(out, name->substr(0, longest))
-                               : append_name(out, name->substr(0, longest));
-    } else if (const auto part = author_part(field->conversion, receipt.change.author.get())) {
-      append_name(out, part->substr(0, longest));
+    // A name is cut before it is escaped, and any other value after it is written.
+    if (const auto name = name_for(piece.conversion, event)) {
+      append_name(out, name->substr(0, piece.precision));
+    } else if (piece.conversion == 'q') {
+      append_quoted(out, std::string_view(event.path).substr(0, piece.precision));
+    } else if (piece.conversion == 'C') {
+      append_name(out, (has_name(author) ? *author->name : "-").substr(0, piece.precision));
     } else {
-      append_value(out, field->conversion, event, receipt.batch);
-      if (out.size() - start > longest) out.resize(start + longest);
+      append_value(out, piece.conversion, event, receipt);
+      if (out.size() - start > piece.precision) out.resize(start + piece.precision);
     }
-    field->pad(out, start);
+    const size_t size = out.size() - start;
+    if (size >= piece.width) continue;
+    out.insert(piece.left_aligned ? out.size() : start, piece.width - size,
+               piece.zero_padded ? '0' : ' ');
   }
 }
 
@@ -199,18 +184,16 @@ void Formatter::append_long(std::string& out, const Change& event, const Author*
 /// The path, made printable, with the PATH that it is in spelled as on the command line.
 void Formatter::append_as_typed(std::string& out, std::string_view path, FileType type) const {
   const size_t start = out.size();
-  std::string_view below = path;
-  for (std::string_view top = path;; top = sys::parent_of(top)) {
-    const auto found = top.size() > longest_typed_path_ ? options_.typed_paths.end()
-                                                        : options_.typed_paths.find(top);
-    if (found != options_.typed_paths.end()) {
-      out += found->second;
-      below.remove_prefix(top == "/" || top == path ? top.size() : top.size() + 1);
-      if (!below.empty() && !out.ends_with('/')) out += '/';
-    }
-    if (found != options_.typed_paths.end() || top == "/") break;
+  const auto& typed = options_.typed_paths;
+  std::string_view top = path;
+  auto found = typed.find(top);
+  while (found == typed.end() && top != "/") found = typed.find(top = sys::parent_of(top));
+  if (found != typed.end()) {
+    out += found->second;
+    path.remove_prefix(top == "/" || top == path ? top.size() : top.size() + 1);
+    if (!path.empty() && !out.ends_with('/')) out += '/';
   }
-  out += below;
+  out += path;
   if (const auto text = std::string_view(out).substr(start); !sys::is_plain(text)) {
     out.replace(start, kNone, sys::printable(text));
   }
@@ -227,7 +210,8 @@ void Formatter::append_csv(std::string& out, const Change& event) {
   } else {
     out += '"' + sys::replaced(path, '"', "\"\"") + '"';
   }
-  for (const char conversion : {'s', 't'}) append_value(out += ',', conversion, event, {});
+  sys::append_number(out += ',', event.stamp.size_or_zero());
+  (out += ',') += sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
 }
 
 void Formatter::append_name(std::string& out, std::string_view name) {
@@ -259,7 +243,8 @@ void Formatter::append_quoted(std::string& out, std::string_view name) const {
 }
 
 void Formatter::append_value(std::string& out, char conversion, const Change& event,
-                             std::string_view label) {
+                             const Receipt& receipt) {
+  const Author* author = receipt.change.author.get();
   const Stamp& stamp = event.stamp;
   switch (conversion) {
     case 'e': out += name_of(event.kind); break;
@@ -270,7 +255,9 @@ void Formatter::append_value(std::string& out, char conversion, const Change& ev
     case 'T': out += event_times_.text(event.time); break;
     case 'R': out += std::to_string(counts_.requested_paths()); break;
     case 'A': out += std::to_string(counts_.available_paths()); break;
-    default: out += label;
+    case 'i': out += author != nullptr ? std::to_string(author->pid) : "-"; break;
+    case 'u': out += has_name(author) ? std::to_string(author->uid) : "-"; break;
+    default: out += receipt.batch;
   }
 }
 

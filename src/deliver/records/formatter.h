@@ -21,7 +21,8 @@ class PathCounts {
 class Formatter {
  public:
   /// Throws if the format is bad.
-  Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal);
+  Formatter(const RecordOptions& options, const PathCounts& counts, bool on_terminal)
+      : options_(options), counts_(counts), on_terminal_(on_terminal) {}
 
   /// The record is of the receipt's output if it has one, and otherwise of its change.
   void append(std::string& out, const Receipt& receipt);
@@ -39,14 +40,13 @@ class Formatter {
   void append_name(std::string& out, std::string_view name);
   void append_quoted(std::string& out, std::string_view name) const;
   void append_as_typed(std::string& out, std::string_view path, FileType type) const;
-  void append_value(std::string& out, char conversion, const Change& event, std::string_view label);
+  void append_value(std::string& out, char conversion, const Change& event, const Receipt& receipt);
 
   const RecordOptions& options_;
   const PathCounts& counts_;
-  Format format_;
-  bool on_terminal_;
-  bool in_lines_;
-  size_t longest_typed_path_ = 0;
+  const bool on_terminal_;
+  const Format format_{options_.format};
+  const bool in_lines_ = (format_.pieces.back().text + options_.terminator).ends_with('\n');
   sys::TimeWriter iso_times_{std::nullopt, options_.nanoseconds};
   sys::TimeWriter long_times_{options_.time_format.value_or("%F %T"), false};
   sys::TimeWriter event_times_{options_.time_format, options_.nanoseconds};

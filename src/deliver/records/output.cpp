@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "deliver/records/rolled_sink.h"
-#include "deliver/records/stream_sink.h"
-
 namespace dirwatch {
 namespace {
 
@@ -88,8 +85,9 @@ Output::Writing Output::write(Sink& sink, Writing writing) {
         writing.spare.swap(piece.records);
       }
     }
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
     writing.error = std::current_exception();
+    writing.is_broken = dynamic_cast<const sys::Shortage*>(&error) == nullptr;
   }
   return writing;
 }
@@ -128,14 +126,8 @@ void Output::take_in(Writing writing) {
     delivered_ = pending_.front().delivered;
     if (acknowledge_) acknowledge_(*pending_.front().receipt);
   }
-  try {
-    if (writing.error) std::rethrow_exception(writing.error);
-  } catch (const sys::Shortage&) {
-    throw;
-  } catch (const std::exception&) {
-    abandon();
-    throw;
-  }
+  if (writing.is_broken) abandon();
+  if (writing.error) std::rethrow_exception(writing.error);
 }
 
 std::optional<WallTime> Output::oldest_unacknowledged() const {
@@ -145,13 +137,6 @@ std::optional<WallTime> Output::oldest_unacknowledged() const {
 
 bool Output::has_room() const {
   return !is_abandoned_ && pending_.size() < kMaxPending && printed_ - written_ < kMaxUnwritten;
-}
-
-std::shared_ptr<Sink> open_sink(const DeliveryOptions& options,
-                                const std::vector<Segment>& unpublished) {
-  if (!options.dry_run) RolledSink::recover(unpublished);
-  if (options.rolls_output()) return std::make_shared<RolledSink>(options);
-  return std::make_shared<StreamSink>(options.output_file, options.records.terminator);
 }
 
 }  // namespace dirwatch

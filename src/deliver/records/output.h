@@ -82,6 +82,7 @@ class Output {
     size_t complete_files;
     uint64_t written = 0;
     std::exception_ptr error{};
+    bool is_broken = false;  ///< That error will not pass.
     std::string spare{};
   };
   struct Pending {
@@ -114,9 +115,5 @@ class Output {
   bool has_reader_ = false;
   bool is_abandoned_ = false;
 };
-
-/// Finishes the batch files of the last checkpoint, and opens the sink that the options name.
-std::shared_ptr<Sink> open_sink(const DeliveryOptions& options,
-                                const std::vector<Segment>& unpublished);
 
 }  // namespace dirwatch

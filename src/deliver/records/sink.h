@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deliver/options.h"
 #include "model/ledger.h"
 #include "sys/error.h"
 
@@ -44,5 +45,11 @@ class Sink {
   /// Lets go of its files, so that a successor can recover them.
   virtual void close() {}
 };
+
+/// Stdout, or the one file of -o. Throws if that cannot be opened.
+std::shared_ptr<Sink> open_stream_sink(const DeliveryOptions& options);
+/// Finishes the batch files of the last checkpoint, and opens the sink that the options name.
+std::shared_ptr<Sink> open_sink(const DeliveryOptions& options,
+                                const std::vector<Segment>& unpublished);
 
 }  // namespace dirwatch
