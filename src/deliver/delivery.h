@@ -158,7 +158,7 @@ class Delivery {
   const DeliveryOptions& options_ = actions_->options;
   const bool has_work_ = options_.has_work();  ///< There is more to deliver than a record.
   const bool is_batched_ = !options_.exec_batch.empty();  ///< One run serves many files.
-  uint64_t remaining_;                                    ///< So many events may still be delivered.
+  uint64_t remaining_;                                    ///< Of the events of -n.
   Batches batches_;
   Failures failures_;
   Sets sets_;
