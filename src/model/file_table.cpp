@@ -21,7 +21,10 @@ FileEntry* FileTable::find(std::string_view name) {
     }
     return nullptr;
   }
-  if (index_.empty()) build_index();
+  if (index_.empty()) {
+    index_.resize(std::bit_ceil(2 * size() + 1));
+    for (const FileEntry& entry : entries_) index(this->name(entry), position_of(entry));
+  }
   const size_t slot = slot_of(name, hash_of(name));
   return index_[slot] == 0 ? nullptr : &entries_[position_in(slot)];
 }
@@ -37,11 +40,8 @@ FileEntry& FileTable::add(std::string_view name, FileEntry entry) {
   names_.insert(names_.end(), name.begin(), name.end());
   names_.push_back('\0');
   entries_.push_back(entry);
-  if (2 * size() <= index_.size()) {
-    index(name, size() - 1);
-  } else if (!index_.empty()) {
-    build_index();
-  }
+  // An index that is half full is dropped, and the next search builds a larger one.
+  2 * size() <= index_.size() ? index(name, size() - 1) : index_.clear();
   return entries_.back();
 }
 
@@ -62,7 +62,7 @@ void FileTable::erase(FileEntry& entry) {
   }
   entry = entries_.back();
   entries_.pop_back();
-  if (++erased_ > size() + kSmallTable) repack([](const FileEntry&) { return false; });
+  if (++erased_ > size() + kSmallTable) erase_if([](const FileEntry&) { return false; });
 }
 
 void FileTable::clear() {
@@ -87,12 +87,6 @@ void FileTable::index(std::string_view name, size_t position) {
   index_[slot_of(name, hash)] = (hash & ~mask()) | static_cast<uint32_t>(position + 1);
 }
 
-void FileTable::build_index() {
-  index_.assign(std::bit_ceil(2 * size() + 1), 0);
-  for (size_t position = 0; position < size(); ++position)
-    index(name(entries_[position]), position);
-}
-
 /// Frees a slot, and moves back the entries after it that a search would no longer reach.
 void FileTable::unindex(std::string_view name) {
   size_t slot = slot_of(name, hash_of(name));
@@ -106,11 +100,12 @@ void FileTable::unindex(std::string_view name) {
   index_[slot] = 0;
 }
 
-void FileTable::repack(const std::function<bool(const FileEntry&)>& unwanted) {
+void FileTable::erase_if(bool (*is_unwanted)(const FileEntry&)) {
+  if (erased_ <= size() && std::ranges::none_of(entries_, is_unwanted)) return;
   FileTable packed;
   packed.entries_.reserve(size());
   for (const FileEntry& entry : entries_) {
-    if (!unwanted(entry)) packed.add_from(*this, entry);
+    if (!is_unwanted(entry)) packed.add_from(*this, entry);
   }
   *this = std::move(packed);
 }

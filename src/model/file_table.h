@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -30,7 +29,7 @@ static_assert(sizeof(FileEntry) == 32);
 
 /// The files of one directory. A map of strings would take three times the memory, so entries
 /// and names are packed in two arrays, with a hash index once a large table is searched.
-/// add() and erase() invalidate references; only erase() changes positions.
+/// add() and erase() invalidate references; only erasing changes positions.
 class FileTable {
  public:
   size_t size() const { return entries_.size(); }
@@ -69,11 +68,8 @@ class FileTable {
   /// Adds a copy of an entry of another table, with its name and status.
   FileEntry& add_from(const FileTable& other, const FileEntry& entry);
   void erase(FileEntry& entry);
-
-  template <typename Predicate>
-  void erase_if(Predicate unwanted) {
-    if (std::ranges::any_of(entries_, unwanted)) repack(unwanted);
-  }
+  /// This also gives back the room of erased names, once those are the greater part.
+  void erase_if(bool (*is_unwanted)(const FileEntry&));
 
   /// Empties the table but keeps its memory, for the next listing.
   void clear();
@@ -83,9 +79,7 @@ class FileTable {
   size_t position_in(size_t slot) const { return (index_[slot] & mask()) - 1; }
   size_t slot_of(std::string_view name, uint32_t hash) const;
   void index(std::string_view name, size_t position);
-  void build_index();
   void unindex(std::string_view name);
-  void repack(const std::function<bool(const FileEntry&)>& unwanted);
   size_t position_of(const FileEntry& entry) const {
     return static_cast<size_t>(&entry - entries_.data());
   }

@@ -6,10 +6,10 @@
 
 namespace dirwatch {
 
-void OpenFiles::attach(std::function<void(Events&)> read, std::function<void()> wake) {
+void OpenFiles::attach(std::weak_ptr<sys::Executor> kernel, std::function<void(Events&)> read) {
   const std::lock_guard lock(mutex_);
+  kernel_ = std::move(kernel);
   read_ = std::move(read);
-  wake_ = std::move(wake);
   waiting_.clear();
   counts_.clear();
   prefixes_.clear();
@@ -37,7 +37,8 @@ void OpenFiles::catch_up() {
   const size_t before = waiting_.size();
   read();
   sys::drop_past_capacity(waiting_, before);
-  if (before == 0 && !waiting_.empty()) wake_();
+  if (const auto kernel = kernel_.lock(); kernel && before == 0 && !waiting_.empty())
+    kernel->wake();
 }
 
 void OpenFiles::assume_open(int wd, std::string_view name) {
@@ -57,7 +58,7 @@ bool OpenFiles::is_open(std::string_view path) const {
 
 void OpenFiles::read() {
   Events events;
-  read_(events);
+  if (const auto kernel = kernel_.lock()) read_(events);
   for (sys::InotifyEvent& event : events) {
     if ((event.mask & IN_ISDIR) == 0) count(event);
     if ((event.mask & kMask) == 0) waiting_.push_back(std::move(event));

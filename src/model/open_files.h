@@ -6,6 +6,7 @@
 #include <set>
 
 #include "sys/inotify.h"
+#include "sys/thread_pool.h"
 
 namespace dirwatch {
 
@@ -21,8 +22,9 @@ class OpenFiles {
   /// The events that are asked for only to be counted. The watcher never sees them.
   static constexpr uint32_t kMask = IN_OPEN | IN_CLOSE_NOWRITE;
 
-  /// Starts afresh, with the functions that read a new inotify instance and wake its watcher.
-  void attach(std::function<void(Events&)> read, std::function<void()> wake);
+  /// Starts afresh, with a new inotify instance. A job may outlast the watcher, and must not keep
+  /// that instance, so `read` is called only while `kernel` exists.
+  void attach(std::weak_ptr<sys::Executor> kernel, std::function<void(Events&)> read);
   /// Tells a path of the directory that has this watch. `prefix` ends in a slash.
   void note_watch(int wd, std::string prefix);
 
@@ -42,8 +44,8 @@ class OpenFiles {
   void count(const sys::InotifyEvent& event);
 
   mutable std::mutex mutex_;
-  std::function<void(Events&)> read_ = [](Events&) {};
-  std::function<void()> wake_ = [] {};
+  std::weak_ptr<sys::Executor> kernel_;
+  std::function<void(Events&)> read_;
   Events waiting_;
   std::map<std::pair<std::string, int>, int> counts_;  ///< By name and watch. None is 0.
   std::set<std::pair<int, std::string>> prefixes_;

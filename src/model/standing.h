@@ -7,13 +7,6 @@ namespace dirwatch {
 /// What has been passed on of one name: to the user, to the state, or into the baseline.
 class Standing {
  public:
-  /// For a version that an earlier run has delivered.
-  static Standing recalled() {
-    Standing standing;
-    standing.absorb();
-    return standing;
-  }
-
   /// Whether the version in the tree is dealt with: announced, or passed over by a filter.
   bool is_current() const { return is_current_; }
   /// Whether some version was announced, so that the removal of the name is news.
@@ -34,7 +27,7 @@ class Standing {
     is_unheard_of_ = !is_changed && !is_selected;
     return is_changed ? Novelty::Changed : Novelty::New;
   }
-  /// Its version becomes part of the baseline.
+  /// Its version becomes part of the baseline, or was delivered by an earlier run.
   void absorb() {
     if (!is_announced()) name_ = Name::Taken;
     is_current_ = true;

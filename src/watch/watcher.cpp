@@ -36,7 +36,7 @@ void Watcher::pass_on_renames() {
   const bool may_come =
       is_busy() ||
       (catching_up_ ? may_dispatch() : !core_.queue.is_drained() || core_.holds.delays_scan());
-  if (!may_come || (scan_reported() && renames.is_overdue(core_.wall_time))) renames.flush();
+  if (!may_come || (scan_reported() && renames.is_overdue())) renames.flush();
 }
 
 bool Watcher::may_check() const {

@@ -61,8 +61,7 @@ void Dispatcher::serve(Directory& directory, HalfRename& rename) {
   }
   if (options_.follows_links && on_link(directory)) return;
   if (!has(IN_ISDIR) && has(IN_DELETE | IN_MOVE)) check_subdirectory(directory);
-  apply_file_event(core_, pending_,
-                   {{directory, event_.name}, event_.mask, event_.cookie, was_closed_, rename});
+  apply_file_event(core_, pending_, {directory, event_.name}, event_, was_closed_, rename);
   if (has(IN_ISDIR)) on_subdirectory(directory);
 }
 
@@ -114,8 +113,7 @@ void Dispatcher::on_way(Link& link) {
   if (!stays_file) return reconciler_.follow_again(*link.holder, link.name, EventKind::Existing);
   // The link stays behind when its file is renamed, so this is no first half of a rename.
   HalfRename none;
-  apply_file_event(core_, pending_,
-                   {{*link.holder, link.name}, event_.mask, event_.cookie, was_closed_, none});
+  apply_file_event(core_, pending_, {*link.holder, link.name}, event_, was_closed_, none);
 }
 
 /// Most files are created, written, given their mode and closed in a row, and only the last write
@@ -146,12 +144,8 @@ size_t Dispatcher::count_superseded() const {
 void Dispatcher::on_anchor(Root& root) {
   if (root.is_file && root.top.wd == event_.wd && !has(IN_ISDIR) &&
       event_.name == root.location.anchors.back().name) {
-    apply_file_event(core_, pending_,
-                     {{root.top, sys::base_name(root.path)},
-                      event_.mask,
-                      event_.cookie,
-                      was_closed_,
-                      renames_[0]});
+    apply_file_event(core_, pending_, {root.top, sys::base_name(root.path)}, event_, was_closed_,
+                     renames_[0]);
   }
   if (!has(kNameEvents | kWatchEnds)) return;
   // The directory may have been moved away, and its watches would then tell of another place.
@@ -160,16 +154,11 @@ void Dispatcher::on_anchor(Root& root) {
 }
 
 void Dispatcher::on_self(Directory& directory) {
-  Directory* parent = directory.parent;
-  if (!has(kWatchEnds)) return;
-  if (parent == nullptr || has(IN_UNMOUNT)) {
-    reconciler_.detach(directory);
-    core_.rescans.locate(directory.root);
-  } else if (parent->polled || has(IN_IGNORED)) {
-    // A parent that is watched has an event of its own for this.
-    reconciler_.detach(directory);
-    core_.rescans.retry(directory);
-  }
+  const bool is_for_path = directory.parent == nullptr || has(IN_UNMOUNT);
+  // A parent that is watched has an event of its own for this.
+  if (!has(kWatchEnds) || !(is_for_path || directory.parent->polled || has(IN_IGNORED))) return;
+  reconciler_.detach(directory);
+  is_for_path ? core_.rescans.locate(directory.root) : core_.rescans.retry(directory);
 }
 
 /// A file has come or gone under a name that the tree has as a directory. A scan may have skipped

@@ -42,10 +42,10 @@ class Dispatcher {
   Reconciler& reconciler_;
 
   sys::InotifyEvent event_;  ///< The one that is being handled.
-  bool was_closed_ = false;  ///< As in FileEvent.
+  bool was_closed_ = false;  ///< The event before it for the same file was a close.
   /// With --follow, a rename happens on each path to its directory, and the halves must not be
   /// mixed up. So the nth path of each event has the nth of these.
-  std::vector<HalfRename> renames_{1};
+  std::vector<HalfRename> renames_{HalfRename{}};
   RecentCloses closes_;
   MovingUploads uploads_{core_, pending_};
   size_t overflows_ = 0;

@@ -1,7 +1,5 @@
 #include "watch/apply/feedback.h"
 
-#include <algorithm>
-
 namespace dirwatch {
 
 bool Feedback::holds(std::string_view path) {

@@ -7,21 +7,15 @@ namespace dirwatch {
 /// What the first half of a rename hands to the second.
 struct HalfRename {
   uint32_t cookie = 0;
-  bool is_unclosed = false;
-  std::optional<Hold::Before> before{};  ///< That of the hold, if it is unclosed.
-  bool was_created = false;              ///< And nothing has happened to it since.
+  LastSeen unclosed =
+      LastSeen::Nothing;                 ///< Created or Written, if that is the last that was seen.
+  std::optional<Hold::Before> before{};  ///< That of the hold, if it was written.
   std::optional<Origin> origin{};
 };
 
-/// An inotify event, as it concerns the file that has, or had, one name in the tree.
-struct FileEvent {
-  FileRef file;
-  uint32_t mask;
-  uint32_t cookie;
-  bool was_closed;  ///< The event before it for the same file was a close.
-  HalfRename& rename;
-};
-
-void apply_file_event(Core& core, PendingFiles& pending, FileEvent event);
+/// Does what an event means for the file that has, or had, one name in the tree. `was_closed` is
+/// whether the event before it for the same file was a close.
+void apply_file_event(Core& core, PendingFiles& pending, FileRef file,
+                      const sys::InotifyEvent& event, bool was_closed, HalfRename& rename);
 
 }  // namespace dirwatch

@@ -1,7 +1,6 @@
 #include "watch/apply/moving_uploads.h"
 
 #include <climits>
-#include <utility>
 
 namespace dirwatch {
 

@@ -95,8 +95,8 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   // If the crawl began here, nothing has checked that this is still the same mount.
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
-  is_top&& crawl_kind == CrawlKind::Scan ? core_.rescans.retry(directory)
-                                         : core_.rescans.locate(root);
+  const bool is_located = is_top && crawl_kind == CrawlKind::Scan;
+  is_located ? core_.rescans.retry(directory) : core_.rescans.locate(root);
   return false;
 }
 
@@ -207,7 +207,7 @@ void Reconciler::compare_files(Directory& directory, Listing& listing) {
       displaced_.emplace(before->stamp.identity, Displaced{directory})
           ->second.former.add_from(known, *before);
     }
-    if (root.mode == ScanMode::Absorb) core_.reporter.new_access(directory, entry, root.mode);
+    if (root.mode == ScanMode::Absorb) core_.reporter.new_access(directory, entry);
   }
 
   for (auto next = directory.holds.begin();

@@ -20,7 +20,6 @@ void RootTracker::locate() {
       found.place = options.uses_inotify()
                         ? locate_and_watch(*kernel, found.path, content_mask(options.takes_files))
                         : WatchedLocation{dirwatch::locate(*kernel, found.path)};
-      found.shape = found.shape_as(found.place.location.is_file, options);
       if (found.needs_recall && recall) found.recall(recall, options);
     }
     return std::move(work);
@@ -28,14 +27,10 @@ void RootTracker::locate() {
   locating_.start(core_.kernel, std::move(job));
 }
 
-RootTracker::Shape RootTracker::Found::shape_as(bool is_file, const WatchOptions& options) const {
-  return {is_file,
-          std::make_shared<Scope>(options.filter, options.own_files, place.location.real, is_file)};
-}
-
 /// What is out of scope now is left out, so that its absence from a listing is no deletion.
 void RootTracker::Found::recall(const Recall& recall, const WatchOptions& options) {
-  former = shape_as(!shape.is_file, options);
+  const Scope file_scope(options.filter, options.own_files, place.location.real, true);
+  const Scope directory_scope(options.filter, options.own_files, place.location.real, false);
   const size_t name_at = path.rfind('/');
   const size_t below_at = sys::join(path, "").size() - 1;
   std::string prefix;
@@ -45,23 +40,23 @@ void RootTracker::Found::recall(const Recall& recall, const WatchOptions& option
     const bool is_itself = file == path;
     // Only a PATH that lies above this one can have reported its directory.
     if (is_itself && known.type == FileType::Directory) return;
-    auto& [is_file, scope, recalled] = is_itself == shape.is_file ? shape : former;
+    const Scope& scope = is_itself ? file_scope : directory_scope;
+    Recalled& recalled = is_itself ? as_file : as_directory;
     const std::string_view below = file.substr(is_itself ? name_at : below_at);
     const bool is_directory = known.type == FileType::Directory;
-    if (is_directory ? !options.directories || !scope->selects_directory(below)
-                     : !scope->selects_file(below)) {
+    if (is_directory ? !options.directories || !scope.selects_directory(below)
+                     : !scope.selects_file(below)) {
       return;
     }
     if (sys::directory_prefix(file) != prefix) {
       prefix = sys::directory_prefix(file);
-      files = scope->covers(below, is_directory)
+      files = scope.covers(below, is_directory)
                   ? &recalled[std::string(sys::directory_prefix(below))]
                   : nullptr;
     }
     if (files == nullptr) return;
-    const FileEntry& entry =
-        files->add(sys::base_name(file),
-                   {.stamp = known.stamp, .standing = Standing::recalled(), .type = known.type});
+    FileEntry& entry = files->add(sys::base_name(file), {.stamp = known.stamp, .type = known.type});
+    entry.standing.absorb();
     if (options.keeps_status) files->status(entry) = known.status;
   });
 }
@@ -114,14 +109,15 @@ void RootTracker::adopt(Root& root, Found found) {
   Authors* authors = core_.listener.authors();
   if (authors != nullptr && (root.location.is_file || root.location.error != 0) && !anchors.empty())
     authors->cover(anchors.back().directory);
-  if (!found.former.recalled.empty()) move_in(root, std::move(found.former));
+  const bool is_file = root.location.is_file;
+  if (!(is_file ? found.as_directory : found.as_file).empty()) move_in(root, !is_file, found);
   if (gives_up || root.location.error != 0) {
     root.presence = gives_up ? Abandoned : Missing;
     root.mode = ScanMode::Report;
     return core_.polls.set_polled(root.top, false);
   }
   root.presence = stays_in_view && root.presence != Located ? InView : Located;
-  if (moved) move_in(root, std::move(found.shape));
+  if (moved) move_in(root, is_file, found);
   if (!options_.looks_at_files()) {
     root.presence = InView;
     root.top.device = root.location.device;
@@ -152,14 +148,15 @@ void RootTracker::warn_of_absence(const Root& root, int error) {
 }
 
 /// Prepares a root for its first scan at a new location.
-void RootTracker::move_in(Root& root, Shape shape) {
-  const bool is_file = shape.is_file;
+void RootTracker::move_in(Root& root, bool is_file, Found& found) {
   if (root.scope && is_file != root.is_file) reconciler_.remove(root.top, EventKind::Deleted);
   root.is_file = is_file;
   root.prefix = is_file ? std::string(sys::directory_prefix(root.path)) : sys::join(root.path, "");
-  root.scope = std::move(shape.scope);
+  root.scope =
+      std::make_shared<Scope>(options_.filter, options_.own_files, root.location.real, is_file);
   root.top.mount_gone = core_.mounts.check(root.location.real, root.location.mount_point);
-  for (auto& [prefix, files] : shape.recalled) root.top.descend(prefix).files = std::move(files);
+  for (auto& [prefix, files] : is_file ? found.as_file : found.as_directory)
+    root.top.descend(prefix).files = std::move(files);
 }
 
 void RootTracker::on_scan_end() {

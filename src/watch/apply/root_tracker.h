@@ -27,24 +27,18 @@ class RootTracker {
   void stop();
 
  private:
-  /// What a PATH covers as a file, or as a directory.
-  struct Shape {
-    bool is_file = false;
-    std::shared_ptr<const Scope> scope{};
-    /// What earlier runs delivered, by its directory below the PATH.
-    std::map<std::string, FileTable, std::less<>> recalled{};
-  };
+  /// What earlier runs delivered, by its directory below the PATH.
+  using Recalled = std::map<std::string, FileTable, std::less<>>;
   /// What a background job finds out about one PATH.
   struct Found {
     uint64_t id = 0;
     std::string path;
     bool needs_recall = false;
     WatchedLocation place{};
-    Shape shape{};
-    /// The other one, which the PATH may have had in an earlier run.
-    Shape former{};
+    /// In an earlier run, a PATH that is a directory may have been a file, or the reverse.
+    Recalled as_directory{};
+    Recalled as_file{};
 
-    Shape shape_as(bool is_file, const WatchOptions& options) const;
     void recall(const Recall& recall, const WatchOptions& options);
   };
   struct Result {
@@ -55,7 +49,7 @@ class RootTracker {
   void adopt(Root& root, Found found);
   void unbind_anchors(Root& root);
   void warn_of_absence(const Root& root, int error);
-  void move_in(Root& root, Shape shape);
+  void move_in(Root& root, bool is_file, Found& found);
   void compare_mounts(std::set<std::string> mount_points);
   bool wants_mounts() const {
     return !options_.scan_only && (options_.looks_at_files() || options_.follows_links);

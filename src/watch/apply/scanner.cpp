@@ -1,8 +1,5 @@
 #include "watch/apply/scanner.h"
 
-#include <algorithm>
-#include <utility>
-
 namespace dirwatch {
 
 void Scanner::start_scan(std::vector<CrawlTarget> targets) {

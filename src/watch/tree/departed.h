@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <tuple>
 
 #include "model/file_table.h"
+#include "watch/options.h"
 
 namespace dirwatch {
 
@@ -18,34 +18,38 @@ class Departed {
     Instant left_at{};
   };
 
+  /// Under its new name, a file may first have to settle, or to be seen by two polls.
+  explicit Departed(const WatchOptions& options)
+      : lifetime_(5s + options.local_wait() + 3 * options.poll_interval +
+                  options.stat_filter.min_age.value_or(0s)) {}
+
   void add(const FileEntry& entry, File file) {
-    if (const auto key = key_of(entry.type, entry.stamp)) files_.emplace(*key, std::move(file));
+    if (entry.stamp.identity != 0) files_.emplace(key_of(entry.type, entry.stamp), std::move(file));
   }
 
   /// What this version was known as. The path is empty if it is none of these.
   File take(FileType type, const Stamp& stamp) {
-    const auto key = files_.empty() ? std::nullopt : key_of(type, stamp);
-    const auto found = key ? files_.find(*key) : files_.end();
-    return found == files_.end() ? File() : std::move(files_.extract(found).mapped());
+    const auto found = files_.extract(key_of(type, stamp));
+    return found ? std::move(found.mapped()) : File();
   }
 
   /// Forgets each file between one and two lifetimes after it has left.
-  void expire(Instant now, Duration lifetime) {
+  void expire(Instant now) {
     if (now < next_sweep_) return;
-    next_sweep_ = now + lifetime;
-    std::erase_if(files_, [&](const auto& it) { return it.second.left_at + lifetime < now; });
+    next_sweep_ = now + lifetime_;
+    std::erase_if(files_, [&](const auto& it) { return it.second.left_at + lifetime_ < now; });
   }
 
  private:
   using Key = std::tuple<uint64_t, int64_t, WallTime>;
 
   /// A directory changes with its content, so it is known by its identity alone.
-  static std::optional<Key> key_of(FileType type, const Stamp& stamp) {
-    if (stamp.identity == 0) return std::nullopt;
-    if (type == FileType::Directory) return Key{stamp.identity, -1, {}};
-    return Key{stamp.identity, stamp.size, stamp.mtime};
+  static Key key_of(FileType type, const Stamp& stamp) {
+    if (type == FileType::Directory) return {stamp.identity, -1, {}};
+    return {stamp.identity, stamp.size, stamp.mtime};
   }
 
+  const Duration lifetime_;
   std::multimap<Key, File> files_;
   Instant next_sweep_;
 };

@@ -23,15 +23,8 @@ void note_loop(sys::FileInfo& info, const WatchOptions& options) {
 
 EventQueue::EventQueue(const WatchContext& context) : context_(context) {
   if (!context.opens) return;
-  // A job may outlast the watcher, and must not keep its inotify instance.
-  const std::weak_ptr<Kernel> source = context.kernel;
-  context.opens->attach(
-      [source](OpenFiles::Events& events) {
-        if (const auto kernel = source.lock()) kernel->read_events(events);
-      },
-      [source] {
-        if (const auto kernel = source.lock()) kernel->wake();
-      });
+  context.opens->attach(context.kernel,
+                        std::bind_front(&Kernel::read_events, context.kernel.get()));
 }
 
 sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <variant>
 
-#include "watch/listener.h"
+#include "watch/tree/context.h"
 
 namespace dirwatch {
 
@@ -15,12 +15,12 @@ namespace dirwatch {
 /// its file has come back by then, the removal is marked as renamed.
 class RenameBuffer {
  public:
-  RenameBuffer(WatchListener& listener, bool pairs) : listener_(listener), pairs_(pairs) {}
+  explicit RenameBuffer(const WatchContext& context) : context_(context) {}
 
   void report(Change&& change) {
-    const bool may_come_back =
-        pairs_ && kRemoved.has(change.kind) && change.kind != EventKind::Delete;
-    if (empty() && !may_come_back) return listener_.on_change(std::move(change));
+    const bool may_come_back = context_.options.pairs_renames && kRemoved.has(change.kind) &&
+                               change.kind != EventKind::Delete;
+    if (empty() && !may_come_back) return context_.listener.on_change(std::move(change));
     if (const auto removal = removals_.extract(change.from)) {
       removal.mapped()->novelty = Novelty::Renamed;
     }
@@ -30,7 +30,7 @@ class RenameBuffer {
   }
 
   void pass_unreported(Receipt&& receipt) {
-    if (empty()) return listener_.on_unreported(std::move(receipt));
+    if (empty()) return context_.listener.on_unreported(std::move(receipt));
     waiting_.emplace_back(std::make_unique<Receipt>(std::move(receipt)));
     if (waiting_.size() >= kMostWaiting) flush();
   }
@@ -39,25 +39,24 @@ class RenameBuffer {
     removals_.clear();
     for (; !empty(); waiting_.pop_front()) {
       if (Change* change = std::get_if<Change>(&waiting_.front())) {
-        listener_.on_change(std::move(*change));
+        context_.listener.on_change(std::move(*change));
       } else {
-        listener_.on_unreported(std::move(*std::get<1>(waiting_.front())));
+        context_.listener.on_unreported(std::move(*std::get<1>(waiting_.front())));
       }
     }
   }
 
   bool empty() const { return waiting_.empty(); }
   /// Whether the first removal has waited so long that even a busy watcher should let it go.
-  bool is_overdue(WallTime now) const {
-    return !empty() && now >= std::get<Change>(waiting_.front()).time + 1s;
+  bool is_overdue() const {
+    return !empty() && context_.wall_time >= std::get<Change>(waiting_.front()).time + 1s;
   }
 
  private:
   /// This bounds the memory. A rename of more files may be shown with their removals.
   static constexpr size_t kMostWaiting = 200'000;
 
-  WatchListener& listener_;
-  const bool pairs_;
+  const WatchContext& context_;
   std::deque<std::variant<Change, std::unique_ptr<Receipt>>> waiting_;
   std::unordered_map<std::string_view, Change*> removals_;
 };

@@ -68,12 +68,10 @@ void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
     sys::trace("skipped {}: {} is not selected", file.path, name_of(kind));
     if (!options_.keeps_state) return;
   }
-  Change change = change_for(directory.root, entry, std::move(file.path), kind);
+  Change change = change_for(directory, entry, std::move(file.path), kind);
   change.is_guess = arrival.verdict.is_guess;
   change.reopenings = arrival.reopenings;
   change.waited = std::max(context_.now - arrival.waiting_since(), Duration{});
-  change.may_probe = options_.may_probe(directory.file_system);
-  change.file_system = directory.file_system;
   change.novelty = novelty;
   change.was_known = novelty == Novelty::Changed;
   change.is_repeat = is_repeat;
@@ -136,10 +134,10 @@ bool Reporter::has_new_access(const FileTable& files, const FileEntry& entry) co
   return status.known() && status.access != status.reported;
 }
 
-void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode mode) {
+void Reporter::new_access(Directory& directory, const FileEntry& entry) {
   if (!has_new_access(directory.files, entry)) return;
   FileStatus& status = directory.files.status(entry);
-  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Attrib);
+  Change change = change_for(directory, entry, directory.path(entry), EventKind::Attrib);
   change.novelty = Novelty::Attributes;
   change.was_known = true;
   change.is_repeat = entry.standing.has_been_news();
@@ -149,7 +147,8 @@ void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode
   status.reported = status.access;
   if (is_companion(directory, change.name())) return;
   // A state that has no mode for the file takes this one in without a word.
-  const bool is_for_user = mode == ScanMode::Report && change.status.reported != kUnknownAccess &&
+  const bool is_for_user = directory.root.mode == ScanMode::Report &&
+                           change.status.reported != kUnknownAccess &&
                            why_unwanted(directory.files, entry, context_.wall_time).empty();
   pass_on(directory.root, std::move(change), is_for_user);
 }
@@ -157,7 +156,7 @@ void Reporter::new_access(Directory& directory, const FileEntry& entry, ScanMode
 void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus& status) {
   if (!options_.stat_filter.why_unwanted(stamp, status.ctime, context_.wall_time, true).empty())
     return;
-  Change change = change_for(file.directory.root, {.stamp = stamp}, file.path, EventKind::Modify);
+  Change change = change_for(file.directory, {.stamp = stamp}, file.path, EventKind::Modify);
   change.novelty = Novelty::Writing;
   change.status = status;
   pass_on(file.directory.root, std::move(change), true);
@@ -197,7 +196,7 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   if (sys::is_tracing())
     sys::trace("skipped {}: it was there before the watch", directory.path(entry));
   if (!options_.keeps_state) return;
-  Change change = change_for(directory.root, entry, directory.path(entry), EventKind::Existing);
+  Change change = change_for(directory, entry, directory.path(entry), EventKind::Existing);
   change.status = directory.files.status_of(entry);
   pass_on(directory.root, std::move(change), false);
 }
@@ -206,7 +205,7 @@ void Reporter::retimed(const FileRef& file, FileEntry& entry, const sys::FileInf
   const WallTime former = std::exchange(entry.stamp.mtime, info.mtime);
   if (!options_.keeps_state && !options_.takes_files) return;
   if (tree_.is_covered_earlier(file.directory.root, file.path, entry.type)) return;
-  Change change = change_for(file.directory.root, entry, file.path, EventKind::Existing);
+  Change change = change_for(file.directory, entry, file.path, EventKind::Existing);
   change.status.ctime = info.ctime;
   renames.pass_unreported(
       {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});
@@ -218,12 +217,9 @@ void Reporter::removed(FileRef file, const FileEntry& entry, EventKind kind,
   const bool is_news = root.mode == ScanMode::Report;
   tree_.failed.erase(file.path);
   if (is_news && kind != EventKind::Delete) departed(file, entry, access);
-  Change change = change_for(root, entry, std::move(file.path), kind);
+  Change change = change_for(root.top, entry, std::move(file.path), kind);
   change.novelty = Novelty::Removed;
   change.was_known = is_news;
-  // With --folders, a removal has the rest of its folder looked at.
-  change.file_system = root.top.file_system;
-  change.may_probe = options_.may_probe(change.file_system);
   pass_on(root, std::move(change), is_news && options_.events.has(kind));
 }
 
@@ -234,17 +230,8 @@ void Reporter::departed(const FileRef& file, const FileEntry& entry, const sys::
   }
 }
 
-/// Under its new name, a file may first have to settle, or to be seen by two polls.
-void Reporter::forget_old_departures() {
-  departed_.expire(context_.now, 5s + options_.local_wait() + 3 * options_.poll_interval +
-                                     options_.stat_filter.min_age.value_or(0s));
-}
-
 void Reporter::private_name(const Directory& directory, std::string_view name, EventKind kind) {
-  Change found = change_for(directory.root, {}, directory.path(name), kind);
-  found.may_probe = options_.may_probe(directory.file_system);
-  found.file_system = directory.file_system;
-  context_.listener.on_private_name(std::move(found));
+  context_.listener.on_private_name(change_for(directory, {}, directory.path(name), kind));
 }
 
 void Reporter::note_long_path(Directory& directory) {
@@ -268,12 +255,15 @@ void Reporter::find_author(Authors& authors, const Root& root, Change& change) {
   }
 }
 
-Change Reporter::change_for(const Root& root, const FileEntry& entry, std::string path,
+Change Reporter::change_for(const Directory& directory, const FileEntry& entry, std::string path,
                             EventKind kind) const {
+  const Root& root = directory.root;
   const bool is_root = path.size() == root.path.size();
   const size_t below_at = is_root ? path.rfind('/') + 1 : path.find('/', root.path.size() - 1) + 1;
   return {.kind = kind,
           .type = entry.type,
+          .file_system = directory.file_system,
+          .may_probe = !kNotices.has(kind) && options_.may_probe(directory.file_system),
           .is_root = is_root,
           .below_at = static_cast<uint32_t>(below_at),
           .path = std::move(path),

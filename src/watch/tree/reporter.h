@@ -10,10 +10,7 @@ namespace dirwatch {
 class Reporter {
  public:
   Reporter(const WatchContext& context, Tree& tree, RescanQueue& rescans)
-      : renames(context.listener, context.options.pairs_renames),
-        context_(context),
-        tree_(tree),
-        rescans_(rescans) {}
+      : renames(context), context_(context), tree_(tree), rescans_(rescans) {}
 
   /// Enters a finished file in the tree, as `info` shows it, and announces it if it is news. The
   /// file's path is used up.
@@ -24,8 +21,8 @@ class Reporter {
   void absorbed(Directory& directory, FileEntry& entry);
   /// Whether the mode or owner of a known file is not the one that was last passed on.
   bool has_new_access(const FileTable& files, const FileEntry& entry) const;
-  /// Passes that on, if it is so. Under ScanMode::Absorb the user hears nothing of it.
-  void new_access(Directory& directory, const FileEntry& entry, ScanMode mode = ScanMode::Report);
+  /// Passes that on, if it is so. Under its PATH's ScanMode::Absorb the user hears nothing of it.
+  void new_access(Directory& directory, const FileEntry& entry);
   /// Tells that an unfinished file has been written, and now has this stamp and status.
   void writing(const FileRef& file, const Stamp& stamp, const FileStatus& status);
   /// Gives an announced file the mtime that was set on it afterwards.
@@ -36,7 +33,7 @@ class Reporter {
                const sys::Access& access = kUnknownAccess);
   /// Notes that a known file has left its name, so that it counts as renamed if it turns up.
   void departed(const FileRef& file, const FileEntry& entry, const sys::Access& access);
-  void forget_old_departures();
+  void forget_old_departures() { departed_.expire(context_.now); }
 
   /// A companion stands for its file, so no rule of size, age or novelty may hide it.
   bool is_companion(const Directory& directory, std::string_view name) const;
@@ -60,7 +57,7 @@ class Reporter {
   /// --min-age does not count here, since it only makes a file wait.
   std::string_view why_unwanted(const FileTable& files, const FileEntry& entry, WallTime found_at,
                                 bool was_seen_written = false) const;
-  Change change_for(const Root& root, const FileEntry& entry, std::string path,
+  Change change_for(const Directory& directory, const FileEntry& entry, std::string path,
                     EventKind kind) const;
   void announce(FileRef& file, FileEntry& entry, const Arrival& arrival, int64_t former_size);
   void remove_namesake(const FileRef& file, FileType type);
@@ -72,7 +69,7 @@ class Reporter {
   const WatchOptions& options_ = context_.options;
   Tree& tree_;
   RescanQueue& rescans_;
-  Departed departed_;
+  Departed departed_{options_};
 };
 
 }  // namespace dirwatch
