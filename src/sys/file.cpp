@@ -26,11 +26,6 @@ FileType type_of(mode_t mode) {
   return S_ISLNK(mode) ? FileType::Symlink : FileType::Other;
 }
 
-std::optional<bool> attribute(const struct statx& raw, uint64_t bit) {
-  if ((raw.stx_attributes_mask & bit) == 0) return std::nullopt;
-  return (raw.stx_attributes & bit) != 0;
-}
-
 /// Before Linux 5.8, statx(2) does not tell, and a bind mount has the device of its parent. But
 /// rename(2) gives EXDEV across any two mounts, before it finds that "." cannot be renamed.
 bool starts_mount(int directory, const char* name) {
@@ -45,9 +40,12 @@ FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
   if (::statx(directory, name, flags, STATX_BASIC_STATS | STATX_BTIME, &raw) != 0) {
     return {.error = errno};
   }
-  std::optional<bool> is_mount_root = attribute(raw, STATX_ATTR_MOUNT_ROOT);
-  if (!is_mount_root && S_ISDIR(raw.stx_mode) && starts_mount(directory, name))
+  std::optional<bool> is_mount_root;
+  if ((raw.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT) != 0) {
+    is_mount_root = (raw.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  } else if (S_ISDIR(raw.stx_mode) && starts_mount(directory, name)) {
     is_mount_root = true;
+  }
   return {.type = type_of(raw.stx_mode),
           .is_mount_root = is_mount_root,
           .permissions = raw.stx_mode & 07777U,

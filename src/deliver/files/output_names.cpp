@@ -3,8 +3,11 @@
 #include <charconv>
 
 namespace dirwatch::deliver {
+namespace {
 
 constexpr std::hash<std::string_view> hash_of;
+
+}  // namespace
 
 void OutputNames::recall(const std::vector<Ledger::Output>& outputs) {
   std::call_once(recalled_, [&] {

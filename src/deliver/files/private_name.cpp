@@ -18,16 +18,6 @@ constexpr auto kKinds =
 constexpr size_t kRoom = 188;
 constexpr size_t kLongestCharacter = 4;
 
-/// Some file systems refuse a name with half a UTF-8 character in it.
-size_t cut_at(std::string_view name) {
-  if (name.size() <= kRoom) return name.size();
-  size_t at = kRoom;
-  while (at > kRoom - kLongestCharacter && (static_cast<unsigned char>(name[at]) & 0xc0U) == 0x80) {
-    --at;
-  }
-  return at;
-}
-
 template <typename Number>
 bool take_hex(std::string_view& text, Number& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, 16);
@@ -60,8 +50,12 @@ std::optional<PrivateName> PrivateName::parse(std::string_view name) {
   return parsed;
 }
 
+/// Some file systems refuse a name with half a UTF-8 character in it.
 std::string_view PrivateName::head_of(std::string_view name) {
-  return name.substr(0, cut_at(name));
+  if (name.size() <= kRoom) return name;
+  size_t at = kRoom;
+  while (at > kRoom - kLongestCharacter && (static_cast<uint8_t>(name[at]) & 0xc0U) == 0x80) --at;
+  return name.substr(0, at);
 }
 
 std::string PrivateName::text() const {
@@ -76,7 +70,8 @@ bool PrivateName::may_be_cut() const {
 
 std::optional<std::string> PrivateName::overflow() const {
   if (original.size() <= kRoom) return std::nullopt;
-  return PrivateName{Kind::More, id, 0, 0, companion(), original.substr(cut_at(original))}.text();
+  const std::string tail = original.substr(head_of(original).size());
+  return PrivateName{Kind::More, id, 0, 0, companion(), tail}.text();
 }
 
 }  // namespace dirwatch::deliver

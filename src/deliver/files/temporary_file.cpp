@@ -15,12 +15,8 @@ Place random_place(const Place& neighbour, std::string_view tag) {
       sys::formatted("{}{:016x}{}", prefix_for(tag), neighbour.files().new_id(), kPartialSuffix));
 }
 
-void remove_quietly(const Place& place) {
-  try {
-    place.remove_all();
-  } catch (const std::exception&) {
-    return;  // The next start tries again.
-  }
+void remove_quietly(const Place& place) try { place.remove_all(); } catch (const std::exception&) {
+  return;  // The next start tries again.
 }
 
 /// Opening a file that is being written hangs on some FUSE mounts, so only age tells there.

@@ -59,6 +59,4 @@ class TemporaryFile {
   bool kept_ = false;
 };
 
-using Copies = std::vector<std::unique_ptr<TemporaryFile>>;
-
 }  // namespace dirwatch::deliver

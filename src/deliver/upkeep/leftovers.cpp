@@ -20,6 +20,7 @@ struct LeftoverLook {
   PrivateName& name = leftover.name.value();
   const Place hidden = job.resolver.source(leftover.file);
   const sys::FileInfo info = looked_at(hidden.stat(), "it");
+  const bool seemed_alone = std::exchange(leftover.seemed_alone, false);
   Claims claims{Claims::Purpose::Recovery};
 
   std::optional<Duration> recover() {
@@ -28,10 +29,7 @@ struct LeftoverLook {
     const bool is_seal = name.kind == Kind::Seal && is_empty;
     const bool is_tail = name.kind == Kind::More && is_empty;
     // As a rule it leaves with its file. If that turns out not to be its own, a later look sees so.
-    if ((is_seal || is_tail || name.kind == Kind::With) && has_leader()) {
-      leftover.seemed_alone = false;
-      return kGuessQuiet;
-    }
+    if ((is_seal || is_tail || name.kind == Kind::With) && has_leader()) return kGuessQuiet;
     // The later version is the one that goes with the file, so it has the first claim to the name.
     if (name.kind == Kind::With && has_later_orphan()) return kOthersMove;
     if (is_seal) return recover_seal();
@@ -102,18 +100,15 @@ struct LeftoverLook {
   std::optional<Duration> recover_seal() {
     // The move that it waits for may be another dirwatch's to make, so it is looked at again.
     if (has_sealed_file()) {
-      leftover.seemed_alone = false;
       moves.hidden.push_back(leftover.file);
       return std::nullopt;
     }
     // The job that has the claim may be this run's, and then leaves a seal that is of no use.
     if (!take_claim()) return kFirstLook;
-    if (is_still_taken() || has_sealed_file()) {
-      leftover.seemed_alone = false;
-      return kOthersMove;
-    }
+    if (is_still_taken() || has_sealed_file()) return kOthersMove;
     // A listing may miss a file that a job is just renaming, so it takes two to show none.
-    if (!std::exchange(leftover.seemed_alone, true)) return kFirstLook;
+    leftover.seemed_alone = true;
+    if (!seemed_alone) return kFirstLook;
     hidden.unlink();
     return std::nullopt;
   }

@@ -10,43 +10,15 @@ Duration prune_delay(const DeliveryOptions& options) {
   return std::max<Duration>(options.settle.value_or(0s), 1s);
 }
 
-}  // namespace
-
-struct Pruner::Finding {
+/// What has come of one try at a directory.
+struct Finding {
   bool is_pruned = false;
   std::optional<Duration> again{};
   std::optional<std::vector<std::string>> contents{};  ///< In place of pruning, in a dry run.
 };
 
-void Pruner::note_gone(const Change& file, Instant now) {
-  if (!options_.prune) return;
-  if (options_.dry_run) planned_.insert(file.path);
-  if (file.below().find('/') == std::string_view::npos) return;
-  // A dry run knows what would be left in a directory only at its end.
-  add({.type = FileType::Directory,
-       .below_at = file.below_at,
-       .path = std::string(file.directory())},
-      options_.dry_run ? kNever : now + prune_delay(options_));
-}
-
-void Pruner::add(const Change& directory, Instant due) {
-  if (chores_.paths(Chores::Lane::Pruning).contains(directory.path)) return;
-  const auto perform = [this, directory](Chores::Tools& tools) {
-    return [this, directory, found = prune(directory, tools)](Instant now) {
-      if (!found.is_pruned) expect_(directory.path, false);
-      if (found.is_pruned || (found.contents && plans_pruning(directory, *found.contents))) {
-        note_gone(directory, now);
-      }
-      if (found.again) add(directory, now + *found.again);
-    };
-  };
-  chores_.add(Chores::Lane::Pruning, due,
-              {directory.path, Chores::Need::Final, perform,
-               std::bind_front(expect_, directory.path, true)});
-}
-
 /// Each name that comes or goes changes the mtime of the directory.
-Pruner::Finding Pruner::prune(const Change& directory, Chores::Tools& tools) try {
+Finding prune(const Change& directory, Chores::Tools& tools) try {
   const Place place = tools.resolver.source(directory);
   if (tools.resolver.inputs().paths.contains(place.path)) return {};
   if (tools.options.dry_run) return {.contents = place.enter()->list(place.path)};
@@ -63,15 +35,40 @@ Pruner::Finding Pruner::prune(const Change& directory, Chores::Tools& tools) try
   return {};
 }
 
-bool Pruner::plans_pruning(const Change& directory, const std::vector<std::string>& contents) {
-  const auto would_go = [&](auto& name) {
-    return planned_.contains(sys::join(directory.path, name));
+}  // namespace
+
+void Pruner::note_gone(const Change& file, Instant now) {
+  if (!options_.prune) return;
+  if (options_.dry_run) planned_.insert(file.path);
+  if (file.below().find('/') == std::string_view::npos) return;
+  // A dry run knows what would be left in a directory only at its end.
+  add({.type = FileType::Directory,
+       .below_at = file.below_at,
+       .path = std::string(file.directory())},
+      options_.dry_run ? kNever : now + prune_delay(options_));
+}
+
+void Pruner::add(const Change& directory, Instant due) {
+  if (chores_.paths(Chores::Lane::Pruning).contains(directory.path)) return;
+  const auto perform = [this, directory](Chores::Tools& tools) {
+    return [this, directory, found = prune(directory, tools)](Instant now) {
+      found.is_pruned ? note_gone(directory, now) : expect_(directory.path, false);
+      if (found.contents) plan(directory, *found.contents, now);
+      if (found.again) add(directory, now + *found.again);
+    };
   };
-  if (!std::ranges::all_of(contents, would_go) || planned_.contains(directory.path)) return false;
+  chores_.add(Chores::Lane::Pruning, due,
+              {directory.path, Chores::Need::Final, perform,
+               std::bind_front(expect_, directory.path, true)});
+}
+
+void Pruner::plan(const Change& directory, const std::vector<std::string>& names, Instant now) {
+  const auto would_go = [&](auto& it) { return planned_.contains(sys::join(directory.path, it)); };
+  if (!std::ranges::all_of(names, would_go) || planned_.contains(directory.path)) return;
   listener_.on_receipt({.change = directory,
                         .outcome = Receipt::Outcome::Skipped,
                         .plan = plan_line("prune " + directory.path)});
-  return true;
+  note_gone(directory, now);
 }
 
 }  // namespace dirwatch::deliver

@@ -19,11 +19,8 @@ class Pruner {
   void note_gone(const Change& file, Instant now);
 
  private:
-  struct Finding;
-
-  static Finding prune(const Change& directory, Chores::Tools& tools);
   void add(const Change& directory, Instant due);
-  bool plans_pruning(const Change& directory, const std::vector<std::string>& contents);
+  void plan(const Change& directory, const std::vector<std::string>& names, Instant now);
 
   const DeliveryOptions& options_;
   Chores& chores_;

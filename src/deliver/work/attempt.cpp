@@ -116,7 +116,7 @@ class Attempt : public JobContext {
       if (!task.is_open() || !sys::is_absent(source.stat().error)) throw;
       task.report.ending = Report::Skipped{Report::Skipped::Why::Absent, "is gone"};
     }
-    for (const auto& content : task.contents) {
+    for (const auto& [number, content] : task.contents) {
       if (tasks_.size() > 1) files.start_sync(content->fd());
     }
   }
@@ -147,8 +147,8 @@ class Attempt : public JobContext {
             spool ? "$TMPDIR" : actions.output->path);
     judge_exit(task, exit);
     if (!task.is_open()) return;
-    if (spool) content = TemporaryFile::copy_of(spool, inside, cancelled);
-    task.contents.push_back(std::move(content));
+    task.contents[0] =
+        spool ? TemporaryFile::copy_of(spool, inside, cancelled) : std::move(content);
   }
 
   sys::Launch launch_for(const Task& task) const {
@@ -225,25 +225,17 @@ class Attempt : public JobContext {
       task.handled = std::make_unique<Handled>(Handled{report.file.stamp});
     }
 
-    for (size_t i = 0; i < task.sources.size();) {
-      const uint32_t companion = task.sources[i].companion;
-      const Source::Condition condition = condition_of(task.sources[i]);
-      if (condition == Source::Condition::Same) {
-        ++i;
-        continue;
-      }
-      if (condition == Source::Condition::Gone && companion == 0) {
-        report.whereabouts = Whereabouts::Consumed;
-      }
+    using enum Source::Condition;
+    for (auto at = task.sources.begin(); at != task.sources.end();) {
+      const Source::Condition condition = condition_of(*at);
+      if (condition == Gone && at->companion == 0) report.whereabouts = Whereabouts::Consumed;
       // A companion that other files have too is none of this one's business, and just stays.
-      const bool is_its_own = companion == 0 || companions.is_own(companion);
-      if (condition != Source::Condition::Gone && is_its_own &&
-          report.whereabouts == Whereabouts::InPlace) {
+      const bool is_its_own = at->companion == 0 || companions.is_own(at->companion);
+      const bool has_changed = is_its_own && (condition == Rewritten || condition == Replaced);
+      if (has_changed && report.whereabouts == Whereabouts::InPlace)
         return note_change(task, condition);
-      }
-      task.sources.erase(task.sources.begin() + static_cast<std::ptrdiff_t>(i));
-      if (i < task.contents.size() && i > 0)
-        task.contents.erase(task.contents.begin() + static_cast<std::ptrdiff_t>(i));
+      if (condition != Same && at->companion != 0) task.contents.erase(at->companion);
+      at = condition == Same ? at + 1 : task.sources.erase(at);
     }
     if (report.whereabouts == Whereabouts::Consumed) return;
     report.file.stamp = task.sources.front().stamp();
@@ -290,7 +282,7 @@ class Attempt : public JobContext {
   }
 
   void sync_contents(Task& task) {
-    for (const auto& content : task.contents) content->sync();
+    for (const auto& [number, content] : task.contents) content->sync();
   }
 
   /// The output may be that of an earlier job, whose sync failed.

@@ -13,8 +13,9 @@ struct Task {
   std::vector<Source> sources{};       ///< The file, and the companions that may go where it goes.
   std::vector<CompanionUse> uses{};    ///< Of all its companions.
   std::unique_ptr<Handled> handled{};  ///< Once its command is over.
-  Copies contents{};                   ///< Outputs, in the order of `sources`.
-  std::vector<Place> outputs{};        ///< Their new names, until those are synced.
+  /// What is made of each for --output-dir, by its number as a companion.
+  std::map<uint32_t, std::unique_ptr<TemporaryFile>> contents{};
+  std::vector<Place> outputs{};  ///< Their new names, until those are synced.
 
   bool is_open() const { return report.as<Report::Open>() != nullptr; }
   /// Made when it is first needed.

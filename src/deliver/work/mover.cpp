@@ -3,6 +3,8 @@
 namespace dirwatch::deliver {
 namespace {
 
+using Copies = std::vector<std::unique_ptr<TemporaryFile>>;
+
 /// The steps of send().
 struct Mover {
   JobContext& job;

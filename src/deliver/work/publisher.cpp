@@ -36,51 +36,47 @@ Change wanted_output(JobContext& job, const Task& task) {
   return job.actions.output->wanted_for(task.report.file, job.files.now(), folder);
 }
 
-/// The markers are put last, since they get no content yet.
 void copy_sources(JobContext& job, Task& task) {
-  const auto is_copied = [&](const Source& it) { return !job.companions.is_marker(it.companion); };
-  std::stable_partition(task.sources.begin(), task.sources.end(), is_copied);
-  for (const Source& source : task.sources) {
-    if (is_copied(source)) task.contents.push_back(output_from(job, source));
+  for (const Source& it : task.sources) {
+    if (!job.companions.is_marker(it.companion)) task.contents[it.companion] = output_from(job, it);
   }
 }
 
 void publish(JobContext& job, Task& task) {
-  const Copies& contents = task.contents;
+  auto& contents = task.contents;
   if (contents.empty()) return;
   sys::ensure(!task.handled, "a version is published once");
   const Destination& output = *job.actions.output;
-  for (const auto& content : contents) content->close();
-  const sys::FileInfo info = contents.front()->place().stat();
+  for (const auto& [number, content] : contents) content->close();
+  const sys::FileInfo info = contents.at(0)->place().stat();
   checked(-info.error, "cannot write in {}", output.path);
 
   Change made = wanted_output(job, task);
   // A companion that several files share may have been copied with another of them.
-  const auto is_there_already = [&](size_t i) {
-    const Source& source = task.sources[i];
-    return i > 0 && job.companions.bond(source.companion) == Companions::Bond::Shared &&
-           are_alike(place_beside(job, made, source), contents[i]->place());
+  const auto is_to_follow = [&](const Source& it) {
+    if (it.companion == 0 || !contents.contains(it.companion)) return false;
+    return job.companions.bond(it.companion) != Companions::Bond::Shared ||
+           !are_alike(place_beside(job, made, it), contents.at(it.companion)->place());
   };
   Place place = job.resolver.destination(output.path, made.below());
   if (contents.size() > 1 && job.options.consumes_files()) {
-    SetNames names{job.companions, made, output.locator(job.resolver)};
-    for (size_t i = 0; i < contents.size(); ++i) {
-      const Source& source = task.sources[i];
-      if (!is_there_already(i)) names.members.emplace_back(source.companion, source.file.name());
+    SetNames names{job.companions, made, output.locator(job.resolver), {{0, ""}}};
+    for (const Source& it : task.sources) {
+      if (is_to_follow(it)) names.members.emplace_back(it.companion, it.file.name());
     }
     place = place.numbered(names.first_free());
   }
-  name_output(job, contents.front()->place(), place, task.report.file.path);
+  name_output(job, contents.at(0)->place(), place, task.report.file.path);
   made.path = place.path;
   made.type = info.type;
   made.stamp = Stamp::of(info);
 
   task.outputs = {place};
   try {
-    for (size_t i = 1; i < contents.size(); ++i) {
-      if (is_there_already(i)) continue;
-      Place target = place_beside(job, made, task.sources[i]);
-      name_output(job, contents[i]->place(), target, task.sources[i].file.path);
+    for (const Source& it : task.sources) {
+      if (!is_to_follow(it)) continue;
+      Place target = place_beside(job, made, it);
+      name_output(job, contents.at(it.companion)->place(), target, it.file.path);
       task.outputs.push_back(target);
     }
   } catch (const sys::Error&) {
@@ -88,8 +84,8 @@ void publish(JobContext& job, Task& task) {
     for (const Place& it : task.outputs) it.unlink();
     throw;
   }
-  contents.front()->keep();
-  task.contents.clear();
+  contents.at(0)->keep();
+  contents.clear();
   task.handled = std::make_unique<Handled>(Handled{task.report.file.stamp, "", std::move(made)});
 }
 
