@@ -282,7 +282,8 @@ Outcome obey_arguments(int argc, char** argv) {
   }
   check_run(line, config);
   give_hints(line, settings);
-  return run_session(std::move(config));
+  if (config.delivery.dry_run) config.delivery.output_file.clear();  // Its records go to stdout.
+  return run_session(config);
 }
 
 }  // namespace dirwatch

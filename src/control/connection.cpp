@@ -21,8 +21,8 @@ void Connection::step(const sys::Poller& poller, Instant now, const Serve& serve
   unread_.erase(0, end == std::string::npos ? end : end + 1);
   if (std::exchange(skipping_, end == std::string::npos)) return;
   if (line.size() > kLongestRequest) {
-    return reply({MessageId::TooLong,
-                  sys::formatted("a request may have at most {} bytes", kLongestRequest)});
+    return reply(
+        {Refusal::TooLong, sys::formatted("a request may have at most {} bytes", kLongestRequest)});
   }
   if (sys::trimmed(line).empty()) return;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "sys/clock.h"
@@ -38,22 +39,9 @@ struct Request {
   std::string path{};  ///< As it was sent.
 };
 
-/// What became of a request. Clients rely on the names, and dirwatch(1) lists them.
-enum class MessageId : uint8_t {
-  Stopped,
-  Resumed,
-  Started,
-  Added,
-  Removed,
-  Status,
-  Checkpointed,
-  Reset,
-  Retried,
-  Forgotten,
-  Healthy,
-  Metrics,
-
-  BadRequest,  ///< This one and those after it are errors.
+/// Why a request has not been carried out, or health is not confirmed.
+enum class Refusal : uint8_t {
+  BadRequest,
   TooLong,
   UnknownCommand,
   BadPath,
@@ -65,19 +53,19 @@ enum class MessageId : uint8_t {
   Exiting,
 };
 
+/// What became of a request: what has been done, or why nothing has.
+using MessageId = std::variant<Verb, Refusal>;
+
+/// For each Verb, and then for each Refusal. Clients rely on the names, and dirwatch(1) lists them.
 constexpr auto kMessageIds = std::to_array<std::string_view>(
     {"stopped",           "resumed",  "started",         "added",     "removed",      "status",
      "checkpointed",      "reset",    "retried",         "forgotten", "healthy",      "metrics",
      "bad_request",       "too_long", "unknown_command", "bad_path",  "unknown_path", "no_state",
      "checkpoint_failed", "halted",   "unhealthy",       "exiting"});
-static_assert(kMessageIds.size() == static_cast<size_t>(MessageId::Exiting) + 1);
 
 /// The further keys of the reply to `status`.
 struct Status {
-  struct Remark {
-    std::string path;
-    std::string text;
-  };
+  using Remarks = std::vector<std::pair<std::string, std::string>>;
   struct Count {
     std::string_view key;
     uint64_t value;
@@ -86,19 +74,19 @@ struct Status {
   };
 
   std::string_view state;
-  std::vector<Remark> paths{};    ///< Each with its condition.
-  std::vector<Remark> waiting{};  ///< Each with its reason.
+  Remarks paths{};    ///< Each PATH with its condition.
+  Remarks waiting{};  ///< Each file with its reason.
   std::vector<Count> counts{};
   std::optional<WallTime> last_delivered{};
   std::optional<WallTime> oldest_owed{};
 };
 
 struct Reply {
-  MessageId id = MessageId::BadRequest;
+  MessageId id;
   std::string message;
   std::optional<Status> status{};
 
-  bool ok() const { return id < MessageId::BadRequest; }
+  bool ok() const { return std::holds_alternative<Verb>(id); }
 };
 
 /// Takes the one reply to a request.

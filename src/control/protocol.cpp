@@ -114,19 +114,19 @@ std::variant<Request, Reply> decode_request(std::string_view line) {
   const Json object = parse_object(line);
   const std::optional<std::string> command = text_at(object, "command");
   if (!command) {
-    return Reply{MessageId::BadRequest, R"(a request is one JSON object with a "command" string)"};
+    return Reply{Refusal::BadRequest, R"(a request is one JSON object with a "command" string)"};
   }
   Request request;
   try {
     request.verb = verb_named(*command);
   } catch (const sys::Error& error) {
-    return Reply{MessageId::UnknownCommand, error.what()};
+    return Reply{Refusal::UnknownCommand, error.what()};
   }
   const bool has_path = object.contains("path") || object.contains("path_hex");
   if (!needs_path(request.verb) && !(takes_path(request.verb) && has_path)) return request;
   request.path = path_in(object).value_or("");
   if (request.path.empty() || request.path.find('\0') != std::string::npos) {
-    return Reply{MessageId::BadPath, *command + R"( needs a "path", or its bytes in "path_hex")"};
+    return Reply{Refusal::BadPath, *command + R"( needs a "path", or its bytes in "path_hex")"};
   }
   return request;
 }
@@ -134,7 +134,8 @@ std::variant<Request, Reply> decode_request(std::string_view line) {
 std::string encode_reply(const Reply& reply, std::string_view request_line) {
   Json object = parse_object(request_line);
   object["result"] = reply.ok() ? "ok" : "error";
-  object["message_id"] = kMessageIds[static_cast<size_t>(reply.id)];
+  const size_t number = std::visit([](auto id) { return static_cast<size_t>(id); }, reply.id);
+  object["message_id"] = kMessageIds[reply.ok() ? number : kVerbs.size() + number];
   object["message"] = reply.message;
   if (reply.status) put_status(object, *reply.status);
   return dump(object);

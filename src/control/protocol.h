@@ -1,7 +1,5 @@
 #pragma once
 
-#include <variant>
-
 #include "control/messages.h"
 
 namespace dirwatch {

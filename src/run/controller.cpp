@@ -12,7 +12,11 @@ namespace {
 using StartKind = Pipeline::StartKind;
 
 Reply exiting() {
-  return {MessageId::Exiting, PROGRAM_NAME " is exiting"};
+  return {Refusal::Exiting, PROGRAM_NAME " is exiting"};
+}
+
+void answer_all(auto& orders, const Reply& reply) {
+  for (; !orders.empty(); orders.pop_front()) orders.front().answer(reply);
 }
 
 std::string_view why_not_run(const deliver::Target& target, const DeliveryOptions& options) {
@@ -43,7 +47,7 @@ void Controller::take(const Request& request, Responder respond, Instant now) {
   } else if (lifecycle_.is(kExiting)) {
     order.answer(exiting());
   } else if ((verb == Verb::Reset || verb == Verb::Checkpoint) && pipeline_.state() == nullptr) {
-    order.answer({MessageId::NoState, "that needs a " PROGRAM_NAME " that runs with --state"});
+    order.answer({Refusal::NoState, "that needs a " PROGRAM_NAME " that runs with --state"});
   } else if (verb == Verb::Reset) {
     // It does not queue, since it is the cure for an order that is stuck.
     lifecycle_.reset(now);
@@ -61,13 +65,16 @@ void Controller::step(Instant now) {
   if (lifecycle_.is(kExiting)) {
     drain_deadline_ = kNever;
     if (establishment_ != Establishment::Scanning) note_establishment();
-    for (const Order& order : std::exchange(orders_, {})) order.answer(exiting());
-    for (const Order& order : std::exchange(awaiting_reset_, {})) order.answer(exiting());
+    answer_all(orders_, exiting());
+    answer_all(awaiting_reset_, exiting());
     return;
   }
   if (lifecycle_.phase() != Phase::Delayed && !std::exchange(has_begun_, true)) begin_stopped();
   note_establishment();
-  answer_resets();
+  if (!awaiting_reset_.empty() && !lifecycle_.is(kResetting)) {
+    const bool has_helped = lifecycle_.phase() != Phase::Halted;
+    answer_all(awaiting_reset_, has_helped ? Reply{Verb::Reset, "Reset."} : halted(lifecycle_));
+  }
   for (; !orders_.empty(); orders_.pop_front()) {
     const Result result = carry_out(orders_.front(), now);
     note_establishment();
@@ -114,11 +121,10 @@ void Controller::note_establishment() {
     sys::log("skipped {} made while stopped (--catch-up reports them)",
              sys::counted(absorbed, "change"));
   }
-  const std::vector<PathStatus> paths = watcher.paths();
-  const auto missing =
-      std::ranges::find(paths, std::string_view("missing"), &PathStatus::condition);
+  const Status::Remarks paths = watcher.paths();
+  const auto missing = std::ranges::find_if(paths, [](auto& it) { return it.second == "missing"; });
   announcer_.established(pipeline_.available_paths(), paths.size(),
-                         missing == paths.end() ? "" : missing->path);
+                         missing == paths.end() ? "" : missing->first);
 }
 
 bool Controller::is_settled() const {
@@ -144,8 +150,8 @@ Controller::Result Controller::start(Order& order, StartKind start_kind) {
   }
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (!is_settled()) return std::nullopt;
-  if (start_kind == StartKind::Resume) return Reply{MessageId::Resumed, "Resumed."};
-  return Reply{MessageId::Started, "Started."};
+  if (start_kind == StartKind::Resume) return Reply{Verb::Resume, "Resumed."};
+  return Reply{Verb::Start, "Started."};
 }
 
 Controller::Result Controller::stop(Order& order) {
@@ -156,9 +162,9 @@ Controller::Result Controller::stop(Order& order) {
     order.stage = Stage::Applied;
   }
   if (lifecycle_.watches() && pipeline_.delivery().is_ageing()) return std::nullopt;
-  if (pipeline_.recorder().output().is_writing()) return std::nullopt;
+  if (pipeline_.output().is_writing()) return std::nullopt;
   if (order.stage == Stage::Applied) announcer_.stopped();
-  return Reply{MessageId::Stopped, "Stopped."};
+  return Reply{Verb::Stop, "Stopped."};
 }
 
 /// For the orders that may have a path. A job resolves it, since its mount may hang.
@@ -177,7 +183,7 @@ Controller::Result Controller::follow_path(Order& order, Instant now) {
       if (!target) return std::nullopt;
       order.target = std::move(*target);
     } catch (const sys::Error& error) {
-      return Reply{MessageId::BadPath, error.what()};
+      return Reply{Refusal::BadPath, error.what()};
     }
     order.stage = Stage::Resolved;
   }
@@ -197,12 +203,12 @@ Controller::Result Controller::retry_or_forget(Order& order, Instant now) {
   if (order.count == 0 && !path.empty()) {
     const std::string_view why =
         retries ? why_not_run(order.target, config_.delivery) : "no failure is listed for it";
-    return Reply{MessageId::BadPath,
+    return Reply{Refusal::BadPath,
                  sys::formatted("cannot {} {}: {}", retries ? "retry" : "forget", path, why)};
   }
-  if (retries) return Reply{MessageId::Retried, sys::formatted("Retrying {}.", files)};
+  if (retries) return Reply{Verb::Retry, sys::formatted("Retrying {}.", files)};
   // The reply says that --list no longer shows it.
-  return once_saved(order, {MessageId::Forgotten, sys::formatted("Forgot {}.", files)});
+  return once_saved(order, {Verb::Forget, sys::formatted("Forgot {}.", files)});
 }
 
 Controller::Result Controller::change_paths(Order& order) {
@@ -210,20 +216,20 @@ Controller::Result Controller::change_paths(Order& order) {
   const std::string& path = order.target.path;
   if (order.stage == Stage::Resolved) {
     if (!adds && !pipeline_.has_path(path)) {
-      return Reply{MessageId::UnknownPath, path + " is not being watched"};
+      return Reply{Refusal::UnknownPath, path + " is not being watched"};
     }
     if (!pipeline_.catch_up(false)) return std::nullopt;
     adds ? pipeline_.add(path) : pipeline_.remove(path);
-    pipeline_.carry_on();
+    pipeline_.watcher().carry_on();
     order.stage = Stage::Applied;
   }
-  if (!adds) return once_saved(order, {MessageId::Removed, sys::formatted("Removed {}.", path)});
+  if (!adds) return once_saved(order, {Verb::Remove, sys::formatted("Removed {}.", path)});
   if (!is_settled()) return std::nullopt;
-  return once_saved(order, {MessageId::Added, sys::formatted("Added {}.", path)});
+  return once_saved(order, {Verb::Add, sys::formatted("Added {}.", path)});
 }
 
 Controller::Result Controller::checkpoint(Order& order, Instant now) {
-  const Reply success{MessageId::Checkpointed, "Checkpoint taken."};
+  const Reply success{Verb::Checkpoint, "Checkpoint taken."};
   if (order.stage == Stage::Saving) return once_saved(order, success);
   const Delivery& delivery = pipeline_.delivery();
   if (lifecycle_.watches()) {
@@ -234,11 +240,11 @@ Controller::Result Controller::checkpoint(Order& order, Instant now) {
     if (!pipeline_.is_drained() && now < drain_deadline_) return std::nullopt;
   }
   drain_deadline_ = kNever;
-  pipeline_.carry_on();
+  pipeline_.watcher().carry_on();
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
   if (lifecycle_.watches() && !pipeline_.is_drained()) lifecycle_.on_drain_timeout();
   if (const auto& trouble = lifecycle_.trouble()) {
-    return Reply{MessageId::CheckpointFailed, trouble->message};
+    return Reply{Refusal::CheckpointFailed, trouble->message};
   }
   return once_saved(order, success);
 }
@@ -249,16 +255,8 @@ Controller::Result Controller::once_saved(Order& order, Reply success) {
     order.ticket = recorder.request_checkpoint();
   }
   if (!recorder.is_over(order.ticket)) return std::nullopt;
-  if (const auto& problem = recorder.problem()) return Reply{MessageId::CheckpointFailed, *problem};
+  if (const auto& problem = recorder.problem()) return Reply{Refusal::CheckpointFailed, *problem};
   return success;
-}
-
-void Controller::answer_resets() {
-  if (lifecycle_.is(kResetting)) return;
-  for (const Order& order : std::exchange(awaiting_reset_, {})) {
-    order.answer(lifecycle_.phase() == Phase::Halted ? halted(lifecycle_)
-                                                     : Reply{MessageId::Reset, "Reset."});
-  }
 }
 
 }  // namespace dirwatch

@@ -56,7 +56,6 @@ class Controller {
   Result checkpoint(Order& order, Instant now);
   Result once_saved(Order& order, Reply success);
   bool is_settled() const;
-  void answer_resets();
 
   const Config& config_;
   Pipeline& pipeline_;
@@ -64,7 +63,7 @@ class Controller {
   Announcer& announcer_;
 
   std::deque<Order> orders_;
-  std::vector<Order> awaiting_reset_;
+  std::deque<Order> awaiting_reset_;
   Instant drain_deadline_ = kNever;
   std::optional<Pipeline::StartKind> to_announce_;
   Establishment establishment_ = Establishment::Scanning;

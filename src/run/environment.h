@@ -2,6 +2,7 @@
 
 #include "deliver/delivery.h"
 #include "deliver/records/sink.h"
+#include "deliver/records/tally.h"
 #include "state/store.h"
 #include "watch/disk/kernel.h"
 #include "watch/listener.h"
@@ -18,8 +19,7 @@ struct Environment {
   std::function<std::shared_ptr<Sink>(const std::vector<Segment>&)> open_sink;
   std::shared_ptr<Store> store{};  ///< Null without --state.
   Authors* authors = nullptr;      ///< Null without --who.
-  /// Sees each change before delivery does. It may be empty.
-  std::function<void(const Change&)> observe{};
+  Tally* tally = nullptr;          ///< For --top: it sees each change before delivery does.
 };
 
 }  // namespace dirwatch

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <utility>
 
-#include "sys/ensure.h"
 #include "sys/log.h"
 
 namespace dirwatch {
@@ -95,8 +93,7 @@ void Lifecycle::step(Instant now) {
   unless_.step(now, pipeline_.watcher().kernel());
   advance();
   if (failure_ && !is(kExiting)) answer_failure();
-  if (is(kExiting)) return;
-  if (const std::optional<EndReason> reason = reason_to_end()) end(*reason);
+  if (!is(kExiting)) consider_ending();
 }
 
 /// Does what the phase is there for.
@@ -193,7 +190,7 @@ void Lifecycle::answer_failure() {
   const bool is_curable =
       failure.kind == Failure::Kind::Write || failure.kind == Failure::Kind::Command;
   if (!is_curable || pipeline_.state() == nullptr || phase_ == Phase::Delayed) {
-    return end(EndReason::Failure);
+    return end(EndReason::Own);
   }
   if (is(kWorking)) {
     pipeline_.suspend();
@@ -236,52 +233,50 @@ void Lifecycle::begin_reset(Instant due) {
   fire(Trigger::Reset, due + config_.reset_timeout);
 }
 
-std::optional<EndReason> Lifecycle::reason_to_end() {
+void Lifecycle::consider_ending() {
   const Watcher& watcher = pipeline_.watcher();
-  if (is_idle() && work_done_ != pipeline_.work_done()) {
+  if (config_.idle && is_idle() && work_done_ != pipeline_.work_done()) {
     work_done_ = pipeline_.work_done();
     work_done_at_ = now_;
   }
-  if (!sign_of_failure().empty()) return EndReason::Unless;
+  if (!sign_of_failure().empty()) return end(EndReason::Unless);
   if (config_.control_socket.empty()) {
-    if (phase_ == Phase::Halted) return EndReason::Failure;
+    if (phase_ == Phase::Halted) return end(EndReason::Own);
     if (watcher.has_nothing_left() && !watcher.condition_met()) {
       on_failure({Failure::Kind::Fatal, "no PATH is left to watch"});
-      return EndReason::Failure;
+      return end(EndReason::Own);
     }
   }
-  if (is(phases(Phase::Running, Phase::Flushing))) {
-    const Phase before = phase_;
-    const std::optional<EndReason> reason = reason_to_finish();
-    if (reason || phase_ != before) return reason;
-  }
-  if (now_ >= after(config_.duration)) return EndReason::Duration;
-  if (now_ >= after(config_.timeout)) return EndReason::Timeout;
-  return std::nullopt;
+  const Phase before = phase_;
+  if (is(phases(Phase::Running, Phase::Flushing))) consider_finishing();
+  if (phase_ != before) return;
+  if (now_ >= after(config_.duration)) return end(EndReason::Duration);
+  if (now_ >= after(config_.timeout)) end(EndReason::Timeout);
 }
 
 /// Sees whether the run has got what it was waiting for, or never will. What it has taken in by
 /// then is delivered first, in the phase Flushing.
-std::optional<EndReason> Lifecycle::reason_to_finish() {
+void Lifecycle::consider_finishing() {
   const Watcher& watcher = pipeline_.watcher();
   const bool gives_up = has_process_ended_ && has_looked_finally();
   if (gives_up) pipeline_.refuse_changes();
-  const bool is_through = is_idle() && pipeline_.scan_reported();
-  if (pipeline_.delivery().count_met()) return EndReason::Count;
-  if (config_.watch.scan_only && is_through && !watcher.is_deciding()) return EndReason::ScanOver;
-  if (phase_ == Phase::Flushing && is_through && pipeline_.queued() == 0) {
+  if (pipeline_.delivery().count_met()) return end(EndReason::Own);
+  const bool is_through = (config_.watch.scan_only || phase_ == Phase::Flushing) && is_idle() &&
+                          pipeline_.scan_reported();
+  if (is_through && config_.watch.scan_only && !watcher.is_deciding())
+    return end(EndReason::ScanOver);
+  if (phase_ == Phase::Running) {
+    if (watcher.condition_met() && !config_.watch.scan_only && !config_.delivery.sets.enabled()) {
+      pipeline_.refuse_changes();
+    }
+    if (watcher.condition_met() || gives_up || now_ >= idle_at()) fire(Trigger::Met);
+  } else if (is_through && pipeline_.queued() == 0) {
+    if (gives_up) return end(EndReason::ProcessEnded);
     // For --until, a file that waits for a companion has yet to get its record.
     const bool lacks = config_.watch.until &&
                        (!watcher.condition_met() || pipeline_.delivery().counts().parked > 0);
-    if (gives_up) return EndReason::ProcessEnded;
-    if (!lacks && !watcher.is_looking_finally()) return EndReason::Met;
+    if (!lacks && !watcher.is_looking_finally()) end(EndReason::Own);
   }
-  if (phase_ != Phase::Running) return std::nullopt;
-  if (watcher.condition_met() && !config_.watch.scan_only && !config_.delivery.sets.enabled()) {
-    pipeline_.refuse_changes();
-  }
-  if (watcher.condition_met() || gives_up || now_ >= idle_at()) fire(Trigger::Met);
-  return std::nullopt;
 }
 
 /// Begins the final look, if that is still to do. Delivery may be what empties a PATH, so for
@@ -323,7 +318,7 @@ void Lifecycle::end(EndReason reason) {
   } else {
     fire(Trigger::End, now_ + config_.drain_timeout);
   }
-  pipeline_.carry_on();
+  pipeline_.watcher().carry_on();
 }
 
 void Lifecycle::drain() {
@@ -332,7 +327,7 @@ void Lifecycle::drain() {
     if (phase_ == Phase::Closing) return save();
     pipeline_.close();
     fire(Trigger::Done, std::max(deadline_, now_ + kMoment));
-  } else if (signals_ == 0 && pipeline_.recorder().output().awaits_reader() &&
+  } else if (signals_ == 0 && pipeline_.output().awaits_reader() &&
              !pipeline_.delivery().running()) {
     // A reader may take its time, as a pager does.
     deadline_ = now_ + config_.drain_timeout;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "run/announcer.h"
 #include "run/phase.h"
 #include "run/verdict.h"
 #include "watch/until/unless_files.h"
@@ -44,8 +43,8 @@ class Lifecycle {
   Instant rewind_at() const;
   void answer_failure();
   void begin_reset(Instant due);
-  std::optional<EndReason> reason_to_end();
-  std::optional<EndReason> reason_to_finish();
+  void consider_ending();
+  void consider_finishing();
   bool has_looked_finally();
   std::string_view sign_of_failure() const;
   Instant after(const std::optional<Duration>& limit) const {

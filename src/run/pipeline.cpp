@@ -1,9 +1,7 @@
 #include "run/pipeline.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "sys/ensure.h"
 #include "sys/log.h"
 #include "watch/disk/authors.h"
 
@@ -70,7 +68,8 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
   actions_ = std::make_shared<deliver::Actions>(
       config.delivery, paths_, environment_.system,
       environment_.store ? environment_.store->summary().lists.mounts : std::set<std::string>());
-  recorder_ = std::make_unique<Recorder>(config, environment_, receipts_, now);
+  recorder_ =
+      std::make_unique<Recorder>(config, environment_, static_cast<PathCounts&>(*this), now);
   if (state() != nullptr) {
     const std::set<std::string> given(paths_.begin(), paths_.end());
     for (std::string& path : state()->added_paths()) {
@@ -87,12 +86,11 @@ void Pipeline::renew_watcher() {
                                        static_cast<WatchListener&>(*this),
                                        environment_.system.files->opens);
   for (const std::string& path : paths_) watcher_->add(path, ScanMode::Report);
-  for (size_t i = 0; i < markers_due_; ++i) watcher_->mark_scan_end();
 }
 
 void Pipeline::renew_delivery(const Ledger& ledger) {
-  delivery_ = std::make_unique<Delivery>(receipts_, actions_, environment_.executor, ledger,
-                                         recorder_->delivered());
+  delivery_ = std::make_unique<Delivery>(static_cast<DeliveryListener&>(*this), actions_,
+                                         environment_.executor, ledger, recorder_->delivered());
   told_of_batch_ = false;
   if (!config_.compares_content) return;
   content_ = std::make_unique<ContentFilter>(intake_, environment_.executor,
@@ -107,6 +105,9 @@ void Pipeline::recall_hashes(const std::string& path) {
 void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
+  for (; markers_due_ > 0 && watcher_->scan_reported() && !watcher_->stopped(); --markers_due_) {
+    content_ ? content_->end_scan() : intake_.on_scan_end();
+  }
   if (authors() != nullptr && authors()->has_contests() && watcher_->feedback().is_drained()) {
     authors()->end_contests();
   }
@@ -143,12 +144,12 @@ std::optional<Failure> Pipeline::take_failure() {
 
 void Pipeline::reopen_output() {
   if (config_.delivery.rolls_output()) delivery_->close_batch();
-  recorder_->output().reopen();
+  output().reopen();
 }
 
 void Pipeline::start(StartKind start_kind) {
   start_kind_ = start_kind;
-  if (start_kind == StartKind::Start) request_marker();
+  if (start_kind == StartKind::Start && config_.delivery.prints_markers) ++markers_due_;
 }
 
 void Pipeline::proceed() {
@@ -178,19 +179,10 @@ bool Pipeline::lacks_baseline() const {
 bool Pipeline::note_baselines() {
   const bool is_news = state() != nullptr && lacks_baseline();
   for (const std::string& path : paths_) {
-    if (state() != nullptr) {
-      state()->note_baseline(path);
-    } else {
-      baselines_.insert(path);
-    }
+    if (state() != nullptr) state()->note_baseline(path);
   }
+  if (state() == nullptr) baselines_.insert(paths_.begin(), paths_.end());
   return is_news;
-}
-
-void Pipeline::request_marker() {
-  if (!config_.delivery.prints_markers) return;
-  ++markers_due_;
-  watcher_->mark_scan_end();
 }
 
 bool Pipeline::catch_up(bool polls) {
@@ -229,7 +221,7 @@ void Pipeline::add(const std::string& path) {
     paths_.push_back(path);
     recall_hashes(path);
     watcher_->add(path, mode_for(path, StartKind::Start));
-    if (start_kind_) request_marker();
+    if (start_kind_ && config_.delivery.prints_markers) ++markers_due_;
   }
   if (state() != nullptr) state()->set_added(path, true);
 }
@@ -266,14 +258,14 @@ bool Pipeline::resume() {
 }
 
 bool Pipeline::is_drained() const {
-  return !delivery_->running() && !delivery_->is_ageing() && recorder_->output().is_flushed();
+  return !delivery_->running() && !delivery_->is_ageing() && output().is_flushed();
 }
 
 void Pipeline::on_change(Change&& change) {
   if (!takes_changes_) return;
   if (kRemoved.has(change.kind)) reported_.erase(change.path);
   ++traffic_;
-  if (environment_.observe) environment_.observe(change);
+  if (environment_.tally != nullptr) environment_.tally->add(change);
   content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
 }
 
@@ -283,32 +275,16 @@ void Pipeline::on_unreported(Receipt&& receipt) {
   content_ ? content_->pass(std::move(receipt)) : intake_.on_unreported(std::move(receipt));
 }
 
-void Pipeline::on_private_name(Change&& found) {
-  delivery_->add_leftover(found, now_);
-}
-
-void Pipeline::on_scan_end() {
-  content_ ? content_->end_scan() : intake_.on_scan_end();
-}
-
-void Pipeline::Intake::on_scan_end() {
-  --pipeline.markers_due_;
-  pipeline.delivery_->end_scan(pipeline.now_);
-}
-
-void Pipeline::Receipts::on_receipt(Receipt&& receipt) {
-  if (pipeline.content_) pipeline.content_->on_receipt(receipt);
-  if (pipeline.watcher_ && receipt.outcome == Receipt::Outcome::Done && !receipt.change.is_notice())
-    pipeline.watcher_->feedback().note_success(receipt.change);
-  pipeline.recorder_->take(std::move(receipt));
+void Pipeline::on_receipt(Receipt&& receipt) {
+  if (content_) content_->on_receipt(receipt);
+  if (receipt.outcome == Receipt::Outcome::Done && !receipt.change.is_notice()) {
+    watcher_->feedback().note_success(receipt.change);
+  }
+  recorder_->take(std::move(receipt));
 }
 
 void Pipeline::on_warning(const std::string& message) {
   sys::log_line(message);
-}
-
-void Pipeline::on_status(const std::string& message) {
-  if (!config_.quiet) sys::log_line(message);
 }
 
 std::set<std::string> Pipeline::recall_mounts() {

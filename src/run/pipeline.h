@@ -1,7 +1,7 @@
 #pragma once
 
 #include "content/content_filter.h"
-#include "deliver/delivery.h"
+#include "run/announcer.h"
 #include "run/recorder.h"
 #include "watch/watcher.h"
 
@@ -13,7 +13,7 @@ using deliver::kKillGrace;
 /// Joins the stages: the watcher's changes go to delivery, by way of the content filter if there is
 /// one, and its receipts to the recorder. It keeps the PATHs, and whether they are to be watched,
 /// across resets.
-class Pipeline final : private WatchListener {
+class Pipeline final : private WatchListener, private DeliveryListener {
  public:
   enum class StartKind : uint8_t { Start, Resume };
 
@@ -22,9 +22,9 @@ class Pipeline final : private WatchListener {
   Watcher& watcher() const { return *watcher_; }
   Delivery& delivery() const { return *delivery_; }
   Recorder& recorder() const { return *recorder_; }
+  Output& output() const { return recorder_->output(); }
   State* state() const { return recorder_->state(); }
   const std::shared_ptr<sys::Executor>& executor() const { return environment_.executor; }
-
   WallTime wall_time() const { return environment_.system.files->now(); }
 
   void watch(Instant now, bool has_events);
@@ -38,10 +38,9 @@ class Pipeline final : private WatchListener {
 
   /// Only says what is wanted, until proceed().
   void start(StartKind start_kind);
-  /// Has the watcher report all that has happened, and then pause until carry_on(). Returns whether
-  /// it has got there, which stop(), add() and remove() need.
+  /// Has the watcher report all that has happened, and then pause until Watcher::carry_on().
+  /// Returns whether it has got there, which stop(), add() and remove() need.
   bool catch_up(bool polls);
-  void carry_on() { watcher_->carry_on(); }
   void stop();
   /// A job that returns the PATH in its clean form, and prepares delivery for it to be added or
   /// removed. It throws if the PATH does not go with the destinations.
@@ -56,13 +55,10 @@ class Pipeline final : private WatchListener {
   /// Whether every watch and baseline that can be had now is in place.
   bool is_settled() const { return watcher_->stopped() || watcher_->established(); }
   /// Whether the content filter has passed on all that it was given, or can pass on no more.
-  bool is_filtered() const {
-    return !content_ || content_->is_caught_up() || !delivery_->has_room();
-  }
+  bool is_filtered() const { return !is_comparing() || !delivery_->has_room(); }
   /// Whether all that the scans have found has reached delivery.
   bool scan_reported() const {
-    return (watcher_->scan_reported() || !takes_changes_) &&
-           (!content_ || content_->is_caught_up());
+    return (watcher_->scan_reported() || !takes_changes_) && !is_comparing();
   }
   bool lacks_baseline() const;
   /// Takes note that the watches are established. Returns whether the state has a new baseline.
@@ -91,9 +87,7 @@ class Pipeline final : private WatchListener {
   uint64_t work_done() const { return recorder_->delivered() + delivery_->counts().jobs; }
   /// The files that may be unfinished, or wait for a companion.
   size_t held() const { return watcher_->statistics().held_files + delivery_->counts().parked; }
-  uint64_t queued() const {
-    return delivery_->counts().queued + recorder_->output().unacknowledged();
-  }
+  uint64_t queued() const { return delivery_->counts().queued + output().unacknowledged(); }
   /// The same, with what delivery had left when it was closed, and what is still being compared.
   uint64_t undelivered() const {
     return std::max(left_at_close_, queued()) + (content_ ? content_->waiting() : 0);
@@ -103,50 +97,10 @@ class Pipeline final : private WatchListener {
   /// The events that have passed through, of any kind.
   uint64_t traffic() const { return traffic_; }
   uint64_t overflows() const { return earlier_overflows_ + watcher_->statistics().overflows; }
-  size_t requested_paths() const { return paths_.size(); }
-  size_t available_paths() const { return watcher_->statistics().available_paths; }
+  size_t requested_paths() const override { return paths_.size(); }
+  size_t available_paths() const override { return watcher_->statistics().available_paths; }
 
  private:
-  /// Delivery's view of the pipeline.
-  struct Receipts final : DeliveryListener {
-    explicit Receipts(Pipeline& owner) : pipeline(owner) {}
-
-    Output& output() const { return pipeline.recorder_->output(); }
-    size_t requested_paths() const override { return pipeline.requested_paths(); }
-    size_t available_paths() const override { return pipeline.available_paths(); }
-    bool has_room() const override { return output().has_room(); }
-    void on_receipt(Receipt&& receipt) override;
-    void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
-    void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
-    void on_failure(const std::string& place, const std::optional<Receipt>& failure) override {
-      pipeline.recorder_->note_failure(place, failure);
-    }
-    void on_companion_use(const CompanionUse& use, bool stands) override {
-      if (State* state = pipeline.state()) state->note_use(use, stands);
-    }
-    void on_guess_checked(const std::string& kept_at) override {
-      pipeline.state()->drop_guess(kept_at);
-    }
-    bool on_moved(const Change& file) override {
-      return !pipeline.watcher_->feedback().forget(file);
-    }
-    void on_failed(const Change& file) override { pipeline.watcher_->feedback().renew(file); }
-    bool has_news(const std::string& path) override {
-      return is_on_its_way(path) || pipeline.watcher_->feedback().has_news(path);
-    }
-    Recall recaller() override { return pipeline.recaller(); }
-    void describe(Change& file) override { pipeline.watcher_->feedback().describe(file); }
-    bool is_coming(const std::string& path) const override {
-      return is_on_its_way(path) || !pipeline.watcher_->scan_reported();
-    }
-    bool is_on_its_way(const std::string& path) const {
-      return pipeline.delivery_->is_taking_in(path) ||
-             (pipeline.content_ && pipeline.content_->has_close(path));
-    }
-
-    Pipeline& pipeline;
-  };
-
   /// The way into delivery.
   struct Intake final : ContentFilter::Listener {
     explicit Intake(Pipeline& owner) : pipeline(owner) {}
@@ -161,19 +115,21 @@ class Pipeline final : private WatchListener {
     void on_unreported(Receipt&& receipt) override {
       pipeline.delivery_->pass(std::move(receipt), pipeline.now_);
     }
-    void on_scan_end() override;
+    void on_scan_end() override { pipeline.delivery_->end_scan(pipeline.now_); }
 
     Pipeline& pipeline;
   };
 
-  bool has_room() const override { return content_ ? content_->has_room() : intake_.has_room(); }
+  // For the watcher.
+  bool has_room_for_changes() const override {
+    return content_ ? content_->has_room() : delivery_->has_room();
+  }
   void on_change(Change&& change) override;
   void on_unreported(Receipt&& receipt) override;
-  void on_scan_end() override;
-  void on_private_name(Change&& found) override;
+  void on_private_name(Change&& found) override { delivery_->add_leftover(found, now_); }
   void on_warning(const std::string& message) override;
-  void on_status(const std::string& message) override;
-  void on_line(const std::string& line) override { recorder_->output().take_line(line); }
+  void on_status(const std::string& message) override { say(config_, message); }
+  void on_line(const std::string& line) override { output().take_line(line); }
   bool counts_as_ready(const std::string& path) const override {
     return !config_.awaits_news() || reported_.contains(path);
   }
@@ -183,11 +139,35 @@ class Pipeline final : private WatchListener {
   std::set<std::string> recall_mounts() override;
   void on_mount(const std::string& mount_point) override;
 
+  // For delivery.
+  bool has_room() const override { return output().has_room(); }
+  void on_receipt(Receipt&& receipt) override;
+  void on_scan_end(const std::string& batch) override { output().end_scan(batch); }
+  void on_batch_end(const std::string& batch) override { output().end_batch(batch); }
+  void on_failure(const std::string& place, const std::optional<Receipt>& failure) override {
+    recorder_->note_failure(place, failure);
+  }
+  void on_companion_use(const CompanionUse& use, bool stands) override {
+    if (state() != nullptr) state()->note_use(use, stands);
+  }
+  void on_guess_checked(const std::string& kept_at) override { state()->drop_guess(kept_at); }
+  bool on_moved(const Change& file) override { return !watcher_->feedback().forget(file); }
+  void on_failed(const Change& file) override { watcher_->feedback().renew(file); }
+  void describe(Change& file) override { watcher_->feedback().describe(file); }
+  bool has_news(const std::string& path) override {
+    return is_on_its_way(path) || watcher_->feedback().has_news(path);
+  }
+  bool is_coming(const std::string& path) const override {
+    return is_on_its_way(path) || !watcher_->scan_reported();
+  }
+  bool is_on_its_way(const std::string& path) const {
+    return delivery_->is_taking_in(path) || (content_ && content_->has_close(path));
+  }
+
   Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
   void renew_watcher();
   void renew_delivery(const Ledger& ledger);
   void recall_hashes(const std::string& path);
-  void request_marker();
   ScanMode mode_for(const std::string& path, StartKind start_kind);
   bool has_baseline(const std::string& path) const;
 
@@ -196,7 +176,6 @@ class Pipeline final : private WatchListener {
   std::vector<std::string> paths_;
   std::set<std::string> baselines_;  ///< Used without a state.
   std::set<std::string> reported_;   ///< The added files that are still there, for --until ready.
-  Receipts receipts_{*this};
   Intake intake_{*this};
   std::shared_ptr<deliver::Actions> actions_;
   std::unique_ptr<Recorder> recorder_;
@@ -210,7 +189,7 @@ class Pipeline final : private WatchListener {
   bool told_of_batch_ = false;  ///< take_failure() has returned this delivery's failed batch.
   bool takes_changes_ = true;
   uint64_t left_at_close_ = 0;
-  size_t markers_due_ = 0;
+  size_t markers_due_ = 0;  ///< So many SCAN_END records follow the scan that is under way.
   uint64_t earlier_failures_ = 0;
   uint64_t traffic_ = 0;
   uint64_t earlier_overflows_ = 0;

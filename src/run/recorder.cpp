@@ -73,10 +73,10 @@ Recorder::Recorder(const Config& config, const Environment& environment, const P
     state_->claim(config.shows_top);
     last_delivered_ = state_->last_delivered();
     is_diverted_ = store->is_diverted();
-    begin_output(environment.open_sink(state_->mark().segments), store->ledger());
-  } else {
-    begin_output(environment.open_sink({}), {});
   }
+  std::shared_ptr<Sink> sink =
+      environment.open_sink(state_ ? state_->mark().segments : std::vector<Segment>());
+  begin_output(std::move(sink), state_ ? environment.store->ledger() : Ledger());
 }
 
 void Recorder::begin_output(std::shared_ptr<Sink> sink, Ledger ledger) {

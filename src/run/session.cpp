@@ -60,127 +60,106 @@ bool stdout_has_reader() {
   return ::fstat(STDOUT_FILENO, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode));
 }
 
-/// The event loop: gives a Run the real system, and sleeps until there is something for it.
-class Session {
- public:
-  explicit Session(const Config& config) : config_(config) {
-    if (config.pid) process_.emplace(*config.pid);
-    if (config.shows_top) top_.emplace(config, run_.pipeline(), tally_);
+void take_signal(const Config& config, Run& run, sys::Signal signal, Instant now) {
+  const int number = signal.number;
+  if (number == SIGINT && signal.is_from_kernel) {
+    run.lifecycle().on_interrupt(now);
+  } else if (number == SIGUSR1 || number == SIGUSR2) {
+    run.controller().take({number == SIGUSR1 ? Verb::Stop : Verb::Resume}, {}, now);
+  } else if (number == SIGHUP && !config.delivery.output_file.empty()) {
+    run.pipeline().reopen_output();
+  } else if (number != SIGHUP || !sys::is_ignored(SIGHUP)) {
+    run.lifecycle().on_signal(number, now);
   }
+}
 
-  Outcome loop() {
-    for (;; poller_.wait()) {
-      const Instant now = std::chrono::steady_clock::now();
-      if (authors_) authors_->step(now, poller_);
-      take_signals(now);
-      if (poller_.found(pool_->fd()) != 0) pool_->clear();
-      if (watches_reader_ && (poller_.found(STDOUT_FILENO) & (POLLERR | POLLHUP)) != 0) {
-        watches_reader_ = false;
-        run_.lifecycle().on_failure({Failure::Kind::ReaderGone, ""});
-      }
-      if (process_ && process_->has_ended(poller_, now)) {
-        process_.reset();
-        run_.lifecycle().on_process_end();
-      }
-      if (const std::optional<Outcome> outcome =
-              run_.step(now, poller_.found(kernel_->events_fd()) != 0)) {
-        if (top_) top_->finish();
-        return *outcome;
-      }
-      if (top_) top_->step(now, poller_);
-      if (server_) {
-        server_->step(poller_, now, [&](const Request& request, Responder respond) {
-          run_.controller().take(request, std::move(respond), now);
-          poller_.wake_now();
-        });
-      }
-      heap_.step(now, run_.pipeline().traffic());
-      prepare();
-    }
-  }
-
- private:
-  Environment environment() {
-    // Each watcher has a kernel of its own, so that a scan that is stuck cannot add watches behind
-    // its back.
-    return {.executor = pool_,
-            .new_kernel =
-                [this] { return kernel_ = linux_kernel(config_.watch.uses_inotify(), pool_); },
-            .open_sink = std::bind_front(&open_sink, config_.delivery),
-            .store = store_,
-            .authors = authors_.get(),
-            .observe = config_.shows_top ? std::bind_front(&Tally::add, &tally_)
-                                         : decltype(Environment::observe)()};
-  }
-
-  void take_signals(Instant now) {
-    if (poller_.found(signals_.fd()) == 0) return;
-    while (const std::optional<sys::Signal> signal = signals_.take()) {
-      const int number = signal->number;
-      if (number == SIGINT && signal->is_from_kernel) {
-        run_.lifecycle().on_interrupt(now);
-      } else if (number == SIGUSR1 || number == SIGUSR2) {
-        run_.controller().take({number == SIGUSR1 ? Verb::Stop : Verb::Resume}, {}, now);
-      } else if (number == SIGHUP && !config_.delivery.output_file.empty()) {
-        run_.pipeline().reopen_output();
-      } else if (number != SIGHUP || !sys::is_ignored(SIGHUP)) {
-        run_.lifecycle().on_signal(number, now);
-      }
-    }
-  }
-
-  void prepare() {
-    poller_.add(signals_.fd(), POLLIN);
-    poller_.add(pool_->fd(), POLLIN);
-    if (watches_reader_) poller_.add(STDOUT_FILENO, 0);
-    if (const int fd = run_.pipeline().recorder().output().blocked_fd(); fd >= 0) {
-      poller_.add(fd, POLLOUT);
-    }
-    if (run_.awaits_events()) poller_.add(kernel_->events_fd(), POLLIN);
-    if (process_) process_->prepare(poller_);
-    if (authors_) authors_->prepare(poller_);
-    if (top_) top_->prepare(poller_);
-    poller_.wake_at(std::min(run_.next_step(), heap_.next_step()));
-    if (!sys::flush_log()) poller_.add(STDERR_FILENO, POLLOUT);
-  }
-
-  const Config& config_;
-  const std::unique_ptr<Authors> authors_ = open_authors(config_);
-  // What says that another dirwatch is running comes before anything that cleans up after one.
-  const std::shared_ptr<Store> store_ = for_good(open_store(config_));
-  const std::unique_ptr<ControlServer> server_ =
-      config_.control_socket.empty() ? nullptr
-                                     : std::make_unique<ControlServer>(config_.control_socket);
-  const std::shared_ptr<sys::ThreadPool> pool_ = for_good(std::make_shared<sys::ThreadPool>());
-  std::shared_ptr<Kernel> kernel_;
-  Tally tally_;
-  Run run_{config_, environment(), std::chrono::steady_clock::now()};
+/// The event loop: steps a Run, and sleeps until there is something for it.
+Outcome loop(const Config& config, const Environment& environment, sys::ThreadPool& pool,
+             std::optional<ControlServer>& server) {
+  Run run(config, environment, std::chrono::steady_clock::now());
+  Pipeline& pipeline = run.pipeline();
   // Up to here SIGINT and SIGTERM kill, since opening a FIFO can wait for ever.
-  sys::SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-  bool watches_reader_ = config_.delivery.uses_stdout() && stdout_has_reader();
-  std::optional<sys::ProcessWatch> process_;  ///< For --pid, until it has ended.
-  std::optional<Top> top_;
-  sys::HeapTrimmer heap_;
-  sys::Poller poller_;
-};
+  sys::SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+  bool watches_reader = config.delivery.uses_stdout() && stdout_has_reader();
+  std::optional<sys::ProcessWatch> process(config.pid);  // For --pid, until it has ended.
+  std::optional<Top> top;
+  if (config.shows_top) top.emplace(config, pipeline, *environment.tally);
+  sys::HeapTrimmer heap;
+  int events_fd = -1;
+
+  for (sys::Poller poller;; poller.wait()) {
+    const Instant now = std::chrono::steady_clock::now();
+    if (environment.authors != nullptr) environment.authors->step(now, poller);
+    if (poller.found(signals.fd()) != 0) {
+      while (const auto signal = signals.take()) take_signal(config, run, *signal, now);
+    }
+    if (poller.found(pool.fd()) != 0) pool.clear();
+    if (watches_reader && (poller.found(STDOUT_FILENO) & (POLLERR | POLLHUP)) != 0) {
+      watches_reader = false;
+      run.lifecycle().on_failure({Failure::Kind::ReaderGone, ""});
+    }
+    if (process && process->has_ended(poller, now)) {
+      process.reset();
+      run.lifecycle().on_process_end();
+    }
+
+    if (const std::optional<Outcome> outcome = run.step(now, poller.found(events_fd) != 0)) {
+      if (top) top->finish();
+      return *outcome;
+    }
+    if (top) top->step(now, poller);
+    if (server) {
+      server->step(poller, now, [&](const Request& request, Responder respond) {
+        run.controller().take(request, std::move(respond), now);
+        poller.wake_now();
+      });
+    }
+
+    events_fd = run.awaits_events() ? pipeline.watcher().kernel()->events_fd() : -1;
+    poller.add(events_fd, POLLIN);
+    poller.add(signals.fd(), POLLIN);
+    poller.add(pool.fd(), POLLIN);
+    poller.add(pipeline.output().blocked_fd(), POLLOUT);
+    if (watches_reader) poller.add(STDOUT_FILENO, 0);
+    if (!sys::flush_log()) poller.add(STDERR_FILENO, POLLOUT);
+    if (process) process->prepare(poller);
+    if (environment.authors != nullptr) environment.authors->prepare(poller);
+    poller.wake_at(std::min(run.next_step(), heap.step(now, pipeline.traffic())));
+  }
+}
 
 }  // namespace
 
-Outcome run_session(Config config) {
+Outcome run_session(const Config& config) {
+  const DeliveryOptions& delivery = config.delivery;
   sys::require_statx();
-  if (config.delivery.dry_run) config.delivery.output_file.clear();  // Its records go to stdout.
   if (config.must_exist && config.init_delay == 0s) require_paths(config.paths);
-  if (!config.delivery.output_file.empty()) sys::block_signals({SIGHUP});
+  if (!delivery.output_file.empty()) sys::block_signals({SIGHUP});
   // A command that held --ready-fd open would keep its reader from seeing the end.
   if (config.ready_fd > STDERR_FILENO) ::fcntl(*config.ready_fd, F_SETFD, FD_CLOEXEC);
   std::signal(SIGIO, SIG_IGN);    // From a lease that someone breaks.
   std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and can be explained.
   std::signal(SIGCHLD, SIG_DFL);  // If ignored, commands would leave no exit status.
-  if (const DeliveryOptions& it = config.delivery;
-      it.keeps_state() && !it.dry_run && !(it.exec.empty() && it.exec_batch.empty())) {
-    sys::StderrTap::enable();
-  }
-  return Session(config).loop();
+  const bool has_command = !delivery.exec.empty() || !delivery.exec_batch.empty();
+  if (delivery.keeps_state() && !delivery.dry_run && has_command) sys::StderrTap::enable();
+
+  const std::unique_ptr<Authors> authors = open_authors(config);
+  // What says that another dirwatch is running comes before anything that cleans up after one.
+  const std::shared_ptr<Store> store = for_good(open_store(config));
+  std::optional<ControlServer> server;
+  if (!config.control_socket.empty()) server.emplace(config.control_socket);
+  const auto pool = for_good(std::make_shared<sys::ThreadPool>());
+  Tally tally;
+  // Each watcher has a kernel of its own, so that a scan that is stuck cannot add watches behind
+  // its back.
+  const Environment environment{
+      .executor = pool,
+      .new_kernel = [&] { return linux_kernel(config.watch.uses_inotify(), pool); },
+      .open_sink = std::bind_front(&open_sink, delivery),
+      .store = store,
+      .authors = authors.get(),
+      .tally = config.shows_top ? &tally : nullptr};
+  return loop(config, environment, *pool, server);
 }
 
 }  // namespace dirwatch

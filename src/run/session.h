@@ -6,6 +6,6 @@
 namespace dirwatch {
 
 /// Watches and delivers until the run is over. Throws if it cannot start.
-Outcome run_session(Config config);
+Outcome run_session(const Config& config);
 
 }  // namespace dirwatch

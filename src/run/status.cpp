@@ -27,16 +27,16 @@ std::vector<Status::Count> counts_of(const Pipeline& pipeline, const Lifecycle& 
   };
 }
 
-std::vector<Status::Remark> waiting_files(const Pipeline& pipeline) {
+Status::Remarks waiting_files(const Pipeline& pipeline) {
   constexpr size_t kMost = 100;
-  std::vector<Status::Remark> files;
+  Status::Remarks files;
   const std::vector<deliver::Waiting> queued = pipeline.delivery().waiting(kMost);
   for (const auto& [path, reason] : pipeline.watcher().held(kMost)) {
     if (std::ranges::count(queued, path, &deliver::Waiting::path) == 0)
-      files.push_back({path, reason});
+      files.emplace_back(path, reason);
   }
   for (const auto& list : {queued, pipeline.delivery().lone_companions(kMost)}) {
-    for (const deliver::Waiting& it : list) files.push_back({it.path, it.reason});
+    for (const deliver::Waiting& it : list) files.emplace_back(it.path, it.reason);
   }
   files.resize(std::min(files.size(), kMost));
   return files;
@@ -44,16 +44,14 @@ std::vector<Status::Remark> waiting_files(const Pipeline& pipeline) {
 
 Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
   Status status{.state = pipeline.is_started() ? "running" : "stopped",
+                .paths = pipeline.watcher().paths(),
                 .waiting = waiting_files(pipeline),
                 .counts = counts_of(pipeline, lifecycle),
                 .last_delivered = pipeline.recorder().last_delivered(),
                 .oldest_owed = pipeline.delivery().oldest_event()};
   if (lifecycle.phase() == Phase::Halted) status.state = "halted";
-  if (const auto unwritten = pipeline.recorder().output().oldest_unacknowledged()) {
+  if (const auto unwritten = pipeline.output().oldest_unacknowledged()) {
     status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
-  }
-  for (PathStatus& it : pipeline.watcher().paths()) {
-    status.paths.push_back({std::move(it.path), std::string(it.condition)});
   }
   return status;
 }
@@ -134,23 +132,22 @@ std::string metrics_of(const Status& status, bool is_healthy, WallTime now) {
 }  // namespace
 
 Reply halted(const Lifecycle& lifecycle) {
-  return {MessageId::Halted, "delivery is halted: " + lifecycle.trouble().value().message};
+  return {Refusal::Halted, "delivery is halted: " + lifecycle.trouble().value().message};
 }
 
 Reply report(Verb question, const Config& config, const Pipeline& pipeline,
              const Lifecycle& lifecycle, Instant now) {
   const std::string troubles = troubles_of(config, pipeline, lifecycle, now);
   if (question == Verb::Health) {
-    return troubles.empty() ? Reply{MessageId::Healthy, "Healthy."}
-                            : Reply{MessageId::Unhealthy, troubles};
+    return troubles.empty() ? Reply{Verb::Health, "Healthy."} : Reply{Refusal::Unhealthy, troubles};
   }
   Status status = status_of(pipeline, lifecycle);
   if (question == Verb::Metrics) {
-    return {MessageId::Metrics, metrics_of(status, troubles.empty(), pipeline.wall_time())};
+    return {Verb::Metrics, metrics_of(status, troubles.empty(), pipeline.wall_time())};
   }
   std::string message = sys::formatted("{}, watching {} of {} paths", status.state,
                                        pipeline.available_paths(), status.paths.size());
-  return {MessageId::Status, std::move(message), std::move(status)};
+  return {Verb::Status, std::move(message), std::move(status)};
 }
 
 }  // namespace dirwatch

@@ -1,8 +1,6 @@
 #include "run/top.h"
 
 #include <csignal>
-#include <cstdlib>
-#include <utility>
 
 #include "deliver/records/table.h"
 #include "sys/log.h"
@@ -25,24 +23,21 @@ Top::Top(const Config& config, Pipeline& pipeline, Tally& tally)
   if (!config.watch.scan_only) {
     if (options_.style != RecordStyle::Json && can_draw())
       signals_ = sys::SignalQueue{SIGWINCH, SIGTSTP};
-  } else if (pipeline.lacks_baseline() && !config.quiet) {
-    sys::log("The first run only takes the sizes; the next one shows what has changed since.");
+  } else if (pipeline.lacks_baseline()) {
+    say(config, "The first run only takes the sizes; the next one shows what has changed since.");
   }
 }
 
-void Top::prepare(sys::Poller& poller) const {
-  if (signals_) poller.add(signals_->fd(), POLLIN);
-  if (period_start_ != kNever) poller.wake_at(period_start_ + kBetweenDrawings);
-}
-
-void Top::step(Instant now, const sys::Poller& poller) {
+void Top::step(Instant now, sys::Poller& poller) {
   if (period_start_ == kNever && pipeline_.watcher().established()) period_start_ = now;
   bool is_due = period_start_ <= now - kBetweenDrawings;
   if (is_due) {
     fold();
     tally_.measure_rates(now - std::exchange(period_start_, now));
   }
+  if (period_start_ != kNever) poller.wake_at(period_start_ + kBetweenDrawings);
   if (!signals_) return;
+  poller.add(signals_->fd(), POLLIN);
   if (const auto signal = poller.found(signals_->fd()) != 0 ? signals_->take() : std::nullopt) {
     is_due = true;
     if (signal->number == SIGTSTP) {

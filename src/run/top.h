@@ -1,6 +1,5 @@
 #pragma once
 
-#include "deliver/records/tally.h"
 #include "run/pipeline.h"
 #include "sys/poller.h"
 #include "sys/signals.h"
@@ -17,8 +16,8 @@ class Top {
   /// It must be made before any thread is.
   Top(const Config& config, Pipeline& pipeline, Tally& tally);
 
-  void prepare(sys::Poller& poller) const;
-  void step(Instant now, const sys::Poller& poller);
+  /// Draws if that is due, and tells `poller` what to wait for next.
+  void step(Instant now, sys::Poller& poller);
   void finish();
 
  private:

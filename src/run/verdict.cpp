@@ -1,41 +1,34 @@
 #include "run/verdict.h"
 
-#include "run/announcer.h"
 #include "sys/log.h"
 
 namespace dirwatch {
 namespace {
 
 constexpr size_t kMostNamed = 3;
+/// What a PATH is once the condition holds for it, in the order of Until.
+constexpr std::array kWhenMet{"ready", "exist", "gone", "empty", "listening", "matched"};
 
-/// "a is open; b is empty; and 7 more".
-std::string listed(const std::vector<Obstacle>& named, size_t total) {
+/// "a is open; b is empty; and 7 more": those of `named`, which stand for `total`, and then the
+/// files that wait for a companion.
+std::string listed(Delivery& delivery, std::vector<Obstacle> named, size_t total) {
+  const size_t parked = delivery.counts().parked;
+  // Among other queued files, the first few need not be these.
+  const size_t room = delivery.counts().queued == 0 ? kMostNamed - named.size() : 0;
+  for (const auto& it : delivery.waiting(std::min(parked, room)))
+    named.push_back({it.path, it.reason});
+  if (named.empty() && parked > 0)
+    return sys::counted(parked, "file") + " waiting because of --with or --without";
   std::string text;
   for (const Obstacle& it : named) add_part(text, it.subject + ' ' + it.reason);
+  total += parked;
   if (total > named.size()) add_part(text, sys::formatted("and {} more", total - named.size()));
   return text;
 }
 
-/// The files that wait for a companion, after those of `named`, which stand for `total`.
-std::string with_parked(Delivery& delivery, std::vector<Obstacle> named, size_t total) {
-  // Among other queued files, the first few need not be these.
-  if (delivery.counts().queued == 0) {
-    for (deliver::Waiting& file :
-         delivery.waiting(std::min(delivery.counts().parked, kMostNamed - named.size()))) {
-      named.push_back({std::move(file.path), std::move(file.reason)});
-    }
-  }
-  if (named.empty() && delivery.counts().parked > 0) {
-    return sys::counted(delivery.counts().parked, "file") +
-           " waiting because of --with or --without";
-  }
-  return listed(named, total + delivery.counts().parked);
-}
-
 std::string held_list(const Pipeline& pipeline) {
   const Watcher& watcher = pipeline.watcher();
-  return with_parked(pipeline.delivery(), watcher.held(kMostNamed),
-                     watcher.statistics().held_files);
+  return listed(pipeline.delivery(), watcher.held(kMostNamed), watcher.statistics().held_files);
 }
 
 /// As a user would type it: "5m", "1.5s", "50ms".
@@ -47,17 +40,6 @@ std::string duration_text(Duration duration) {
   }
   if (duration > 0s && duration < 1s) return sys::formatted("{:g}ms", in_seconds(1000 * duration));
   return sys::formatted("{:g}s", in_seconds(duration));
-}
-
-std::string_view word_for(Until until) {
-  switch (until) {
-    case Until::Ready: return "ready";
-    case Until::Exists: return "exist";
-    case Until::Gone: return "gone";
-    case Until::Listening: return "listening";
-    case Until::Line: return "matched";
-    default: return "empty";
-  }
 }
 
 /// How far the run has come towards what it was told to wait for.
@@ -88,11 +70,11 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
   const Shortfall shortfall = watcher.shortfall(kMostNamed);
   std::string text;
   if (until) {
-    text =
-        sys::formatted("{} of {} paths {}", shortfall.paths_met, shortfall.paths, word_for(*until));
+    text = sys::formatted("{} of {} paths {}", shortfall.paths_met, shortfall.paths,
+                          kWhenMet[static_cast<size_t>(*until)]);
   }
   add_part(text, until || shortfall.lacking > 0
-                     ? with_parked(pipeline.delivery(), shortfall.obstacles, shortfall.lacking)
+                     ? listed(pipeline.delivery(), shortfall.obstacles, shortfall.lacking)
                      : held_list(pipeline));
   if (shortfall.exists_would_do) {
     hint = "for a socket use --until listening, and for a file that stays open --until exists";

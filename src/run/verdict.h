@@ -10,13 +10,11 @@ enum class EndReason : uint8_t {
   Signal,
   Duration,
   Timeout,
-  Count,
-  Met,
+  Own,  ///< It has got what it was waiting for, or has failed.
   ScanOver,
   ProcessEnded,
   Unless,  ///< A file or a line of --unless has come.
   ReaderGone,
-  Failure
 };
 
 /// Whether the end came from outside, at a moment that has nothing to do with the work.

@@ -13,17 +13,15 @@ class HeapTrimmer {
   /// each one that grows leaves a hole.
   HeapTrimmer() { ::mallopt(M_MMAP_THRESHOLD, kLargeBlock); }
 
-  /// `work` is a count of things done that never falls.
-  void step(Instant now, uint64_t work) {
+  /// `work` is a count of things done that never falls. Returns when the next step is due.
+  Instant step(Instant now, uint64_t work) {
     if (work != last_work_ && work - trimmed_at_ >= kBurst) due_ = now + kLull;
     last_work_ = work;
-    if (now < due_) return;
+    if (now < due_) return due_;
     ::malloc_trim(0);
     trimmed_at_ = work;
-    due_ = kNever;
+    return due_ = kNever;
   }
-
-  Instant next_step() const { return due_; }
 
  private:
   static constexpr int kLargeBlock = 128 * 1024;

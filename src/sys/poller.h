@@ -11,7 +11,7 @@ namespace dirwatch::sys {
 /// One wait of an event loop: each part adds what it waits for, then the loop calls wait().
 class Poller {
  public:
-  /// Errors and hang-ups end the wait even when `events` is 0.
+  /// Errors and hang-ups end the wait even when `events` is 0. A negative `fd` is none.
   void add(int fd, short events) { wanted_.push_back({fd, events, 0}); }
   void wake_at(Instant when) { deadline_ = std::min(deadline_, when); }
   void wake_now() { deadline_ = Instant{}; }

@@ -6,7 +6,6 @@
 #include <array>
 #include <charconv>
 #include <cstring>
-#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -19,25 +18,6 @@ bool is_direction_control(std::string_view character) {
   const auto last = static_cast<unsigned char>(character.back());
   return (character.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||
          (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
-}
-
-/// Whether `marks` sets no high bit in any byte of the text, which it gets eight bytes at a time.
-/// Most names and lines have nothing special in them, and that shows quickest in this way.
-template <typename Marks>
-bool has_no_mark(std::string_view text, Marks marks) {
-  constexpr uint64_t kHighBits = 0x8080808080808080U;
-  uint64_t word = 0x6161616161616161U;  // A short text is filled up with letters.
-  if (text.size() < sizeof word) {
-    text.copy(reinterpret_cast<char*>(&word), text.size());
-  } else {
-    std::memcpy(&word, &text[text.size() - sizeof word], sizeof word);
-  }
-  uint64_t bits = marks(word);
-  for (; text.size() > sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= marks(word);
-  }
-  return (bits & kHighBits) == 0;
 }
 
 }  // namespace
@@ -65,19 +45,32 @@ size_t utf8_length(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
-  if (has_no_mark(text, std::identity())) return true;
+  if (is_plain(text)) return true;
   while (const size_t length = utf8_length(text)) text.remove_prefix(length);
   return text.empty();
 }
 
-/// Subtracting from each byte sets the high bit of one that is too small, or that an xor has made
-/// 0.
+/// Most names and lines have nothing special in them, which shows quickest eight bytes at a time.
 bool is_plain(std::string_view text, char special, char other_special) {
-  return has_no_mark(text, [=](uint64_t word) {
-    const auto each = [](char c) { return 0x0101010101010101U * static_cast<unsigned char>(c); };
+  const auto each = [](char c) { return 0x0101010101010101U * static_cast<unsigned char>(c); };
+  // Subtracting from each byte sets the high bit of one that is too small, or that an xor has made
+  // 0.
+  const auto marks = [&](uint64_t word) {
     const auto equals = [&](char c) { return (word ^ each(c)) - each(1); };
     return word | (word - each(' ')) | equals('\x7f') | equals(special) | equals(other_special);
-  });
+  };
+  uint64_t word = each('a');  // A short text is filled up with letters.
+  if (text.size() < sizeof word) {
+    text.copy(reinterpret_cast<char*>(&word), text.size());
+  } else {
+    std::memcpy(&word, &text[text.size() - sizeof word], sizeof word);
+  }
+  uint64_t bits = marks(word);
+  for (; text.size() > sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= marks(word);
+  }
+  return (bits & each('\x80')) == 0;
 }
 
 void append_number(std::string& text, int64_t number) {

@@ -165,7 +165,6 @@ void Watcher::note_readiness(bool had_room) {
   core_.reporter.renames.flush();
   readiness_ = Readiness::Reported;
   core_.last_activity = core_.now;
-  for (; markers_due_ > 0; --markers_due_) core_.listener.on_scan_end();
 }
 
 bool Watcher::awaits_events() const {
@@ -254,10 +253,10 @@ bool Watcher::has_nothing_left() const {
          });
 }
 
-std::vector<PathStatus> Watcher::paths() const {
-  std::vector<PathStatus> paths;
+std::vector<std::pair<std::string, std::string>> Watcher::paths() const {
+  std::vector<std::pair<std::string, std::string>> paths;
   for (const auto& [id, root] : core_.tree.roots()) {
-    paths.push_back({root.path, core_.is_stopped ? "stopped" : root.condition()});
+    paths.emplace_back(root.path, core_.is_stopped ? "stopped" : root.condition());
   }
   return paths;
 }

@@ -8,11 +8,6 @@
 
 namespace dirwatch {
 
-struct PathStatus {
-  std::string path;
-  std::string_view condition;  ///< watched, polled, scanning, missing, unreadable or stopped
-};
-
 struct WatchStatistics {
   size_t available_paths = 0;
   size_t kernel_watches = 0;
@@ -65,8 +60,6 @@ class Watcher {
   bool established() const { return readiness_ != Readiness::Scanning; }
   /// Whether those scans are also reported, but for files that are still being written.
   bool scan_reported() const { return readiness_ == Readiness::Reported; }
-  /// Has SCAN_END sent when that becomes true.
-  void mark_scan_end() { ++markers_due_; }
   /// The number of differences that were absorbed since the last call.
   size_t take_absorbed() { return reconciler_.take_absorbed(); }
 
@@ -90,7 +83,8 @@ class Watcher {
   const std::shared_ptr<Kernel>& kernel() const { return core_.kernel; }
   Feedback& feedback() { return feedback_; }
   WatchStatistics statistics() const;
-  std::vector<PathStatus> paths() const;
+  /// Each PATH with its condition: watched, polled, scanning, missing, unreadable or stopped.
+  std::vector<std::pair<std::string, std::string>> paths() const;
   /// It goes through the whole tree.
   size_t known_files();
   /// Whether any held file is more than just too young for --min-age.
@@ -131,7 +125,7 @@ class Watcher {
   void note_readiness(bool had_room);
   bool may_read() const { return in_background() || has_room(); }
   bool may_dispatch() const;
-  bool has_room() const { return catching_up_ || core_.listener.has_room(); }
+  bool has_room() const { return catching_up_ || core_.listener.has_room_for_changes(); }
   bool needs_last_look() const { return catching_up_ && !catching_up_->grace_until; }
   bool in_background() const { return scanner_.scanning() || roots_.locating(); }
   bool wants_scan() const { return core_.rescans.has_roots() || core_.rescans.has_scans(); }
@@ -150,7 +144,6 @@ class Watcher {
 
   Readiness readiness_ = Readiness::Scanning;
   std::optional<FinalLook> final_look_;
-  size_t markers_due_ = 0;
   std::optional<CatchUp> catching_up_;
   bool timers_due_ = false;
 };

@@ -8,7 +8,7 @@ namespace dirwatch {
 
 void fuzz(std::string_view input) {
   const std::variant<Request, Reply> decoded = decode_request(input);
-  Reply reply{MessageId::Added, std::string(input)};
+  Reply reply{Verb::Add, std::string(input)};
   if (const Request* request = std::get_if<Request>(&decoded)) {
     const auto again = std::get<Request>(decode_request(encode_request(*request)));
     require(again.verb == request->verb && again.path == request->path);

@@ -56,10 +56,9 @@ class Rig final : private WatchListener {
 
   void save(const Change& change);
 
-  bool has_room() const override { return !is_stalled; }
+  bool has_room_for_changes() const override { return !is_stalled; }
   void on_change(Change&& event) override;
   void on_unreported(Receipt&& receipt) override;
-  void on_scan_end() override {}
   void on_warning(const std::string& message) override { warnings.push_back(message); }
   void on_status(const std::string& message) override { status_lines.push_back(message); }
   Recall recaller() override;

@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(RunFixture, "a checkpoint syncs the records, then commits, the
   sink->observe = [&](std::string_view call) {
     calls.push_back(sys::formatted("{} {}", call, saved().size()));
   };
-  CHECK(*send(Verb::Checkpoint) == MessageId::Checkpointed);
+  CHECK(*send(Verb::Checkpoint) == MessageId(Verb::Checkpoint));
   CHECK(calls == Words{"sync 0", "publish 1"});
 }
 
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(RunFixture,
     start();
   }
   SUBCASE("reset") {
-    CHECK(*send(Verb::Reset) == MessageId::Reset);
+    CHECK(*send(Verb::Reset) == MessageId(Verb::Reset));
   }
   put("c");
   CHECK(sink->text == "a\nb\nb\nc\n");
@@ -165,7 +165,7 @@ TEST_CASE_FIXTURE(RunFixture, "a sync that fails saves nothing that it was to vo
   start();
   put("a");
   sink->observe = [](std::string_view) { throw_full(); };
-  CHECK(*send(Verb::Checkpoint) == MessageId::CheckpointFailed);
+  CHECK(*send(Verb::Checkpoint) == MessageId(Refusal::CheckpointFailed));
   CHECK(saved().empty());
 }
 
@@ -187,7 +187,7 @@ TEST_CASE_FIXTURE(RunFixture, "resets that do not help end in a halt") {
     CHECK(phase() == Phase::Halted);
     CHECK(run->lifecycle().resets() == 2);
     sink->before_write = [] {};
-    CHECK(*send(Verb::Reset) == MessageId::Reset);
+    CHECK(*send(Verb::Reset) == MessageId(Verb::Reset));
     CHECK(sink->text == "a\n");
   }
 }
@@ -202,8 +202,8 @@ TEST_CASE_FIXTURE(RunFixture, "a reset that overtakes a checkpoint loses nothing
   CHECK_FALSE(reset->has_value());
   disk_hangs = false;
   pass(1s);
-  CHECK(*checkpoint == MessageId::Checkpointed);
-  CHECK(*reset == MessageId::Reset);
+  CHECK(*checkpoint == MessageId(Verb::Checkpoint));
+  CHECK(*reset == MessageId(Verb::Reset));
   CHECK(sink->text == "a\nb\n");
 }
 
@@ -244,8 +244,8 @@ TEST_CASE_FIXTURE(RunFixture,
   signal();
   pass(1min);
   REQUIRE_FALSE(outcome);
-  CHECK(*send(Verb::Status) == MessageId::Status);
-  CHECK(*send(Verb::Stop) == MessageId::Exiting);
+  CHECK(*send(Verb::Status) == MessageId(Verb::Status));
+  CHECK(*send(Verb::Stop) == MessageId(Refusal::Exiting));
   SUBCASE("a second signal") {
     signal();
     pass(2s);
