@@ -241,7 +241,7 @@ Outcome obey_arguments(int argc, char** argv) {
   }
   Settings settings;
   const std::vector<Option> table = option_table(settings);
-  CommandLine line = parse_command_line(table, argc, argv);
+  CommandLine line = parse_command_line(table, {argv + 1, argv + argc});
   if (line.has_any({"--help", "-h"})) {
     sys::print(line.has("--help") ? full_help(table) : short_help());
     return {};

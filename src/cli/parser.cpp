@@ -1,45 +1,27 @@
 #include "cli/parser.h"
 
-#include <getopt.h>
-
-#include <algorithm>
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
 
 #include "sys/error.h"
 
 namespace dirwatch {
 namespace {
 
-/// The option table in the forms that getopt_long(3) wants.
-struct Syntax {
-  explicit Syntax(const std::vector<Option>& table) {
-    for (const Option& row : table) {
-      if (row.names.empty()) continue;
-      for (const std::string_view part : sys::split(row.names, ',')) {
-        const std::string& name = rows.emplace(part, &row).first->first;
-        if (name.starts_with("--")) {
-          words.push_back(
-              {&name[2], row.value.empty() ? no_argument : required_argument, nullptr, 0});
-        } else {
-          letters.append(name, 1).append(row.value.empty() ? "" : ":");
-        }
-      }
-    }
-    words.emplace_back();
-  }
+/// Ends the line, so that an option with no value left still gets to its callback. No real
+/// argument has a NUL.
+constexpr std::string_view kEndOfLine{"\0", 1};
 
-  std::map<std::string, const Option*> rows;  ///< By each of their names.
-  std::string letters = "-:";  ///< Operands come in their turn, and getopt is silent.
-  std::vector<option> words;
-};
-
-/// The option in `word` that getopt has come to. Short ones may stand together, as in -rl.
-std::string name_in(const std::string& word, int letter) {
-  if (word.starts_with("--")) return word.substr(0, word.find('='));
-  const std::string rest = word.substr(word.find(static_cast<char>(letter), 1));
-  return '-' + rest.substr(0, std::max<size_t>(sys::utf8_length(rest), 1));
+/// Whether a word could give the option. Short ones may stand together, as in -rl.
+bool may_give(std::string_view word, const Option& row) {
+  if (!word.starts_with('-') || word == "--" || row.names.empty()) return false;
+  if (word.starts_with("--"))
+    return row.names.find(word.substr(0, word.find('='))) != std::string_view::npos;
+  return !row.names.starts_with("--") && word.find(row.names[1]) != std::string_view::npos;
 }
 
-std::string suggestion_for(const std::string& unknown, const Syntax& syntax) {
+std::string suggestion_for(const std::string& unknown, const std::vector<Option>& table) {
   // Other watchers have these.
   if (unknown == "--once") return "for one event give -n 1, and for one scan --scan-only; see";
   if (unknown == "--clear") return "to clear the screen, run -X sh -c 'clear; CMD'; see";
@@ -50,37 +32,71 @@ std::string suggestion_for(const std::string& unknown, const Syntax& syntax) {
   const std::string typed = sys::lower_case(unknown.substr(2, kLongerThanAnyName));
   std::string suggestion = "see";
   size_t fewest = std::min<size_t>(typed.size() / kLettersPerSlip, 2) + 1;
-  for (const option& it : std::span(syntax.words).first(syntax.words.size() - 1)) {
-    const std::string_view name = it.name;
-    const bool is_cut_short = typed.size() >= kLettersPerSlip && name.starts_with(typed);
-    const size_t slips = is_cut_short ? 1 : sys::edit_distance(typed, name);
-    if (slips >= fewest) continue;
-    fewest = slips;
-    suggestion = sys::formatted("did you mean --{}? See", name);
+  for (const Option& row : table) {
+    for (const std::string_view name : sys::split(row.names, ',')) {
+      if (!name.starts_with("--")) continue;
+      const bool is_cut_short =
+          typed.size() >= kLettersPerSlip && name.substr(2).starts_with(typed);
+      const size_t slips = is_cut_short ? 1 : sys::edit_distance(typed, name.substr(2));
+      if (slips >= fewest) continue;
+      fewest = slips;
+      suggestion = sys::formatted("did you mean {}? See", name);
+    }
   }
   return suggestion;
 }
 
-/// Notes the option that getopt has just returned, and takes the further words of a command.
-void take_option(const Option& row, CommandLine& line, char** argv) {
-  const std::vector<std::string_view> names = sys::split(row.names, ',');
-  const std::string_view name = names[names.size() > 1 ? 1 : 0];
-  std::vector<std::string> values{row.value.empty() ? "" : optarg};
-  if (row.value == kCommand) {
-    if (line.has(name)) throw sys::Error("{} can be given only once", name);
-    while (const char* word = argv[optind]) {
-      ++optind;
-      if (word == std::string_view(";")) break;
-      values.emplace_back(word);
+/// A command line while CLI11 reads it. Each value goes to its row as CLI11 comes to it.
+struct Reading {
+  void take(const Option& row, const CLI::Option& option, const std::string& value) {
+    const std::string name = option.get_name();
+    if (line.has(name) && row.value == kCommand)
+      throw sys::Error("{} can be given only once", name);
+    for (const std::string& word : values_for(row, option, value)) {
+      line.given[name].push_back(word);
+      try {
+        if (row.take) row.take(word);
+      } catch (const sys::Error& error) {
+        throw sys::Error("{}: {}", name, error.what());
+      }
     }
   }
-  try {
-    if (row.take) std::ranges::for_each(values, row.take);
-  } catch (const sys::Error& error) {
-    throw sys::Error("{}: {}", name, error.what());
+
+  std::vector<std::string> values_for(const Option& row, const CLI::Option& option,
+                                      std::string value) {
+    const size_t at = line.words.size() - unread.size() - 1;
+    const std::string& word = line.words[at];
+    if (row.value.empty()) {
+      if (!word.starts_with("--") || word.find('=') == std::string::npos) return {""};
+      throw sys::Error("{} takes no value", word.substr(0, word.find('=')));
+    }
+    const std::string before = at > after_last_value ? line.words[at - 1] : "";
+    const bool is_command = row.value == kCommand;
+    if (before.ends_with('=') && option.check_name(before.substr(0, before.size() - 1))) {
+      // To CLI11, "--format=" lacks its value, so it has taken the next word.
+      unread.push_back(word);
+      value.clear();
+    } else if (word == kEndOfLine || (is_command && word == ";")) {
+      throw sys::Error("{} needs {}", line.words[at - 1], is_command ? "a command" : "a value");
+    } else if (!word.ends_with(value)) {
+      value = word.substr(word.find("[["));  // Later releases read "[[aa]]" as an escaped "[a]".
+    }
+    std::vector<std::string> values{value};
+    while (is_command && unread.size() > 1) {
+      std::string next = std::move(unread.back());
+      unread.pop_back();
+      if (next == ";") break;
+      values.push_back(std::move(next));
+    }
+    after_last_value = line.words.size() - unread.size();
+    return values;
   }
-  std::ranges::move(values, std::back_inserter(line.given[name]));
-}
+
+  CommandLine line;
+  /// CLI11 takes the words from the back of this.
+  std::vector<std::string> unread{line.words.rbegin(), line.words.rend()};
+  size_t after_last_value = 0;  ///< A position among the words.
+};
 
 }  // namespace
 
@@ -93,32 +109,43 @@ std::span<const std::string> CommandLine::values(std::string_view name) const {
   return found == given.end() ? std::span<const std::string>() : found->second;
 }
 
-CommandLine parse_command_line(const std::vector<Option>& table, int argc, char** argv) {
-  constexpr int kOperand = 1;
-  const Syntax syntax(table);
-  CommandLine line{{argv + 1, argv + argc}};
-  while (const char* word = argv[optind]) {
-    const int key = ::getopt_long(argc, argv, syntax.letters.c_str(), syntax.words.data(), nullptr);
-    if (key == -1) break;
-    if (key == kOperand) {
-      line.operands.emplace_back(word);
+CommandLine parse_command_line(const std::vector<Option>& table, std::vector<std::string> words) {
+  words.emplace_back(kEndOfLine);
+  Reading reading{{words}};
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  // CLI11 compares each option with all before it, which for the whole table would be a third of a
+  // short run. So only those that the line may give are declared.
+  for (const Option& row : table) {
+    if (std::ranges::none_of(words, [&](const auto& word) { return may_give(word, row); }))
       continue;
-    }
-    // getopt would also take the start of a name, which a new option could make ambiguous.
-    const std::string name = name_in(word, key == '?' || key == ':' ? optopt : key);
-    if (!syntax.rows.contains(name)) {
-      throw sys::Error("unknown option {}; {} {} --help", name, suggestion_for(name, syntax),
+    CLI::Option* option = app.add_option(std::string(row.names), CLI::callback_t());
+    option->trigger_on_parse()->each(
+        std::bind_front(&Reading::take, &reading, std::cref(row), std::cref(*option)));
+    if (row.value.empty()) option->expected(0);
+  }
+  app.parse(reading.unread);
+
+  // CLI11 leaves over the operands, the "--", and the options that it does not know.
+  CommandLine& line = reading.line;
+  bool are_options_over = false;
+  for (const std::string& word : app.remaining()) {
+    if (are_options_over || word.size() < 2 || !word.starts_with('-')) {
+      line.operands.push_back(word);
+    } else if (word == "--") {
+      are_options_over = true;
+    } else {
+      const size_t letter = std::max<size_t>(sys::utf8_length(word.substr(1)), 1);
+      const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 1 + letter);
+      throw sys::Error("unknown option {}; {} {} --help", name, suggestion_for(name, table),
                        PROGRAM_NAME);
     }
-    const Option& row = *syntax.rows.at(name);
-    if (key == '?') throw sys::Error("{} takes no value", name);
-    if (key == ':' || (row.value == kCommand && optarg == std::string_view(";"))) {
-      throw sys::Error("{} needs {}", name, row.value == kCommand ? "a command" : "a value");
-    }
-    take_option(row, line, argv);
   }
-  line.operands.insert(line.operands.end(), argv + optind, argv + argc);
-  return line;
+  // Both end with kEndOfLine.
+  line.words.pop_back();
+  line.operands.pop_back();
+  return std::move(line);
 }
 
 }  // namespace dirwatch

@@ -10,7 +10,7 @@ namespace dirwatch {
 
 /// A row of the option table. One with no names is a heading, for --help.
 struct Option {
-  std::string_view names;  ///< Between commas. If there are several, the first is a letter.
+  std::string_view names;  ///< Between commas, and a letter first, if it has one.
   std::string_view value;  ///< What its value is called; empty for a flag.
   std::string_view help;
   /// Called each time it is given; for a value called kCommand, once for each word. It is empty for
@@ -32,10 +32,10 @@ struct CommandLine {
   std::vector<std::string> words;
   std::vector<std::string> operands{};
   /// Options by their first long name, with the values as they were typed.
-  std::map<std::string_view, std::vector<std::string>> given{};
+  std::map<std::string, std::vector<std::string>, std::less<>> given{};
 };
 
-/// Throws an Error that names the option at fault. It can be called only once.
-CommandLine parse_command_line(const std::vector<Option>& table, int argc, char** argv);
+/// Throws an Error that names the option at fault.
+CommandLine parse_command_line(const std::vector<Option>& table, std::vector<std::string> words);
 
 }  // namespace dirwatch
