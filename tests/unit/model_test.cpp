@@ -14,3 +14,7 @@ TEST_CASE("whatever happens on disk, replaying the events gives the disk, and no
     REQUIRE_MESSAGE(failure.empty(), "seed ", seed, "\n", failure);
   }
 }
+
+TEST_CASE("the same holds where a PATH is exchanged while its old events are still to be handled") {
+  for (const uint32_t seed : {27276U, 34761U}) CHECK(dirwatch::test::play_scenario(seed).empty());
+}

@@ -209,9 +209,15 @@ void Dispatcher::arrive(Directory& parent, EventKind kind) {
   if (!report) return;
   const FileEntry* known = file.entry();
   if (known != nullptr && known->standing.is_current() && kind == EventKind::Existing) return;
+  const sys::FileInfo info = core_.queue.stat(file.path, sys::Follow::No);
+  // If a file has the name by now, an earlier PATH may have reported that already. A directory that
+  // has come and gone before it must not take that report back.
+  if (info.type == FileType::File &&
+      core_.tree.is_covered_earlier(parent.root, file.path, info.type))
+    return;
   core_.holds.erase(parent, file.name);
   core_.reporter.arrived(file, {kind, {.reason = "is a directory"}, core_.now}, FileType::Directory,
-                         core_.queue.stat(file.path, sys::Follow::No));
+                         info);
 }
 
 void Dispatcher::depart(Directory& parent, EventKind kind) {

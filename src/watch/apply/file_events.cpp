@@ -115,7 +115,11 @@ struct FileEventStep {
       rename.unclosed = hold->last_seen;
       rename.before = hold->before;
     }
-    if (core.options.tracks_renames && !rename.origin) rename.origin = origin_of(entry, hold);
+    // If another directory has taken the place of this one, the version that was reported may be
+    // that one's, and not the file that the event is about.
+    const bool may_be_other = is_reported && core.queue.departing(directory);
+    if (core.options.tracks_renames && !rename.origin && !may_be_other)
+      rename.origin = origin_of(entry, hold);
     depart(EventKind::MovedFrom);
     if (still_there) pending.note(file, sighting::Touched{});
   }

@@ -61,6 +61,7 @@ std::vector<Obstacle> Holds::obstacles(size_t limit) const {
     if (first.size() > limit) first.erase(std::prev(first.end()));
   }
   std::vector<Obstacle> files;
+  files.reserve(first.size());
   for (const auto& [name, file] : first) files.push_back(file->obstacle());
   std::ranges::sort(files, {}, &Obstacle::subject);
   return files;
