@@ -11,7 +11,7 @@ Delivery::Delivery(DeliveryListener& listener, std::shared_ptr<Actions> actions,
       actions_(std::move(actions)),
       executor_(std::move(executor)),
       remaining_(options_.count.value_or(UINT64_MAX) - delivered),
-      batches_(options_.batches, std::max(ledger.last_batch, actions_->highest_batch()), listener),
+      batches_(options_.batches, std::max(ledger.last_batch, actions_->highest_batch), listener),
       failures_(listener, ledger.failures),
       sets_(options_.sets, actions_->companions, listener, ledger.uses) {
   if (!has_work_) return;

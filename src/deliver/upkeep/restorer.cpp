@@ -5,8 +5,9 @@ namespace {
 
 const Destination& destination_of(std::string_view path, const Actions& actions) {
   const Destination* innermost = nullptr;
-  for (const Destination* it : actions.destinations()) {
-    if (it->option == "--output-dir" || !sys::is_within(path, it->path)) continue;
+  for (const Seal::Verdict verdict : {Seal::Verdict::Succeeded, Seal::Verdict::Failed}) {
+    const Destination* it = actions.destination_for(verdict);
+    if (it == nullptr || !sys::is_within(path, it->path)) continue;
     if (innermost == nullptr || it->path.size() > innermost->path.size()) innermost = it;
   }
   if (innermost == nullptr) throw sys::Error("it is in no destination of this run");

@@ -81,7 +81,7 @@ Actions::Actions(DeliveryOptions given, const std::vector<std::string>& paths, S
   }
   if (output && options.batches.enabled() &&
       this->system.files->stat(AT_FDCWD, output->path, sys::Follow::Yes).error == 0) {
-    highest_batch_ = highest_label(output->inside(resolver).neighbours(), kBatchPrefix, "");
+    highest_batch = highest_label(output->inside(resolver).neighbours(), kBatchPrefix, "");
   }
 }
 

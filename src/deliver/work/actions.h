@@ -40,8 +40,6 @@ class Actions {
   /// `wanted` is a companion or a blocker. With -i, it may be there in another spelling, and only a
   /// listing that is made after `since` can show that it is not. Throws if none can be made.
   Place find_spelling(const Place& wanted, WallTime since);
-  /// The highest counted batch in --output-dir at start.
-  uint64_t highest_batch() const { return highest_batch_; }
 
   const DeliveryOptions options;
   const System system;
@@ -53,6 +51,7 @@ class Actions {
   const std::optional<Destination> output;
   const std::optional<Destination> done;
   const std::optional<Destination> failed;
+  uint64_t highest_batch = 0;  ///< The highest counted one in --output-dir at start.
   OutputNames output_names;
   CompanionUsers companion_users{options, companions};
   mutable KnownMounts mounts;
@@ -61,7 +60,6 @@ class Actions {
   mutable std::mutex mutex_;
   std::shared_ptr<const Inputs> inputs_ = std::make_shared<Inputs>();
   Listings spellings_;
-  uint64_t highest_batch_ = 0;
 };
 
 /// What one job works with, whether it has orders or chores.
