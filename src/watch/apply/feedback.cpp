@@ -4,8 +4,8 @@ namespace dirwatch {
 
 bool Feedback::holds(std::string_view path) {
   const std::string_view name = sys::base_name(path);
-  return core_.holds.size() > 0 &&
-         std::ranges::any_of(core_.tree.directories_of(path), [&](Directory* it) {
+  return core.holds.size() > 0 &&
+         std::ranges::any_of(core.tree.directories_of(path), [&](Directory* it) {
            if (const Directory* child = it->child(name)) return child->held > 0;
            const Hold* hold = it->hold(name);
            return hold != nullptr && (hold->kind || hold->awaits_close());
@@ -13,27 +13,27 @@ bool Feedback::holds(std::string_view path) {
 }
 
 bool Feedback::has_news(std::string_view path) {
-  if (holds(path) || !core_.reporter.renames.empty()) return true;
-  if (core_.is_stopped || core_.queue.look([&] { return core_.queue.is_drained(); })) return false;
-  return std::ranges::any_of(core_.tree.directories_of(path), [&](const Directory* it) {
-    return core_.queue.alters(*it, sys::base_name(path));
+  if (holds(path) || !core.reporter.renames.empty()) return true;
+  if (core.is_stopped || core.queue.look([&] { return core.queue.is_drained(); })) return false;
+  return std::ranges::any_of(core.tree.directories_of(path), [&](const Directory* it) {
+    return core.queue.alters(*it, sys::base_name(path));
   });
 }
 
 void Feedback::describe(Change& file) {
   for (std::string_view path = file.path; path != "/"; path = sys::parent_of(path)) {
-    for (const Directory* directory : core_.tree.directories_of(path)) {
+    for (const Directory* directory : core.tree.directories_of(path)) {
       file.file_system = directory->file_system;
-      file.may_probe = core_.options.may_probe(file.file_system);
+      file.may_probe = core.options.may_probe(file.file_system);
       return;
     }
   }
 }
 
 bool Feedback::forget(const Change& file) {
-  if (!core_.is_stopped && core_.polls.empty() && !core_.options.selects_by_novelty()) return false;
+  if (!core.is_stopped && core.polls.empty() && !core.options.selects_by_novelty()) return false;
   bool forgot = false;
-  for (Directory* directory : core_.tree.directories_of(file.path)) {
+  for (Directory* directory : core.tree.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
     if (entry == nullptr || !entry->standing.is_current() ||
         !entry->stamp.same_but_for_mtime(file.stamp))
@@ -45,26 +45,26 @@ bool Feedback::forget(const Change& file) {
     // It stays in its table, since findings may point there.
     entry->stamp = {};
     entry->standing = {};
-    core_.tree.failed.erase(file.path);
+    core.tree.failed.erase(file.path);
     forgot = true;
   }
   return forgot;
 }
 
 void Feedback::renew(const Change& file) {
-  for (Directory* directory : core_.tree.directories_of(file.path)) {
+  for (Directory* directory : core.tree.directories_of(file.path)) {
     FileEntry* entry = directory->files.find(file.name());
     if (entry == nullptr) continue;
-    if (core_.options.selects_by_novelty()) entry->standing.spend();
-    if (!file.access || core_.options.scan_only || !entry->stamp.same_but_for_mtime(file.stamp)) {
+    if (core.options.selects_by_novelty()) entry->standing.spend();
+    if (!file.access || core.options.scan_only || !entry->stamp.same_but_for_mtime(file.stamp)) {
       continue;
     }
     entry->standing.fail(file.novelty);
-    core_.tree.failed[file.path] = file;
+    core.tree.failed[file.path] = file;
     // The chmod may have come while the command ran. Its event then found no failed file.
     if (directory->wd > 0) {
       const FileRef failed{*directory, file.name()};
-      pending_.retry_if_mended(failed, core_.queue.stat(failed));
+      pending.retry_if_mended(failed, core.queue.stat(failed));
     }
   }
 }

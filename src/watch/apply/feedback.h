@@ -5,9 +5,9 @@
 namespace dirwatch {
 
 /// What delivery asks the watcher about single files, and tells it of them.
-class Feedback {
- public:
-  Feedback(Core& core, PendingFiles& pending) : core_(core), pending_(pending) {}
+struct Feedback {
+  Core& core;
+  PendingFiles& pending;
 
   /// Whether the file is known to be unfinished; for a directory, whether a file below it is held.
   bool holds(std::string_view path);
@@ -15,11 +15,11 @@ class Feedback {
   bool has_news(std::string_view path);
   /// Whether every event up to now has been handled.
   bool is_drained() {
-    return core_.queue.empty() && core_.queue.look([&] { return core_.queue.is_drained(); });
+    return core.queue.empty() && core.queue.look([&] { return core.queue.is_drained(); });
   }
   /// Whether the directory is in a PATH, as far as the watcher knows.
   bool has_directory(std::string_view path) {
-    return !core_.tree.directories_of(sys::join(path, "")).empty();
+    return !core.tree.directories_of(sys::join(path, "")).empty();
   }
   /// Fills in the file system of a file that lies in a PATH, and whether a lease may be taken.
   void describe(Change& file);
@@ -30,11 +30,7 @@ class Feedback {
   /// `file.access`, and its next version counts as new where that decides if it is reported.
   void renew(const Change& file);
   /// Takes that mark away, once a further try has succeeded.
-  void note_success(const Change& file) { core_.tree.failed.erase(file.path); }
-
- private:
-  Core& core_;
-  PendingFiles& pending_;
+  void note_success(const Change& file) { core.tree.failed.erase(file.path); }
 };
 
 }  // namespace dirwatch

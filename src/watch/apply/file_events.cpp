@@ -86,7 +86,7 @@ struct FileEventStep {
     };
     if (rename.unclosed == LastSeen::Written) return hold(LastSeen::Written);
     const sys::Probe probe = core.queue.probe(directory, file.path);
-    if (probe.writer == sys::Writer::Present || core.queue.only_closes(directory, file.name)) {
+    if (probe.writer == sys::Writer::Present || core.queue.only_closes(file)) {
       return hold(LastSeen::Nothing);
     }
     // Its creator has not closed it. A link needs no close, but that has a second name.

@@ -116,13 +116,10 @@ void LinkTable::start_sync() {
   });
 }
 
-std::vector<Link*> LinkTable::finish_sync() {
-  std::vector<Link*> links;
+void LinkTable::finish_sync(const std::function<void(Link&)>& visit) {
   for (const uint64_t serial : syncing_.take().value_or(std::vector<uint64_t>())) {
-    if (const auto at = by_serial_.find(serial); at != by_serial_.end())
-      links.push_back(at->second);
+    if (const auto at = by_serial_.find(serial); at != by_serial_.end()) visit(*at->second);
   }
-  return links;
 }
 
 void LinkTable::on_mount(std::string_view point) {

@@ -32,8 +32,8 @@ class LinkTable {
 
   /// Starts to check, beside everything else, the links whose ways can change with no event.
   void start_sync();
-  /// If that is over, returns those that lead elsewhere.
-  std::vector<Link*> finish_sync();
+  /// If that is over, visits those that lead elsewhere and are still bound.
+  void finish_sync(const std::function<void(Link&)>& visit);
   /// Has the PATHs located again that have a link to, into or above a mount point.
   void on_mount(std::string_view point);
 

@@ -453,7 +453,8 @@ void Reconciler::remove(Directory& top, EventKind kind) {
   for (Directory* directory : subtree) {
     directory->error = 0;
     directory->links.clear();  // A mount that one of them led to has not gone with it.
-    if (kind == EventKind::Deleted) core_.mounts.check_absent(*directory);
+    if (kind == EventKind::Deleted && directory->parent != nullptr)
+      directory->mount_gone = core_.mounts.was_on_mount(*directory);
     directory->files.erase_if(
         [](const FileEntry& entry) { return !entry.standing.is_announced(); });
     if (kind == EventKind::Deleted && directory->mount_gone && !directory->files.empty()) {

@@ -184,9 +184,8 @@ void RootTracker::sync() {
     if (result->mount_points) compare_mounts(std::move(*result->mount_points));
     core_.rescans.on_sync();
   }
-  for (const Link* link : reconciler_.links.finish_sync()) {
-    if (link->serial != 0) reconciler_.follow_again(*link->holder, link->name, EventKind::Existing);
-  }
+  reconciler_.links.finish_sync(
+      [&](Link& link) { reconciler_.follow_again(*link.holder, link.name, EventKind::Existing); });
   if (core_.now < next_sync()) return;
   reconciler_.links.start_sync();
   next_sync_ = core_.now + options_.time_between_syncs();

@@ -102,7 +102,7 @@ void EventQueue::clear() {
 }
 
 bool EventQueue::touches(const Directory& directory, std::string_view name) {
-  return !is_drained() && (counts_for(directory, name).all > 0 || departing(directory));
+  return !is_drained() && (impact_on(directory, name) > Nothing || departing(directory));
 }
 
 bool EventQueue::is_known_to_touch(const Directory& directory, std::string_view name) {
@@ -113,13 +113,7 @@ bool EventQueue::is_known_to_touch(const Directory& directory, std::string_view 
 }
 
 bool EventQueue::alters(const Directory& directory, std::string_view name) {
-  const Counts counts = counts_for(directory, name);
-  return counts.all > counts.attributes || departing(directory);
-}
-
-bool EventQueue::only_closes(const Directory& directory, std::string_view name) {
-  const Counts counts = counts_for(directory, name);
-  return counts.closes > 0 && counts.all == counts.closes + counts.attributes;
+  return impact_on(directory, name) > Attributes || departing(directory);
 }
 
 /// The two halves and the directory's own event are not queued at once, but a look at the old name
@@ -141,51 +135,49 @@ bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
 bool EventQueue::departing(const Directory& directory) {
   if (is_drained() || directory.root.is_file) return false;
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
-    if (counts_for(at->parent->wd, at->name).departures > 0) return true;
+    if (impact_on(at->parent->wd, at->name) == Departure) return true;
     const Link* link = at->parent->link(at->name);
-    if (link != nullptr && link->detour && departures_on(link->steps) > 0) return true;
+    if (link != nullptr && link->detour && is_broken(link->steps)) return true;
   }
-  return departures_on(directory.root.anchor_watches) > 0;
+  return is_broken(directory.root.anchor_watches);
 }
 
-EventQueue::Counts EventQueue::counts_for(const Directory& directory, std::string_view name) {
+EventQueue::Impact EventQueue::impact_on(const Directory& directory, std::string_view name) {
   // A PATH that is a symlink to a file gets its events under the name of the target.
   const Root& root = directory.root;
-  Counts counts =
-      counts_for(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
+  const Impact own =
+      impact_on(directory.wd, root.is_file ? sys::base_name(root.location.real) : name);
   const Link* link = directory.link(name);
-  if (link == nullptr || link->steps.empty()) return counts;
-  counts.all += departures_on(link->steps);
-  if (link->ends_at_file) {
-    const Counts file = counts_for(link->steps.back().wd, link->steps.back().name);
-    counts.all += file.all - file.departures;
-    counts.closes += file.closes;
-    counts.attributes += file.attributes;
-  }
-  return counts;
+  if (link == nullptr || link->steps.empty()) return own;
+  if (is_broken(link->steps)) return Departure;
+  const WatchedName& last = link->steps.back();
+  return link->ends_at_file ? std::max(own, impact_on(last.wd, last.name)) : own;
 }
 
-int EventQueue::departures_on(const std::vector<WatchedName>& way) {
-  int departures = 0;
-  for (const auto& [wd, name] : way) departures += counts_for(wd, name).departures;
-  return departures;
+bool EventQueue::is_broken(const std::vector<WatchedName>& way) {
+  const auto departs = [&](const auto& it) { return impact_on(it.wd, it.name) == Departure; };
+  return std::ranges::any_of(way, departs);
 }
 
-EventQueue::Counts EventQueue::counts_for(int wd, std::string_view name) {
-  if (is_drained() || wd <= 0) return {};
+/// The greatest among the waiting events.
+EventQueue::Impact EventQueue::impact_on(int wd, std::string_view name) {
+  if (is_drained() || wd <= 0) return Nothing;
   for (; counted_ < events_.size(); ++counted_) count(events_[counted_], +1);
   const auto found = counts_.find(key_of(wd, name));
-  return found == counts_.end() ? Counts{} : found->second;
+  for (const Impact impact : {Departure, Content, Close, Attributes}) {
+    if (found != counts_.end() && found->second[impact] > 0) return impact;
+  }
+  return Nothing;
 }
 
 void EventQueue::count(const sys::InotifyEvent& event, int step) {
+  const Impact impact = (event.mask & (IN_DELETE | IN_MOVE | IN_MOVE_SELF)) != 0 ? Departure
+                        : (event.mask & IN_CLOSE_WRITE) != 0                     ? Close
+                        : (event.mask & IN_ATTRIB) != 0                          ? Attributes
+                                                                                 : Content;
   const auto entry = counts_.try_emplace(key_of(event.wd, event.name)).first;
-  Counts& counts = entry->second;
-  counts.all += step;
-  if ((event.mask & IN_CLOSE_WRITE) != 0) counts.closes += step;
-  if ((event.mask & IN_ATTRIB) != 0) counts.attributes += step;
-  if ((event.mask & (IN_DELETE | IN_MOVE | IN_MOVE_SELF)) != 0) counts.departures += step;
-  if (counts.all == 0) counts_.erase(entry);
+  entry->second[impact] += step;
+  if (entry->second == Counts{}) counts_.erase(entry);
 }
 
 }  // namespace dirwatch

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <unordered_map>
 
 #include "sys/pacer.h"
@@ -43,11 +44,11 @@ class EventQueue {
   /// As touches(), but for changes of mode, owner or times.
   bool alters(const Directory& directory, std::string_view name);
   /// Whether a close is waiting for this file, and nothing else that alters it.
-  bool only_closes(const Directory& directory, std::string_view name);
+  bool only_closes(const FileRef& file) { return impact_on(file.directory, file.name) == Close; }
   /// Whether a waiting event moves, replaces or deletes the directory or one above it.
   bool departing(const Directory& directory);
   /// Whether a waiting event says that the directory with this watch has been renamed.
-  bool is_moving(int wd) { return counts_for(wd, "").departures > 0; }
+  bool is_moving(int wd) { return impact_on(wd, "") == Departure; }
   /// Whether the rename whose first half is being handled takes the directory with this watch to a
   /// watched place. An exchange looks like two renames, and only this tells which has moved what.
   bool is_rename_of(uint32_t cookie, int wd);
@@ -73,16 +74,13 @@ class EventQueue {
   void clear();
 
  private:
-  struct Counts {
-    int all = 0;
-    int closes = 0;
-    int attributes = 0;
-    int departures = 0;
-  };
+  /// How much an event does to a name, least first.
+  enum Impact : uint8_t { Nothing, Attributes, Close, Content, Departure };
+  using Counts = std::array<int, Departure + 1>;
 
-  Counts counts_for(int wd, std::string_view name);
-  Counts counts_for(const Directory& directory, std::string_view name);
-  int departures_on(const std::vector<WatchedName>& way);
+  Impact impact_on(int wd, std::string_view name);
+  Impact impact_on(const Directory& directory, std::string_view name);
+  bool is_broken(const std::vector<WatchedName>& way);
   void count(const sys::InotifyEvent& event, int step);
 
   const WatchContext& context_;

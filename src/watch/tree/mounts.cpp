@@ -17,19 +17,13 @@ void Mounts::check(Directory& directory, const Listing& listing) {
     return;
   }
   const bool starts_mount = listing.starts_mount || listing.device != directory.parent->device;
-  directory.mount_gone = !starts_mount && directory.parent->mount_gone;
-  if (!starts_mount && points_.empty()) return;
-  const std::string real = directory.real_path();
-  if (listing.starts_mount) {
-    remember(real);
-  } else if (!starts_mount && points_.contains(real)) {
-    directory.mount_gone = true;
-  }
+  if (listing.starts_mount) remember(directory.real_path());
+  directory.mount_gone = !starts_mount && was_on_mount(directory);
 }
 
-void Mounts::check_absent(Directory& directory) const {
-  if (directory.parent == nullptr || points_.empty()) return;
-  directory.mount_gone = directory.parent->mount_gone || points_.contains(directory.real_path());
+bool Mounts::was_on_mount(const Directory& directory) const {
+  return directory.parent->mount_gone ||
+         (!points_.empty() && points_.contains(directory.real_path()));
 }
 
 void Mounts::remember(const std::string& mount_point) {

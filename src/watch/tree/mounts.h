@@ -14,9 +14,10 @@ class Mounts {
 
   /// Whether a place that is on the mount at `mount_point` once lay on another, further down.
   bool check(std::string_view real, const std::string& mount_point);
-  // For a directory that has been listed, and one that its parent lacks. Parents must come first.
+  /// For a directory that has been listed. Parents must come first.
   void check(Directory& directory, const Listing& listing);
-  void check_absent(Directory& directory) const;
+  /// Whether a sub-directory that starts no mount now, or is missing, lay on one that has gone.
+  bool was_on_mount(const Directory& directory) const;
 
   /// Warns, once for each mount, that the files of this directory are being kept.
   void tell_of_loss(const Directory& directory);
