@@ -11,10 +11,6 @@
 namespace dirwatch {
 namespace {
 
-/// Far more steps than a sane pattern needs for a path, and a few milliseconds at most.
-constexpr uint32_t kMatchLimit = 1'000'000;
-/// A sane pattern may go back over each byte of a long line several times.
-constexpr uint32_t kLineMatchLimit = 100'000'000;
 constexpr size_t kJitStackSize = size_t{1} << 20U;
 
 template <typename T>
@@ -32,35 +28,19 @@ struct Matcher {
   Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(kJitStackSize, kJitStackSize, nullptr),
                                &pcre2_jit_stack_free};
 
-  explicit Matcher(uint32_t limit) {
-    pcre2_set_match_limit(context.get(), limit);
-    pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
-  }
-
-  Pattern::Result match(const std::vector<std::shared_ptr<pcre2_code>>& codes,
-                        std::string_view text, uint32_t options) const {
-    for (const std::shared_ptr<pcre2_code>& code : codes) {
-      const int result = pcre2_match(code.get(), bytes_of(text), text.size(), 0, options,
-                                     data.get(), context.get());
-      if (result >= 0) return Pattern::Result::Yes;
-      const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
-      if (result != PCRE2_ERROR_NOMATCH && !not_utf8) return Pattern::Result::Runaway;
-    }
-    return Pattern::Result::No;
-  }
+  Matcher() { pcre2_jit_stack_assign(context.get(), nullptr, stack.get()); }
 };
 
 }  // namespace
 
 Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
-  Failure failure;
   Pattern pattern(regex);
-  pattern.add(regex, ignore_case, failure);
-  if (failure.message.empty()) return pattern;
+  const std::optional<Failure> failure = pattern.add(regex, ignore_case);
+  if (!failure) return pattern;
   const bool like_glob =
       regex.starts_with('*') || regex.starts_with('?') || regex.find("**") != std::string::npos;
   throw sys::Error(
-      "bad regex '{}' at position {}: {}{}", regex, failure.offset, failure.message,
+      "bad regex '{}' at position {}: {}{}", regex, failure->offset, failure->message,
       like_glob ? R"( (it looks like a glob; -g selects by those, and as a regex *.c is \.c$))"
                 : "");
 }
@@ -74,52 +54,50 @@ Pattern Pattern::glob(const std::string& glob, bool ignore_case, BraceBudget& bu
   for (auto word = words.begin(); word != words.end();) {
     std::string regex = "^(?:" + glob_to_regex(*word++);
     while (word != words.end() && regex.size() < kFullRegex) regex += '|' + glob_to_regex(*word++);
-    Failure failure;
-    pattern.add(regex + ")$", ignore_case, failure);
-    if (!failure.message.empty()) throw sys::Error("{}", failure.message);
+    if (const auto failure = pattern.add(regex + ")$", ignore_case))
+      throw sys::Error("{}", failure->message);
   }
   return pattern;
 } catch (const sys::Error& error) {
   throw sys::Error("bad glob '{}': {}", glob, error.what());
 }
 
-void Pattern::add(const std::string& regex, bool ignore_case, Failure& failure) {
-  const uint32_t options = PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | (ignore_case ? PCRE2_CASELESS : 0);
-  if (!sys::is_utf8(regex)) {
-    as_bytes_.push_back(compile(regex, options, failure));
-    as_characters_.push_back(as_bytes_.back());
-    return;
-  }
-  as_characters_.push_back(compile(regex, options | PCRE2_UTF | PCRE2_UCP, failure));
-  // A regex that names a character past U+00FF does not compile for bytes. That is no error: it
-  // just matches no name that is not UTF-8.
-  Failure only_characters;
-  if (Code code = compile(regex, options, only_characters)) as_bytes_.push_back(std::move(code));
-}
-
-Pattern::Code Pattern::compile(const std::string& regex, uint32_t options, Failure& failure) {
+std::optional<Pattern::Failure> Pattern::add(const std::string& regex, bool ignore_case) {
   int error = 0;
-  pcre2_code* code =
-      pcre2_compile(bytes_of(regex), regex.size(), options, &error, &failure.offset, nullptr);
-  if (code == nullptr) {
+  size_t offset = 0;
+  const auto compile = [&](uint32_t options, std::vector<Code>& codes) {
+    options |= PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | (ignore_case ? PCRE2_CASELESS : 0);
+    pcre2_code* code =
+        pcre2_compile(bytes_of(regex), regex.size(), options, &error, &offset, nullptr);
+    if (code == nullptr) return false;
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    codes.emplace_back(code, &pcre2_code_free);
+    return true;
+  };
+  if (!compile(sys::is_utf8(regex) ? PCRE2_UTF | PCRE2_UCP : 0, as_characters_)) {
     std::array<PCRE2_UCHAR, 256> message{};
     pcre2_get_error_message(error, message.data(), message.size());
-    failure.message = reinterpret_cast<const char*>(message.data());
-    return nullptr;
+    return Failure{reinterpret_cast<const char*>(message.data()), offset};
   }
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
-  return {code, &pcre2_code_free};
+  // A regex that names a character past U+00FF does not compile for bytes. That is no error: it
+  // just matches no name that is not UTF-8.
+  compile(0, as_bytes_);
+  return std::nullopt;
 }
 
-Pattern::Result Pattern::match(std::string_view name) const {
-  thread_local const Matcher matcher(kMatchLimit);
-  return matcher.match(sys::is_utf8(name) ? as_characters_ : as_bytes_, name, 0);
-}
-
-Pattern::Result Pattern::match_line(std::string_view line) const {
-  thread_local const Matcher matcher(kLineMatchLimit);
-  return sys::is_utf8(line) ? matcher.match(as_characters_, line, PCRE2_NO_UTF_CHECK)
-                            : matcher.match(as_bytes_, line, 0);
+Pattern::Result Pattern::search(std::string_view text, uint32_t most_steps) const {
+  thread_local const Matcher matcher;
+  pcre2_set_match_limit(matcher.context.get(), most_steps);
+  const bool is_utf8 = sys::is_utf8(text);
+  for (const Code& code : is_utf8 ? as_characters_ : as_bytes_) {
+    const int result =
+        pcre2_match(code.get(), bytes_of(text), text.size(), 0, is_utf8 ? PCRE2_NO_UTF_CHECK : 0,
+                    matcher.data.get(), matcher.context.get());
+    if (result >= 0) return Result::Yes;
+    const bool not_utf8 = result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
+    if (result != PCRE2_ERROR_NOMATCH && !not_utf8) return Result::Runaway;
+  }
+  return Result::No;
 }
 
 }  // namespace dirwatch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,9 +23,11 @@ class Pattern {
   /// Matches the whole name. No wildcard matches a slash, but for `**` as a whole part of a path.
   static Pattern glob(const std::string& glob, bool ignore_case, BraceBudget& budget);
 
-  Result match(std::string_view name) const;
-  /// The same for a line of text, which may be far longer, and is one of millions.
-  Result match_line(std::string_view line) const;
+  /// The limit is far more steps than a sane pattern needs for a path, and a few milliseconds at
+  /// most.
+  Result match(std::string_view name) const { return search(name, 1'000'000); }
+  /// A sane pattern may go back over each byte of a long line several times.
+  Result match_line(std::string_view line) const { return search(line, 100'000'000); }
   const std::string& text() const { return text_; }
 
  private:
@@ -36,8 +39,8 @@ class Pattern {
   };
 
   explicit Pattern(std::string text) : text_(std::move(text)) {}
-  void add(const std::string& regex, bool ignore_case, Failure& failure);
-  static Code compile(const std::string& regex, uint32_t options, Failure& failure);
+  std::optional<Failure> add(const std::string& regex, bool ignore_case);
+  Result search(std::string_view text, uint32_t most_steps) const;
 
   std::string text_;
   // A name matches if one of these does.
