@@ -11,7 +11,6 @@
 namespace dirwatch {
 namespace {
 
-constexpr size_t kMaxQueued = 2048;
 constexpr size_t kMaxReaders = 4;
 
 /// A file that is saved again before it was read may well end up with the known bytes, so the
@@ -26,22 +25,10 @@ bool is_overtaken(const Change& change, const Reading& reading, int64_t known_si
 }  // namespace
 
 struct ContentFilter::Item {
-  enum class Kind : uint8_t {
-    Change,
-    Unreported,
-    ScanEnd,
-    Recall,    ///< The state's files for one PATH.
-    Unhashed,  ///< One of those that has no hash.
-  };
-  /// Until it is Ready, a thread owns the results, and nobody changes the rest.
+  /// Until it is Ready, a thread owns the reading, and nobody changes the rest.
   enum class HashState : uint8_t { Queued, Reading, Ready };
 
   Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
-
-  bool needs_reading() const {
-    return receipt.outcome != Receipt::Outcome::Retimed && receipt.change.is_added_file() &&
-           receipt.change.stamp.known();
-  }
 
   /// A scan is reported in order, and a directory's event is about the files in it too.
   bool waits_for_all_before() const {
@@ -54,11 +41,7 @@ struct ContentFilter::Item {
   Kind kind;
   Receipt receipt;
   std::atomic<HashState> hash_state = HashState::Ready;
-
   Reading reading;
-  std::unordered_map<std::string, Known> recalled;
-  std::vector<Change> unhashed;
-  std::exception_ptr error;
 };
 
 /// What the threads share with the event loop.
@@ -95,8 +78,8 @@ struct ContentFilter::Readers {
         executor.wake();
         since_wake = 0;
       }
-      const bool is_unhashed = item->kind == Item::Kind::Unhashed;
-      item->reading = hasher.read(file, is_unhashed ? Match::SameVersion : Match::SameSize);
+      item->reading =
+          hasher.read(file, item->kind == Kind::Unhashed ? Match::SameVersion : Match::SameSize);
       item->hash_state = Item::HashState::Ready;
     }
     executor.wake();
@@ -117,59 +100,36 @@ ContentFilter::~ContentFilter() {
 }
 
 void ContentFilter::recall(const std::string& root, Recall from_state) {
-  const auto item = std::make_shared<Item>(Item::Kind::Recall, Receipt{});
-  item->hash_state = Item::HashState::Queued;
-  enqueue(item);
-  executor_->submit([item, root, from_state = std::move(from_state), executor = executor_] {
-    const auto take = [&](const KnownFile& file) {
+  recalls_.emplace_back().start(executor_, [root, from_state = std::move(from_state)] {
+    Recalled recalled;
+    from_state(root, [&](const KnownFile& file) {
       if (file.type == FileType::Directory || !file.stamp.known()) return;
-      item->recalled.emplace(file.path, Known{file.hash, file.stamp.size, file.stamp.identity});
+      recalled.known.emplace(file.path, Known{file.hash, file.stamp.size, file.stamp.identity});
       if (file.hash) return;
       const bool is_root = file.path == root;
       const size_t below_at =
           is_root ? sys::directory_prefix(root).size() : sys::join(root, "").size();
-      item->unhashed.push_back({.type = file.type,
-                                .is_root = is_root,
-                                .below_at = static_cast<uint32_t>(below_at),
-                                .path = std::string(file.path),
-                                .stamp = file.stamp,
-                                .status = file.status});
-    };
-    try {
-      from_state(root, take);
-    } catch (...) {
-      item->error = std::current_exception();
-    }
-    item->hash_state = Item::HashState::Ready;
-    executor->wake();
+      recalled.unhashed.push_back({.type = file.type,
+                                   .is_root = is_root,
+                                   .below_at = static_cast<uint32_t>(below_at),
+                                   .path = std::string(file.path),
+                                   .stamp = file.stamp,
+                                   .status = file.status});
+    });
+    return recalled;
   });
 }
 
-bool ContentFilter::has_room() const {
-  return from_watcher_ < kMaxQueued;
-}
-
-void ContentFilter::accept(Change&& change) {
-  enqueue(std::make_shared<Item>(Item::Kind::Change, Receipt{.change = std::move(change)}));
-}
-
-void ContentFilter::pass(Receipt&& unreported) {
-  enqueue(std::make_shared<Item>(Item::Kind::Unreported, std::move(unreported)));
-}
-
-void ContentFilter::end_scan() {
-  enqueue(std::make_shared<Item>(Item::Kind::ScanEnd, Receipt{}));
-}
-
-void ContentFilter::enqueue(std::shared_ptr<Item> item) {
-  if (item->kind != Item::Kind::Unhashed) ++from_watcher_;
-  if (item->needs_reading()) {
-    item->hash_state = Item::HashState::Queued;
-    const std::lock_guard lock(readers_->mutex);
-    readers_->unread.push_back(item);
-  }
-  queue_.push_back(std::move(item));
+void ContentFilter::enqueue(Kind kind, Receipt&& receipt) {
+  const bool needs_reading = receipt.outcome != Receipt::Outcome::Retimed &&
+                             receipt.change.is_added_file() && receipt.change.stamp.known();
+  const auto& item = queue_.emplace_back(std::make_shared<Item>(kind, std::move(receipt)));
+  if (kind != Kind::Unhashed) ++from_watcher_;
   is_step_due_ = true;
+  if (!needs_reading) return;
+  item->hash_state = Item::HashState::Queued;
+  const std::lock_guard lock(readers_->mutex);
+  readers_->unread.push_back(item);
 }
 
 void ContentFilter::on_receipt(const Receipt& receipt) {
@@ -194,12 +154,8 @@ void ContentFilter::on_receipt(const Receipt& receipt) {
   }
 }
 
-bool ContentFilter::has_work() const {
-  return is_step_due_ && listener_.has_room();
-}
-
 size_t ContentFilter::waiting() const {
-  return static_cast<size_t>(std::ranges::count(queue_, Item::Kind::Change, &Item::kind));
+  return static_cast<size_t>(std::ranges::count(queue_, Kind::Change, &Item::kind));
 }
 
 bool ContentFilter::has_close(const std::string& path) const {
@@ -210,29 +166,31 @@ bool ContentFilter::has_close(const std::string& path) const {
 }
 
 void ContentFilter::step() {
+  for (; !recalls_.empty(); recalls_.pop_front()) {
+    std::optional<Recalled> recalled = recalls_.front().take();
+    if (!recalled) break;
+    for (Change& file : recalled->unhashed) {
+      if (!known_.contains(file.path)) unhashed_.push_back(std::move(file));
+    }
+    known_.merge(recalled->known);
+  }
   // Few at a time, so that what the watcher brings does not wait long for a reader.
   constexpr size_t kMaxUnhashedQueued = 256;
   for (; !unhashed_.empty() && queue_.size() < kMaxUnhashedQueued; unhashed_.pop_front()) {
-    Receipt receipt{.change = std::move(unhashed_.front())};
-    enqueue(std::make_shared<Item>(Item::Kind::Unhashed, std::move(receipt)));
+    enqueue(Kind::Unhashed, {.change = std::move(unhashed_.front())});
   }
-  start_readers();
-  release_ready_items();
-  if (queue_.empty() && !unhashed_.empty()) is_step_due_ = true;
-}
-
-void ContentFilter::start_readers() {
   std::unique_lock lock(readers_->mutex);
   size_t more = std::min(kMaxReaders - readers_->count, readers_->unread.size());
   readers_->count += more;
-  lock.unlock();
-  for (; more > 0; --more) {
+  for (lock.unlock(); more > 0; --more) {
     executor_->submit([readers = readers_, executor = executor_] { readers->work(*executor); });
   }
+  is_step_due_ = false;
+  if (recalls_.empty()) release_ready_items();
+  if (queue_.empty() && !unhashed_.empty()) is_step_due_ = true;
 }
 
 void ContentFilter::release_ready_items() {
-  is_step_due_ = false;
   std::set<std::string_view> waiting;  // The paths of the items that are passed over.
   for (auto next = queue_.begin(); next != queue_.end();) {
     const Item& item = **next;
@@ -261,19 +219,18 @@ void ContentFilter::release(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
   change.hash = item->reading.hash;
   if (change.hash) change.status.ctime = item->reading.ctime;
-  if (item->kind != Item::Kind::Unhashed) --from_watcher_;
+  if (item->kind != Kind::Unhashed) --from_watcher_;
   if (is_false_rename(change)) {
     change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
     change.from.clear();
     const bool is_selected = events_.selects(change.kind, change.novelty);
-    item->kind = is_selected ? Item::Kind::Change : Item::Kind::Unreported;
+    item->kind = is_selected ? Kind::Change : Kind::Unreported;
   }
   switch (item->kind) {
-    case Item::Kind::Change: return release_change(item);
-    case Item::Kind::Unreported: return release_unreported(std::move(item->receipt));
-    case Item::Kind::ScanEnd: return listener_.on_scan_end();
-    case Item::Kind::Recall: return release_recall(*item);
-    case Item::Kind::Unhashed: break;
+    case Kind::Change: return release_change(item);
+    case Kind::Unreported: return release_unreported(std::move(item->receipt));
+    case Kind::ScanEnd: return listener_.on_scan_end();
+    case Kind::Unhashed: break;
   }
   const auto known = known_.find(change.path);
   const bool is_untouched = known != known_.end() && !known->second.hash;
@@ -289,14 +246,6 @@ bool ContentFilter::is_false_rename(const Change& change) {
   }
   const auto departed = departed_.extract(change.stamp.identity);
   return departed && departed.mapped().first != change.hash;
-}
-
-void ContentFilter::release_recall(Item& item) {
-  if (item.error) std::rethrow_exception(item.error);
-  for (Change& file : item.unhashed) {
-    if (!known_.contains(file.path)) unhashed_.push_back(std::move(file));
-  }
-  known_.merge(item.recalled);
 }
 
 void ContentFilter::release_change(const std::shared_ptr<Item>& item) {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "model/ledger.h"
-#include "sys/thread_pool.h"
+#include "sys/background.h"
 
 namespace dirwatch {
 
@@ -34,31 +34,39 @@ class ContentFilter {
   ContentFilter& operator=(const ContentFilter&) = delete;
   ~ContentFilter();
 
-  /// Learns what earlier runs delivered at or below a PATH. Later calls wait for that. Files that
+  /// Learns what earlier runs delivered at or below a PATH. Nothing goes on until then. Files that
   /// have no hash get one in the background, as Noted receipts.
   void recall(const std::string& root, Recall from_state);
 
-  bool has_room() const;
-  void accept(Change&& change);
-  void pass(Receipt&& unreported);
-  void end_scan();
+  bool has_room() const { return from_watcher_ < kMaxQueued; }
+  void accept(Change&& change) { enqueue(Kind::Change, {.change = std::move(change)}); }
+  void pass(Receipt&& unreported) { enqueue(Kind::Unreported, std::move(unreported)); }
+  void end_scan() { enqueue(Kind::ScanEnd, {}); }
   /// For every receipt that delivery gives.
   void on_receipt(const Receipt& receipt);
 
   /// The only call that tells the listener anything. Throws if a recall has failed.
   void step();
   /// Whether a step is due now. Otherwise a job will call Executor::wake().
-  bool has_work() const;
+  bool has_work() const { return is_step_due_ && listener_.has_room(); }
   /// Whether all that came from the watcher has gone on.
-  bool is_caught_up() const { return from_watcher_ == 0; }
+  bool is_caught_up() const { return from_watcher_ == 0 && recalls_.empty(); }
   /// How many changes for the user have yet to go on.
   size_t waiting() const;
   /// Whether a close of this file has yet to go on.
   bool has_close(const std::string& path) const;
   /// Whether the recalled files have their hashes too.
-  bool is_idle() const { return queue_.empty() && unhashed_.empty(); }
+  bool is_idle() const { return queue_.empty() && recalls_.empty() && unhashed_.empty(); }
 
  private:
+  static constexpr size_t kMaxQueued = 2048;
+
+  enum class Kind : uint8_t {
+    Change,
+    Unreported,
+    ScanEnd,
+    Unhashed,  ///< A recalled file that has no hash.
+  };
   struct Item;
   struct Readers;
 
@@ -69,13 +77,16 @@ class ContentFilter {
     uint64_t identity = 0;
     bool is_in_delivery = false;
   };
+  /// The state's files for one PATH.
+  struct Recalled {
+    std::unordered_map<std::string, Known> known;
+    std::vector<Change> unhashed;
+  };
 
-  void enqueue(std::shared_ptr<Item> item);
-  void start_readers();
+  void enqueue(Kind kind, Receipt&& receipt);
   void release_ready_items();
   void release(const std::shared_ptr<Item>& item);
   bool is_false_rename(const Change& change);
-  void release_recall(Item& item);
   void release_change(const std::shared_ptr<Item>& item);
   void release_unreported(Receipt&& receipt);
   void note_departure(const Change& change);
@@ -85,6 +96,7 @@ class ContentFilter {
   const EventSet events_;
   std::shared_ptr<sys::Executor> executor_;
   std::shared_ptr<Readers> readers_;
+  std::deque<sys::Background<Recalled>> recalls_;
   std::list<std::shared_ptr<Item>> queue_;
   size_t from_watcher_ = 0;  ///< How many in `queue_` are not from `unhashed_`.
   bool is_step_due_ = false;

@@ -15,8 +15,8 @@ namespace {
 /// The seed for a symlink, so that it differs from a file that holds its target.
 constexpr uint64_t kSymlinkSeed = 1;
 
-Reading hashed(XXH128_hash_t hash) {
-  return {Reading::Result::Hashed, ContentHash{hash.high64, hash.low64}};
+Reading hashed(XXH128_hash_t hash, const sys::FileInfo& before) {
+  return {Reading::Result::Hashed, ContentHash{hash.high64, hash.low64}, 0, before.ctime};
 }
 
 Reading failure(int error) {
@@ -25,11 +25,6 @@ Reading failure(int error) {
 }
 
 }  // namespace
-
-FileHasher::FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links)
-    : is_cancelled_(is_cancelled),
-      follows_links_(follows_links),
-      buffer_(std::make_unique_for_overwrite<Buffer>()) {}
 
 Reading FileHasher::read(const Change& file, Match match) {
   constexpr int kTries = 3;
@@ -42,7 +37,8 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (!was_open && !enter_directory(file)) return failure(errno);
     if (file.type == FileType::Symlink) return read_link(file, name);
 
-    const int no_follow = file.is_root || follows_links_ ? 0 : O_NOFOLLOW;
+    const sys::Follow follow = follows_links_ ? sys::Follow::Yes : file.follow();
+    const int no_follow = follow == sys::Follow::Yes ? 0 : O_NOFOLLOW;
     const sys::Fd fd = sys::open_at(directory_, name, O_RDONLY | O_NONBLOCK | no_follow);
     const sys::FileInfo info = fd ? sys::stat_fd(fd.get()) : sys::FileInfo{.error = errno};
     const Stamp found = Stamp::of(info, file.file_system);
@@ -53,22 +49,16 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (match == Match::SameVersion ? !is_same_version : found.size != file.stamp.size) {
       return {Reading::Result::Outdated};
     }
-    Reading reading = read_bytes(fd.get(), info.size);
-    reading.ctime = info.ctime;
-    if (reading.result == Reading::Result::Hashed && is_reopened(file, name)) {
+    Reading reading = read_bytes(fd.get(), info);
+    // The watcher has just looked for the writer of a file that it has found by looking.
+    if (reading.hash && file.may_probe && file.kind != EventKind::Existing &&
+        sys::probe_writer_at(directory_.get(), name.c_str(), follow).writer ==
+            sys::Writer::Present) {
       reading.result = Reading::Result::Reopened;
     }
     if (Stamp::of(sys::stat_fd(fd.get()), file.file_system).same_version(found)) return reading;
   }
   return {Reading::Result::Outdated};
-}
-
-/// The watcher has just asked that of a file that it found by looking.
-bool FileHasher::is_reopened(const Change& file, const std::string& name) const {
-  return file.may_probe && file.kind != EventKind::Existing &&
-         sys::probe_writer_at(directory_.get(), name.c_str(),
-                              follows_links_ ? sys::Follow::Yes : file.follow())
-                 .writer == sys::Writer::Present;
 }
 
 bool FileHasher::enter_directory(const Change& file) {
@@ -85,23 +75,21 @@ Reading FileHasher::read_link(const Change& file, const std::string& name) const
   if (size < 0) return failure(errno == EINVAL ? ENOENT : errno);
   const sys::FileInfo info = sys::stat_at(directory_.get(), name.c_str(), sys::Follow::No);
   if (!Stamp::of(info, file.file_system).same_version(file.stamp)) return {Reading::Result::Gone};
-  Reading reading =
-      hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed));
-  reading.ctime = info.ctime;
-  return reading;
+  return hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed),
+                info);
 }
 
-Reading FileHasher::read_bytes(int fd, uint64_t size) {
+Reading FileHasher::read_bytes(int fd, const sys::FileInfo& info) {
   XXH3_state_t state;
   XXH3_128bits_reset(&state);
-  for (uint64_t done = 0; done < size && !is_cancelled_;) {
+  for (uint64_t done = 0; done < info.size && !is_cancelled_;) {
     const ssize_t got = ::read(fd, buffer_->data(), buffer_->size());
     if (got < 0) return {Reading::Result::Unreadable, {}, errno};
     if (got == 0) break;
     XXH3_128bits_update(&state, buffer_->data(), static_cast<size_t>(got));
     done += static_cast<size_t>(got);
   }
-  return hashed(XXH3_128bits_digest(&state));
+  return hashed(XXH3_128bits_digest(&state), info);
 }
 
 }  // namespace dirwatch

@@ -35,7 +35,8 @@ enum class Match : bool {
 class FileHasher {
  public:
   /// Once `is_cancelled`, what it returns means nothing.
-  FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links);
+  FileHasher(const std::atomic<bool>& is_cancelled, bool follows_links)
+      : is_cancelled_(is_cancelled), follows_links_(follows_links) {}
 
   Reading read(const Change& file, Match match);
 
@@ -44,13 +45,12 @@ class FileHasher {
   struct alignas(4096) Buffer : std::array<char, size_t{256} * 1024> {};
 
   bool enter_directory(const Change& file);
-  bool is_reopened(const Change& file, const std::string& name) const;
   Reading read_link(const Change& file, const std::string& name) const;
-  Reading read_bytes(int fd, uint64_t size);
+  Reading read_bytes(int fd, const sys::FileInfo& info);
 
   const std::atomic<bool>& is_cancelled_;
   const bool follows_links_;
-  std::unique_ptr<Buffer> buffer_;
+  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
   /// Files come in runs from one directory, so the last one stays open.
   sys::Fd directory_;
   std::string directory_path_;

@@ -39,7 +39,7 @@ class ContentRig : ContentFilter::Listener {
       filter.step();
       for (const auto& job : std::exchange(jobs_->queued, {})) job();
       filter.step();
-    } while (filter.has_work());
+    } while (filter.has_work() || !jobs_->queued.empty());
     return std::exchange(heard_, {});
   }
 
