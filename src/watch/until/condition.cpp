@@ -7,14 +7,6 @@
 namespace dirwatch {
 namespace {
 
-class Exists final : public Condition {
- public:
-  using Condition::Condition;
-
- private:
-  bool is_met(Root& root) override { return is_found(root); }
-};
-
 class Gone final : public Condition {
  public:
   using Condition::Condition;
@@ -31,7 +23,7 @@ class Gone final : public Condition {
 
 std::unique_ptr<Condition> Condition::make(const Parts& parts) {
   switch (parts.core.options.until.value_or(Until::Ready)) {
-    case Until::Exists: return std::make_unique<Exists>(parts);
+    case Until::Exists: return std::make_unique<Condition>(parts);
     case Until::Gone: return std::make_unique<Gone>(parts);
     case Until::Empty: return make_empty(parts);
     case Until::Listening: return make_listening(parts);

@@ -54,7 +54,8 @@ class Condition {
 
  protected:
   virtual Answer check() { return holds() ? Answer::Yes : Answer::No; }
-  virtual bool is_met(Root& root) = 0;
+  /// What it asks of one PATH. For `exists`, that is all.
+  virtual bool is_met(Root& root) { return is_found(root); }
   /// Drops what jobs have found so far.
   virtual void forget() {}
 

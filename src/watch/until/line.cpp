@@ -38,10 +38,8 @@ class Line final : public Condition {
 
   Answer check() override {
     if (std::optional<LineReader::Result> result = job_.take()) take(std::move(*result));
-    if (!result_.failure.empty()) {
-      next_check_ = kNever;
-      return Answer::No;
-    }
+    next_check_ = kNever;
+    if (!result_.failure.empty()) return Answer::No;
     if (fears_failure()) advance_stage();
     if (holds()) return Answer::Yes;
     // A poll may take long to come round to a file, and a write through mmap sends no event.
@@ -55,7 +53,7 @@ class Line final : public Condition {
                    return reader->read(std::move(visits), revisits);
                  });
     }
-    next_check_ = job_.running() ? kNever : revisit_at_;
+    if (!job_.running()) next_check_ = revisit_at_;
     return rounds_ < rounds_needed_ || stage_ == Stage::Gathering ? Answer::Pending : Answer::No;
   }
 
@@ -92,7 +90,7 @@ class Line final : public Condition {
 
   void take(LineReader::Result result) {
     ++rounds_;
-    for (const LineReader::Visit& it : result.absent) absent_.try_emplace({it.root, it.path}, it);
+    absent_.merge(result.absent);
     for (const auto& [root, line] : result.lines) {
       if (!result_.lines.contains(root) && result.failure.empty()) core_.listener.on_line(line);
     }
@@ -118,8 +116,10 @@ class Line final : public Condition {
     }
     if (!is_scanned(root)) return false;
     if (root.top.error != 0) return lacks_sight(root.path, root.top.error);
-    if (const auto found = result_.near_misses.find(root.id); found != result_.near_misses.end()) {
-      return lacks(found->second.subject, found->second.reason);
+    const auto miss = result_.near_misses.lower_bound({root.id, ""});
+    if (miss != result_.near_misses.end() && miss->first.first == root.id) {
+      const auto& [visit, lack] = miss->second;
+      return lacks(visit.path, lack);
     }
     return lacks(root.path, rounds_ < rounds_needed_   ? "is still being read"
                             : options_.skips_old_lines ? "has no new line that matches"
@@ -130,8 +130,8 @@ class Line final : public Condition {
   sys::Background<LineReader::Result> job_;
   LineReader::Result result_;
   std::vector<LineReader::Visit> visits_;  ///< For the next round, in the order of their news.
-  std::map<std::pair<uint64_t, std::string>, size_t> indices_;
-  std::map<std::pair<uint64_t, std::string>, LineReader::Visit> absent_;
+  std::map<LineReader::Name, size_t> indices_;
+  std::map<LineReader::Name, LineReader::Visit> absent_;
   Instant revisit_at_;
   Stage stage_ = Stage::Searching;
   Instant gathering_since_;

@@ -9,7 +9,6 @@ namespace {
 
 constexpr size_t kLongestLine = size_t{1} << 20U;
 constexpr size_t kLongestShown = 2000;  ///< Of a line in a message.
-constexpr size_t kChunk = size_t{128} * 1024;
 constexpr size_t kSeam = 256;
 constexpr size_t kMostOpen = 64;
 /// Stands for the end of a file that has no size, such as those in /proc.
@@ -21,46 +20,39 @@ std::string_view matched_part(std::string_view line) {
   return line.substr(0, kLongestLine);
 }
 
-}  // namespace
+std::array<uint64_t, 3> identity_of(const LineReader::Visit& visit, const sys::FileInfo& info) {
+  const uint64_t identity = Stamp::of(info, visit.file_system).identity;
+  return {visit.root, info.device, identity != 0 ? identity : info.inode};
+}
 
-LineReader::LineReader(std::shared_ptr<Kernel> kernel, const WatchOptions& options)
-    : kernel_(std::move(kernel)),
-      pattern_(options.line.value()),
-      unless_(options.unless_lines),
-      filter_(options.stat_filter),
-      skips_old_lines_(options.skips_old_lines),
-      buffer_(kChunk) {}
+/// Whether the bytes before `offset` are no longer those that the last read ended with.
+bool has_lost_seam(OpenFile& file, uint64_t offset, const std::string& seam) {
+  std::string found(seam.size(), '\0');
+  return !seam.empty() && file.read(offset - seam.size(), found) >= 0 && found != seam;
+}
+
+}  // namespace
 
 LineReader::Result LineReader::read(std::vector<Visit> visits, bool revisits) {
   now_ = kernel_->wall_time();
   revisits_ = revisits;
   result_.absent.clear();
   if (revisits) {
-    for (const auto& [name, followed] : open_) visits.push_back(followed.visit);
-    for (const auto& [name, miss] : near_misses_) visits.push_back(miss.first);
+    for (const Followed& followed : open_) visits.push_back(followed.visit);
+    for (const auto& [name, miss] : result_.near_misses) visits.push_back(miss.first);
   }
   for (Visit& it : visits) {
     if (!is_done_with(it.root)) visit(std::move(it));
   }
-  std::erase_if(open_, [&](const auto& it) { return is_done_with(it.first.first); });
+  open_.remove_if([&](const Followed& it) { return is_done_with(it.visit.root); });
   forget_lost_files();
   start_ = start_.value_or(now_);
-  result_.near_misses.clear();
-  for (const auto& [name, miss] : near_misses_) {
-    result_.near_misses.try_emplace(name.first, Obstacle{name.second, miss.second});
-  }
   return result_;
-}
-
-LineReader::Identity LineReader::identity_of(uint64_t root, const sys::FileInfo& info,
-                                             const FileSystem& file_system) {
-  const uint64_t identity = Stamp::of(info, file_system).identity;
-  return {root, info.device, identity != 0 ? identity : info.inode};
 }
 
 /// A PATH that has had its line may still get one of --unless, in another of its files.
 bool LineReader::is_done_with(uint64_t root) const {
-  return unless_.empty() ? result_.lines.contains(root) : !result_.failure.empty();
+  return options_.unless_lines.empty() ? result_.lines.contains(root) : !result_.failure.empty();
 }
 
 void LineReader::visit(Visit visit) {
@@ -75,11 +67,18 @@ void LineReader::visit(Visit visit) {
     const sys::FileInfo opened = next.file->info();
     error = opened.error;
     if (error == 0) info = opened;
-    next.identity = identity_of(name.first, info, file_system);
+    next.identity = identity_of(next.visit, info);
   }
-  if (auto former = open_.extract(name); former && former.mapped().identity != next.identity) {
-    let_go(former.mapped());
+  const auto former = std::ranges::find_if(open_, [&](const Followed& it) {
+    return it.visit.root == name.first && it.visit.path == name.second;
+  });
+  if (former != open_.end() && former->identity != next.identity) {
+    // The file has lost its name. What was written before that is still read.
+    const sys::FileInfo last = former->file->info();
+    if (last.error == 0) read_on(*former, last);
+    if (last.links == 0) known_.erase(former->identity);
   }
+  if (former != open_.end()) open_.erase(former);
 
   std::string lack;
   if (info.type == FileType::File && !is_done_with(name.first)) {
@@ -87,37 +86,35 @@ void LineReader::visit(Visit visit) {
     auto& [position, latest, size_at_start] = found->second;
     latest = next.visit;
     if (!start_) size_at_start = info.size;
-    if (is_new && skips_old_lines_ && is_old(info, file_system)) {
+    // A file that is moved in later may be older than the start too, and then nothing tells which
+    // of its lines are. A server's clock may be behind, so on a share each later file counts as
+    // new.
+    const WallTime made = info.birth != WallTime{} ? info.birth : info.mtime;
+    const bool is_old =
+        !start_ || (!file_system.is_remote && made < *start_ - file_system.mtime_step());
+    if (is_new && is_old && options_.skips_old_lines) {
       skip_old_lines(position, *next.file, info);
     } else if (error == 0) {
       error = read_on(next, info);
     }
     if (!position.line.empty() && !position.is_line_old &&
-        pattern_.match_line(matched_part(position.line)) == Pattern::Result::Yes) {
+        options_.line.value().match_line(matched_part(position.line)) == Pattern::Result::Yes) {
       lack = "ends in a line that matches, but lacks its newline";
-    } else if (info.ctime == filter_.newer) {
+    } else if (info.ctime == options_.stat_filter.newer) {
       lack = why_unwanted(next, info);
     }
   }
 
   next.visit.was_written = false;
-  near_misses_.erase(name);
+  result_.near_misses.erase(name);
   if (error != 0 && !sys::is_absent(error)) lack = "cannot be read: " + sys::describe(error);
-  if (!lack.empty()) near_misses_.try_emplace(name, next.visit, std::move(lack));
+  if (!lack.empty()) result_.near_misses.try_emplace(name, next.visit, std::move(lack));
   if (error == 0 && info.type == FileType::File) {
-    next.turn = ++turns_;
-    open_.emplace(name, std::move(next));
+    open_.push_back(std::move(next));
     if (open_.size() > kMostOpen) close_oldest();
   } else if (sys::is_absent(error)) {
-    result_.absent.push_back(std::move(next.visit));
+    result_.absent.emplace(name, std::move(next.visit));
   }
-}
-
-/// A file that is moved in later may be older than the start too, and then nothing tells which of
-/// its lines are. A server's clock may be behind, so on a share each later file counts as new.
-bool LineReader::is_old(const sys::FileInfo& info, const FileSystem& file_system) const {
-  const WallTime made = info.birth != WallTime{} ? info.birth : info.mtime;
-  return !start_ || (!file_system.is_remote && made < *start_ - file_system.mtime_step());
 }
 
 void LineReader::skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info) {
@@ -133,7 +130,7 @@ void LineReader::skip_old_lines(Position& position, OpenFile& file, const sys::F
 std::string_view LineReader::why_unwanted(const Followed& followed, const sys::FileInfo& info) {
   const bool was_seen_written =
       followed.visit.was_written || known_[followed.identity].size_at_start != info.size;
-  return filter_.why_unwanted(Stamp::of(info), info.ctime, now_, was_seen_written);
+  return options_.stat_filter.why_unwanted(Stamp::of(info), info.ctime, now_, was_seen_written);
 }
 
 /// Reads as far as the size in `info`, so a busy log cannot keep it for ever. Returns 0 or an errno
@@ -149,11 +146,14 @@ int LineReader::read_on(Followed& followed, const sys::FileInfo& info) {
   // A server that is started again may write just what its last run wrote.
   const bool is_written_anew =
       has_same_size && visit.was_written && position.old_mtime.value_or(info.mtime) != info.mtime;
-  if (is_written_anew || is_truncated(position, file, info)) position = {};
+  // A log can be truncated and grow past the old offset between two looks.
+  if (is_written_anew || info.size < position.offset ||
+      has_lost_seam(file, position.offset, position.seam))
+    position = {};
   if (position.is_decided) return 0;
 
   // The NULs at the end can be gigabytes, so not every write has them all looked through.
-  const uint64_t near = std::min(info.size, position.offset + kChunk);
+  const uint64_t near = std::min(info.size, position.offset + buffer_.size());
   uint64_t end = end_of_text(file, position.offset, near);
   if (end == near || info.size != position.size || (revisits_ && info.ctime != position.ctime)) {
     end = end_of_text(file, end, info.size);
@@ -165,19 +165,10 @@ int LineReader::read_on(Followed& followed, const sys::FileInfo& info) {
   return error;
 }
 
-/// A log can be truncated and grow past the old offset between two looks. It then no longer has the
-/// bytes that the last read ended with.
-bool LineReader::is_truncated(const Position& position, OpenFile& file, const sys::FileInfo& info) {
-  if (info.size < position.offset) return true;
-  std::string seam(position.seam.size(), '\0');
-  return !seam.empty() && file.read(position.offset - seam.size(), seam) >= 0 &&
-         seam != position.seam;
-}
-
 /// The offset after the last byte in a range that is not NUL, or `begin` if there is none. This is
 /// found before the text is read, so that no NUL is read which a writer is just about to fill.
 uint64_t LineReader::end_of_text(OpenFile& file, uint64_t begin, uint64_t end) {
-  for (size_t step = kSeam; end > begin; step = std::min(8 * step, kChunk)) {
+  for (size_t step = kSeam; end > begin; step = std::min(8 * step, buffer_.size())) {
     const uint64_t from = end - std::min<uint64_t>(step, end - begin);
     const int64_t size = file.read(from, std::span(buffer_).first(static_cast<size_t>(end - from)));
     if (size < 0) return end;  // The read of the text will meet this error too, and report it.
@@ -236,10 +227,19 @@ void LineReader::scan(std::string_view text, Position& position, const Visit& vi
 
 bool LineReader::decides(std::string_view line, const Visit& visit) {
   line = matched_part(line);
-  if (std::ranges::any_of(unless_, [&](const Pattern& it) { return matches(it, line, visit); })) {
+  const auto matches = [&](const Pattern& pattern) {
+    const Pattern::Result result = pattern.match_line(line);
+    if (result == Pattern::Result::Runaway) {
+      result_.runaway = sys::formatted(
+          "the pattern '{}' takes too long on a line of {}, which counts as no match",
+          pattern.text(), visit.path);
+    }
+    return result == Pattern::Result::Yes;
+  };
+  if (std::ranges::any_of(options_.unless_lines, matches)) {
     result_.failure =
         sys::formatted("{} has the line: {}", visit.path, line.substr(0, kLongestShown));
-  } else if (matches(pattern_, line, visit)) {
+  } else if (matches(options_.line.value())) {
     result_.lines.emplace(visit.root, line);
   } else {
     return false;
@@ -247,35 +247,16 @@ bool LineReader::decides(std::string_view line, const Visit& visit) {
   return true;
 }
 
-bool LineReader::matches(const Pattern& pattern, std::string_view line, const Visit& visit) {
-  const Pattern::Result result = pattern.match_line(line);
-  if (result == Pattern::Result::Runaway) {
-    result_.runaway =
-        sys::formatted("the pattern '{}' takes too long on a line of {}, which counts as no match",
-                       pattern.text(), visit.path);
-  }
-  return result == Pattern::Result::Yes;
-}
-
-/// For a file that has lost its name: reads what was written before that.
-void LineReader::let_go(Followed& followed) {
-  const sys::FileInfo info = followed.file->info();
-  if (info.error == 0) read_on(followed, info);
-  if (info.links == 0) known_.erase(followed.identity);
-}
-
 /// Many files that end in a long line must not fill the memory, so such a line is read again.
 void LineReader::close_oldest() {
-  const auto oldest =
-      std::ranges::min_element(open_, {}, [](const auto& it) { return it.second.turn; });
-  Position& position = known_[oldest->second.identity].position;
+  Position& position = known_[open_.front().identity].position;
   if (position.line.size() > kSeam) {
     position = {.offset = position.line_start,
                 .line_start = position.line_start,
                 .is_line_old = position.is_line_old};
   }
   position.line.shrink_to_fit();
-  open_.erase(oldest);
+  open_.pop_front();
 }
 
 /// No visit tells of a file that goes with its directory, or between two polls. So whenever the
@@ -286,9 +267,9 @@ void LineReader::forget_lost_files() {
   if (known_.size() < 2 * (known_after_sweep_ + kMostOpen)) return;
   std::erase_if(known_, [&](const auto& it) {
     const auto& [position, latest, size_at_start] = it.second;
-    if (skips_old_lines_ && size_at_start) return false;
+    if (options_.skips_old_lines && size_at_start) return false;
     const sys::FileInfo info = kernel_->stat(latest.path, latest.follow);
-    return info.error != 0 || identity_of(latest.root, info, latest.file_system) != it.first;
+    return info.error != 0 || identity_of(latest, info) != it.first;
   });
   known_after_sweep_ = known_.size();
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "watch/disk/kernel.h"
-#include "watch/listener.h"
-#include "watch/tree/context.h"
+#include "watch/options.h"
 
 namespace dirwatch {
 
@@ -19,6 +19,7 @@ namespace dirwatch {
 /// ends with them, so reading stops before them.
 class LineReader {
  public:
+  using Name = std::pair<uint64_t, std::string>;  ///< The id of a PATH, and a path in it.
   /// A selected name under which something may have changed.
   struct Visit {
     uint64_t root = 0;
@@ -30,20 +31,21 @@ class LineReader {
   /// All that is known so far, by the ids of the PATHs.
   struct Result {
     std::map<uint64_t, std::string> lines{};
-    std::map<uint64_t, Obstacle> near_misses{};  ///< A file that lacks little, and what.
-    std::vector<Visit> absent{};  ///< Those of the last read() that have found no file.
-    std::string runaway{};        ///< A warning of a line on which a pattern was cut off.
-    std::string failure{};        ///< Names the first line that has matched --unless.
+    /// The files that lack little, and what.
+    std::map<Name, std::pair<Visit, std::string>> near_misses{};
+    std::map<Name, Visit> absent{};  ///< Those of the last read() that have found no file.
+    std::string runaway{};           ///< A warning of a line on which a pattern was cut off.
+    std::string failure{};           ///< Names the first line that has matched --unless.
   };
 
   /// If the options skip old lines, what the files hold at the first read() does not count.
-  LineReader(std::shared_ptr<Kernel> kernel, const WatchOptions& options);
+  LineReader(std::shared_ptr<Kernel> kernel, WatchOptions options)
+      : kernel_(std::move(kernel)), options_(std::move(options)) {}
 
   /// With `revisits`, it also looks at the files that are open or were near misses.
   Result read(std::vector<Visit> visits, bool revisits);
 
  private:
-  using Name = std::pair<uint64_t, std::string>;
   using Identity = std::array<uint64_t, 3>;  ///< The PATH, the device and the file.
 
   /// How far a file has been read.
@@ -68,41 +70,29 @@ class LineReader {
     Visit visit;
     std::unique_ptr<OpenFile> file{};
     Identity identity{};
-    uint64_t turn = 0;
   };
 
-  static Identity identity_of(uint64_t root, const sys::FileInfo& info,
-                              const FileSystem& file_system);
   bool is_done_with(uint64_t root) const;
   void visit(Visit visit);
-  bool is_old(const sys::FileInfo& info, const FileSystem& file_system) const;
   void skip_old_lines(Position& position, OpenFile& file, const sys::FileInfo& info);
   std::string_view why_unwanted(const Followed& followed, const sys::FileInfo& info);
   int read_on(Followed& followed, const sys::FileInfo& info);
   int read_up_to(uint64_t end, Position& position, Followed& followed);
-  bool is_truncated(const Position& position, OpenFile& file, const sys::FileInfo& info);
   uint64_t end_of_text(OpenFile& file, uint64_t begin, uint64_t end);
   void scan(std::string_view text, Position& position, const Visit& visit);
   bool decides(std::string_view line, const Visit& visit);
-  bool matches(const Pattern& pattern, std::string_view line, const Visit& visit);
-  void let_go(Followed& followed);
   void close_oldest();
   void forget_lost_files();
 
   const std::shared_ptr<Kernel> kernel_;
-  const Pattern pattern_;
-  const std::vector<Pattern> unless_;
-  const StatFilter filter_;
-  const bool skips_old_lines_;
+  const WatchOptions options_;
   std::optional<WallTime> start_;  ///< Empty until the first read() is over.
   WallTime now_;
   bool revisits_ = false;
   std::map<Identity, Known> known_;
   size_t known_after_sweep_ = 0;
-  std::map<Name, Followed> open_;
-  std::map<Name, std::pair<Visit, std::string>> near_misses_;
-  uint64_t turns_ = 0;
-  std::vector<char> buffer_;
+  std::list<Followed> open_;  ///< In the order of their last visits.
+  std::vector<char> buffer_ = std::vector<char>(size_t{128} * 1024);
   Result result_;
 };
 

@@ -25,7 +25,6 @@ class Listening final : public Condition {
       tries_ = std::move(*tries);
       check_again_soon(kLongestPause);
       if (tries_.size() == core_.tree.roots().size() && holds()) return Answer::Yes;
-      if (!note_sockets()) return Answer::No;
     }
     if (job_.running()) return Answer::Pending;
     if (note_sockets()) retry_pause_ = 0s;
