@@ -57,7 +57,9 @@ std::vector<Place> UnclosedFiles::look(Instant now) {
     file.has_writer = seen.writer == sys::Writer::Present;
     file.info = seen.info;
     const bool is_out_of_reach = seen.info.error != 0 || file.has_writer;
-    const Verdict verdict = judge(Evidence::of(seen, LastSeen::Nothing, now - file.quiet_since));
+    Evidence evidence = Evidence::of(seen, FileSystem{}, LastSeen::Nothing, now - file.quiet_since);
+    evidence.is_placeholder = false;
+    const Verdict verdict = judge(evidence);
     if (is_out_of_reach ? now - file.added >= kPatience
                         : grew || seen.info.type != FileType::File) {
       files_.erase(found);

@@ -46,6 +46,7 @@ struct FileSystem {
   }
 
   bool is_nfs() const { return share == sys::Share::Nfs; }
+  bool is_share() const { return is_remote && share != sys::Share::None; }
   bool is_exported() const { return is_nfs() && !is_remote; }
   /// An NFS client trusts a name that it has cached, and would write to a moved file's inode.
   bool needs_new_inode() const { return is_nfs(); }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "sys/fd.h"
 #include "sys/path_walk.h"
 
 namespace dirwatch::sys {

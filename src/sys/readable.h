@@ -3,15 +3,9 @@
 #include <span>
 #include <string>
 
-#include "sys/fd.h"
 #include "sys/file.h"
 
 namespace dirwatch::sys {
-
-/// Whether the user can do nothing through this process that they could not do themselves.
-inline bool is_self_or_root(uint32_t user) {
-  return user == 0 || user == ::geteuid();
-}
 
 /// As read_small_file(), if each of `users` could read it too: it and every directory on the way
 /// are theirs or open to everyone. Groups do not count. The users are taken to have their way to

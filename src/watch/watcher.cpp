@@ -6,7 +6,7 @@ Watcher::Watcher(const WatchOptions& options, std::shared_ptr<Kernel> kernel,
                  WatchListener& listener, std::shared_ptr<OpenFiles> opens)
     : core_(
           {options, std::move(kernel), listener, options.takes_files ? std::move(opens) : nullptr}),
-      condition_(Condition::make({core_, pending_, scanner_})) {}
+      condition_(Condition::make(core_, scanner_)) {}
 
 void Watcher::step(Instant now, bool has_events) {
   core_.now = now;

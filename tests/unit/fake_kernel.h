@@ -27,8 +27,8 @@ class FakeKernel final : public Kernel {
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                 sys::Follow follow) override;
-  using Kernel::stat;
-  sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
+  sys::FileInfo stat(const std::string& path, sys::Follow follow,
+                     sys::Cache cache = sys::Cache::Use) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   sys::Probe probe(const FakeDisk::Handle& node, const std::string& path);
   int open_briefly(const std::string& path, sys::Follow /*follow*/, bool /*takes_lease*/) override {
@@ -40,10 +40,6 @@ class FakeKernel final : public Kernel {
   int connect(const std::string& path) override { return on_connect(path); }
   bool starts_export(const sys::FileInfo& /*directory*/) override { return false; }
   std::string read_link(const std::string& path) override;
-  sys::FileText read_file(const std::string& /*path*/, sys::Follow /*follow*/,
-                          size_t /*limit*/) override {
-    return {ENOENT};
-  }
   FileSystem file_system(const std::string& path) override;
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }

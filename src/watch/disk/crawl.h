@@ -9,24 +9,6 @@ namespace dirwatch {
 /// comes before those of its sub-directories. Dropping a crawl stops it.
 class Crawl {
  public:
-  struct Plan {
-    bool descend = true;
-    bool list_directories = false;  ///< Sub-directories get an entry among the files too.
-    bool follows_links = false;
-    bool is_last_look = false;  ///< Nothing is watched afterwards.
-    bool watch_local = false;
-    bool watch_remote = false;
-    bool use_leases = false;
-    bool takes_files = false;
-    Duration longest_wait{};  ///< On a remote mount, files that are younger get `details`.
-    /// A local file that is news gets its lease at once if its ctime is this old. The event loop
-    /// would take far longer over that. Empty for never.
-    std::optional<Duration> lease_age{};
-    bool keeps_status = false;
-    bool stays_on_mount = false;  ///< A mount below the PATH is taken as not there.
-  };
-
-  Crawl(std::shared_ptr<Kernel> kernel, std::vector<CrawlTarget> targets, Plan plan);
   Crawl(std::shared_ptr<Kernel> kernel, const WatchOptions& options, CrawlKind kind,
         std::vector<CrawlTarget> targets);
   Crawl(const Crawl&) = delete;
@@ -39,7 +21,7 @@ class Crawl {
   std::vector<Listing> take();
 
  private:
-  class Shared;
+  struct Shared;
   std::shared_ptr<Shared> shared_;
 };
 

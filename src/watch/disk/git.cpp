@@ -2,8 +2,6 @@
 
 #include <future>
 
-#include <cstdlib>
-
 #include "sys/error.h"
 #include "sys/path.h"
 #include "sys/process.h"
@@ -37,13 +35,13 @@ std::string from_top(const std::string& top, std::string_view path) {
 
 }  // namespace
 
-std::optional<GitFacts> ask_git(const std::string& top, const std::string& directory) {
+GitFacts ask_git(const std::string& top, const std::string& directory) {
   // Starting git is most of the time that a checkout takes to be ready, so these two overlap.
   auto settings = std::async([&] {
     return run_git(top, top, {"config", "-z", "--list", "--show-origin", "--name-only"});
   });
   const std::optional<std::string> index = run_git(top, directory, {"ls-files", "-z"});
-  if (!index) return std::nullopt;
+  if (!index) return {};
   GitFacts facts;
   for (const std::string_view path : sys::split(*index, '\0')) {
     if (!path.empty()) facts.tracked.emplace_back(path);

@@ -16,6 +16,6 @@ struct GitFacts {
 
 /// Runs git, in a way that lets it run nothing that the repository names. There are no facts if git
 /// is not installed or refuses the repository.
-std::optional<GitFacts> ask_git(const std::string& top, const std::string& directory);
+GitFacts ask_git(const std::string& top, const std::string& directory);
 
 }  // namespace dirwatch

@@ -51,10 +51,8 @@ class Kernel : public sys::Executor {
  public:
   virtual std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                         sys::Follow follow) = 0;
-  virtual sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) = 0;
-  sys::FileInfo stat(const std::string& path, sys::Follow follow) {
-    return stat(path, follow, sys::Cache::Use);
-  }
+  virtual sys::FileInfo stat(const std::string& path, sys::Follow follow,
+                             sys::Cache cache = sys::Cache::Use) = 0;
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
   /// Opens the file for reading and closes it. Returns 0 or an errno value. With `takes_lease`,
   /// that is EAGAIN if it could not have the file to itself.
@@ -63,7 +61,6 @@ class Kernel : public sys::Executor {
   /// Connects to a Unix socket and hangs up. Returns 0 or an errno value.
   virtual int connect(const std::string& path) = 0;
   virtual std::string read_link(const std::string& path) = 0;
-  virtual sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) = 0;
   virtual FileSystem file_system(const std::string& path) = 0;
   virtual bool starts_export(const sys::FileInfo& directory) = 0;
   virtual std::set<std::string> mount_points() = 0;

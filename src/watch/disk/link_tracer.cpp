@@ -25,7 +25,7 @@ void LinkTracer::begin(Watching watching) {
 
 LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& real,
                                     sys::Cache cache) {
-  Trace found{.link = {.is_watched = true}, .info = {}};
+  Trace found{.link = {.is_watched = true, .real = real}, .info = {}};
   Link& link = found.link;
   sys::PathWalk walk(real, "");
   walk.follow(kernel_.read_link(real));

@@ -145,10 +145,6 @@ std::string LinuxKernel::read_link(const std::string& path) {
   return sys::read_link(path);
 }
 
-sys::FileText LinuxKernel::read_file(const std::string& path, sys::Follow follow, size_t limit) {
-  return sys::read_small_file(path, follow, limit);
-}
-
 FileSystem LinuxKernel::file_system(const std::string& path) {
   return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path,
                         exports_);

@@ -23,14 +23,12 @@ class LinuxKernel final : public Kernel {
 
   std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
                                                 sys::Follow follow) override;
-  using Kernel::stat;
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override;
   sys::Probe probe(const std::string& path, sys::Follow follow) override;
   int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) override;
   std::unique_ptr<OpenFile> open_file(const std::string& path, sys::Follow follow) override;
   int connect(const std::string& path) override;
   std::string read_link(const std::string& path) override;
-  sys::FileText read_file(const std::string& path, sys::Follow follow, size_t limit) override;
   FileSystem file_system(const std::string& path) override;
   bool starts_export(const sys::FileInfo& directory) override;
   std::set<std::string> mount_points() override;

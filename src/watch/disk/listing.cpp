@@ -15,6 +15,20 @@ DirectoryStamp directory_stamp(const sys::FileInfo& info, const FileSystem& file
   return static_cast<DirectoryStamp>(hash | 1U);
 }
 
+bool Listing::weaken_to(const FileSystem& other) {
+  const FileSystem was = file_system;
+  file_system = {was.is_remote || other.is_remote, std::max(was.identity, other.identity),
+                 std::max(was.mtimes, other.mtimes),
+                 std::max(was.directory_times, other.directory_times),
+                 was.is_nfs() || other.share == sys::Share::None ? was.share : other.share};
+  if (file_system != was && !own_file_system) own_file_system = was;
+  return file_system != was;
+}
+
+void Listing::depend_on(int file_watch) {
+  if (watch > 0 && file_watch <= 0) added_watches.push_back(std::exchange(watch, file_watch));
+}
+
 FileTable Listing::replace(FileTable& table) {
   if (!is_partial) return std::exchange(table, std::move(files));
   FileTable former;

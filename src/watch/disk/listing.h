@@ -5,8 +5,7 @@
 
 #include "model/change.h"
 #include "model/file_table.h"
-#include "watch/disk/ignore_reader.h"
-#include "watch/disk/kernel.h"
+#include "model/scope.h"
 #include "watch/disk/link.h"
 
 namespace dirwatch {
@@ -87,7 +86,19 @@ struct Listing {
   /// For the files that the target or the plan asks for.
   std::map<std::string, sys::Probe, std::less<>> details{};
 
+  /// The part of `prefix` that a Scope is asked about.
+  std::string below() const { return prefix.substr(target->below_at - 1); }
+  /// Whether it is of the very place that its target names.
+  bool is_of_target() const { return prefix.size() <= target->path.size(); }
+  bool looks_closely_at(std::string_view name) const {
+    return is_of_target() && target->closely.contains(name);
+  }
   bool covers(std::string_view name) const { return !is_partial || target->only.contains(name); }
+  /// All the files of a directory are judged alike. So one from a mount that proves less lowers
+  /// that for all. Returns whether it has.
+  bool weaken_to(const FileSystem& other);
+  /// A file that needs a watch of its own, and has not got it, has the directory polled.
+  void depend_on(int file_watch);
   /// Moves its files into `table`, in place of all that it covers, and returns those.
   FileTable replace(FileTable& table);
   /// Whether a name that the listing lacks is really gone. If in doubt, a local disk is asked. A

@@ -34,18 +34,6 @@ class PendingFiles {
   /// Whether one has not changed after `since`, and lacks nothing but some more quiet.
   bool awaits_quiet(Instant since) const;
 
-  const Hold* find(Directory& directory, std::string_view name) const {
-    return directory.hold(name);
-  }
-  std::vector<std::string> names_in(Directory& directory) const {
-    std::vector<std::string> names;
-    for (const auto& [name, file] : directory.holds) names.push_back(name);
-    return names;
-  }
-  std::optional<Obstacle> obstacle_in(Directory& directory, bool with_young = false) const {
-    return directory.obstacle(with_young ? kNever : core_.now);
-  }
-
   Writes writes;
 
  private:

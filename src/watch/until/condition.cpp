@@ -21,16 +21,16 @@ class Gone final : public Condition {
 
 }  // namespace
 
-std::unique_ptr<Condition> Condition::make(const Parts& parts) {
-  switch (parts.core.options.until.value_or(Until::Ready)) {
-    case Until::Exists: return std::make_unique<Condition>(parts);
-    case Until::Gone: return std::make_unique<Gone>(parts);
-    case Until::Empty: return make_empty(parts);
-    case Until::Listening: return make_listening(parts);
-    case Until::Line: return make_line(parts);
+std::unique_ptr<Condition> Condition::make(Core& core, Scanner& scanner) {
+  switch (core.options.until.value_or(Until::Ready)) {
+    case Until::Exists: return std::make_unique<Condition>(core, scanner);
+    case Until::Gone: return std::make_unique<Gone>(core, scanner);
+    case Until::Empty: return make_empty(core, scanner);
+    case Until::Listening: return make_listening(core, scanner);
+    case Until::Line: return make_line(core, scanner);
     case Until::Ready: break;
   }
-  return make_ready(parts);
+  return make_ready(core, scanner);
 }
 
 /// A check may have to go through the whole tree. So that a busy tree does not keep a core at that,

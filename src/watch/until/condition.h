@@ -23,16 +23,10 @@ class Condition {
     No,
     Yes,  ///< It has held, which nothing takes back.
   };
-  /// What a condition may use of the watcher.
-  struct Parts {
-    Core& core;
-    PendingFiles& pending;
-    Scanner& scanner;
-  };
 
   /// The condition that the options name; `ready` if they name none.
-  static std::unique_ptr<Condition> make(const Parts& parts);
-  explicit Condition(const Parts& parts) : parts_(parts) {}
+  static std::unique_ptr<Condition> make(Core& core, Scanner& scanner);
+  Condition(Core& core, Scanner& scanner) : core_(core), scanner_(scanner) {}
   virtual ~Condition() = default;
 
   /// Checks it, now or after a pause. No scan may be under way.
@@ -81,8 +75,8 @@ class Condition {
   /// Whether --newer or --min-age rules out a file, at present.
   bool is_passed_over(const Directory& directory, const FileEntry& entry) const;
 
-  const Parts parts_;
-  Core& core_ = parts_.core;
+  Core& core_;
+  Scanner& scanner_;
   const WatchOptions& options_ = core_.options;
   Shortfall shortfall_;
   size_t limit_ = 0;
@@ -98,9 +92,9 @@ class Condition {
 };
 
 // Each in the file of its name.
-std::unique_ptr<Condition> make_ready(const Condition::Parts& parts);
-std::unique_ptr<Condition> make_empty(const Condition::Parts& parts);
-std::unique_ptr<Condition> make_listening(const Condition::Parts& parts);
-std::unique_ptr<Condition> make_line(const Condition::Parts& parts);
+std::unique_ptr<Condition> make_ready(Core& core, Scanner& scanner);
+std::unique_ptr<Condition> make_empty(Core& core, Scanner& scanner);
+std::unique_ptr<Condition> make_listening(Core& core, Scanner& scanner);
+std::unique_ptr<Condition> make_line(Core& core, Scanner& scanner);
 
 }  // namespace dirwatch

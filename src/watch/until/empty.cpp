@@ -24,12 +24,12 @@ class Empty final : public Condition {
   /// A poll misses a file that is moved to a directory which it has already listed. So where there
   /// are polls, one more of them has to agree.
   Answer check() override {
-    if (polling_since_ && parts_.scanner.polled_up_to() < *polling_since_) return Answer::Pending;
+    if (polling_since_ && scanner_.polled_up_to() < *polling_since_) return Answer::Pending;
     const bool has_polled = std::exchange(polling_since_, std::nullopt).has_value();
     if (!holds()) return Answer::No;
     if (has_polled || core_.polls.empty() || options_.scan_only) return Answer::Yes;
     polling_since_ = core_.now;
-    parts_.scanner.restart_polls(core_.now);
+    scanner_.restart_polls(core_.now);
     return Answer::Pending;
   }
 
@@ -45,7 +45,7 @@ class Empty final : public Condition {
 
   bool is_empty(Directory& directory) {
     cost_ += directory.held;
-    return !parts_.pending.obstacle_in(directory) &&
+    return !directory.obstacle(core_.now) &&
            std::ranges::none_of(directory.files, [&](const FileEntry& entry) {
              ++cost_;
              return counts(directory, entry);
@@ -59,7 +59,7 @@ class Empty final : public Condition {
     return entry.type != FileType::Directory &&
            (entry.standing.is_announced() ||
             (!entry.standing.is_current() && entry.stamp.known())) &&
-           !is_passed_over(directory, entry) && parts_.pending.find(directory, name) == nullptr &&
+           !is_passed_over(directory, entry) && directory.hold(name) == nullptr &&
            !core_.reporter.is_companion(directory, name);
   }
 
@@ -80,18 +80,18 @@ class Empty final : public Condition {
     any_directory(root.top, [&](Directory& directory) {
       if (!is_in_sight(directory)) return false;
       // A single scan holds no file that it leaves, but knows why it has left one.
-      const std::optional<Obstacle> left = parts_.pending.obstacle_in(directory);
+      const std::optional<Obstacle> left = directory.obstacle(core_.now);
       for (const FileEntry& entry : directory.files) {
         if (!counts(directory, entry)) continue;
         const Obstacle file{directory.path(entry), "is still there"};
         note(left && left->subject == file.subject ? *left : file, entry.stamp,
              directory.files.status_of(entry).ctime);
       }
-      for (const std::string& name : parts_.pending.names_in(directory)) {
-        const Hold& hold = *parts_.pending.find(directory, name);
+      for (const auto& [name, file] : directory.holds) {
+        const Hold& hold = file.hold;
         const WallTime ctime = hold.seen.ctime == WallTime{} ? now : hold.seen.ctime;
         if (filter.youth(ctime, now) > 0s) continue;
-        note({directory.path(name), std::string(hold.verdict.reason)}, hold.seen.stamp, ctime);
+        note(file.obstacle(), hold.seen.stamp, ctime);
       }
       if (left && count == 0) oldest = *left;
       return false;
@@ -108,8 +108,8 @@ class Empty final : public Condition {
 
 }  // namespace
 
-std::unique_ptr<Condition> make_empty(const Condition::Parts& parts) {
-  return std::make_unique<Empty>(parts);
+std::unique_ptr<Condition> make_empty(Core& core, Scanner& scanner) {
+  return std::make_unique<Empty>(core, scanner);
 }
 
 }  // namespace dirwatch

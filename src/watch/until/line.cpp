@@ -9,8 +9,8 @@ namespace {
 /// names that events and scans bring, and a job reads them, one round at a time.
 class Line final : public Condition {
  public:
-  explicit Line(const Parts& parts)
-      : Condition(parts), reader_(std::make_shared<LineReader>(core_.kernel, options_)) {
+  Line(Core& core, Scanner& scanner)
+      : Condition(core, scanner), reader_(std::make_shared<LineReader>(core_.kernel, options_)) {
     core_.line_reader = std::bind_front(&Line::note, this);
   }
 
@@ -64,10 +64,10 @@ class Line final : public Condition {
     } else if (stage_ == Stage::Searching) {
       stage_ = Stage::Gathering;
       gathering_since_ = core_.now;
-      parts_.scanner.restart_polls(core_.now);
+      scanner_.restart_polls(core_.now);
     }
-    const bool has_polled = core_.polls.empty() || options_.scan_only ||
-                            parts_.scanner.polled_up_to() >= gathering_since_;
+    const bool has_polled =
+        core_.polls.empty() || options_.scan_only || scanner_.polled_up_to() >= gathering_since_;
     if (stage_ == Stage::Gathering && has_polled &&
         core_.queue.look([&] { return core_.queue.is_drained(); })) {
       stage_ = Stage::Rereading;
@@ -141,8 +141,8 @@ class Line final : public Condition {
 
 }  // namespace
 
-std::unique_ptr<Condition> make_line(const Condition::Parts& parts) {
-  return std::make_unique<Line>(parts);
+std::unique_ptr<Condition> make_line(Core& core, Scanner& scanner) {
+  return std::make_unique<Line>(core, scanner);
 }
 
 }  // namespace dirwatch

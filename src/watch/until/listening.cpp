@@ -92,8 +92,8 @@ class Listening final : public Condition {
 
 }  // namespace
 
-std::unique_ptr<Condition> make_listening(const Condition::Parts& parts) {
-  return std::make_unique<Listening>(parts);
+std::unique_ptr<Condition> make_listening(Core& core, Scanner& scanner) {
+  return std::make_unique<Listening>(core, scanner);
 }
 
 }  // namespace dirwatch

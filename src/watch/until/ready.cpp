@@ -170,8 +170,7 @@ class Ready final : public Condition {
   bool counts(Directory& directory, const FileEntry& entry, const std::string& path) {
     const std::string_view name = directory.files.name(entry);
     if (!entry.standing.is_current() || !entry.stamp.known() || !is_selected(directory, entry) ||
-        parts_.pending.find(directory, name) != nullptr ||
-        core_.reporter.is_companion(directory, name)) {
+        directory.hold(name) != nullptr || core_.reporter.is_companion(directory, name)) {
       return false;
     }
     std::string lack = is_reported(directory.root, path) ? "" : "has not been reported by this run";
@@ -222,7 +221,8 @@ class Ready final : public Condition {
   }
 
   std::optional<Obstacle> find_unfinished(Root& root) {
-    std::optional<Obstacle> obstacle = root.top.held > 0 ? find_held(root, false) : std::nullopt;
+    std::optional<Obstacle> obstacle =
+        root.top.held > 0 ? find_held(root, core_.now) : std::nullopt;
     if (obstacle || !is_thorough_) return obstacle;
     any_file(root, [&](Directory& directory, const FileEntry& entry) {
       if (entry.type == FileType::File && (!entry.is_recent || is_passed_over(directory, entry))) {
@@ -236,11 +236,11 @@ class Ready final : public Condition {
     return obstacle;
   }
 
-  std::optional<Obstacle> find_held(Root& root, bool with_young) {
+  std::optional<Obstacle> find_held(Root& root, Instant of_age_by) {
     std::optional<Obstacle> obstacle;
     cost_ += options_.stat_filter.min_age ? root.top.held : 0;
     any_directory(root.top, [&](Directory& directory) {
-      obstacle = parts_.pending.obstacle_in(directory, with_young);
+      obstacle = directory.obstacle(of_age_by);
       return obstacle.has_value();
     });
     return obstacle;
@@ -248,9 +248,9 @@ class Ready final : public Condition {
 
   /// Names a file that could have done, if there is one.
   Obstacle why_not_ready(Root& root) {
-    if (const std::optional<Obstacle> held = find_held(root, true)) refused_ = held;
+    if (const std::optional<Obstacle> held = find_held(root, kNever)) refused_ = held;
     if (refused_) {
-      const Hold* hold = parts_.pending.find(root.top, sys::base_name(root.path));
+      const Hold* hold = root.top.hold(sys::base_name(root.path));
       shortfall_.exists_would_do |= root.is_file && (refused_->reason == kOpenForWriting ||
                                                      (hold != nullptr && hold->awaits_close()));
       return *refused_;
@@ -290,8 +290,8 @@ class Ready final : public Condition {
 
 }  // namespace
 
-std::unique_ptr<Condition> make_ready(const Condition::Parts& parts) {
-  return std::make_unique<Ready>(parts);
+std::unique_ptr<Condition> make_ready(Core& core, Scanner& scanner) {
+  return std::make_unique<Ready>(core, scanner);
 }
 
 }  // namespace dirwatch
