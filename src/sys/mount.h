@@ -27,19 +27,6 @@ struct Mount {
 Mount mount_of(int fd);
 Mount mount_of(const std::string& path);
 
-inline MountType mount_type(int fd) {
-  return mount_of(fd).type;
-}
-
-inline MountType mount_type(const std::string& path) {
-  return mount_of(path).type;
-}
-
-inline bool is_remote(const std::string& path) {
-  const MountType type = mount_type(path);
-  return type == MountType::Fuse || type == MountType::Remote;
-}
-
 std::set<std::string> mount_points();
 
 }  // namespace dirwatch::sys

@@ -104,7 +104,9 @@ sys::Probe FakeKernel::probe(const FakeDisk::Handle& node, const std::string& pa
 
 int FakeKernel::add_watch(const std::string& path, uint32_t mask) {
   interfere();
-  return disk.add_watch(path, mask);
+  const int wd = disk.add_watch(path, mask);
+  if (wd > 0) added_watches_.push_back(wd);
+  return wd;
 }
 
 void FakeKernel::read_events(std::deque<sys::InotifyEvent>& events) {

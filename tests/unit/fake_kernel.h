@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "fake_disk.h"
 #include "watch/disk/kernel.h"
 
@@ -44,12 +46,16 @@ class FakeKernel final : public Kernel {
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }
   int add_watch(const std::string& path, uint32_t mask) override;
+  std::vector<int> take_added_watches() override { return std::exchange(added_watches_, {}); }
   void remove_watch(int wd) override { disk.remove_watch(wd); }
   int events_fd() const override { return -1; }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& /*file_system*/) override { return 2; }
   void submit(std::function<void()> job) override { jobs.push_back(std::move(job)); }
   void wake() override { woken = true; }
+
+ private:
+  std::vector<int> added_watches_;
 };
 
 }  // namespace dirwatch::test

@@ -33,9 +33,6 @@ FileTable unlisted_files(Kernel& kernel, Directory& directory) {
 }  // namespace
 
 void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
-  core_.watches.discard(listing.watch);
-  for (const WatchedName& watch : listing.ignore_watches) core_.watches.discard(watch.wd);
-  for (const int wd : listing.added_watches) core_.watches.discard(wd);
   Root* root = core_.tree.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));

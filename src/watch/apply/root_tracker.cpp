@@ -79,8 +79,6 @@ bool RootTracker::finish_locating() {
 
 void RootTracker::adopt(Root& root, Found found) {
   using enum Root::Presence;
-  for (const int wd : found.place.watches) core_.watches.discard(wd);
-  for (const int wd : found.place.spare_watches) core_.watches.discard(wd);
   // The events that lead up to its departure are still to be handled, and then it is located anew.
   if (reconciler_.detach_if_departing(root.top)) return;
 
@@ -101,9 +99,7 @@ void RootTracker::adopt(Root& root, Found found) {
   unbind_anchors(root);
   core_.tree.relocate(root, std::move(found.place.location));
   const std::vector<Anchor>& anchors = root.location.anchors;
-  for (size_t i = 0; i < found.place.watches.size() && !gives_up; ++i) {
-    root.anchor_watches.push_back({found.place.watches[i], anchors[i].name});
-  }
+  if (!gives_up) root.anchor_watches = std::move(found.place.watches);
   for (const WatchedName& it : root.anchor_watches) core_.watches.anchors.add(it, root.id, root);
   // For --who, the processes are noted that work where a PATH's file is or will be.
   Authors* authors = core_.listener.authors();

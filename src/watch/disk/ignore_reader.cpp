@@ -121,12 +121,9 @@ struct IgnoreReader {
 
   void watch(const std::string& path) {
     if (!with_watches || path.empty()) return;
-    const WatchedLocation found = locate_and_watch(kernel, path);
-    for (size_t i = 0; i < found.watches.size(); ++i) {
-      if (found.watches[i] <= 0) continue;
-      listing.ignore_watches.push_back({found.watches[i], found.location.anchors[i].name});
+    for (const WatchedName& anchor : locate_and_watch(kernel, path).watches) {
+      if (anchor.wd > 0) listing.ignore_watches.push_back(anchor);
     }
-    for (const int wd : found.spare_watches) listing.added_watches.push_back(wd);
   }
 
   /// The path that a file holds after `label`.

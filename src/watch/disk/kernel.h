@@ -53,6 +53,13 @@ class Kernel : public sys::Executor {
                                                         sys::Follow follow) = 0;
   virtual sys::FileInfo stat(const std::string& path, sys::Follow follow,
                              sys::Cache cache = sys::Cache::Use) = 0;
+  /// A client of a share believes for up to a minute that a name is there, or that it is not. It
+  /// asks again once it has seen that the directory has changed, so this makes it look. Returns
+  /// whether it may have.
+  bool refresh_names(const std::string& directory, const FileSystem& file_system) {
+    return file_system.directory_times == sys::Cache::Bypass &&
+           stat(directory, sys::Follow::No, sys::Cache::Bypass).error == 0;
+  }
   virtual sys::Probe probe(const std::string& path, sys::Follow follow) = 0;
   /// Opens the file for reading and closes it. Returns 0 or an errno value. With `takes_lease`,
   /// that is EAGAIN if it could not have the file to itself.
@@ -68,6 +75,8 @@ class Kernel : public sys::Executor {
 
   /// Returns the watch descriptor, or minus the errno value.
   virtual int add_watch(const std::string& path, uint32_t mask) = 0;
+  /// Those that add_watch() has returned since the last call, and that may have found no user.
+  virtual std::vector<int> take_added_watches() = 0;
   /// Has the events of a file that is a mount point come under `name`, as those of its neighbours
   /// do. Returns as add_watch() does. Where that fails, the directory is polled.
   virtual int watch_mounted_file(const std::string& /*path*/, const WatchedName& /*name*/) {

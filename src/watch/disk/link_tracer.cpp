@@ -91,17 +91,11 @@ LinkTracer::Node& LinkTracer::directory(const std::string& real) {
   return known != nodes_.end() ? known->second : nodes_.emplace(real, look(real)).first->second;
 }
 
-/// A client of a share believes for up to a minute that a name is there, or that it is not. It asks
-/// again once it has seen that the directory has changed, so it is made to look.
 const FileSystem& LinkTracer::file_system_of(const std::string& real) {
   Node& node = directory(real);
-  if (!node.file_system) {
-    node.file_system = kernel_.file_system(real);
-    if (node.file_system->directory_times == sys::Cache::Bypass) {
-      kernel_.stat(real, sys::Follow::No, sys::Cache::Bypass);
-    }
-  }
-  return *node.file_system;
+  if (!node.file_system)
+    kernel_.refresh_names(real, node.file_system.emplace(kernel_.file_system(real)));
+  return node.file_system.value();
 }
 
 int LinkTracer::watch(const std::string& real, uint32_t mask) {
@@ -110,7 +104,7 @@ int LinkTracer::watch(const std::string& real, uint32_t mask) {
   Node& node = directory(real);
   if ((node.mask & mask) != mask) {
     node.mask = mask;
-    node.wd = watches_.emplace_back(kernel_.add_watch(real, mask | IN_DONT_FOLLOW));
+    node.wd = kernel_.add_watch(real, mask | IN_DONT_FOLLOW);
   }
   return node.wd;
 }

@@ -2,9 +2,7 @@
 
 #include <optional>
 #include <unordered_map>
-#include <utility>
 
-#include "watch/disk/kernel.h"
 #include "watch/disk/link.h"
 
 namespace dirwatch {
@@ -30,8 +28,6 @@ class LinkTracer {
   void begin(Watching watching);
   /// `path` is the link's path below a PATH, and `real` its own place.
   Trace trace(const std::string& path, const std::string& real, sys::Cache cache = sys::Cache::Use);
-  /// The watches that were added since the last call.
-  std::vector<int> take_watches() { return std::exchange(watches_, {}); }
 
  private:
   /// What was found at a path with no symlink in it.
@@ -52,7 +48,6 @@ class LinkTracer {
   Kernel& kernel_;
   Watching watching_ = Watching::None;
   std::unordered_map<std::string, Node> nodes_;
-  std::vector<int> watches_;
 };
 
 }  // namespace dirwatch

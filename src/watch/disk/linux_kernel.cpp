@@ -9,11 +9,13 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
-#include "sys/mount.h"
 #include "sys/path.h"
 #include "sys/text.h"
 #include "sys/unix_socket.h"
+#include "watch/disk/exports.h"
+#include "watch/disk/mounted_files.h"
 
 namespace dirwatch {
 namespace {
@@ -79,129 +81,116 @@ sys::Fd open_to_read(const std::string& path, sys::Follow follow) {
   return sys::open_file(path, flags | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
 }
 
-}  // namespace
-
-LinuxKernel::LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
-    : executor_(std::move(executor)) {
-  if (with_inotify) inotify_.emplace();
-}
-
-/// The watches have just been removed, and the kernel frees them in the background. Closing the
-/// instance during that work blocks for several timer ticks, so a short sleep makes the exit
-/// faster.
-LinuxKernel::~LinuxKernel() {
-  if (inotify_) std::this_thread::sleep_for(200us);
-}
-
-void LinuxKernel::prepare(sys::Poller& poller, bool for_events) const {
-  if (for_events && inotify_) poller.add(inotify_->fd(), POLLIN);
-}
-
-bool LinuxKernel::woke(const sys::Poller& poller) const {
-  return inotify_ && poller.found(inotify_->fd()) != 0;
-}
-
-std::unique_ptr<OpenDirectory> LinuxKernel::open_directory(const std::string& path,
-                                                           sys::Follow follow) {
-  return std::make_unique<LinuxDirectory>(path, follow, exports_);
-}
-
-sys::FileInfo LinuxKernel::stat(const std::string& path, sys::Follow follow, sys::Cache cache) {
-  return sys::stat_path(path, follow, cache);
-}
-
-sys::Probe LinuxKernel::probe(const std::string& path, sys::Follow follow) {
-  return sys::probe_writer(path, follow);
-}
-
-int LinuxKernel::open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) {
-  const sys::Fd file = open_to_read(path, follow);
-  if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
-  if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
-  return 0;
-}
-
-std::unique_ptr<OpenFile> LinuxKernel::open_file(const std::string& path, sys::Follow follow) {
-  return std::make_unique<LinuxFile>(open_to_read(path, follow));
-}
-
-/// A socket's address has room for 107 bytes, so a longer path is reached by a descriptor.
-int LinuxKernel::connect(const std::string& path) {
-  const sys::Fd file = sys::open_file(path, O_PATH);
-  struct stat info {};
-  if (!file || ::fstat(file.get(), &info) != 0) return errno;
-  if (!S_ISSOCK(info.st_mode)) return ENOTSOCK;
-  const std::string address = path.size() < sizeof(sockaddr_un::sun_path)
-                                  ? path
-                                  : sys::formatted("/proc/self/fd/{}", file.get());
-  for (const int type : {SOCK_STREAM, SOCK_SEQPACKET, SOCK_DGRAM}) {
-    if (sys::connect_to(address, type | SOCK_NONBLOCK)) return 0;
-    if (errno != EPROTOTYPE) break;
+class LinuxKernel final : public Kernel {
+ public:
+  LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
+      : executor_(std::move(executor)) {
+    if (with_inotify) inotify_.emplace();
   }
-  return errno;
-}
+  /// The watches have just been removed, and the kernel frees them in the background. Closing the
+  /// instance during that work blocks for several timer ticks, so a short sleep makes the exit
+  /// faster.
+  ~LinuxKernel() override {
+    if (inotify_) std::this_thread::sleep_for(200us);
+  }
 
-std::string LinuxKernel::read_link(const std::string& path) {
-  return sys::read_link(path);
-}
+  std::unique_ptr<OpenDirectory> open_directory(const std::string& path,
+                                                sys::Follow follow) override {
+    return std::make_unique<LinuxDirectory>(path, follow, exports_);
+  }
+  std::unique_ptr<OpenFile> open_file(const std::string& path, sys::Follow follow) override {
+    return std::make_unique<LinuxFile>(open_to_read(path, follow));
+  }
+  sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override {
+    return sys::stat_path(path, follow, cache);
+  }
+  sys::Probe probe(const std::string& path, sys::Follow follow) override {
+    return sys::probe_writer(path, follow);
+  }
 
-FileSystem LinuxKernel::file_system(const std::string& path) {
-  return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path,
-                        exports_);
-}
+  int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) override {
+    const sys::Fd file = open_to_read(path, follow);
+    if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
+    if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+    return 0;
+  }
 
-bool LinuxKernel::starts_export(const sys::FileInfo& directory) {
-  return exports_.starts_at(directory);
-}
+  /// A socket's address has room for 107 bytes, so a longer path is reached by a descriptor.
+  int connect(const std::string& path) override {
+    const sys::Fd file = sys::open_file(path, O_PATH);
+    struct stat info {};
+    if (!file || ::fstat(file.get(), &info) != 0) return errno;
+    if (!S_ISSOCK(info.st_mode)) return ENOTSOCK;
+    const std::string address = path.size() < sizeof(sockaddr_un::sun_path)
+                                    ? path
+                                    : sys::formatted("/proc/self/fd/{}", file.get());
+    for (const int type : {SOCK_STREAM, SOCK_SEQPACKET, SOCK_DGRAM}) {
+      if (sys::connect_to(address, type | SOCK_NONBLOCK)) return 0;
+      if (errno != EPROTOTYPE) break;
+    }
+    return errno;
+  }
 
-std::set<std::string> LinuxKernel::mount_points() {
-  return sys::mount_points();
-}
+  std::string read_link(const std::string& path) override { return sys::read_link(path); }
+  FileSystem file_system(const std::string& path) override {
+    return file_system_of(sys::mount_of(path), sys::stat_path(path, sys::Follow::Yes), path,
+                          exports_);
+  }
+  bool starts_export(const sys::FileInfo& directory) override {
+    return exports_.starts_at(directory);
+  }
+  std::set<std::string> mount_points() override { return sys::mount_points(); }
+  WallTime wall_time() override { return std::chrono::system_clock::now(); }
 
-WallTime LinuxKernel::wall_time() {
-  return std::chrono::system_clock::now();
-}
+  int add_watch(const std::string& path, uint32_t mask) override {
+    const int wd = inotify_.value().add(path, mask);
+    const std::lock_guard lock(mutex_);
+    if (wd > 0) added_watches_.push_back(wd);
+    return wd;
+  }
+  std::vector<int> take_added_watches() override {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(added_watches_, {});
+  }
+  int watch_mounted_file(const std::string& path, const WatchedName& name) override {
+    return mounted_files_.watch(inotify_.value(), path, name);
+  }
+  void remove_watch(int wd) override { inotify_.value().remove(wd); }
+  int events_fd() const override { return inotify_ ? inotify_->fd() : -1; }
+  void read_events(std::deque<sys::InotifyEvent>& events) override {
+    const size_t known = events.size();
+    if (inotify_) inotify_->read(events);
+    mounted_files_.translate(events, known);
+  }
 
-int LinuxKernel::add_watch(const std::string& path, uint32_t mask) {
-  return inotify_.value().add(path, mask);
-}
+  /// A local disk costs CPU, so it gets a thread for each core, up to a dozen. A remote one costs
+  /// waiting, so it gets many. Each of them keeps a directory open, and at times a file.
+  size_t parallelism(const FileSystem& file_system) override {
+    constexpr int kMostLocal = 12;
+    constexpr int kMostRemote = 64;
+    cpu_set_t allowed{};
+    ::sched_getaffinity(0, sizeof allowed, &allowed);
+    const int wanted =
+        file_system.is_remote ? kMostRemote : std::clamp(CPU_COUNT(&allowed), 1, kMostLocal);
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    return static_cast<size_t>(
+        std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, static_cast<rlim_t>(wanted)));
+  }
 
-int LinuxKernel::watch_mounted_file(const std::string& path, const WatchedName& name) {
-  return mounted_files_.watch(inotify_.value(), path, name);
-}
+  void submit(std::function<void()> job) override { executor_->submit(std::move(job)); }
+  void wake() override { executor_->wake(); }
 
-void LinuxKernel::remove_watch(int wd) {
-  inotify_.value().remove(wd);
-}
+ private:
+  std::optional<sys::Inotify> inotify_;
+  MountedFiles mounted_files_;
+  Exports exports_;
+  std::shared_ptr<sys::Executor> executor_;
+  std::mutex mutex_;
+  std::vector<int> added_watches_;
+};
 
-void LinuxKernel::read_events(std::deque<sys::InotifyEvent>& events) {
-  const size_t known = events.size();
-  if (inotify_) inotify_->read(events);
-  mounted_files_.translate(events, known);
-}
-
-/// A local disk costs CPU, so it gets a thread for each core, up to a dozen. A remote one costs
-/// waiting, so it gets many. Each of them keeps a directory open, and at times a file.
-size_t LinuxKernel::parallelism(const FileSystem& file_system) {
-  constexpr int kMostLocal = 12;
-  constexpr int kMostRemote = 64;
-  cpu_set_t allowed{};
-  ::sched_getaffinity(0, sizeof allowed, &allowed);
-  const int wanted =
-      file_system.is_remote ? kMostRemote : std::clamp(CPU_COUNT(&allowed), 1, kMostLocal);
-  rlimit descriptors{};
-  ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  return static_cast<size_t>(
-      std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, static_cast<rlim_t>(wanted)));
-}
-
-void LinuxKernel::submit(std::function<void()> job) {
-  executor_->submit(std::move(job));
-}
-
-void LinuxKernel::wake() {
-  executor_->wake();
-}
+}  // namespace
 
 std::shared_ptr<Kernel> linux_kernel(bool with_inotify, std::shared_ptr<sys::Executor> executor) {
   return std::make_shared<LinuxKernel>(with_inotify, std::move(executor));

@@ -194,13 +194,13 @@ class Lister {
       } else if (trace.info.type == FileType::File && scope_.selects_file(below)) {
         found.emplace_back(name, trace.info);
         listing_.weaken_to(trace.file_system);
-        listing_.depend_on(trace.watch);
+        // A file that inotify cannot watch has the directory polled.
+        if (listing_.watch > 0 && trace.watch <= 0) listing_.watch = trace.watch;
       } else if (trace.info.type == FileType::Directory && enter_link(name, below, trace.link)) {
         found.emplace_back(name, trace.info);
       }
       listing_.links.emplace(name, std::move(trace.link));
     }
-    for (const int wd : tracer.take_watches()) listing_.added_watches.push_back(wd);
     for (const auto& [name, info] : found) {
       stamper_.stamp(files_.add(name, {.type = info.type}), {.info = info}, sys::Follow::Yes);
     }

@@ -25,10 +25,6 @@ bool Listing::weaken_to(const FileSystem& other) {
   return file_system != was;
 }
 
-void Listing::depend_on(int file_watch) {
-  if (watch > 0 && file_watch <= 0) added_watches.push_back(std::exchange(watch, file_watch));
-}
-
 FileTable Listing::replace(FileTable& table) {
   if (!is_partial) return std::exchange(table, std::move(files));
   FileTable former;

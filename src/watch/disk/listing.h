@@ -81,7 +81,6 @@ struct Listing {
   std::vector<WatchedName> ignore_watches{};
   std::shared_ptr<const Detour> detour{};  ///< The last symlink on the way to it.
   std::map<std::string, Link, std::less<>> links{};
-  std::vector<int> added_watches{};       ///< Further ones, which may have found no user.
   std::set<std::string> mounted_files{};  ///< The files that are mount points.
   /// For the files that the target or the plan asks for.
   std::map<std::string, sys::Probe, std::less<>> details{};
@@ -97,8 +96,6 @@ struct Listing {
   /// All the files of a directory are judged alike. So one from a mount that proves less lowers
   /// that for all. Returns whether it has.
   bool weaken_to(const FileSystem& other);
-  /// A file that needs a watch of its own, and has not got it, has the directory polled.
-  void depend_on(int file_watch);
   /// Moves its files into `table`, in place of all that it covers, and returns those.
   FileTable replace(FileTable& table);
   /// Whether a name that the listing lacks is really gone. If in doubt, a local disk is asked. A

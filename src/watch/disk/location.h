@@ -40,14 +40,14 @@ struct Location {
   bool operator==(const Location&) const = default;
 };
 
+/// Walks along a PATH to learn what realpath(3) does not tell: the anchors and the mount point.
 Location locate(Kernel& kernel, const std::string& path);
 
 /// A location, and the watches that will tell when it changes.
 struct WatchedLocation {
   Location location;
-  /// For each anchor its watch descriptor, or minus the errno value. Empty if none was asked for.
-  std::vector<int> watches{};
-  std::vector<int> spare_watches{};  ///< On anchors that turned out to be outdated.
+  /// For each anchor, with minus the errno value if it has none. Empty if none was asked for.
+  std::vector<WatchedName> watches{};
 };
 
 /// The directory of a PATH that is a file gets `file_mask`.

@@ -45,8 +45,9 @@ void Stamper::follow_mounted_files() {
       for (FileEntry& entry : listing.files) entry.stamp = {};
     }
     if (listing.watch <= 0) continue;
-    listing.depend_on(plan_.watches(its) ? kernel_.watch_mounted_file(path, {listing.watch, name})
-                                         : 0);
+    const int watch =
+        plan_.watches(its) ? kernel_.watch_mounted_file(path, {listing.watch, name}) : 0;
+    if (watch <= 0) listing.watch = watch;
     listing.files.find(name)->stamp = {};
   }
   stamp_range(0, listing.files.size());

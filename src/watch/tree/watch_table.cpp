@@ -26,6 +26,7 @@ void WatchTable::bind(Directory& directory, int wd) {
 
 void WatchTable::sweep() {
   if (!released_.empty()) released_ = decltype(released_)();
+  for (const int wd : kernel_.take_added_watches()) unused_.push_back(wd);
   for (const int wd : std::exchange(unused_, {})) {
     if (!users_.contains(wd)) kernel_.remove_watch(wd);
   }

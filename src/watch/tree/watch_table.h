@@ -56,10 +56,6 @@ class WatchTable {
   /// For a user that keeps its own account of what the watch is for.
   void retain(int wd) { ++users_[wd]; }
   void release(int wd);
-  /// Notes a watch that was added and may have found no user.
-  void discard(int wd) {
-    if (wd > 0) unused_.push_back(wd);
-  }
   void sweep();
 
   /// Any directory but this one that is bound to `wd`.
