@@ -218,7 +218,7 @@ void ContentFilter::release_ready_items() {
 void ContentFilter::release(const std::shared_ptr<Item>& item) {
   Change& change = item->receipt.change;
   change.hash = item->reading.hash;
-  if (change.hash) change.status.ctime = item->reading.ctime;
+  if (change.hash) change.status.ctime = item->reading.status.ctime;
   if (item->kind != Kind::Unhashed) --from_watcher_;
   if (is_false_rename(change)) {
     change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
@@ -232,6 +232,8 @@ void ContentFilter::release(const std::shared_ptr<Item>& item) {
     case Kind::ScanEnd: return listener_.on_scan_end();
     case Kind::Unhashed: break;
   }
+  // If the state had no mode, the watcher may have given it one since, which must not be wiped.
+  if (!change.status.known()) change.status.access = item->reading.status.access;
   const auto known = known_.find(change.path);
   const bool is_untouched = known != known_.end() && !known->second.hash;
   if (is_untouched && change.hash) release_unreported(std::move(item->receipt));

@@ -16,7 +16,10 @@ namespace {
 constexpr uint64_t kSymlinkSeed = 1;
 
 Reading hashed(XXH128_hash_t hash, const sys::FileInfo& before) {
-  return {Reading::Result::Hashed, ContentHash{hash.high64, hash.low64}, 0, before.ctime};
+  return {Reading::Result::Hashed,
+          ContentHash{hash.high64, hash.low64},
+          0,
+          {before.ctime, before.access()}};
 }
 
 Reading failure(int error) {

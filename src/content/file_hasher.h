@@ -21,7 +21,7 @@ struct Reading {
   Result result = Result::Gone;
   std::optional<ContentHash> hash{};
   int error = 0;
-  WallTime ctime{};  ///< From before the bytes were read.
+  FileStatus status{};  ///< From before the bytes were read.
 };
 
 /// Which file under the change's name is worth reading.
