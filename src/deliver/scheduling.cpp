@@ -77,8 +77,7 @@ void Delivery::start() {
 }
 
 uint64_t Delivery::running_jobs() const {
-  return static_cast<uint64_t>(
-      std::ranges::count_if(runs_, [](const Run& it) { return it.job.has_value(); }));
+  return std::ranges::count_if(runs_, [](const Run& it) { return it.job.has_value(); });
 }
 
 /// A batch closes some time after its first event, or after its last.
@@ -225,7 +224,7 @@ Report::Ending Delivery::obstacle_to(Order& order, QueuedPath& path, bool is_ret
   for (const Companions::Companion& companion : order.companions) {
     const std::string& name = companion.file.path;
     if (!has_news(name)) continue;
-    sets_.await(file.path, name);
+    sets_.await(file.path, name, sets_.news());
     return hold(name, "waits for " + name + ", which is unfinished");
   }
   return {};
@@ -371,8 +370,8 @@ void Delivery::tell_of_batch(const Run& run, std::vector<const Result*> events) 
                 [this](const Result* it) { return !fails_with_batch(it->report, options_); });
   if (events.empty()) return;
   const auto count = [&](Whereabouts where) {
-    return static_cast<uint64_t>(
-        std::ranges::count(events, where, [](const Result* it) { return it->report.whereabouts; }));
+    return std::ranges::count(events, where,
+                              [](const Result* it) { return it->report.whereabouts; });
   };
   const Decision& decision = events.front()->decision;
   // A label means something only to a user who has asked for batches.
@@ -383,10 +382,9 @@ void Delivery::tell_of_batch(const Run& run, std::vector<const Result*> events) 
     subject += " and " + sys::counted(events.size() - 1, "other event");
   }
   std::string message = sys::formatted("failed on {}: {}", subject, decision.warning);
-  if (const uint64_t moved = count(Whereabouts::Taken); moved > 0) {
-    message +=
-        sys::formatted("; {} moved to {}", sys::counted(moved, "file"), options_.move_failed);
-  }
+  const uint64_t moved = count(Whereabouts::Taken);
+  if (moved > 0)
+    message += "; " + sys::counted(moved, "file") + " moved to " + options_.move_failed;
   const bool is_final =
       decision.step == Step::Finish &&
       events.front()->report.as<Report::Failed>()->cause == Report::Failed::Cause::Command;
@@ -408,15 +406,12 @@ void Delivery::postpone(const Result& result, uint64_t news) {
   }
   const auto* unready = report.as<Report::Unready>();
   const auto* incomplete = report.as<Report::Incomplete>();
-  if (incomplete != nullptr ||
-      (unready != nullptr && unready->span == Report::Unready::Span::Long)) {
-    queue_.stop_holding_markers(path);
-  }
-  if (incomplete != nullptr) sets_.await(report.file.path, incomplete->awaited);
-  const bool has_come = incomplete != nullptr && sets_.has_news(incomplete->awaited, news);
-  queue_.delay(
-      path, decision.step == Step::Park && !has_come ? Queue::State::Parked : Queue::State::Delayed,
-      has_come ? now_ : decision.due);
+  const bool is_long = unready != nullptr && unready->span == Report::Unready::Span::Long;
+  if (is_long || incomplete != nullptr) queue_.stop_holding_markers(path);
+  if (incomplete == nullptr) return queue_.delay(path, Queue::State::Delayed, decision.due);
+  const bool has_come = sets_.await(report.file.path, incomplete->awaited, news);
+  queue_.delay(path, has_come ? Queue::State::Delayed : Queue::State::Parked,
+               has_come ? now_ : decision.due);
 }
 
 /// For the first of a path's running changes. Only the last of them has the file's fate.
@@ -461,7 +456,7 @@ Receipt Delivery::receipt_for(const WorkItem& item, const Result& result) const 
   const bool has_exited = item.exit && report.has_run;
   if (has_exited) receipt.exit_status = item.exit->status;
   if (has_exited && !receipt.error.empty()) receipt.stderr_tail = item.exit->stderr_tail;
-  if (report.output) receipt.output = *report.output;
+  if (report.output) receipt.output = std::make_shared<Change>(*report.output);
   if (report.moves) receipt.moved_to = report.moves->moved_to;
   return receipt;
 }
@@ -501,7 +496,7 @@ void Delivery::release(const Result& result, uint64_t news) {
     queue_.add({.change = file, .is_provisional = true}, now_);
   }
   if (!path.has_new_content) path.record().was_missed = false;
-  if (!queue_.release(path, now_) && options_.sets.enabled()) sets_.drop_user(file);
+  if (!queue_.release(path, now_) && options_.sets.enabled()) sets_.note_user(file, false);
 }
 
 /// The state hears of a folder's files only when the folder is done, so that until then each start

@@ -37,8 +37,8 @@ struct Receipt {
   std::string error{};        ///< The step that failed, and the cause.
   std::string stderr_tail{};  ///< The last that a command which failed has said.
   std::string moved_to{};
-  std::optional<Change> output{};  ///< The file that --output-dir made of it.
-  std::string plan{};              ///< In a dry run, the lines that take the place of its record.
+  std::shared_ptr<const Change> output{};  ///< The file that --output-dir made of it.
+  std::string plan{};  ///< In a dry run, the lines that take the place of its record.
 
   /// Where the file now lies.
   const std::string& place() const { return moved_to.empty() ? change.path : moved_to; }

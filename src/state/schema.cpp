@@ -222,12 +222,14 @@ int64_t format_of(Database& database) {
   return version;
 }
 
-void check_soundness(Database& database, int64_t format) {
+int64_t check_soundness(Database& database) {
+  const int64_t format = format_of(database);
   const auto finds_rows = [&](const char* query) { return database.value(query) != 0; };
   if (database.value<std::string>("PRAGMA quick_check(1)") != "ok" ||
       std::any_of(kHasNonsense.begin(), kHasNonsense.begin() + format, finds_rows)) {
     database.refuse("is damaged; restore it or remove it");
   }
+  return format;
 }
 
 void migrate(Database& database, int64_t format) {

@@ -16,8 +16,8 @@ Database open_state_file(const std::string& path, Duration patience = 1s);
 
 /// The format of a state, or 0 for an empty database. Throws if it is foreign or newer.
 int64_t format_of(Database& database);
-/// Throws if it is damaged.
-void check_soundness(Database& database, int64_t format);
+/// The same, but it also throws if the state is damaged.
+int64_t check_soundness(Database& database);
 /// Brings it to the current format. Call it inside a transaction.
 void migrate(Database& database, int64_t format);
 

@@ -31,14 +31,9 @@ std::optional<Database> open_next(const std::string& path) {
 }
 
 /// EXTRA also syncs the journal's removal, which is the moment of commit.
-void make_durable(Database& database) {
-  database.execute("PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA");
-}
-
-/// Throws InUse if another connection is writing. Readers do not matter.
-void refuse_writers(Database& database) {
-  database.execute("BEGIN IMMEDIATE; ROLLBACK");
-}
+constexpr const char* kMakeDurable = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA";
+/// This throws InUse if another connection is writing. Readers do not matter.
+constexpr const char* kRefuseWriters = "BEGIN IMMEDIATE; ROLLBACK";
 
 }  // namespace
 
@@ -46,24 +41,20 @@ void Store::own(const std::string& path) {
   lock_ = lock_state_file(path);
   main_ = open_state_file(path);
   // SMB's own locks cannot be raised from reading to writing, so SQLite is shut out by itself.
-  if (sys::mount_of(main_.path()).share == sys::Share::Smb) {
-    if (!main_.begin_alone(kPatienceWithReaders)) {
-      main_.refuse(
-          "cannot be locked on this SMB share; put it on a local disk, or mount with nobrl");
-    }
-    main_.roll_back();
+  if (sys::mount_of(path).share == sys::Share::Smb && !main_.begin_alone(kPatienceWithReaders)) {
+    main_.refuse("cannot be locked on this SMB share; put it on a local disk, or mount with nobrl");
   }
+  main_.roll_back();
   // Whoever removes the state wants a new one, whatever lies beside it.
-  if (format_of(main_) > 0) next_ = open_next(main_.path());
-  verify();
-  const int64_t format = format_of(database());
-  make_durable(main_);
-  refuse_writers(main_);
+  if (format_of(main_) > 0) next_ = open_next(path);
+  const int64_t format = verify();
+  main_.execute(kMakeDurable);
+  main_.execute(kRefuseWriters);
   if (next_) {
-    make_durable(*next_);
+    next_->execute(kMakeDurable);
     copy_back();
   } else {
-    ::unlink(next_path_of(main_.path()).c_str());
+    ::unlink(next_path_of(path).c_str());
   }
   if (format == kStateFormat) return;
   transact([&](Database& database) { migrate(database, format); });
@@ -80,13 +71,12 @@ void Store::copy(const std::string& path) {
     if (sys::stat_path(next_path_of(path), sys::Follow::No).error == 0) throw;
   }
   main_.copy_from(next ? *next : file);
-  verify();
-  migrate(main_, format_of(main_));
+  migrate(main_, verify());
 }
 
-void Store::verify() {
+int64_t Store::verify() {
   const std::lock_guard lock(mutex_);
-  check_soundness(database(), format_of(database()));
+  return check_soundness(database());
 }
 
 void Store::write(const Commit& commit) {
@@ -110,7 +100,7 @@ void Store::transact(const std::function<void(Database&)>& write) {
 }
 
 void Store::divert() {
-  refuse_writers(main_);
+  main_.execute(kRefuseWriters);
   // Beside an empty database, the next start would not trust the copy.
   if (format_of(main_) == 0) {
     throw sys::InUse("the state file {} is locked by another process", main_.path());
@@ -121,7 +111,7 @@ void Store::divert() {
     sys::throw_errno("cannot create {}", path);
   }
   Database next(path, kPatienceWithPeers);
-  make_durable(next);
+  next.execute(kMakeDurable);
   next.copy_from(main_);
   next_ = std::move(next);
   sys::trace("another program is reading {}, so checkpoints go to {}", main_.path(), path);

@@ -37,8 +37,8 @@ class Store {
   /// Oldest first. Of a change, the history has only the path.
   std::vector<Receipt> failures();
   std::vector<Receipt> history();
-  /// Throws if it is damaged, as the next start would.
-  void verify();
+  /// Throws if it is damaged, as the next start would. Returns its format.
+  int64_t verify();
 
  private:
   Database& database() { return next_ ? *next_ : main_; }

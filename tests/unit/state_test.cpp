@@ -134,7 +134,7 @@ TEST_CASE_FIXTURE(
   fail("/in/moved", Fate::Taken);
   remove("/in/moved");
   Receipt made = receipt_for("/in/source", Outcome::Done);
-  made.output = Change{.path = "/out/made"};
+  made.output = std::make_shared<Change>(Change{.path = "/out/made"});
   give(made);
   state.note_use({"/in/a.done", "/in/a", 1, UINT64_MAX}, true);
   state.roll_back();

@@ -29,10 +29,18 @@ bool LoopGuard::came_during_run(const Change& change) const {
 
 void LoopGuard::on_start(bool has_backlog) {
   repeats_ = next_.repeats() ? repeats_ + 1 : 0;
-  if (repeats_ >= kSuspectRuns && may_warn()) warn(next_.repeated.value());
   last_ = std::exchange(next_, {.has_outsider = has_backlog});
   began_ = clock_();
   ended_.reset();
+  if (repeats_ < kSuspectRuns || !may_warn()) return;
+  const Change& change = last_.repeated.value();
+  const bool is_rewrite = change.is_added_file() && change.novelty == Novelty::Changed;
+  sys::log(
+      "{0} changes during every run of {1}, which may be a loop, so the runs get pauses; leave out "
+      "what {1} writes, with {2}-g '!GLOB' or --exclude-dir{3}",
+      change.path, options_.exec_batch.front(),
+      options_.sets.filter->uses_gitignore() ? ".gitignore, " : "",
+      is_rewrite && !change.hash ? ", or skip mere rewrites with --compare content" : "");
 }
 
 void LoopGuard::on_end(Instant now) {
@@ -43,16 +51,6 @@ void LoopGuard::on_end(Instant now) {
 
 Instant LoopGuard::paused_until() const {
   return next_.repeats() ? paused_from_ + loop_pause(repeats_ + 1) : Instant{};
-}
-
-void LoopGuard::warn(const Change& change) const {
-  const bool is_rewrite = change.is_added_file() && change.novelty == Novelty::Changed;
-  sys::log(
-      "{0} changes during every run of {1}, which may be a loop, so the runs get pauses; leave out "
-      "what {1} writes, with {2}-g '!GLOB' or --exclude-dir{3}",
-      change.path, options_.exec_batch.front(),
-      options_.sets.filter->uses_gitignore() ? ".gitignore, " : "",
-      is_rewrite && !change.hash ? ", or skip mere rewrites with --compare content" : "");
 }
 
 }  // namespace dirwatch::deliver

@@ -46,7 +46,6 @@ class LoopGuard {
   };
 
   bool came_during_run(const Change& change) const;
-  void warn(const Change& change) const;
 
   const DeliveryOptions& options_;
   std::function<WallTime()> clock_;

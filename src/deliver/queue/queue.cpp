@@ -108,12 +108,10 @@ void Queue::go_on(QueuedPath& path, uint64_t turn, Instant now) {
 /// For a path that has no entries.
 void Queue::retire(QueuedPath& path, Instant now) {
   const std::optional<Duration> life = path.stored ? path.stored->life() : 0s;
-  const PathRecord::Relapse* relapse = path.stored ? path.stored->relapse.get() : nullptr;
+  Instant due = life > 0s ? now + *life : kNever;
+  if (!life && path.stored->relapse) due = path.stored->relapse->due;
   path.has_new_content = false;
-  set_state(path, State::Idle,
-            relapse != nullptr ? relapse->due
-            : life > 0s        ? now + *life
-                               : kNever);
+  set_state(path, State::Idle, due);
   if (life == 0s) paths_.erase(paths_.find(*path.name));
 }
 
@@ -204,11 +202,9 @@ void Queue::hear_later_entries(QueuedPath& path, Instant now) {
 void Queue::set_state(QueuedPath& path, State state, Instant due, uint64_t turn) {
   timers_.erase({path.due, path.turn});
   if (path.state == State::Ready) ready_.erase(path.turn);
-  delayed_ += (state == State::Delayed ? 1U : 0U);
-  delayed_ -= (path.state == State::Delayed ? 1U : 0U);
-  parked_ += (state == State::Parked ? 1U : 0U);
-  parked_ -= (path.state == State::Parked ? 1U : 0U);
+  if (path.is_waiting()) --(path.state == State::Parked ? parked_ : delayed_);
   path.state = state;
+  if (path.is_waiting()) ++(path.state == State::Parked ? parked_ : delayed_);
   path.due = due;
   path.turn = turn != 0 ? turn : ++turns_;
   if (state == State::Ready) ready_[path.turn] = &path;

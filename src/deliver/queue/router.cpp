@@ -58,7 +58,7 @@ void Router::enqueue(Entry&& entry, Instant now) {
     if (options.events.selects(change.kind, change.novelty)) entry.outcome = Outcome::Done;
   }
   if (entry.is_work()) {
-    if (options.sets.enabled() && kAdded.has(change.kind)) sets.note_user(change);
+    if (options.sets.enabled() && kAdded.has(change.kind)) sets.note_user(change, true);
     if (path == nullptr || path->state != Queue::State::Delayed) on_work(change);
   }
   queue.add(std::move(entry), now);

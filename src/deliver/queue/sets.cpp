@@ -1,9 +1,9 @@
 #include "deliver/queue/sets.h"
 
-#include "sys/error.h"
-
 #include <algorithm>
 #include <utility>
+
+#include "sys/error.h"
 
 namespace dirwatch::deliver {
 namespace {
@@ -24,12 +24,20 @@ Sets::Sets(const SetOptions& options, const Companions& companions, DeliveryList
   for (const CompanionUse& use : earlier) known_[use.companion].uses.emplace(use.file, use);
 }
 
-std::vector<std::string> Sets::note_companion(const Entry& entry, bool is_to_leave) {
+std::unordered_set<std::string> Sets::note_companion(const Entry& entry, bool is_to_leave) {
   const Change& companion = entry.change;
   const std::string path = companions_.as_in_template(companion.path);
   Known& known = known_[path];
   if (entry.outcome == Receipt::Outcome::Retimed && !is_touch(companion, entry.former_mtime)) {
-    restamp(known, companion.stamp, entry.former_mtime);
+    // The uses are stored by version, so they follow the companion to its new mtime.
+    known.stamp = companion.stamp;
+    known.restamped = ++news_;
+    const uint64_t former = digest_of({known.stamp.identity, known.stamp.size, entry.former_mtime});
+    for (auto& [file, use] : known.uses) {
+      if (use.version != former) continue;
+      use.version = digest_of(known.stamp);
+      listener_.on_companion_use(use, true);
+    }
     return {};
   }
   // A listing can come upon a version after a job has used it. So the stamp decides, unless the
@@ -39,16 +47,12 @@ std::vector<std::string> Sets::note_companion(const Entry& entry, bool is_to_lea
                           : companion.kind != EventKind::Existing;
   known.news = ++news_;
   if (is_new) known.renewed = known.news;
-  if (is_new ||
-      (!known.uses.empty() && known.uses.begin()->second.version != digest_of(companion.stamp))) {
-    renew(known);
-  }
+  if (is_new || known.was_used_as_other_than(digest_of(companion.stamp))) renew(known);
   known.stamp = kRemoved.has(companion.kind) ? Stamp{} : companion.stamp;
   known.is_to_leave = is_to_leave;
   known.since = companion.time;
   known.is_guess = companion.is_guess;
-  std::vector<std::string> waiting(known.waiting.begin(), known.waiting.end());
-  known.waiting.clear();
+  std::unordered_set<std::string> waiting = std::exchange(known.waiting, {});
   drop_if_unused(path);
   return waiting;
 }
@@ -57,18 +61,6 @@ std::vector<std::string> Sets::note_companion(const Entry& entry, bool is_to_lea
 void Sets::renew(Known& known) {
   for (const auto& [file, use] : std::exchange(known.uses, {}))
     listener_.on_companion_use(use, false);
-}
-
-/// The uses are stored by version, so they follow the companion to its new mtime.
-void Sets::restamp(Known& known, const Stamp& stamp, WallTime former_mtime) {
-  const uint64_t former = digest_of({stamp.identity, stamp.size, former_mtime});
-  known.stamp = stamp;
-  known.restamped = ++news_;
-  for (auto& [file, use] : known.uses) {
-    if (use.version != former) continue;
-    use.version = digest_of(stamp);
-    listener_.on_companion_use(use, true);
-  }
 }
 
 void Sets::note_gone(const std::string& path) {
@@ -86,7 +78,7 @@ void Sets::note_uses(const std::vector<CompanionUse>& uses, uint64_t since) {
     const uint64_t reported = digest_of(known.stamp);
     if (known.restamped > since) use.version = reported;
     if (known.renewed > since || (known.news > since && use.version != reported)) continue;
-    if (!known.uses.empty() && known.uses.begin()->second.version != use.version) renew(known);
+    if (known.was_used_as_other_than(use.version)) renew(known);
     known.uses.insert_or_assign(use.file, use);
     listener_.on_companion_use(use, true);
   }
@@ -103,31 +95,17 @@ std::vector<Waiting> Sets::lone_companions(size_t limit) const {
   return lone;
 }
 
-/// A template that leads outside is reported when the file has its turn.
-std::vector<Companions::Companion> Sets::all_of(const Change& file) const {
-  try {
-    std::vector<Companions::Companion> all = companions_.with(file);
-    for (Companions::Companion& it : companions_.without(file)) all.push_back(std::move(it));
-    return all;
-  } catch (const sys::Error&) {
-    return {};
+void Sets::note_user(const Change& file, bool needs_them) try {
+  for (const auto& companions : {companions_.with(file), companions_.without(file)}) {
+    for (const Companions::Companion& companion : companions) {
+      Known& known = known_[companion.file.path];
+      needs_them ? void(known.users.insert(file.path)) : void(known.users.erase(file.path));
+      if (!needs_them) known.waiting.erase(file.path);
+      drop_if_unused(companion.file.path);
+    }
   }
-}
-
-void Sets::note_user(const Change& file) {
-  for (const Companions::Companion& companion : all_of(file)) {
-    known_[companion.file.path].users.insert(file.path);
-  }
-}
-
-void Sets::drop_user(const Change& file) {
-  for (const Companions::Companion& companion : all_of(file)) {
-    const auto known = known_.find(companion.file.path);
-    if (known == known_.end()) continue;
-    known->second.users.erase(file.path);
-    known->second.waiting.erase(file.path);
-    drop_if_unused(companion.file.path);
-  }
+} catch (const sys::Error&) {
+  // A template that leads outside is reported when the file has its turn.
 }
 
 void Sets::drop_if_unused(const std::string& companion) {
@@ -149,13 +127,10 @@ std::vector<Companions::Companion> Sets::companions_of(const Change& file) const
   return companions;
 }
 
-void Sets::await(const std::string& path, const std::string& companion) {
-  known_[companion].waiting.insert(path);
-}
-
-bool Sets::has_news(const std::string& companion, uint64_t since) const {
-  const auto known = known_.find(companion);
-  return known != known_.end() && known->second.news > since;
+bool Sets::await(const std::string& path, const std::string& companion, uint64_t since) {
+  Known& known = known_[companion];
+  known.waiting.insert(path);
+  return known.news > since;
 }
 
 std::optional<Change> Sets::folder_of(const Change& file) const {
@@ -177,8 +152,7 @@ std::optional<Change> Sets::folder_of(const Change& file) const {
 }
 
 void Sets::add_member(const std::string& folder, Entry&& entry) {
-  auto& members = members_[folder];
-  const auto [member, is_new] = members.try_emplace(entry.change.path);
+  const auto [member, is_new] = members_[folder].try_emplace(entry.change.path);
   if (!is_new && entry.outcome == Receipt::Outcome::Retimed)
     entry.outcome = Receipt::Outcome::Noted;
   const Change& earlier = member->second.change;
@@ -194,13 +168,11 @@ void Sets::add_member(const std::string& folder, Entry&& entry) {
 
 std::vector<Entry> Sets::take_members(const std::string& folder, uint64_t until) {
   std::vector<Entry> taken;
-  const auto found = members_.find(folder);
-  if (found == members_.end()) return taken;
-  std::erase_if(found->second, [&](const auto& member) {
+  std::erase_if(members_[folder], [&](const auto& member) {
     if (member.second.turn <= until) taken.push_back(member.second);
     return member.second.turn <= until;
   });
-  if (found->second.empty()) members_.erase(found);
+  if (members_[folder].empty()) members_.erase(folder);
   return taken;
 }
 

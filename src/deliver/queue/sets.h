@@ -17,7 +17,7 @@ class Sets {
 
   /// Takes note of a change to a companion. Returns the paths that were waiting for it.
   /// `is_to_leave` is whether it is there only until a file takes it along.
-  std::vector<std::string> note_companion(const Entry& entry, bool is_to_leave);
+  std::unordered_set<std::string> note_companion(const Entry& entry, bool is_to_leave);
   /// For a companion that has left with its file.
   void note_gone(const std::string& path);
   /// Takes note that a file has succeeded, in a job that began at a value of news().
@@ -25,14 +25,13 @@ class Sets {
   /// The oldest companions that should have left with a file, and have none.
   std::vector<Waiting> lone_companions(size_t limit) const;
   /// Takes note that a file has come that needs its companions, or has no more need of them.
-  void note_user(const Change& file);
-  void drop_user(const Change& file);
+  void note_user(const Change& file, bool needs_them);
   /// The file's companions, each with what the watcher has reported of it.
   std::vector<Companions::Companion> companions_of(const Change& file) const;
-  void await(const std::string& path, const std::string& companion);
+  /// Has a path wait for a companion. Returns whether that has come since a value of news().
+  bool await(const std::string& path, const std::string& companion, uint64_t since);
   /// It grows with each note_companion().
   uint64_t news() const { return news_; }
-  bool has_news(const std::string& companion, uint64_t since) const;
 
   /// The folder that the file is part of, if that is a unit.
   std::optional<Change> folder_of(const Change& file) const;
@@ -59,11 +58,13 @@ class Sets {
     std::unordered_set<std::string> users{};
     std::unordered_set<std::string> waiting{};
     std::unordered_map<std::string, CompanionUse> uses{};  ///< By file.
+
+    bool was_used_as_other_than(uint64_t version) const {
+      return !uses.empty() && uses.begin()->second.version != version;
+    }
   };
 
-  std::vector<Companions::Companion> all_of(const Change& file) const;
   void renew(Known& known);
-  void restamp(Known& known, const Stamp& stamp, WallTime former_mtime);
   void drop_if_unused(const std::string& companion);
 
   const SetOptions& options_;

@@ -17,7 +17,7 @@ struct Column {
   };
 
   Kind kind;
-  std::vector<std::string> cells;  ///< The title, the rows and the total.
+  std::vector<std::string> cells{};  ///< The title, the rows and the total.
   size_t width = 0;
 };
 
@@ -31,53 +31,42 @@ std::string file_in(std::string_view directory, const Tally::Row& row) {
   return row.file.path.empty() ? "" : row.file.path.substr(sys::join(directory, "").size());
 }
 
-/// Only a live table has room for bars.
+/// Only a live table has room for rates and bars, and only it has a `longest_bar`.
 std::vector<Column> columns_of(const Tally& tally, size_t limit, size_t longest_bar) {
+  using enum Column::Kind;
   const bool is_live = longest_bar > 0;
-  std::vector<const Tally::Rows::value_type*> rows = tally.ranked(limit);
-  const Tally::Rows::value_type total(
-      rows.size() < tally.size() ? sys::formatted("total of {}", tally.size()) : "total",
-      tally.total());
-  rows.push_back(&total);
-  const auto greatest =
-      static_cast<double>(std::max<uint64_t>(rows.front()->second.magnitude(), 1));
-
-  std::vector<Column> columns;
-  using Row = const Tally::Row&;
-  const auto add = [&](Column::Kind kind, std::string title,
-                       const std::function<std::string(std::string_view, Row)>& cell_of) {
-    Column& column = columns.emplace_back(Column{kind, {std::move(title)}});
-    for (const auto* it : rows)
-      column.cells.push_back(sys::printable(cell_of(it->first, it->second)));
-    for (const std::string& cell : column.cells) {
-      column.width = std::max(column.width, sys::display_width(cell));
+  std::vector<Column> columns{{Number}, {Number}, {Bar},  {Number}, {Number},
+                              {Number}, {Name},   {Name}, {Name}};
+  const auto add_line = [&](const std::vector<std::string>& cells) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const std::string& cell = columns[i].cells.emplace_back(sys::printable(cells[i]));
+      columns[i].width = std::max(columns[i].width, sys::display_width(cell));
     }
   };
-  const auto add_count = [&](std::string title, int64_t Tally::Row::*count) {
-    add(Column::Number, std::move(title),
-        [&](auto, Row row) { return std::to_string(row.*count); });
+  const auto add_row = [&](const std::string& name, const Tally::Row& row, double share,
+                           const std::string& process) {
+    const auto bar = static_cast<size_t>(std::ceil(share * static_cast<double>(longest_bar)));
+    add_line({signed_size(static_cast<double>(row.bytes)), signed_size(row.rate),
+              std::string(bar, row.bytes > 0 ? '#' : '-'), std::to_string(row.added),
+              std::to_string(row.changed), std::to_string(row.removed), name, file_in(name, row),
+              process});
   };
-  add(Column::Number, "BYTES",
-      [](auto, Row row) { return signed_size(static_cast<double>(row.bytes)); });
-  if (is_live) {
-    add(Column::Number, " /SEC", [](auto, Row row) { return signed_size(row.rate); });
-    add(Column::Bar, std::string(longest_bar, ' '), [&](auto, Row row) {
-      const double share =
-          &row == &total.second ? 0 : static_cast<double>(row.magnitude()) / greatest;
-      return std::string(static_cast<size_t>(std::ceil(share * static_cast<double>(longest_bar))),
-                         row.bytes > 0 ? '#' : '-');
-    });
+
+  add_line({"BYTES", " /SEC", std::string(longest_bar, ' '), "NEW", is_live ? "CHG" : "CHANGED",
+            is_live ? "DEL" : "REMOVED", "DIRECTORY", "FILE", "PROCESS"});
+  double greatest = 1;  // That of the first row.
+  bool has_authors = false;
+  for (const auto* it : tally.ranked(limit)) {
+    const auto& [directory, row] = *it;
+    const auto magnitude = static_cast<double>(row.magnitude());
+    greatest = std::max(greatest, magnitude);
+    has_authors = has_authors || row.file.author;
+    add_row(directory, row, magnitude / greatest, row.file.author ? row.file.author->label() : "-");
   }
-  add_count("NEW", &Tally::Row::added);
-  add_count(is_live ? "CHG" : "CHANGED", &Tally::Row::changed);
-  add_count(is_live ? "DEL" : "REMOVED", &Tally::Row::removed);
-  add(Column::Name, "DIRECTORY", [](auto directory, Row) { return std::string(directory); });
-  add(Column::Name, "FILE", file_in);
-  if (std::ranges::any_of(rows, [](const auto* it) { return it->second.file.author != nullptr; })) {
-    add(Column::Name, "PROCESS", [&](auto, Row row) {
-      return row.file.author ? row.file.author->label() : &row == &total.second ? "" : "-";
-    });
-  }
+  add_row(limit < tally.size() ? sys::formatted("total of {}", tally.size()) : "total",
+          tally.total(), 0, "");
+  if (!has_authors) columns.pop_back();
+  if (!is_live) columns.erase(columns.begin() + 1, columns.begin() + 3);
   return columns;
 }
 
