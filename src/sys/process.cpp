@@ -44,39 +44,27 @@ std::vector<pid_t> children_of(pid_t parent) {
 
 class Child final : public Process {
  public:
-  Exit run(const Launch& launch) override { return run(launch, nullptr); }
-  Exit supervise(const Launch& launch, const std::function<void(const Exit&)>& on_exit) override {
-    // In many a container nobody reaps orphans, and a zombie would keep its group in being.
-    ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
-    // A shell that execs this program hands its own children over, such as that of >(tee log).
-    static const std::vector<pid_t> inherited = children_of(::getpid());
-    spared_ = &inherited;
-    return run(launch, &on_exit);
-  }
-
-  void signal(int number) override {
-    const std::lock_guard lock(mutex_);
-    if (is_over_) return;
-    signal_ = number;
-    send_signal();
-  }
-
- private:
-  Exit run(const Launch& launch, const std::function<void(const Exit&)>* on_exit) {
+  Exit run(const Launch& launch) override {
     if (signal_ != 0) return {.start_error = ECANCELED};
+    if (launch.on_exit) {
+      // In many a container nobody reaps orphans, and a zombie would keep its group in being.
+      ::prctl(PR_SET_CHILD_SUBREAPER, 1UL);
+      // A shell that execs this program hands its own children over, such as that of >(tee log).
+      static const std::vector<pid_t> inherited = children_of(::getpid());
+      spared_ = &inherited;
+    }
     pid_t leader = 0;
     StderrTap tap;
-    if (const int error = on_exit != nullptr ? spawn_guarded(launch, leader, sentinel_)
-                                             : spawn(launch, tap.child_end(), leader)) {
-      return {.start_error = error};
-    }
+    const int error = launch.on_exit ? spawn_guarded(launch, leader, sentinel_)
+                                     : spawn(launch, tap.child_end(), leader);
+    if (error != 0) return {.start_error = error};
     {
       const std::lock_guard lock(mutex_);
       group_ = leader;
       send_signal();
     }
     Exit exit{.problem = "its exit status is lost"};
-    while (leader != 0 || (on_exit != nullptr && sentinel_ != 0)) {
+    while (leader != 0 || (launch.on_exit && sentinel_ != 0)) {
       int status = 0;
       // With no sentinel, a child that has moved to another group must still be found.
       const pid_t pid = ::waitpid(sentinel_ != 0 ? -group_ : leader, &status, WUNTRACED);
@@ -91,9 +79,9 @@ class Child final : public Process {
         leader = 0;
         exit = exit_of(status);
         note_ctrl_c(status);
-        if (on_exit != nullptr && signal_ == 0 && !interrupted_) {
+        if (launch.on_exit && signal_ == 0 && !interrupted_) {
           loan_.reset();
-          (*on_exit)(exit);
+          launch.on_exit(exit);
         }
       }
     }
@@ -108,6 +96,14 @@ class Child final : public Process {
     return exit;
   }
 
+  void signal(int number) override {
+    const std::lock_guard lock(mutex_);
+    if (is_over_) return;
+    signal_ = number;
+    send_signal();
+  }
+
+ private:
   void note_ctrl_c(int status) {
     const bool has_died_of_it = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
     if (has_died_of_it && had_terminal_ && signal_ != SIGINT) interrupted_ = true;

@@ -10,7 +10,6 @@
 #include <array>
 #include <atomic>
 #include <cstring>
-#include <functional>
 #include <utility>
 
 #include "sys/error.h"
@@ -78,42 +77,6 @@ int start_program(const Launch& launch, const std::function<int(const char*, cha
   return start("/bin/sh", arguments.data());
 }
 
-int spawn_into(short separation, const Launch& launch, int errors, pid_t& pid) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  if (launch.input >= 0) {
-    ::posix_spawn_file_actions_adddup2(&actions, launch.input, STDIN_FILENO);
-  } else {
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
-  if (launch.output >= 0)
-    ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
-  if (errors >= 0) ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  keep_open(launch.kept, actions);
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::posix_spawnattr_setsigmask(&attributes, &signals);
-  // sigfillset() leaves out the C library's own two signals, which the child would then ignore.
-  std::memset(&signals, 0xff, sizeof signals);
-  ::posix_spawnattr_setsigdefault(&attributes, &signals);
-  ::posix_spawnattr_setflags(
-      &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
-
-  const std::vector<char*> environment = environment_with(launch.variables);
-  const std::shared_lock lock(spawning);
-  ++spawns;
-  const int error = start_program(launch, [&](const char* program, char** arguments) {
-    return ::posix_spawn(&pid, program, &actions, &attributes, arguments, environment.data());
-  });
-  ++spawns;
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
-
 /// The child's side of spawn_guarded(). The parent has threads, so nothing here may allocate.
 [[noreturn]] void exec_when_told(int channel, const char* program, char* const* arguments,
                                  char* const* environment) {
@@ -137,8 +100,41 @@ int check_executable(const std::string& path) {
 
 }  // namespace
 
-int spawn(const Launch& launch, int errors, pid_t& pid) {
-  return spawn_into(POSIX_SPAWN_SETPGROUP, launch, errors, pid);
+int spawn(const Launch& launch, int errors, pid_t& pid, bool has_own_session) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  if (launch.input >= 0) {
+    ::posix_spawn_file_actions_adddup2(&actions, launch.input, STDIN_FILENO);
+  } else {
+    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
+  if (launch.output >= 0)
+    ::posix_spawn_file_actions_adddup2(&actions, launch.output, STDOUT_FILENO);
+  if (errors >= 0) ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  keep_open(launch.kept, actions);
+
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&attributes, &signals);
+  // sigfillset() leaves out the C library's own two signals, which the child would then ignore.
+  std::memset(&signals, 0xff, sizeof signals);
+  ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  const int separation = has_own_session ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP;
+  ::posix_spawnattr_setflags(
+      &attributes, static_cast<short>(separation | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+
+  const std::vector<char*> environment = environment_with(launch.variables);
+  const std::shared_lock lock(spawning);
+  ++spawns;
+  const int error = start_program(launch, [&](const char* program, char** arguments) {
+    return ::posix_spawn(&pid, program, &actions, &attributes, arguments, environment.data());
+  });
+  ++spawns;
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
 }
 
 /// posix_spawn(3) returns only when the program runs. If this process died just then, nothing would
@@ -208,8 +204,7 @@ std::optional<std::string> output_of(Launch launch) {
   Fd writer(ends[1]);
   launch.output = writer.get();
   pid_t pid = 0;
-  if (spawn_into(POSIX_SPAWN_SETSID, launch, open_file("/dev/null", O_WRONLY).get(), pid) != 0)
-    return std::nullopt;
+  if (spawn(launch, open_file("/dev/null", O_WRONLY).get(), pid, true) != 0) return std::nullopt;
   writer.close();
   std::string text;
   read_all(reader.get(), text);

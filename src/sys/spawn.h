@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
@@ -17,20 +18,32 @@ struct StopRule {
   Duration timeout = 2s;
 };
 
+/// How a run of a program has ended.
+struct Exit {
+  int start_error = 0;          ///< The errno value, if it could not be started.
+  std::optional<int> status{};  ///< If it exited by itself.
+  std::string problem{};        ///< Empty if that status is 0.
+  bool interrupted = false;     ///< By Ctrl-C, while it had the terminal.
+  std::string stderr_tail{};  ///< The last 2 KiB, as raw bytes. See StderrTap for where that works.
+};
+
 struct Launch {
   std::string program{};  ///< A path; it is not looked up.
   std::vector<std::string> arguments{};
   std::vector<std::string> variables{};  ///< NAME=value to add or replace one, or NAME to unset it.
   int input = -1;                        ///< Negative for /dev/null.
   int output = -1;                       ///< Negative to share this process's stdout.
-  std::vector<int> kept{};    ///< Close-on-exec descriptors that this child inherits all the same.
-  bool keeps_stderr = false;  ///< For Exit::stderr_tail. See StderrTap for where that works.
-  StopRule stop{};            ///< For a Ctrl-C while it has the terminal.
+  std::vector<int> kept{};  ///< Close-on-exec descriptors that this child inherits all the same.
+  StopRule stop{};          ///< For a Ctrl-C while it has the terminal.
+  /// With this the program is supervised: what it leaves behind counts as part of it, in whichever
+  /// process group. This is told when it exits, and the run ends only after a signal. Its own group
+  /// does not outlive this process. No other program may run meanwhile.
+  std::function<void(const Exit&)> on_exit{};
 };
 
 /// Starts a program in a process group of its own, and returns 0 or an errno value. `errors` is its
 /// stderr, or negative to share this process's.
-int spawn(const Launch& launch, int errors, pid_t& pid);
+int spawn(const Launch& launch, int errors, pid_t& pid, bool has_own_session = false);
 /// The same for a program that shares this process's stdin, stdout and stderr, and whose group has
 /// a sentinel from the start. The sentinel is the caller's to end, if the program has started.
 int spawn_guarded(const Launch& launch, pid_t& pid, pid_t& sentinel);

@@ -113,10 +113,6 @@ class FakeProcess final : public sys::Process {
   sys::Exit run(const sys::Launch& launch) override {
     return signal_ != 0 ? sys::Exit{.start_error = ECANCELED} : command_(launch, signal_);
   }
-  sys::Exit supervise(const sys::Launch& launch,
-                      const std::function<void(const sys::Exit&)>& /*on_exit*/) override {
-    return run(launch);
-  }
   void signal(int number) override { signal_ = number; }
 
  private:

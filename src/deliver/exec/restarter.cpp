@@ -27,12 +27,11 @@ struct Restarter::Turn {
   /// git and so give no event. It is therefore tried again and again.
   void perform(Worker& worker) {
     const std::string& name = launch.arguments.front();
+    launch.on_exit = std::bind_front(&Turn::on_exit, this);
     for (bool has_told = false;; has_told = true) {
       launch.program = name.find('/') == std::string::npos ? sys::search_path(name) : name;
       const sys::Exit exit =
-          launch.program.empty()
-              ? sys::Exit{.start_error = ENOENT}
-              : worker.process->supervise(launch, std::bind_front(&Turn::on_exit, this));
+          launch.program.empty() ? sys::Exit{.start_error = ENOENT} : worker.process->run(launch);
       is_interrupted = exit.interrupted;
       const int error = exit.start_error;
       if (error == 0 || worker.is_cancelled) return;

@@ -183,7 +183,6 @@ class Attempt : public JobContext {
   sys::Exit start(sys::Launch launch) {
     resolver.forget();
     launch.kept = claims_.descriptors();
-    launch.keeps_stderr = options.keeps_state();
     sys::Exit exit = worker_.run(launch);
     // One that is told to end has not done its work, whatever its exit status says.
     if (worker_.is_signalled && (exit.start_error == 0 || exit.start_error == ECANCELED)) {
