@@ -5,8 +5,6 @@
 
 namespace dirwatch {
 
-enum class CheckpointTrigger : uint8_t { Periodic, Delivery };
-
 /// All that a run is told, checked and with every path absolute.
 struct Config {
   std::vector<std::string> paths;
@@ -26,7 +24,6 @@ struct Config {
   std::optional<pid_t> pid;
   Duration drain_timeout = 180s;
 
-  CheckpointTrigger checkpoint_trigger = CheckpointTrigger::Periodic;
   Duration checkpoint_period = 1s;
   Duration reset_timeout = 180s;
   uint64_t max_resets = 5;

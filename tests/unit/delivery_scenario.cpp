@@ -105,7 +105,6 @@ class DeliveryScenario {
     options.reports_removals = config.watch.events.overlaps(kRemoved);
     options.forgets_consumed = !options.reports_removals;
     options.stores_each = chance(3);
-    if (options.stores_each) config.checkpoint_trigger = CheckpointTrigger::Delivery;
     config.max_resets = 1000;
     config.control_socket = "/socket";
     tell(
