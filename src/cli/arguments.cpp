@@ -56,15 +56,13 @@ std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
   return files;
 }
 
-Filter::RunawayHandler warn_of_runaways() {
+void warn_of_runaway(const Pattern& pattern, std::string_view name) {
   constexpr uint64_t kMaxWarnings = 10;
-  return [warnings = std::make_shared<std::atomic<uint64_t>>()](const Pattern& pattern,
-                                                                std::string_view name) {
-    const uint64_t number = ++*warnings;
-    if (number > kMaxWarnings) return;
-    sys::log("the pattern '{}' takes too long on {}, which counts as no match{}", pattern.text(),
-             name, number == kMaxWarnings ? " (further ones are not named)" : "");
-  };
+  static std::atomic<uint64_t> warnings;
+  const uint64_t number = ++warnings;
+  if (number > kMaxWarnings) return;
+  sys::log("the pattern '{}' takes too long on {}, which counts as no match{}", pattern.text(),
+           name, number == kMaxWarnings ? " (further ones are not named)" : "");
 }
 
 /// Telling a rename from a removal and an arrival costs time, so it is done only where it shows.
@@ -89,10 +87,10 @@ bool shows_renames(const Config& config) {
 Duration final_guess(const Config& config) {
   const bool ends_at_file = config.watch.until == Until::Ready || config.delivery.count == 1U;
   if (!ends_at_file || config.watch.scan_only) return 0s;
-  const Duration unlimited = 2 * kFinalGuess;
-  return std::min(
-             {unlimited, config.timeout.value_or(unlimited), config.duration.value_or(unlimited)}) /
-         2;
+  const auto half_of = [](std::optional<Duration> limit) {
+    return limit ? *limit / 2 : kFinalGuess;
+  };
+  return std::min({kFinalGuess, half_of(config.timeout), half_of(config.duration)});
 }
 
 void complete_delivery_options(const CommandLine& line, Config& config) {
@@ -121,8 +119,7 @@ void complete_delivery_options(const CommandLine& line, Config& config) {
   if (!delivery.exec_batch.empty()) {
     delivery.prints_records = line.has("--output");
   } else if (!delivery.exec.empty() && delivery.output_dir.empty()) {
-    delivery.prints_records = line.has_any(
-        {"--output", "--long", "--format", "--json", "--csv", "--null", "--no-newline"});
+    delivery.prints_records = line.has("--output") || line.has_any(kRecordStyles);
   }
   if (!watch.looks_at_files() || line.has("--top")) delivery.prints_records = false;
   if (line.values("--quiet").size() > 1 && delivery.output_file.empty()) {
@@ -142,8 +139,7 @@ void complete_watch_options(const CommandLine& line, Settings& settings) {
     settings.rules.max_depth = UINT64_MAX;
   }
   settings.rules.companions = deliver::Companions(delivery.sets).globs();
-  delivery.sets.filter = watch.filter =
-      std::make_shared<Filter>(settings.rules, warn_of_runaways());
+  delivery.sets.filter = watch.filter = std::make_shared<Filter>(settings.rules, &warn_of_runaway);
   watch.own_files = own_files(delivery);
   // The file of --newer is never older than itself, and must not pass for what is waited for.
   if (watch.stat_filter.newer) watch.own_files.push_back({sys::real_path(settings.newer_file)});
@@ -179,12 +175,6 @@ void apply_dev_defaults(const CommandLine& line, Settings& settings) {
       .lets_finish = !line.has("--restart"), .takes_enter = true, .tells_of_runs = !config.quiet};
 }
 
-WallTime mtime_for_newer(const std::string& file) {
-  const sys::FileInfo info = sys::stat_path(file, sys::Follow::Yes);
-  if (info.error != 0) throw sys::Error("--newer: {}: {}", file, sys::describe(info.error));
-  return info.mtime;
-}
-
 /// The reader of lines has to hear of every file, also to learn where its old lines end. No file
 /// is waited for.
 void prepare_for_lines(Settings& settings) {
@@ -218,15 +208,19 @@ void complete_config(const CommandLine& line, Settings& settings) {
   if (line.has("--dev")) apply_dev_defaults(line, settings);
   if (line.has("--top")) prepare_for_top(line, config);
   if (line.has_any({"--dev", "--restart"})) {
-    if (settings.events.empty()) settings.events = parse_events("both");
+    config.watch.events = parse_events("both");
     if (!config.watch.settle) config.watch.settle = 0s;
   }
   if (config.delivery.restart && !line.has("--stop-timeout")) config.delivery.stop.timeout = 10s;
-  if (!settings.events.empty()) config.watch.events = settings.events;
+  if (line.has("--events")) config.watch.events = settings.events;
   if (config.delivery.dry_run) config.watch.scan_only = true;
   if (config.delivery.restart && !line.has("--initial-scan")) config.initial_scan = false;
   if (config.delivery.keeps_state() || config.delivery.takes_files()) config.catch_up = true;
-  if (line.has("--newer")) config.watch.stat_filter.newer = mtime_for_newer(settings.newer_file);
+  if (const std::string& file = settings.newer_file; !file.empty()) {
+    const sys::FileInfo info = sys::stat_path(file, sys::Follow::Yes);
+    if (info.error != 0) throw sys::Error("--newer: {}: {}", file, sys::describe(info.error));
+    config.watch.stat_filter.newer = info.mtime;
+  }
   if (config.watch.until == Until::Line) prepare_for_lines(settings);
   complete_delivery_options(line, config);
   complete_watch_options(line, settings);
@@ -261,8 +255,8 @@ Outcome obey_arguments(int argc, char** argv) {
     print_list({config.delivery.state_file, settings.list, line.has("--json")});
     return {};
   }
-  if (line.has("--who") && !line.has_any({"--format", "--json", "--csv", "--null", "--no-newline",
-                                          "--top", "--exec", "--exec-batch", "--output-dir"})) {
+  if (line.has("--who") && !line.has_any(kRecordStyles) &&
+      !line.has_any({"--top", "--exec", "--exec-batch", "--output-dir"})) {
     config.delivery.records.style = RecordStyle::Long;
   }
   gather_paths(line, config);

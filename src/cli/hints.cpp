@@ -120,8 +120,8 @@ bool was_expanded_by_shell(const std::string& glob, const std::vector<std::strin
   return sys::stat_path(found[2], sys::Follow::Yes).type == FileType::File;
 }
 
-/// "*.@(a|b)" as "*.{a,b}", and "!(a|b)" as "!{a,b}". Empty if the glob has no extglob. Names such
-/// as "a (1).pdf" are common, so after * and ? only a bar tells of one.
+/// "*.@(a|b)" as "*.{a,b}", and "!(a|b)" as "!{a,b}". One with no extglob stays as it is. Names
+/// such as "a (1).pdf" are common, so after * and ? only a bar tells of one.
 std::string without_extglob(const std::string& glob) {
   for (size_t open = glob.find('(', 1); open != kNotFound; open = glob.find('(', open + 1)) {
     const size_t close = glob.find(')', open);
@@ -132,12 +132,10 @@ std::string without_extglob(const std::string& glob) {
     if (std::string_view(has_bar ? "@+!*?" : "@+!").find(kind) == kNotFound) continue;
     const std::string list =
         (kind == '*' || kind == '?' ? "," : "") + sys::replaced(inside, '|', ",");
-    const std::string rest = glob.substr(close + 1);
-    const std::string mended = without_extglob(rest);
     return (kind == '!' ? "!" : "") + glob.substr(0, open - 1) +
-           (has_bar ? '{' + list + '}' : list) + (mended.empty() ? rest : mended);
+           (has_bar ? '{' + list + '}' : list) + without_extglob(glob.substr(close + 1));
   }
-  return {};
+  return glob;
 }
 
 /// "*.{a, b}" as "*.{a,b}".
@@ -153,7 +151,7 @@ std::string without_blanks_in_braces(std::string_view glob) {
 
 /// Returns whether there was a hint.
 bool hint_at_glob_syntax(const std::string& glob) {
-  if (const std::string plain = without_extglob(glob); !plain.empty()) {
+  if (const std::string plain = without_extglob(glob); plain != glob) {
     sys::log("the glob '{}' takes its parentheses literally; you may mean '{}'", glob, plain);
   } else if (const std::string tight = without_blanks_in_braces(glob); tight != glob) {
     sys::log("in the glob '{}', a blank after a comma is part of the name; you may mean '{}'", glob,

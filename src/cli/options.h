@@ -7,6 +7,10 @@
 
 namespace dirwatch {
 
+/// The options that say how a record looks.
+const CommandLine::Names kRecordStyles = {"--long", "--format", "--json",
+                                          "--csv",  "--null",   "--no-newline"};
+
 /// The options as they were given: a Config, and what is still to be worked into it.
 struct Settings {
   Config config;

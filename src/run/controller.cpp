@@ -242,7 +242,8 @@ Controller::Result Controller::checkpoint(Order& order, Instant now) {
   drain_deadline_ = kNever;
   pipeline_.watcher().carry_on();
   if (lifecycle_.phase() == Phase::Halted) return halted(lifecycle_);
-  if (lifecycle_.watches() && !pipeline_.is_drained()) lifecycle_.on_drain_timeout();
+  if (lifecycle_.watches() && !pipeline_.is_drained())
+    lifecycle_.on_failure(lifecycle_.drain_failure());
   if (const auto& trouble = lifecycle_.trouble()) {
     return Reply{Refusal::CheckpointFailed, trouble->message};
   }

@@ -23,10 +23,6 @@ Failure overdue(std::string_view what, Duration limit) {
   return {Failure::Kind::Command, sys::formatted("{} ({:g}s)", what, in_seconds(limit))};
 }
 
-Failure drain_failure(const Config& config) {
-  return overdue("commands or output were not done within --drain-timeout", config.drain_timeout);
-}
-
 ExitStatus status_for(const Failure& failure) {
   return failure.kind == Failure::Kind::Command ? ExitStatus::Undelivered : ExitStatus::Error;
 }
@@ -34,13 +30,7 @@ ExitStatus status_for(const Failure& failure) {
 }  // namespace
 
 Lifecycle::Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announcer, Instant now)
-    : config_(config),
-      pipeline_(pipeline),
-      announcer_(announcer),
-      start_(now),
-      now_(now),
-      deadline_(now + config.init_delay),
-      work_done_at_(now) {}
+    : config_(config), pipeline_(pipeline), announcer_(announcer), start_(now) {}
 
 void Lifecycle::fire(Trigger trigger, Instant deadline) {
   const std::optional<Phase> next = phase_after(phase_, trigger);
@@ -81,8 +71,8 @@ void Lifecycle::on_failure(Failure failure) {
   has_moved_ = true;
 }
 
-void Lifecycle::on_drain_timeout() {
-  on_failure(drain_failure(config_));
+Failure Lifecycle::drain_failure() const {
+  return overdue("commands or output were not done within --drain-timeout", config_.drain_timeout);
 }
 
 void Lifecycle::step(Instant now) {
@@ -332,7 +322,7 @@ void Lifecycle::drain() {
     // A reader may take its time, as a pager does.
     deadline_ = now_ + config_.drain_timeout;
   } else if (now_ >= deadline_) {
-    note(drain_failure(config_));
+    note(drain_failure());
     abort(kKillGrace);
   }
 }

@@ -19,7 +19,7 @@ class Lifecycle {
   /// The process of --pid has ended.
   void on_process_end();
   void on_failure(Failure failure);
-  void on_drain_timeout();
+  Failure drain_failure() const;
   /// Resets on request, however many resets have failed.
   void reset(Instant now);
   /// Throws if a PATH that must exist does not.
@@ -64,12 +64,12 @@ class Lifecycle {
   Pipeline& pipeline_;
   Announcer& announcer_;
   const Instant start_;
-  Instant now_;
+  Instant now_ = start_;
 
   Phase phase_ = Phase::Delayed;
   sys::Background<bool> path_check_;
   UnlessFiles unless_{config_.watch};
-  Instant deadline_;       ///< Of the phase.
+  Instant deadline_ = start_ + config_.init_delay;  ///< Of the phase.
   bool has_moved_ = true;  ///< To a new phase, in which the other parts have not had a step.
 
   std::optional<Failure> failure_;  ///< One that has not been answered, or even logged.
@@ -80,7 +80,7 @@ class Lifecycle {
   uint64_t committed_at_reset_ = 0;
 
   uint64_t work_done_ = 0;
-  Instant work_done_at_;
+  Instant work_done_at_ = start_;
   bool has_process_ended_ = false;
   uint64_t work_before_look_ = 0;
   int signals_ = 0;

@@ -117,10 +117,6 @@ void Pipeline::watch(Instant now, bool has_events) {
   if (before != std::pair(is_comparing(), reported_.size())) watcher_->recheck();
 }
 
-Instant Pipeline::next_watch() const {
-  return content_ && content_->has_work() ? Instant{} : watcher_->next_step();
-}
-
 void Pipeline::deliver(Instant now, Flow flow) {
   delivery_->set_flow(allowed(flow));
   delivery_->collect(now);
@@ -131,9 +127,10 @@ void Pipeline::deliver(Instant now, Flow flow) {
   recorder_->step(now, delivery_->last_batch());
 }
 
-Instant Pipeline::next_delivery(Flow flow) const {
-  if (allowed(flow) != flow_) return {};
-  return std::min(delivery_->next_step(), recorder_->next_step());
+Instant Pipeline::next_step(bool watches, Flow flow) const {
+  if (allowed(flow) != flow_ || (watches && content_ && content_->has_work())) return {};
+  return std::min(
+      {watches ? watcher_->next_step() : kNever, delivery_->next_step(), recorder_->next_step()});
 }
 
 std::optional<Failure> Pipeline::take_failure() {

@@ -28,9 +28,8 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   WallTime wall_time() const { return environment_.system.files->now(); }
 
   void watch(Instant now, bool has_events);
-  Instant next_watch() const;
   void deliver(Instant now, Flow flow);
-  Instant next_delivery(Flow flow) const;
+  Instant next_step(bool watches, Flow flow) const;
   /// Whether delivery has had its turn under this flow, with no checkpoint in its way.
   bool has_run_under(Flow flow) const { return flow_ == flow && !recorder_->holds_commands(); }
   std::optional<Failure> take_failure();

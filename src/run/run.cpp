@@ -30,9 +30,8 @@ std::optional<Outcome> Run::step(Instant now, bool has_events) {
 }
 
 Instant Run::next_step() const {
-  return std::min({lifecycle_.watches() ? pipeline_.next_watch() : kNever,
-                   pipeline_.next_delivery(flow()), controller_.next_step(), lifecycle_.next_step(),
-                   announcer_.next_step()});
+  return std::min({pipeline_.next_step(lifecycle_.watches(), flow()), controller_.next_step(),
+                   lifecycle_.next_step(), announcer_.next_step()});
 }
 
 }  // namespace dirwatch

@@ -6,18 +6,18 @@
 #include <array>
 #include <charconv>
 #include <cstring>
-#include <numeric>
-#include <utility>
 
 namespace dirwatch::sys {
 namespace {
 
-/// U+202A to U+202E and U+2066 to U+2069 make a terminal show the text after them in another order.
-bool is_direction_control(std::string_view character) {
-  if (character.size() != 3) return false;
-  const auto last = static_cast<unsigned char>(character.back());
-  return (character.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||
-         (character.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
+/// Whether a character is a control, or is empty since its bytes are not UTF-8. U+202A to U+202E
+/// and U+2066 to U+2069 make a terminal show the text after them in another order.
+bool needs_escape(std::string_view character) {
+  const auto is_in = [&](const char* from, const char* to) {
+    return character >= from && character <= to;
+  };
+  return character < " " || is_in("\x7f", "\xc2\x9f") || is_in("\xe2\x80\xaa", "\xe2\x80\xae") ||
+         is_in("\xe2\x81\xa6", "\xe2\x81\xa9");
 }
 
 }  // namespace
@@ -82,13 +82,10 @@ std::string printable(std::string_view text) {
   if (is_plain(text)) return std::string(text);
   std::string out;
   while (!text.empty()) {
-    const auto lead = static_cast<unsigned char>(text[0]);
     size_t length = utf8_length(text);
-    const bool c1_control = length == 2 && lead == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0;
-    if (length == 0 || lead < 0x20 || lead == 0x7f || c1_control ||
-        is_direction_control(text.substr(0, length))) {
+    if (needs_escape(text.substr(0, length))) {
       length = 1;
-      switch (lead) {
+      switch (text[0]) {
         case '\n': out += "\\n"; break;
         case '\t': out += "\\t"; break;
         case '\r': out += "\\r"; break;
@@ -123,22 +120,20 @@ std::string one_of(std::span<const std::string_view> words) {
 }
 
 size_t edit_distance(std::string_view one, std::string_view other) {
-  // The distances from the first i, i - 1 and i - 2 bytes of `one` to each start of `other`.
-  std::vector<size_t> row(other.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  std::vector<size_t> above;
-  for (size_t i = 1; i <= one.size(); ++i) {
-    const std::vector<size_t> two_above = std::exchange(above, row);
-    row[0] = i;
-    for (size_t j = 1; j <= other.size(); ++j) {
-      const size_t replacing = above[j - 1] + (one[i - 1] == other[j - 1] ? 0 : 1);
-      row[j] = std::min({row[j - 1] + 1, above[j] + 1, replacing});
-      if (i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1]) {
-        row[j] = std::min(row[j], two_above[j - 2] + 1);
-      }
+  // Between the first i bytes of `one` and the first j of `other`.
+  std::vector distance(one.size() + 1, std::vector<size_t>(other.size() + 1));
+  for (size_t i = 0; i <= one.size(); ++i) {
+    for (size_t j = 0; j <= other.size(); ++j) {
+      size_t& least = distance[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      const size_t replacing = distance[i - 1][j - 1] + (one[i - 1] == other[j - 1] ? 0 : 1);
+      least = std::min({distance[i][j - 1] + 1, distance[i - 1][j] + 1, replacing});
+      const bool are_swapped =
+          i > 1 && j > 1 && one[i - 1] == other[j - 2] && one[i - 2] == other[j - 1];
+      if (are_swapped) least = std::min(least, distance[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return distance.back().back();
 }
 
 std::string short_size(uint64_t bytes) {
