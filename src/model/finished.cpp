@@ -41,21 +41,16 @@ Duration default_wait(const Evidence& evidence, const FinishPolicy& policy) {
 
 }  // namespace
 
-Evidence Evidence::of(const sys::Probe& probe, LastSeen last_seen, Duration quiet) {
+Evidence Evidence::of(const sys::Probe& probe, const FileSystem& file_system, LastSeen last_seen,
+                      Duration quiet) {
   const sys::FileInfo& info = probe.info;
   return {.writer = probe.writer,
           .last_seen = last_seen,
           .is_blank = info.type == FileType::File && info.size == 0 && info.links == 1,
           .quiet = quiet,
-          .is_regular = info.type != FileType::Symlink};
-}
-
-Evidence Evidence::of(const sys::Probe& probe, const FileSystem& file_system, LastSeen last_seen,
-                      Duration quiet) {
-  Evidence evidence = of(probe, last_seen, quiet);
-  evidence.file_system = file_system;
-  evidence.is_placeholder = probe.info.is_placeholder();
-  return evidence;
+          .file_system = file_system,
+          .is_regular = info.type != FileType::Symlink,
+          .is_placeholder = info.is_placeholder()};
 }
 
 Evidence Evidence::of(const sys::Probe& probe, const Change& reported, Duration quiet) {

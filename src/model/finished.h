@@ -35,7 +35,6 @@ struct Evidence {
   bool is_folder = false;       ///< It stands for all the files of a --folders unit.
   uint8_t reopenings = 0;       ///< How often it was opened again while it waited.
 
-  static Evidence of(const sys::Probe& probe, LastSeen last_seen, Duration quiet);
   static Evidence of(const sys::Probe& probe, const FileSystem& file_system, LastSeen last_seen,
                      Duration quiet);
   /// For a file that has been reported. `quiet` counts only if it has changed since.

@@ -38,15 +38,12 @@ void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
   if (!exact || !is_trustworthy(*directory, listing, crawl_kind, crawl)) return;
 
-  if (listing.error != 0) {
-    core_.rescans.note_unreadable(*directory, listing.error);
-  } else {
-    directory->error = 0;
-    // It may also be waiting for a watch, which a poll does not add.
-    if (crawl_kind == CrawlKind::Scan) core_.rescans.on_success(*directory);
-  }
+  if (listing.error != 0) core_.rescans.note_unreadable(*directory, listing.error);
+  directory->error = listing.error;
   if (listing.has_long_paths) core_.reporter.note_long_path(*directory);
   if (crawl_kind == CrawlKind::Scan) {
+    // It may also have been waiting for a watch, which a poll does not add.
+    if (listing.error == 0) core_.rescans.on_success(*directory);
     directory->scan = crawl;
     core_.mounts.check(*directory, listing);
     watch_or_poll(*directory, listing);
