@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sys/text.h"
+#include "sys/error.h"
 
 namespace dirwatch::compat {
 namespace {
@@ -42,14 +42,18 @@ constexpr auto kNames = std::to_array<Name>({
 
 }  // namespace
 
-std::optional<uint32_t> parse_event_names(std::string_view list) {
+uint32_t parse_event_names(std::string_view list) {
   uint32_t mask = 0;
   for (const std::string_view typed : sys::split(list, ',')) {
     if (typed.empty()) return 0;
     const auto* name = std::ranges::find(kNames, sys::lower_case(typed), [](const Name& known) {
       return sys::lower_case(known.text);
     });
-    if (name == kNames.end()) return std::nullopt;
+    if (name == kNames.end()) {
+      throw sys::Error(
+          "'{}' is not a valid event!  Run with the '--help' option to see a list of events.",
+          sys::printable(list));
+    }
     mask |= name->bits;
   }
   return mask;

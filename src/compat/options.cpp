@@ -56,13 +56,6 @@ constexpr auto kLongOptions = std::to_array<option>({
     {},
 });
 
-uint32_t parse_events(const char* list) {
-  if (const auto mask = parse_event_names(list)) return *mask;
-  throw sys::Error(
-      "'{}' is not a valid event!  Run with the '--help' option to see a list of events.",
-      sys::printable(list));
-}
-
 /// Zero, a negative number and a lifetime all mean no timeout.
 std::optional<Duration> parse_timeout(const char* text) {
   constexpr std::string_view kAdvice = "Please specify a long int value.";
@@ -88,7 +81,7 @@ bool apply(int key, const char* value, Options& options) {
   switch (key) {
     case 'c': options.layout.is_csv = true; break;
     case 'd': options.daemon = options.monitor = options.messages.uses_syslog = true; break;
-    case 'e': options.events |= parse_events(value); break;
+    case 'e': options.events |= parse_event_names(value); break;
     case 'm': options.monitor = true; break;
     case 'o': options.outfile = value; break;
     case 'q': ++options.messages.quietness; break;

@@ -9,13 +9,9 @@
 namespace dirwatch {
 
 Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
-    : ignore_case_(rules.ignore_case),
-      ignore_temp_(rules.ignore_temp),
-      gitignore_(rules.gitignore),
-      max_depth_(rules.max_depth),
-      on_runaway_(std::move(on_runaway)) {
+    : given_(rules), on_runaway_(std::move(on_runaway)) {
   for (const auto& regex : rules.patterns) {
-    wanted_.add(Pattern::regex(regex, ignore_case_), Subject::Name);
+    wanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::Name);
     demands_.push_back("-p " + regex);
   }
   for (const auto& glob : rules.globs) {
@@ -27,10 +23,10 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     demands_.push_back("-g " + glob);
   }
   for (const auto& regex : rules.includes) {
-    wanted_.add(Pattern::regex(regex, ignore_case_), Subject::PathWithSlash);
+    wanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::PathWithSlash);
   }
   for (const auto& regex : rules.excludes) {
-    unwanted_.add(Pattern::regex(regex, ignore_case_), Subject::PathWithSlash);
+    unwanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::PathWithSlash);
   }
   for (const auto& glob : rules.companions) {
     companions_.add(Pattern::glob(glob, false, braces_), Subject::Name);
@@ -50,8 +46,8 @@ void Filter::add_glob(Rules& rules, std::string glob) {
   const bool has_slash = glob.find('/') != std::string::npos;
   glob.erase(0, glob.starts_with("./") ? 2 : glob.starts_with('/') ? 1 : 0);
   std::string start = glob.substr(0, glob.find_first_of("*?[{\\"));
-  if (ignore_case_) start = sys::is_plain(start) ? sys::lower_case(start) : "";
-  rules.add(Pattern::glob(glob, ignore_case_, braces_),
+  if (given_.ignore_case) start = sys::is_plain(start) ? sys::lower_case(start) : "";
+  rules.add(Pattern::glob(glob, given_.ignore_case, braces_),
             has_slash ? Subject::RelativePath : Subject::Name, start);
 }
 
@@ -64,7 +60,7 @@ bool Filter::find_matches(const Rules& rules, std::string_view below, Visitor is
                                                                      : below;
     const std::string_view start = text.substr(0, length);
     // A few letters outside ASCII are another case of one in it, as the kelvin sign is of k.
-    auto [rule, end] = !ignore_case_          ? starts.equal_range(start)
+    auto [rule, end] = !given_.ignore_case    ? starts.equal_range(start)
                        : sys::is_plain(start) ? starts.equal_range(sys::lower_case(start))
                                               : std::pair(starts.begin(), starts.end());
     for (; rule != end; ++rule) {
@@ -96,12 +92,12 @@ bool Filter::matches(std::string_view below) const {
 }
 
 bool Filter::selects(std::string_view below) const {
-  return (!(ignore_temp_ && is_temporary(sys::base_name(below))) && matches(below)) ||
+  return (!(given_.ignore_temp && is_temporary(sys::base_name(below))) && matches(below)) ||
          is_companion(below);
 }
 
 bool Filter::allows_directory(std::string_view below) const {
-  return !(ignore_temp_ && is_hidden(sys::base_name(below))) &&
+  return !(given_.ignore_temp && is_hidden(sys::base_name(below))) &&
          !any_matches(unwanted_directories_, below);
 }
 

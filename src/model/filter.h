@@ -40,10 +40,10 @@ class Filter {
   /// Whether a sub-directory is in view at all, even if it is too deep to enter.
   bool allows_directory(std::string_view below) const;
   /// Whether files at this depth are in view.
-  bool reaches(uint64_t depth) const { return depth <= max_depth_; }
+  bool reaches(uint64_t depth) const { return depth <= given_.max_depth; }
 
-  bool ignores_case() const { return ignore_case_; }
-  bool uses_gitignore() const { return gitignore_; }
+  bool ignores_case() const { return given_.ignore_case; }
+  bool uses_gitignore() const { return given_.gitignore; }
 
   /// Each -p and -g as it was typed, such as "-g *.csv": --until ready needs a file for every one.
   const std::vector<std::string>& demands() const { return demands_; }
@@ -70,10 +70,7 @@ class Filter {
   static bool is_hidden(std::string_view name);
   static bool is_temporary(std::string_view name);
 
-  bool ignore_case_;
-  bool ignore_temp_;
-  bool gitignore_;
-  uint64_t max_depth_;
+  FilterRules given_;
   RunawayHandler on_runaway_;
   BraceBudget braces_;
   std::vector<std::string> demands_;

@@ -27,8 +27,7 @@ class IgnoreTree {
     bool has_own_patterns = false;  ///< In a .gitignore in this very directory.
     bool is_top = false;            ///< A work tree starts here, so the levels above do not count.
     // From git, for a top and for the PATH.
-    std::vector<std::string>
-        tracked{};  ///< Relative to this directory, in the order of their bytes.
+    std::vector<std::string> tracked{};  ///< Relative to this directory, and sorted.
     bool ignores_case = false;
     /// The rules ignore the directory, which is entered only for its tracked files. store() sets
     /// it.

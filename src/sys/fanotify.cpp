@@ -15,7 +15,6 @@
 namespace dirwatch::sys {
 namespace {
 
-constexpr size_t kFanotifyBuffer = size_t{64} * 1024;
 constexpr size_t kLongestFanotifyEvent = 1024;
 /// AT_HANDLE_FID, of Linux 6.5: a handle that only has to tell files apart. overlayfs has no other.
 constexpr int kHandleAsId = 0x200;
@@ -61,7 +60,6 @@ Fanotify::Fanotify()
     throw Error("--who needs a kernel whose fanotify reports names (Linux 5.9 or later)");
   }
   if (!fd_) throw_errno("--who cannot use fanotify");
-  buffer_.resize(kFanotifyBuffer);
   ask_for_short_slice();
 }
 
@@ -92,10 +90,11 @@ std::optional<std::string> Fanotify::mark(const std::string& directory, uint64_t
 /// An event is its metadata, a header, the id, the handle and the name. A read that leaves room
 /// has emptied the queue.
 void Fanotify::read(const std::function<void(const FanotifyEvent&)>& visit) {
+  std::array<char, size_t{64} * 1024> buffer;
   for (bool was_full = true; was_full;) {
-    const ssize_t size = ::read(fd(), buffer_.data(), buffer_.size());
-    std::string_view rest(buffer_.data(), size < 0 ? 0 : static_cast<size_t>(size));
-    was_full = rest.size() + kLongestFanotifyEvent > buffer_.size();
+    const ssize_t size = ::read(fd(), buffer.data(), buffer.size());
+    std::string_view rest(buffer.data(), size < 0 ? 0 : static_cast<size_t>(size));
+    was_full = rest.size() + kLongestFanotifyEvent > buffer.size();
     while (!rest.empty()) {
       const auto metadata = struct_at<fanotify_event_metadata>(rest);
       FanotifyEvent event{metadata.mask, metadata.pid};

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <vector>
 
 #include "sys/fd.h"
 
@@ -35,7 +34,6 @@ class Fanotify {
 
  private:
   Fd fd_;
-  std::vector<char> buffer_;
 };
 
 }  // namespace dirwatch::sys

@@ -1,9 +1,6 @@
 #include "watch/disk/exports.h"
 
-#include <array>
 #include <charconv>
-#include <climits>
-#include <cstdlib>
 
 #include "sys/path.h"
 #include "sys/text.h"
@@ -39,13 +36,12 @@ bool Exports::cover(const std::string& path) {
   refresh();
   const auto tops = tops_;
   lock.unlock();
-  std::array<char, PATH_MAX> real;
-  if (tops.empty() || ::realpath(path.c_str(), real.data()) == nullptr) return false;
+  if (tops.empty()) return false;
   const uint64_t device = sys::stat_path(path, sys::Follow::Yes).device;
   // A btrfs subvolume has a device of its own, but is exported with the mount that it is on.
   bool is_same_mount = true;
-  for (std::string_view above = real.data();; above = sys::parent_of(above)) {
-    const sys::FileInfo info = sys::stat_path(std::string(above), sys::Follow::No);
+  for (std::string above = sys::real_path(path);; above.resize(sys::parent_of(above).size())) {
+    const sys::FileInfo info = sys::stat_path(above, sys::Follow::No);
     const auto top = tops.find({info.device, info.inode});
     if (top != tops.end() && (top->second || is_same_mount || info.device == device)) return true;
     if (info.is_mount_root.value_or(false)) is_same_mount = false;

@@ -17,10 +17,10 @@ bool Detour::has_passed(std::string_view real, std::string_view top) const {
 
 /// A watch is worth something only to a look that comes after it, so nothing is carried over to a
 /// directory whose links are to be watched.
-void LinkTracer::begin(Watching watching) {
+void LinkTracer::begin(const CrawlPlan* watching) {
   constexpr size_t kMostNodes = 4096;
   watching_ = watching;
-  if (watching != Watching::None || nodes_.size() > kMostNodes) nodes_.clear();
+  if (watching != nullptr || nodes_.size() > kMostNodes) nodes_.clear();
 }
 
 LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& real,
@@ -68,12 +68,11 @@ LinkTracer::Trace LinkTracer::trace(const std::string& path, const std::string& 
 }
 
 LinkTracer::Node LinkTracer::look(const std::string& real) {
-  if (const auto known = nodes_.find(real); known != nodes_.end()) {
-    // A directory may be known from before the one around it was watched.
-    if (watching_ == Watching::None || known->second.info.type == FileType::Symlink) {
-      return known->second;
-    }
-  }
+  // A directory may be known from before the one around it was watched.
+  const auto known = nodes_.find(real);
+  if (known != nodes_.end() &&
+      (watching_ == nullptr || known->second.info.type == FileType::Symlink))
+    return known->second;
   Node node{kernel_.stat(real, sys::Follow::No), real};
   if (real != "/") {
     const Node& parent = directory(std::string(sys::parent_of(real)));
@@ -99,8 +98,8 @@ const FileSystem& LinkTracer::file_system_of(const std::string& real) {
 }
 
 int LinkTracer::watch(const std::string& real, uint32_t mask) {
-  const bool sees_all = file_system_of(real).inotify_sees_all();
-  if (watching_ == Watching::None || (watching_ == Watching::Local && !sees_all)) return 0;
+  const FileSystem& file_system = file_system_of(real);
+  if (watching_ == nullptr || !watching_->watches(file_system)) return 0;
   Node& node = directory(real);
   if ((node.mask & mask) != mask) {
     node.mask = mask;

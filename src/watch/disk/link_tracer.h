@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "watch/disk/link.h"
+#include "watch/disk/stamper.h"
 
 namespace dirwatch {
 
@@ -11,8 +11,6 @@ namespace dirwatch {
 /// and share their ways, so it remembers the directories and links that it has seen. It may block.
 class LinkTracer {
  public:
-  enum class Watching : uint8_t { None, Local, All };
-
   struct Trace {
     Link link;
     sys::FileInfo info;        ///< Of what it leads to, from after the watches were added.
@@ -24,8 +22,9 @@ class LinkTracer {
   explicit LinkTracer(Kernel& kernel) : kernel_(kernel) {}
 
   /// Comes before the links of each directory. A directory on the way is watched before a name in
-  /// it is looked up, so whatever changes the way afterwards sends an event.
-  void begin(Watching watching);
+  /// it is looked up, so whatever changes the way afterwards sends an event. With a null plan,
+  /// nothing is watched.
+  void begin(const CrawlPlan* watching);
   /// `path` is the link's path below a PATH, and `real` its own place.
   Trace trace(const std::string& path, const std::string& real, sys::Cache cache = sys::Cache::Use);
 
@@ -46,7 +45,7 @@ class LinkTracer {
   int watch(const std::string& real, uint32_t mask);
 
   Kernel& kernel_;
-  Watching watching_ = Watching::None;
+  const CrawlPlan* watching_ = nullptr;
   std::unordered_map<std::string, Node> nodes_;
 };
 

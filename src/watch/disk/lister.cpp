@@ -165,10 +165,9 @@ class Lister {
   }
 
   void follow_links(LinkTracer& tracer) {
-    using enum LinkTracer::Watching;
     const std::string real = real_path();
     if (listing_.is_partial) listing_.weaken_to(target_.file_system);
-    tracer.begin(listing_.watch <= 0 ? None : options_.poll == PollMode::Never ? All : Local);
+    tracer.begin(listing_.watch > 0 ? &plan_ : nullptr);
 
     // They are stamped at the end, when it is known what all their mounts can prove.
     std::vector<std::pair<std::string_view, sys::FileInfo>> found;

@@ -16,31 +16,23 @@ struct Step {
   sys::FileInfo info;
 };
 
-/// Asks about the directories on a way, and about their file system only when the device changes.
-struct Directories {
-  /// The first write below a directory of an overlayfs gives it a new birth time, which must not
-  /// look like a new directory. Any other keeps its inode and birth time while it is mounted.
-  uint64_t identity_of(const std::string& directory, const sys::FileInfo& info) {
-    const bool has_births = file_system_of(directory, info).identity != FileSystem::Identity::Inode;
-    return has_births ? Stamp::of(info).identity : info.inode;
-  }
-
-  const FileSystem& file_system_of(const std::string& directory, const sys::FileInfo& info) {
-    if (std::exchange(device, info.device) != info.device)
-      file_system = kernel.file_system(directory);
-    return file_system;
-  }
-
-  Kernel& kernel;
-  uint64_t device = 0;
-  FileSystem file_system{};
-};
+/// The first write below a directory of an overlayfs gives it a new birth time, which must not
+/// look like a new directory. Any other keeps its inode and birth time while it is mounted.
+uint64_t directory_identity(const sys::FileInfo& info, const FileSystem& file_system) {
+  return file_system.identity == FileSystem::Identity::Inode ? info.inode
+                                                             : Stamp::of(info).identity;
+}
 
 }  // namespace
 
 Location locate(Kernel& kernel, const std::string& path) {
   Location location;
-  Directories directories{kernel};
+  auto file_system_of = [&, device = uint64_t{0},
+                         known = FileSystem()](const Step& directory) mutable {
+    if (std::exchange(device, directory.info.device) != directory.info.device)
+      known = kernel.file_system(directory.path);
+    return known;
+  };
   sys::PathWalk walk("/", path);
   std::vector<Step> steps{{"/", "/", kernel.stat("/", sys::Follow::No)}};  // Down to where it is.
   while (walk.names_left() > 0) {
@@ -52,13 +44,13 @@ Location locate(Kernel& kernel, const std::string& path) {
     const Step& here = steps.back();
     const bool is_last = walk.names_left() == 0;
     sys::FileInfo info = kernel.stat(walk.path(), sys::Follow::No);
-    if ((is_last || info.error != 0) &&
-        kernel.refresh_names(here.path, directories.file_system_of(here.path, here.info))) {
+    if ((is_last || info.error != 0) && kernel.refresh_names(here.path, file_system_of(here))) {
       info = kernel.stat(walk.path(), sys::Follow::No);
     }
     const bool is_anchor = is_last || info.type != FileType::Directory;
     if (is_anchor)
-      location.anchors.push_back({here.path, name, directories.identity_of(here.path, here.info)});
+      location.anchors.push_back(
+          {here.path, name, directory_identity(here.info, file_system_of(here))});
     if (info.type == FileType::Symlink && walk.may_follow()) {
       walk.follow(kernel.read_link(walk.path()));
       if (walk.path() == "/") steps.resize(1);
@@ -88,7 +80,7 @@ Location locate(Kernel& kernel, const std::string& path) {
            kernel.starts_export(step.info);
   });
   if (location.is_file) return location;
-  location.identity = directories.identity_of(path, info);
+  location.identity = directory_identity(info, file_system_of({path, "", info}));
   // The links in /proc do not lead where their text says.
   if (info.inode != last.info.inode || info.device != last.info.device) location.real = path;
   return location;
