@@ -35,7 +35,7 @@ std::shared_ptr<Store> open_store(const Config& config) {
     const bool is_new = sys::is_absent(sys::stat_path(file, sys::Follow::Yes).error);
     return is_new ? std::make_shared<Store>() : std::make_shared<Store>(file, Store::Access::Copy);
   }
-  const auto store = std::make_shared<Store>(file, Store::Access::Own);
+  auto store = std::make_shared<Store>(file, Store::Access::Own);
   if (store->upgraded_from() > 0 && !config.quiet) {
     sys::log("Upgraded the state file {} from format {} to {}; older releases cannot read it.",
              file, store->upgraded_from(), kStateFormat);
