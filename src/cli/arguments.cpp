@@ -155,7 +155,6 @@ void complete_watch_options(const CommandLine& line, Settings& settings) {
   watch.keeps_status = watch.events.has(EventKind::Attrib) || watch.compares_ctime ||
                        watch.stat_filter.newer || watch.stat_filter.min_age ||
                        (delivery.records.style == RecordStyle::Long && delivery.keeps_state());
-  watch.sees_each_write = watch.events.has(EventKind::Modify) || watch.until == Until::Line;
   watch.sort_by_nanoseconds = delivery.records.nanoseconds;
 }
 

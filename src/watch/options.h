@@ -36,11 +36,10 @@ struct WatchOptions {
   bool skips_old_lines = false;
   bool compare_mtime = false;  ///< A known file has changed only if its size or mtime has.
   StatFilter stat_filter{};
-  bool compares_ctime = false;   ///< A new ctime alone makes a file worth comparing again.
-  bool tracks_renames = false;   ///< Without it, a renamed file is one removed and one new.
-  bool pairs_renames = false;    ///< A removal that is half of a rename is marked so, for -l.
-  bool keeps_status = false;     ///< Each file's ctime, mode and owner are needed.
-  bool sees_each_write = false;  ///< An IN_MODIFY counts even if a close follows at once.
+  bool compares_ctime = false;  ///< A new ctime alone makes a file worth comparing again.
+  bool tracks_renames = false;  ///< Without it, a renamed file is one removed and one new.
+  bool pairs_renames = false;   ///< A removal that is half of a rename is marked so, for -l.
+  bool keeps_status = false;    ///< Each file's ctime, mode and owner are needed.
   /// Each look at a file is reported at once, whatever its writer does. So the tree always has the
   /// size that was last reported.
   bool takes_unfinished = false;

@@ -184,7 +184,7 @@ class Story {
     watch_.line = Pattern::regex("^[0-9]+ up$", false);
     if (one_in(2)) watch_.unless_lines = {Pattern::regex("^[0-9]+ fatal$", false)};
     watch_.skips_old_lines = wants_news_;
-    config_.initial_scan = watch_.sees_each_write = true;
+    config_.initial_scan = true;
     watch_.use_leases = false;
   }
 

@@ -98,9 +98,8 @@ class DeliveryScenario {
     if (chance(4)) config.watch.events.add(kRemoved);
     config.watch.keeps_status = chance(4);
     if (config.watch.keeps_status) config.watch.events.add({EventKind::Attrib});
-    config.watch.sees_each_write =
-        way < 4 && !options.takes_files() && !options.sets.enabled() && !chance(3);
-    if (config.watch.sees_each_write) config.watch.events.add({EventKind::Modify});
+    if (way < 4 && !options.takes_files() && !options.sets.enabled() && !chance(3))
+      config.watch.events.add({EventKind::Modify});
     options.events = config.watch.events;
     options.reports_removals = config.watch.events.overlaps(kRemoved);
     options.forgets_consumed = !options.reports_removals;
@@ -115,7 +114,7 @@ class DeliveryScenario {
         options.sets.with.empty() ? "" : options.sets.with.front(), options.sets.folders,
         !config.watch.uses_inotify(), kernel_->grants_leases,
         in_seconds(disk_.file_system.mtime_step()), disk_.queue_limit, has_peer_, is_hostile_,
-        !options.settle, config.watch.keeps_status, config.watch.sees_each_write);
+        !options.settle, config.watch.keeps_status, config.watch.events.has(EventKind::Modify));
     return config;
   }
 
@@ -355,7 +354,8 @@ class DeliveryScenario {
       if (has_command() && chance(3)) chance(2) ? play_hog() : play_resender();
       if (has_command() && chance(2)) play_sticky_inbox();
       if (options().takes_files() && chance(2)) chance(3) ? play_slow_append() : play_slow_upload();
-      if (chance(all_.front().config.watch.sees_each_write ? 2 : 8)) play_shut_directory();
+      if (chance(all_.front().config.watch.events.has(EventKind::Modify) ? 2 : 8))
+        play_shut_directory();
     } else if (!options().sets.with.empty() && !has_markers() && chance(2)) {
       play_early_checksum();
     }
@@ -497,7 +497,7 @@ class DeliveryScenario {
     tell("{} is to be shut", directory);
     to_shut_ = directory;
     uploads_.push_back(open(path));
-    if (all_.front().config.watch.sees_each_write) run_for(3s);
+    if (all_.front().config.watch.events.has(EventKind::Modify)) run_for(3s);
     if (!to_shut_.empty()) close(0);
     run_for(usual_time());
     if (const std::shared_ptr<Store>& store = all_.front().store) store->verify();

@@ -14,8 +14,10 @@ constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MO
 
 size_t Dispatcher::dispatch() {
   const size_t superseded = count_superseded();
-  for (size_t i = 0; i < superseded; ++i) core_.queue.pop();
+  uint32_t written = 0;
+  for (size_t i = 0; i < superseded; ++i) written |= core_.queue.pop().mask & IN_MODIFY;
   event_ = core_.queue.pop();
+  event_.mask |= written;  // A close stands for the writes before it too.
   was_closed_ = closes_.note(event_);
   handle();
   return superseded + 1;
@@ -128,8 +130,7 @@ size_t Dispatcher::count_superseded() const {
   for (size_t at = 1; at < std::min(queue.size(), kLongestRun); ++at) {
     const sys::InotifyEvent& next = queue[at];
     passed |= queue[at - 1].mask;
-    if ((passed & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 ||
-        ((passed & IN_MODIFY) != 0 && options_.sees_each_write) || next.wd != first.wd ||
+    if ((passed & ~uint32_t{IN_CREATE | IN_MODIFY | IN_ATTRIB}) != 0 || next.wd != first.wd ||
         next.name != first.name) {
       break;
     }

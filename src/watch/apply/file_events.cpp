@@ -28,11 +28,13 @@ struct FileEventStep {
     if (!root.scope->selects_file(root.below(file.path))) return on_unselected();
     if (file.path.size() >= PATH_MAX) return core.reporter.note_long_path(directory);
     if (event.mask != IN_ATTRIB) core.last_activity = core.now;
-    if (core.line_reader) return core.line_reader(file, event.mask == IN_MODIFY);
+    if (core.line_reader) return core.line_reader(file, has(IN_MODIFY));
 
     if (has(IN_CLOSE_WRITE)) {
       arrive(EventKind::CloseWrite, LastSeen::Closed,
              {sys::Writer::Unknown, core.queue.stat_closed(file)});
+      if (has(IN_MODIFY) && !pending.writes.is_told_by_arrival(file))
+        pending.writes.note(directory, file.name);
     } else if (has(IN_MODIFY)) {
       on_modify();
     } else if (has(IN_CREATE)) {

@@ -35,13 +35,14 @@ void Writes::report_due() {
 
 /// A file that is finished by now has had its arrival. If the user does not hear of those, it gets
 /// a MODIFY all the same, or a log that is opened for each line would never have one.
+bool Writes::is_told_by_arrival(const FileRef& file) const {
+  return file.hold() == nullptr && !core_.options.new_only &&
+         core_.options.events.selects(EventKind::CloseWrite, Novelty::Changed);
+}
+
 void Writes::report(const FileRef& file) {
+  if (is_told_by_arrival(file)) return;
   const FileEntry* entry = file.entry();
-  const WatchOptions& options = core_.options;
-  if (file.hold() == nullptr && !options.new_only &&
-      options.events.selects(EventKind::CloseWrite, Novelty::Changed)) {
-    return;
-  }
   if (file.directory.polled) {
     if (entry == nullptr || entry->type != FileType::File) return;
     return core_.reporter.writing(file, entry->stamp, file.directory.files.status_of(*entry));

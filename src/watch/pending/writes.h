@@ -14,6 +14,7 @@ class Writes {
   explicit Writes(Core& core) : core_(core) {}
 
   void note(const Directory& directory, std::string_view name);
+  bool is_told_by_arrival(const FileRef& file) const;
   /// Reports the next few that are due.
   void report_due();
   /// For a file that a single scan leaves to its writer. With a state, it differs from that, and
