@@ -123,8 +123,12 @@ std::optional<sys::Probe> PendingFiles::probe_of(const Finding& finding) {
   Directory& directory = *group.directory;
   if (entry.type != FileType::File) return std::nullopt;
   if (group.details && group.details->contains(name)) return group.details->find(name)->second;
-  const bool is_in_doubt = entry.is_recent && (!entry.is_proven || directory.polled);
-  if (!group.just_arrived && !is_in_doubt && directory.hold(name) == nullptr) return std::nullopt;
+  // A file is there a moment before its creator has it open, so a lease proves nothing of a new
+  // one that is empty.
+  const bool is_proven =
+      entry.is_proven && !directory.polled && (entry.stamp.size > 0 || !group.just_arrived);
+  const bool may_be_young = entry.is_recent || group.just_arrived;
+  if ((is_proven || !may_be_young) && directory.hold(name) == nullptr) return std::nullopt;
   // A remote mount is not touched from the event loop. Its listing has details of all young files.
   // A file with an event waiting is left to that, whatever a lease would say.
   if (directory.file_system.is_remote ||

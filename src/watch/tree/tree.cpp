@@ -138,8 +138,9 @@ CrawlTarget Root::target(const Directory& directory, EventKind arrival) const {
           .below_at = prefix.size(),
           .path = is_file ? path : directory.path(),
           .arrival = arrival,
-          .is_all_news = presence == Presence::Located && mode == ScanMode::Report &&
-                         top.files.empty() && top.children.empty(),
+          .is_all_news = mode == ScanMode::Report && arrival == EventKind::Existing &&
+                         (presence == Presence::Located || directory.device == 0) &&
+                         directory.files.empty() && directory.children.empty(),
           .file_system = directory.file_system,
           .detour = directory.detour(),
           .has_links = !directory.links.empty()};
