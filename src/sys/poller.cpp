@@ -6,7 +6,7 @@ namespace dirwatch::sys {
 namespace {
 
 timespec to_timespec(Duration duration) {
-  return {static_cast<time_t>(std::min<Duration>(duration, 24h) / 1s),
+  return {static_cast<time_t>(std::min<int64_t>(duration / 1s, INT32_MAX)),
           static_cast<long>((duration % 1s).count())};
 }
 
