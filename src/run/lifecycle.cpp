@@ -224,10 +224,11 @@ void Lifecycle::begin_reset(Instant due) {
 }
 
 void Lifecycle::consider_ending() {
-  const Watcher& watcher = pipeline_.watcher();
-  if (config_.idle && is_idle() && work_done_ != pipeline_.work_done()) {
+  Watcher& watcher = pipeline_.watcher();
+  if (config_.idle && is_idle()) {
+    if (work_done_ != pipeline_.work_done()) work_done_at_ = now_;
     work_done_ = pipeline_.work_done();
-    work_done_at_ = now_;
+    watcher.await_quiet(work_done_at_, *config_.idle);
   }
   if (!sign_of_failure().empty()) return end(EndReason::Unless);
   if (config_.control_socket.empty()) {

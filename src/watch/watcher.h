@@ -66,6 +66,10 @@ class Watcher {
   /// When no selected file will have changed for `span`, counted from `since` at the earliest.
   /// Never, while something is held or under way, or only a further poll can tell.
   Instant quiet_at(Instant since, Duration span) const;
+  /// A routine poll can miss a rewrite. This has the one that may end that quiet see every file.
+  void await_quiet(Instant since, Duration span) {
+    scanner_.poll_whole_from(std::max(since, core_.last_activity) + span);
+  }
   /// Whether the condition of --until has held.
   bool condition_met() const { return condition_->answer() == Condition::Answer::Yes; }
   std::string_view sign_of_failure() const { return condition_->sign_of_failure(); }

@@ -64,6 +64,19 @@ class Always(PollingCase):
         process = self.complete("in", "--poll", "always", *QUICKLY, "--idle", "1ms", "-f", "%P")
         self.assertEqual(process.lines, ["a"])
 
+    def test_idle_waits_for_a_rewrite_that_routine_polls_pass_over(self):
+        for number in range(1100):
+            write(f"in/large/{number}")
+        process = self.watch("in", "-r", "--no-initial-scan", "--poll", "always",
+                             "--poll-interval", "200ms", "--idle", "2s")
+        # After these four polls, the large directory has had its turn.
+        for name in "ab":
+            write(f"in/{name}")
+            self.expect(process, f"EXISTING {name}")
+        with open("in/large/7", "a") as file:
+            file.write("more")
+        self.expect(process, "EXISTING large/7")
+
 
 class Exhaustion(PollingCase):
     def test_directories_past_the_watch_limit_are_polled_with_one_warning(self):

@@ -45,7 +45,7 @@ void Scanner::poll() {
   poll_number_ = ++crawls_;
   poll_started_ = core_.now;
   poll_.emplace(core_.kernel, core_.options, CrawlKind::Poll,
-                core_.polls.next_targets(std::exchange(polls_everything_, false), core_.tree));
+                core_.polls.next_targets(core_.now >= whole_from_, core_.tree));
 }
 
 bool Scanner::wants_polls() const {
@@ -60,7 +60,7 @@ Instant Scanner::next_poll() const {
 void Scanner::restart_polls(std::optional<Instant> due) {
   poll_.reset();
   next_poll_ = due;
-  polls_everything_ = due.has_value();
+  whole_from_ = due.value_or(kNever);
 }
 
 }  // namespace dirwatch

@@ -24,6 +24,8 @@ class Scanner {
   /// Drops a running poll. The next looks at every file at `due`, or is a routine one that comes an
   /// interval after the findings are reported.
   void restart_polls(std::optional<Instant> due = {});
+  /// Has the next poll look at every file, if it starts at this time or later.
+  void poll_whole_from(Instant time) { whole_from_ = std::min(whole_from_, time); }
   /// The polled directories have been seen as they were at this time, or later.
   Instant polled_up_to() const { return core_.polls.empty() ? core_.now : polled_up_to_; }
 
@@ -42,7 +44,7 @@ class Scanner {
   uint32_t poll_number_ = 0;
   Instant poll_started_;
   Instant polled_up_to_;
-  bool polls_everything_ = false;
+  Instant whole_from_ = kNever;
   bool poll_applied_ = false;
   std::optional<Instant> next_poll_;  ///< Empty until the last findings are reported.
 };
