@@ -103,6 +103,10 @@ def trickle(bench: Bench) -> None:
     bench.compare(Line("A file every 10 ms, per file", "µs", "1.4"),
                   lambda it: cpu_for(bench, write_trickle, [it]) / 200,
                   "inotifywait", lambda: cpu_for(bench, write_trickle, INOTIFYWAIT) / 200)
+    peer = floor(bench, 0)
+    bench.compare(Line("The same", "µs"), lambda it: cpu_for(bench, write_trickle, [it]) / 200,
+                  "floor.c", lambda: cpu_for(bench, write_trickle, peer) / 200, is_new=True,
+                  is_long=True)
 
 
 def compare_storm(bench: Bench, work: str, target: str, options: list,

@@ -18,7 +18,8 @@ int main(int argc, char** argv) {
   fputs("Watches established.\n", stderr);
 
   _Alignas(struct inotify_event) static char events[1024 * 1024];
-  for (ssize_t size; (size = read(fd, events, sizeof events)) > 0; usleep(atoi(argv[1]))) {
+  const int pause = atoi(argv[1]);
+  for (ssize_t size; (size = read(fd, events, sizeof events)) > 0;) {
     for (const char* at = events; at < events + size;) {
       const struct inotify_event* event = (const struct inotify_event*)at;
       at += sizeof *event + event->len;
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
       }
     }
     fflush(stdout);
+    if (pause > 0) usleep(pause);
   }
   return 1;
 }
