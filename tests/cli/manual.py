@@ -14,7 +14,6 @@ def help_text():
 
 
 def options_in_help():
-    """The blanks before and between the names differ with the version of CLI11."""
     rows = re.findall(r"^ +(-[\w-]+(?:, *-[\w-]+)*)", help_text(), re.MULTILINE)
     return {name.strip() for row in rows for name in row.split(",")}
 
