@@ -32,10 +32,9 @@ ExitStatus status_for(const Failure& failure) {
 Lifecycle::Lifecycle(const Config& config, Pipeline& pipeline, Announcer& announcer, Instant now)
     : config_(config), pipeline_(pipeline), announcer_(announcer), start_(now) {}
 
-void Lifecycle::fire(Trigger trigger, Instant deadline) {
-  const std::optional<Phase> next = phase_after(phase_, trigger);
-  sys::ensure(next.has_value(), "a run changes its phase only as the table says");
-  phase_ = next.value_or(phase_);
+void Lifecycle::enter(Phase phase, Instant deadline) {
+  sys::ensure(is(phases_before(phase)), "a run changes its phase only as the table says");
+  phase_ = phase;
   deadline_ = deadline;
   has_moved_ = true;
 }
@@ -97,7 +96,7 @@ void Lifecycle::advance() {
     case Phase::Rescanning: return advance_reset();
     case Phase::CatchingUp:
       if (is_late || failure_ || (pipeline_.catch_up(false) && !delivery.is_ageing())) {
-        fire(Trigger::End, now_ + config_.drain_timeout);
+        enter(Phase::Draining, now_ + config_.drain_timeout);
         explain_at_ = std::max(explain_at_, now_ + kMoment);
       }
       break;
@@ -129,21 +128,21 @@ void Lifecycle::begin() {
     });
   }
   if (failure_ || (now_ < deadline_ && !path_check_.take())) return;
-  fire(Trigger::Done);
+  enter(Phase::Running);
   pipeline_.proceed();
 }
 
 void Lifecycle::advance_reset() {
   if (phase_ == Phase::Rescanning && pipeline_.is_settled()) {
-    fire(Trigger::Done);
+    enter(Phase::Running);
   } else if (now_ >= deadline_) {
     on_failure(overdue("the reset took longer than --reset-timeout", config_.reset_timeout));
   } else if (now_ >= rewind_at()) {
     pipeline_.recorder().rewind();
-    fire(Trigger::Done, deadline_);
+    enter(Phase::Rewinding, deadline_);
   } else if (phase_ == Phase::Rewinding && pipeline_.resume()) {
     cause_.reset();
-    fire(Trigger::Done, deadline_);
+    enter(Phase::Rescanning, deadline_);
   }
 }
 
@@ -185,7 +184,7 @@ void Lifecycle::answer_failure() {
   if (is(kWorking)) {
     pipeline_.suspend();
     pipeline_.recorder().finish();
-    return fire(Trigger::Failure, now_ + std::max(config_.reset_timeout, kShortestSave));
+    return enter(Phase::Salvaging, now_ + std::max(config_.reset_timeout, kShortestSave));
   }
   if (phase_ == Phase::Salvaging && !pipeline_.recorder().has_stopped() && now_ < deadline_) return;
   cause_ = std::exchange(failure_, std::nullopt);
@@ -197,7 +196,7 @@ void Lifecycle::answer_failure() {
     cause_ = {Failure::Kind::Command, failure.message};  // A halt is status 3, whatever led to it.
     pipeline_.recorder().roll_back();
     announcer_.tell_manager("STATUS=Delivery is halted: " + sys::printable(failure.message));
-    fire(Trigger::GiveUp);
+    enter(Phase::Halted);
     return;
   }
   const Duration delay = doubled(config_.delivery.retry_delay, resets_in_a_row_++);
@@ -220,7 +219,7 @@ void Lifecycle::begin_reset(Instant due) {
   reset_at_ = due;
   committed_at_reset_ = pipeline_.recorder().committed();
   ++resets_;
-  fire(Trigger::Reset, due + config_.reset_timeout);
+  enter(Phase::BackingOff, due + config_.reset_timeout);
 }
 
 void Lifecycle::consider_ending() {
@@ -260,7 +259,7 @@ void Lifecycle::consider_finishing() {
     if (watcher.condition_met() && !config_.watch.scan_only && !config_.delivery.sets.enabled()) {
       pipeline_.refuse_changes();
     }
-    if (watcher.condition_met() || gives_up || now_ >= idle_at()) fire(Trigger::Met);
+    if (watcher.condition_met() || gives_up || now_ >= idle_at()) enter(Phase::Flushing);
   } else if (is_through && pipeline_.queued() == 0) {
     if (gives_up) return end(EndReason::ProcessEnded);
     // For --until, a file that waits for a companion has yet to get its record.
@@ -305,9 +304,9 @@ void Lifecycle::end(EndReason reason) {
   const bool was_at_work = is(kWorking) && is_cut_off(reason);
   fell_behind_ = was_at_work && !pipeline_.watcher().stopped() && !pipeline_.delivery().has_room();
   if (was_at_work && pipeline_.watcher().established() && !fell_behind_) {
-    fire(Trigger::CutOff, now_ + kLastLook);
+    enter(Phase::CatchingUp, now_ + kLastLook);
   } else {
-    fire(Trigger::End, now_ + config_.drain_timeout);
+    enter(Phase::Draining, now_ + config_.drain_timeout);
   }
   pipeline_.watcher().carry_on();
 }
@@ -317,7 +316,7 @@ void Lifecycle::drain() {
   if (pipeline_.is_drained() && pipeline_.has_run_under(flow())) {
     if (phase_ == Phase::Closing) return save();
     pipeline_.close();
-    fire(Trigger::Done, std::max(deadline_, now_ + kMoment));
+    enter(Phase::Closing, std::max(deadline_, now_ + kMoment));
   } else if (signals_ == 0 && pipeline_.output().awaits_reader() &&
              !pipeline_.delivery().running()) {
     // A reader may take its time, as a pager does.
@@ -333,13 +332,13 @@ void Lifecycle::save() {
   const bool may_pass = signals_ == 0 && !is_unmet(config_, pipeline_, reason_);
   if (may_pass || reason_ == EndReason::ProcessEnded) unless_.look_finally();
   pipeline_.recorder().finish();
-  fire(Trigger::Done,
-       now_ + (signals_ > 1 ? kHurriedSave : std::max(config_.drain_timeout, kShortestSave)));
+  enter(Phase::Saving,
+        now_ + (signals_ > 1 ? kHurriedSave : std::max(config_.drain_timeout, kShortestSave)));
 }
 
 void Lifecycle::abort(Duration grace) {
   pipeline_.delivery().abort(grace);
-  fire(Trigger::Abort, now_ + grace + kMoment);
+  enter(Phase::Aborting, now_ + grace + kMoment);
 }
 
 void Lifecycle::note(const Failure& failure) {
@@ -348,7 +347,7 @@ void Lifecycle::note(const Failure& failure) {
 }
 
 void Lifecycle::finish() {
-  fire(Trigger::Done);
+  enter(Phase::Over);
   const Recorder& recorder = pipeline_.recorder();
   const std::optional<std::string>& problem = recorder.problem();
   if (!recorder.has_stopped()) {

@@ -27,7 +27,7 @@ class Lifecycle {
   Instant next_step() const;
 
   Phase phase() const { return phase_; }
-  bool is(unsigned set) const { return is_among(phase_, set); }
+  bool is(unsigned set) const { return (phases(phase_) & set) != 0; }
   bool watches() const { return is(kWorking | phases(Phase::CatchingUp)); }
   Flow flow() const;
   /// The failure that has not been cured yet.
@@ -36,7 +36,7 @@ class Lifecycle {
   const Outcome& outcome() const { return outcome_; }
 
  private:
-  void fire(Trigger trigger, Instant deadline = kNever);
+  void enter(Phase phase, Instant deadline = kNever);
   void advance();
   void begin();
   void advance_reset();

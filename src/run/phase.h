@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 namespace dirwatch {
 
@@ -23,23 +22,8 @@ enum class Phase : uint8_t {
   Over,
 };
 
-enum class Trigger : uint8_t {
-  Done,  ///< What the phase was there for has happened.
-  Met,
-  Failure,
-  Reset,
-  GiveUp,
-  CutOff,  ///< By a signal or a clock.
-  End,
-  Abort,
-};
-
 constexpr unsigned phases(auto... each) {
   return ((1U << static_cast<unsigned>(each)) | ...);
-}
-
-constexpr bool is_among(Phase phase, unsigned set) {
-  return (phases(phase) & set) != 0;
 }
 
 /// Files are watched and delivered.
@@ -52,35 +36,26 @@ constexpr unsigned kResetting =
 constexpr unsigned kExiting = phases(Phase::CatchingUp, Phase::Draining, Phase::Closing,
                                      Phase::Aborting, Phase::Saving, Phase::Over);
 
-/// Empty if the trigger cannot come in that phase.
-inline std::optional<Phase> phase_after(Phase phase, Trigger trigger) {
+/// The phases from which a run can come to `phase`.
+constexpr unsigned phases_before(Phase phase) {
   using enum Phase;
-  struct Transition {
-    unsigned from;
-    Trigger trigger;
-    Phase to;
-  };
-  static constexpr Transition kTransitions[] = {
-      {phases(Delayed, Rescanning), Trigger::Done, Running},
-      {phases(Running), Trigger::Met, Flushing},
-
-      {kWorking, Trigger::Failure, Salvaging},
-      {kWorking | kSuspended, Trigger::Reset, BackingOff},
-      {kSuspended, Trigger::GiveUp, Halted},
-      {phases(BackingOff), Trigger::Done, Rewinding},
-      {phases(Rewinding), Trigger::Done, Rescanning},
-
-      {kWorking, Trigger::CutOff, CatchingUp},
-      {kWorking | kSuspended | phases(Delayed, CatchingUp), Trigger::End, Draining},
-      {phases(Draining), Trigger::Done, Closing},
-      {phases(CatchingUp, Draining, Closing, Aborting), Trigger::Abort, Aborting},
-      {phases(Closing, Aborting), Trigger::Done, Saving},
-      {phases(Saving), Trigger::Done, Over},
-  };
-  for (const Transition& it : kTransitions) {
-    if (it.trigger == trigger && is_among(phase, it.from)) return it.to;
+  switch (phase) {
+    case Delayed: break;
+    case Running: return phases(Delayed, Rescanning);
+    case Flushing: return phases(Running);
+    case Salvaging:
+    case CatchingUp: return kWorking;
+    case BackingOff: return kWorking | kSuspended;
+    case Rewinding: return phases(BackingOff);
+    case Rescanning: return phases(Rewinding);
+    case Halted: return kSuspended;
+    case Draining: return kWorking | kSuspended | phases(Delayed, CatchingUp);
+    case Closing: return phases(Draining);
+    case Aborting: return phases(CatchingUp, Draining, Closing, Aborting);
+    case Saving: return phases(Closing, Aborting);
+    case Over: return phases(Saving);
   }
-  return std::nullopt;
+  return 0;
 }
 
 }  // namespace dirwatch

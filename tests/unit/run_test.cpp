@@ -110,12 +110,10 @@ void throw_full() {
 TEST_CASE("no phase leads back from the way out, and each but the last can be left for it") {
   for (int number = 0; number <= static_cast<int>(Phase::Over); ++number) {
     const auto phase = static_cast<Phase>(number);
-    CHECK(is_among(phase, kExiting) !=
-          (phase_after(phase, Trigger::End) && phase != Phase::CatchingUp));
-    for (int trigger = 0; trigger <= static_cast<int>(Trigger::Abort); ++trigger) {
-      const std::optional<Phase> next = phase_after(phase, static_cast<Trigger>(trigger));
-      if (next && is_among(phase, kExiting)) CHECK(is_among(*next, kExiting));
-    }
+    const bool is_exiting = (phases(phase) & kExiting) != 0;
+    const bool may_drain = (phases(phase) & phases_before(Phase::Draining)) != 0;
+    CHECK(is_exiting != (may_drain && phase != Phase::CatchingUp));
+    if (!is_exiting) CHECK((phases_before(phase) & kExiting) == 0);
   }
 }
 
