@@ -98,13 +98,10 @@ bool Announcer::send(std::string_view message) const {
 /// All services share the manager's socket, whose queue can be full while many of them start. The
 /// messages then keep their order, and wait for a later step.
 void Announcer::step(Instant now) {
-  for (std::string& message : std::exchange(unsent_, {})) {
-    if (unsent_.empty() && send(message)) continue;
-    if (!unsent_.empty() || errno == EAGAIN) {
-      unsent_.push_back(std::move(message));
-    } else {
-      sys::log("cannot write to $NOTIFY_SOCKET: {}", sys::describe(errno));
-    }
+  for (; !unsent_.empty(); unsent_.pop_front()) {
+    if (send(unsent_.front())) continue;
+    if (errno == EAGAIN) break;
+    sys::log("cannot write to $NOTIFY_SOCKET: {}", sys::describe(errno));
   }
   resend_at_ = unsent_.empty() ? kNever : now + kTimeBetweenResends;
   if (now < heartbeat_at_) return;

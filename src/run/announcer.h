@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "run/config.h"
 
 namespace dirwatch {
@@ -32,7 +34,7 @@ class Announcer {
   std::optional<int> ready_fd_;
   std::string manager_socket_;
   bool has_said_ready_ = false;
-  std::vector<std::string> unsent_;
+  std::deque<std::string> unsent_;
   Instant resend_at_ = kNever;
   Duration heartbeat_period_{};  ///< For the manager's watchdog.
   Instant heartbeat_at_ = kNever;
