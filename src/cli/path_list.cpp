@@ -30,8 +30,6 @@ std::vector<std::string> read_path_list(const std::string& file) {
   const int error = input ? sys::read_all(input.get(), text, kLargestPathList) : errno;
   if (error != 0 && error != EFBIG)
     throw sys::Error("cannot read {}: {}", file, sys::describe(error));
-  // A file that is no list at all is better told by its first line.
-  const bool is_too_long = error == EFBIG || has_too_many_paths(text);
   std::vector<std::string> paths;
   size_t at = 0;
   for (size_t number = 1; at < text.size(); ++number) {
@@ -44,7 +42,8 @@ std::vector<std::string> read_path_list(const std::string& file) {
     if (line.size() > PATH_MAX) {
       throw sys::Error("line {} of {} is longer than PATH_MAX ({} bytes)", number, file, PATH_MAX);
     }
-    if (is_too_long) refuse_path_list(file);
+    // A file that is no list at all is better told by its first line.
+    if (number == 1) require_short_list(text, file);
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
     if (line.ends_with('\r')) line.pop_back();
     if (!sys::trimmed(line).empty()) paths.push_back(with_home(without_stray_blanks(line)));

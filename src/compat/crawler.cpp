@@ -37,13 +37,11 @@ void Crawler::repair() {
 
 int Crawler::advance(Listings& listings) {
   // What this slice finds waits for a later one, by when the events about it have been handled.
-  std::vector<std::pair<Place, Cause>> slice;
+  std::map<Place, Cause> slice;
   while (!wanted_.empty() && slice.size() < kDirectoriesPerSlice) {
-    auto next = wanted_.extract(wanted_.begin());
-    slice.emplace_back(std::move(next.key()), next.mapped());
+    slice.insert(wanted_.extract(wanted_.begin()));
   }
 
-  int fatal_error = 0;
   for (const auto& [place, cause] : slice) {
     if (place.parent != kNoParent && tree_.find(place.parent) == nullptr) continue;
     const int error = visit(place, cause, listings);
@@ -58,11 +56,11 @@ int Crawler::advance(Listings& listings) {
       if (cause != Cause::Start || has_started_) {
         warn(place, error);
       } else if (error != EACCES) {
-        fatal_error = error;
+        return error;
       }
     }
   }
-  return fatal_error;
+  return 0;
 }
 
 void Crawler::review() {
@@ -73,7 +71,7 @@ void Crawler::review() {
   }
   std::erase_if(missed_, [&](const auto& missed) {
     const Place& place = missed.first;
-    if (tree_.find(place.parent) == nullptr || is_reachable(place)) return true;
+    if (tree_.find(place.parent) == nullptr || tree_.is_in_place(place.parent)) return true;
     if (tree_.is_in_place(tree_.root_of(place.parent))) return false;
     // No event tells where a root has gone.
     warn(place, ENOENT);
@@ -99,7 +97,7 @@ int Crawler::visit(const Place& place, Cause cause, Listings& listings) {
   const Watch* known = tree_.find(wd);
   if (known != nullptr && known->is_listed) {
     if (known->place == place) return 0;
-    if (!is_reachable(place)) return ENOENT;
+    if (!tree_.is_in_place(place.parent)) return ENOENT;
     // A root that turns out to lie inside another one is renamed along with its new ancestors.
     if (known->place == Place{kNoParent, path}) tree_.move(wd, place);
     return 0;
@@ -145,7 +143,7 @@ int Crawler::list(int wd, const Place& place, const std::string& path, bool want
     tree_.release(found);
     return found == -ENAMETOOLONG ? ENAMETOOLONG : ENOENT;
   }
-  if (!is_reachable(place)) return ENOENT;
+  if (!tree_.is_in_place(place.parent)) return ENOENT;
 
   if (listing.made) {
     const WallTime birth = sys::stat_fd(directory.get()).birth;
@@ -163,11 +161,6 @@ int Crawler::list(int wd, const Place& place, const std::string& path, bool want
         if (info.links == 1 && info.birth != WallTime{} && info.birth < *listing.made)
           listing.older.emplace(name);
       });
-}
-
-/// Whether the path of `place` still leads through its parent.
-bool Crawler::is_reachable(const Place& place) {
-  return place.parent == kNoParent || tree_.is_in_place(place.parent);
 }
 
 void Crawler::warn(const Place& place, int error) const {

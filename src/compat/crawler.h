@@ -49,7 +49,6 @@ class Crawler {
   int visit(const Place& place, Cause cause, Listings& listings);
   int list(int wd, const Place& place, const std::string& path, bool wants_files, Listing& listing);
 
-  bool is_reachable(const Place& place);
   void warn(const Place& place, int error) const;
 
   const Options& options_;

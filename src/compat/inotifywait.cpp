@@ -11,8 +11,6 @@
 namespace dirwatch::compat {
 namespace {
 
-constexpr int kSuccess = 0;
-constexpr int kFailure = 1;
 constexpr int kTimedOut = 2;
 
 Instant next_deadline(const Options& options) {
@@ -37,12 +35,12 @@ int print_events(const Options& options, EventSource& source, Output& output) {
       has_printed = true;
     });
     output.flush();
-    if (is_over) return has_printed ? kSuccess : kFailure;
+    if (is_over) return has_printed ? EXIT_SUCCESS : EXIT_FAILURE;
     if (has_printed) deadline = next_deadline(options);
     if (now >= deadline && !source.is_deciding()) return kTimedOut;
   }
   // Without -m, success would tell the script that its event has come.
-  return options.monitor ? kSuccess : kFailure;
+  return options.monitor ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /// Returns in the background process only.
@@ -55,11 +53,10 @@ void detach(const Options& options) {
 }  // namespace
 
 int run_inotifywait(int argc, char** argv) {
-  sys::reserve_standard_streams();
   Messages messages;  // Bad usage is reported on stderr, even with -s.
   try {
     const std::optional<Options> options = parse_options(argc, argv);
-    if (!options) return kFailure;
+    if (!options) return EXIT_FAILURE;
     Output output(*options);
     EventSource source(*options);
 
@@ -76,7 +73,7 @@ int run_inotifywait(int argc, char** argv) {
     return print_events(*options, source, output);
   } catch (const sys::Error& error) {
     messages.problem(error.what());
-    return kFailure;
+    return EXIT_FAILURE;
   }
 }
 

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <getopt.h>
 
-#include <array>
 #include <climits>
 #include <cstdio>
+#include <functional>
 
 #include "compat/event_names.h"
 #include "compat/help.h"
@@ -15,46 +15,13 @@
 namespace dirwatch::compat {
 namespace {
 
-enum LongOnly : int {
-  FormatOption = UCHAR_MAX + 1,
-  NoNewlineOption,
-  TimefmtOption,
-  FromfileOption,
-  ExcludeOption,
-  ExcludeIOption,
-  IncludeOption,
-  IncludeIOption,
+/// A row of the option table.
+struct Row {
+  const char* name;
+  char letter;                 ///< 0 if it has none.
+  int argument;                ///< Whether it takes a value, in getopt's terms.
+  std::function<void()> take;  ///< It finds the value in `optarg`.
 };
-
-constexpr const char* kShortOptions = "cde:fhmo:qrst:FIPS";
-
-/// Refused options are listed too, so that the same abbreviations are ambiguous.
-constexpr auto kLongOptions = std::to_array<option>({
-    {"help", no_argument, nullptr, 'h'},
-    {"event", required_argument, nullptr, 'e'},
-    {"monitor", no_argument, nullptr, 'm'},
-    {"quiet", no_argument, nullptr, 'q'},
-    {"timeout", required_argument, nullptr, 't'},
-    {"filename", no_argument, nullptr, 'f'},
-    {"recursive", no_argument, nullptr, 'r'},
-    {"inotify", no_argument, nullptr, 'I'},
-    {"fanotify", no_argument, nullptr, 'F'},
-    {"filesystem", no_argument, nullptr, 'S'},
-    {"csv", no_argument, nullptr, 'c'},
-    {"daemon", no_argument, nullptr, 'd'},
-    {"syslog", no_argument, nullptr, 's'},
-    {"no-dereference", no_argument, nullptr, 'P'},
-    {"format", required_argument, nullptr, FormatOption},
-    {"no-newline", no_argument, nullptr, NoNewlineOption},
-    {"timefmt", required_argument, nullptr, TimefmtOption},
-    {"fromfile", required_argument, nullptr, FromfileOption},
-    {"outfile", required_argument, nullptr, 'o'},
-    {"exclude", required_argument, nullptr, ExcludeOption},
-    {"excludei", required_argument, nullptr, ExcludeIOption},
-    {"include", required_argument, nullptr, IncludeOption},
-    {"includei", required_argument, nullptr, IncludeIOption},
-    {},
-});
 
 /// Zero, a negative number and a lifetime all mean no timeout.
 std::optional<Duration> parse_timeout(const char* text) {
@@ -76,43 +43,45 @@ std::optional<Duration> parse_timeout(const char* text) {
   return std::chrono::seconds(seconds);
 }
 
-/// Returns whether to go on.
-bool apply(int key, const char* value, Options& options) {
-  switch (key) {
-    case 'c': options.layout.is_csv = true; break;
-    case 'd': options.daemon = options.monitor = options.messages.uses_syslog = true; break;
-    case 'e': options.events |= parse_event_names(value); break;
-    case 'm': options.monitor = true; break;
-    case 'o': options.outfile = value; break;
-    case 'q': ++options.messages.quietness; break;
-    case 'r': options.recursive = true; break;
-    case 's': options.messages.uses_syslog = true; break;
-    case 't': options.timeout = parse_timeout(value); break;
-    case 'F':  // It names a mechanism, and gives the same events.
-    case 'I': break;
-    case 'P': options.no_dereference = true; break;
-    case FormatOption: options.layout.format = value; break;
-    case NoNewlineOption: options.layout.no_newline = true; break;
-    case TimefmtOption: options.layout.time_format = value; break;
-    case FromfileOption:
-      if (options.fromfile) throw sys::Error("Multiple --fromfile options given.");
-      options.fromfile = value;
-      break;
-    case ExcludeOption:
-    case ExcludeIOption: options.filter.add(value, false, key == ExcludeIOption); break;
-    case IncludeOption:
-    case IncludeIOption: options.filter.add(value, true, key == IncludeIOption); break;
-    case 'f':
-      throw sys::Error(
-          "The '--filename' option no longer exists.  The option it enabled in earlier\n"
-          "versions of inotifywait is now turned on by default.");
-    case 'S':
-      throw sys::Error("-S (--filesystem) needs fanotify, which " PROGRAM_NAME
-                       " does not use; try -r instead.");
-    case 'h': std::fputs(kHelp, stdout); return false;
-    default: return false;
-  }
-  return true;
+/// Refused options are listed too, so that the same abbreviations are ambiguous.
+std::vector<Row> table_for(Options& options) {
+  Layout& layout = options.layout;
+  Messages& messages = options.messages;
+  const auto refuse = [](const char* why) { return [why] { throw sys::Error("{}", why); }; };
+  return {
+      {"help", 'h', no_argument, [] { std::fputs(kHelp, stdout); }},
+      {"event", 'e', required_argument, [&] { options.events |= parse_event_names(optarg); }},
+      {"monitor", 'm', no_argument, [&] { options.monitor = true; }},
+      {"quiet", 'q', no_argument, [&] { ++messages.quietness; }},
+      {"timeout", 't', required_argument, [&] { options.timeout = parse_timeout(optarg); }},
+      {"filename", 'f', no_argument,
+       refuse("The '--filename' option no longer exists.  The option it enabled in earlier\n"
+              "versions of inotifywait is now turned on by default.")},
+      {"recursive", 'r', no_argument, [&] { options.recursive = true; }},
+      {"inotify", 'I', no_argument, [] {}},
+      {"fanotify", 'F', no_argument, [] {}},  // It names a mechanism, and gives the same events.
+      {"filesystem", 'S', no_argument,
+       refuse("-S (--filesystem) needs fanotify, which " PROGRAM_NAME
+              " does not use; try -r instead.")},
+      {"csv", 'c', no_argument, [&] { layout.is_csv = true; }},
+      {"daemon", 'd', no_argument,
+       [&] { options.daemon = options.monitor = messages.uses_syslog = true; }},
+      {"syslog", 's', no_argument, [&] { messages.uses_syslog = true; }},
+      {"no-dereference", 'P', no_argument, [&] { options.no_dereference = true; }},
+      {"format", 0, required_argument, [&] { layout.format = optarg; }},
+      {"no-newline", 0, no_argument, [&] { layout.no_newline = true; }},
+      {"timefmt", 0, required_argument, [&] { layout.time_format = optarg; }},
+      {"fromfile", 0, required_argument,
+       [&] {
+         if (options.fromfile) throw sys::Error("Multiple --fromfile options given.");
+         options.fromfile = optarg;
+       }},
+      {"outfile", 'o', required_argument, [&] { options.outfile = optarg; }},
+      {"exclude", 0, required_argument, [&] { options.filter.add(optarg, false, 0); }},
+      {"excludei", 0, required_argument, [&] { options.filter.add(optarg, false, REG_ICASE); }},
+      {"include", 0, required_argument, [&] { options.filter.add(optarg, true, 0); }},
+      {"includei", 0, required_argument, [&] { options.filter.add(optarg, true, REG_ICASE); }},
+  };
 }
 
 void check_combination(const Options& options) {
@@ -143,36 +112,42 @@ void add_operand(std::string_view word, Options& options) {
 /// A list that cannot be opened is not fatal to inotifywait, if there are operands too.
 void read_operands(const std::string& path, Options& options) {
   const sys::Fd file = path == "-" ? sys::Fd(::dup(STDIN_FILENO)) : sys::open_file(path, O_RDONLY);
-  std::string list;
   if (!file) {
     const std::string reason = sys::describe(errno);
-    Messages().problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
-  } else if (sys::read_all(file.get(), list, kLargestPathList) == EFBIG ||
-             has_too_many_paths(list)) {
-    refuse_path_list(sys::printable(path));
+    return Messages().problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
   }
+  std::string list;
+  sys::read_all(file.get(), list, kLargestPathList);
+  require_short_list(list, sys::printable(path));
   for (const std::string_view line : sys::split(list, '\n')) add_operand(line, options);
 }
 
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
-  // getopt starts its complaints with the first word.
-  std::string name = "inotifywait";
-  std::vector<char*> words(argv, argv + argc);
-  words.front() = name.data();
-
   Options options;
-  optind = 0;
-  for (;;) {
-    const int key = ::getopt_long(argc, words.data(), kShortOptions, kLongOptions.data(), nullptr);
+  const std::vector<Row> table = table_for(options);
+  std::string letters;
+  std::vector<option> names;
+  int spare_key = UCHAR_MAX;
+  for (const auto& [name, letter, argument, take] : table) {
+    if (letter != 0) letters += letter + std::string(argument == no_argument ? "" : ":");
+    names.push_back({name, argument, nullptr, letter != 0 ? letter : ++spare_key});
+  }
+  names.emplace_back();
+
+  argv[0] = const_cast<char*>("inotifywait");  // getopt starts its complaints with this.
+  while (true) {
+    const int key = ::getopt_long(argc, argv, letters.c_str(), names.data(), nullptr);
     if (key == -1) break;
-    if (!apply(key, optarg, options)) return std::nullopt;
+    const auto row = std::ranges::find(names, key, &option::val) - names.begin();
+    if (key != '?') table[static_cast<size_t>(row)].take();
+    if (key == '?' || key == 'h') return std::nullopt;
   }
   if (options.events == 0) options.events = IN_ALL_EVENTS;
   check_combination(options);
   if (options.fromfile) read_operands(*options.fromfile, options);
-  for (auto word = words.begin() + optind; word != words.end(); ++word) add_operand(*word, options);
+  for (int at = optind; at < argc; ++at) add_operand(argv[at], options);
   if (options.paths.empty()) throw sys::Error("No files specified to watch!");
   return options;
 }

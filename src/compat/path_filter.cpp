@@ -6,10 +6,9 @@
 
 namespace dirwatch::compat {
 
-void PathFilter::add(const char* expression, bool includes, bool ignores_case) {
+void PathFilter::add(const char* expression, bool includes, int flags) {
   auto regex = std::make_unique<regex_t>();
-  const int flags = REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0);
-  if (::regcomp(regex.get(), expression, flags) != 0) {
+  if (::regcomp(regex.get(), expression, REG_EXTENDED | REG_NOSUB | flags) != 0) {
     throw sys::Error("Error in `{}' regular expression.", includes ? "include" : "exclude");
   }
   (includes ? inclusions_ : exclusions_).emplace_back(regex.release(), [](regex_t* it) {

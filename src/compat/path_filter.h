@@ -12,8 +12,8 @@ namespace dirwatch::compat {
 /// The expressions are POSIX extended, and match bytes.
 class PathFilter {
  public:
-  /// Throws if the expression is malformed.
-  void add(const char* expression, bool includes, bool ignores_case);
+  /// `flags` are further ones for regcomp(3). Throws if the expression is malformed.
+  void add(const char* expression, bool includes, int flags);
   /// The path is the two parts joined as they are, like "%w%f".
   bool passes(std::string_view watched, std::string_view name) const;
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
-#include <vector>
 
 #include "sys/clock.h"
 #include "sys/inotify.h"
@@ -72,7 +71,8 @@ class WatchTree {
 
   /// Which of the tree's directories `path` leads to on disk; 0 if none.
   int directory_at(const std::string& path);
-  bool is_in_place(int wd) { return directory_at(path(wd)) == wd; }
+  /// Whether its path still leads to it, as holds for the parent of a root too.
+  bool is_in_place(int wd) { return wd == kNoParent || directory_at(path(wd)) == wd; }
 
   /// Must see every event of its watches, in order. Returns false at the one which shows that its
   /// directory has been moved to where nothing is watched.

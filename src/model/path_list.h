@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string>
 
 #include "sys/error.h"
 
@@ -11,11 +10,10 @@ namespace dirwatch {
 constexpr ptrdiff_t kMostListedPaths = 1'000'000;
 constexpr size_t kLargestPathList = size_t{64} << 20U;
 
-inline bool has_too_many_paths(std::string_view list) {
-  return std::ranges::count(list.substr(0, list.size() - 1), '\n') >= kMostListedPaths;
-}
-
-[[noreturn]] inline void refuse_path_list(std::string_view file) {
+/// Throws if the text of `file` is past one of them.
+inline void require_short_list(std::string_view text, std::string_view file) {
+  const ptrdiff_t lines = std::ranges::count(text.substr(0, text.size() - 1), '\n') + 1;
+  if (text.size() <= kLargestPathList && lines <= kMostListedPaths) return;
   throw sys::Error("--fromfile: {} is past the limit of {} lines or {} MiB", file, kMostListedPaths,
                    kLargestPathList >> 20U);
 }
