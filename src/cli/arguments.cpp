@@ -36,11 +36,15 @@ void gather_paths(const CommandLine& line, Config& config) {
   if (records.style == RecordStyle::Long) records.typed_paths = std::move(as_typed);
 }
 
-std::vector<OwnFile> own_files(const DeliveryOptions& delivery) {
+std::vector<OwnFile> own_files(const Settings& settings) {
+  const DeliveryOptions& delivery = settings.config.delivery;
+  std::vector<std::string> given = settings.config.watch.unless_files;
+  // The file of --newer is never older than itself, and must not pass for what is waited for.
+  given.insert(given.begin(), {delivery.state_file, delivery.output_file, delivery.move_done,
+                               delivery.move_failed, delivery.output_dir, settings.newer_file});
   std::vector<OwnFile> files;
-  for (const std::string* path : {&delivery.state_file, &delivery.output_file, &delivery.move_done,
-                                  &delivery.move_failed, &delivery.output_dir}) {
-    if (!path->empty()) files.push_back({sys::real_path(*path)});
+  for (const std::string& path : given) {
+    if (!path.empty()) files.push_back({sys::real_path(path)});
   }
   for (const char* suffix : {"-journal", "-next", "-next-journal"}) {
     if (delivery.keeps_state()) files.push_back({files.front().path + suffix});
@@ -87,10 +91,8 @@ bool shows_renames(const Config& config) {
 Duration final_guess(const Config& config) {
   const bool ends_at_file = config.watch.until == Until::Ready || config.delivery.count == 1U;
   if (!ends_at_file || config.watch.scan_only) return 0s;
-  const auto half_of = [](std::optional<Duration> limit) {
-    return limit ? *limit / 2 : kFinalGuess;
-  };
-  return std::min({kFinalGuess, half_of(config.timeout), half_of(config.duration)});
+  constexpr Duration kAmple = 2 * kFinalGuess;
+  return std::min({kAmple, config.timeout.value_or(kAmple), config.duration.value_or(kAmple)}) / 2;
 }
 
 void complete_delivery_options(const CommandLine& line, Config& config) {
@@ -140,11 +142,7 @@ void complete_watch_options(const CommandLine& line, Settings& settings) {
   }
   settings.rules.companions = deliver::Companions(delivery.sets).globs();
   delivery.sets.filter = watch.filter = std::make_shared<Filter>(settings.rules, &warn_of_runaway);
-  watch.own_files = own_files(delivery);
-  // The file of --newer is never older than itself, and must not pass for what is waited for.
-  if (watch.stat_filter.newer) watch.own_files.push_back({sys::real_path(settings.newer_file)});
-  for (const std::string& file : watch.unless_files)
-    watch.own_files.push_back({sys::real_path(file)});
+  watch.own_files = own_files(settings);
   watch.compare_mtime = line.has("--compare") && !config.compares_content;
   watch.compares_ctime = config.compares_content;
   // Like the state, the content filter and companions have to hear of the files that are not

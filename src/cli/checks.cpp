@@ -70,11 +70,10 @@ void check_watching(const CommandLine& line, const Config& config) {
   refuse_together(line, "--folders", {"--output-dir", "--dirs"});
   refuse_together(line, "--compare", {"--new-only"});
   refuse_together(line, "--pid", {"--scan-only", "--dry-run"});
-  if (watch.skips_old_lines) {
-    refuse(line, {"--dry-run", "--scan-only"}, "with --no-initial-scan has nothing to report");
-  } else if (!config.initial_scan && !config.delivery.keeps_state()) {
+  if (watch.skips_old_lines || (!config.initial_scan && !config.delivery.keeps_state())) {
+    const std::string why = "with --no-initial-scan has nothing to report";
     refuse(line, {"--dry-run", "--scan-only"},
-           "with --no-initial-scan has nothing to report without --state");
+           why + (watch.skips_old_lines ? "" : " without --state"));
   }
   conflict_if(line.has("--folders") && !watch.filter->reaches(2), "--folders", "--max-depth 1");
   const StatFilter& ages = watch.stat_filter;

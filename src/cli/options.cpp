@@ -14,15 +14,6 @@ using Take = std::function<void(const std::string&)>;
 constexpr uint64_t kMaxJobs = 1024;
 constexpr std::string_view kLine = "line=";
 
-// Each in the order of its enum, or for false and true.
-constexpr auto kPollModes = std::to_array<std::string_view>({"auto", "always", "never"});
-constexpr auto kConditions = std::to_array<std::string_view>(
-    {"ready", "exists", "gone", "empty", "listening", "line=REGEX"});
-constexpr auto kComparisons = std::to_array<std::string_view>({"mtime", "content"});
-constexpr auto kListings = std::to_array<std::string_view>({"failed", "history"});
-constexpr auto kTriggers = std::to_array<std::string_view>({"periodic", "delivery"});
-constexpr auto kLabelStyles = std::to_array<std::string_view>({"counter", "date"});
-
 Option heading(std::string_view title) {
   return {"", "", title};
 }
@@ -46,8 +37,9 @@ Take number(auto& target, uint64_t least = 1, uint64_t most = INT64_MAX) {
   });
 }
 
+/// The keywords stand between commas, in the order of the enum, or for false and true.
 template <typename Enum>
-Take keyword(Enum& target, std::span<const std::string_view> keywords) {
+Take keyword(Enum& target, std::string_view keywords) {
   return parsed(target,
                 [=](const std::string& text) { return Enum(parse_keyword(text, keywords)); });
 }
@@ -57,6 +49,8 @@ Take each(std::vector<std::string>& target) {
 }
 
 void take_condition(Settings& settings, const std::string& text) {
+  // In the order of Until.
+  constexpr std::string_view kConditions = "ready,exists,gone,empty,listening,line=REGEX";
   const bool is_line = sys::lower_case(text).starts_with(kLine);
   if (is_line) settings.line_regex = text.substr(kLine.size());
   settings.config.watch.until = is_line ? Until::Line : Until(parse_keyword(text, kConditions));
@@ -118,7 +112,7 @@ std::vector<Option> option_table(Settings& settings) {
        set(config.initial_scan, false)},
       {"--new-only", "", "Skip rewrites of known files", flag(watch.new_only)},
       {"--compare", "WHAT", "Skip rewrites that keep the mtime, or content",
-       keyword(config.compares_content, kComparisons)},
+       keyword(config.compares_content, "mtime,content")},
       {"--settle", "T", "Wait for T of quiet; 0 for no default waits", duration(watch.settle)},
       {"--dirs", "", "Also report sub-directories", flag(watch.directories)},
       {"--state", "FILE", "Remember across runs what was handled", path(delivery.state_file)},
@@ -188,14 +182,14 @@ std::vector<Option> option_table(Settings& settings) {
       {"--folders", "", "Take each directory in a PATH as one unit", flag(delivery.sets.folders)},
       {"--shared", "", "Share the files with other dirwatches", flag(delivery.shared)},
       {"--list", "WHAT", "Print failed or history from --state, and exit",
-       keyword(settings.list, kListings)},
+       keyword(settings.list, "failed,history")},
 
       heading("Batches"),
       {"--batch-count", "N", "Close a batch at N events", number(delivery.batches.count)},
       {"--batch-duration", "T", "Close a batch T after its first event",
        period(delivery.batches.duration)},
       {"--batch-label", "STYLE", "counter (default) or date",
-       keyword(delivery.batches.label, kLabelStyles)},
+       keyword(delivery.batches.label, "counter,date")},
 
       heading("Control"),
       {"--control", "SOCKET", "Take commands on this Unix socket",
@@ -210,7 +204,8 @@ std::vector<Option> option_table(Settings& settings) {
        number<int>(config.ready_fd, 0, INT_MAX)},
 
       heading("Rarely needed"),
-      {"--poll", "WHEN", "auto (default), always or never", keyword(watch.poll, kPollModes)},
+      {"--poll", "WHEN", "auto (default), always or never",
+       keyword(watch.poll, "auto,always,never")},
       {"--poll-interval", "T", "Poll this often (2)", period(watch.poll_interval)},
       {"--sync-interval", "T", "Check each PATH by name this often (10)",
        duration(watch.sync_interval)},
@@ -224,7 +219,7 @@ std::vector<Option> option_table(Settings& settings) {
       {"--drain-timeout", "T", "Longest wait for commands and output (180)",
        period(config.drain_timeout)},
       {"--checkpoint-trigger", "WHEN", "periodic (default) or delivery",
-       keyword(delivery.stores_each, kTriggers)},
+       keyword(delivery.stores_each, "periodic,delivery")},
       {"--checkpoint-period", "T", "Time between checkpoints (1)",
        period(config.checkpoint_period)},
       {"--max-resets", "N", "Halt after so many resets in a row (5)", number(config.max_resets)},

@@ -35,9 +35,9 @@ constexpr auto kBytesIn = std::to_array<Unit>({{",b", 1},
 
 constexpr std::string_view kInNumber = "0123456789.";
 
-constexpr auto kEventNames = std::to_array<std::string_view>(
-    {"added", "removed", "both", "all", "new", "changed", "renamed", "attrib", "modify",
-     "close_write", "moved_to", "existing", "delete", "moved_from", "deleted"});
+constexpr std::string_view kEventNames =
+    "added,removed,both,all,new,changed,renamed,attrib,modify,close_write,moved_to,existing,delete,"
+    "moved_from,deleted";
 
 constexpr auto kKernelOnlyNames =
     std::to_array<std::string_view>({"access", "close", "close_nowrite", "create", "delete_self",
@@ -76,7 +76,7 @@ EventSet events_named(std::string_view text) {
         instead_of(name), PROGRAM_NAME);
   }
   // What a gap hides from one event, a scan finds as another.
-  const std::array<EventSet, kEventNames.size()> sets{
+  const auto sets = std::to_array<EventSet>(
       {kAdded,
        kRemoved,
        {CloseWrite, MovedTo, Existing, Delete, MovedFrom, Deleted},
@@ -91,7 +91,7 @@ EventSet events_named(std::string_view text) {
        {Existing},
        {Delete, Deleted},
        {MovedFrom, Deleted},
-       {Deleted}}};
+       {Deleted}});
   return sets[parse_keyword(name, kEventNames)];
 }
 
@@ -179,7 +179,8 @@ int parse_signal(std::string_view text) {
   throw sys::Error("'{}' is not TERM, INT, HUP, QUIT, KILL, USR1, USR2, ABRT, ALRM or WINCH", text);
 }
 
-size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords) {
+size_t parse_keyword(std::string_view text, std::string_view list) {
+  const std::vector<std::string_view> keywords = sys::split(list, ',');
   const auto found = std::ranges::find(keywords, sys::lower_case(sys::trimmed(text)));
   if (found == keywords.end()) throw sys::Error("'{}' is not {}", text, sys::one_of(keywords));
   return static_cast<size_t>(found - keywords.begin());
@@ -190,7 +191,8 @@ EventSet parse_events(std::string_view text) {
   for (const std::string_view name : sys::split(text, ',')) {
     if (!sys::trimmed(name).empty()) events.add(events_named(sys::trimmed(name)));
   }
-  if (events.empty()) throw sys::Error("name at least one of {}", sys::one_of(kEventNames));
+  if (events.empty())
+    throw sys::Error("name at least one of {}", sys::one_of(sys::split(kEventNames, ',')));
   return events;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "model/change.h"
 
 namespace dirwatch {
@@ -23,8 +21,8 @@ uint64_t parse_size(std::string_view text);
 uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most);
 /// A signal's number, or its name with or without SIG.
 int parse_signal(std::string_view text);
-/// The position of `text` among the keywords, in any letter case.
-size_t parse_keyword(std::string_view text, std::span<const std::string_view> keywords);
+/// The position of `text` in a comma-separated list of keywords, in any letter case.
+size_t parse_keyword(std::string_view text, std::string_view list);
 /// A comma-separated list of events and groups.
 EventSet parse_events(std::string_view text);
 
