@@ -74,59 +74,53 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
   const LastSeen last = evidence.last_seen;
   const bool has_proof = is_proven(evidence, policy);
   const auto finished = [&](std::string_view reason) {
-    return Verdict{Needs::Nothing, reason,
+    return Verdict{Needs::Nothing, reason, 0s,
                    !has_proof && !(evidence.is_folder && evidence.has_marker)};
-  };
-  const auto wait = [](Duration more, Needs needs, std::string_view reason) {
-    return Verdict{.needs = needs, .reason = reason, .wait = more};
   };
 
   const Duration next_look = std::clamp(quiet, kFirstLook, kLongestLookInterval);
-  if (evidence.is_placeholder) return wait(next_look, Needs::Content, "is empty and has mode 000");
-  if (evidence.writer == sys::Writer::Present)
-    return wait(next_look, Needs::Close, kOpenForWriting);
+  if (evidence.is_placeholder) return {Needs::Content, "is empty and has mode 000", next_look};
+  if (evidence.writer == sys::Writer::Present) return {Needs::Close, kOpenForWriting, next_look};
   const bool has_lease = evidence.writer == sys::Writer::None;
   const bool awaits_close =
       !has_lease && (last == LastSeen::Written || (last == LastSeen::Created && evidence.is_blank));
   if (awaits_close && quiet < kQuietIfUnclosed) {
-    return wait(kQuietIfUnclosed - quiet, Needs::Close, "is being written and has not been closed");
+    return {Needs::Close, "is being written and has not been closed", kQuietIfUnclosed - quiet};
   }
   const Duration settle = evidence.is_folder ? policy.folder_settle : policy.settle.value_or(0s);
   if (age < settle && !evidence.is_old) {
-    return policy.settle
-               ? wait(settle - age, Needs::Settling, "is younger than --settle")
-               : wait(settle - age, Needs::DefaultWait, "has not been quiet for five seconds");
+    if (policy.settle) return {Needs::Settling, "is younger than --settle", settle - age};
+    return {Needs::DefaultWait, "has not been quiet for five seconds", settle - age};
   }
   if (!evidence.is_regular) return {Needs::Nothing, "cannot have a writer"};
   if (evidence.is_old) return finished("was last changed over an hour ago");
   if (evidence.is_polled && quiet < policy.poll_interval) {
-    return wait(policy.poll_interval - quiet, Needs::Moment, "awaits a second poll");
+    return {Needs::Moment, "awaits a second poll", policy.poll_interval - quiet};
   }
   if (const Duration needed = policy.settle ? 0s : default_wait(evidence, policy); age < needed) {
     if (evidence.is_opened && !has_proof && last == LastSeen::Closed) {
       // No event wakes the watcher for a reader's close, so the looks go on as for a writer.
-      return wait(std::min(needed - age, next_look), Needs::DefaultWait,
-                  "is still open in some program");
+      return {Needs::DefaultWait, "is still open in some program",
+              std::min(needed - age, next_look)};
     }
-    return wait(needed - age, Needs::DefaultWait,
-                has_proof || evidence.has_marker ? "may yet be opened again"
-                : needed == kLongWait
-                    ? "has not been quiet for 40 seconds"
-                    : "has a writer that cannot be seen, and has not been quiet for long enough");
+    return {Needs::DefaultWait,
+            has_proof || evidence.has_marker ? "may yet be opened again"
+            : needed == kLongWait
+                ? "has not been quiet for 40 seconds"
+                : "has a writer that cannot be seen, and has not been quiet for long enough",
+            needed - age};
   }
   if (evidence.is_polled) return finished("has not changed between polls");
   if (last == LastSeen::Closed) return finished("was closed");
-  if (has_lease) {
-    return evidence.is_blank && last != LastSeen::Placed && quiet < kOpening
-               ? wait(kOpening - quiet, Needs::Moment, "has only just been created")
-               : finished("has no writer");
-  }
+  if (has_lease && evidence.is_blank && last != LastSeen::Placed && quiet < kOpening)
+    return {Needs::Moment, "has only just been created", kOpening - quiet};
+  if (has_lease) return finished("has no writer");
   if (last == LastSeen::Placed) return finished("was put in place");
   if (awaits_close) return finished("was never closed, but has been quiet for five minutes");
-  return quiet < kQuietIfUnseen
-             ? wait(kQuietIfUnseen - quiet, Needs::Moment, "has not been quiet for a second")
-             : finished(age < kLongWait ? "has been quiet for a second"
-                                        : "has been quiet for 40 seconds");
+  if (quiet < kQuietIfUnseen)
+    return {Needs::Moment, "has not been quiet for a second", kQuietIfUnseen - quiet};
+  return finished(age < kLongWait ? "has been quiet for a second"
+                                  : "has been quiet for 40 seconds");
 }
 
 }  // namespace dirwatch

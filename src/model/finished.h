@@ -67,8 +67,8 @@ enum class Needs : uint8_t {
 struct Verdict {
   Needs needs = Needs::Nothing;
   std::string_view reason{};  ///< Follows the path in a sentence: "is still open for writing".
-  bool is_guess = false;      ///< It is finished, but neither a close nor a lease proves that.
   Duration wait{};            ///< If it is not finished, when to look again.
+  bool is_guess = false;      ///< It is finished, but neither a close nor a lease proves that.
 
   bool finished() const { return needs == Needs::Nothing; }
   /// Whether it waits for a time of dirwatch's own choosing, which is soon over.
