@@ -93,7 +93,18 @@ Words range_in(std::string_view text) {
   return words;
 }
 
-Words expand(std::string_view text, int depth, BraceBudget& budget) {
+}  // namespace
+
+void BraceBudget::spend(size_t more_names, size_t more_bytes) {
+  if (more_names > names || more_bytes > bytes) {
+    throw sys::Error("the braces of all globs give more than {} names or {} MiB; use * or [0-9]",
+                     kNames, kBytes >> 20U);
+  }
+  names -= more_names;
+  bytes -= more_bytes;
+}
+
+Words expand_braces(std::string_view text, BraceBudget& budget, int depth) {
   if (depth > kDeepestNesting)
     throw sys::Error("its braces nest more than {} deep", kDeepestNesting);
   Words words{""};
@@ -111,7 +122,7 @@ Words expand(std::string_view text, int depth, BraceBudget& budget) {
     const bool is_list = whole.find(',') != std::string_view::npos;
     Words middles = is_list ? Words() : range_in(choices.front());
     for (size_t i = 0; is_list && i < choices.size(); ++i) {
-      std::ranges::move(expand(choices[i], depth + 1, budget), std::back_inserter(middles));
+      std::ranges::move(expand_braces(choices[i], budget, depth + 1), std::back_inserter(middles));
       require_few(middles.size());
     }
     if (middles.empty()) middles.emplace_back(whole);
@@ -130,21 +141,6 @@ Words expand(std::string_view text, int depth, BraceBudget& budget) {
   if (words.size() > 1) budget.spend(depth == 0 ? words.size() : 0, words.size() * text.size());
   for (std::string& word : words) word += text;
   return words;
-}
-
-}  // namespace
-
-void BraceBudget::spend(size_t more_names, size_t more_bytes) {
-  if (more_names > names || more_bytes > bytes) {
-    throw sys::Error("the braces of all globs give more than {} names or {} MiB; use * or [0-9]",
-                     kNames, kBytes >> 20U);
-  }
-  names -= more_names;
-  bytes -= more_bytes;
-}
-
-std::vector<std::string> expand_braces(std::string_view glob, BraceBudget& budget) {
-  return expand(glob, 0, budget);
 }
 
 }  // namespace dirwatch

@@ -21,6 +21,6 @@ struct BraceBudget {
 
 /// The words that bash makes of lists such as `{a,b{c,d}}` and ranges such as `{1..10}`,
 /// `{01..9..2}` or `{a..f}`. Backslashes stay in them. Throws if they are too many.
-std::vector<std::string> expand_braces(std::string_view glob, BraceBudget& budget);
+std::vector<std::string> expand_braces(std::string_view text, BraceBudget& budget, int depth = 0);
 
 }  // namespace dirwatch

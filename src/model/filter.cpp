@@ -51,8 +51,8 @@ void Filter::add_glob(Rules& rules, std::string glob) {
             has_slash ? Subject::RelativePath : Subject::Name, start);
 }
 
-template <typename Visitor>
-bool Filter::find_matches(const Rules& rules, std::string_view below, Visitor is_enough) const {
+bool Filter::any_matches(const Rules& rules, std::string_view below,
+                         std::vector<size_t>* all) const {
   for (const auto& [kind, starts] : rules.by_start) {
     const auto [subject, length] = kind;
     const std::string_view text = subject == Subject::Name           ? sys::base_name(below)
@@ -67,22 +67,18 @@ bool Filter::find_matches(const Rules& rules, std::string_view below, Visitor is
       const Pattern& pattern = rules.patterns[rule->second];
       const Pattern::Result result = pattern.match(text);
       if (result == Pattern::Result::Runaway && on_runaway_) on_runaway_(pattern, text);
-      if (result == Pattern::Result::Yes && is_enough(rule->second)) return true;
+      if (result != Pattern::Result::Yes) continue;
+      if (all == nullptr) return true;
+      all->push_back(rule->second);
     }
   }
-  return false;
-}
-
-bool Filter::any_matches(const Rules& rules, std::string_view below) const {
-  return find_matches(rules, below, [](size_t /*position*/) { return true; });
+  return all != nullptr && !all->empty();
 }
 
 std::vector<size_t> Filter::demands_met_by(std::string_view below) const {
   std::vector<size_t> met;
-  find_matches(wanted_, below, [&](size_t position) {
-    if (position < demands_.size()) met.push_back(position);
-    return false;
-  });
+  any_matches(wanted_, below, &met);
+  std::erase_if(met, [&](size_t position) { return position >= demands_.size(); });
   return met;
 }
 

@@ -63,10 +63,9 @@ class Filter {
   };
 
   void add_glob(Rules& rules, std::string glob);
-  /// Visits the rules that match, by position, until `is_enough`. Returns whether it was.
-  template <typename Visitor>
-  bool find_matches(const Rules& rules, std::string_view below, Visitor is_enough) const;
-  bool any_matches(const Rules& rules, std::string_view below) const;
+  /// With `all`, it goes on after the first match, and adds the position of each rule that matches.
+  bool any_matches(const Rules& rules, std::string_view below,
+                   std::vector<size_t>* all = nullptr) const;
   static bool is_hidden(std::string_view name);
   static bool is_temporary(std::string_view name);
 
