@@ -5,26 +5,11 @@
 #include "sys/error.h"
 
 namespace dirwatch {
-namespace {
-
-class Gone final : public Condition {
- public:
-  using Condition::Condition;
-
- private:
-  bool is_met(Root& root) override {
-    const bool is_gone = root.presence != Root::Presence::Unlocated && !root.location.is_dangling &&
-                         sys::is_absent(root.location.error);
-    return is_gone || (is_found(root) && lacks(root.path, "still exists"));
-  }
-};
-
-}  // namespace
 
 std::unique_ptr<Condition> Condition::make(Core& core, Scanner& scanner) {
   switch (core.options.until.value_or(Until::Ready)) {
-    case Until::Exists: return std::make_unique<Condition>(core, scanner);
-    case Until::Gone: return std::make_unique<Gone>(core, scanner);
+    case Until::Exists:
+    case Until::Gone: return std::make_unique<Condition>(core, scanner);
     case Until::Empty: return make_empty(core, scanner);
     case Until::Listening: return make_listening(core, scanner);
     case Until::Line: return make_line(core, scanner);
@@ -69,6 +54,13 @@ Shortfall Condition::shortfall(size_t limit) {
     if (is_met(root)) ++shortfall_.paths_met;
   }
   return shortfall_;
+}
+
+bool Condition::is_met(Root& root) {
+  if (options_.until != Until::Gone) return is_found(root);
+  const bool is_gone = root.presence != Root::Presence::Unlocated && !root.location.is_dangling &&
+                       sys::is_absent(root.location.error);
+  return is_gone || (is_found(root) && lacks(root.path, "still exists"));
 }
 
 void Condition::check_again_soon(Duration longest) {

@@ -48,8 +48,8 @@ class Condition {
 
  protected:
   virtual Answer check() { return holds() ? Answer::Yes : Answer::No; }
-  /// What it asks of one PATH. For `exists`, that is all.
-  virtual bool is_met(Root& root) { return is_found(root); }
+  /// What it asks of one PATH. For `exists` and `gone`, that is all.
+  virtual bool is_met(Root& root);
   /// Drops what jobs have found so far.
   virtual void forget() {}
 

@@ -94,9 +94,6 @@ class Line final : public Condition {
     for (const auto& [root, line] : result.lines) {
       if (!result_.lines.contains(root) && result.failure.empty()) core_.listener.on_line(line);
     }
-    if (result_.runaway.empty() && !result.runaway.empty()) {
-      core_.listener.on_warning(result.runaway);
-    }
     result_ = std::move(result);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sys/error.h"
+#include "sys/log.h"
 
 namespace dirwatch {
 namespace {
@@ -229,10 +230,9 @@ bool LineReader::decides(std::string_view line, const Visit& visit) {
   line = matched_part(line);
   const auto matches = [&](const Pattern& pattern) {
     const Pattern::Result result = pattern.match_line(line);
-    if (result == Pattern::Result::Runaway) {
-      result_.runaway = sys::formatted(
-          "the pattern '{}' takes too long on a line of {}, which counts as no match",
-          pattern.text(), visit.path);
+    if (result == Pattern::Result::Runaway && !std::exchange(has_warned_, true)) {
+      sys::log("the pattern '{}' takes too long on a line of {}, which counts as no match",
+               pattern.text(), visit.path);
     }
     return result == Pattern::Result::Yes;
   };

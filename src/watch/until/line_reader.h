@@ -34,7 +34,6 @@ class LineReader {
     /// The files that lack little, and what.
     std::map<Name, std::pair<Visit, std::string>> near_misses{};
     std::map<Name, Visit> absent{};  ///< Those of the last read() that have found no file.
-    std::string runaway{};           ///< A warning of a line on which a pattern was cut off.
     std::string failure{};           ///< Names the first line that has matched --unless.
   };
 
@@ -89,6 +88,7 @@ class LineReader {
   std::optional<WallTime> start_;  ///< Empty until the first read() is over.
   WallTime now_;
   bool revisits_ = false;
+  bool has_warned_ = false;  ///< Of a line on which a pattern was cut off.
   std::map<Identity, Known> known_;
   size_t known_after_sweep_ = 0;
   std::list<Followed> open_;  ///< In the order of their last visits.

@@ -51,17 +51,15 @@ class Listening final : public Condition {
 
   /// A server may log each connection, so one that has answered is left alone until all the others
   /// have too. Then it is asked again, since it may have died meanwhile.
-  static Tries try_all(const std::shared_ptr<Kernel>& kernel, Tries tries, bool is_complete) {
-    std::vector<Tries::value_type*> answered;
-    for (Tries::value_type& it : tries) {
-      if (it.second == 0) {
-        answered.push_back(&it);
-      } else if (it.second = kernel->connect(it.first); it.second != 0) {
-        is_complete = false;
-      }
+  static Tries try_all(const std::shared_ptr<Kernel>& kernel, const Tries& last, bool is_complete) {
+    Tries tries = last;
+    for (auto& [path, error] : tries) {
+      if (error != 0) error = kernel->connect(path);
+      if (error != 0) is_complete = false;
     }
-    if (!is_complete) return tries;
-    for (Tries::value_type* it : answered) it->second = kernel->connect(it->first);
+    for (const auto& [path, error] : last) {
+      if (is_complete && error == 0) tries[path] = kernel->connect(path);
+    }
     return tries;
   }
 

@@ -127,12 +127,11 @@ class Ready final : public Condition {
   Shortfall survey(size_t limit, bool is_thorough) {
     const std::vector<std::string>& demands = options_.filter->demands();
     is_thorough_ = is_thorough;
-    is_demand_met_.assign(demands.size(), false);
-    unmet_ = demands.size();
+    demands_met_.clear();
     cost_ += demands.size();
     Condition::shortfall(limit);
     for (size_t demand = 0; demand < demands.size(); ++demand) {
-      if (!is_demand_met_[demand]) lacks(demands[demand], "matches no finished file");
+      if (!demands_met_.contains(demand)) lacks(demands[demand], "matches no finished file");
     }
     return shortfall_;
   }
@@ -157,12 +156,11 @@ class Ready final : public Condition {
     any_file(root, [&](Directory& directory, const FileEntry& entry) {
       const std::string path = directory.path(entry);
       std::vector<size_t> met = options_.filter->demands_met_by(root.below(path));
-      std::erase_if(met, [&](size_t demand) { return is_demand_met_[demand]; });
+      std::erase_if(met, [&](size_t demand) { return demands_met_.contains(demand); });
       if ((has_file && met.empty()) || !counts(directory, entry, path)) return false;
       has_file = true;
-      for (const size_t demand : met) is_demand_met_[demand] = true;
-      unmet_ -= met.size();
-      return unmet_ == 0;
+      demands_met_.insert(met.begin(), met.end());
+      return demands_met_.size() == options_.filter->demands().size();
     });
     return has_file;
   }
@@ -280,8 +278,7 @@ class Ready final : public Condition {
   }
 
   bool is_thorough_ = false;
-  std::vector<bool> is_demand_met_;
-  size_t unmet_ = 0;                 ///< How many of the filter's demands no file has met so far.
+  std::set<size_t> demands_met_;     ///< Those of the filter that a file has met so far.
   std::optional<Obstacle> refused_;  ///< The last file of this PATH that nearly counted.
   LinkTargets targets_;
   sys::Background<LinkTargets> job_;
