@@ -2,9 +2,9 @@
 
 #include <future>
 
-#include "sys/error.h"
 #include "sys/path.h"
-#include "sys/process.h"
+#include "sys/spawn.h"
+#include "sys/text.h"
 
 namespace dirwatch {
 namespace {
@@ -14,17 +14,12 @@ std::optional<std::string> run_git(const std::string& top, const std::string& di
   // Reading the index runs core.fsmonitor and, in a partial clone, may fetch through
   // core.sshCommand. No setting can allow a protocol that the variable does not.
   sys::Launch launch{
-      .program = {},
+      .program = sys::search_path("git"),
       .arguments = {"git", "--no-pager", "-c", "core.fsmonitor=", "-C", directory},
       .variables = {"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_DIR", "GIT_WORK_TREE",
                     "GIT_INDEX_FILE", "GIT_COMMON_DIR",
                     sys::formatted("GIT_CEILING_DIRECTORIES={}", sys::parent_of(top))}};
   launch.arguments.insert(launch.arguments.end(), words);
-  try {
-    launch.program = sys::find_program("git");
-  } catch (const sys::Error&) {
-    return std::nullopt;
-  }
   // With . in $PATH, the git that is found could be the tree's.
   return launch.program.starts_with('/') ? sys::output_of(std::move(launch)) : std::nullopt;
 }
@@ -61,10 +56,8 @@ GitFacts ask_git(const std::string& top, const std::string& directory) {
     facts.excludes_file = from_top(top, *path);
   constexpr std::string_view kFile = "file:";
   for (const std::string_view word : sys::split(list, '\0')) {
-    if (!word.starts_with(kFile)) continue;
-    std::string path = from_top(top, word.substr(kFile.size()));
-    if (facts.config_files.empty() || facts.config_files.back() != path)
-      facts.config_files.push_back(std::move(path));
+    if (word.starts_with(kFile))
+      facts.config_files.insert(from_top(top, word.substr(kFile.size())));
   }
   return facts;
 }

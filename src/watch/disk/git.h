@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@ struct GitFacts {
   std::vector<std::string> tracked{};          ///< The files below the directory, relative to it.
   std::optional<std::string> excludes_file{};  ///< Empty if the setting names no file.
   bool ignores_case = false;
-  std::vector<std::string> config_files{};  ///< Those that hold settings now.
+  std::set<std::string> config_files{};  ///< Those that hold settings now.
 };
 
 /// Runs git, in a way that lets it run nothing that the repository names. There are no facts if git
