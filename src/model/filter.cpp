@@ -10,10 +10,11 @@ namespace dirwatch {
 
 Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     : given_(rules), on_runaway_(std::move(on_runaway)) {
-  for (const auto& regex : rules.patterns) {
-    wanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::Name);
-    demands_.push_back("-p " + regex);
-  }
+  const auto add_regexes = [&](Rules& to, const auto& regexes, Subject subject) {
+    for (const auto& regex : regexes) to.add(Pattern::regex(regex, rules.ignore_case), subject);
+  };
+  add_regexes(wanted_, rules.patterns, Subject::Name);
+  for (const auto& regex : rules.patterns) demands_.push_back("-p " + regex);
   for (const auto& glob : rules.globs) {
     if (glob.starts_with('!')) {
       add_glob(unwanted_, glob.substr(1));
@@ -22,12 +23,8 @@ Filter::Filter(const FilterRules& rules, RunawayHandler on_runaway)
     add_glob(wanted_, glob);
     demands_.push_back("-g " + glob);
   }
-  for (const auto& regex : rules.includes) {
-    wanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::PathWithSlash);
-  }
-  for (const auto& regex : rules.excludes) {
-    unwanted_.add(Pattern::regex(regex, rules.ignore_case), Subject::PathWithSlash);
-  }
+  add_regexes(wanted_, rules.includes, Subject::PathWithSlash);
+  add_regexes(unwanted_, rules.excludes, Subject::PathWithSlash);
   for (const auto& glob : rules.companions) {
     companions_.add(Pattern::glob(glob, false, braces_), Subject::Name);
   }

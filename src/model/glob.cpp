@@ -1,6 +1,7 @@
-#include "model/glob.h"
-
 #include <cctype>
+
+#include "model/pattern.h"
+#include "sys/error.h"
 
 namespace dirwatch {
 namespace {
@@ -36,8 +37,9 @@ size_t append_bracket(std::string& regex, std::string_view glob) {
   return 0;
 }
 
-}  // namespace
-
+/// The PCRE2 form of a shell glob whose braces have been expanded, without anchors. As with bash's
+/// globstar, `**` spans directories only as a whole part of the path, and is otherwise a `*`.
+/// fnmatch(3) has no `**`, and its idea of a character depends on the locale.
 std::string glob_to_regex(std::string_view glob) {
   std::string regex;
   for (bool starts_part = true; !glob.empty();) {
@@ -61,6 +63,25 @@ std::string glob_to_regex(std::string_view glob) {
     glob.remove_prefix(used);
   }
   return regex;
+}
+
+}  // namespace
+
+Pattern Pattern::glob(const std::string& glob, bool ignore_case, BraceBudget& budget) try {
+  // PCRE2 limits the size of a compiled regex, so the words of a long range are spread over
+  // several.
+  constexpr size_t kFullRegex = 4096;
+  Pattern pattern(glob);
+  const std::vector<std::string> words = expand_braces(glob, budget);
+  for (auto word = words.begin(); word != words.end();) {
+    std::string regex = "^(?:" + glob_to_regex(*word++);
+    while (word != words.end() && regex.size() < kFullRegex) regex += '|' + glob_to_regex(*word++);
+    if (const auto failure = pattern.add(regex + ")$", ignore_case))
+      throw sys::Error("{}", failure->message);
+  }
+  return pattern;
+} catch (const sys::Error& error) {
+  throw sys::Error("bad glob '{}': {}", glob, error.what());
 }
 
 }  // namespace dirwatch

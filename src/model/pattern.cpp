@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "model/glob.h"
 #include "sys/error.h"
 
 namespace dirwatch {
@@ -43,23 +42,6 @@ Pattern Pattern::regex(const std::string& regex, bool ignore_case) {
       "bad regex '{}' at position {}: {}{}", regex, failure->offset, failure->message,
       like_glob ? R"( (it looks like a glob; -g selects by those, and as a regex *.c is \.c$))"
                 : "");
-}
-
-Pattern Pattern::glob(const std::string& glob, bool ignore_case, BraceBudget& budget) try {
-  // PCRE2 limits the size of a compiled regex, so the words of a long range are spread over
-  // several.
-  constexpr size_t kFullRegex = 4096;
-  Pattern pattern(glob);
-  const std::vector<std::string> words = expand_braces(glob, budget);
-  for (auto word = words.begin(); word != words.end();) {
-    std::string regex = "^(?:" + glob_to_regex(*word++);
-    while (word != words.end() && regex.size() < kFullRegex) regex += '|' + glob_to_regex(*word++);
-    if (const auto failure = pattern.add(regex + ")$", ignore_case))
-      throw sys::Error("{}", failure->message);
-  }
-  return pattern;
-} catch (const sys::Error& error) {
-  throw sys::Error("bad glob '{}': {}", glob, error.what());
 }
 
 std::optional<Pattern::Failure> Pattern::add(const std::string& regex, bool ignore_case) {
