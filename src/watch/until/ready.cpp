@@ -145,9 +145,7 @@ class Ready final : public Condition {
       const Obstacle obstacle = shortfall_.lacking < limit_ ? why_not_ready(root) : Obstacle{};
       return lacks(obstacle.subject, obstacle.reason);
     }
-    if (options_.scan_only || !options_.until) return true;
-    const std::optional<Obstacle> unfinished = find_unfinished(root);
-    return !unfinished || lacks(unfinished->subject, unfinished->reason);
+    return options_.scan_only || !options_.until || is_all_finished(root);
   }
 
   /// Ticks off the demands that its files meet.
@@ -218,20 +216,18 @@ class Ready final : public Condition {
                                                 : LinkTarget();
   }
 
-  std::optional<Obstacle> find_unfinished(Root& root) {
-    std::optional<Obstacle> obstacle =
-        root.top.held > 0 ? find_held(root, core_.now) : std::nullopt;
-    if (obstacle || !is_thorough_) return obstacle;
-    any_file(root, [&](Directory& directory, const FileEntry& entry) {
+  /// Whether none of its selected files is unfinished.
+  bool is_all_finished(Root& root) {
+    if (const auto held = root.top.held > 0 ? find_held(root, core_.now) : std::nullopt)
+      return lacks(held->subject, held->reason);
+    return !is_thorough_ || !any_file(root, [&](Directory& directory, const FileEntry& entry) {
       if (entry.type == FileType::File && (!entry.is_recent || is_passed_over(directory, entry))) {
         return false;
       }
       const std::string path = directory.path(entry);
       const LinkTarget found = look_closely(directory, entry, path);
-      if (found.is_unfinished) obstacle = {path, found.lack};
-      return found.is_unfinished;
+      return found.is_unfinished && !lacks(path, found.lack);
     });
-    return obstacle;
   }
 
   std::optional<Obstacle> find_held(Root& root, Instant of_age_by) {
@@ -266,9 +262,10 @@ class Ready final : public Condition {
     return obstacle;
   }
 
-  /// Visits the files and symlinks that are in sight until `is_so` holds for one.
-  void any_file(Root& root, const std::function<bool(Directory&, const FileEntry&)>& is_so) {
-    any_directory(root.top, [&](Directory& directory) {
+  /// Visits the files and symlinks that are in sight until `is_so` holds for one, as
+  /// any_directory().
+  bool any_file(Root& root, const std::function<bool(Directory&, const FileEntry&)>& is_so) {
+    return any_directory(root.top, [&](Directory& directory) {
       return is_in_sight(directory) &&
              std::ranges::any_of(directory.files, [&](const FileEntry& entry) {
                ++cost_;
