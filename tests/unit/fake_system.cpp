@@ -14,12 +14,11 @@ class FakeWatch final : public deliver::FileWatch {
  public:
   explicit FakeWatch(FakeDisk::Handle node) : node_(std::move(node)), seen_(node_->events.size()) {}
 
-  std::optional<Activity> activity() override {
+  std::optional<uint32_t> activity() override {
     if (node_->parent == nullptr && node_->writers == 0) return std::nullopt;  // IN_IGNORED
     uint32_t mask = 0;
     for (; seen_ < node_->events.size(); ++seen_) mask |= node_->events[seen_];
-    return Activity{(mask & IN_MODIFY) != 0, (mask & IN_CLOSE_WRITE) != 0, (mask & IN_ATTRIB) != 0,
-                    (mask & IN_MOVE_SELF) != 0};
+    return mask;
   }
 
  private:

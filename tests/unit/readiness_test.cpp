@@ -56,23 +56,20 @@ TEST_CASE("whether a job may work on the version that it has found") {
 }
 
 TEST_CASE("whether a file of the same size was written during its command") {
-  constexpr deliver::FileWatch::Activity kModified{.modified = true};
   const std::vector<std::tuple<std::string, deliver::WriteSigns, bool>> table = {
       {"nothing", {}, false},
-      {"chmod", {.events = {.attributes = true}}, false},
-      {"opened for writing, and closed", {.events = {.closed = true}}, false},
-      {"both times set", {.events = {.attributes = true}, .has_new_mtime = true}, false},
+      {"chmod", {.events = IN_ATTRIB}, false},
+      {"opened for writing, and closed", {.events = IN_CLOSE_WRITE}, false},
+      {"both times set", {.events = IN_ATTRIB, .has_new_mtime = true}, false},
       {"mtime set back",
-       {.events = kModified, .has_new_mtime = true, .is_mtime_chosen = true},
+       {.events = IN_MODIFY, .has_new_mtime = true, .is_mtime_chosen = true},
        false},
-      {"mtime set to now", {.events = kModified, .has_lease = true, .has_new_mtime = true}, false},
-      {"the same with no lease", {.events = kModified, .has_new_mtime = true}, true},
-      {"written within a tick", {.events = kModified, .is_mtime_chosen = true}, true},
-      {"written and closed",
-       {.events = {.modified = true, .closed = true}, .has_lease = true},
-       true},
+      {"mtime set to now", {.events = IN_MODIFY, .has_lease = true, .has_new_mtime = true}, false},
+      {"the same with no lease", {.events = IN_MODIFY, .has_new_mtime = true}, true},
+      {"written within a tick", {.events = IN_MODIFY, .is_mtime_chosen = true}, true},
+      {"written and closed", {.events = IN_MODIFY | IN_CLOSE_WRITE, .has_lease = true}, true},
       {"written through a mapping",
-       {.events = {.closed = true, .attributes = true}, .has_lease = true, .has_new_mtime = true},
+       {.events = IN_CLOSE_WRITE | IN_ATTRIB, .has_lease = true, .has_new_mtime = true},
        true},
       {"a new mtime on a polled mount", {.has_lease = true, .has_new_mtime = true}, true},
       {"events lost", {.has_lost_events = true, .has_lease = true}, true},

@@ -16,16 +16,10 @@ namespace dirwatch::deliver {
 /// leaves size and mtime as they were.
 class FileWatch {
  public:
-  struct Activity {
-    bool modified = false;  ///< By a write, or by setting only the mtime.
-    bool closed = false;    ///< After being open for writing.
-    bool attributes = false;
-    bool renamed = false;
-  };
-
   virtual ~FileWatch() = default;
-  /// Since the last call, or the start. Empty if events were lost.
-  virtual std::optional<Activity> activity() = 0;
+  /// The mask of its events since the last call, or the start. Empty if some were lost. IN_MODIFY
+  /// comes of a write, or of setting only the mtime.
+  virtual std::optional<uint32_t> activity() = 0;
 };
 
 /// The file operations of delivery, one system call each, so that tests can fail any of them and

@@ -152,14 +152,11 @@ class LinuxWatch final : public FileWatch {
     if (!watches_.masks.contains(wd)) watches_.inotify.remove(wd);
   }
 
-  std::optional<Activity> activity() override {
+  std::optional<uint32_t> activity() override {
     const std::lock_guard lock(watches_.mutex);
     watches_.read_events();
-    const auto has = [mask = std::exchange(entry_->second, 0)](uint32_t it) {
-      return (mask & it) != 0;
-    };
-    if (has(IN_Q_OVERFLOW | IN_IGNORED)) return std::nullopt;
-    return Activity{has(IN_MODIFY), has(IN_CLOSE_WRITE), has(IN_ATTRIB), has(IN_MOVE_SELF)};
+    const uint32_t mask = std::exchange(entry_->second, 0);
+    return (mask & (IN_Q_OVERFLOW | IN_IGNORED)) == 0 ? std::optional(mask) : std::nullopt;
   }
 
  private:

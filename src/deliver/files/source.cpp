@@ -78,10 +78,10 @@ bool is_vouched_for(const Stamp& stamp, uint64_t digest) {
 
 /// Setting only the mtime gives the same event as a write does.
 bool WriteSigns::show_a_write() const {
-  const bool was_written_and_closed = events.closed && (events.modified || has_new_mtime);
+  const bool was_written_and_closed = has(IN_CLOSE_WRITE) && (has(IN_MODIFY) || has_new_mtime);
   const bool is_only_retimed = has_new_mtime && is_mtime_chosen;
-  const bool may_have_a_writer = events.modified && !has_lease && !is_only_retimed;
-  const bool has_unexplained_mtime = has_new_mtime && !events.modified && !events.attributes;
+  const bool may_have_a_writer = has(IN_MODIFY) && !has_lease && !is_only_retimed;
+  const bool has_unexplained_mtime = has_new_mtime && !has(IN_MODIFY | IN_ATTRIB);
   return was_written_and_closed || may_have_a_writer || has_unexplained_mtime || has_lost_events;
 }
 
@@ -118,8 +118,7 @@ bool Source::outlasts_its_step(FileOps& files) const {
   const Duration step = file.file_system.mtime_step();
   if (!watch || !Stamp::of(seen.info).modified_within(step, guarded_at)) return true;
   files.pause(std::clamp<Duration>(seen.info.mtime + step - files.now(), 0s, 2 * step));
-  const std::optional<FileWatch::Activity> activity = watch->activity();
-  return activity && !activity->modified;
+  return (watch->activity().value_or(IN_MODIFY) & IN_MODIFY) == 0;
 }
 
 Source::Condition Source::compare(const Place& place) {
@@ -137,9 +136,9 @@ Source::Condition Source::compare(const Place& place) {
   }
   if (probe.writer == Writer::Present || now.size != seen.info.size) return Condition::Rewritten;
 
-  const std::optional<FileWatch::Activity> activity = watch ? watch->activity() : std::nullopt;
+  const std::optional<uint32_t> activity = watch ? watch->activity() : std::nullopt;
   const WriteSigns signs{
-      .events = activity.value_or(FileWatch::Activity{}),
+      .events = activity.value_or(0),
       .has_lost_events =
           watch && !activity && before.modified_within(file.file_system.mtime_step(), guarded_at),
       .has_lease = probe.writer == Writer::None,
@@ -147,9 +146,9 @@ Source::Condition Source::compare(const Place& place) {
       .is_mtime_chosen = now.mtime != now.ctime};
   if (signs.show_a_write()) return Condition::Rewritten;
   // The writer that has set the mtime may have the file open still.
-  is_guess = is_guess || (signs.events.modified && !signs.has_lease);
+  is_guess = is_guess || (signs.has(IN_MODIFY) && !signs.has_lease);
   // The event does not say which of a file's names has changed.
-  was_renamed = signs.events.renamed && now.links == 1;
+  was_renamed = signs.has(IN_MOVE_SELF) && now.links == 1;
   seen = probe;
   return Condition::Same;
 }

@@ -39,12 +39,13 @@ Stamp combined_stamp(const Members& members, InfoOf info_of = {}) {
 
 /// What a second look shows of a file that has kept its inode and its size.
 struct WriteSigns {
-  FileWatch::Activity events{};  ///< None, if it is not watched or they were lost.
+  uint32_t events = 0;           ///< None, if it is not watched or they were lost.
   bool has_lost_events = false;  ///< While a write could still share its mtime.
   bool has_lease = false;
   bool has_new_mtime = false;
   bool is_mtime_chosen = false;  ///< It differs from the ctime. A write gives both one value.
 
+  bool has(uint32_t mask) const { return (events & mask) != 0; }
   /// Whether the bytes have to be taken as new. Otherwise the file may be deleted.
   bool show_a_write() const;
 };
