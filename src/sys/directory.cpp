@@ -9,19 +9,6 @@
 #include "sys/error.h"
 
 namespace dirwatch::sys {
-namespace {
-
-std::optional<FileType> listed_type(unsigned char listed) {
-  switch (listed) {
-    case DT_REG: return FileType::File;
-    case DT_DIR: return FileType::Directory;
-    case DT_LNK: return FileType::Symlink;
-    case DT_UNKNOWN: return std::nullopt;
-    default: return FileType::Other;
-  }
-}
-
-}  // namespace
 
 Fd open_directory(const std::string& path, Follow follow) {
   return open_file(path, O_RDONLY | O_DIRECTORY | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
@@ -38,8 +25,10 @@ int read_directory(int directory, const NameVisitor& visit) {
     for (const char* at = buffer.data(); at < buffer.data() + size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(at);
       const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") visit(name, listed_type(entry->d_type));
       at += entry->d_reclen;
+      if (name == "." || name == "..") continue;
+      visit(name, entry->d_type == DT_UNKNOWN ? std::nullopt
+                                              : std::optional(type_of(DTTOIF(entry->d_type))));
     }
   }
 }

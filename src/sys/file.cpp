@@ -20,12 +20,6 @@ WallTime to_wall_time(const statx_timestamp& time) {
                   Duration(time.tv_nsec));
 }
 
-FileType type_of(mode_t mode) {
-  if (S_ISREG(mode)) return FileType::File;
-  if (S_ISDIR(mode)) return FileType::Directory;
-  return S_ISLNK(mode) ? FileType::Symlink : FileType::Other;
-}
-
 /// Before Linux 5.8, statx(2) does not tell, and a bind mount has the device of its parent. But
 /// rename(2) gives EXDEV across any two mounts, before it finds that "." cannot be renamed.
 bool starts_mount(int directory, const char* name) {
@@ -62,6 +56,12 @@ FileInfo stat_with(int directory, const char* name, int flags, Cache cache) {
 }
 
 }  // namespace
+
+FileType type_of(uint32_t mode) {
+  if (S_ISREG(mode)) return FileType::File;
+  if (S_ISDIR(mode)) return FileType::Directory;
+  return S_ISLNK(mode) ? FileType::Symlink : FileType::Other;
+}
 
 /// The C library would fall back on stat(2), which cannot get past a cache, so this asks the
 /// kernel.
@@ -100,11 +100,8 @@ Probe probe_writer(const std::string& path, Follow follow) {
   return probe_writer_at(AT_FDCWD, path.c_str(), follow);
 }
 
-Probe probe_writer_at(int directory, const char* name, Follow follow) {
-  return probe_writer_at(directory, name, follow, stat_at(directory, name, follow));
-}
-
-Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo& info) {
+Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo* known) {
+  const FileInfo info = known != nullptr ? *known : stat_at(directory, name, follow);
   if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
   constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
   const Fd file(::openat(directory, name, kFlags | (follow == Follow::Yes ? 0 : O_NOFOLLOW)));

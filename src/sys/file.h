@@ -47,6 +47,7 @@ struct FileInfo {
   }
 };
 
+FileType type_of(uint32_t mode);
 /// Throws if the kernel cannot answer the calls below in full.
 void require_statx();
 FileInfo stat_at(int directory, const char* name, Follow follow, Cache cache = Cache::Use);
@@ -79,9 +80,9 @@ struct Probe {
 /// Asks whether any process has the file open for writing, by taking a read lease for a moment.
 /// Only its owner and root get an answer. Only regular files are opened, and all others have no
 /// writer. SIGIO must be ignored. On a network or FUSE mount the answer means nothing.
-Probe probe_writer_at(int directory, const char* name, Follow follow);
-/// The same for a name that has just given `info`.
-Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo& info);
+/// `known` is what a look at the name has just given, if there has been one.
+Probe probe_writer_at(int directory, const char* name, Follow follow,
+                      const FileInfo* known = nullptr);
 Probe probe_writer(const std::string& path, Follow follow);
 
 }  // namespace dirwatch::sys

@@ -48,6 +48,9 @@ class FakeKernel final : public Kernel {
   int add_watch(const std::string& path, uint32_t mask) override;
   std::vector<int> take_added_watches() override { return std::exchange(added_watches_, {}); }
   void remove_watch(int wd) override { disk.remove_watch(wd); }
+  int watch_mounted_file(const std::string& /*path*/, const WatchedName& /*name*/) override {
+    return -EXDEV;
+  }
   int events_fd() const override { return -1; }
   void read_events(std::deque<sys::InotifyEvent>& events) override;
   size_t parallelism(const FileSystem& /*file_system*/) override { return 2; }

@@ -79,9 +79,7 @@ class Kernel : public sys::Executor {
   virtual std::vector<int> take_added_watches() = 0;
   /// Has the events of a file that is a mount point come under `name`, as those of its neighbours
   /// do. Returns as add_watch() does. Where that fails, the directory is polled.
-  virtual int watch_mounted_file(const std::string& /*path*/, const WatchedName& /*name*/) {
-    return -EXDEV;
-  }
+  virtual int watch_mounted_file(const std::string& path, const WatchedName& name) = 0;
   virtual void remove_watch(int wd) = 0;
   /// Readable while events are queued. Negative if there is nothing to wait for.
   virtual int events_fd() const = 0;
@@ -90,5 +88,8 @@ class Kernel : public sys::Executor {
   /// How many threads should list directories of this file system at once.
   virtual size_t parallelism(const FileSystem& file_system) = 0;
 };
+
+/// Without `with_inotify` it takes no inotify instance, and asking it for a watch throws.
+std::shared_ptr<Kernel> linux_kernel(bool with_inotify, std::shared_ptr<sys::Executor> executor);
 
 }  // namespace dirwatch

@@ -1,8 +1,5 @@
-#include "watch/disk/linux_kernel.h"
-
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -47,7 +44,7 @@ class LinuxDirectory final : public OpenDirectory {
     return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
   }
   sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) override {
-    return sys::probe_writer_at(fd_.get(), name, follow, info);
+    return sys::probe_writer_at(fd_.get(), name, follow, &info);
   }
 
  private:
@@ -172,10 +169,7 @@ class LinuxKernel final : public Kernel {
     ::sched_getaffinity(0, sizeof allowed, &allowed);
     const int wanted =
         file_system.is_remote ? kMostRemote : std::clamp(CPU_COUNT(&allowed), 1, kMostLocal);
-    rlimit descriptors{};
-    ::getrlimit(RLIMIT_NOFILE, &descriptors);
-    return static_cast<size_t>(
-        std::clamp<rlim_t>(descriptors.rlim_cur / 8, 1, static_cast<rlim_t>(wanted)));
+    return static_cast<size_t>(std::clamp<long>(::sysconf(_SC_OPEN_MAX) / 8, 1, wanted));
   }
 
   void submit(std::function<void()> job) override { executor_->submit(std::move(job)); }
