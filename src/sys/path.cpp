@@ -11,11 +11,6 @@
 #include "sys/error.h"
 
 namespace dirwatch::sys {
-namespace {
-
-using MallocString = std::unique_ptr<char, decltype(&std::free)>;
-
-}  // namespace
 
 std::vector<std::string_view> split_path(std::string_view path) {
   std::vector<std::string_view> names = split(path, '/');
@@ -36,7 +31,7 @@ std::string absolute_path(std::string_view typed) {
   std::string whole(typed);
   if (!typed.starts_with('/')) {
     // This spells the working directory as the shell does, in $PWD.
-    const MallocString here(::get_current_dir_name(), &std::free);
+    const std::unique_ptr<char, decltype(&std::free)> here(::get_current_dir_name(), &std::free);
     if (!here) throw_errno("cannot find the working directory, to which {} is relative", typed);
     whole = join(here.get(), typed);
   }
@@ -63,8 +58,9 @@ std::string parse_path(std::string_view text) {
 
 std::string real_path(const std::string& path) {
   for (std::string head = path;; head.resize(parent_of(head).size())) {
-    const MallocString real(::realpath(head.c_str(), nullptr), &std::free);
-    if (real || head == "/") return descend(real ? real.get() : head, path.substr(head.size()));
+    std::array<char, PATH_MAX> real;
+    const char* found = ::realpath(head.c_str(), real.data());
+    if (found || head == "/") return descend(found ? found : head, path.substr(head.size()));
   }
 }
 

@@ -4,13 +4,9 @@
 
 namespace dirwatch::sys {
 
-const std::string& PathWalk::next_name() const {
-  ensure(!ahead_.empty(), "a walk ends with its last name");
-  return ahead_.back();
-}
-
 std::string PathWalk::step() {
-  std::string name = next_name();
+  ensure(!ahead_.empty(), "a walk ends with its last name");
+  std::string name = std::move(ahead_.back());
   ahead_.pop_back();
   path_ = name == ".." ? std::string(parent_of(path_)) : join(path_, name);
   return name;

@@ -20,7 +20,6 @@ class PathWalk {
   /// Where the walk has come to. Only its last name can be a symlink.
   const std::string& path() const { return path_; }
   size_t names_left() const { return ahead_.size(); }
-  const std::string& next_name() const;
   /// Goes on to the next name, which may be "..", and returns it.
   std::string step();
 

@@ -12,9 +12,10 @@
 #include <utility>
 
 #include "sys/directory.h"
-#include "sys/error.h"
+#include "sys/signals.h"
 #include "sys/stderr_tap.h"
 #include "sys/terminal.h"
+#include "sys/text.h"
 
 namespace dirwatch::sys {
 namespace {

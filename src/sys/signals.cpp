@@ -38,6 +38,14 @@ void die_by(int number) {
   ::_exit(128 + number);  // Process 1 of a container cannot kill itself.
 }
 
+void suspend_own_group() {
+  // Any thread may get the signal. Unblocking it makes this one look, before it goes on.
+  const sigset_t stop = set_of({SIGTSTP});
+  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  ::kill(0, SIGTSTP);
+  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
+}
+
 void let_signals_end_init() {
   if (::getpid() != 1) return;
   for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int it) { ::_exit(128 + it); });

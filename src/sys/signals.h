@@ -13,6 +13,8 @@ bool is_ignored(int number);
 
 /// Ends the process as if by an uncaught signal, so that the parent can tell.
 [[noreturn]] void die_by(int number);
+/// Stops this process's group, as Ctrl-Z would have, and returns when it is continued.
+void suspend_own_group();
 
 /// The kernel drops a signal that would kill process 1 of a container. This has SIGINT and SIGTERM
 /// end such a process all the same, for as long as they are not blocked.

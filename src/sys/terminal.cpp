@@ -9,7 +9,6 @@
 #include <cwchar>
 #include <thread>
 
-#include "sys/clock.h"
 #include "sys/poller.h"
 #include "sys/signals.h"
 #include "sys/text.h"
@@ -96,16 +95,6 @@ size_t display_width(std::string_view text) {
   }
   ::uselocale(former);
   return width;
-}
-
-void suspend_own_group() {
-  // Any thread may get the signal. Unblocking it makes this one look, before it goes on.
-  sigset_t stop;
-  ::sigemptyset(&stop);
-  ::sigaddset(&stop, SIGTSTP);
-  ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
-  ::kill(0, SIGTSTP);
-  ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);
 }
 
 }  // namespace dirwatch::sys

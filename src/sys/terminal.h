@@ -47,7 +47,4 @@ bool is_in_background();
 /// How many columns a terminal gives to a text, which must be printable().
 size_t display_width(std::string_view text);
 
-/// Stops this process's group, as Ctrl-Z would have, and returns when it is continued.
-void suspend_own_group();
-
 }  // namespace dirwatch::sys

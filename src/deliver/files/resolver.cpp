@@ -75,8 +75,9 @@ Resolver::Opened Resolver::open_top(const std::string& top, Missing missing) {
   Opened here = open_by_path("/");
   examine(here, false);
   std::string typed = "/";
-  for (sys::PathWalk walk("/", top); walk.names_left() > 0;) {
-    typed = sys::join(typed, walk.next_name());
+  sys::PathWalk walk("/", top);
+  for (const std::string_view name : sys::split_path(top)) {
+    typed = sys::join(typed, name);
     step(here, walk, missing, !inputs_->around(typed).empty());
   }
   remember(top, here);
