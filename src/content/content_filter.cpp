@@ -28,20 +28,18 @@ struct ContentFilter::Item {
   /// Until it is Ready, a thread owns the reading, and nobody changes the rest.
   enum class HashState : uint8_t { Queued, Reading, Ready };
 
-  Item(Kind kind, Receipt&& receipt) : kind(kind), receipt(std::move(receipt)) {}
-
   /// A scan is reported in order, and a directory's event is about the files in it too.
   bool waits_for_all_before() const {
-    const Change& change = receipt.change;
-    if (kind == Kind::Unhashed) return false;
-    return kind == Kind::ScanEnd || change.type == FileType::Directory ||
-           change.kind == EventKind::Existing || change.kind == EventKind::Deleted;
+    const Change& change = entry.change;
+    return !is_recalled &&
+           (entry.is_scan_end() || change.type == FileType::Directory ||
+            change.kind == EventKind::Existing || change.kind == EventKind::Deleted);
   }
 
-  Kind kind;
-  Receipt receipt;
+  Entry entry;
+  bool is_recalled = false;  ///< It is a file that the state has no hash for.
   std::atomic<HashState> hash_state = HashState::Ready;
-  Reading reading;
+  Reading reading{};
 };
 
 /// What the threads share with the event loop.
@@ -72,26 +70,22 @@ struct ContentFilter::Readers {
     FileHasher hasher(is_cancelled, follows_links);
     int64_t since_wake = 0;
     while (const std::shared_ptr<Item> item = take()) {
-      const Change& file = item->receipt.change;
+      const Change& file = item->entry.change;
       since_wake += kCostOfAFile + std::min(file.stamp.size, kBytesPerWake);
       if (since_wake > kBytesPerWake || file.file_system.is_remote) {
         executor.wake();
         since_wake = 0;
       }
-      item->reading =
-          hasher.read(file, item->kind == Kind::Unhashed ? Match::SameVersion : Match::SameSize);
+      item->reading = hasher.read(file, item->is_recalled ? Match::SameVersion : Match::SameSize);
       item->hash_state = Item::HashState::Ready;
     }
     executor.wake();
   }
 };
 
-ContentFilter::ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
-                             bool follows_links, EventSet events)
-    : listener_(listener),
-      events_(events),
-      executor_(std::move(executor)),
-      readers_(std::make_shared<Readers>()) {
+ContentFilter::ContentFilter(std::shared_ptr<sys::Executor> executor, bool follows_links,
+                             EventSet events)
+    : events_(events), executor_(std::move(executor)), readers_(std::make_shared<Readers>()) {
   readers_->follows_links = follows_links;
 }
 
@@ -106,25 +100,22 @@ void ContentFilter::recall(const std::string& root, Recall from_state) {
       if (file.type == FileType::Directory || !file.stamp.known()) return;
       recalled.known.emplace(file.path, Known{file.hash, file.stamp.size, file.stamp.identity});
       if (file.hash) return;
-      const bool is_root = file.path == root;
-      const size_t below_at =
-          is_root ? sys::directory_prefix(root).size() : sys::join(root, "").size();
-      recalled.unhashed.push_back({.type = file.type,
-                                   .is_root = is_root,
-                                   .below_at = static_cast<uint32_t>(below_at),
-                                   .path = std::string(file.path),
-                                   .stamp = file.stamp,
-                                   .status = file.status});
+      Change& change =
+          recalled.unhashed.emplace_back(Change::at(root, std::string(file.path), file.type));
+      change.stamp = file.stamp;
+      change.status = file.status;
     });
     return recalled;
   });
 }
 
-void ContentFilter::enqueue(Kind kind, Receipt&& receipt) {
-  const bool needs_reading = receipt.outcome != Receipt::Outcome::Retimed &&
-                             receipt.change.is_added_file() && receipt.change.stamp.known();
-  const auto& item = queue_.emplace_back(std::make_shared<Item>(kind, std::move(receipt)));
-  if (kind != Kind::Unhashed) ++from_watcher_;
+void ContentFilter::enqueue(Entry&& entry, bool is_recalled) {
+  const bool needs_reading = entry.outcome != Receipt::Outcome::Retimed &&
+                             entry.change.is_added_file() && entry.change.stamp.known();
+  const auto& item = queue_.emplace_back(std::make_shared<Item>());
+  item->entry = std::move(entry);
+  item->is_recalled = is_recalled;
+  if (!is_recalled) ++from_watcher_;
   is_step_due_ = true;
   if (!needs_reading) return;
   item->hash_state = Item::HashState::Queued;
@@ -155,17 +146,17 @@ void ContentFilter::on_receipt(const Receipt& receipt) {
 }
 
 size_t ContentFilter::waiting() const {
-  return static_cast<size_t>(std::ranges::count(queue_, Kind::Change, &Item::kind));
+  return static_cast<size_t>(std::ranges::count_if(queue_, &Entry::is_work, &Item::entry));
 }
 
 bool ContentFilter::has_close(const std::string& path) const {
   return std::ranges::any_of(queue_, [&](const std::shared_ptr<Item>& item) {
-    const Change& change = item->receipt.change;
+    const Change& change = item->entry.change;
     return change.kind == EventKind::CloseWrite && change.path == path;
   });
 }
 
-void ContentFilter::step() {
+void ContentFilter::start_reading() {
   for (; !recalls_.empty(); recalls_.pop_front()) {
     std::optional<Recalled> recalled = recalls_.front().take();
     if (!recalled) break;
@@ -177,7 +168,7 @@ void ContentFilter::step() {
   // Few at a time, so that what the watcher brings does not wait long for a reader.
   constexpr size_t kMaxUnhashedQueued = 256;
   for (; !unhashed_.empty() && queue_.size() < kMaxUnhashedQueued; unhashed_.pop_front()) {
-    enqueue(Kind::Unhashed, {.change = std::move(unhashed_.front())});
+    enqueue({std::move(unhashed_.front()), Receipt::Outcome::Noted}, true);
   }
   std::unique_lock lock(readers_->mutex);
   size_t more = std::min(kMaxReaders - readers_->count, readers_->unread.size());
@@ -185,16 +176,17 @@ void ContentFilter::step() {
   for (lock.unlock(); more > 0; --more) {
     executor_->submit([readers = readers_, executor = executor_] { readers->work(*executor); });
   }
-  is_step_due_ = false;
-  if (recalls_.empty()) release_ready_items();
-  if (queue_.empty() && !unhashed_.empty()) is_step_due_ = true;
 }
 
-void ContentFilter::release_ready_items() {
+void ContentFilter::step(const std::function<bool()>& has_room,
+                         const std::function<void(Entry&&)>& pass) {
+  start_reading();
+  is_step_due_ = false;
+  if (!recalls_.empty()) return;
   std::set<std::string_view> waiting;  // The paths of the items that are passed over.
   for (auto next = queue_.begin(); next != queue_.end();) {
     const Item& item = **next;
-    const Change& change = item.receipt.change;
+    const Change& change = item.entry.change;
     const Item::HashState hash_state = item.hash_state;
     if (hash_state == Item::HashState::Queued) return;
     if (!waiting.empty() && item.waits_for_all_before()) return;
@@ -202,41 +194,39 @@ void ContentFilter::release_ready_items() {
         waiting.contains(change.from)) {
       waiting.insert(change.path);
       ++next;
-    } else if (listener_.has_room()) {
-      const std::shared_ptr<Item> ready = std::move(*next);
-      next = queue_.erase(next);
-      release(ready);
-      // A receipt that came at once may have put a repeat at the front, which must go first.
-      if (is_step_due_) return;
-    } else {
-      is_step_due_ = true;
-      return;
+      continue;
     }
+    is_step_due_ = !has_room();
+    if (is_step_due_) return;
+    const std::shared_ptr<Item> ready = std::move(*next);
+    next = queue_.erase(next);
+    if (judge(ready)) pass(std::move(ready->entry));
+    // A receipt that came at once may have put a repeat at the front, which must go first.
+    if (is_step_due_) return;
   }
+  is_step_due_ = queue_.empty() && !unhashed_.empty();
 }
 
-void ContentFilter::release(const std::shared_ptr<Item>& item) {
-  Change& change = item->receipt.change;
+bool ContentFilter::judge(const std::shared_ptr<Item>& item) {
+  Entry& entry = item->entry;
+  Change& change = entry.change;
   change.hash = item->reading.hash;
   if (change.hash) change.status.ctime = item->reading.status.ctime;
-  if (item->kind != Kind::Unhashed) --from_watcher_;
+  if (item->is_recalled) {
+    // If the state had no mode, the watcher may have given it one since, which must not be wiped.
+    if (!change.status.known()) change.status.access = item->reading.status.access;
+    const auto known = known_.find(change.path);
+    const bool is_untouched = known != known_.end() && !known->second.hash;
+    return is_untouched && change.hash && judge_unreported(entry);
+  }
+  --from_watcher_;
   if (is_false_rename(change)) {
     change.novelty = change.was_known ? Novelty::Changed : Novelty::New;
     change.from.clear();
     const bool is_selected = events_.selects(change.kind, change.novelty);
-    item->kind = is_selected ? Kind::Change : Kind::Unreported;
+    entry.outcome = is_selected ? Receipt::Outcome::Done : Receipt::Outcome::Noted;
   }
-  switch (item->kind) {
-    case Kind::Change: return release_change(item);
-    case Kind::Unreported: return release_unreported(std::move(item->receipt));
-    case Kind::ScanEnd: return listener_.on_scan_end();
-    case Kind::Unhashed: break;
-  }
-  // If the state had no mode, the watcher may have given it one since, which must not be wiped.
-  if (!change.status.known()) change.status.access = item->reading.status.access;
-  const auto known = known_.find(change.path);
-  const bool is_untouched = known != known_.end() && !known->second.hash;
-  if (is_untouched && change.hash) release_unreported(std::move(item->receipt));
+  return entry.is_work() ? judge_change(item) : judge_unreported(entry);
 }
 
 /// A scan knows a renamed file by its identity, size and mtime, all of which a write can keep.
@@ -250,9 +240,9 @@ bool ContentFilter::is_false_rename(const Change& change) {
   return departed && departed.mapped().first != change.hash;
 }
 
-void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
-  Change& change = item->receipt.change;
-  if (change.is_notice()) return listener_.on_change(std::move(change));
+bool ContentFilter::judge_change(const std::shared_ptr<Item>& item) {
+  Change& change = item->entry.change;
+  if (change.is_notice()) return true;
   const auto found = known_.find(change.path);
   const Known* known =
       found != known_.end() && change.novelty != Novelty::New ? &found->second : nullptr;
@@ -263,29 +253,30 @@ void ContentFilter::release_change(const std::shared_ptr<Item>& item) {
   if (known != nullptr && known->hash) {
     if (is_overtaken(change, item->reading, known->size)) {
       sys::trace("{} is skipped: it changed again before it was compared", change.path);
-      return;
+      return false;
     }
     if (known->hash == change.hash && known->is_in_delivery) {
       repeats_[change.path] = item;
-      return;
+      return false;
     }
     if (known->hash == change.hash) {
       sys::trace("{} is skipped: its content is unchanged", change.path);
-      return listener_.on_unreported(std::move(item->receipt));
+      item->entry.outcome = Receipt::Outcome::Noted;
+      return true;
     }
   }
   remember(change, true);
-  listener_.on_change(std::move(change));
+  return true;
 }
 
-void ContentFilter::release_unreported(Receipt&& receipt) {
-  const Change& change = receipt.change;
-  if (receipt.outcome != Receipt::Outcome::Retimed) {
+bool ContentFilter::judge_unreported(const Entry& entry) {
+  const Change& change = entry.change;
+  if (entry.outcome != Receipt::Outcome::Retimed) {
     if (!change.is_notice()) remember(change, false);
   } else if (const auto repeat = repeats_.find(change.path); repeat != repeats_.end()) {
-    repeat->second->receipt.change.stamp.mtime = change.stamp.mtime;
+    repeat->second->entry.change.stamp.mtime = change.stamp.mtime;
   }
-  listener_.on_unreported(std::move(receipt));
+  return true;
 }
 
 /// Keeps the hash of a file that this change takes the name from, until the file has had the time

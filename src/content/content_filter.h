@@ -11,44 +11,32 @@
 namespace dirwatch {
 
 /// The stage of --compare content, between the watcher and delivery. It has each added file hashed
-/// on a thread, and turns a change that left the bytes as they were into a Noted receipt. A file
-/// that has other bytes under a new name is taken as arrived, not as renamed.
+/// on a thread, and turns a change that left the bytes as they were into one that is only Noted. A
+/// file that has other bytes under a new name is taken as arrived, not as renamed.
 ///
 /// What comes in goes out in the same order, except that live events for other paths do not wait
 /// for a file that is slow to read.
 class ContentFilter {
  public:
-  class Listener {
-   public:
-    virtual ~Listener() = default;
-
-    virtual bool has_room() const = 0;
-    virtual void on_change(Change&& change) = 0;
-    virtual void on_unreported(Receipt&& receipt) = 0;
-    virtual void on_scan_end() = 0;
-  };
-
-  ContentFilter(Listener& listener, std::shared_ptr<sys::Executor> executor,
-                bool follows_links = false, EventSet events = kAdded);
+  ContentFilter(std::shared_ptr<sys::Executor> executor, bool follows_links, EventSet events);
   ContentFilter(const ContentFilter&) = delete;
   ContentFilter& operator=(const ContentFilter&) = delete;
   ~ContentFilter();
 
   /// Learns what earlier runs delivered at or below a PATH. Nothing goes on until then. Files that
-  /// have no hash get one in the background, as Noted receipts.
+  /// have no hash get one in the background, and are then Noted.
   void recall(const std::string& root, Recall from_state);
 
   bool has_room() const { return from_watcher_ < kMaxQueued; }
-  void accept(Change&& change) { enqueue(Kind::Change, {.change = std::move(change)}); }
-  void pass(Receipt&& unreported) { enqueue(Kind::Unreported, std::move(unreported)); }
-  void end_scan() { enqueue(Kind::ScanEnd, {}); }
+  void accept(Entry&& entry) { enqueue(std::move(entry), false); }
   /// For every receipt that delivery gives.
   void on_receipt(const Receipt& receipt);
 
-  /// The only call that tells the listener anything. Throws if a recall has failed.
-  void step();
-  /// Whether a step is due now. Otherwise a job will call Executor::wake().
-  bool has_work() const { return is_step_due_ && listener_.has_room(); }
+  /// Starts the reading, and passes on what is ready for as long as there is room. Throws if a
+  /// recall has failed.
+  void step(const std::function<bool()>& has_room, const std::function<void(Entry&&)>& pass);
+  /// Whether a step is due as soon as there is room. Otherwise a job will call Executor::wake().
+  bool has_work() const { return is_step_due_; }
   /// Whether all that came from the watcher has gone on.
   bool is_caught_up() const { return from_watcher_ == 0 && recalls_.empty(); }
   /// How many changes for the user have yet to go on.
@@ -61,12 +49,6 @@ class ContentFilter {
  private:
   static constexpr size_t kMaxQueued = 2048;
 
-  enum class Kind : uint8_t {
-    Change,
-    Unreported,
-    ScanEnd,
-    Unhashed,  ///< A recalled file that has no hash.
-  };
   struct Item;
   struct Readers;
 
@@ -83,16 +65,16 @@ class ContentFilter {
     std::vector<Change> unhashed;
   };
 
-  void enqueue(Kind kind, Receipt&& receipt);
-  void release_ready_items();
-  void release(const std::shared_ptr<Item>& item);
+  void enqueue(Entry&& entry, bool is_recalled);
+  void start_reading();
+  // These three settle what an item that has been read comes to, and return whether it goes on.
+  bool judge(const std::shared_ptr<Item>& item);
+  bool judge_change(const std::shared_ptr<Item>& item);
+  bool judge_unreported(const Entry& entry);
   bool is_false_rename(const Change& change);
-  void release_change(const std::shared_ptr<Item>& item);
-  void release_unreported(Receipt&& receipt);
   void note_departure(const Change& change);
   void remember(const Change& change, bool is_in_delivery);
 
-  Listener& listener_;
   const EventSet events_;
   std::shared_ptr<sys::Executor> executor_;
   std::shared_ptr<Readers> readers_;

@@ -51,45 +51,27 @@ bool Delivery::has_room_beyond_intake() const {
 
 /// A stamp that is stored as delivered must cover every write that can share it. So with a state,
 /// a fresh file waits until that step of the file system's clock is over.
-void Delivery::accept(Change&& change, Instant now) {
+void Delivery::accept(Entry&& entry, Instant now) {
   now_ = now;
+  const Change& change = entry.change;
   const Duration step = change.file_system.mtime_step();
-  const bool is_fresh = options_.keeps_state() && change.is_added_file() &&
+  const bool is_fresh = options_.keeps_state() && entry.is_work() && change.is_added_file() &&
                         change.stamp.modified_within(step, change.time);
-  // Most changes are only printed, and a storm of those is worth sparing the way through an Entry.
-  if (!has_work_ && !is_fresh && is_way_free()) {
-    return print({.change = std::move(change), .outcome = Receipt::Outcome::Done});
-  }
+  if (!is_fresh && intake_.empty() && may_admit()) return admit(std::move(entry));
+  if (entry.is_work()) ++work_in_intake_;
+  if (has_work_) taking_in_.insert(change.path);
   const Duration age = std::max<Duration>(change.time - change.stamp.mtime - kStampTick, 0s);
-  take(Entry{.change = std::move(change)}, now, is_fresh ? now + step - age : now);
+  intake_.emplace_back(std::move(entry), is_fresh ? now + step - age : now);
 }
 
-void Delivery::pass(Receipt&& unreported, Instant now) {
-  take(Entry{std::move(unreported.change), unreported.outcome, unreported.former_mtime}, now, now);
-}
-
-void Delivery::take(std::optional<Entry>&& entry, Instant now, Instant due) {
-  now_ = now;
-  if (due == now && is_way_free()) return admit(std::move(entry));
-  if (entry && entry->is_work()) ++work_in_intake_;
-  if (entry && has_work_) taking_in_.insert(entry->change.path);
-  intake_.push_back({std::move(entry), due});
-}
-
-void Delivery::admit(std::optional<Entry>&& entry) {
-  if (has_work_) {
-    entry ? router_.route(std::move(*entry), now_) : queue_.add_marker();
-  } else if (entry) {
-    print(std::move(*entry).receipt());
-  } else if (!count_met()) {
-    listener_.on_scan_end(batches_.open());
-  }
-}
-
-void Delivery::print(Receipt&& receipt) {
-  if (count_met() && receipt.outcome != Receipt::Outcome::Retimed) return;
-  const bool is_record = receipt.outcome == Receipt::Outcome::Done;
+void Delivery::admit(Entry&& entry) {
+  if (has_work_)
+    return entry.is_scan_end() ? queue_.add_marker() : router_.route(std::move(entry), now_);
+  if (count_met() && entry.outcome != Receipt::Outcome::Retimed) return;
+  if (entry.is_scan_end()) return listener_.on_scan_end(batches_.open());
+  const bool is_record = entry.is_work();
   if (is_record) --remaining_;
+  Receipt receipt = std::move(entry).receipt();
   if (!is_record || !options_.batches.enabled()) return issue(std::move(receipt));
   const std::string label = receipt.batch = batches_.join(now_);
   issue(std::move(receipt));
@@ -172,17 +154,17 @@ void Delivery::collect(Instant now) {
   if (!had_ready_work || queue_.ready_work() == 0) first_arrival_ = now;
   queue_.wake(now);
 
-  for (; !intake_.empty() && intake_.front().due <= now && may_admit(); intake_.pop_front()) {
-    std::optional<Entry>& entry = intake_.front().entry;
-    if (entry && entry->is_work()) --work_in_intake_;
-    if (entry && has_work_) taking_in_.extract(entry->change.path);
+  for (; !intake_.empty() && intake_.front().second <= now && may_admit(); intake_.pop_front()) {
+    Entry& entry = intake_.front().first;
+    if (entry.is_work()) --work_in_intake_;
+    if (has_work_) taking_in_.extract(entry.change.path);
     admit(std::move(entry));
   }
   if (now >= batches_.closes_at()) batches_.close();
 }
 
 Instant Delivery::next_step() const {
-  Instant next = std::min(batches_.closes_at(), is_ageing() ? intake_.front().due : kNever);
+  Instant next = std::min(batches_.closes_at(), is_ageing() ? intake_.front().second : kNever);
   if (!has_work_) return next;
   next = std::min({next, starts_at(), queue_.next_due()});
   if (flow_ != Flow::Hold) next = std::min(next, archive_.next_look());
@@ -225,12 +207,11 @@ Counts Delivery::counts() const {
   return {queued, queue_.parked(), not_now_.size(), jobs_done_, failed_};
 }
 
-/// The first change of each path in the queue, and the work in the intake.
 std::vector<const Entry*> Delivery::owed() {
   std::vector<const Entry*> entries;
   for (const QueuedPath* path : queue_.paths()) entries.push_back(&path->entries.front());
-  for (const Arrival& it : intake_) {
-    if (it.entry && it.entry->is_work()) entries.push_back(&*it.entry);
+  for (const auto& [entry, due] : intake_) {
+    if (entry.is_work()) entries.push_back(&entry);
   }
   return entries;
 }
@@ -251,13 +232,6 @@ std::vector<Waiting> Delivery::waiting(size_t limit) {
         {it->change.path, has_reason ? path->record().reason : usual, it->change.waiting_since()});
   }
   return waiting;
-}
-
-std::optional<WallTime> Delivery::oldest_event() {
-  std::optional<WallTime> oldest;
-  for (const Entry* it : owed())
-    oldest = std::min(oldest.value_or(WallTime::max()), it->change.time);
-  return oldest;
 }
 
 }  // namespace dirwatch::deliver

@@ -39,10 +39,7 @@ class Delivery {
            std::shared_ptr<sys::Executor> executor, const Ledger& ledger, uint64_t delivered);
 
   bool has_room() const { return intake_.size() < kMaxIntake && has_room_beyond_intake(); }
-  void accept(Change&& change, Instant now);
-  /// For what is not for the user, but has to keep its place among the changes of its path.
-  void pass(Receipt&& unreported, Instant now);
-  void end_scan(Instant now) { take(std::nullopt, now, now); }
+  void accept(Entry&& entry, Instant now);
   /// Whether a change of the path has been accepted, and is not yet in the queue.
   bool is_taking_in(const std::string& path) const { return taking_in_.contains(path); }
   /// For a private name that the watcher has come across.
@@ -83,18 +80,13 @@ class Delivery {
   const std::string& lost_mount() const { return archive_.lost_mount(); }
   /// The files that have waited longest.
   std::vector<Waiting> waiting(size_t limit);
-  /// The time of the oldest event that is still to be worked on.
-  std::optional<WallTime> oldest_event();
+  /// The first change of each path in the queue, and the work in the intake.
+  std::vector<const Entry*> owed();
   /// The companions that have waited longest for a file.
   std::vector<Waiting> lone_companions(size_t limit) const { return sets_.lone_companions(limit); }
 
  private:
   static constexpr size_t kMaxIntake = 8192;
-
-  struct Arrival {
-    std::optional<Entry> entry;  ///< Empty for the end of a scan.
-    Instant due;
-  };
 
   /// A work item, through all its attempts, and where in the queue its changes are.
   struct Run {
@@ -118,13 +110,8 @@ class Delivery {
   // Taking changes in.
   bool has_room_beyond_intake() const;
   bool may_admit() const { return !is_aborted_ && has_room_beyond_intake(); }
-  /// Whether a change that need not age can pass the intake by.
-  bool is_way_free() const { return intake_.empty() && may_admit(); }
-  void take(std::optional<Entry>&& entry, Instant now, Instant due);
-  void admit(std::optional<Entry>&& entry);
-  void print(Receipt&& receipt);
+  void admit(Entry&& entry);
   void issue(Receipt&& receipt);
-  std::vector<const Entry*> owed();
 
   // Starting jobs.
   uint64_t capacity() const { return remaining_ - queue_.taken(); }
@@ -163,7 +150,7 @@ class Delivery {
   Failures failures_;
   Sets sets_;
 
-  std::deque<Arrival> intake_;
+  std::deque<std::pair<Entry, Instant>> intake_;  ///< Each with the time at which it may go on.
   size_t work_in_intake_ = 0;
   std::unordered_multiset<std::string> taking_in_;  ///< The paths in `intake_`, if there is work.
   /// Where files are taken away, a batch can name each only once.

@@ -115,6 +115,17 @@ struct Change {
       0;  ///< As last reported. Only WatchOptions::takes_unfinished keeps it true.
   std::shared_ptr<const Author> author{};  ///< With --who, if the process is known.
 
+  /// For a file that no event has brought, which lies at or below the PATH `root`.
+  static Change at(const std::string& root, std::string path, FileType type) {
+    const bool is_root = path == root;
+    const size_t below_at =
+        is_root ? sys::directory_prefix(root).size() : sys::join(root, "").size();
+    return {.type = type,
+            .is_root = is_root,
+            .below_at = static_cast<uint32_t>(below_at),
+            .path = std::move(path)};
+  }
+
   WallTime waiting_since() const { return time - waited; }
   std::string_view name() const { return sys::base_name(path); }
   std::string_view directory() const { return sys::parent_of(path); }

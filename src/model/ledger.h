@@ -21,6 +21,7 @@ struct Segment {
 struct DeliveryMark {
   uint64_t last_batch = 0;
   std::vector<Segment> segments{};
+  std::optional<WallTime> last_delivered{};
   bool operator==(const DeliveryMark&) const = default;
 };
 

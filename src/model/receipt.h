@@ -44,4 +44,24 @@ struct Receipt {
   const std::string& place() const { return moved_to.empty() ? change.path : moved_to; }
 };
 
+/// A change that waits for its receipt. One that has no path marks the end of a scan.
+struct Entry {
+  static Entry scan_end() { return {{}, Receipt::Outcome::Noted}; }
+
+  Change change;
+  /// Done for one that is to be worked on. The others only keep their order.
+  Receipt::Outcome outcome = Receipt::Outcome::Done;
+  WallTime former_mtime{};
+  /// No event has made it, so it gives way to one that comes.
+  bool is_provisional = false;
+  bool is_heard = false;  ///< The record of its path has taken it in.
+  uint64_t turn = 0;
+
+  bool is_work() const { return outcome == Receipt::Outcome::Done; }
+  bool is_scan_end() const { return change.path.empty(); }
+  Receipt receipt() && {
+    return {.change = std::move(change), .outcome = outcome, .former_mtime = former_mtime};
+  }
+};
+
 }  // namespace dirwatch

@@ -102,7 +102,7 @@ void Controller::note_establishment() {
     return;
   }
   if (establishment_ == Establishment::Scanning) {
-    if (recorder.state() != nullptr && !pipeline_.is_filtered() && pipeline_.lacks_baseline()) {
+    if (pipeline_.state() != nullptr && !pipeline_.is_filtered() && pipeline_.lacks_baseline()) {
       return;
     }
     scan_records_ = recorder.output().printed();

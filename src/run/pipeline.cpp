@@ -45,12 +45,8 @@ deliver::Target target_at(std::string path, const std::vector<std::string>& path
   const bool is_folder = info.type == FileType::Directory;
   const bool has_folders = actions.options.sets.folders;
   if (is_folder && !(has_folders && is_on_top)) return target;
-  const size_t below_at =
-      is_root ? sys::directory_prefix(path).size() : sys::join(*root, "").size();
-  const Change& file = target.file.emplace(Change{.type = is_folder ? info.type : FileType::File,
-                                                  .is_root = is_root,
-                                                  .below_at = static_cast<uint32_t>(below_at),
-                                                  .path = std::move(path)});
+  const Change& file = target.file.emplace(
+      Change::at(*root, std::move(path), is_folder ? info.type : FileType::File));
   // A file in a destination was selected once, though --move-name may have changed its name.
   const bool passes_filters =
       is_root || file.path != target.path ||
@@ -70,11 +66,9 @@ Pipeline::Pipeline(const Config& config, Environment environment, Instant now)
       environment_.store ? environment_.store->summary().lists.mounts : std::set<std::string>());
   recorder_ =
       std::make_unique<Recorder>(config, environment_, static_cast<PathCounts&>(*this), now);
-  if (state() != nullptr) {
-    const std::set<std::string> given(paths_.begin(), paths_.end());
-    for (std::string& path : state()->added_paths()) {
-      if (!given.contains(path)) paths_.push_back(std::move(path));
-    }
+  const std::set<std::string> given(paths_.begin(), paths_.end());
+  for (std::string& path : recorder_->state().added_paths()) {
+    if (!given.contains(path)) paths_.push_back(std::move(path));
   }
   if (paths_.size() > config.paths.size()) actions_->set_inputs(paths_);
   renew_watcher();
@@ -93,8 +87,8 @@ void Pipeline::renew_delivery(const Ledger& ledger) {
                                          environment_.executor, ledger, recorder_->delivered());
   told_of_batch_ = false;
   if (!config_.compares_content) return;
-  content_ = std::make_unique<ContentFilter>(intake_, environment_.executor,
-                                             config_.watch.follows_links, config_.watch.events);
+  content_ = std::make_unique<ContentFilter>(environment_.executor, config_.watch.follows_links,
+                                             config_.watch.events);
   for (const std::string& path : paths_) recall_hashes(path);
 }
 
@@ -106,14 +100,15 @@ void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
   for (; markers_due_ > 0 && watcher_->scan_reported() && !watcher_->stopped(); --markers_due_) {
-    content_ ? content_->end_scan() : intake_.on_scan_end();
+    take(Entry::scan_end());
   }
   if (authors() != nullptr && authors()->has_contests() && watcher_->feedback().is_drained()) {
     authors()->end_contests();
   }
   if (!content_) return;
   const auto before = std::pair(is_comparing(), reported_.size());
-  content_->step();
+  content_->step([this] { return delivery_->has_room(); },
+                 [this](Entry&& entry) { pass_on(std::move(entry)); });
   if (before != std::pair(is_comparing(), reported_.size())) watcher_->recheck();
 }
 
@@ -128,7 +123,8 @@ void Pipeline::deliver(Instant now, Flow flow) {
 }
 
 Instant Pipeline::next_step(bool watches, Flow flow) const {
-  if (allowed(flow) != flow_ || (watches && content_ && content_->has_work())) return {};
+  const bool may_compare = watches && content_ && content_->has_work() && delivery_->has_room();
+  if (allowed(flow) != flow_ || may_compare) return {};
   return std::min(
       {watches ? watcher_->next_step() : kNever, delivery_->next_step(), recorder_->next_step()});
 }
@@ -157,7 +153,7 @@ void Pipeline::proceed() {
 }
 
 ScanMode Pipeline::mode_for(const std::string& path, StartKind start_kind) {
-  const bool catches_up = config_.catch_up && has_baseline(path);
+  const bool catches_up = config_.catch_up && recorder_->state().has_baseline(path);
   const bool scans = config_.initial_scan && (start_kind == StartKind::Start || config_.catch_up);
   if (!catches_up && !scans) return ScanMode::Absorb;
   // What is not delivered from here on goes to the next run, even if that has no initial scan.
@@ -165,20 +161,13 @@ ScanMode Pipeline::mode_for(const std::string& path, StartKind start_kind) {
   return ScanMode::Report;
 }
 
-bool Pipeline::has_baseline(const std::string& path) const {
-  return state() != nullptr ? state()->has_baseline(path) : baselines_.contains(path);
-}
-
 bool Pipeline::lacks_baseline() const {
-  return !std::ranges::all_of(paths_, [&](const std::string& path) { return has_baseline(path); });
+  return !std::ranges::all_of(paths_, std::bind_front(&State::has_baseline, &recorder_->state()));
 }
 
 bool Pipeline::note_baselines() {
   const bool is_news = state() != nullptr && lacks_baseline();
-  for (const std::string& path : paths_) {
-    if (state() != nullptr) state()->note_baseline(path);
-  }
-  if (state() == nullptr) baselines_.insert(paths_.begin(), paths_.end());
+  for (const std::string& path : paths_) recorder_->state().note_baseline(path);
   return is_news;
 }
 
@@ -220,14 +209,13 @@ void Pipeline::add(const std::string& path) {
     watcher_->add(path, mode_for(path, StartKind::Start));
     if (start_kind_ && config_.delivery.prints_markers) ++markers_due_;
   }
-  if (state() != nullptr) state()->set_added(path, true);
+  recorder_->state().set_added(path, true);
 }
 
 void Pipeline::remove(const std::string& path) {
   std::erase(paths_, path);
-  baselines_.erase(path);
   watcher_->remove(path);
-  if (state() != nullptr) state()->set_added(path, false);
+  recorder_->state().set_added(path, false);
 }
 
 void Pipeline::close() {
@@ -260,16 +248,21 @@ bool Pipeline::is_drained() const {
 
 void Pipeline::on_change(Change&& change) {
   if (!takes_changes_) return;
-  if (kRemoved.has(change.kind)) reported_.erase(change.path);
-  ++traffic_;
   if (environment_.tally != nullptr) environment_.tally->add(change);
-  content_ ? content_->accept(std::move(change)) : intake_.on_change(std::move(change));
+  take({std::move(change)});
 }
 
-void Pipeline::on_unreported(Receipt&& receipt) {
-  if (kRemoved.has(receipt.change.kind)) reported_.erase(receipt.change.path);
+void Pipeline::take(Entry&& entry) {
+  if (kRemoved.has(entry.change.kind)) reported_.erase(entry.change.path);
   ++traffic_;
-  content_ ? content_->pass(std::move(receipt)) : intake_.on_unreported(std::move(receipt));
+  content_ ? content_->accept(std::move(entry)) : pass_on(std::move(entry));
+}
+
+void Pipeline::pass_on(Entry&& entry) {
+  if (config_.awaits_news() && entry.is_work() && entry.change.is_added_file()) {
+    reported_.insert(entry.change.path);
+  }
+  delivery_->accept(std::move(entry), now_);
 }
 
 void Pipeline::on_receipt(Receipt&& receipt) {
@@ -282,14 +275,6 @@ void Pipeline::on_receipt(Receipt&& receipt) {
 
 void Pipeline::on_warning(const std::string& message) {
   sys::log_line(message);
-}
-
-std::set<std::string> Pipeline::recall_mounts() {
-  return state() != nullptr ? state()->mounts() : std::set<std::string>();
-}
-
-void Pipeline::on_mount(const std::string& mount_point) {
-  if (state() != nullptr) state()->note_mount(mount_point);
 }
 
 }  // namespace dirwatch

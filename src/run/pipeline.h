@@ -23,7 +23,8 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   Delivery& delivery() const { return *delivery_; }
   Recorder& recorder() const { return *recorder_; }
   Output& output() const { return recorder_->output(); }
-  State* state() const { return recorder_->state(); }
+  /// Null without --state.
+  State* state() const { return environment_.store ? &recorder_->state() : nullptr; }
   const std::shared_ptr<sys::Executor>& executor() const { return environment_.executor; }
   WallTime wall_time() const { return environment_.system.files->now(); }
 
@@ -100,31 +101,14 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   size_t available_paths() const override { return watcher_->statistics().available_paths; }
 
  private:
-  /// The way into delivery.
-  struct Intake final : ContentFilter::Listener {
-    explicit Intake(Pipeline& owner) : pipeline(owner) {}
-
-    bool has_room() const override { return pipeline.delivery_->has_room(); }
-    void on_change(Change&& change) override {
-      if (change.is_added_file() && pipeline.config_.awaits_news()) {
-        pipeline.reported_.insert(change.path);
-      }
-      pipeline.delivery_->accept(std::move(change), pipeline.now_);
-    }
-    void on_unreported(Receipt&& receipt) override {
-      pipeline.delivery_->pass(std::move(receipt), pipeline.now_);
-    }
-    void on_scan_end() override { pipeline.delivery_->end_scan(pipeline.now_); }
-
-    Pipeline& pipeline;
-  };
-
   // For the watcher.
   bool has_room_for_changes() const override {
     return content_ ? content_->has_room() : delivery_->has_room();
   }
   void on_change(Change&& change) override;
-  void on_unreported(Receipt&& receipt) override;
+  void on_unreported(Receipt&& it) override {
+    take({std::move(it.change), it.outcome, it.former_mtime});
+  }
   void on_private_name(Change&& found) override { delivery_->add_leftover(found, now_); }
   void on_warning(const std::string& message) override;
   void on_status(const std::string& message) override { say(config_, message); }
@@ -134,9 +118,9 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   }
   bool is_comparing() const override { return content_ && !content_->is_caught_up(); }
   Authors* authors() const override { return environment_.authors; }
-  Recall recaller() override { return state() != nullptr ? state()->recaller() : Recall(); }
-  std::set<std::string> recall_mounts() override;
-  void on_mount(const std::string& mount_point) override;
+  Recall recaller() override { return recorder_->state().recaller(); }
+  std::set<std::string> recall_mounts() override { return recorder_->state().mounts(); }
+  void on_mount(const std::string& point) override { recorder_->state().note_mount(point); }
 
   // For delivery.
   bool has_room() const override { return output().has_room(); }
@@ -164,18 +148,17 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   }
 
   Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
+  void take(Entry&& entry);
+  void pass_on(Entry&& entry);
   void renew_watcher();
   void renew_delivery(const Ledger& ledger);
   void recall_hashes(const std::string& path);
   ScanMode mode_for(const std::string& path, StartKind start_kind);
-  bool has_baseline(const std::string& path) const;
 
   const Config& config_;
   const Environment environment_;
   std::vector<std::string> paths_;
-  std::set<std::string> baselines_;  ///< Used without a state.
-  std::set<std::string> reported_;   ///< The added files that are still there, for --until ready.
-  Intake intake_{*this};
+  std::set<std::string> reported_;  ///< The added files that are still there, for --until ready.
   std::shared_ptr<deliver::Actions> actions_;
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Delivery> delivery_;

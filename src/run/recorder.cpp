@@ -21,11 +21,11 @@ struct Recorder::Checkpoint {
   decltype(Environment::open_sink) open_sink{};
   Commit commit{};
   DeliveryMark saved_mark{};
-  uint64_t last_batch = 0;
+  DeliveryMark mark{};
   uint64_t delivered = 0;
+  bool is_diverted = false;
 
   bool is_written = false;
-  bool is_diverted = false;
   std::shared_ptr<Sink> new_sink{};
   Ledger ledger{};
   std::optional<std::string> problem{};
@@ -50,14 +50,13 @@ struct Recorder::Checkpoint {
   void save() {
     if (has_deliveries()) {
       if (sink && mode == Mode::Finishing) sink->finish();
-      DeliveryMark mark{last_batch, sink ? sink->sync() : std::vector<Segment>()};
+      if (sink) mark.segments = sink->sync();
       if (mark != saved_mark) commit.mark = std::move(mark);
     } else if (sink) {
       sink->close();
     }
-    if (store) store->write(commit);
+    is_diverted = store && store->write(commit);
     is_written = true;
-    is_diverted = store && store->is_diverted();
     if (sink && has_deliveries()) sink->publish();
     if (mode != Mode::Rewinding) return;
     ledger = store->ledger();
@@ -68,15 +67,10 @@ struct Recorder::Checkpoint {
 Recorder::Recorder(const Config& config, const Environment& environment, const PathCounts& counts,
                    Instant now)
     : config_(config), environment_(environment), counts_(counts), now_(now) {
-  if (const std::shared_ptr<Store>& store = environment.store) {
-    state_ = std::make_unique<State>(store);
-    state_->claim(config.shows_top);
-    last_delivered_ = state_->last_delivered();
-    is_diverted_ = store->is_diverted();
-  }
-  std::shared_ptr<Sink> sink =
-      environment.open_sink(state_ ? state_->mark().segments : std::vector<Segment>());
-  begin_output(std::move(sink), state_ ? environment.store->ledger() : Ledger());
+  state_.claim(config.shows_top);
+  is_diverted_ = store_ && store_->write({});
+  std::shared_ptr<Sink> sink = environment.open_sink(state_.mark().segments);
+  begin_output(std::move(sink), store_ ? store_->ledger() : Ledger());
 }
 
 void Recorder::begin_output(std::shared_ptr<Sink> sink, Ledger ledger) {
@@ -84,7 +78,7 @@ void Recorder::begin_output(std::shared_ptr<Sink> sink, Ledger ledger) {
   ledger_ = std::move(ledger);
   output_ = std::make_unique<Output>(
       config_.delivery, counts_, std::move(sink), environment_.executor,
-      state_ ? std::bind_front(&State::acknowledge, state_.get()) : Output::Acknowledge());
+      store_ ? std::bind_front(&State::acknowledge, &state_) : Output::Acknowledge());
   earlier_delivered_ = committed_;
   period_start_ = now_;
   mode_ = Mode::Recording;
@@ -95,12 +89,12 @@ void Recorder::take(Receipt&& receipt) {
   if (receipt.outcome == Receipt::Outcome::Done)
     last_delivered_ = std::max(receipt.time, receipt.change.time);
   if (receipt.outcome == Receipt::Outcome::Failed) ++failed_;
-  if (state_) state_->note_outcome(receipt);
+  if (store_) state_.note_outcome(receipt);
   output_->take(std::move(receipt));
 }
 
 void Recorder::note_failure(const std::string& place, const std::optional<Receipt>& failure) {
-  if (state_) state_->note_failure(place, failure);
+  if (store_) state_.note_failure(place, failure);
   if (failure && saves_each_delivery()) request_checkpoint();
 }
 
@@ -158,12 +152,12 @@ Instant Recorder::checkpoint_at() const {
     return {};
   }
   if (mode_ == Mode::Finishing) return output_->is_writing() ? kNever : Instant{};
-  if (state_ && state_->changed()) return period_start_ + config_.checkpoint_period;
+  if (store_ && state_.changed()) return period_start_ + config_.checkpoint_period;
   return is_diverted_ ? period_start_ + kRetryPause : kNever;
 }
 
 bool Recorder::saves_each_delivery() const {
-  return state_ && config_.delivery.stores_each;
+  return store_ && config_.delivery.stores_each;
 }
 
 bool Recorder::holds_commands() const {
@@ -175,21 +169,19 @@ void Recorder::begin_checkpoint(uint64_t last_batch) {
   const std::shared_ptr<Sink>& sink = output_->sink();
   auto checkpoint = std::make_shared<Checkpoint>(Checkpoint{
       .mode = mode_ == Mode::Finishing && output_->is_writing() ? Mode::Recording : mode_,
-      .store = environment_.store,
+      .store = store_,
       // Without a state, nothing is promised of an appended file that would be worth a sync.
-      .sink = sink->may_block() && (state_ || config_.delivery.rolls_output()) ? sink : nullptr,
+      .sink = sink->may_block() && (store_ || config_.delivery.rolls_output()) ? sink : nullptr,
       .open_sink = mode_ == Mode::Rewinding ? environment_.open_sink : nullptr,
-      .last_batch = last_batch,
-      .delivered = delivered()});
+      .saved_mark = state_.mark(),
+      .mark = {last_batch,
+               {},
+               delivered() > committed_ ? last_delivered_ : state_.mark().last_delivered},
+      .delivered = delivered(),
+      .is_diverted = is_diverted_});
   if (checkpoint->mode == Mode::Finishing) output_->abandon();
-  if (state_) {
-    if (!checkpoint->has_deliveries()) state_->roll_back();
-    checkpoint->commit = state_->begin_commit();
-    checkpoint->saved_mark = state_->mark();
-    if (checkpoint->has_deliveries() && delivered() > committed_) {
-      checkpoint->commit.last_delivered = last_delivered_;
-    }
-  }
+  if (!checkpoint->has_deliveries()) state_.roll_back();
+  if (store_) checkpoint->commit = state_.begin_commit();
   ++begun_;
   if (!checkpoint->store && !checkpoint->sink) return end_checkpoint(*checkpoint);
   job_.start(environment_.executor, [checkpoint] {
@@ -200,8 +192,8 @@ void Recorder::begin_checkpoint(uint64_t last_batch) {
 
 void Recorder::end_checkpoint(Checkpoint& checkpoint) {
   period_start_ = now_;
-  if (state_) state_->end_commit(checkpoint.commit, checkpoint.is_written);
-  if (checkpoint.is_written) is_diverted_ = checkpoint.is_diverted;
+  state_.end_commit(checkpoint.commit, checkpoint.is_written);
+  is_diverted_ = checkpoint.is_diverted;
   if (checkpoint.is_written && checkpoint.has_deliveries()) committed_ = checkpoint.delivered;
   if (checkpoint.is_shortage) {
     wait_out(checkpoint.problem.value_or(""));
@@ -237,7 +229,7 @@ void Recorder::roll_back() {
 }
 
 void Recorder::rewind() {
-  sys::ensure(state_ && has_stopped(), "a reset begins with a state, and no job on it");
+  sys::ensure(store_ && has_stopped(), "a reset begins with a state, and no job on it");
   mode_ = Mode::Rewinding;
 }
 

@@ -36,7 +36,7 @@ class Recorder {
            Instant now);
 
   Output& output() const { return *output_; }
-  State* state() const { return state_.get(); }
+  State& state() { return state_; }
   void take(Receipt&& receipt);
   void note_failure(const std::string& place, const std::optional<Receipt>& failure);
 
@@ -90,7 +90,8 @@ class Recorder {
   const Config& config_;
   const Environment& environment_;
   const PathCounts& counts_;
-  std::unique_ptr<State> state_;
+  const std::shared_ptr<Store>& store_ = environment_.store;  ///< Null without --state.
+  State state_{store_};
   std::unique_ptr<Output> output_;
   std::optional<Ledger> ledger_;
 
@@ -110,7 +111,7 @@ class Recorder {
   uint64_t earlier_delivered_ = 0;
   uint64_t committed_ = 0;
   uint64_t failed_ = 0;
-  std::optional<WallTime> last_delivered_;
+  std::optional<WallTime> last_delivered_ = state_.mark().last_delivered;
 };
 
 }  // namespace dirwatch

@@ -48,10 +48,10 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
                 .waiting = waiting_files(pipeline),
                 .counts = counts_of(pipeline, lifecycle),
                 .last_delivered = pipeline.recorder().last_delivered(),
-                .oldest_owed = pipeline.delivery().oldest_event()};
+                .oldest_owed = pipeline.output().oldest_unacknowledged()};
   if (lifecycle.phase() == Phase::Halted) status.state = "halted";
-  if (const auto unwritten = pipeline.output().oldest_unacknowledged()) {
-    status.oldest_owed = std::min(*unwritten, status.oldest_owed.value_or(*unwritten));
+  for (const Entry* it : pipeline.delivery().owed()) {
+    status.oldest_owed = std::min(it->change.time, status.oldest_owed.value_or(WallTime::max()));
   }
   return status;
 }

@@ -132,16 +132,13 @@ void Store::write_rows(Database& database, const Commit& commit) {
     }
     for (const auto& it : commit.lists->mounts) database.run("INSERT INTO mounts VALUES (?)", it);
   }
-  if (commit.mark) {
-    database.run("UPDATE counters SET last_batch = ?", commit.mark->last_batch);
-    database.run("DELETE FROM segments");
-    for (const Segment& segment : commit.mark->segments) {
-      database.run("INSERT INTO segments VALUES (?, ?, ?)", kSegment(segment));
-    }
-  }
-  if (commit.last_delivered) {
-    database.run("UPDATE counters SET last_delivered = ?", commit.last_delivered);
-  }
+  if (!commit.mark) return;
+  const auto& [last_batch, segments, last_delivered] = *commit.mark;
+  database.run("UPDATE counters SET last_batch = ?, last_delivered = ?", last_batch,
+               last_delivered);
+  database.run("DELETE FROM segments WHERE 1");  // With no WHERE, even an empty table is written.
+  for (const Segment& it : segments)
+    database.run("INSERT INTO segments VALUES (?, ?, ?)", kSegment(it));
 }
 
 void Store::visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor) {
@@ -181,7 +178,7 @@ Summary Store::summary() {
   summary.mark.segments =
       rows_of<Segment>(database(), "SELECT partial, final, length FROM segments", kSegment);
   if (Statement row(database(), "SELECT last_batch, last_delivered FROM counters"); row.step()) {
-    row.read(summary.mark.last_batch, summary.last_delivered);
+    row.read(summary.mark.last_batch, summary.mark.last_delivered);
   }
   return summary;
 }

@@ -64,14 +64,12 @@ struct Commit {
   std::vector<std::shared_ptr<const Update>> updates{};
   std::optional<Lists> lists{};
   std::optional<DeliveryMark> mark{};
-  std::optional<WallTime> last_delivered{};
 };
 
 /// What a run keeps in memory.
 struct Summary {
   Lists lists{};
   DeliveryMark mark{};
-  std::optional<WallTime> last_delivered{};
 };
 
 }  // namespace dirwatch

@@ -27,9 +27,11 @@ void merge(FileUpdate& update, const FileUpdate& later) {
   }
 }
 
-void merge_into(FileUpdates& files, const std::string& path, const FileUpdate& update) {
-  const auto [entry, is_new] = files.try_emplace(path, update);
-  if (!is_new) merge(entry->second, update);
+void merge_into(FileUpdates& files, std::string path, const FileUpdate& update) {
+  // Scans and storms tend to bring names in rising order, and the hint then spares the search.
+  const size_t size = files.size();
+  const auto entry = files.try_emplace(files.end(), std::move(path), update);
+  if (files.size() == size) merge(entry->second, update);
 }
 
 bool is_done_with(const Receipt& receipt) {
@@ -68,6 +70,7 @@ void recall_from(Store& store, const Updates& updates, const std::string& path,
 }  // namespace
 
 Recall State::recaller() {
+  if (!store_) return {};
   seal();
   return [store = store_, updates = sealed_](const std::string& path, const auto& visitor) {
     recall_from(*store, updates, path, visitor);
@@ -95,9 +98,11 @@ void State::note_use(const CompanionUse& use, bool stands) {
   open_.uses[{use.companion, use.file}] = stands ? std::optional(use) : std::nullopt;
 }
 
-void State::acknowledge(const Receipt& receipt) {
-  const Change& change = receipt.change;
-  const auto update = [&](const FileUpdate& it) { merge_into(open_.files, change.path, it); };
+void State::acknowledge(Receipt&& receipt) {
+  Change& change = receipt.change;
+  const auto update = [&](const FileUpdate& it) {
+    merge_into(open_.files, std::move(change.path), it);
+  };
   // An arrival leaves the mode and owner as they were, until the ATTRIB for them is delivered.
   const bool is_current = change.is_notice() || change.status.reported == kUnknownAccess;
   const sys::Access& access = is_current ? change.status.access : change.status.reported;
@@ -131,6 +136,7 @@ std::vector<std::string> State::added_paths() const {
 
 void State::set_added(const std::string& path, bool added) {
   if (std::exchange(lists_.paths[path].added, added) != added) lists_changed_ = true;
+  if (!added && !store_) lists_.paths.erase(path);  // Its files are on no record any more.
 }
 
 bool State::has_baseline(const std::string& path) const {

@@ -6,18 +6,20 @@ namespace dirwatch {
 
 /// The event loop's side of the state. It gathers receipts in memory, and hands them out as a
 /// Commit for a job to write. Only its constructor waits for the disk.
+///
+/// With no store, as without --state, it is given no receipts and serves only for the lists.
 class State {
  public:
   explicit State(std::shared_ptr<Store> store) : store_(std::move(store)) {}
 
-  /// It sees what has been acknowledged up to now, saved or not.
+  /// It sees what has been acknowledged up to now, saved or not. It is empty with no store.
   Recall recaller();
 
   /// Notes what a command, an output or a move has come to. No reset can undo that, so it does not
   /// wait for the record, and is not rolled back.
   void note_outcome(const Receipt& receipt);
   /// Notes that a change has been delivered, once its record is written.
-  void acknowledge(const Receipt& receipt);
+  void acknowledge(Receipt&& receipt);
   // These are not rolled back either.
   void note_failure(const std::string& place, const std::optional<Receipt>& failure);
   void note_use(const CompanionUse& use, bool stands);
@@ -37,8 +39,6 @@ class State {
 
   /// As of the last commit.
   const DeliveryMark& mark() const { return saved_.mark; }
-  /// By earlier runs.
-  std::optional<WallTime> last_delivered() const { return saved_.last_delivered; }
 
   bool changed() const { return !open_.empty() || !sealed_.empty() || lists_changed_; }
   /// All that is not saved. One commit is under way at a time.
@@ -53,7 +53,7 @@ class State {
   void seal();
 
   std::shared_ptr<Store> store_;
-  Summary saved_ = store_->summary();
+  Summary saved_ = store_ ? store_->summary() : Summary();
   Lists lists_ = saved_.lists;
   bool lists_changed_ = false;
   Update open_;

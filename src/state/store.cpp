@@ -79,11 +79,13 @@ int64_t Store::verify() {
   return check_soundness(database());
 }
 
-void Store::write(const Commit& commit) {
+bool Store::write(const Commit& commit) {
   const std::lock_guard lock(mutex_);
   if (next_) copy_back();
-  if (commit.updates.empty() && !commit.lists && !commit.mark && !commit.last_delivered) return;
-  transact([&](Database& database) { write_rows(database, commit); });
+  if (!commit.updates.empty() || commit.lists || commit.mark) {
+    transact([&](Database& database) { write_rows(database, commit); });
+  }
+  return next_.has_value();
 }
 
 void Store::transact(const std::function<void(Database&)>& write) {
@@ -129,11 +131,6 @@ void Store::copy_back() {
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) sys::throw_errno("cannot remove {}", path);
   next_.reset();
   sys::sync_directory(std::string(sys::parent_of(path)));
-}
-
-bool Store::is_diverted() {
-  const std::lock_guard lock(mutex_);
-  return next_.has_value();
 }
 
 }  // namespace dirwatch

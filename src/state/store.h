@@ -25,10 +25,9 @@ class Store {
   /// The format that the file had, if opening it has changed that. Otherwise 0.
   int64_t upgraded_from() const { return upgraded_from_; }
 
-  /// Writes nothing if it changes nothing.
-  void write(const Commit& commit);
-  /// Whether FILE-next is in use, so that even a write() that changes nothing has work to do.
-  bool is_diverted();
+  /// Writes nothing if it changes nothing. Returns whether FILE-next is in use, which the next
+  /// write() tries to copy back even then.
+  bool write(const Commit& commit);
 
   /// Visits the files at or below `path`, in the order of path bytes.
   void visit(const std::string& path, const std::function<void(const KnownFile&)>& visitor);

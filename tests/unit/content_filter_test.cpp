@@ -10,12 +10,12 @@ namespace dirwatch::test {
 namespace {
 
 /// A ContentFilter on a real directory, whose jobs run when the test says so.
-class ContentRig : ContentFilter::Listener {
+class ContentRig {
  public:
   ContentRig() { REQUIRE(::mkdtemp(root.data()) != nullptr); }
   ContentRig(const ContentRig&) = delete;
   ContentRig& operator=(const ContentRig&) = delete;
-  ~ContentRig() override { std::filesystem::remove_all(root); }
+  ~ContentRig() { std::filesystem::remove_all(root); }
 
   Change seen(const std::string& name, Novelty novelty = Novelty::Changed) const {
     const sys::FileInfo info = sys::stat_path(root + '/' + name, sys::Follow::No);
@@ -33,18 +33,22 @@ class ContentRig : ContentFilter::Listener {
     return seen(name, novelty);
   }
 
-  /// What the listener hears until nothing is left to do.
+  void step() {
+    filter.step([this] { return is_open; }, [this](Entry&& it) { hear(std::move(it)); });
+  }
+
+  /// What is passed on until nothing is left to do.
   Words run() {
     do {
-      filter.step();
+      step();
       for (const auto& job : std::exchange(jobs_->queued, {})) job();
-      filter.step();
-    } while (filter.has_work() || !jobs_->queued.empty());
+      step();
+    } while ((is_open && filter.has_work()) || !jobs_->queued.empty());
     return std::exchange(heard_, {});
   }
 
   Words run(Change&& change) {
-    filter.accept(std::move(change));
+    filter.accept({std::move(change)});
     return run();
   }
 
@@ -62,12 +66,11 @@ class ContentRig : ContentFilter::Listener {
     std::vector<std::function<void()>> queued;
   };
 
-  bool has_room() const override { return is_open; }
-  void on_change(Change&& change) override { heard_.emplace_back((last = change).below()); }
-  void on_unreported(Receipt&& receipt) override {
-    heard_.push_back("noted " + std::string((last = receipt.change).below()));
+  void hear(Entry&& entry) {
+    if (entry.is_scan_end()) return heard_.push_back("end");
+    heard_.push_back((entry.is_work() ? "" : "noted ") +
+                     std::string((last = entry.change).below()));
   }
-  void on_scan_end() override { heard_.emplace_back("end"); }
 
   std::shared_ptr<Jobs> jobs_ = std::make_shared<Jobs>();
   Words heard_;
@@ -76,7 +79,7 @@ class ContentRig : ContentFilter::Listener {
   std::string root = std::filesystem::temp_directory_path() / "dirwatch-XXXXXX";
   bool is_open = true;
   Change last;
-  ContentFilter filter{*this, jobs_};
+  ContentFilter filter{jobs_, false, kAdded};
 };
 
 }  // namespace
@@ -115,7 +118,7 @@ TEST_CASE_FIXTURE(ContentRig, "a repeat waits for the receipt of the first, and 
 
 TEST_CASE_FIXTURE(ContentRig, "a change that is overtaken by a write leaves the verdict to it") {
   deliver("a", "1");
-  filter.accept(write("a", "1"));
+  filter.accept({write("a", "1")});
   write("a", "");
   CHECK(run().empty());
   CHECK(run(write("a", "1")) == Words{"noted a"});
@@ -128,7 +131,7 @@ TEST_CASE_FIXTURE(ContentRig, "a change that is overtaken by a write leaves the 
 
 TEST_CASE_FIXTURE(ContentRig, "a file that keeps growing is reported though it cannot be read") {
   deliver("a", "1");
-  filter.accept(write("a", "12"));
+  filter.accept({write("a", "12")});
   write("a", "123");
   CHECK(run() == Words{"a"});
   CHECK_FALSE(last.hash);
@@ -169,8 +172,8 @@ TEST_CASE_FIXTURE(ContentRig, "it fills up while delivery has no room, and keeps
   is_open = false;
   const Change file = write("a", "1", Novelty::New);
   Words wanted;
-  for (; filter.has_room(); wanted.emplace_back("a")) filter.accept(Change(file));
-  filter.end_scan();
+  for (; filter.has_room(); wanted.emplace_back("a")) filter.accept({Change(file)});
+  filter.accept(Entry::scan_end());
   wanted.emplace_back("end");
   CHECK(run().empty());
   is_open = true;

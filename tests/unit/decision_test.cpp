@@ -136,9 +136,9 @@ TEST_CASE_FIXTURE(Jobs, "a move that fails is reported once, and tried for ever 
     CHECK(next_order().handled->stamp.same_version(kVersion));
   }
   SUBCASE("a new mtime is carried over, but not from another file that had the same") {
-    deliver::Entry touch{.change = {.stamp = kVersion},
-                         .outcome = Receipt::Outcome::Retimed,
-                         .former_mtime = kVersion.mtime};
+    Entry touch{.change = {.stamp = kVersion},
+                .outcome = Receipt::Outcome::Retimed,
+                .former_mtime = kVersion.mtime};
     touch.change.stamp.mtime += 1h;
     const Stamp touched = touch.change.stamp;
     ++touch.change.stamp.size;

@@ -13,7 +13,7 @@ constexpr Instant kNow(1h);
 
 struct QueueRig {
   explicit QueueRig(bool merges = true)
-      : queue(merges, [this](deliver::Entry&& entry) { note("passed", entry); }) {}
+      : queue(merges, [this](Entry&& entry) { note("passed", entry); }) {}
 
   void add(const char* path, EventKind kind = EventKind::CloseWrite,
            Receipt::Outcome outcome = Receipt::Outcome::Done) {
@@ -28,7 +28,7 @@ struct QueueRig {
   }
 
   void finish(QueuedPath& path) {
-    const deliver::Entry entry = queue.pop(path);
+    const Entry entry = queue.pop(path);
     note(name_of(entry.change.kind), entry);
     queue.release(path, kNow);
   }
@@ -38,7 +38,7 @@ struct QueueRig {
     return std::exchange(served, {});
   }
 
-  void note(std::string_view what, const deliver::Entry& entry) {
+  void note(std::string_view what, const Entry& entry) {
     served.push_back(sys::formatted("{} {}", what, entry.change.path));
   }
 

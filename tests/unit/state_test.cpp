@@ -19,7 +19,7 @@ struct StateFixture {
   void give(Receipt receipt) {
     receipt.time = clock += 1s;
     state.note_outcome(receipt);
-    state.acknowledge(receipt);
+    state.acknowledge(std::move(receipt));
   }
   void deliver(const std::string& path, int64_t size = 1) {
     give(receipt_for(path, Outcome::Done, size));

@@ -5,23 +5,6 @@
 
 namespace dirwatch::deliver {
 
-/// A change that waits for its receipt.
-struct Entry {
-  Change change;
-  /// Done for one that is to be worked on. The others only keep their order.
-  Receipt::Outcome outcome = Receipt::Outcome::Done;
-  WallTime former_mtime{};
-  /// No event has made it, so it gives way to one that comes.
-  bool is_provisional = false;
-  bool is_heard = false;  ///< The record of its path has taken it in.
-  uint64_t turn = 0;
-
-  bool is_work() const { return outcome == Receipt::Outcome::Done; }
-  Receipt receipt() && {
-    return {.change = std::move(change), .outcome = outcome, .former_mtime = former_mtime};
-  }
-};
-
 /// All that delivery remembers of one path. The functions below have the rules for it.
 struct PathRecord {
   /// The work on one version, which may take several jobs.

@@ -35,7 +35,7 @@ void Output::take(Receipt&& receipt) {
     return;
   }
   delivered_ = taken_;
-  if (acknowledge_) acknowledge_(receipt);
+  if (acknowledge_) acknowledge_(std::move(receipt));
 }
 
 void Output::take_line(std::string_view line) {
@@ -124,7 +124,7 @@ void Output::take_in(Writing writing) {
   has_reader_ = backlog.has_reader;
   for (; !pending_.empty() && pending_.front().after <= received_; pending_.pop_front()) {
     delivered_ = pending_.front().delivered;
-    if (acknowledge_) acknowledge_(*pending_.front().receipt);
+    if (acknowledge_) acknowledge_(std::move(*pending_.front().receipt));
   }
   if (writing.is_broken) abandon();
   if (writing.error) std::rethrow_exception(writing.error);

@@ -16,7 +16,7 @@ namespace dirwatch {
 /// a pipe counts only once it has been read.
 class Output {
  public:
-  using Acknowledge = std::function<void(const Receipt&)>;
+  using Acknowledge = std::function<void(Receipt&&)>;
 
   /// `acknowledge` may be empty.
   Output(const DeliveryOptions& options, const PathCounts& counts, std::shared_ptr<Sink> sink,
