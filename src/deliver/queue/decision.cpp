@@ -31,11 +31,12 @@ std::string_view place_for_result(const Change& file, const DeliveryOptions& opt
 }
 
 /// Each overload is the rule for one way in which a job can end.
-class Rules {
- public:
-  Rules(Decision& next, PathRecord& record, const Report& report, const DeliveryOptions& options,
-        const Moment& moment)
-      : next_(next), record_(record), report_(report), options_(options), moment_(moment) {}
+struct Rules {
+  Decision& next;
+  PathRecord& record;
+  const Report& report;
+  const DeliveryOptions& options;
+  const Moment& moment;
 
   void operator()(const Report::Open& /*open*/) { sys::ensure(false, "a job ends each report"); }
 
@@ -43,80 +44,80 @@ class Rules {
 
   void operator()(const Report::Skipped& skipped) {
     const bool is_settled = skipped.why == Report::Skipped::Why::Settled;
-    sys::trace("skipping {}: it {}", report_.file.path, skipped.reason);
+    sys::trace("skipping {}: it {}", report.file.path, skipped.reason);
     finish(Outcome::Skipped);
-    record_.was_missed = !is_settled;
-    if (!is_settled) record_.settled.reset();
+    record.was_missed = !is_settled;
+    if (!is_settled) record.settled.reset();
   }
 
   void operator()(const Report::Unready& unready) {
     using enum Report::Unready::Span;
-    const uint64_t looks = unready.span == Moment ? ++record_.tries.looks : 0;
-    if (options_.scan_only && (unready.span == Long || looks > kMostLooks)) {
-      sys::trace("leaving {} for the next run: it {}", report_.file.path, unready.reason);
+    const uint64_t looks = unready.span == Moment ? ++record.tries.looks : 0;
+    if (options.scan_only && (unready.span == Long || looks > kMostLooks)) {
+      sys::trace("leaving {} for the next run: it {}", report.file.path, unready.reason);
       return finish(Outcome::Skipped);
     }
     wait(Step::Wait, unready.reason, unready.wait);
     // Each look at a folder reads all of it, so its events do not bring the next one forward.
-    const bool is_folder = report_.file.type == FileType::Directory;
-    record_.earliest = moment_.now + (is_folder ? unready.wait : kFirstLook);
+    const bool is_folder = report.file.type == FileType::Directory;
+    record.earliest = moment.now + (is_folder ? unready.wait : kFirstLook);
   }
 
   void operator()(const Report::Incomplete& incomplete) {
-    wait(Step::Park, incomplete.reason, moment_.look_interval);
-    if (incomplete.is_watched || options_.scan_only) next_.due = kNever;
+    wait(Step::Park, incomplete.reason, moment.look_interval);
+    if (incomplete.is_watched || options.scan_only) next.due = kNever;
   }
 
   void operator()(const Report::Done& done) {
     // A notice has run no version, so what is known of the last one still holds.
-    if (report_.file.is_notice()) return finish(Outcome::Done);
-    const bool stays = report_.whereabouts == Whereabouts::InPlace;
-    const bool has_changed = report_.has_run && stays && (done.has_changed || moment_.has_news);
+    if (report.file.is_notice()) return finish(Outcome::Done);
+    const bool stays = report.whereabouts == Whereabouts::InPlace;
+    const bool has_changed = report.has_run && stays && (done.has_changed || moment.has_news);
     if (!has_changed) {
-      record_.changes = {};
+      record.changes = {};
     } else if (!bears_change("it was written during its command")) {
       return give_up();
     }
     finish(Outcome::Done);
-    const std::optional<WallTime> ahead = std::exchange(record_.ahead, std::nullopt);
-    record_.settled.reset();
-    if (stays && ahead) record_.settled = {report_.file.stamp, ahead};
-    if (stays && report_.file.type == FileType::Directory) record_.settled = {report_.file.stamp};
+    const std::optional<WallTime> ahead = std::exchange(record.ahead, std::nullopt);
+    record.settled.reset();
+    if (stays && ahead) record.settled = {report.file.stamp, ahead};
+    if (stays && report.file.type == FileType::Directory) record.settled = {report.file.stamp};
   }
 
   /// The version that is there now has had no run, so it gets one, after a pause that grows.
   void operator()(const Report::Changed& changed) {
-    record_.handled.reset();
-    record_.finished = {};
+    record.handled.reset();
+    record.finished = {};
     if (!bears_change(changed.was_replaced ? "another file has taken its name"
                                            : "it changed during its command")) {
       return give_up();
     }
-    record_.tries = {};
-    if (!options_.exec_batch.empty() && changed.has_succeeded) {
+    record.tries = {};
+    if (!options.exec_batch.empty() && changed.has_succeeded) {
       // The batch has done its work, and the file joins a later one.
       finish(Outcome::Done);
-      next_.fate = Receipt::Fate::Changed;
+      next.fate = Receipt::Fate::Changed;
       return;
     }
-    const Instant earliest = record_.earliest;
-    wait(Step::Wait, "has changed during its command", earliest - moment_.now);
-    record_.earliest = earliest;
+    const Instant earliest = record.earliest;
+    wait(Step::Wait, "has changed during its command", earliest - moment.now);
+    record.earliest = earliest;
   }
 
   void operator()(const Report::Failed& failed) {
     using enum Report::Failed::Cause;
-    const bool may_go_on = report_.whereabouts != Whereabouts::Taken && !moment_.is_closed;
-    if (failed.cause == NotNow && may_go_on && !options_.scan_only) {
-      retry(Step::Retry, failed.error, std::min(pause(record_.tries.attempts++), kLongestPause));
-      record_.tries.is_not_now = true;
+    const bool may_go_on = report.whereabouts != Whereabouts::Taken && !moment.is_closed;
+    if (failed.cause == NotNow && may_go_on && !options.scan_only) {
+      retry(Step::Retry, failed.error, std::min(pause(record.tries.attempts++), kLongestPause));
+      record.tries.is_not_now = true;
     } else if (failed.cause == Command && may_go_on && has_retries()) {
-      ++record_.tries.attempts;
-      retry(Step::Retry, failed.error, pause(record_.tries.failures++));
+      ++record.tries.attempts;
+      retry(Step::Retry, failed.error, pause(record.tries.failures++));
     } else {
       fail(failed.error);
-      if (failed.cause == NotNow && options_.scan_only)
-        next_.warning += "; it is left for the next run";
+      if (failed.cause == NotNow && options.scan_only)
+        next.warning += "; it is left for the next run";
     }
   }
 
@@ -129,107 +130,100 @@ class Rules {
   /// run. Otherwise the move is still tried, at most a minute apart, and a success undoes all that.
   void operator()(const Report::Troubled& trouble) {
     using enum Report::Troubled::Cause;
-    if (trouble.handled) record_.handled = trouble.handled;
-    const bool is_hopeless = options_.scan_only && moment_.is_exhausted;
+    if (trouble.handled) record.handled = trouble.handled;
+    const bool is_hopeless = options.scan_only && moment.is_exhausted;
     if (trouble.cause == Shortage && !is_hopeless) {
       wait(Step::Wait, trouble.error, 0s);
-    } else if (has_retries() && !record_.relapse && !moment_.is_closed) {
-      if (!record_.handled) ++record_.tries.attempts;
-      retry(Step::Wait, trouble.error, std::min(pause(record_.tries.failures++), kLongestPause));
+    } else if (has_retries() && !record.relapse && !moment.is_closed) {
+      if (!record.handled) ++record.tries.attempts;
+      retry(Step::Wait, trouble.error, std::min(pause(record.tries.failures++), kLongestPause));
     } else {
-      const std::shared_ptr<const Handled> handled = record_.handled;
-      trouble.cause == Disk && !options_.scan_only ? relapse(trouble.error) : fail(trouble.error);
-      record_.handled = handled;
+      const std::shared_ptr<const Handled> handled = record.handled;
+      trouble.cause == Disk && !options.scan_only ? relapse(trouble.error) : fail(trouble.error);
+      record.handled = handled;
     }
-    if (record_.handled && record_.handled->failure.empty()) {
-      next_.fate = Receipt::Fate::Stuck;
-      next_.error = trouble.error;
+    if (record.handled && record.handled->failure.empty()) {
+      next.fate = Receipt::Fate::Stuck;
+      next.error = trouble.error;
     }
   }
 
  private:
-  bool has_retries() const { return record_.tries.failures < options_.retries; }
-  Duration pause(uint64_t earlier) const { return doubled(options_.retry_delay, earlier); }
+  bool has_retries() const { return record.tries.failures < options.retries; }
+  Duration pause(uint64_t earlier) const { return doubled(options.retry_delay, earlier); }
 
   void wait(Step step, std::string reason, Duration time) {
-    next_.step = step;
-    next_.due = moment_.now + time;
-    record_.earliest = moment_.now;
-    if (record_.reason == reason) return;
-    sys::trace("{} {}", report_.file.path, reason);
-    record_.waiting_since = moment_.now;
-    record_.reason = std::move(reason);
+    next.step = step;
+    next.due = moment.now + time;
+    record.earliest = moment.now;
+    if (record.reason == reason) return;
+    sys::trace("{} {}", report.file.path, reason);
+    record.waiting_since = moment.now;
+    record.reason = std::move(reason);
   }
 
   void retry(Step step, const std::string& error, Duration time) {
     wait(step, "is to be tried again, after: " + error, time);
-    next_.warning = sys::formatted("{}; trying again in {:g}s", error, in_seconds(time));
-    record_.tries.is_not_now = false;
-    record_.changes.why = {};
+    next.warning = sys::formatted("{}; trying again in {:g}s", error, in_seconds(time));
+    record.tries.is_not_now = false;
+    record.changes.why = {};
   }
 
   void finish(Outcome outcome) {
-    next_.outcome = outcome;
-    next_.counts = !record_.relapse && outcome != Outcome::Skipped;
-    const bool is_forgotten = report_.whereabouts == Whereabouts::Consumed &&
-                              options_.forgets_consumed && outcome == Outcome::Done;
-    if (report_.whereabouts == Whereabouts::Taken || is_forgotten)
-      next_.fate = Receipt::Fate::Taken;
-    record_.tries = {};
-    record_.reason.clear();
-    record_.handled.reset();
-    record_.relapse.reset();
-    record_.finished = {};
-    record_.needs_companions = true;
-    record_.was_missed = false;
+    next.outcome = outcome;
+    next.counts = !record.relapse && outcome != Outcome::Skipped;
+    const bool is_forgotten = report.whereabouts == Whereabouts::Consumed &&
+                              options.forgets_consumed && outcome == Outcome::Done;
+    if (report.whereabouts == Whereabouts::Taken || is_forgotten) next.fate = Receipt::Fate::Taken;
+    record.tries = {};
+    record.reason.clear();
+    record.handled.reset();
+    record.relapse.reset();
+    record.finished = {};
+    record.needs_companions = true;
+    record.was_missed = false;
   }
 
   void fail(const std::string& error) {
     finish(Outcome::Failed);
-    record_.changes = {};
-    next_.error = next_.warning = error;
+    record.changes = {};
+    next.error = next.warning = error;
   }
 
   /// For a trouble that may pass. Only its first time gets a line and a receipt.
   void relapse(const std::string& error) {
-    const uint64_t count = record_.relapse ? record_.relapse->count + 1 : 0;
-    if (record_.relapse) {
+    const uint64_t count = record.relapse ? record.relapse->count + 1 : 0;
+    if (record.relapse) {
       finish(Outcome::Skipped);
-      record_.changes = {};
-      next_.error = error;
+      record.changes = {};
+      next.error = error;
     } else {
       fail(error);
-      next_.warning += "; that is tried again until it works";
+      next.warning += "; that is tried again until it works";
     }
-    const Instant due = moment_.now + std::clamp<Duration>(pause(count), 10ms, kLongestPause);
-    record_.relapse =
-        std::make_shared<PathRecord::Relapse>(PathRecord::Relapse{report_.file, count, due});
+    const Instant due = moment.now + std::clamp<Duration>(pause(count), 10ms, kLongestPause);
+    record.relapse =
+        std::make_shared<PathRecord::Relapse>(PathRecord::Relapse{report.file, count, due});
   }
 
   /// Counts a run during which the file has changed. Returns whether it may have another.
   bool bears_change(std::string_view why) {
     // A batch that leaves its files in place is the LoopGuard's business, so its count stays at 1.
-    const bool is_limited = options_.exec_batch.empty() || options_.takes_files();
-    const uint64_t count = is_limited ? record_.changes.count + 1 : 1;
-    record_.changes = {count, is_limited && count < kSuspectRuns ? why : "", moment_.ended};
-    record_.earliest = moment_.now + loop_pause(count);
-    return count < (options_.scan_only ? kSuspectRuns : kMostChanges);
+    const bool is_limited = options.exec_batch.empty() || options.takes_files();
+    const uint64_t count = is_limited ? record.changes.count + 1 : 1;
+    record.changes = {count, is_limited && count < kSuspectRuns ? why : "", moment.ended};
+    record.earliest = moment.now + loop_pause(count);
+    return count < (options.scan_only ? kSuspectRuns : kMostChanges);
   }
 
   /// The file seems to change itself, so its last change must not start it again.
   void give_up() {
-    const uint64_t count = record_.changes.count;
+    const uint64_t count = record.changes.count;
     fail(sys::formatted(
         "it changed during its command {} times in a row (if the command writes it, {})",
-        count == 3 ? "three" : std::to_string(count), place_for_result(report_.file, options_)));
-    record_.settled = {report_.seen};
+        count == 3 ? "three" : std::to_string(count), place_for_result(report.file, options)));
+    record.settled = {report.seen};
   }
-
-  Decision& next_;
-  PathRecord& record_;
-  const Report& report_;
-  const DeliveryOptions& options_;
-  const Moment& moment_;
 };
 
 }  // namespace
@@ -249,7 +243,7 @@ Decision decide(PathRecord& record, const Report& report, const DeliveryOptions&
     record.departure = {report.file.stamp};
   }
   Decision next;
-  std::visit(Rules(next, record, report, options, moment), report.ending);
+  std::visit(Rules{next, record, report, options, moment}, report.ending);
   return next;
 }
 

@@ -38,36 +38,36 @@ Finding prune(const Change& directory, Chores::Tools& tools) try {
 }  // namespace
 
 void Pruner::note_gone(const Change& file, Instant now) {
-  if (!options_.prune) return;
-  if (options_.dry_run) planned_.insert(file.path);
+  if (!options.prune) return;
+  if (options.dry_run) planned.insert(file.path);
   if (file.below().find('/') == std::string_view::npos) return;
   // A dry run knows what would be left in a directory only at its end.
   add({.type = FileType::Directory,
        .below_at = file.below_at,
        .path = std::string(file.directory())},
-      options_.dry_run ? kNever : now + prune_delay(options_));
+      options.dry_run ? kNever : now + prune_delay(options));
 }
 
 void Pruner::add(const Change& directory, Instant due) {
-  if (chores_.paths(Chores::Lane::Pruning).contains(directory.path)) return;
+  if (chores.paths(Chores::Lane::Pruning).contains(directory.path)) return;
   const auto perform = [this, directory](Chores::Tools& tools) {
     return [this, directory, found = prune(directory, tools)](Instant now) {
-      found.is_pruned ? note_gone(directory, now) : expect_(directory.path, false);
+      found.is_pruned ? note_gone(directory, now) : expect(directory.path, false);
       if (found.contents) plan(directory, *found.contents, now);
       if (found.again) add(directory, now + *found.again);
     };
   };
-  chores_.add(Chores::Lane::Pruning, due,
-              {directory.path, Chores::Need::Final, perform,
-               std::bind_front(expect_, directory.path, true)});
+  chores.add(Chores::Lane::Pruning, due,
+             {directory.path, Chores::Need::Final, perform,
+              std::bind_front(expect, directory.path, true)});
 }
 
 void Pruner::plan(const Change& directory, const std::vector<std::string>& names, Instant now) {
-  const auto would_go = [&](auto& it) { return planned_.contains(sys::join(directory.path, it)); };
-  if (!std::ranges::all_of(names, would_go) || planned_.contains(directory.path)) return;
-  listener_.on_receipt({.change = directory,
-                        .outcome = Receipt::Outcome::Skipped,
-                        .plan = plan_line("prune " + directory.path)});
+  const auto would_go = [&](auto& it) { return planned.contains(sys::join(directory.path, it)); };
+  if (!std::ranges::all_of(names, would_go) || planned.contains(directory.path)) return;
+  listener.on_receipt({.change = directory,
+                       .outcome = Receipt::Outcome::Skipped,
+                       .plan = plan_line("prune " + directory.path)});
   note_gone(directory, now);
 }
 

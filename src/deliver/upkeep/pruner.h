@@ -6,14 +6,14 @@
 namespace dirwatch::deliver {
 
 /// For --prune: removes the directories that dirwatch's own moves and deletions have emptied.
-class Pruner {
- public:
+struct Pruner {
+  const DeliveryOptions& options;
+  Chores& chores;
+  DeliveryListener& listener;
   /// Told before a directory is removed, since the event for that can come before the job has
   /// ended, and told again, with false, if it has stayed.
-  using Expect = std::function<void(const std::string& directory, bool is_going)>;
-
-  Pruner(const DeliveryOptions& options, Chores& chores, DeliveryListener& listener, Expect expect)
-      : options_(options), chores_(chores), listener_(listener), expect_(std::move(expect)) {}
+  std::function<void(const std::string& directory, bool is_going)> expect;
+  std::unordered_set<std::string> planned{};  ///< The paths that a dry run would remove.
 
   /// For a file that has left its directory or, in a dry run, would.
   void note_gone(const Change& file, Instant now);
@@ -21,12 +21,6 @@ class Pruner {
  private:
   void add(const Change& directory, Instant due);
   void plan(const Change& directory, const std::vector<std::string>& names, Instant now);
-
-  const DeliveryOptions& options_;
-  Chores& chores_;
-  DeliveryListener& listener_;
-  Expect expect_;
-  std::unordered_set<std::string> planned_;  ///< The paths that a dry run would remove.
 };
 
 }  // namespace dirwatch::deliver

@@ -9,14 +9,14 @@ using Need = Chores::Need;
 
 void Recovery::add_found(const Change& found, Instant now) {
   using Kind = PrivateName::Kind;
-  const DeliveryOptions& options = actions_.options;
+  const DeliveryOptions& options = actions.options;
   const std::optional<PrivateName> name = PrivateName::parse(found.name());
   if ((!name && !Claims::is_lock_file(found.name())) || has(found)) return;
   // A name that has just appeared is as a rule some dirwatch's move in progress, and so is one of
   // this run. It is looked at only if it is still there a moment later.
   const bool is_live = found.kind == EventKind::MovedTo;
   const bool is_own = name && name->kind != Kind::Seal &&
-                      actions_.system.files->is_own_id(name->id) && name->id > first_id_;
+                      actions.system.files->is_own_id(name->id) && name->id > first_id;
   if (is_live ? is_own || !name || name->is_follower() : is_own && name->kind != Kind::Kept) return;
   const bool waits = is_live || (options.shared && !options.scan_only);
   const Instant due = waits ? now + kOthersMove : now;
@@ -39,7 +39,7 @@ void Recovery::add_recorded(const Guess& guess) {
 }
 
 bool Recovery::has(const Change& hidden) const {
-  return chores_.paths(Chores::Lane::Recovery).contains(hidden.path);
+  return chores.paths(Chores::Lane::Recovery).contains(hidden.path);
 }
 
 void Recovery::add(const Leftover& leftover, Need need, Instant due) {
@@ -51,16 +51,16 @@ void Recovery::add(const Leftover& leftover, Need need, Instant due) {
                          return hidden.path == it.file.path;
                        }) > 0;
     return [this, it, need, moves, again, stays](Instant now) {
-      if (!again && it.recorded) listener_.on_guess_checked(it.file.path);
+      if (!again && it.recorded) listener.on_guess_checked(it.file.path);
       if (again) {
         add(it, again == kFirstLook ? need : Need::Routine, now + *again);
       } else if (stays && !has(it.file)) {
         add(it, Need::Routine, now + interval_for(it, now));
       }
-      on_moves_(it.file, moves);
+      on_moves(it.file, moves);
     };
   };
-  chores_.add(Chores::Lane::Recovery, due, {leftover.file.path, need, perform});
+  chores.add(Chores::Lane::Recovery, due, {leftover.file.path, need, perform});
 }
 
 /// An upload that has only paused goes on soon, as a rule, so the looks at a kept file thin out
@@ -68,7 +68,7 @@ void Recovery::add(const Leftover& leftover, Need need, Instant due) {
 Duration Recovery::interval_for(const Leftover& leftover, Instant now) const {
   constexpr Duration kTimePerFile = 5ms;
   return std::max(std::clamp<Duration>((now - leftover.since) / 20, 1s, 30s),
-                  std::ssize(chores_.paths(Chores::Lane::Recovery)) * kTimePerFile);
+                  std::ssize(chores.paths(Chores::Lane::Recovery)) * kTimePerFile);
 }
 
 }  // namespace dirwatch::deliver

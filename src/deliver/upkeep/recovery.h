@@ -6,13 +6,14 @@
 namespace dirwatch::deliver {
 
 /// Decides which of the private names in the PATHs are looked at, and when.
-class Recovery {
- public:
+struct Recovery {
+  const Actions& actions;
+  Chores& chores;
+  DeliveryListener& listener;
   /// Told what has become of a leftover.
-  using OnMoves = std::function<void(const Change& hidden, const Moves&)>;
-
-  Recovery(const Actions& actions, Chores& chores, DeliveryListener& listener, OnMoves on_moves)
-      : actions_(actions), chores_(chores), listener_(listener), on_moves_(std::move(on_moves)) {}
+  std::function<void(const Change& hidden, const Moves&)> on_moves;
+  /// The names of jobs from before a reset have lower ids, and nobody else looks after them.
+  const uint64_t first_id = actions.system.files->new_id();
 
   /// For a private name that the watcher has come across.
   void add_found(const Change& found, Instant now);
@@ -25,13 +26,6 @@ class Recovery {
   bool has(const Change& hidden) const;
   void add(const Leftover& leftover, Chores::Need need, Instant due);
   Duration interval_for(const Leftover& leftover, Instant now) const;
-
-  const Actions& actions_;
-  Chores& chores_;
-  DeliveryListener& listener_;
-  OnMoves on_moves_;
-  /// The names of jobs from before a reset have lower ids, and nobody else looks after them.
-  const uint64_t first_id_ = actions_.system.files->new_id();
 };
 
 }  // namespace dirwatch::deliver
