@@ -14,7 +14,6 @@
 #include "sys/signals.h"
 #include "sys/stderr_tap.h"
 #include "watch/disk/authors.h"
-#include "watch/disk/linux_kernel.h"
 
 namespace dirwatch {
 namespace {

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "watch/disk/kernel.h"
