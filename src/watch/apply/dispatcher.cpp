@@ -150,7 +150,7 @@ void Dispatcher::on_anchor(Root& root) {
   }
   if (!has(kNameEvents | kWatchEnds)) return;
   // The directory may have been moved away, and its watches would then tell of another place.
-  if (!root.is_file && !has(IN_CREATE)) reconciler_.detach(root.top);
+  if (root.is_file ? has(IN_MOVE_SELF) : !has(IN_CREATE)) reconciler_.detach(root.top);
   core_.rescans.locate(root);
 }
 

@@ -133,13 +133,16 @@ bool EventQueue::is_rename_of(uint32_t cookie, int wd) {
 }
 
 bool EventQueue::departing(const Directory& directory) {
-  if (is_drained() || directory.root.is_file) return false;
+  if (is_drained()) return false;
+  // A PATH that is a file may come and go under its name. Only its directory can depart.
+  const std::vector<WatchedName>& anchors = directory.root.anchor_watches;
+  if (directory.root.is_file) return !anchors.empty() && is_moving(anchors.back().wd);
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
     if (impact_on(at->parent->wd, at->name) == Departure) return true;
     const Link* link = at->parent->link(at->name);
     if (link != nullptr && link->detour && is_broken(link->steps)) return true;
   }
-  return is_broken(directory.root.anchor_watches);
+  return is_broken(anchors);
 }
 
 EventQueue::Impact EventQueue::impact_on(const Directory& directory, std::string_view name) {
