@@ -61,6 +61,8 @@ void Scanner::restart_polls(std::optional<Instant> due) {
   poll_.reset();
   next_poll_ = due;
   whole_from_ = due.value_or(kNever);
+  // Whoever asks for a poll must not be answered by one that has begun in the same instant.
+  if (due) poll_started_ = polled_up_to_ = {};
 }
 
 }  // namespace dirwatch
