@@ -1,9 +1,6 @@
 #include "sys/fanotify.h"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <array>
@@ -26,26 +23,6 @@ Struct struct_at(std::string_view bytes) {
   return value;
 }
 
-/// On a busy machine, a short process would often be gone before this thread had its turn. Since
-/// Linux 6.12, one with a short time slice is woken sooner, and gets no more time for that. Neither
-/// threads nor commands inherit it; they would lose a raised priority too, so that is left alone.
-void ask_for_short_slice() {
-  // The kernel's sched_attr, which glibc lacks before 2.41.
-  const struct {
-    uint32_t size = 48;
-    uint32_t policy = SCHED_OTHER;
-    uint64_t flags = 1;  // SCHED_FLAG_RESET_ON_FORK
-    int32_t nice = ::getpriority(PRIO_PROCESS, 0);
-    uint32_t priority = 0;
-    uint64_t slice_nanoseconds = 100'000;
-    uint64_t deadline = 0;
-    uint64_t period = 0;
-  } attributes;
-  if (::sched_getscheduler(0) == SCHED_OTHER && attributes.nice >= 0) {
-    ::syscall(SYS_sched_setattr, 0, &attributes, 0);
-  }
-}
-
 }  // namespace
 
 /// A group without privilege would be told no pids. Asking for unlimited marks has it refused.
@@ -60,7 +37,6 @@ Fanotify::Fanotify()
     throw Error("--who needs a kernel whose fanotify reports names (Linux 5.9 or later)");
   }
   if (!fd_) throw_errno("--who cannot use fanotify");
-  ask_for_short_slice();
 }
 
 /// A mark on the file system is in place before any new directory is. Only overlayfs and btrfs

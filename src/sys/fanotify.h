@@ -22,7 +22,7 @@ struct FanotifyEvent {
 /// A fanotify group that reports each event with its directory, name and process.
 class Fanotify {
  public:
-  /// Throws if this process or this kernel cannot have one. The calling thread is to read it.
+  /// Throws if this process or this kernel cannot have one.
   Fanotify();
 
   int fd() const { return fd_.get(); }
