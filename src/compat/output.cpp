@@ -6,7 +6,6 @@
 
 #include "sys/error.h"
 #include "sys/file.h"
-#include "sys/poller.h"
 
 namespace dirwatch::compat {
 
@@ -32,17 +31,9 @@ void Output::add(std::string_view watched, const sys::InotifyEvent& event) {
 }
 
 void Output::write(size_t size) {
-  for (size_t done = 0; done < size && !has_lost_reader_;) {
-    const ssize_t written = ::write(fd_, &unwritten_[done], size - done);
-    if (written >= 0) {
-      done += static_cast<size_t>(written);
-    } else if (errno == EPIPE) {
-      has_lost_reader_ = true;
-    } else if (errno == EAGAIN) {
-      sys::wait_for(fd_, POLLOUT, 1h);
-    } else {
-      sys::throw_errno("Couldn't write events");
-    }
+  if (!has_lost_reader_ && !sys::write_all(fd_, {unwritten_.data(), size})) {
+    if (errno != EPIPE) sys::throw_errno("Couldn't write events");
+    has_lost_reader_ = true;
   }
   unwritten_.erase(0, size);
 }

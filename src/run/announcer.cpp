@@ -92,7 +92,7 @@ void Announcer::tell_manager(std::string message) {
 
 bool Announcer::send(std::string_view message) const {
   const sys::Fd socket = sys::connect_to(manager_socket_, SOCK_DGRAM | SOCK_NONBLOCK);
-  return socket && sys::write_all(socket.get(), message);
+  return socket && ::write(socket.get(), message.data(), message.size()) >= 0;
 }
 
 /// All services share the manager's socket, whose queue can be full while many of them start. The

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "sys/error.h"
+#include "sys/poller.h"
 
 namespace dirwatch::sys {
 
@@ -36,8 +37,9 @@ int read_all(int fd, std::string& text, size_t limit) {
 bool write_all(int fd, std::string_view data) {
   while (!data.empty()) {
     const ssize_t written = ::write(fd, data.data(), data.size());
-    if (written < 0) return false;
-    data.remove_prefix(static_cast<size_t>(written));
+    if (written < 0 && errno != EAGAIN) return false;
+    if (written < 0) wait_for(fd, POLLOUT, 1h);
+    if (written > 0) data.remove_prefix(static_cast<size_t>(written));
   }
   return true;
 }

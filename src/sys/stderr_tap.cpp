@@ -32,13 +32,7 @@ ThreadPool* relays = nullptr;
 
 /// What stderr refuses is dropped, so that the child is none the worse.
 void pass_on(const char* data, ssize_t size) {
-  while (size > 0) {
-    const ssize_t written = ::write(STDERR_FILENO, data, static_cast<size_t>(size));
-    if (written < 0 && errno != EAGAIN) return;
-    if (written < 0) wait_for(STDERR_FILENO, POLLOUT, 1h);
-    data += std::max<ssize_t>(written, 0);
-    size -= std::max<ssize_t>(written, 0);
-  }
+  if (size > 0) std::ignore = write_all(STDERR_FILENO, {data, static_cast<size_t>(size)});
 }
 
 /// A message of one byte that carries one descriptor.
