@@ -286,7 +286,7 @@ bool Lifecycle::has_looked_finally() {
 
 /// What has come of all that --unless names. Empty if nothing has.
 std::string_view Lifecycle::sign_of_failure() const {
-  const std::string_view line = pipeline_.watcher().sign_of_failure();
+  const std::string_view line = pipeline_.watcher().condition().sign_of_failure();
   return line.empty() ? unless_.sign() : line;
 }
 

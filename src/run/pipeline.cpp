@@ -109,7 +109,7 @@ void Pipeline::watch(Instant now, bool has_events) {
   const auto before = std::pair(is_comparing(), reported_.size());
   content_->step([this] { return delivery_->has_room(); },
                  [this](Entry&& entry) { pass_on(std::move(entry)); });
-  if (before != std::pair(is_comparing(), reported_.size())) watcher_->recheck();
+  if (before != std::pair(is_comparing(), reported_.size())) watcher_->condition().recheck();
 }
 
 void Pipeline::deliver(Instant now, Flow flow) {

@@ -31,7 +31,7 @@ Status::Remarks waiting_files(const Pipeline& pipeline) {
   constexpr size_t kMost = 100;
   Status::Remarks files;
   const std::vector<deliver::Waiting> queued = pipeline.delivery().waiting(kMost);
-  for (const auto& [path, reason] : pipeline.watcher().held(kMost)) {
+  for (const auto& [path, reason] : pipeline.watcher().holds().obstacles(kMost)) {
     if (std::ranges::count(queued, path, &deliver::Waiting::path) == 0)
       files.emplace_back(path, reason);
   }
@@ -61,7 +61,7 @@ std::string overdue(const Pipeline& pipeline, Duration limit, Instant now) {
   const WallTime wall_time = pipeline.wall_time();
   std::vector<deliver::Waiting> files = pipeline.delivery().waiting(1);
   for (const deliver::Waiting& it : pipeline.delivery().lone_companions(1)) files.push_back(it);
-  if (const auto held = pipeline.watcher().longest_held()) {
+  if (const auto held = pipeline.watcher().holds().longest_held(now)) {
     const auto& [file, since] = *held;
     files.push_back({file.subject, file.reason, wall_time - (now - since)});
   }

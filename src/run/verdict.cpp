@@ -27,8 +27,8 @@ std::string listed(Delivery& delivery, std::vector<Obstacle> named, size_t total
 }
 
 std::string held_list(const Pipeline& pipeline) {
-  const Watcher& watcher = pipeline.watcher();
-  return listed(pipeline.delivery(), watcher.held(kMostNamed), watcher.statistics().held_files);
+  const Holds& holds = pipeline.watcher().holds();
+  return listed(pipeline.delivery(), holds.obstacles(kMostNamed), holds.size());
 }
 
 /// As a user would type it: "5m", "1.5s", "50ms".
@@ -67,7 +67,7 @@ std::string obstacles_text(const Config& config, const Pipeline& pipeline, std::
                            (config.delivery.count || !(config.idle || config.watch.scan_only));
   if (!until && !wants_files) return held_list(pipeline);
 
-  const Shortfall shortfall = watcher.shortfall(kMostNamed);
+  const Shortfall shortfall = watcher.condition().shortfall(kMostNamed);
   std::string text;
   if (until) {
     text = sys::formatted("{} of {} paths {}", shortfall.paths_met, shortfall.paths,

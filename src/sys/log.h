@@ -16,15 +16,12 @@ void log(fmt::format_string<Args...> format, Args&&... args) {
 
 /// Turns trace() on. It is set before any thread is started.
 inline bool tracing = false;
-inline bool is_tracing() {
-  return tracing;
-}
 void trace_line(std::string_view message);
 
 /// A line for -v, with the time: why a file is skipped, held, released, run or moved.
 template <typename... Args>
 void trace(fmt::format_string<Args...> format, Args&&... args) {
-  if (is_tracing()) trace_line(vformatted(format, fmt::make_format_args(args...)));
+  if (tracing) trace_line(vformatted(format, fmt::make_format_args(args...)));
 }
 
 /// Shows a line that the next message overwrites. An empty one just clears it.

@@ -35,7 +35,7 @@ class WatchListener {
 
   /// Whether --until ready may count this file. It may not, if only news count and it is none.
   virtual bool counts_as_ready(const std::string& /*path*/) const { return true; }
-  /// Whether it has changes of which it cannot say that yet. It calls Watcher::recheck() then.
+  /// Whether it has changes of which it cannot say that yet. It calls Condition::recheck() then.
   virtual bool is_comparing() const { return false; }
 
   /// Null unless changes are to name their process.

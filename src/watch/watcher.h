@@ -72,13 +72,10 @@ class Watcher {
   }
   /// Whether the condition of --until has held.
   bool condition_met() const { return condition_->answer() == Condition::Answer::Yes; }
-  std::string_view sign_of_failure() const { return condition_->sign_of_failure(); }
   /// Whether a single scan has yet to find out if it holds.
   bool is_deciding() const { return core_.options.until && !condition_->is_decided(); }
-  /// Has the condition checked again, since the listener has news for it.
-  void recheck() { condition_->recheck(); }
-  /// What that condition lacks now, with up to `limit` obstacles. Without --until it is `ready`.
-  Shortfall shortfall(size_t limit) { return condition_->shortfall(limit); }
+  /// That of --until or, without one, `ready`.
+  Condition& condition() const { return *condition_; }
   /// Whether a PATH, a directory or a mount is missing or unreadable.
   bool sees_trouble() const;
   /// Whether every PATH is lost for good.
@@ -93,12 +90,7 @@ class Watcher {
   size_t known_files();
   /// Whether any held file is more than just too young for --min-age.
   bool has_unfinished_files() const { return core_.holds.has_of_age(core_.now); }
-  /// Up to `limit` of the held files, each with its reason.
-  std::vector<Obstacle> held(size_t limit) const { return core_.holds.obstacles(limit); }
-  /// The one that has been held longest, and since when.
-  std::optional<std::pair<Obstacle, Instant>> longest_held() {
-    return core_.holds.longest_held(core_.now);
-  }
+  const Holds& holds() const { return core_.holds; }
 
  private:
   struct CatchUp {

@@ -16,7 +16,7 @@ Words lacking(Rig& rig, Duration time = 100ms) {
   rig.run_for(time);
   if (rig.watcher.condition_met()) return {};
   Words lines{};
-  for (const auto& [subject, reason] : rig.watcher.shortfall(9).obstacles) {
+  for (const auto& [subject, reason] : rig.watcher.condition().shortfall(9).obstacles) {
     lines.push_back(sys::formatted("{} {}", subject, reason));
   }
   return lines.empty() ? Words{"it holds, but was not noticed"} : lines;
@@ -52,7 +52,7 @@ TEST_CASE("ready is not met by a file that only the tree remembers, or that has 
   rig.disk.put("/w/in/a");
   rig.start(ScanMode::Absorb);
   CHECK(lacking(rig) == Words{"/w/b is still open for writing"});
-  CHECK(rig.watcher.shortfall(1).exists_would_do);
+  CHECK(rig.watcher.condition().shortfall(1).exists_would_do);
   rig.disk.rename("/w/in", "/w/away");
   rig.disk.close(upload);
   CHECK(lacking(rig) == Words{"/w/in does not exist"});

@@ -359,7 +359,7 @@ TEST_CASE("catching up gives files their second, and names those that need more"
   CHECK(rig.after(200ms) == Words{"MOVED_TO d/a"});
   CHECK(rig.watcher.caught_up());
   CHECK(!rig.watcher.feedback().holds("/w/in/d"));
-  const std::vector<Obstacle> held = rig.watcher.held(3);
+  const std::vector<Obstacle> held = rig.watcher.holds().obstacles(3);
   REQUIRE(held.size() == 1);
   CHECK(held[0].subject == "/w/in/open");
   CHECK(mentions(held[0].reason, "not been closed"));

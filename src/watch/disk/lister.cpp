@@ -132,7 +132,7 @@ class Lister {
     const bool list =
         is_directory ? lists_directory(below) : !is_link && scope_.selects_file(below);
     if (!enter && !list) {
-      if (is_link || !plan_.is_scan || !sys::is_tracing()) return false;
+      if (is_link || !plan_.is_scan || !sys::tracing) return false;
       sys::trace("skipped {}{}: {}", listing_.prefix, name,
                  is_partial_name(name)                    ? "it is one of dirwatch's own files"
                  : scope_.is_ignored(below, is_directory) ? "git ignores it"

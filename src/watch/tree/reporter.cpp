@@ -88,7 +88,7 @@ void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
       options_.events.selects(kind, change.novelty) || (has_kind && is_exempt());
   if (has_kind && !is_selected) {
     sys::trace("skipped {}: it is {}, which is not selected", change.path, name_of(change.novelty));
-  } else if (is_selected && sys::is_tracing() &&
+  } else if (is_selected && sys::tracing &&
              !tree_.is_covered_earlier(directory.root, change.path, entry.type)) {
     sys::trace("released {}: it {}", change.path, arrival.verdict.reason);
   }
@@ -193,8 +193,7 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
     directory.files.status(entry).reported = directory.files.status(entry).access;
   }
   entry.standing.absorb();
-  if (sys::is_tracing())
-    sys::trace("skipped {}: it was there before the watch", directory.path(entry));
+  if (sys::tracing) sys::trace("skipped {}: it was there before the watch", directory.path(entry));
   if (!options_.keeps_state) return;
   Change change = change_for(directory, entry, directory.path(entry), EventKind::Existing);
   change.status = directory.files.status_of(entry);

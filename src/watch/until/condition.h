@@ -33,6 +33,7 @@ class Condition {
   void step();
   /// When step() is next needed, if nothing changes before.
   Instant next_step() const { return is_due_ ? paused_until_ : next_check_; }
+  /// For news that may change the answer.
   void recheck() { is_due_ = !is_decided(); }
   /// Asks for an answer that rests on no earlier look, and makes that one final.
   void ask_finally();
