@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sys/log.h"
 #include "watch/disk/authors.h"
 
 namespace dirwatch {
@@ -100,7 +99,7 @@ void Pipeline::watch(Instant now, bool has_events) {
   now_ = now;
   watcher_->step(now, has_events);
   for (; markers_due_ > 0 && watcher_->scan_reported() && !watcher_->stopped(); --markers_due_) {
-    take(Entry::scan_end());
+    on_change(Entry::scan_end());
   }
   if (authors() != nullptr && authors()->has_contests() && watcher_->feedback().is_drained()) {
     authors()->end_contests();
@@ -246,13 +245,9 @@ bool Pipeline::is_drained() const {
   return !delivery_->running() && !delivery_->is_ageing() && output().is_flushed();
 }
 
-void Pipeline::on_change(Change&& change) {
-  if (!takes_changes_) return;
-  if (environment_.tally != nullptr) environment_.tally->add(change);
-  take({std::move(change)});
-}
-
-void Pipeline::take(Entry&& entry) {
+void Pipeline::on_change(Entry&& entry) {
+  if (entry.is_work() && !takes_changes_) return;
+  if (entry.is_work() && environment_.tally != nullptr) environment_.tally->add(entry.change);
   if (kRemoved.has(entry.change.kind)) reported_.erase(entry.change.path);
   ++traffic_;
   content_ ? content_->accept(std::move(entry)) : pass_on(std::move(entry));
@@ -271,10 +266,6 @@ void Pipeline::on_receipt(Receipt&& receipt) {
     watcher_->feedback().note_success(receipt.change);
   }
   recorder_->take(std::move(receipt));
-}
-
-void Pipeline::on_warning(const std::string& message) {
-  sys::log_line(message);
 }
 
 }  // namespace dirwatch

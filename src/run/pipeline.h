@@ -3,6 +3,7 @@
 #include "content/content_filter.h"
 #include "run/announcer.h"
 #include "run/recorder.h"
+#include "sys/log.h"
 #include "watch/watcher.h"
 
 namespace dirwatch {
@@ -105,12 +106,9 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   bool has_room_for_changes() const override {
     return content_ ? content_->has_room() : delivery_->has_room();
   }
-  void on_change(Change&& change) override;
-  void on_unreported(Receipt&& it) override {
-    take({std::move(it.change), it.outcome, it.former_mtime});
-  }
+  void on_change(Entry&& entry) override;
   void on_private_name(Change&& found) override { delivery_->add_leftover(found, now_); }
-  void on_warning(const std::string& message) override;
+  void on_warning(const std::string& message) override { sys::log_line(message); }
   void on_status(const std::string& message) override { say(config_, message); }
   void on_line(const std::string& line) override { output().take_line(line); }
   bool counts_as_ready(const std::string& path) const override {
@@ -148,7 +146,6 @@ class Pipeline final : private WatchListener, private DeliveryListener {
   }
 
   Flow allowed(Flow flow) const { return recorder_->holds_commands() ? Flow::Hold : flow; }
-  void take(Entry&& entry);
   void pass_on(Entry&& entry);
   void renew_watcher();
   void renew_delivery(const Ledger& ledger);

@@ -21,9 +21,8 @@ class WatchListener {
 
   /// While there is no room, changes wait in the kernel's queue, or for a scan.
   virtual bool has_room_for_changes() const = 0;
-  virtual void on_change(Change&& change) = 0;
-  /// For what the user is not to see, but delivery or the state must hear of: Noted and Retimed.
-  virtual void on_unreported(Receipt&& receipt) = 0;
+  /// An entry that is no work is not for the user, but delivery or the state must hear of it.
+  virtual void on_change(Entry&& entry) = 0;
   /// For a name that some dirwatch has used for itself, found by a listing or renamed in.
   virtual void on_private_name(Change&& /*found*/) {}
   virtual void on_warning(const std::string& message) = 0;

@@ -67,15 +67,11 @@ std::vector<std::string> Rig::take() {
   return lines;
 }
 
-void Rig::on_change(Change&& event) {
-  observe(event);
-  save(event);
-  events.push_back(std::move(event));
-}
-
-void Rig::on_unreported(Receipt&& receipt) {
-  save(receipt.change);
-  unreported.push_back(std::move(receipt));
+void Rig::on_change(Entry&& entry) {
+  if (entry.is_work()) observe(entry.change);
+  save(entry.change);
+  entry.is_work() ? events.push_back(std::move(entry.change))
+                  : unreported.push_back(std::move(entry));
 }
 
 void Rig::save(const Change& change) {

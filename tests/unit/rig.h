@@ -43,7 +43,7 @@ class Rig final : private WatchListener {
   FakeDisk& disk = kernel->disk;
   bool is_stalled = false;
   std::vector<Change> events;
-  std::vector<Receipt> unreported;
+  std::vector<Entry> unreported;
   std::vector<std::string> warnings;
   std::vector<std::string> status_lines;
   /// Each change counts as delivered and saved at once.
@@ -57,8 +57,7 @@ class Rig final : private WatchListener {
   void save(const Change& change);
 
   bool has_room_for_changes() const override { return !is_stalled; }
-  void on_change(Change&& event) override;
-  void on_unreported(Receipt&& receipt) override;
+  void on_change(Entry&& entry) override;
   void on_warning(const std::string& message) override { warnings.push_back(message); }
   void on_status(const std::string& message) override { status_lines.push_back(message); }
   Recall recaller() override;

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <unordered_map>
-#include <variant>
 
 #include "watch/tree/context.h"
 
@@ -17,39 +16,28 @@ class RenameBuffer {
  public:
   explicit RenameBuffer(const WatchContext& context) : context_(context) {}
 
-  void report(Change&& change) {
-    const bool may_come_back = context_.options.pairs_renames && kRemoved.has(change.kind) &&
-                               change.kind != EventKind::Delete;
-    if (empty() && !may_come_back) return context_.listener.on_change(std::move(change));
-    if (const auto removal = removals_.extract(change.from)) {
+  void pass_on(Entry&& entry) {
+    const EventKind kind = entry.change.kind;
+    const bool may_come_back = context_.options.pairs_renames && entry.is_work() &&
+                               kRemoved.has(kind) && kind != EventKind::Delete;
+    if (empty() && !may_come_back) return context_.listener.on_change(std::move(entry));
+    if (const auto removal = removals_.extract(entry.is_work() ? entry.change.from : "")) {
       removal.mapped()->novelty = Novelty::Renamed;
     }
-    Change& kept = std::get<Change>(waiting_.emplace_back(std::move(change)));
+    Change& kept = waiting_.emplace_back(std::move(entry)).change;
     if (may_come_back) removals_[kept.path] = &kept;
-    if (waiting_.size() >= kMostWaiting) flush();
-  }
-
-  void pass_unreported(Receipt&& receipt) {
-    if (empty()) return context_.listener.on_unreported(std::move(receipt));
-    waiting_.emplace_back(std::make_unique<Receipt>(std::move(receipt)));
     if (waiting_.size() >= kMostWaiting) flush();
   }
 
   void flush() {
     removals_.clear();
-    for (; !empty(); waiting_.pop_front()) {
-      if (Change* change = std::get_if<Change>(&waiting_.front())) {
-        context_.listener.on_change(std::move(*change));
-      } else {
-        context_.listener.on_unreported(std::move(*std::get<1>(waiting_.front())));
-      }
-    }
+    for (; !empty(); waiting_.pop_front()) context_.listener.on_change(std::move(waiting_.front()));
   }
 
   bool empty() const { return waiting_.empty(); }
   /// Whether the first removal has waited so long that even a busy watcher should let it go.
   bool is_overdue() const {
-    return !empty() && context_.wall_time >= std::get<Change>(waiting_.front()).time + 1s;
+    return !empty() && context_.wall_time >= waiting_.front().change.time + 1s;
   }
 
  private:
@@ -57,7 +45,7 @@ class RenameBuffer {
   static constexpr size_t kMostWaiting = 200'000;
 
   const WatchContext& context_;
-  std::deque<std::variant<Change, std::unique_ptr<Receipt>>> waiting_;
+  std::deque<Entry> waiting_;
   std::unordered_map<std::string_view, Change*> removals_;
 };
 

@@ -206,8 +206,7 @@ void Reporter::retimed(const FileRef& file, FileEntry& entry, const sys::FileInf
   if (tree_.is_covered_earlier(file.directory.root, file.path, entry.type)) return;
   Change change = change_for(file.directory, entry, file.path, EventKind::Existing);
   change.status.ctime = info.ctime;
-  renames.pass_unreported(
-      {.change = std::move(change), .outcome = Receipt::Outcome::Retimed, .former_mtime = former});
+  renames.pass_on({std::move(change), Receipt::Outcome::Retimed, former});
 }
 
 void Reporter::removed(FileRef file, const FileEntry& entry, EventKind kind,
@@ -272,12 +271,10 @@ Change Reporter::change_for(const Directory& directory, const FileEntry& entry, 
 
 void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
   if (tree_.is_covered_earlier(root, change.path, change.type)) return;
-  if (is_for_user) {
-    if (Authors* authors = context_.listener.authors()) find_author(*authors, root, change);
-    renames.report(std::move(change));
-  } else {
-    renames.pass_unreported({.change = std::move(change)});
-  }
+  Authors* authors = is_for_user ? context_.listener.authors() : nullptr;
+  if (authors != nullptr) find_author(*authors, root, change);
+  using enum Receipt::Outcome;
+  renames.pass_on({std::move(change), is_for_user ? Done : Noted});
 }
 
 }  // namespace dirwatch
