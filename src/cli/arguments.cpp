@@ -114,7 +114,6 @@ void complete_delivery_options(const CommandLine& line, Config& config) {
   delivery.settle = delivery.sets.folders && watch.settle ? 0s : watch.settle;
   delivery.stat_filter = watch.stat_filter;
   delivery.forgets_consumed = watch.selects_by_novelty() || !watch.events.overlaps(kRemoved);
-  delivery.reports_removals = watch.events.overlaps(kRemoved);
   delivery.tells_health = !config.control_socket.empty();
   if (delivery.sets.folders && watch.settle) delivery.sets.settle = *watch.settle;
   if (delivery.exec_timeout == 0s) delivery.exec_timeout.reset();

@@ -26,8 +26,7 @@ std::string without_stray_blanks(const std::string& line) {
 
 std::vector<std::string> read_path_list(const std::string& file) {
   const sys::Fd input = file == "-" ? sys::Fd(::dup(STDIN_FILENO)) : sys::open_file(file, O_RDONLY);
-  std::string text;
-  const int error = input ? sys::read_all(input.get(), text, kLargestPathList) : errno;
+  const auto [error, text] = input ? sys::read_all(input, kLargestPathList) : sys::FileText{errno};
   if (error != 0 && error != EFBIG)
     throw sys::Error("cannot read {}: {}", file, sys::describe(error));
   std::vector<std::string> paths;

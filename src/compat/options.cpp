@@ -116,8 +116,7 @@ void read_operands(const std::string& path, Options& options) {
     const std::string reason = sys::describe(errno);
     return Messages().problem(sys::formatted("Couldn't open {}: {}", sys::printable(path), reason));
   }
-  std::string list;
-  sys::read_all(file.get(), list, kLargestPathList);
+  const std::string list = sys::read_all(file, kLargestPathList).text;
   require_short_list(list, sys::printable(path));
   for (const std::string_view line : sys::split(list, '\n')) add_operand(line, options);
 }

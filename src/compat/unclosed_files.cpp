@@ -46,7 +46,7 @@ std::vector<Place> UnclosedFiles::look(Instant now) {
     const std::string path = directory + place.name;
     const sys::Probe seen = mount->second
                                 ? sys::Probe{.info = sys::stat_path(path, sys::Follow::No)}
-                                : sys::probe_writer(path, sys::Follow::No);
+                                : sys::probe_writer(path.c_str(), sys::Follow::No);
 
     File& file = found->second;
     const bool is_comparable = file.info.error == 0 && seen.info.error == 0;

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <climits>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -55,8 +53,7 @@ Reading FileHasher::read(const Change& file, Match match) {
     Reading reading = read_bytes(fd.get(), info);
     // The watcher has just looked for the writer of a file that it has found by looking.
     if (reading.hash && file.may_probe && file.kind != EventKind::Existing &&
-        sys::probe_writer_at(directory_.get(), name.c_str(), follow).writer ==
-            sys::Writer::Present) {
+        sys::probe_writer(name.c_str(), follow, directory_.get()).writer == sys::Writer::Present) {
       reading.result = Reading::Result::Reopened;
     }
     if (Stamp::of(sys::stat_fd(fd.get()), file.file_system).same_version(found)) return reading;
@@ -73,13 +70,11 @@ bool FileHasher::enter_directory(const Change& file) {
 }
 
 Reading FileHasher::read_link(const Change& file, const std::string& name) const {
-  std::array<char, PATH_MAX> target;
-  const ssize_t size = ::readlinkat(directory_.get(), name.c_str(), target.data(), target.size());
-  if (size < 0) return failure(errno == EINVAL ? ENOENT : errno);
+  const std::string target = sys::read_link(name, directory_.get());
+  if (target.empty()) return failure(errno == EINVAL ? ENOENT : errno);
   const sys::FileInfo info = sys::stat_at(directory_.get(), name.c_str(), sys::Follow::No);
   if (!Stamp::of(info, file.file_system).same_version(file.stamp)) return {Reading::Result::Gone};
-  return hashed(XXH3_128bits_withSeed(target.data(), static_cast<size_t>(size), kSymlinkSeed),
-                info);
+  return hashed(XXH3_128bits_withSeed(target.data(), target.size(), kSymlinkSeed), info);
 }
 
 Reading FileHasher::read_bytes(int fd, const sys::FileInfo& info) {

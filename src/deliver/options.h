@@ -106,7 +106,6 @@ struct DeliveryOptions {
   Duration debounce = 100ms;  ///< With no other rule, this long without an event closes a batch.
   sys::StopRule stop{};
   EditLoopOptions edit_loop{};
-  bool reports_removals = false;
   bool tells_health = false;  ///< There is a control socket to ask.
 
   /// When a batch for a command has waited long enough, given the times of its first and last

@@ -253,7 +253,8 @@ void Delivery::clear_lock_files() {
     if (std::ranges::any_of(runs_, leaves_it_again)) continue;
     const auto clear = [file](Chores::Tools& tools) {
       try {
-        Claims::clear_beside(tools.resolver.source(file), file.file_system.share);
+        Claims::clear(tools.resolver.source(file).sibling(Claims::kLockFile),
+                      file.file_system.share);
       } catch (const sys::Error& error) {
         sys::trace("{}", error.what());  // The next start finds it.
       }
@@ -537,7 +538,7 @@ void Delivery::note_moves(const Change& file, const Moves& moves) {
 
 /// For a removal by dirwatch itself, whose event is no news.
 void Delivery::expect_removal(const std::string& path, const Stamp& stamp, bool is_to_come) {
-  if (!options_.reports_removals) return;
+  if (!options_.events.overlaps(kRemoved)) return;
   const auto departure = is_to_come ? std::optional(PathRecord::Departure{stamp}) : std::nullopt;
   queue_.remember(path, now_, [&](PathRecord& it) { it.departure = departure; });
 }

@@ -1,7 +1,5 @@
 #include "sys/fd.h"
 
-#include <fcntl.h>
-
 #include <array>
 
 #include "sys/error.h"
@@ -22,16 +20,17 @@ bool is_writable(int fd) {
   return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
-int read_all(int fd, std::string& text, size_t limit) {
+FileText read_all(const Fd& file, size_t limit) {
+  std::string text;
   std::array<char, size_t{16} * 1024> buffer;
   while (text.size() <= limit) {
-    const ssize_t size = ::read(fd, buffer.data(), buffer.size());
-    if (size <= 0) return size == 0 ? 0 : errno;
+    const ssize_t size = ::read(file.get(), buffer.data(), buffer.size());
+    if (size <= 0) return {size == 0 ? 0 : errno, std::move(text)};
     // Doubling near the limit would have two copies of nearly that size in memory.
     if (text.size() > limit / 8) text.reserve(limit + buffer.size());
     text.append(buffer.data(), static_cast<size_t>(size));
   }
-  return EFBIG;
+  return {EFBIG, std::move(text)};
 }
 
 bool write_all(int fd, std::string_view data) {

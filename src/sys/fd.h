@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <string>
@@ -36,8 +37,13 @@ Fd open_at(const Fd& directory, const std::string& name, int flags);
 
 bool is_writable(int fd);
 
-/// Appends the rest of a file to `text`. Returns 0 or an errno value, which is EFBIG past `limit`.
-int read_all(int fd, std::string& text, size_t limit = std::string::npos);
+struct FileText {
+  int error = 0;
+  std::string text{};  ///< After an error, as much as has been read.
+};
+
+/// The rest of a file. The error is EFBIG if that has more than `limit` bytes.
+FileText read_all(const Fd& file, size_t limit = std::string::npos);
 
 /// Writes all of `data`, waiting if it must. On failure errno says why.
 [[nodiscard]] bool write_all(int fd, std::string_view data);

@@ -1,6 +1,5 @@
 #include "sys/file.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -8,7 +7,6 @@
 #include <algorithm>
 
 #include "sys/error.h"
-#include "sys/fd.h"
 
 namespace dirwatch::sys {
 namespace {
@@ -91,16 +89,10 @@ FileText read_small_file(const std::string& path, Follow follow, size_t limit) {
   if (info.type != FileType::File) return {info.error};
   const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
   if (!file) return {errno};
-  std::string text;
-  const int error = info.size > limit ? EFBIG : read_all(file.get(), text, limit);
-  return error != 0 ? FileText{error} : FileText{0, std::move(text)};
+  return info.size > limit ? FileText{EFBIG} : read_all(file, limit);
 }
 
-Probe probe_writer(const std::string& path, Follow follow) {
-  return probe_writer_at(AT_FDCWD, path.c_str(), follow);
-}
-
-Probe probe_writer_at(int directory, const char* name, Follow follow, const FileInfo* known) {
+Probe probe_writer(const char* name, Follow follow, int directory, const FileInfo* known) {
   const FileInfo info = known != nullptr ? *known : stat_at(directory, name, follow);
   if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
   constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sys/clock.h"
+#include "sys/fd.h"
 
 namespace dirwatch::sys {
 
@@ -59,11 +60,6 @@ inline bool is_absent(int error) {
   return error == ENOENT || error == ENOTDIR;
 }
 
-struct FileText {
-  int error = 0;
-  std::string text{};
-};
-
 /// All of a small file; EFBIG if it has more than `limit` bytes. Anything but a regular file has no
 /// text, and is not opened.
 FileText read_small_file(const std::string& path, Follow follow, size_t limit);
@@ -81,8 +77,7 @@ struct Probe {
 /// Only its owner and root get an answer. Only regular files are opened, and all others have no
 /// writer. SIGIO must be ignored. On a network or FUSE mount the answer means nothing.
 /// `known` is what a look at the name has just given, if there has been one.
-Probe probe_writer_at(int directory, const char* name, Follow follow,
-                      const FileInfo* known = nullptr);
-Probe probe_writer(const std::string& path, Follow follow);
+Probe probe_writer(const char* name, Follow follow, int directory = AT_FDCWD,
+                   const FileInfo* known = nullptr);
 
 }  // namespace dirwatch::sys

@@ -33,10 +33,9 @@ Exit exit_of(int status) {
 std::vector<pid_t> children_of(pid_t parent) {
   std::vector<pid_t> children;
   for (const std::string& thread : names_in(formatted("/proc/{}/task", parent))) {
-    std::string list;
-    read_all(open_file(formatted("/proc/{}/task/{}/children", parent, thread), O_RDONLY).get(),
-             list);
-    for (const std::string_view word : split(list, ' ')) {
+    const Fd file = open_file(formatted("/proc/{}/task/{}/children", parent, thread), O_RDONLY);
+    for (const FileText list = read_all(file);
+         const std::string_view word : split(list.text, ' ')) {
       if (!word.empty()) children.push_back(std::stoi(std::string(word)));
     }
   }

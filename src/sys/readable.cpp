@@ -40,9 +40,7 @@ FileText read_if_readable_by(std::span<const uint32_t> users, const std::string&
     return {info.error};
   const Fd file = open(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   if (!file) return {errno};
-  std::string text;
-  const int error = has_text(stat_fd(file.get())) ? read_all(file.get(), text, limit) : 0;
-  return error != 0 ? FileText{error} : FileText{0, std::move(text)};
+  return has_text(stat_fd(file.get())) ? read_all(file, limit) : FileText{};
 }
 
 }  // namespace dirwatch::sys

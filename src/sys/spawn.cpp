@@ -206,8 +206,7 @@ std::optional<std::string> output_of(Launch launch) {
   pid_t pid = 0;
   if (spawn(launch, open_file("/dev/null", O_WRONLY).get(), pid, true) != 0) return std::nullopt;
   writer.close();
-  std::string text;
-  read_all(reader.get(), text);
+  std::string text = read_all(reader).text;
   int status = -1;
   ::waitpid(pid, &status, 0);
   return status == 0 ? std::optional(std::move(text)) : std::nullopt;

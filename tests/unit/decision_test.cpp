@@ -177,7 +177,7 @@ TEST_CASE_FIXTURE(Jobs, "a batch that has succeeded leaves a changed file to a l
 }
 
 TEST_CASE_FIXTURE(Jobs, "dirwatch's own removal of a file is not reported, and the next one is") {
-  options.reports_removals = true;
+  options.events.add(kRemoved);
   whereabouts = Report::Whereabouts::Taken;
   end({Report::Done{}});
   CHECK(hear_of(EventKind::MovedFrom) == Receipt::Outcome::Noted);

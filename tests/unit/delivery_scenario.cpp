@@ -101,8 +101,7 @@ class DeliveryScenario {
     if (way < 4 && !options.takes_files() && !options.sets.enabled() && !chance(3))
       config.watch.events.add({EventKind::Modify});
     options.events = config.watch.events;
-    options.reports_removals = config.watch.events.overlaps(kRemoved);
-    options.forgets_consumed = !options.reports_removals;
+    options.forgets_consumed = !config.watch.events.overlaps(kRemoved);
     options.stores_each = chance(3);
     config.max_resets = 1000;
     config.control_socket = "/socket";

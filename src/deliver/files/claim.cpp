@@ -11,7 +11,6 @@ namespace {
 using Lock = FileOps::Lock;
 
 constexpr std::string_view kLockPrefix = ".dirwatch-claim-";
-constexpr std::string_view kLockFile = ".dirwatch-claim-all.part";
 constexpr mode_t kForEveryone = 0666;  // The other dirwatches may run as other users.
 
 /// Each user of a lock file has a shared lock here, and whoever removes the file has it alone.
@@ -199,10 +198,6 @@ std::vector<int> Claims::descriptors() const {
 
 bool Claims::is_lock_file(std::string_view name) {
   return name.starts_with(kLockPrefix);
-}
-
-void Claims::clear_beside(const Place& file, sys::Share share) {
-  clear(file.sibling(kLockFile), share);
 }
 
 void Claims::clear(const Place& place, sys::Share share) {

@@ -28,6 +28,7 @@ class Claims {
 
   /// Each directory costs so many descriptors until the job ends.
   static constexpr size_t kDescriptors = 3;
+  static constexpr std::string_view kLockFile = ".dirwatch-claim-all.part";
 
   explicit Claims(Purpose purpose) : purpose_(purpose) {}
   Claims(const Claims&) = delete;
@@ -44,7 +45,6 @@ class Claims {
   static bool is_lock_file(std::string_view name);
   /// Removes a lock file unless somebody is using it.
   static void clear(const Place& place, sys::Share share);
-  static void clear_beside(const Place& file, sys::Share share);
 
  private:
   struct LockFile {

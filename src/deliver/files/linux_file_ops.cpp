@@ -196,7 +196,7 @@ class LinuxFileOps final : public FileOps {
   }
 
   sys::Probe probe(int directory, const std::string& name, sys::Follow follow) override {
-    return sys::probe_writer_at(directory, name.c_str(), follow);
+    return sys::probe_writer(name.c_str(), follow, directory);
   }
 
   std::unique_ptr<FileWatch> watch(int directory, const std::string& name,

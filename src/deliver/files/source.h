@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 
 #include "deliver/files/place.h"
 #include "model/change.h"

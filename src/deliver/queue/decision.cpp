@@ -238,7 +238,7 @@ Decision decide(PathRecord& record, const Report& report, const DeliveryOptions&
   const std::optional<Change>& returned = report.moves ? report.moves->returned : std::nullopt;
   if (returned && returned->path == report.file.path) {
     record.departure = {returned->stamp, true};
-  } else if (report.whereabouts == Whereabouts::Taken && options.reports_removals &&
+  } else if (report.whereabouts == Whereabouts::Taken && options.events.overlaps(kRemoved) &&
              report.file.type != FileType::Directory) {
     record.departure = {report.file.stamp};
   }

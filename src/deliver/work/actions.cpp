@@ -4,6 +4,7 @@
 
 #include "deliver/files/claim.h"
 #include "model/own_names.h"
+#include "model/scope.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {
@@ -132,15 +133,10 @@ std::vector<const Destination*> Actions::destinations() const {
 }
 
 bool Actions::selects(const Change& file, const sys::FileInfo& info) const {
-  const Filter& filter = *options.sets.filter;
   const std::string_view below = file.slash_below();
-  uint64_t depth = 1;
-  for (size_t slash = 0; (slash = below.find('/', slash + 1)) != std::string_view::npos; ++depth) {
-    if (!filter.allows_directory(below.substr(0, slash))) return false;
-  }
-  return info.type != FileType::Other && filter.reaches(depth) && !is_partial_name(file.name()) &&
-         (filter.is_companion(below) ||
-          (filter.selects(below) && info.size >= options.stat_filter.min_size));
+  return info.type != FileType::Other &&
+         Scope(options.sets.filter, {}, file.root(), false).covers(below, false) &&
+         (info.size >= options.stat_filter.min_size || options.sets.filter->is_companion(below));
 }
 
 Place Actions::find_spelling(const Place& wanted, WallTime since) {

@@ -32,16 +32,16 @@ FileTable unlisted_files(Kernel& kernel, Directory& directory) {
 
 }  // namespace
 
-void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
+void Reconciler::apply(Listing listing, uint32_t crawl) {
   Root* root = core_.tree.find(listing.target->root);
   if (root == nullptr || root->scope != listing.target->scope) return;
   const auto [directory, exact] = root->reach(root->below(listing.prefix));
-  if (!exact || !is_trustworthy(*directory, listing, crawl_kind, crawl)) return;
+  if (!exact || !is_trustworthy(*directory, listing, crawl)) return;
 
   if (listing.error != 0) core_.rescans.note_unreadable(*directory, listing.error);
   directory->error = listing.error;
   if (listing.has_long_paths) core_.reporter.note_long_path(*directory);
-  if (crawl_kind == CrawlKind::Scan) {
+  if (listing.is_from_scan) {
     // It may also have been waiting for a watch, which a poll does not add.
     if (listing.error == 0) core_.rescans.on_success(*directory);
     directory->scan = crawl;
@@ -57,17 +57,16 @@ void Reconciler::apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl) {
   }
   for (Directory* moved : links.update(*directory, listing)) detach(*moved);
   compare_files(*directory, listing);
-  add_arrivals(*directory, listing, crawl_kind);
-  compare_subdirectories(*directory, listing, crawl_kind);
+  add_arrivals(*directory, listing);
+  compare_subdirectories(*directory, listing);
 }
 
 /// Whether the listing is of the directory that the tree means, as it is now.
-bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
-                                uint32_t crawl) {
-  if (crawl_kind == CrawlKind::Poll && (!directory.polled || directory.scan > crawl)) return false;
+bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, uint32_t crawl) {
+  if (!listing.is_from_scan && (!directory.polled || directory.scan > crawl)) return false;
   if (detach_if_departing(directory)) return false;
   // If its parent's listing was set aside, nothing would tell when this directory leaves.
-  const bool began_here = listing.prefix.size() <= listing.target->path.size();
+  const bool began_here = listing.is_of_target();
   if (!began_here && directory.parent->scan != crawl) return false;
   if (has_former_name(directory, listing.watch)) {
     // What the tree has under this name is elsewhere by now, and so are the events of its watches.
@@ -78,9 +77,9 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   Root& root = directory.root;
   const bool is_top = directory.parent == nullptr;
   if (!listing.opened) {
-    if (crawl_kind == CrawlKind::Poll && is_top && sys::is_absent(listing.error)) {
+    if (!listing.is_from_scan && is_top && sys::is_absent(listing.error)) {
       core_.rescans.locate(directory.root);
-    } else if (crawl_kind == CrawlKind::Scan && !root.is_file) {
+    } else if (listing.is_from_scan && !root.is_file) {
       detach(directory);
     }
     core_.rescans.note_unreadable(directory, listing.error);
@@ -89,7 +88,7 @@ bool Reconciler::is_trustworthy(Directory& directory, const Listing& listing, Cr
   // If the crawl began here, nothing has checked that this is still the same mount.
   const uint64_t expected = is_top ? root.location.device : directory.device;
   if (!began_here || expected == 0 || expected == listing.device) return true;
-  const bool is_located = is_top && crawl_kind == CrawlKind::Scan;
+  const bool is_located = is_top && listing.is_from_scan;
   is_located ? core_.rescans.retry(directory) : core_.rescans.locate(root);
   return false;
 }
@@ -324,7 +323,7 @@ bool Reconciler::proves_gone(const Listing& listing, std::string_view name, bool
          core_.queue.look([&] { return listing.proves_gone(*core_.kernel, name, is_directory); });
 }
 
-void Reconciler::add_arrivals(Directory& directory, Listing& listing, CrawlKind crawl_kind) {
+void Reconciler::add_arrivals(Directory& directory, Listing& listing) {
   // A chmod may have been lost in a gap, or made where inotify does not see it.
   for (const std::string& name : core_.tree.failed_in(listing.prefix)) {
     const FileRef file{directory, name};
@@ -337,7 +336,7 @@ void Reconciler::add_arrivals(Directory& directory, Listing& listing, CrawlKind 
   const EventKind kind = listing.target->arrival;
   const bool just_arrived =
       kind == EventKind::Existing &&
-      (crawl_kind == CrawlKind::Poll || directory.root.presence == Root::Presence::InView);
+      (!listing.is_from_scan || directory.root.presence == Root::Presence::InView);
   Findings::Group group{&directory, listing.prefix, kind, just_arrived};
   if (directory.file_system.is_remote)
     group.details = std::make_unique<Findings::Details>(std::move(listing.details));
@@ -358,13 +357,12 @@ void Reconciler::absorb(Directory& directory, FileEntry& entry) {
   core_.reporter.absorbed(directory, entry);
 }
 
-void Reconciler::compare_subdirectories(Directory& directory, const Listing& listing,
-                                        CrawlKind crawl_kind) {
+void Reconciler::compare_subdirectories(Directory& directory, const Listing& listing) {
   const size_t known = directory.children.size();
   for (const std::string& name : listing.subdirectories) {
     Directory& child = directory.child_or_new(name);
     // A poll does not descend, so what is new to it needs a scan.
-    if (crawl_kind == CrawlKind::Poll && child.device == 0 && !child.is_unreadable()) {
+    if (!listing.is_from_scan && child.device == 0 && !child.is_unreadable()) {
       core_.rescans.doubt(child);
     }
   }

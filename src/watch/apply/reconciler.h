@@ -12,7 +12,7 @@ class Reconciler {
  public:
   Reconciler(Core& core, PendingFiles& pending) : links(core), core_(core), pending_(pending) {}
 
-  void apply(Listing listing, CrawlKind crawl_kind, uint32_t crawl);
+  void apply(Listing listing, uint32_t crawl);
   bool has_findings() const {
     return !departures_.empty() || !arrivals_.empty() || !new_access_.empty();
   }
@@ -40,8 +40,7 @@ class Reconciler {
     FileTable former{};  ///< It has just the one entry.
   };
 
-  bool is_trustworthy(Directory& directory, const Listing& listing, CrawlKind crawl_kind,
-                      uint32_t crawl);
+  bool is_trustworthy(Directory& directory, const Listing& listing, uint32_t crawl);
   bool has_former_name(Directory& directory, int watch);
   void watch_or_poll(Directory& directory, const Listing& listing);
   void explain_polling(const Directory& directory, int watch_error);
@@ -51,9 +50,9 @@ class Reconciler {
                   FileEntry& before);
   void find_vacated_names();
   void vacate(const std::string& prefix, std::string_view name, const Stamp& found);
-  void add_arrivals(Directory& directory, Listing& listing, CrawlKind crawl_kind);
+  void add_arrivals(Directory& directory, Listing& listing);
   bool proves_gone(const Listing& listing, std::string_view name, bool is_directory);
-  void compare_subdirectories(Directory& directory, const Listing& listing, CrawlKind crawl_kind);
+  void compare_subdirectories(Directory& directory, const Listing& listing);
   void absorb(Directory& directory, FileEntry& entry);
   void depart(Directory& directory, FileTable files, EventKind kind);
 

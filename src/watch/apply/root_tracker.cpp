@@ -13,18 +13,22 @@ void RootTracker::locate() {
       work.roots.push_back({id, root->path, root->scope == nullptr && options_.looks_at_files()});
     }
   }
-  auto job = [work = std::move(work), options = options_, recall = core_.listener.recaller(),
-              with_mounts = !mount_points_ && wants_mounts(), kernel = core_.kernel]() mutable {
+  start(locating_, std::move(work), !mount_points_ && wants_mounts(), options_.uses_inotify());
+}
+
+void RootTracker::start(sys::Background<Result>& job, Result work, bool with_mounts, bool watches) {
+  auto find = [work = std::move(work), options = options_, recall = core_.listener.recaller(),
+               kernel = core_.kernel, with_mounts, watches]() mutable {
     if (with_mounts) work.mount_points = kernel->mount_points();
     for (Found& found : work.roots) {
-      found.place = options.uses_inotify()
+      found.place = watches
                         ? locate_and_watch(*kernel, found.path, content_mask(options.takes_files))
                         : WatchedLocation{dirwatch::locate(*kernel, found.path)};
       if (found.needs_recall && recall) found.recall(recall, options);
     }
     return std::move(work);
   };
-  locating_.start(core_.kernel, std::move(job));
+  job.start(core_.kernel, std::move(find));
 }
 
 /// What is out of scope now is left out, so that its absence from a listing is no deletion.
@@ -187,13 +191,7 @@ void RootTracker::sync() {
   next_sync_ = core_.now + options_.time_between_syncs();
   Result work;
   for (const auto& [id, root] : core_.tree.roots()) work.roots.push_back({root.id, root.path});
-  auto job = [work = std::move(work), with_mounts = wants_mounts(),
-              kernel = core_.kernel]() mutable {
-    if (with_mounts) work.mount_points = kernel->mount_points();
-    for (Found& found : work.roots) found.place.location = dirwatch::locate(*kernel, found.path);
-    return std::move(work);
-  };
-  syncing_.start(core_.kernel, std::move(job));
+  start(syncing_, std::move(work), wants_mounts(), false);
 }
 
 /// Mounting on a file or a sub-directory sends no event.

@@ -46,6 +46,7 @@ class RootTracker {
     std::optional<std::set<std::string>> mount_points;
   };
 
+  void start(sys::Background<Result>& job, Result work, bool with_mounts, bool watches);
   void adopt(Root& root, Found found);
   void unbind_anchors(Root& root);
   void warn_of_absence(const Root& root, int error);

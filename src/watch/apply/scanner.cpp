@@ -5,14 +5,14 @@ namespace dirwatch {
 void Scanner::start_scan(std::vector<CrawlTarget> targets) {
   ++crawls_;
   files_listed_ = 0;
-  scan_.emplace(core_.kernel, core_.options, CrawlKind::Scan, std::move(targets));
+  scan_.emplace(CrawlPlan{core_.kernel, core_.options}, std::move(targets));
 }
 
 bool Scanner::continue_scan() {
   const bool finished = scan_.value().finished();
   for (Listing& listing : core_.queue.look([&] { return scan_.value().take(); })) {
     files_listed_ += listing.files.size();
-    reconciler_.apply(std::move(listing), CrawlKind::Scan, crawls_);
+    reconciler_.apply(std::move(listing), crawls_);
   }
   if (finished) scan_.reset();
   return finished;
@@ -25,9 +25,7 @@ void Scanner::poll() {
     std::vector<Listing> listings = core_.queue.look([&] { return poll_->take(); });
     // Parents first: one may remove a directory that has a listing here.
     std::ranges::sort(listings, {}, &Listing::prefix);
-    for (Listing& listing : listings) {
-      reconciler_.apply(std::move(listing), CrawlKind::Poll, poll_number_);
-    }
+    for (Listing& listing : listings) reconciler_.apply(std::move(listing), poll_number_);
     restart_polls();
     poll_applied_ = true;
     return;
@@ -44,7 +42,7 @@ void Scanner::poll() {
   if (core_.now < *next_poll_) return;
   poll_number_ = ++crawls_;
   poll_started_ = core_.now;
-  poll_.emplace(core_.kernel, core_.options, CrawlKind::Poll,
+  poll_.emplace(CrawlPlan{core_.kernel, core_.options, false},
                 core_.polls.next_targets(core_.now >= whole_from_, core_.tree));
 }
 

@@ -47,8 +47,7 @@ Author look_up(pid_t pid) {
   static const bool has_own_pids = sys::read_link("/proc/self") == std::to_string(::getpid());
   const sys::Fd process = sys::open_file(sys::formatted("/proc/{}", pid), O_PATH);
   const sys::FileInfo info = sys::stat_fd(process.get());
-  std::string name;
-  sys::read_all(sys::open_at(process, "comm", O_RDONLY).get(), name);
+  std::string name = sys::read_all(sys::open_at(process, "comm", O_RDONLY)).text;
   if (!has_own_pids || !name.ends_with('\n')) return {pid};
   name.pop_back();
   return {pid, std::move(name), info.access().owner};

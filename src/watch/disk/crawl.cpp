@@ -116,10 +116,8 @@ struct Crawl::Shared : std::enable_shared_from_this<Shared> {
   size_t workers = 0;
 };
 
-Crawl::Crawl(std::shared_ptr<Kernel> kernel, const WatchOptions& options, CrawlKind kind,
-             std::vector<CrawlTarget> targets)
-    : shared_(std::make_shared<Shared>(
-          CrawlPlan{std::move(kernel), options, kind == CrawlKind::Scan}, std::move(targets))) {
+Crawl::Crawl(CrawlPlan plan, std::vector<CrawlTarget> targets)
+    : shared_(std::make_shared<Shared>(std::move(plan), std::move(targets))) {
   for (const CrawlTarget& it : shared_->targets) {
     shared_->visits.push_back({&it, it.path, it.device, it.file_system, it.detour});
     shared_->allow_for(it.file_system);

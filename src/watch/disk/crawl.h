@@ -1,7 +1,6 @@
 #pragma once
 
-#include "watch/disk/listing.h"
-#include "watch/options.h"
+#include "watch/disk/stamper.h"
 
 namespace dirwatch {
 
@@ -9,8 +8,7 @@ namespace dirwatch {
 /// comes before those of its sub-directories. Dropping a crawl stops it.
 class Crawl {
  public:
-  Crawl(std::shared_ptr<Kernel> kernel, const WatchOptions& options, CrawlKind kind,
-        std::vector<CrawlTarget> targets);
+  Crawl(CrawlPlan plan, std::vector<CrawlTarget> targets);
   Crawl(const Crawl&) = delete;
   Crawl& operator=(const Crawl&) = delete;
   ~Crawl();

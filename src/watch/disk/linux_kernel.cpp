@@ -44,7 +44,7 @@ class LinuxDirectory final : public OpenDirectory {
     return sys::stat_at(fd_.get(), name, sys::Follow::No, cache);
   }
   sys::Probe probe(const char* name, sys::Follow follow, const sys::FileInfo& info) override {
-    return sys::probe_writer_at(fd_.get(), name, follow, &info);
+    return sys::probe_writer(name, follow, fd_.get(), &info);
   }
 
  private:
@@ -102,7 +102,7 @@ class LinuxKernel final : public Kernel {
     return sys::stat_path(path, follow, cache);
   }
   sys::Probe probe(const std::string& path, sys::Follow follow) override {
-    return sys::probe_writer(path, follow);
+    return sys::probe_writer(path.c_str(), follow);
   }
 
   int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) override {

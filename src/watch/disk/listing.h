@@ -10,11 +10,6 @@
 
 namespace dirwatch {
 
-enum class CrawlKind : uint8_t {
-  Scan,  ///< It descends, and adds watches.
-  Poll,  ///< It lists each directory by itself.
-};
-
 /// One version of a directory's list of names: a hash of its times. 0 is no version.
 enum class DirectoryStamp : uint64_t { None };
 
@@ -55,7 +50,8 @@ struct CrawlTarget {
 /// One directory as it was found.
 struct Listing {
   const CrawlTarget* target = nullptr;
-  std::string prefix;  ///< The path, ending in a slash.
+  std::string prefix;        ///< The path, ending in a slash.
+  bool is_from_scan = true;  ///< If not, it is from a poll.
   bool opened = false;
   int error = 0;  ///< In an opened directory, it means that the listing lacks something.
   int watch = 0;  ///< The watch descriptor, minus the errno value, or 0 if none was wanted.

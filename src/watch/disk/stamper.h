@@ -12,7 +12,7 @@ namespace dirwatch {
 struct CrawlPlan {
   std::shared_ptr<Kernel> kernel;
   WatchOptions options;
-  bool is_scan = true;
+  bool is_scan = true;  ///< A scan descends and adds watches. A poll lists only its targets.
 
   bool watches(const FileSystem& file_system) const {
     return is_scan && options.uses_inotify() &&
@@ -26,7 +26,7 @@ struct CrawlPlan {
 class Stamper {
  public:
   Stamper(const CrawlPlan& plan, const CrawlTarget& target, std::string prefix)
-      : listing{.target = &target, .prefix = std::move(prefix)}, plan_(plan) {}
+      : listing{&target, std::move(prefix), plan.is_scan}, plan_(plan) {}
 
   /// Looks at an entry's name in the directory. It gets no stamp if the file is not what it says.
   void stamp(FileEntry& entry, sys::Cache cache);
