@@ -15,6 +15,8 @@ Database::Database(std::string path, Duration patience)
       handle_(nullptr, &sqlite3_close_v2) {
   const bool has_log =
       path_ != kInMemory && sys::stat_path(path_ + "-wal", sys::Follow::Yes).error == 0;
+  // Counting its memory would have SQLite take a lock for each allocation.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
   const int result =
       sqlite3_open_v2(path_.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);

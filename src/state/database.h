@@ -25,7 +25,7 @@ concept Countable = std::is_integral_v<Value> || std::is_enum_v<Value>;
 /// optional is NULL, and a tuple stands for a run of columns.
 class Statement {
  public:
-  /// `sql` is a literal, and is prepared only the first time. Strings must outlive the run.
+  /// `sql` lasts for good, and is prepared only the first time. Strings must outlive the run.
   template <typename... Values>
   Statement(Database& database, const char* sql, const Values&... values)
       : database_(database), handle_(prepare(database, sql)) {
@@ -59,6 +59,10 @@ class Statement {
   template <typename... Values>
   void bind(const std::tuple<Values...>& run) {
     std::apply([this](const auto&... values) { (this->bind(values), ...); }, run);
+  }
+  template <typename Row>
+  void bind(const std::vector<Row>& rows) {
+    for (const Row& row : rows) bind(row);
   }
 
   int64_t take_number();

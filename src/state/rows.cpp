@@ -69,30 +69,53 @@ std::vector<Row> rows_of(Database& database, const char* sql, auto columns, cons
   return rows;
 }
 
-void write_file(Database& database, const std::string& path, const FileUpdate& update) {
-  KnownFile file = update.file;
-  file.path = path;
+/// The columns of a file's mode and owner.
+auto ids_of(const KnownFile& file) {
   const sys::Access& access = file.status.reported;
-  const bool has_access = access != kUnknownAccess;
-  const auto id = [&](uint32_t it) { return has_access ? std::optional(it) : std::nullopt; };
-  const std::tuple ids(id(access.permissions), id(access.owner), id(access.group));
-  if (update.kind == FileUpdate::Kind::Store) {
-    std::optional<std::string> hash;
-    if (file.hash) hash = sys::formatted("{:016x}{:016x}", (*file.hash)[0], (*file.hash)[1]);
-    database.run("REPLACE INTO files VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
-                 kFile(file), hash, hash ? std::optional(file.status.ctime) : std::nullopt, ids);
-  } else if (update.kind == FileUpdate::Kind::Amend) {
-    database.run("UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?", file.stamp.mtime, path,
-                 update.former_mtime);
-    if (!has_access) return;
-    database.run("UPDATE files SET mode = ?, uid = ?, gid = ? WHERE path = ?", ids, path);
-  } else {
-    database.run("DELETE FROM files WHERE path = ?", path);
+  const auto id = [&](uint32_t it) {
+    return access != kUnknownAccess ? std::optional(it) : std::nullopt;
+  };
+  return std::tuple(id(access.permissions), id(access.owner), id(access.group));
+}
+
+auto row_of(std::string_view path, const KnownFile& file) {
+  std::optional<std::string> hash;
+  if (file.hash) hash = sys::formatted("{:016x}{:016x}", (*file.hash)[0], (*file.hash)[1]);
+  return std::tuple(path, file.type, file.stamp.identity, file.stamp.size, file.stamp.mtime, hash,
+                    hash ? std::optional(file.status.ctime) : std::nullopt, ids_of(file));
+}
+
+std::string statement_to_store(size_t files) {
+  return (files == 1 ? "REPLACE INTO files VALUES " : statement_to_store(files - 1) + ", ") +
+         "(?, ?, ?, ?, ?, CAST(? AS TEXT), ?, ?, ?, ?)";
+}
+
+/// Starting and ending a statement costs more than one row does, so rows go in many at a time.
+void write_files(Database& database, const FileUpdates& updates) {
+  constexpr size_t kAtOnce = 64;
+  static const std::string one = statement_to_store(1);
+  static const std::string many = statement_to_store(kAtOnce);
+  std::vector<decltype(row_of({}, {}))> rows;
+  for (const auto& [path, update] : updates) {
+    const KnownFile& file = update.file;
+    if (update.kind == FileUpdate::Kind::Store) {
+      rows.push_back(row_of(path, file));
+      if (rows.size() == kAtOnce) database.run(many.c_str(), std::exchange(rows, {}));
+    } else if (update.kind == FileUpdate::Kind::Amend) {
+      database.run("UPDATE files SET mtime = ? WHERE path = ? AND mtime = ?", file.stamp.mtime,
+                   path, update.former_mtime);
+      if (file.status.reported == kUnknownAccess) continue;
+      database.run("UPDATE files SET mode = ?, uid = ?, gid = ? WHERE path = ?", ids_of(file),
+                   path);
+    } else {
+      database.run("DELETE FROM files WHERE path = ?", path);
+    }
   }
+  for (const auto& it : rows) database.run(one.c_str(), it);
 }
 
 void write_update(Database& database, const Update& update) {
-  for (const auto& [path, file] : update.files) write_file(database, path, file);
+  write_files(database, update.files);
   for (const auto& [path, source] : update.outputs) {
     database.run("REPLACE INTO outputs VALUES (?, ?)", path, source);
   }
