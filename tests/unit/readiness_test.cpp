@@ -1,8 +1,7 @@
-#include "deliver/work/readiness.h"
-
 #include <tuple>
 
 #include "checks.h"
+#include "deliver/work/task.h"
 
 namespace dirwatch::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "deliver/upkeep/pruner.h"
 
-#include "deliver/work/plan.h"
+#include "deliver/work/task.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

@@ -1,8 +1,6 @@
 #include "deliver/work/attempt.h"
 
-#include "deliver/work/disposal.h"
-#include "deliver/work/plan.h"
-#include "deliver/work/publisher.h"
+#include "deliver/work/task.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 

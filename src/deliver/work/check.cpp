@@ -1,10 +1,8 @@
-#include "deliver/work/check.h"
-
 #include <array>
 
 #include "deliver/files/links.h"
 #include "deliver/files/route.h"
-#include "deliver/work/readiness.h"
+#include "deliver/work/task.h"
 #include "model/finished.h"
 #include "model/own_names.h"
 #include "sys/log.h"

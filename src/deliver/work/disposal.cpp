@@ -1,7 +1,5 @@
-#include "deliver/work/disposal.h"
-
 #include "deliver/work/mover.h"
-#include "deliver/work/publisher.h"
+#include "deliver/work/task.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 

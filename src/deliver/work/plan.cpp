@@ -1,6 +1,4 @@
-#include "deliver/work/plan.h"
-
-#include "deliver/work/publisher.h"
+#include "deliver/work/task.h"
 
 namespace dirwatch::deliver {
 

@@ -1,5 +1,4 @@
-#include "deliver/work/publisher.h"
-
+#include "deliver/work/task.h"
 #include "sys/ensure.h"
 #include "sys/log.h"
 

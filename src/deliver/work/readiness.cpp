@@ -1,5 +1,4 @@
-#include "deliver/work/readiness.h"
-
+#include "deliver/work/task.h"
 #include "model/finished.h"
 
 namespace dirwatch::deliver {
