@@ -216,12 +216,12 @@ std::vector<const Entry*> Delivery::owed() {
   return entries;
 }
 
-std::vector<Waiting> Delivery::waiting(size_t limit) {
+std::vector<Obstacle> Delivery::waiting(size_t limit) {
   std::vector<const Entry*> entries = owed();
   std::vector<const Entry*> oldest(std::min(limit, entries.size()));
   const auto age = [](const Entry* it) { return std::pair(it->change.waiting_since(), it->turn); };
   std::ranges::partial_sort_copy(entries, oldest, {}, age, age);
-  std::vector<Waiting> waiting;
+  std::vector<Obstacle> waiting;
   for (const Entry* it : oldest) {
     QueuedPath* path = queue_.find(it->change.path);
     const bool has_reason =

@@ -79,11 +79,11 @@ class Delivery {
   /// Says which mount of a destination is gone; empty if none is.
   const std::string& lost_mount() const { return archive_.lost_mount(); }
   /// The files that have waited longest.
-  std::vector<Waiting> waiting(size_t limit);
+  std::vector<Obstacle> waiting(size_t limit);
   /// The first change of each path in the queue, and the work in the intake.
   std::vector<const Entry*> owed();
   /// The companions that have waited longest for a file.
-  std::vector<Waiting> lone_companions(size_t limit) const { return sets_.lone_companions(limit); }
+  std::vector<Obstacle> lone_companions(size_t limit) const { return sets_.lone_companions(limit); }
 
  private:
   static constexpr size_t kMaxIntake = 8192;

@@ -11,7 +11,7 @@
 #include "deliver/files/claim.h"
 #include "deliver/work/attempt.h"
 #include "model/finished.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

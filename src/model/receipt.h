@@ -44,6 +44,13 @@ struct Receipt {
   const std::string& place() const { return moved_to.empty() ? change.path : moved_to; }
 };
 
+/// Something that waits or is waited for, and why: "out/b", "is still open for writing".
+struct Obstacle {
+  std::string subject;
+  std::string reason;
+  WallTime since{};  ///< For a file in delivery: when it began to wait, for whatever reason.
+};
+
 /// A change that waits for its receipt. One that has no path marks the end of a scan.
 struct Entry {
   static Entry scan_end() { return {{}, Receipt::Outcome::Noted}; }

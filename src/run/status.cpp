@@ -30,13 +30,12 @@ std::vector<Status::Count> counts_of(const Pipeline& pipeline, const Lifecycle& 
 Status::Remarks waiting_files(const Pipeline& pipeline) {
   constexpr size_t kMost = 100;
   Status::Remarks files;
-  const std::vector<deliver::Waiting> queued = pipeline.delivery().waiting(kMost);
-  for (const auto& [path, reason] : pipeline.watcher().holds().obstacles(kMost)) {
-    if (std::ranges::count(queued, path, &deliver::Waiting::path) == 0)
-      files.emplace_back(path, reason);
+  const std::vector<Obstacle> queued = pipeline.delivery().waiting(kMost);
+  for (const auto& [path, reason, since] : pipeline.watcher().holds().obstacles(kMost)) {
+    if (std::ranges::count(queued, path, &Obstacle::subject) == 0) files.emplace_back(path, reason);
   }
   for (const auto& list : {queued, pipeline.delivery().lone_companions(kMost)}) {
-    for (const deliver::Waiting& it : list) files.emplace_back(it.path, it.reason);
+    for (const Obstacle& it : list) files.emplace_back(it.subject, it.reason);
   }
   files.resize(std::min(files.size(), kMost));
   return files;
@@ -59,15 +58,15 @@ Status status_of(const Pipeline& pipeline, const Lifecycle& lifecycle) {
 /// Names the file or lone companion that has waited longest, if that is longer than `limit`.
 std::string overdue(const Pipeline& pipeline, Duration limit, Instant now) {
   const WallTime wall_time = pipeline.wall_time();
-  std::vector<deliver::Waiting> files = pipeline.delivery().waiting(1);
-  for (const deliver::Waiting& it : pipeline.delivery().lone_companions(1)) files.push_back(it);
+  std::vector<Obstacle> files = pipeline.delivery().waiting(1);
+  for (const Obstacle& it : pipeline.delivery().lone_companions(1)) files.push_back(it);
   if (const auto held = pipeline.watcher().holds().longest_held(now)) {
     const auto& [file, since] = *held;
     files.push_back({file.subject, file.reason, wall_time - (now - since)});
   }
-  const auto oldest = std::ranges::min_element(files, {}, &deliver::Waiting::since);
+  const auto oldest = std::ranges::min_element(files, {}, &Obstacle::since);
   if (oldest == files.end() || wall_time - oldest->since <= limit) return {};
-  return oldest->path + " has waited longer than --max-wait: it " + oldest->reason;
+  return oldest->subject + " has waited longer than --max-wait: it " + oldest->reason;
 }
 
 /// Why the run is not healthy. Empty if it is.

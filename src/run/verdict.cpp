@@ -15,8 +15,7 @@ std::string listed(Delivery& delivery, std::vector<Obstacle> named, size_t total
   const size_t parked = delivery.counts().parked;
   // Among other queued files, the first few need not be these.
   const size_t room = delivery.counts().queued == 0 ? kMostNamed - named.size() : 0;
-  for (const auto& it : delivery.waiting(std::min(parked, room)))
-    named.push_back({it.path, it.reason});
+  for (const auto& it : delivery.waiting(std::min(parked, room))) named.push_back(it);
   if (named.empty() && parked > 0)
     return sys::counted(parked, "file") + " waiting because of --with or --without";
   std::string text;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/thread_pool.h"
 
 namespace dirwatch::sys {

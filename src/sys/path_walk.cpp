@@ -1,6 +1,6 @@
 #include "sys/path_walk.h"
 
-#include "sys/ensure.h"
+#include "sys/error.h"
 
 namespace dirwatch::sys {
 

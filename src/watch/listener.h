@@ -8,12 +8,6 @@ namespace dirwatch {
 
 class Authors;
 
-/// Something that is waited for, and why: "out/b", "is still open for writing".
-struct Obstacle {
-  std::string subject;
-  std::string reason;
-};
-
 /// The watcher's view of the rest of the program.
 class WatchListener {
  public:

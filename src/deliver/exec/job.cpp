@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

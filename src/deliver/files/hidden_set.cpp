@@ -1,6 +1,6 @@
 #include "deliver/files/hidden_set.h"
 
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

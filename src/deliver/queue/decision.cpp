@@ -5,7 +5,7 @@
 
 #include "deliver/exec/loop_guard.h"
 #include "model/finished.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

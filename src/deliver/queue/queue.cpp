@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sys/ensure.h"
+#include "sys/error.h"
 
 namespace dirwatch::deliver {
 namespace {

@@ -38,13 +38,6 @@ struct QueuedPath {
   PathRecord& record() { return *(stored ? stored : stored = std::make_unique<PathRecord>()); }
 };
 
-/// A file that waits, and why.
-struct Waiting {
-  std::string path;
-  std::string reason;
-  WallTime since{};  ///< When it began to wait, for whatever reason.
-};
-
 /// The changes that wait for a job. Those of one path are kept in order, and may merge. A path that
 /// has to wait holds up no other, and comes back last in line.
 class Queue {

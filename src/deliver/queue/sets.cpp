@@ -84,13 +84,13 @@ void Sets::note_uses(const std::vector<CompanionUse>& uses, uint64_t since) {
   }
 }
 
-std::vector<Waiting> Sets::lone_companions(size_t limit) const {
-  std::vector<Waiting> lone;
+std::vector<Obstacle> Sets::lone_companions(size_t limit) const {
+  std::vector<Obstacle> lone;
   for (const auto& [path, known] : known_) {
     if (!known.is_to_leave || !known.users.empty()) continue;
     lone.push_back({path, "is a companion of --with, and its file has not come", known.since});
   }
-  std::ranges::sort(lone, {}, &Waiting::since);
+  std::ranges::sort(lone, {}, &Obstacle::since);
   lone.resize(std::min(lone.size(), limit));
   return lone;
 }

@@ -23,7 +23,7 @@ class Sets {
   /// Takes note that a file has succeeded, in a job that began at a value of news().
   void note_uses(const std::vector<CompanionUse>& uses, uint64_t since);
   /// The oldest companions that should have left with a file, and have none.
-  std::vector<Waiting> lone_companions(size_t limit) const;
+  std::vector<Obstacle> lone_companions(size_t limit) const;
   /// Takes note that a file has come that needs its companions, or has no more need of them.
   void note_user(const Change& file, bool needs_them);
   /// The file's companions, each with what the watcher has reported of it.

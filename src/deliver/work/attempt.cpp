@@ -1,7 +1,7 @@
 #include "deliver/work/attempt.h"
 
 #include "deliver/work/task.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

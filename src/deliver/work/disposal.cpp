@@ -1,6 +1,6 @@
 #include "deliver/work/mover.h"
 #include "deliver/work/task.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

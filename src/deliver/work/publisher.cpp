@@ -1,5 +1,5 @@
 #include "deliver/work/task.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "sys/log.h"
 
 namespace dirwatch::deliver {

@@ -45,11 +45,6 @@ Directory* Directory::child(std::string_view child_name) const {
   return found == children.end() ? nullptr : found->second.get();
 }
 
-const Link* Directory::link(std::string_view link_name) const {
-  const auto found = links.find(link_name);
-  return found == links.end() ? nullptr : &found->second;
-}
-
 const Hold* Directory::hold(std::string_view file_name) const {
   const auto found = holds.find(file_name);
   return found == holds.end() ? nullptr : &found->second.hold;
@@ -189,11 +184,6 @@ void Tree::relocate(Root& root, Location location) {
     at->second->may_overlap = root.may_overlap = true;
   }
   by_real_path_.emplace(real, &root);
-}
-
-Root* Tree::find(uint64_t id) {
-  const auto found = roots_.find(id);
-  return found == roots_.end() ? nullptr : &found->second;
 }
 
 Root& Tree::at(const std::string& path) {

@@ -6,7 +6,7 @@
 
 #include "model/file_table.h"
 #include "model/hold.h"
-#include "sys/ensure.h"
+#include "sys/error.h"
 #include "watch/disk/listing.h"
 #include "watch/disk/location.h"
 #include "watch/listener.h"
@@ -15,6 +15,12 @@
 namespace dirwatch {
 
 struct Root;
+
+/// The value of a key; null if the map has none.
+auto* find_in(auto& map, const auto& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
 
 template <typename Multimap, typename Key, typename Value>
 void erase_pair(Multimap& map, const Key& key, Value value) {
@@ -64,7 +70,7 @@ struct Directory {
 
   bool is_unreadable() const { return error != 0 && !sys::is_absent(error); }
   Directory* child(std::string_view child_name) const;
-  const Link* link(std::string_view link_name) const;
+  const Link* link(std::string_view link_name) const { return find_in(links, link_name); }
   const Hold* hold(std::string_view file_name) const;
   /// One of its files that is held and is of age for --min-age by that time, or else `left`.
   std::optional<Obstacle> obstacle(Instant of_age_by) const;
@@ -161,7 +167,7 @@ class Tree {
 
   std::map<uint64_t, Root>& roots() { return roots_; }
   const std::map<uint64_t, Root>& roots() const { return roots_; }
-  Root* find(uint64_t id);
+  Root* find(uint64_t id) { return find_in(roots_, id); }
   Root& at(const std::string& path);
   /// How many are watched or polled.
   size_t available() const { return available_; }
