@@ -1,5 +1,8 @@
 #pragma once
 
+#include <syslog.h>
+
+#include <cstdio>
 #include <string>
 
 namespace dirwatch::compat {
@@ -11,8 +14,18 @@ struct Messages {
   bool uses_syslog = false;
 
   /// Left out with -q.
-  void status(const std::string& text) const;
-  void problem(const std::string& text) const;
+  void status(const std::string& text) const {
+    if (quietness == 0) problem(text);
+  }
+
+  void problem(const std::string& text) const {
+    if (uses_syslog) {
+      ::openlog("inotifywait", LOG_PID | LOG_CONS, LOG_DAEMON);
+      ::syslog(LOG_INFO, "%s\n", text.c_str());
+    } else {
+      std::fputs((text + '\n').c_str(), stderr);
+    }
+  }
 };
 
 }  // namespace dirwatch::compat

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sys/error.h"
 #include "sys/path.h"
 
 namespace dirwatch::sys {
@@ -20,18 +21,39 @@ class PathWalk {
   /// Where the walk has come to. Only its last name can be a symlink.
   const std::string& path() const { return path_; }
   size_t names_left() const { return ahead_.size(); }
+
   /// Goes on to the next name, which may be "..", and returns it.
-  std::string step();
+  std::string step() {
+    ensure(!ahead_.empty(), "a walk ends with its last name");
+    std::string name = std::move(ahead_.back());
+    ahead_.pop_back();
+    path_ = name == ".." ? std::string(parent_of(path_)) : join(path_, name);
+    return name;
+  }
 
   /// Whether the kernel would follow one more symlink. Its limit is from path_resolution(7).
   bool may_follow() const { return links_ < 40; }
+
   /// Goes back to where the text of the symlink at path() starts, and puts its names next.
-  void follow(std::string_view text);
+  void follow(std::string_view text) {
+    ensure(may_follow(), "a walk ends at a loop of symlinks");
+    ++links_;
+    path_.resize(text.starts_with('/') ? 1 : parent_of(path_).size());
+    put_ahead(text);
+  }
+
   /// path(), and after it the names that are left.
-  std::string whole_path() const;
+  std::string whole_path() const {
+    std::string path = path_;
+    for (auto name = ahead_.rbegin(); name != ahead_.rend(); ++name) path = join(path, *name);
+    return path;
+  }
 
  private:
-  void put_ahead(std::string_view way);
+  void put_ahead(std::string_view way) {
+    const std::vector<std::string_view> names = split_path(way);
+    ahead_.insert(ahead_.end(), names.rbegin(), names.rend());
+  }
 
   std::string path_;
   std::vector<std::string> ahead_;  ///< The next name is the last.
