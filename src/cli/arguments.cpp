@@ -248,7 +248,7 @@ Outcome obey_arguments(int argc, char** argv) {
   }
   if (line.has("--list")) {
     check_list(line);
-    print_list({config.delivery.state_file, settings.list, line.has("--json")});
+    print_list(config.delivery.state_file, settings.list, line.has("--json"));
     return {};
   }
   if (line.has("--who") && !line.has_any(kRecordStyles) &&

@@ -19,7 +19,7 @@ struct Settings {
   std::string line_regex;
   std::vector<std::string> unless_regexes;
   std::string newer_file;
-  ListOptions::What list{};
+  List list{};
   Verb send{};
 };
 

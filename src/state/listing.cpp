@@ -61,18 +61,16 @@ std::string table_line(const Receipt& receipt) {
 
 }  // namespace
 
-void print_list(const ListOptions& options) {
-  Store store(options.state_file, Store::Access::Copy);
-  std::vector<Receipt> entries =
-      options.what == ListOptions::What::Failed ? store.failures() : store.history();
-  if (options.what == ListOptions::What::Failed) std::erase_if(entries, has_left);
+void print_list(const std::string& state_file, List list, bool as_json) {
+  Store store(state_file, Store::Access::Copy);
+  std::vector<Receipt> entries = list == List::Failed ? store.failures() : store.history();
+  if (list == List::Failed) std::erase_if(entries, has_left);
   std::string text;
   // With nothing to list there is no heading either, so that cron has nothing to mail.
-  if (!options.as_json && !entries.empty()) {
+  if (!as_json && !entries.empty()) {
     text = table_line("TIME", "OUTCOME", "TRIES", "SECONDS", "FILE");
   }
-  for (const Receipt& entry : entries)
-    text += options.as_json ? json_line(entry) : table_line(entry);
+  for (const Receipt& entry : entries) text += as_json ? json_line(entry) : table_line(entry);
   sys::print(text);
 }
 

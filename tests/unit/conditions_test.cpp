@@ -16,7 +16,7 @@ Words lacking(Rig& rig, Duration time = 100ms) {
   rig.run_for(time);
   if (rig.watcher.condition_met()) return {};
   Words lines{};
-  for (const auto& [subject, reason] : rig.watcher.condition().shortfall(9).obstacles) {
+  for (const auto& [subject, reason, since] : rig.watcher.condition().shortfall(9).obstacles) {
     lines.push_back(sys::formatted("{} {}", subject, reason));
   }
   return lines.empty() ? Words{"it holds, but was not noticed"} : lines;
