@@ -189,4 +189,18 @@ TEST_CASE_FIXTURE(StateFixture, "the history keeps the last outcomes, over sever
   CHECK(history.back().attempts == kLongestHistory + 30);
 }
 
+TEST_CASE_FIXTURE(StateFixture,
+                  "a commit stores each file, however its rows fall into statements") {
+  for (const int count : {63, 64, 65, 200}) {
+    Words expected;
+    for (int number = 0; number < count; ++number) {
+      const std::string path = sys::formatted("/in/{:03}", number);
+      deliver(path, count + number);
+      expected.push_back(sys::formatted("{} {} 1", path, count + number));
+    }
+    commit();
+    CHECK(after_crash() == expected);
+  }
+}
+
 }  // namespace dirwatch::test
