@@ -194,8 +194,10 @@ class AsOwner(LoadCase):
 
     def test_or_if_only_the_state_knows_but_the_next_set_is_not_to_blame(self):
         args = (*STATE, *MARKED, *DONE, *FAILED, *self.load(UNLESS_BAD))
-        put("bad", "b", "_SUCCESS")
-        self.scan("-n", 1, *args, status=3)
+        put("bad", "b", "b.lock", "_SUCCESS")
+        self.scan("--without", "{}.lock", *args, status=3)
+        self.assertEqual(list(visible("failed")), ["bad"])
+        os.unlink("in/b.lock")
         self.scan(*args)
         self.assertEqual((list(visible("done")), sorted(visible("failed"))),
                          (["b"], ["_SUCCESS", "bad"]))
