@@ -76,7 +76,9 @@ struct ContentFilter::Readers {
         executor.wake();
         since_wake = 0;
       }
-      item->reading = hasher.read(file, item->is_recalled ? Match::SameVersion : Match::SameSize);
+      // A later version must not be known by way of an entry that the user never hears of.
+      item->reading =
+          hasher.read(file, item->entry.is_work() ? Match::SameSize : Match::SameVersion);
       item->hash_state = Item::HashState::Ready;
     }
     executor.wake();

@@ -129,6 +129,13 @@ TEST_CASE_FIXTURE(ContentRig, "a change that is overtaken by a write leaves the 
   CHECK(run(std::move(truncated)).empty());
 }
 
+TEST_CASE_FIXTURE(ContentRig, "a write that comes before the baseline has been read is a change") {
+  write("a", "1");
+  std::filesystem::last_write_time(root + "/a", std::chrono::file_clock::now() - 1h);
+  filter.accept({seen("a", Novelty::New), Receipt::Outcome::Noted});
+  CHECK(run(write("a", "2")) == Words{"noted a", "a"});
+}
+
 TEST_CASE_FIXTURE(ContentRig, "a file that keeps growing is reported though it cannot be read") {
   deliver("a", "1");
   filter.accept({write("a", "12")});
