@@ -100,7 +100,7 @@ Verdict judge(const Evidence& evidence, const FinishPolicy& policy) {
   if (const Duration needed = policy.settle ? 0s : default_wait(evidence, policy); age < needed) {
     if (evidence.is_opened && !has_proof && last == LastSeen::Closed) {
       // No event wakes the watcher for a reader's close, so the looks go on as for a writer.
-      return {Needs::DefaultWait, "is still open in some program",
+      return {Needs::DefaultWait, "may still be open in some program",
               std::min(needed - age, next_look)};
     }
     return {Needs::DefaultWait,

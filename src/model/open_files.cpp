@@ -41,9 +41,10 @@ void OpenFiles::catch_up() {
     kernel->wake();
 }
 
-void OpenFiles::assume_open(int wd, std::string_view name) {
+void OpenFiles::assume_open(int wd, std::string_view name, bool just_arrived) {
   const std::lock_guard lock(mutex_);
-  ++counts_[{std::string(name), wd}];
+  int& opens = counts_[{std::string(name), wd}];
+  opens = just_arrived ? opens + 1 : INT32_MAX / 2;
 }
 
 bool OpenFiles::is_open(std::string_view path) const {

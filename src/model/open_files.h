@@ -33,9 +33,9 @@ class OpenFiles {
   bool has_events() const;
   /// For a job: counts all that the kernel has queued by now.
   void catch_up();
-  /// A file that a scan has found may have a writer whose open came before the watch. If that is
-  /// counted, its own close ends the doubt, and the close of another writer does not.
-  void assume_open(int wd, std::string_view name);
+  /// A file that a scan has found may have writers whose opens came before the watch. If it has
+  /// `just_arrived`, that is one, whose close ends the doubt. Otherwise no number of closes does.
+  void assume_open(int wd, std::string_view name, bool just_arrived);
   /// Whether the file has an open outstanding, as far as events have been read.
   bool is_open(std::string_view path) const;
 

@@ -10,7 +10,7 @@ from harness import wait_until, write
 from loading import DONE, WAIT, LoadCase, in_every_way, visible
 from watch_case import WatchCase, upload
 
-OPEN = "it is still open in some program"
+OPEN = "it may still be open in some program"
 
 
 class OutstandingOpens(LoadCase):
@@ -27,6 +27,14 @@ class OutstandingOpens(LoadCase):
         self.wait_for_load("a=head+row")
         wait_until(lambda: not os.listdir("in"), "an empty inbox")
         self.assertEqual(self.loads(), ["a=head+row"])
+
+    def test_of_two_writers_from_before_the_start_the_first_close_proves_nothing(self):
+        write("in/a", "head")
+        with open("in/a", "a") as first, open("in/a", "a"):
+            watcher = self.watch("--delete-done", *self.load())
+            watcher.err.wait_for("40 seconds")
+            first.close()
+            watcher.err.wait_for(OPEN)
 
     def test_the_last_close_of_a_reader_ends_the_guess(self):
         watcher = self.watch(*DONE, *self.load())

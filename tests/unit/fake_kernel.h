@@ -46,7 +46,9 @@ class FakeKernel final : public Kernel {
   std::set<std::string> mount_points() override { return {"/"}; }
   WallTime wall_time() override { return disk.now; }
   int add_watch(const std::string& path, uint32_t mask) override;
-  std::vector<int> take_added_watches() override { return std::exchange(added_watches_, {}); }
+  std::vector<int> take_added_watches() override {
+    return has_inotify ? std::exchange(added_watches_, {}) : std::vector<int>();
+  }
   void remove_watch(int wd) override { disk.remove_watch(wd); }
   int watch_mounted_file(const std::string& /*path*/, const WatchedName& /*name*/) override {
     return -EXDEV;

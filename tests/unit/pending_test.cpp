@@ -90,7 +90,7 @@ TEST_CASE("without a lease, a file that is to be moved is a guess while it is op
   }
 }
 
-TEST_CASE("without a lease, a writer from before the start is not ended by another's close") {
+TEST_CASE("without a lease, no close ends the doubt about writers from before the start") {
   Rig rig(taking_files());
   rig.kernel->grants_leases = false;
   const FakeDisk::Handle upload = rig.disk.open("/w/in/a");
@@ -105,8 +105,9 @@ TEST_CASE("without a lease, a writer from before the start is not ended by anoth
   CHECK(rig.after(10s).empty());
   rig.disk.write(upload, 2);
   rig.disk.close(upload);
-  rig.run_for(8s);
-  CHECK(!rig.events.at(0).is_guess);
+  CHECK(rig.after(30s).empty());
+  rig.run_for(15s);
+  CHECK(rig.events.at(0).is_guess);
 }
 
 TEST_CASE("opens are asked for only where files are taken away") {

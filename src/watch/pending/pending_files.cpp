@@ -173,8 +173,8 @@ void PendingFiles::admit(const Finding& finding, const std::optional<sys::Probe>
     return core_.reporter.added(file, entry, {group.kind, verdict, core_.now, was_there});
   }
   if (core_.opens && directory.wd > 0 && probe && probe->writer == Writer::Unknown && !is_held &&
-      !is_touched) {
-    core_.opens->assume_open(directory.wd, name);
+      !(is_touched && group.just_arrived)) {
+    core_.opens->assume_open(directory.wd, name, group.just_arrived);
   }
   Look look = look_of(file, probe.value_or(sys::Probe{.info = {.type = entry.type}}), entry.stamp);
   if (look.probe.info.ctime == WallTime{}) look.probe.info.ctime = ctime;
