@@ -93,7 +93,7 @@ struct Feedback {
   }
 
   /// Takes that mark away, once a further try has succeeded.
-  void note_success(const Change& file) { core.tree.failed.erase(file.path); }
+  void note_success(const Change& file) { core.tree.failed.extract(file.path); }
 };
 
 }  // namespace dirwatch

@@ -47,7 +47,7 @@ void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
   const bool is_counted = options_.takes_unfinished && entry.standing.is_announced();
   const auto is_exempt = [&] { return is_counted || is_companion(directory, file.name); };
   if (options_.directories && directory.root.may_overlap) remove_namesake(file, entry.type);
-  tree_.failed.erase(file.path);
+  tree_.failed.extract(file.path);
   const WallTime found_at = context_.wall_time - (context_.now - arrival.since);
   if (const auto why = why_unwanted(directory.files, entry, found_at, !arrival.was_there);
       !why.empty() && !is_exempt()) {
@@ -68,7 +68,8 @@ void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
     sys::trace("skipped {}: {} is not selected", file.path, name_of(kind));
     if (!options_.keeps_state) return;
   }
-  Change change = change_for(directory, entry, std::move(file.path), kind);
+  Entry news{change_for(directory, entry, std::move(file.path), kind)};
+  Change& change = news.change;
   change.is_guess = arrival.verdict.is_guess;
   change.reopenings = arrival.reopenings;
   change.waited = std::max(context_.now - arrival.waiting_since(), Duration{});
@@ -92,7 +93,7 @@ void Reporter::announce(FileRef& file, FileEntry& entry, const Arrival& arrival,
              !tree_.is_covered_earlier(directory.root, change.path, entry.type)) {
     sys::trace("released {}: it {}", change.path, arrival.verdict.reason);
   }
-  pass_on(directory.root, std::move(change), is_selected);
+  pass_on(directory.root, std::move(news), is_selected);
 }
 
 /// A PATH that lies in a later one reports its own name as a file, and the later one reports that
@@ -150,7 +151,7 @@ void Reporter::new_access(Directory& directory, const FileEntry& entry) {
   const bool is_for_user = directory.root.mode == ScanMode::Report &&
                            change.status.reported != kUnknownAccess &&
                            why_unwanted(directory.files, entry, context_.wall_time).empty();
-  pass_on(directory.root, std::move(change), is_for_user);
+  pass_on(directory.root, {std::move(change)}, is_for_user);
 }
 
 void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus& status) {
@@ -159,7 +160,7 @@ void Reporter::writing(const FileRef& file, const Stamp& stamp, const FileStatus
   Change change = change_for(file.directory, {.stamp = stamp}, file.path, EventKind::Modify);
   change.novelty = Novelty::Writing;
   change.status = status;
-  pass_on(file.directory.root, std::move(change), true);
+  pass_on(file.directory.root, {std::move(change)}, true);
 }
 
 bool Reporter::is_companion(const Directory& directory, std::string_view name) const {
@@ -197,7 +198,7 @@ void Reporter::absorbed(Directory& directory, FileEntry& entry) {
   if (!options_.keeps_state) return;
   Change change = change_for(directory, entry, directory.path(entry), EventKind::Existing);
   change.status = directory.files.status_of(entry);
-  pass_on(directory.root, std::move(change), false);
+  pass_on(directory.root, {std::move(change)}, false);
 }
 
 void Reporter::retimed(const FileRef& file, FileEntry& entry, const sys::FileInfo& info) {
@@ -213,12 +214,12 @@ void Reporter::removed(FileRef file, const FileEntry& entry, EventKind kind,
                        const sys::Access& access) {
   const Root& root = file.directory.root;
   const bool is_news = root.mode == ScanMode::Report;
-  tree_.failed.erase(file.path);
+  tree_.failed.extract(file.path);
   if (is_news && kind != EventKind::Delete) departed(file, entry, access);
   Change change = change_for(root.top, entry, std::move(file.path), kind);
   change.novelty = Novelty::Removed;
   change.was_known = is_news;
-  pass_on(root, std::move(change), is_news && options_.events.has(kind));
+  pass_on(root, {std::move(change)}, is_news && options_.events.has(kind));
 }
 
 void Reporter::departed(const FileRef& file, const FileEntry& entry, const sys::Access& access) {
@@ -269,12 +270,13 @@ Change Reporter::change_for(const Directory& directory, const FileEntry& entry, 
           .time = context_.wall_time};
 }
 
-void Reporter::pass_on(const Root& root, Change&& change, bool is_for_user) {
+void Reporter::pass_on(const Root& root, Entry&& news, bool is_for_user) {
+  Change& change = news.change;
   if (tree_.is_covered_earlier(root, change.path, change.type)) return;
   Authors* authors = is_for_user ? context_.listener.authors() : nullptr;
   if (authors != nullptr) find_author(*authors, root, change);
-  using enum Receipt::Outcome;
-  renames.pass_on({std::move(change), is_for_user ? Done : Noted});
+  if (!is_for_user) news.outcome = Receipt::Outcome::Noted;
+  renames.pass_on(std::move(news));
 }
 
 }  // namespace dirwatch

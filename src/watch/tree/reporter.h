@@ -63,7 +63,7 @@ class Reporter {
   void remove_namesake(const FileRef& file, FileType type);
   void find_origin(Change& change, const Arrival& arrival);
   void find_author(Authors& authors, const Root& root, Change& change);
-  void pass_on(const Root& root, Change&& change, bool is_for_user);
+  void pass_on(const Root& root, Entry&& news, bool is_for_user);
 
   const WatchContext& context_;
   const WatchOptions& options_ = context_.options;
