@@ -152,6 +152,8 @@ Instant Recorder::checkpoint_at() const {
     return {};
   }
   if (mode_ == Mode::Finishing) return output_->is_writing() ? kNever : Instant{};
+  // The changes that a single scan has summed up for --top are not delivered until its table is.
+  if (config_.shows_top && config_.watch.scan_only && environment_.tally->size() > 0) return kNever;
   if (store_ && state_.changed()) return period_start_ + config_.checkpoint_period;
   return is_diverted_ ? period_start_ + kRetryPause : kNever;
 }

@@ -102,9 +102,11 @@ Outcome loop(const Config& config, const Environment& environment, sys::ThreadPo
       run.lifecycle().on_process_end();
     }
 
-    if (const std::optional<Outcome> outcome = run.step(now, poller.found(events_fd) != 0)) {
-      if (top) top->finish();
-      return *outcome;
+    if (const auto outcome = run.step(now, poller.found(events_fd) != 0)) return *outcome;
+    // The table comes before the last checkpoint, so that the state forgets nothing unseen.
+    if (top && run.lifecycle().phase() == Phase::Saving) {
+      if (!top->finish()) return run.lifecycle().outcome();
+      top.reset();
     }
     if (top) top->step(now, poller);
     if (server) {

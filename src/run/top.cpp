@@ -49,15 +49,18 @@ void Top::step(Instant now, sys::Poller& poller) {
   if (is_due && !sys::is_in_background()) draw(Cursor::AtStart);
 }
 
-void Top::finish() {
+bool Top::finish() {
   fold();
-  if (signals_) return draw(Cursor::Below);
+  if (signals_) {
+    draw(Cursor::Below);
+    return true;
+  }
   std::string text;
   for (const std::string& line :
        options_.style == RecordStyle::Json ? json_table(tally_) : plain_table(tally_)) {
     text.append(line).append("\n");
   }
-  sys::print(text);
+  return sys::print(text);
 }
 
 void Top::fold() {

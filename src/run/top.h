@@ -18,7 +18,8 @@ class Top {
 
   /// Draws if that is due, and tells `poller` what to wait for next.
   void step(Instant now, sys::Poller& poller);
-  void finish();
+  /// Shows the last table. Returns false if the reader of stdout has gone, and throws on errors.
+  bool finish();
 
  private:
   enum class Cursor : uint8_t { AtStart, Below };

@@ -43,8 +43,10 @@ bool write_all(int fd, std::string_view data) {
   return true;
 }
 
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("cannot write to stdout");
+bool print(std::string_view text) {
+  const bool is_written = write_all(STDOUT_FILENO, text);
+  if (!is_written && errno != EPIPE) throw_errno("cannot write to stdout");
+  return is_written;
 }
 
 void reserve_standard_streams() {

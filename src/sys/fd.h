@@ -48,8 +48,8 @@ FileText read_all(const Fd& file, size_t limit = std::string::npos);
 /// Writes all of `data`, waiting if it must. On failure errno says why.
 [[nodiscard]] bool write_all(int fd, std::string_view data);
 
-/// Writes all of `text` to stdout. Throws on failure, unless that is because the reader has gone.
-void print(std::string_view text);
+/// Writes all of `text` to stdout. Returns false if the reader has gone, and throws on errors.
+bool print(std::string_view text);
 
 /// Puts an unusable descriptor at each of 0, 1 and 2 that is closed, so that no file opened later
 /// is taken for a standard stream.

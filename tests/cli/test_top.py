@@ -48,8 +48,8 @@ class TopCase(Case):
         return {directory: (row["bytes"], row["new"], row["changed"], row["removed"], row["file"])
                 for directory, row in self.rows_of(process).items()}
 
-    def scan(self, *args):
-        return self.complete("--top", "--scan-only", "--state", "s.db", *args)
+    def scan(self, *args, **options):
+        return self.complete("--top", "--scan-only", "--state", "s.db", *args, **options)
 
 
 class Mess:
@@ -200,6 +200,15 @@ class Rows(TopCase):
         self.assertEqual(first.out.text + second.out.text + second.err.text, "")
         log.write(b"678")
         self.assertEqual(self.sums_of(self.scan("--json", "in")), {"in": (3, 0, 1, 0, "log")})
+
+    def test_a_table_that_cannot_be_written_comes_again(self):
+        self.scan("in")
+        write("in/log", "12345")
+        reader, closed = self.small_pipe()
+        reader.close()
+        for stdout, status in (self.hold(open("/dev/full", "wb")), 1), (closed, 0):
+            self.scan("in", stdout=stdout, status=status)
+        self.assertEqual(self.sums_of(self.scan("--json", "in")), {"in": (5, 1, 0, 0, "log")})
 
     def test_filters_choose_files_but_one_that_was_counted_does_not_drop_out(self):
         write("in/big.log", "x" * 100)
