@@ -77,6 +77,16 @@ class Holding(LoadCase):
         write("in/d/_SUCCESS", "")
         self.assert_reported("d/a", "d/b")
 
+    def test_it_releases_them_in_the_order_in_which_they_came(self):
+        names = [f"{number * 7 % 20}" for number in range(20)]
+        for age, name in enumerate(names, 1):
+            write(f"in/{name}", mtime=age)
+        watcher = self.start("in", "-v", "-f", "%f", "--with", "_SUCCESS")
+        watcher.err.wait_for("_SUCCESS", len(names))
+        write("in/_SUCCESS", "")
+        watcher.wait_for_lines(len(names))
+        self.assertEqual(watcher.lines, names)
+
     def test_a_file_waits_while_any_blocker_exists_and_no_blocker_is_reported(self):
         self.watch("--without", "{}.aria2", "--without", "{}.lock")
         write("in/a.aria2")

@@ -22,9 +22,11 @@ void Router::route(Entry&& entry, Instant now) {
     const bool is_to_leave = options.consumes_files() && kAdded.has(change.kind) &&
                              actions.companions.fit_per_file(change.name());
     if (entry.is_work()) entry.outcome = is_to_leave ? Outcome::Skipped : Outcome::Noted;
+    std::map<uint64_t, QueuedPath*> released;  // In the order in which they came.
     for (const std::string& name : sets.note_companion(entry, is_to_leave)) {
-      if (QueuedPath* path = queue.find(name)) queue.wake(*path);
+      if (QueuedPath* path = queue.find(name)) released.emplace(path->since, path);
     }
+    for (const auto& [since, path] : released) queue.wake(*path);
   }
   if (folder && (is_news || sets.has_members(folder->path))) {
     const QueuedPath* known = queue.find(folder->path);
