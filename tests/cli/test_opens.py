@@ -1,7 +1,9 @@
 """What another user's dirwatch makes of writers that it cannot ask about with a lease."""
 
+import contextlib
 import os
 import shutil
+import signal
 import time
 
 from delivery_case import STATE, Gate, contents
@@ -97,6 +99,37 @@ class GuessesThatEndAWait(LoadCase):
             time.sleep(0.2)
         self.assertEqual(watcher.wait(), 2)
         self.assertIn(self.path("a"), watcher.err.text.splitlines()[-1])
+
+
+class AwaitedFiles(LoadCase):
+    """A PATH that does not exist yet needs no guess: its directory shows how the file comes."""
+
+    def watch_late(self, act, *args):
+        """All that `act` does is over before dirwatch hears of any of it."""
+        os.chmod(".", 0o755)
+        watcher = self.start("-v", "-f", "%e %s", *args, "in/a", wrapper=as_stranger())
+        watcher.freeze()
+        act()
+        watcher.signal(signal.SIGCONT)
+        return watcher
+
+    def test_the_close_of_the_first_file_is_seen(self):
+        watcher = self.watch_late(lambda: write("in/a", "whole"), "--until", "ready")
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["CLOSE_WRITE 5"]))
+
+    def test_so_is_its_rename(self):
+        watcher = self.watch_late(lambda: write("a", "whole").rename("in/a"), "-n", 1)
+        self.assertEqual((watcher.wait(), watcher.lines), (0, ["MOVED_TO 5"]))
+
+    def test_and_a_writer_that_stalls_is_waited_for(self):
+        for head in b"", b"head":
+            with self.subTest(head=head), contextlib.ExitStack() as stack:
+                watcher = self.watch_late(
+                    lambda: stack.enter_context(open("in/a", "wb", 0)).write(head), "-n", 1)
+                watcher.err.wait_for("is being written and has not been closed")
+                stack.close()
+                self.assertEqual((watcher.wait(), watcher.lines), (0, [f"CLOSE_WRITE {len(head)}"]))
+                os.remove("in/a")
 
 
 class OtherKinds(WatchCase):

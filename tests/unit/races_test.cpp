@@ -59,8 +59,11 @@ TEST_CASE("with nested PATHs, a file that was not yet reported is no origin of a
   Rig first;
   Rig rig(with_renames_and_state(), first, {"/w/in/a", "/w/in"});
   rig.kernel->grants_leases = false;
+  rig.disk.make_directory("/w/in/a");
   rig.start_quietly();
-  // The outer PATH sees the file arrive, but the inner one scans it, and has to wait.
+  rig.disk.remove_all("/w/in/a");
+  rig.after(1s);
+  // The outer PATH sees the file arrive. The inner one expects a directory, so it scans and waits.
   rig.disk.put("/w/a");
   rig.disk.rename("/w/a", "/w/in/a");
   REQUIRE(rig.after(100ms).empty());

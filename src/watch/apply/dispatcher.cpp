@@ -13,6 +13,10 @@ constexpr uint32_t kRulesChange = IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MO
 }  // namespace
 
 size_t Dispatcher::dispatch() {
+  // The event that brings the file of a missing PATH says how it came. So that event stays in the
+  // queue, once, until the PATH has been located and can take it.
+  is_put_off_ = !is_put_off_ && locate_awaited(core_.queue[0]);
+  if (is_put_off_) return 0;
   const size_t superseded = count_superseded();
   uint32_t written = 0;
   for (size_t i = 0; i < superseded; ++i) written |= core_.queue.pop().mask & IN_MODIFY;
@@ -21,6 +25,14 @@ size_t Dispatcher::dispatch() {
   was_closed_ = closes_.note(event_);
   handle();
   return superseded + 1;
+}
+
+bool Dispatcher::locate_awaited(const sys::InotifyEvent& event) {
+  if (event.mask != IN_CREATE && event.mask != IN_MOVED_TO) return false;
+  for (Root* root : core_.watches.anchors.of(event)) {
+    if (root->top.wd == 0 && !root->found() && !root->was_directory()) core_.rescans.locate(*root);
+  }
+  return core_.rescans.has_roots();
 }
 
 void Dispatcher::handle() {
@@ -143,7 +155,7 @@ size_t Dispatcher::count_superseded() const {
 }
 
 void Dispatcher::on_anchor(Root& root) {
-  if (root.is_file && root.top.wd == event_.wd && !has(IN_ISDIR) &&
+  if (root.is_file && root.top.wd == event_.wd &&
       event_.name == root.location.anchors.back().name) {
     apply_file_event(core_, pending_, {root.top, sys::base_name(root.path)}, event_, was_closed_,
                      renames_[0]);

@@ -24,6 +24,7 @@ class Dispatcher {
  private:
   bool has(uint32_t mask) const { return (event_.mask & mask) != 0; }
   size_t count_superseded() const;
+  bool locate_awaited(const sys::InotifyEvent& event);
   void handle();
   void on_anchor(Root& root);
   void serve(Directory& directory, HalfRename& rename);
@@ -43,6 +44,7 @@ class Dispatcher {
 
   sys::InotifyEvent event_;  ///< The one that is being handled.
   bool was_closed_ = false;  ///< The event before it for the same file was a close.
+  bool is_put_off_ = false;  ///< The next one has waited for a PATH to be located.
   /// With --follow, a rename happens on each path to its directory, and the halves must not be
   /// mixed up. So the nth path of each event has the nth of these.
   std::vector<HalfRename> renames_{HalfRename{}};

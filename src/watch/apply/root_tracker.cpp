@@ -9,9 +9,9 @@ void RootTracker::locate() {
   Result work;
   for (const uint64_t id : core_.rescans.take_roots()) {
     const Root* root = core_.tree.find(id);
-    if (root != nullptr && root->presence != Root::Presence::Abandoned) {
-      work.roots.push_back({id, root->path, root->scope == nullptr && options_.looks_at_files()});
-    }
+    if (root == nullptr || root->presence == Root::Presence::Abandoned) continue;
+    const bool looks = options_.looks_at_files();
+    work.roots.push_back({id, root->path, looks && !root->scope, looks && !root->was_directory()});
   }
   start(locating_, std::move(work), !mount_points_ && wants_mounts(), options_.uses_inotify());
 }
@@ -20,10 +20,10 @@ void RootTracker::start(sys::Background<Result>& job, Result work, bool with_mou
   auto find = [work = std::move(work), options = options_, recall = core_.listener.recaller(),
                kernel = core_.kernel, with_mounts, watches]() mutable {
     if (with_mounts) work.mount_points = kernel->mount_points();
+    const uint32_t mask = content_mask(options.takes_files);
     for (Found& found : work.roots) {
-      found.place = watches
-                        ? locate_and_watch(*kernel, found.path, content_mask(options.takes_files))
-                        : WatchedLocation{dirwatch::locate(*kernel, found.path)};
+      found.place = watches ? locate_and_watch(*kernel, found.path, mask, found.awaits_file)
+                            : WatchedLocation{dirwatch::locate(*kernel, found.path)};
       if (found.needs_recall && recall) found.recall(recall, options);
     }
     return std::move(work);

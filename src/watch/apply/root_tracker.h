@@ -34,6 +34,7 @@ class RootTracker {
     uint64_t id = 0;
     std::string path;
     bool needs_recall = false;
+    bool awaits_file = false;
     WatchedLocation place{};
     /// In an earlier run, a PATH that is a directory may have been a file, or the reverse.
     Recalled as_directory{};

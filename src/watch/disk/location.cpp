@@ -86,14 +86,18 @@ Location locate(Kernel& kernel, const std::string& path) {
   return location;
 }
 
-WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path, uint32_t file_mask) {
+WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path, uint32_t file_mask,
+                                 bool awaits_file) {
   // A change between looking and watching sends no event, so look until two looks agree. Should
   // they never, the next sync finds the difference.
   constexpr int kMaxLooks = 64;
   WatchedLocation found{locate(kernel, path)};
   for (int looks = 1;; ++looks) {
-    for (const Anchor& anchor : found.location.anchors) {
-      const bool holds_file = found.location.is_file && &anchor == &found.location.anchors.back();
+    const Location& at = found.location;
+    for (const Anchor& anchor : at.anchors) {
+      const bool holds_file = at.is_file ? &anchor == &at.anchors.back()
+                                         : awaits_file && at.error == ENOENT &&
+                                               sys::join(anchor.directory, anchor.name) == at.real;
       found.watches.push_back(
           {kernel.add_watch(anchor.directory, holds_file ? file_mask : kAnchorMask), anchor.name});
     }

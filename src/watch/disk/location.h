@@ -50,8 +50,9 @@ struct WatchedLocation {
   std::vector<WatchedName> watches{};
 };
 
-/// The directory of a PATH that is a file gets `file_mask`.
+/// The directory of a PATH that is a file gets `file_mask`. With `awaits_file`, so does that of one
+/// that is missing, since the writes that follow its creation come sooner than any new watch.
 WatchedLocation locate_and_watch(Kernel& kernel, const std::string& path,
-                                 uint32_t file_mask = kContentMask);
+                                 uint32_t file_mask = kContentMask, bool awaits_file = false);
 
 }  // namespace dirwatch

@@ -136,7 +136,7 @@ bool EventQueue::departing(const Directory& directory) {
   if (is_drained()) return false;
   // A PATH that is a file may come and go under its name. Only its directory can depart.
   const std::vector<WatchedName>& anchors = directory.root.anchor_watches;
-  if (directory.root.is_file) return !anchors.empty() && is_moving(anchors.back().wd);
+  if (!directory.root.was_directory()) return !anchors.empty() && is_moving(anchors.back().wd);
   for (const Directory* at = &directory; at->parent != nullptr; at = at->parent) {
     if (impact_on(at->parent->wd, at->name) == Departure) return true;
     const Link* link = at->parent->link(at->name);

@@ -140,6 +140,7 @@ struct Root {
   Directory top{*this, nullptr, ""};
 
   bool found() const { return presence == Presence::Located || presence == Presence::InView; }
+  bool was_directory() const { return scope && !is_file; }
   sys::Follow follow() const {
     return is_file || follows_links ? sys::Follow::Yes : sys::Follow::No;
   }
