@@ -161,8 +161,8 @@ void PendingFiles::admit(const Finding& finding, const std::optional<sys::Probe>
   const bool is_young = entry.type != FileType::Directory &&
                         filter.youth(ctime, core_.wall_time) > 0s &&
                         !core_.reporter.is_companion(directory, name);
-  if (!probe && !is_young &&
-      (directory.polled || !(is_held || is_touched || may_change_unseen(directory, entry.stamp)))) {
+  if (!probe && !is_young && !is_touched && (directory.polled || !is_held) &&
+      !may_change_unseen(directory, entry.stamp)) {
     if (is_held) core_.holds.erase(directory, name);
     const Verdict verdict = judge({.writer = entry.is_proven ? Writer::None : Writer::Unknown,
                                    .age = options_.local_wait(),
