@@ -69,11 +69,9 @@ void hint_at_command_as_path(const std::vector<std::string>& operands) {
   sys::log("'{0}' is taken as a PATH to watch; to run it on each change, write -X {0}", *command);
 }
 
-/// "localhost:8080", ":8080" or "http://localhost".
+/// "localhost:8080", "8080" or "http://localhost".
 void hint_at_tcp_address(const std::string& path) {
-  const size_t colon = path.rfind(':');
-  const bool has_port =
-      colon != kNotFound && path.find_first_not_of("0123456789", colon + 1) == kNotFound;
+  const bool has_port = path.find_first_not_of("0123456789", path.rfind(':') + 1) == kNotFound;
   if ((!has_port && path.find("://") == kNotFound) || exists(path)) return;
   sys::log(
       "--until listening takes the path of a Unix socket, and no TCP address such as '{}'; wait "

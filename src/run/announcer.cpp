@@ -53,9 +53,11 @@ void Announcer::established(size_t available, size_t requested, std::string_view
   if (!config_.watch.scan_only) {
     std::string line =
         sys::formatted("Watches established ({} of {} paths).", available, requested);
-    // Without --until, a missing PATH has had a warning.
-    if (config_.watch.until && config_.watch.until != Until::Gone && !missing.empty()) {
-      line += sys::formatted(" Waiting for {}, which does not exist yet.", missing);
+    // A wait expects its PATH to be missing, so the count must not look like a failure.
+    if ((config_.watch.until || config_.delivery.count) && !missing.empty()) {
+      line += config_.watch.until == Until::Gone
+                  ? sys::formatted(" {} is gone already.", missing)
+                  : sys::formatted(" Waiting for {}, which does not exist yet.", missing);
     }
     if (config_.watch.takes_files && !config_.watch.settle) {
       line += config_.delivery.sets.folders ? kFolderWaits : kDefaultWaits;

@@ -31,6 +31,7 @@ Fanotify::Fanotify()
                           O_RDONLY)) {
   if (!fd_ && errno == EPERM) {
     throw Error("--who {}", is_in_user_namespace() ? "cannot work in a user namespace"
+                            : ::geteuid() == 0     ? "needs CAP_SYS_ADMIN, which root lacks here"
                                                    : "needs root, or CAP_SYS_ADMIN");
   }
   if (!fd_ && (errno == EINVAL || errno == ENOSYS)) {

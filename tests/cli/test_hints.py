@@ -39,7 +39,7 @@ class Paths(HintCase):
         self.assert_sound("--dev in notes later/on", "make test", "--dev later -x true")
 
     def test_a_tcp_address_for_a_socket(self):
-        for address in "localhost:8080", ":80", "[::1]:5432", "http://localhost/health":
+        for address in "localhost:8080", ":80", "80", "[::1]:5432", "http://localhost/health":
             self.assertIn("no TCP address", self.hints_for(f"--until listening {address}")[0])
         for line in "--until listening run/app.sock", "--until exists localhost:8080":
             self.assertNotIn("TCP", str(self.hints_for(line)))

@@ -24,10 +24,11 @@ class Readiness(WatchCase):
                          "dirwatch: Watches established (1 of 1 paths).\ndirwatch: Stopped.\n" * 2)
 
     def test_that_of_a_wait_goes_on_to_name_a_path_that_is_missing(self):
-        process = self.start("--until", "ready", "in", "out/a")
-        process.err.wait_for(f"(1 of 2 paths). Waiting for {self.dir}/out/a, which does not exist")
+        for wait in ("--until", "ready"), ("-n", 1):
+            process = self.start(*wait, "in", "out/a")
+            process.err.wait_for(f"(1 of 2 paths). Waiting for {self.dir}/out/a, which does not")
         process = self.start("--until", "gone", "in", "out/a")
-        process.err.wait_for("(1 of 2 paths).\n")
+        process.err.wait_for(f"(1 of 2 paths). {self.dir}/out/a is gone already.\n")
 
     def test_the_descriptor_gets_a_newline_and_is_closed_and_later_changes_are_reported(self):
         process, ready = self.spawn_with_ready_pipe("--no-initial-scan", "-q", "-n", 1)

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 import disks
-from facilities import NOBODY, as_stranger
+from facilities import NOBODY, as_stranger, without_privilege
 from harness import DIRWATCH, Case, write
 from watch_case import frozen, warnings_of
 
@@ -207,6 +207,12 @@ class Refusals(Case):
         wrapper = as_stranger() if os.geteuid() == 0 else []
         for args in ["--who"], ["-f", "%C"]:
             self.assert_refused(*args, "/", cause="--who (needs|cannot work)", wrapper=wrapper)
+
+    def test_root_without_the_capability_is_not_told_to_be_root(self):
+        if os.geteuid() != 0:
+            self.skipTest("needs root")
+        self.assert_refused("--who", "/", cause="--who (needs CAP_SYS_ADMIN|cannot work)",
+                            wrapper=without_privilege())
 
     def test_where_it_could_show_nothing(self):
         self.assert_refused("--who", "--scan-only", "in", cause="no process to name")
