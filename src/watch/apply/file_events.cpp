@@ -31,8 +31,7 @@ struct FileEventStep {
     if (core.line_reader) return core.line_reader(file, has(IN_MODIFY));
 
     if (has(IN_CLOSE_WRITE)) {
-      arrive(EventKind::CloseWrite, LastSeen::Closed,
-             {sys::Writer::Unknown, core.queue.stat_closed(file)});
+      arrive(EventKind::CloseWrite, LastSeen::Closed, {.info = core.queue.stat_for_event(file)});
       if (has(IN_MODIFY) && !pending.writes.is_told_by_arrival(file))
         pending.writes.note(directory, file.name);
     } else if (has(IN_MODIFY)) {
@@ -104,7 +103,7 @@ struct FileEventStep {
   void on_moved_from() {
     const Hold* hold = file.hold();
     const FileEntry* entry = file.entry();
-    const sys::FileInfo info = core.queue.stat(file);
+    const sys::FileInfo info = core.queue.stat_for_event(file);
     const bool still_there = is_reportable(info);
     const bool just_moved_in = still_there && hold != nullptr && hold->kind == EventKind::MovedTo;
     const bool is_reported = still_there && entry != nullptr && entry->standing.is_current() &&
@@ -140,7 +139,7 @@ struct FileEventStep {
     if (file.hold() != nullptr) pending.note(file, sighting::StatusSet{});
     const FileEntry* entry = file.entry();
     if (entry == nullptr) return;
-    const sys::FileInfo info = core.queue.stat(file);
+    const sys::FileInfo info = core.queue.stat_for_event(file);
     const WallTime former_ctime = directory.files.status_of(*entry).ctime;
     if (core.options.keeps_status) note_status(*entry, info);
     pending.retry_if_mended(file, info);
@@ -173,14 +172,14 @@ struct FileEventStep {
   }
 
   /// A file that is gone by the time its event is read was still there once, and is reported. But
-  /// if no event says why, the PATH may have been moved or replaced from above.
+  /// if no event says why, the PATH or a link on the way may have been moved or replaced.
   bool is_absence_explained() {
-    if (core.queue.touches(directory, file.name)) return true;
+    if (core.queue.is_known_to_touch(directory, file.name)) return true;
     const Root& root = directory.root;
     const Location now = core.queue.look([&] { return locate(*core.kernel, root.path); });
-    const bool root_stands =
-        root.is_file ? now.anchors == root.location.anchors : now == root.location;
-    return (root_stands && core.queue.stat(directory.path(), sys::Follow::Yes).error == 0) ||
+    const bool way_stands = root.is_file ? now.anchors == root.location.anchors
+                                         : now == root.location && !directory.link(file.name);
+    return (way_stands && core.queue.stat(directory.path(), sys::Follow::Yes).error == 0) ||
            core.queue.touches(directory, file.name);
   }
 

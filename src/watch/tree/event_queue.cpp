@@ -33,21 +33,30 @@ sys::FileInfo EventQueue::stat(const std::string& path, sys::Follow follow) {
   return info;
 }
 
-/// The directory is opened after its events were read. So this finds what a walk of the whole path
-/// could have found, had it been slow.
-sys::FileInfo EventQueue::stat_closed(const FileRef& file) {
+/// A temporary name has several events and is usually gone by the first, so one look serves all. In
+/// a storm, walking the same path for each file would be a tenth of the work. Its directory is
+/// opened after the events were read, so a look in there finds what a slow walk could have found.
+sys::FileInfo EventQueue::stat_for_event(const FileRef& file) {
+  if (file.path == absent_) return {.error = ENOENT};
   const Directory& directory = file.directory;
   const std::string_view prefix =
       std::string_view(file.path).substr(0, file.path.size() - file.name.size());
-  if (!open_ || prefix != open_prefix_) {
-    const bool has_many = size() > kDense && events_[kDense].wd == directory.wd;
-    if (!has_many || directory.root.follow() == sys::Follow::Yes) return stat(file);
-    open_prefix_ = prefix;
-    open_ = context_.kernel->open_directory(open_prefix_, sys::Follow::Yes);
-    open_error_ = open_->info(sys::Cache::Use).error;
+  if (prefix != open_prefix_) open_.reset();
+  const bool has_many = !open_ && size() > kDense && events_[kDense].wd == directory.wd;
+  if (has_many && directory.root.follow() == sys::Follow::No) {
+    open_ = context_.kernel->open_directory(open_prefix_.assign(prefix), sys::Follow::Yes);
+    if (open_->info(sys::Cache::Use).error != 0) open_.reset();
   }
-  if (open_error_ != 0) return stat(file);
-  return look([&] { return open_->stat(file.path.c_str() + prefix.size(), sys::Cache::Use); });
+  const sys::FileInfo info = look(
+      [&] { return open_ ? open_->stat(&file.path[prefix.size()], sys::Cache::Use) : stat(file); });
+  if (info.error == ENOENT) absent_ = file.path;
+  return info;
+}
+
+void EventQueue::rest() {
+  open_.reset();
+  absent_.clear();
+  rested_with_ = size();
 }
 
 std::optional<sys::Probe> EventQueue::lease(const Directory& directory, const std::string& path) {
@@ -75,7 +84,6 @@ void EventQueue::pace() {
 
 void EventQueue::read() {
   has_looked_ = false;
-  rest();
   const size_t before = events_.size();
   context_.opens ? context_.opens->take_events(events_) : context_.kernel->read_events(events_);
   if (events_.size() == before) return;
@@ -86,6 +94,8 @@ void EventQueue::read() {
 }
 
 sys::InotifyEvent EventQueue::pop() {
+  if (rested_with_ == 0) rest();
+  --rested_with_;
   sys::InotifyEvent event = std::move(events_.front());
   events_.pop_front();
   if (is_gap(event)) --gaps_;

@@ -26,12 +26,10 @@ class EventQueue {
   }
   sys::FileInfo stat(const std::string& path, sys::Follow follow);
   sys::FileInfo stat(const FileRef& file) { return stat(file.path, file.directory.root.follow()); }
-  /// The same for a file whose close is being handled. In a storm, walking the same path for each
-  /// file would be a tenth of the work, so its directory stays open until rest() or the next
-  /// read().
-  sys::FileInfo stat_closed(const FileRef& file);
-  /// An open directory would keep its mount busy, so this ends each step.
-  void rest() { open_.reset(); }
+  /// The same for the file whose event is being handled. It may go by a look for an earlier event.
+  sys::FileInfo stat_for_event(const FileRef& file);
+  /// Forgets those looks. An open directory would keep its mount busy, so this ends each step.
+  void rest();
   /// Takes a lease, if the options and the file system allow one. Otherwise it does not look.
   std::optional<sys::Probe> lease(const Directory& directory, const std::string& path);
   /// The same, with a plain look where there can be no lease.
@@ -89,7 +87,8 @@ class EventQueue {
   size_t gaps_ = 0;
   std::unique_ptr<OpenDirectory> open_;
   std::string open_prefix_;
-  int open_error_ = 0;
+  std::string absent_;
+  size_t rested_with_ = 0;  ///< So many events are older than those looks, and may share them.
   /// Covers the first `counted_` events. It is extended on demand, so a stream of plain closes
   /// never pays for it.
   std::unordered_map<std::string, Counts> counts_;
