@@ -279,7 +279,9 @@ class LinkScenario {
 TEST_CASE("whatever happens to links, replaying the events gives what find -L lists") {
   const char* wanted = std::getenv("DIRWATCH_SCENARIOS");
   const unsigned long seeds = wanted != nullptr ? std::stoul(wanted) : 500;
-  for (uint32_t seed = 0; seed < seeds; ++seed) {
+  const char* from = std::getenv("DIRWATCH_SEED");
+  const auto first = static_cast<uint32_t>(from != nullptr ? std::stoul(from) : 0);
+  for (uint32_t seed = first; seed < first + seeds; ++seed) {
     const std::string failure = LinkScenario(seed).play();
     REQUIRE_MESSAGE(failure.empty(), "seed ", seed, "\n", failure);
   }

@@ -55,6 +55,45 @@ TEST_CASE("a file that takes the name, inode, size and mtime of a symlink is rep
   CHECK(rig.after(1s) == Words{"EXISTING a"});
 }
 
+TEST_CASE("a polled symlink is not reported while its like could replace it unseen") {
+  WatchOptions options = Rig::everything();
+  options.poll = PollMode::Always;
+  options.poll_interval = 100ms;
+  Rig rig(options);
+  rig.disk.file_system.mtimes = FileSystem::Mtimes::Seconds;
+  rig.start_quietly();
+  rig.disk.link("/w/in/a", FileType::Symlink);
+  const WallTime mtime = rig.disk.find("/w/in/a")->mtime;
+  CHECK(rig.after(mtime + 1s - rig.disk.now).empty());
+  CHECK(rig.after(1s) == Words{"EXISTING a"});
+}
+
+TEST_CASE("a close below a directory that lacks its watch is not taken for another file's") {
+  for (int moment = 0; moment < kMoments; ++moment) {
+    Rig rig;
+    for (const char* path : {"/w/in/c", "/w/in/c/d", "/w/in/c/d/e", "/w/d", "/w/d/e"})
+      rig.disk.make_directory(path);
+    rig.disk.watch_limit = 2;
+    rig.start();
+    run_with(rig, moment, [&] { rig.disk.watch_limit = 3; });
+    rig.disk.open("/w/d/e/a");
+    rig.disk.exchange("/w/d", "/w/in/c/d");
+    rig.disk.put("/w/d/e/a");
+    CHECK(rig.after(5s).empty());
+  }
+}
+
+TEST_CASE("a PATH's file is removed by an exchange with a directory, whatever follows") {
+  Rig first;
+  Rig rig(with_renames_and_state(), first, {"/w/in/a"});
+  rig.disk.put("/w/in/a");
+  rig.disk.make_directory("/w/d");
+  rig.start_quietly();
+  rig.disk.exchange("/w/d", "/w/in/a");
+  rig.disk.remove_all("/w/in");
+  CHECK(rig.after(1s) == Words{"DELETED a"});
+}
+
 TEST_CASE("with nested PATHs, a file that was not yet reported is no origin of a rename") {
   Rig first;
   Rig rig(with_renames_and_state(), first, {"/w/in/a", "/w/in"});

@@ -113,6 +113,9 @@ void Reconciler::watch_or_poll(Directory& directory, const Listing& listing) {
     watch =
         root.location.mount_point == root.location.real ? -EXDEV : root.anchor_watches.back().wd;
   }
+  // A directory that lacks its watch can be renamed unseen, so those below it are polled too.
+  const Directory* parent = directory.parent;
+  if (watch > 0 && parent && parent->polled && !parent->file_system.is_remote) watch = -ENOSPC;
   directory.device = listing.device;
   directory.file_system = listing.file_system;
   core_.watches.bind(directory, watch);
@@ -435,7 +438,7 @@ void Reconciler::follow_again(Directory& holder, const std::string& name, EventK
 
 bool Reconciler::detach_if_departing(Directory& top) {
   if (!core_.queue.departing(top)) return false;
-  if (top.device != 0) detach(top);
+  if (top.device != 0 || top.wd > 0) detach(top);
   return true;
 }
 
