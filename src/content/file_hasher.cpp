@@ -39,8 +39,7 @@ Reading FileHasher::read(const Change& file, Match match) {
     if (file.type == FileType::Symlink) return read_link(file, name);
 
     const sys::Follow follow = follows_links_ ? sys::Follow::Yes : file.follow();
-    const int no_follow = follow == sys::Follow::Yes ? 0 : O_NOFOLLOW;
-    const sys::Fd fd = sys::open_at(directory_, name, O_RDONLY | O_NONBLOCK | no_follow);
+    const sys::Fd fd = sys::open_to_read(name.c_str(), follow, directory_.get());
     const sys::FileInfo info = fd ? sys::stat_fd(fd.get()) : sys::FileInfo{.error = errno};
     const Stamp found = Stamp::of(info, file.file_system);
     const bool is_same_version = found.same_version(file.stamp);

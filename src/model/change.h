@@ -109,10 +109,9 @@ struct Change {
   std::optional<sys::Access> access{};  ///< When delivery last looked at it.
   FileStatus status{};
   WallTime time{};
-  WallTime changed_at{};  ///< For what a scan has found, when it happened. Otherwise the epoch.
-  Duration waited{};      ///< How long its file had waited at `time`, other than for --min-age.
-  int64_t former_size =
-      0;  ///< As last reported. Only WatchOptions::takes_unfinished keeps it true.
+  WallTime changed_at{};    ///< For what a scan has found, when it happened. Otherwise the epoch.
+  Duration waited{};        ///< How long its file had waited at `time`, other than for --min-age.
+  int64_t former_size = 0;  ///< As last reported. It holds only with takes_unfinished.
   std::shared_ptr<const Author> author{};  ///< With --who, if the process is known.
 
   /// For a file that no event has brought, which lies at or below the PATH `root`.

@@ -51,16 +51,9 @@ void Top::step(Instant now, sys::Poller& poller) {
 
 bool Top::finish() {
   fold();
-  if (signals_) {
-    draw(Cursor::Below);
-    return true;
-  }
-  std::string text;
-  for (const std::string& line :
-       options_.style == RecordStyle::Json ? json_table(tally_) : plain_table(tally_)) {
-    text.append(line).append("\n");
-  }
-  return sys::print(text);
+  if (signals_) draw(Cursor::Below);
+  const bool is_json = options_.style == RecordStyle::Json;
+  return signals_ || sys::print(is_json ? json_table(tally_) : plain_table(tally_));
 }
 
 void Top::fold() {
@@ -70,12 +63,10 @@ void Top::fold() {
 /// One write puts the new lines over the old ones and erases only what is left of those, so nothing
 /// flickers. Wrapping is off meanwhile, in case the terminal has other ideas of a name's width.
 void Top::draw(Cursor cursor) const {
-  const std::vector<std::string> lines =
-      live_table(tally_, sys::window_size(), options_.allows_colour);
-  std::string text = "\r\033[?7l";
-  for (const std::string& line : lines) text.append(line).append("\033[K\r\n");
-  text += "\033[J\033[?7h";
-  if (cursor == Cursor::AtStart) text += sys::formatted("\033[{}A", lines.size());
+  const std::string table = live_table(tally_, sys::window_size(), options_.allows_colour);
+  std::string text = "\r\033[?7l" + sys::replaced(table, '\n', "\033[K\r\n") + "\033[J\033[?7h";
+  if (cursor == Cursor::AtStart)
+    text += sys::formatted("\033[{}A", std::ranges::count(table, '\n'));
   // If the terminal has hung up, a SIGHUP ends the run.
   std::ignore = sys::write_all(STDOUT_FILENO, text);
   sys::set_drawing_below(cursor == Cursor::AtStart);

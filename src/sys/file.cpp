@@ -84,10 +84,15 @@ FileInfo stat_fd(int fd, Cache cache) {
   return stat_with(fd, "", AT_EMPTY_PATH, cache);
 }
 
+Fd open_to_read(const char* name, Follow follow, int directory) {
+  constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
+  return Fd(::openat(directory, name, kFlags | (follow == Follow::Yes ? 0 : O_NOFOLLOW)));
+}
+
 FileText read_small_file(const std::string& path, Follow follow, size_t limit) {
   const FileInfo info = stat_path(path, follow);
   if (info.type != FileType::File) return {info.error};
-  const Fd file = open_file(path, O_RDONLY | O_NONBLOCK | (follow == Follow::Yes ? 0 : O_NOFOLLOW));
+  const Fd file = open_to_read(path.c_str(), follow);
   if (!file) return {errno};
   return info.size > limit ? FileText{EFBIG} : read_all(file, limit);
 }
@@ -95,8 +100,7 @@ FileText read_small_file(const std::string& path, Follow follow, size_t limit) {
 Probe probe_writer(const char* name, Follow follow, int directory, const FileInfo* known) {
   const FileInfo info = known != nullptr ? *known : stat_at(directory, name, follow);
   if (info.error != 0 || info.type != FileType::File) return {Writer::None, info};
-  constexpr int kFlags = O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
-  const Fd file(::openat(directory, name, kFlags | (follow == Follow::Yes ? 0 : O_NOFOLLOW)));
+  const Fd file = open_to_read(name, follow, directory);
   // Only another process's write lease, such as Samba takes for an upload, makes this open wait.
   if (!file && errno == EWOULDBLOCK) return {Writer::Present, info};
   if (!file) return {Writer::Unknown, stat_at(directory, name, follow)};

@@ -60,6 +60,7 @@ inline bool is_absent(int error) {
   return error == ENOENT || error == ENOTDIR;
 }
 
+Fd open_to_read(const char* name, Follow follow, int directory = AT_FDCWD);
 /// All of a small file; EFBIG if it has more than `limit` bytes. Anything but a regular file has no
 /// text, and is not opened.
 FileText read_small_file(const std::string& path, Follow follow, size_t limit);

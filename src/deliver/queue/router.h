@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deliver/queue/queue.h"
 #include "deliver/queue/sets.h"
 #include "deliver/upkeep/failures.h"
 #include "deliver/work/actions.h"

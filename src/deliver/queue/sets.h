@@ -4,7 +4,6 @@
 
 #include "deliver/files/companions.h"
 #include "deliver/listener.h"
-#include "deliver/queue/queue.h"
 
 namespace dirwatch::deliver {
 

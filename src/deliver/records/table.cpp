@@ -94,11 +94,11 @@ std::string fitted(const Column& column, std::string_view cell) {
   return text.insert(column.kind == Column::Number ? 0 : text.size(), column.width - width, ' ');
 }
 
-std::vector<std::string> lines_of(const std::vector<Column>& columns, size_t gap, bool has_colour) {
-  std::vector<std::string> lines(columns.front().cells.size());
-  for (size_t at = 0; at < lines.size(); ++at) {
-    std::string& line = lines[at];
-    const bool is_row = at > 0 && at + 1 < lines.size();
+std::string text_of(const std::vector<Column>& columns, size_t gap, bool has_colour) {
+  std::string text;
+  for (size_t at = 0, lines = columns.front().cells.size(); at < lines; ++at) {
+    std::string line;
+    const bool is_row = at > 0 && at + 1 < lines;
     for (const Column& column : columns) {
       const std::string cell = fitted(column, column.cells[at]);
       // What fills the disk is red, and what frees it green.
@@ -108,35 +108,34 @@ std::vector<std::string> lines_of(const std::vector<Column>& columns, size_t gap
       line.append(gap, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    if (has_colour && !is_row) line = sys::formatted("\033[1m{}\033[m", line);
+    text += has_colour && !is_row ? sys::formatted("\033[1m{}\033[m\n", line) : line + '\n';
   }
-  return lines;
+  return text;
 }
 
 }  // namespace
 
-std::vector<std::string> plain_table(const Tally& tally) {
+std::string plain_table(const Tally& tally) {
   constexpr size_t kRows = 20;
-  if (tally.size() == 0) return {};
-  return lines_of(columns_of(tally, kRows, 0), 2, false);
+  return tally.size() == 0 ? "" : text_of(columns_of(tally, kRows, 0), 2, false);
 }
 
-std::vector<std::string> live_table(const Tally& tally, sys::WindowSize window, bool has_colour) {
+std::string live_table(const Tally& tally, sys::WindowSize window, bool has_colour) {
   constexpr size_t kOtherLines = 3;
   constexpr size_t kWideWindow = 100;
   std::vector<Column> columns = columns_of(
       tally, window.lines - std::min(window.lines, kOtherLines), window.columns / 12 + 1);
   const size_t gap = window.columns < kWideWindow ? 1 : 2;
   narrow(columns, window.columns - std::min(window.columns, gap * columns.size()));
-  return lines_of(columns, gap, has_colour);
+  return text_of(columns, gap, has_colour);
 }
 
-std::vector<std::string> json_table(const Tally& tally) {
-  std::vector<std::string> lines;
+std::string json_table(const Tally& tally) {
+  std::string text;
   for (const auto* it : tally.ranked(SIZE_MAX)) {
     const auto& [directory, row] = *it;
     // JSON itself lets DEL and the C1 controls through to a terminal, unless it is all ASCII.
-    JsonObject object(lines.emplace_back(), true);
+    JsonObject object(text, true);
     object.add_path("directory", directory);
     object.add_number("bytes", row.bytes);
     object.add_number("new", row.added);
@@ -147,8 +146,9 @@ std::vector<std::string> json_table(const Tally& tally) {
     author != nullptr && author->name ? object.add_text("process", *author->name)
                                       : object.add_null("process");
     object.end();
+    text += '\n';
   }
-  return lines;
+  return text;
 }
 
 }  // namespace dirwatch

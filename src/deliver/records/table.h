@@ -8,10 +8,10 @@
 namespace dirwatch {
 
 /// The first 20 rows and a total, with whole names.
-std::vector<std::string> plain_table(const Tally& tally);
+std::string plain_table(const Tally& tally);
 /// The same with rates and bars, cut to fit a window and to leave a line of it free.
-std::vector<std::string> live_table(const Tally& tally, sys::WindowSize window, bool has_colour);
+std::string live_table(const Tally& tally, sys::WindowSize window, bool has_colour);
 /// One object for each row.
-std::vector<std::string> json_table(const Tally& tally);
+std::string json_table(const Tally& tally);
 
 }  // namespace dirwatch

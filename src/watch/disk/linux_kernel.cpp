@@ -73,11 +73,6 @@ class LinuxFile final : public OpenFile {
   int error_;
 };
 
-sys::Fd open_to_read(const std::string& path, sys::Follow follow) {
-  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
-  return sys::open_file(path, flags | (follow == sys::Follow::Yes ? 0 : O_NOFOLLOW));
-}
-
 class LinuxKernel final : public Kernel {
  public:
   LinuxKernel(bool with_inotify, std::shared_ptr<sys::Executor> executor)
@@ -96,7 +91,7 @@ class LinuxKernel final : public Kernel {
     return std::make_unique<LinuxDirectory>(path, follow, exports_);
   }
   std::unique_ptr<OpenFile> open_file(const std::string& path, sys::Follow follow) override {
-    return std::make_unique<LinuxFile>(open_to_read(path, follow));
+    return std::make_unique<LinuxFile>(sys::open_to_read(path.c_str(), follow));
   }
   sys::FileInfo stat(const std::string& path, sys::Follow follow, sys::Cache cache) override {
     return sys::stat_path(path, follow, cache);
@@ -106,7 +101,7 @@ class LinuxKernel final : public Kernel {
   }
 
   int open_briefly(const std::string& path, sys::Follow follow, bool takes_lease) override {
-    const sys::Fd file = open_to_read(path, follow);
+    const sys::Fd file = sys::open_to_read(path.c_str(), follow);
     if (!file || (takes_lease && ::fcntl(file.get(), F_SETLEASE, F_WRLCK) != 0)) return errno;
     if (takes_lease) ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
     return 0;
