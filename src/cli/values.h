@@ -6,8 +6,7 @@ namespace dirwatch {
 
 // The values that options take. Each parser throws an Error that says what it wanted.
 
-/// `text` with the home directory for a leading ~/, which a shell leaves alone after = and in
-/// files.
+/// Puts the home directory for a leading ~/, which a shell leaves alone after = and in files.
 std::string with_home(const std::string& text);
 /// A path as it was typed, made absolute and clean.
 std::string parse_typed_path(const std::string& text);

@@ -13,8 +13,7 @@ struct SendOptions {
   std::optional<Duration> timeout{};
 };
 
-/// Sends each request and prints its reply. Returns whether all succeeded; throws if no dirwatch
-/// answers.
+/// Sends each request and prints its reply. Returns whether all succeeded; throws if none comes.
 bool send_requests(SendOptions options);
 
 }  // namespace dirwatch

@@ -18,8 +18,7 @@ class Process {
 };
 
 /// A child in a process group of its own, with default signal handling and the descriptors that
-/// this process inherited. If it asks for the terminal, it gets that where this process has it to
-/// give.
+/// this process inherited. If it asks for the terminal, it gets that if this process has it.
 std::unique_ptr<Process> new_child();
 
 }  // namespace dirwatch::sys
