@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "compat/watch_tree.h"
 #include "sys/file.h"
 

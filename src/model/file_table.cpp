@@ -1,5 +1,6 @@
 #include "model/file_table.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace dirwatch {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sys/error.h"
+#include "deliver/files/source.h"
 
 namespace dirwatch::deliver {
 namespace {
