@@ -36,7 +36,7 @@ class Pacer {
   bool is_pausing(Instant now) const { return now < resume_at_ && resume_at_ != kNever; }
 
  private:
-  static constexpr Duration kLongestPause = 10ms;
+  static constexpr Duration kLongestPause = 15ms;  ///< A close may be reported so much later.
   /// Events make a storm if they are on average no further apart than this.
   static constexpr Duration kDenseGap = 250us;
   /// A small file makes three events, and should not have to wait.

@@ -35,11 +35,11 @@ TEST_CASE("sparse events never wait") {
   CHECK(play(100ms, true, true).longest_pause.count() == 0);
 }
 
-TEST_CASE("a long write and a busy log are read about a hundred times a second") {
+TEST_CASE("a long write and a busy log are read once in each longest pause") {
   for (const Duration gap : {Duration(2us), Duration(1ms)}) {
     const Paced paced = play(gap, true, true);
-    CHECK(paced.reads < 150);
-    CHECK((paced.longest_pause == 10ms));
+    CHECK(paced.reads < 110);
+    CHECK((paced.longest_pause == 15ms));
   }
 }
 
