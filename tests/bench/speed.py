@@ -18,7 +18,8 @@ def closes_to_lines(directory: Path, command: list) -> list[float]:
     delays = []
     with running([*command, directory]) as watcher:
         for number in range(100):
-            time.sleep(0.005)
+            # The gaps vary, or each close would come at the same point of a watcher's pause.
+            time.sleep(0.001 * (number % 16))
             file = os.open(f"{directory}/{number}", os.O_WRONLY | os.O_CREAT)
             os.write(file, b"x")
             time.sleep(0.005)
