@@ -144,7 +144,8 @@ void complete_watch_options(const CommandLine& line, Settings& settings) {
   watch.own_files = own_files(settings);
   watch.compare_mtime = line.has("--compare") && !config.compares_content;
   watch.compares_ctime = config.compares_content;
-  // Like the state, the content filter and companions have to hear of unreported files.
+  // Like the state, the content filter and companions have to hear of the files that are not
+  // reported.
   watch.keeps_state = delivery.keeps_state() || config.compares_content || delivery.sets.enabled();
   watch.tracks_renames = shows_renames(config);
   watch.pairs_renames = watch.tracks_renames && delivery.records.style == RecordStyle::Long;
@@ -185,7 +186,8 @@ void prepare_for_lines(Settings& settings) {
   config.catch_up = true;
 }
 
-/// The table is of sizes, so no file is waited for. Each write is then an arrival, not a MODIFY.
+/// The table is of sizes, so no file is waited for. Each write is then an arrival, and needs no
+/// MODIFY.
 void prepare_for_top(const CommandLine& line, Config& config) {
   WatchOptions& watch = config.watch;
   watch.events = parse_events("both,attrib");

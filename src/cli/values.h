@@ -6,7 +6,8 @@ namespace dirwatch {
 
 // The values that options take. Each parser throws an Error that says what it wanted.
 
-/// Puts the home directory for a leading ~/, which a shell leaves alone after = and in files.
+/// `text` with the home directory for a leading ~/, which a shell leaves alone after = and in
+/// files.
 std::string with_home(const std::string& text);
 /// A path as it was typed, made absolute and clean.
 std::string parse_typed_path(const std::string& text);

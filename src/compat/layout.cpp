@@ -7,7 +7,8 @@
 namespace dirwatch::compat {
 namespace {
 
-/// Unlike RFC 4180, inotifywait leaves a CR unquoted, and quotes a blank at either end.
+/// Unlike RFC 4180, inotifywait leaves a carriage return unquoted, and quotes a blank at either
+/// end.
 void append_csv_field(std::string& text, std::string_view field, char separator) {
   if (field.find_first_of(",\"\n") != std::string::npos || field.starts_with(' ') ||
       field.ends_with(' ')) {

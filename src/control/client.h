@@ -13,7 +13,8 @@ struct SendOptions {
   std::optional<Duration> timeout{};
 };
 
-/// Sends each request and prints its reply. Returns whether all succeeded; throws if none comes.
+/// Sends each request and prints its reply. Returns whether all succeeded; throws if no dirwatch
+/// answers.
 bool send_requests(SendOptions options);
 
 }  // namespace dirwatch

@@ -108,7 +108,8 @@ struct DeliveryOptions {
   EditLoopOptions edit_loop{};
   bool tells_health = false;  ///< There is a control socket to ask.
 
-  /// When a command's batch has waited long enough, given the times of its first and last event.
+  /// When a batch for a command has waited long enough, given the times of its first and last
+  /// event.
   Instant batch_closes_at(Instant first, Instant last) const {
     if (batches.enabled()) return batches.duration ? first + *batches.duration : kNever;
     // Events that keep coming can hold it open only so long.

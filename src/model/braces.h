@@ -6,7 +6,8 @@
 
 namespace dirwatch {
 
-/// What braces may still give. A run's globs share it, since each name takes time to compile.
+/// What braces may still give. The globs of one run share it, since each name takes time to
+/// compile.
 struct BraceBudget {
   static constexpr size_t kNames = 100'000;
   static constexpr size_t kBytes = size_t{4} << 20U;

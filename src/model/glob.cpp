@@ -68,7 +68,8 @@ std::string glob_to_regex(std::string_view glob) {
 }  // namespace
 
 Pattern Pattern::glob(const std::string& glob, bool ignore_case, BraceBudget& budget) try {
-  // PCRE2 limits the size of a compiled regex, so a long range is spread over several.
+  // PCRE2 limits the size of a compiled regex, so the words of a long range are spread over
+  // several.
   constexpr size_t kFullRegex = 4096;
   Pattern pattern(glob);
   const std::vector<std::string> words = expand_braces(glob, budget);

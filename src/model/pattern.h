@@ -23,7 +23,8 @@ class Pattern {
   /// Matches the whole name. No wildcard matches a slash, but for `**` as a whole part of a path.
   static Pattern glob(const std::string& glob, bool ignore_case, BraceBudget& budget);
 
-  /// The limit is far more steps than a sane pattern needs for a path, yet a few milliseconds.
+  /// The limit is far more steps than a sane pattern needs for a path, and a few milliseconds at
+  /// most.
   Result match(std::string_view name) const { return search(name, 1'000'000); }
   /// A sane pattern may go back over each byte of a long line several times.
   Result match_line(std::string_view line) const { return search(line, 100'000'000); }

@@ -19,7 +19,8 @@ std::string arrival_of(const std::string& path, const deliver::Destination& at,
                                                  : std::string(sys::base_name(path)));
 }
 
-/// Finds the file or folder at `path`, as it is in its PATH or would be if brought back. It blocks.
+/// Finds the file or folder at `path`, as it is in its PATH or would be if it were brought back. It
+/// blocks.
 deliver::Target target_at(std::string path, const std::vector<std::string>& paths,
                           const deliver::Actions& actions, Store* store) {
   deliver::Target target{path};

@@ -151,7 +151,8 @@ Outcome run_session(const Config& config) {
   if (!config.control_socket.empty()) server.emplace(config.control_socket);
   const auto pool = for_good(std::make_shared<sys::ThreadPool>());
   Tally tally;
-  // Each watcher has a kernel of its own, so that a stuck scan cannot add watches behind its back.
+  // Each watcher has a kernel of its own, so that a scan that is stuck cannot add watches behind
+  // its back.
   const Environment environment{
       .executor = pool,
       .new_kernel = [&] { return linux_kernel(config.watch.uses_inotify(), pool); },

@@ -9,7 +9,8 @@ namespace dirwatch {
 /// Shows the tally of --top: on a terminal once a second, and anywhere at the end.
 ///
 /// Between two drawings the cursor rests at the start of the table, where it stays even if a resize
-/// breaks the lines below it. No mode of the terminal is left changed, so none is restored.
+/// breaks the lines below it. No mode of the terminal is left changed, so nothing has to be
+/// restored.
 class Top {
  public:
   /// It must be made before any thread is.

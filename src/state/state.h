@@ -45,7 +45,8 @@ class State {
   Commit begin_commit();
   /// If it was not written, the next one has its changes too.
   void end_commit(const Commit& commit, bool was_written);
-  /// Forgets the acknowledgements and baselines since the last commit. None may be under way.
+  /// Forgets what was acknowledged, and the baselines, since the last commit. None may be under
+  /// way.
   void roll_back();
 
  private:

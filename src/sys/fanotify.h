@@ -13,7 +13,8 @@ namespace dirwatch::sys {
 struct FanotifyEvent {
   uint64_t mask = 0;
   pid_t pid = 0;  ///< 0 for a process of another pid namespace.
-  /// The bytes of a file system's id and a file handle. It and the name are empty in an overflow.
+  /// The bytes of a file system's id and of a file handle. It and the name are empty in an
+  /// overflow.
   std::string_view directory{};
   std::string_view name{};
 };

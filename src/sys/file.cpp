@@ -61,7 +61,8 @@ FileType type_of(uint32_t mode) {
   return S_ISLNK(mode) ? FileType::Symlink : FileType::Other;
 }
 
-/// glibc would fall back on stat(2), which cannot get past a cache, so this asks the kernel.
+/// The C library would fall back on stat(2), which cannot get past a cache, so this asks the
+/// kernel.
 void require_statx() {
   struct statx raw;
   if (::syscall(SYS_statx, AT_FDCWD, "/", AT_STATX_DONT_SYNC, 0, &raw) == 0) return;

@@ -18,7 +18,8 @@ class Process {
 };
 
 /// A child in a process group of its own, with default signal handling and the descriptors that
-/// this process inherited. If it asks for the terminal, it gets that if this process has it.
+/// this process inherited. If it asks for the terminal, it gets that where this process has it to
+/// give.
 std::unique_ptr<Process> new_child();
 
 }  // namespace dirwatch::sys

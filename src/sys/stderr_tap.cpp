@@ -78,7 +78,8 @@ bool receive_pipe(int socket, std::vector<pollfd>& pipes) {
   std::vector<pollfd> fds{{STDIN_FILENO, POLLIN, 0}};
   while (fds[0].fd >= 0 || fds.size() > 1) {
     ::poll(fds.data(), fds.size(), -1);
-    // The socket comes first. If the parent has gone, a pipe closed since is yet to be read.
+    // The socket comes first. If the parent has gone, a pipe that was closed since is yet to be
+    // read.
     if (fds[0].revents != 0) {
       if (receive_pipe(fds[0].fd, fds)) continue;
       fds[0].fd = -1;

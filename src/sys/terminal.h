@@ -32,7 +32,8 @@ class TerminalLoan {
 /// Drops what has been typed and not read, if this process is in the foreground. Returns whether
 /// stdin is its terminal.
 bool discard_typed_input();
-/// Waits for a line on that terminal. Returns false at a hang-up, or once `cancel_fd` is readable.
+/// Waits for a line on that terminal. Returns false if it hangs up, or once `cancel_fd` is
+/// readable.
 bool await_enter(int cancel_fd);
 
 struct WindowSize {

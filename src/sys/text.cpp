@@ -53,7 +53,8 @@ bool is_utf8(std::string_view text) {
 /// Most names and lines have nothing special in them, which shows quickest eight bytes at a time.
 bool is_plain(std::string_view text, char special, char other_special) {
   const auto each = [](char c) { return 0x0101010101010101U * static_cast<unsigned char>(c); };
-  // Subtracting from each byte sets the high bit of one that is too small, or is 0 after an xor.
+  // Subtracting from each byte sets the high bit of one that is too small, or that an xor has made
+  // 0.
   const auto marks = [&](uint64_t word) {
     const auto equals = [&](char c) { return (word ^ each(c)) - each(1); };
     return word | (word - each(' ')) | equals('\x7f') | equals(special) | equals(other_special);

@@ -46,7 +46,8 @@ std::string counted(uint64_t number, std::string_view noun);
 /// "a, b or c".
 std::string one_of(std::span<const std::string_view> words);
 
-/// The fewest bytes to add, drop, replace or swap with a neighbour, to turn `one` into `other`.
+/// The fewest bytes to add, drop, replace or swap with a neighbour, to turn one text into the
+/// other.
 size_t edit_distance(std::string_view one, std::string_view other);
 
 /// In at most four characters, as `ls -h` does: "512", "1.5K", "12M".

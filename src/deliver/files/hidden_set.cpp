@@ -43,7 +43,8 @@ void move_contents(const Place& from, const Place& to) {
 }
 
 /// Overlayfs cannot rename a directory that has come from a lower layer, but only the files in it.
-/// The new sub-directories may differ in size, which is no change. Returns as FileOps does.
+/// The new sub-directories may differ in size, which must not count as a change. Returns as FileOps
+/// does.
 int hide_in_pieces(const Place& home, const Place& hidden, Source& folder) {
   const uint64_t before = digest_of_directories(home, folder.file);
   try {

@@ -35,7 +35,8 @@ class Resolver {
   /// No symlink below the PATH is followed: one on the way gives ELOOP. With --follow, all are.
   Place source(const Change& file, Missing missing = Missing::Fail);
   /// No symlink below `top` is followed. One on the way to `top` that lies in a PATH is followed
-  /// only if no other user could have put it there. A lost mount on that way gives MountGone.
+  /// only if no other user could have put it there. A mount on that way that has gone gives
+  /// MountGone.
   Place below(const std::string& top, std::string_view relative, Missing missing = Missing::Fail);
   /// Makes `top`, and throws if a file of that name in it would be a watched input.
   void check_destination(const std::string& top, std::string_view relative);

@@ -39,7 +39,8 @@ class Sets {
   void add_member(const std::string& folder, Entry&& entry);
   /// Gives up those that were added up to a value of news().
   std::vector<Entry> take_members(const std::string& folder, uint64_t until);
-  /// The event for a folder that turns out to be gone, if its reported files have left.
+  /// The event for a folder that turns out to be gone, if files that it was reported with have
+  /// left.
   std::optional<Change> take_removal(const Change& folder);
 
  private:

@@ -80,7 +80,8 @@ class StreamSink final : public Sink {
     if (!is_own_file()) return;
 
     // Even if it is empty: at the first close, the kernel learns whether a FUSE server wants to
-    // hear of closes. If that were left to the exit, a hung server would keep the process alive.
+    // hear of closes. If that were left to the exit, a server that hangs would keep the process
+    // alive.
     const sys::Fd reader = sys::open_file(path_, O_RDONLY);
     // A crash can leave half a record, which must not spoil the next one.
     char last = 0;

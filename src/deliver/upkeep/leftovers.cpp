@@ -154,7 +154,8 @@ struct LeftoverLook {
   }
 
   /// Whether a crash has left a file of the seal's name hidden, which may be the one that it is
-  /// for. The listing may instead have seen a move, but with the claim held, that is over.
+  /// for. The listing may instead have seen a move in progress, but with the claim held, that is
+  /// over.
   bool is_still_taken() const {
     const auto [first, last] = neighbours().taken.equal_range(name.original);
     return std::any_of(first, last, [&](const auto& it) {

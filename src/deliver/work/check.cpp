@@ -325,7 +325,8 @@ class Check {
   }
 
   /// Whether a seal of this time is for the bytes that the file has now. A write in the same step
-  /// of the clock keeps the stamp. So can `cp -p`, but a close and a later ctime show that.
+  /// of the clock leaves the stamp as it is. So can `cp -p`, but a close and a later ctime show
+  /// that.
   bool is_covered(const sys::FileInfo& info, WallTime sealed) const {
     const Duration step = std::max<Duration>(file_.file_system.mtime_step() - kStampTick, 1ns);
     return (sealed < info.mtime || sealed >= info.mtime + step) &&

@@ -24,7 +24,8 @@ struct Task {
   }
 };
 
-/// What a step of the check says of a task: how it ends, or nothing if the check goes on.
+/// What a step of the check says of a task: how it ends, or nothing if the next step is to be
+/// taken.
 using Stop = std::optional<Report::Ending>;
 
 /// How things stand for one of its companions, once the task has had its last run.

@@ -139,7 +139,8 @@ struct IgnoreReader {
   std::vector<uint32_t> strangers_in(const std::string& tree) {
     if (tree.empty()) return {};
     const sys::FileInfo info = kernel.stat(tree, sys::Follow::No);
-    // A user's own group often may write, by the umask. Root allows that only to let others in.
+    // A user's own group often may write, by the umask. Root gives that right only to let others
+    // in.
     const uint32_t lets_others_in = info.owner == 0 ? S_IWGRP | S_IWOTH : S_IWOTH;
     std::vector<uint32_t> users{info.owner, git_owner};
     if (info.error != 0 || (info.permissions & lets_others_in) != 0) users.push_back(kAnyone);

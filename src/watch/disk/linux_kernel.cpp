@@ -80,7 +80,8 @@ class LinuxKernel final : public Kernel {
     if (with_inotify) inotify_.emplace();
   }
   /// The watches have just been removed, and the kernel frees them in the background. Closing the
-  /// instance meanwhile blocks for several timer ticks, so a short sleep makes the exit faster.
+  /// instance during that work blocks for several timer ticks, so a short sleep makes the exit
+  /// faster.
   ~LinuxKernel() override {
     if (inotify_) std::this_thread::sleep_for(200us);
   }

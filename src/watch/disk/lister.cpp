@@ -239,7 +239,8 @@ class Lister {
   }
 
   /// If the directory is as it was, known files keep their stamps, and the stamper passes them
-  /// over. If it is changing, the known files that were not listed are added for it to look up.
+  /// over. If it is changing, the known files that were not listed are added, so that it looks them
+  /// up.
   void apply_baseline(const FileTable& known) {
     const bool is_as_before =
         listing_.stamp != DirectoryStamp::None && listing_.stamp == target_.baseline.stamp;

@@ -96,7 +96,8 @@ void Stamper::stamp(FileEntry& entry, sys::Probe probe, sys::Follow follow) {
 /// to themselves. An NFSv4 server lets a lease be taken only while no client has the file open for
 /// writing, though it may refuse for other reasons. An SMB server answers an open by making the
 /// writer send what it has kept, or refuses it if the writer does not share the file. It allows a
-/// write lease only while nobody else has the file open, and it too may refuse for other reasons.
+/// write lease only while nobody else has the file open, though it too may refuse for other
+/// reasons.
 void Stamper::ask_server(std::string_view name, sys::Follow follow, sys::Probe& probe) const {
   const FileSystem& file_system = listing.file_system;
   if (!file_system.is_share() || !needs_close_look(probe.info)) return;

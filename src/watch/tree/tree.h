@@ -31,7 +31,8 @@ void erase_pair(Multimap& map, const Key& key, Value value) {
 
 /// A file that may be unfinished. Only Holds makes and changes one.
 struct HeldFile {
-  /// By their next looks. Files that are due at the same time are in the order of their entry.
+  /// By their next looks. Files that are due at the same time keep the order in which they became
+  /// so.
   using Schedule = std::multimap<Instant, const HeldFile*>;
 
   Directory* directory = nullptr;
@@ -171,7 +172,8 @@ class Tree {
   Root& at(const std::string& path);
   /// How many are watched or polled.
   size_t available() const { return available_; }
-  /// Keeps that true. It follows each change of a root's `presence`, or its top's device or error.
+  /// Keeps that true. It follows each change of a root's `presence`, or of its top's device or
+  /// error.
   void recount(Root& root);
   /// One for each PATH that has the file's directory in its tree.
   std::vector<Directory*> directories_of(std::string_view path);

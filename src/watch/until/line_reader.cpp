@@ -88,7 +88,8 @@ void LineReader::visit(Visit visit) {
     latest = next.visit;
     if (!start_) size_at_start = info.size;
     // A file that is moved in later may be older than the start too, and then nothing tells which
-    // of its lines are. A server's clock may be behind, so on a share each later file is new.
+    // of its lines are. A server's clock may be behind, so on a share each later file counts as
+    // new.
     const WallTime made = info.birth != WallTime{} ? info.birth : info.mtime;
     const bool is_old =
         !start_ || (!file_system.is_remote && made < *start_ - file_system.mtime_step());
@@ -133,7 +134,8 @@ std::string_view LineReader::why_unwanted(const Followed& followed, const sys::F
   return options_.stat_filter.why_unwanted(Stamp::of(info), info.ctime, now_, was_seen_written);
 }
 
-/// Reads up to the size in `info`, so a busy log cannot keep it for ever. Returns 0 or an errno.
+/// Reads as far as the size in `info`, so a busy log cannot keep it for ever. Returns 0 or an errno
+/// value.
 int LineReader::read_on(Followed& followed, const sys::FileInfo& info) {
   const Visit& visit = followed.visit;
   OpenFile& file = *followed.file;
