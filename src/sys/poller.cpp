@@ -23,7 +23,6 @@ void Poller::wait() {
   }
   found_.swap(wanted_);
   wanted_.clear();
-  std::erase_if(found_, [](const pollfd& entry) { return entry.revents == 0; });
   deadline_ = kNever;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstring>
 
@@ -71,11 +70,6 @@ bool is_plain(std::string_view text, char special, char other_special) {
     bits |= marks(word);
   }
   return (bits & each('\x80')) == 0;
-}
-
-void append_number(std::string& text, int64_t number) {
-  std::array<char, 20> digits;
-  text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }
 
 std::string printable(std::string_view text) {

@@ -35,9 +35,6 @@ std::string printable(std::string_view text);
 /// Whether it is all ASCII, with no control character and none of these `special` ones.
 bool is_plain(std::string_view text, char special = '\x7f', char other_special = '\x7f');
 
-/// Appends a number in decimal.
-void append_number(std::string& text, int64_t number);
-
 /// The parts between the separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -210,7 +210,7 @@ void Formatter::append_csv(std::string& out, const Change& event) {
   } else {
     out += '"' + sys::replaced(path, '"', "\"\"") + '"';
   }
-  sys::append_number(out += ',', event.stamp.size_or_zero());
+  (out += ',') += std::to_string(event.stamp.size_or_zero());
   (out += ',') += sys::epoch_time(event.stamp.mtime, options_.nanoseconds);
 }
 
@@ -249,7 +249,7 @@ void Formatter::append_value(std::string& out, char conversion, const Change& ev
   switch (conversion) {
     case 'e': out += name_of(event.kind); break;
     case 'c': out += name_of(event.reported_novelty()); break;
-    case 's': sys::append_number(out, stamp.size_or_zero()); break;
+    case 's': out += std::to_string(stamp.size_or_zero()); break;
     case 't': out += sys::epoch_time(stamp.mtime, options_.nanoseconds); break;
     case 'M': out += mtimes_.text(stamp.mtime); break;
     case 'T': out += event_times_.text(event.time); break;

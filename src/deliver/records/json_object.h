@@ -22,7 +22,7 @@ class JsonObject {
   /// The same, and if it has such bytes, all of it again in hexadecimal, as KEY_hex.
   void add_path(std::string_view key, std::string_view path);
   void add_number(std::string_view key, int64_t number, bool is_known = true) {
-    is_known ? sys::append_number(begin(key), number) : add_null(key);
+    begin(key) += is_known ? std::to_string(number) : "null";
   }
   void add_null(std::string_view key) { begin(key) += "null"; }
   void end() { out_ += '}'; }

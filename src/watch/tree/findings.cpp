@@ -4,15 +4,6 @@
 #include <span>
 
 namespace dirwatch {
-namespace {
-
-/// Reads a byte at each address. A prefetch is only a hint, and some processors drop most of them.
-template <typename... Types>
-void load(const Types*... addresses) {
-  (static_cast<void>(+*reinterpret_cast<const volatile char*>(addresses)), ...);
-}
-
-}  // namespace
 
 FileRef Finding::file() const {
   std::string path;
@@ -27,25 +18,14 @@ Finding Findings::at(const Item& item) const {
   return {group, entry, group.files().name(entry)};
 }
 
-/// Findings in mtime order lie all over memory, and reading one misses the cache four times: its
-/// group, table, entry and name. Loading each level for all items lets those waits overlap. Most of
-/// them straddle two cache lines, so both ends are loaded.
 std::vector<Finding> Findings::take(bool sort_by_nanoseconds) {
   constexpr size_t kAtOnce = 256;
   if (taken_ == 0) sort(sort_by_nanoseconds);
   const auto items = std::span(items_).subspan(taken_, std::min(kAtOnce, items_.size() - taken_));
   taken_ += items.size();
-  for (const Item& item : items) load(&groups_[item.group], &groups_[item.group].gone);
-  for (const Item& item : items) {
-    const Group& group = groups_[item.group];
-    load(group.prefix.data(), group.prefix.data() + group.prefix.size(), &group.files());
-    load(group.directory, &group.directory->holds, &group.directory->polled);
-  }
   std::vector<Finding> findings;
   findings.reserve(items.size());
   for (const Item& item : items) findings.push_back(at(item));
-  for (const auto& [group, entry, name] : findings)
-    load(&entry, name.data(), name.data() + name.size());
   return findings;
 }
 
