@@ -3,14 +3,13 @@
 import contextlib
 import os
 import shutil
-import signal
 import time
 
 from delivery_case import STATE, Gate, contents
 from facilities import as_stranger
 from harness import wait_until, write
 from loading import DONE, WAIT, LoadCase, in_every_way, visible
-from watch_case import WatchCase, upload
+from watch_case import WatchCase, frozen, upload
 
 OPEN = "it may still be open in some program"
 
@@ -108,9 +107,8 @@ class AwaitedFiles(LoadCase):
         """All that `act` does is over before dirwatch hears of any of it."""
         os.chmod(".", 0o755)
         watcher = self.start("-v", "-f", "%e %s", *args, "in/a", wrapper=as_stranger())
-        watcher.freeze()
-        act()
-        watcher.signal(signal.SIGCONT)
+        with frozen(watcher):
+            act()
         return watcher
 
     def test_the_close_of_the_first_file_is_seen(self):

@@ -339,10 +339,18 @@ TEST_CASE("on whole-second mtimes, a poll reports no version that a rewrite coul
   Rig rig(options);
   rig.disk.file_system.mtimes = FileSystem::Mtimes::Seconds;
   rig.start_quietly();
-  rig.disk.put("/w/in/a");
-  CHECK(rig.after(900ms).empty());
-  rig.disk.put("/w/in/a");
-  CHECK(rig.after(300ms) == Words{"EXISTING a"});
+  SUBCASE("of a file") {
+    rig.disk.put("/w/in/a");
+    CHECK(rig.after(900ms).empty());
+    rig.disk.put("/w/in/a");
+    CHECK(rig.after(300ms) == Words{"EXISTING a"});
+  }
+  SUBCASE("nor a symlink that its like could replace") {
+    rig.disk.link("/w/in/a", FileType::Symlink);
+    const WallTime mtime = rig.disk.find("/w/in/a")->mtime;
+    CHECK(rig.after(mtime + 1s - rig.disk.now).empty());
+    CHECK(rig.after(1s) == Words{"EXISTING a"});
+  }
 }
 
 TEST_CASE("catching up gives files their second, and names those that need more") {

@@ -55,19 +55,6 @@ TEST_CASE("a file that takes the name, inode, size and mtime of a symlink is rep
   CHECK(rig.after(1s) == Words{"EXISTING a"});
 }
 
-TEST_CASE("a polled symlink is not reported while its like could replace it unseen") {
-  WatchOptions options = Rig::everything();
-  options.poll = PollMode::Always;
-  options.poll_interval = 100ms;
-  Rig rig(options);
-  rig.disk.file_system.mtimes = FileSystem::Mtimes::Seconds;
-  rig.start_quietly();
-  rig.disk.link("/w/in/a", FileType::Symlink);
-  const WallTime mtime = rig.disk.find("/w/in/a")->mtime;
-  CHECK(rig.after(mtime + 1s - rig.disk.now).empty());
-  CHECK(rig.after(1s) == Words{"EXISTING a"});
-}
-
 TEST_CASE("a close below a directory that lacks its watch is not taken for another file's") {
   for (int moment = 0; moment < kMoments; ++moment) {
     Rig rig;
